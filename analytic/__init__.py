@@ -1,0 +1,1 @@
+"""Closed-form posteriors. NumPy, SciPy and pandas only."""

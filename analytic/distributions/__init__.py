@@ -1,0 +1,1 @@
+"""Distributions that SciPy lacks, or has in a form that overflows or crawls."""

@@ -1,0 +1,124 @@
+"""The part of SciPy's frozen interface that follows from a density, a CDF and two moments."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from analytic.domains import Array, Values
+
+type Distribution = Any  # a frozen SciPy distribution, or one of ours that behaves like it
+
+
+class Univariate(ABC):
+    discrete = False
+
+    @abstractmethod
+    def support(self) -> tuple[float, float]: ...
+
+    @abstractmethod
+    def logpdf(self, x: Values) -> Values: ...
+
+    @abstractmethod
+    def cdf(self, x: Values) -> Values: ...
+
+    @abstractmethod
+    def sf(self, x: Values) -> Values: ...
+
+    @abstractmethod
+    def mean(self) -> float: ...
+
+    @abstractmethod
+    def var(self) -> float: ...
+
+    def pdf(self, x: Values) -> Values:
+        return np.exp(self.logpdf(x))
+
+    def logpmf(self, k: Values) -> Values:
+        return self.logpdf(k)
+
+    def pmf(self, k: Values) -> Values:
+        return self.pdf(k)
+
+    def logcdf(self, x: Values) -> Values:
+        return np.log(self.cdf(x))
+
+    def logsf(self, x: Values) -> Values:
+        return np.log(self.sf(x))
+
+    def std(self) -> float:
+        return np.sqrt(self.var())
+
+    def stats(self) -> tuple[float, float]:
+        return self.mean(), self.var()
+
+    def median(self) -> float:
+        return self.ppf(0.5)
+
+    def interval(self, confidence: float) -> tuple[float, float]:
+        return self.ppf((1 - confidence) / 2), self.ppf((1 + confidence) / 2)
+
+    def isf(self, q: Values) -> Values:
+        return self.ppf(1 - np.asarray(q))
+
+    def ppf(self, q: Values) -> Values:
+        """Bisection over the floats themselves: 64 steps at any scale, however heavy the tail."""
+        q = np.asarray(q, dtype=float)
+        bounds = self.support()
+        low, high = (np.full(q.shape, _float_rank(np.clip(end, -1e300, 1e300))) for end in bounds)
+        with np.errstate(all="ignore"):
+            for _ in range(64):
+                middle = (low >> 1) + (high >> 1) + (low & high & 1)
+                reached = self.cdf(_ranked_float(middle)) >= q
+                low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        found = _ranked_float(high)
+        return np.select([q == 0, q == 1, (q > 0) & (q < 1), True], [*bounds, found, np.nan])[()]
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Values:
+        return self.ppf(np.random.default_rng(random_state).random(size))
+
+
+def _float_rank(value: float) -> int:
+    return int(np.sign(value)) * int(np.float64(abs(value)).view(np.int64))
+
+
+def _ranked_float(rank: Array) -> Array:
+    return np.sign(rank) * np.asarray(np.abs(rank)).view(np.float64)
+
+
+def is_discrete(distribution: Distribution) -> bool:
+    family = getattr(distribution, "dist", distribution)
+    return isinstance(family, stats.rv_discrete) or getattr(family, "discrete", False)
+
+
+def log_density(distribution: Distribution, x: Values) -> Values:
+    return distribution.logpmf(x) if is_discrete(distribution) else distribution.logpdf(x)
+
+
+def moments(distribution: Distribution) -> tuple[float | None, float | None]:
+    """Mean and sd, or None for one that does not exist."""
+    with np.errstate(all="ignore"):
+        mean, variance = (float(value) for value in distribution.stats())
+    # SciPy gives Student's t an infinite or NaN mean at df <= 1, and so on: neither is a value.
+    if not np.isfinite(mean):
+        return None, None
+    return mean, float(np.sqrt(variance)) if np.isfinite(variance) else None
+
+
+def describe(distribution: Distribution, note: str | None = None) -> dict[str, Any]:
+    mean, sd = moments(distribution)
+    with np.errstate(all="ignore"):
+        lower, median, upper = (float(value) for value in distribution.ppf([0.025, 0.5, 0.975]))
+    absent = "mean or sd" if mean is None else "sd" if sd is None else None
+    notes = [note, absent and f"the tails are too heavy for a finite {absent}"]
+    joined = "; ".join(filter(None, notes)) or None
+    return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper, "note": joined}
+
+
+def weighted_moment(weights: Array, values: Array) -> float:
+    """A quadrature sum; infinite if nodes of no appreciable weight still carry it, as in a divergent integral."""
+    with np.errstate(all="ignore"):
+        terms = weights * values
+        diverges = np.abs(terms[weights < 1e-60]).sum() > 1e-6 * np.abs(terms).sum()
+    return np.inf if diverges else float(terms.sum())
