@@ -1,0 +1,148 @@
+"""Drawing from a target, with nutpie or with one of PyMC's own step methods."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+
+from mcmc_models.optimise import curvature_axes, typical_position
+from mcmc_models.target import Target
+
+
+class Plan(NamedTuple):
+    chains: int
+    draws: int
+    tune: int
+    seed: int
+    # Smaller steps and a better geometry, at a higher cost: for a second try.
+    careful: bool = False
+
+
+class Chains(NamedTuple):
+    positions: np.ndarray  # (chain, draw, free coordinate)
+    divergences: int
+
+
+type Sampler = Callable[[Target, Plan], Chains]
+
+
+def _nuts(model: Any, plan: Plan, cores: int | None = None) -> Chains:
+    import nutpie
+    import pyarrow
+
+    size = model.n_dim
+    trace = nutpie.sample(
+        model,
+        draws=plan.draws,
+        tune=plan.tune,
+        chains=plan.chains,
+        cores=cores,
+        seed=plan.seed,
+        target_accept=0.98 if plan.careful else 0.85,
+        progress_bar=False,
+        return_raw_trace=True,
+    )
+    draws, statistics = trace.get_arrow_trace()
+    if len(draws) < plan.chains or any(batch.num_rows < plan.tune + plan.draws for batch in draws):
+        raise KeyboardInterrupt  # nutpie swallows Ctrl-C and returns what it has
+    chains = [pyarrow.array(batch.column("position")).flatten().to_numpy().reshape(-1, size) for batch in draws]
+    diverged = sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics)
+    return Chains(np.array(chains)[:, plan.tune :], diverged)
+
+
+def nutpie_nuts(target: Target, plan: Plan) -> Chains:
+    # Importing nutpie takes seconds, which the other samplers need not pay.
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    from mcmc_models.native import NativeModel
+
+    density, centre = target.density(jacobian=True), typical_position(target)
+
+    def jitter(seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).uniform(-1, 1, target.size)
+
+    if not plan.careful:
+        arguments = (np.array(1.0), *target.data)
+        return _nuts(
+            NativeModel(None, target.program.log_density, arguments, target.size, lambda seed: centre + jitter(seed)),
+            plan,
+        )
+    # Whitening mends collinearity. The sinh draws in tails that run for thousands of units, as Gamma(0.001)'s does.
+    axes = curvature_axes(target, centre)
+
+    def warped(free: np.ndarray) -> tuple[float, np.ndarray]:
+        half = np.clip(free / 2, -100, 100)
+        slope = np.cosh(half)
+        logp, gradient = density(centre + axes @ (2 * np.sinh(half)))
+        return logp + np.log(slope).sum(), np.nan_to_num(gradient, posinf=0, neginf=0) @ axes * slope + np.tanh(
+            half
+        ) / 2
+
+    model = from_pyfunc(
+        target.size,
+        lambda: warped,
+        lambda *seeds: lambda position: {"position": position},
+        [np.dtype(float)],
+        [(target.size,)],
+        ["position"],
+        make_initial_point_fn=jitter,
+    )
+    # One core, since chains that call into Python would only queue for its lock.
+    free, divergences = _nuts(model, plan, cores=1)
+    return Chains(centre + 2 * np.sinh(free / 2) @ axes.T, divergences)
+
+
+@contextmanager
+def _quiet_pymc() -> Iterator[None]:
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def _step_method(make_step: Callable[[Plan], Any]) -> Sampler:
+    def sample(target: Target, plan: Plan) -> Chains:
+        model, rng = target.program.model, np.random.default_rng(plan.seed)
+        for shared, value in zip(target.program.data, target.data, strict=True):
+            shared.set_value(value)
+        centre = typical_position(target)
+        jitter = rng.uniform(-1, 1, (plan.chains, target.size)) @ curvature_axes(target, centre)
+        starts = target.constrain(centre + jitter)
+        with model, _quiet_pymc():
+            trace = pm.sample(
+                plan.draws,
+                tune=max(plan.tune, 1000),
+                chains=plan.chains,
+                cores=1,
+                step=make_step(plan),
+                initvals=[{name: starts[name][chain] for name in target.free_names} for chain in range(plan.chains)],
+                random_seed=rng,
+                progressbar=False,
+                compute_convergence_checks=False,
+                return_inferencedata=False,
+            )
+        if trace.nchains < plan.chains or len(trace) < plan.draws:
+            raise KeyboardInterrupt  # so does PyMC
+        values = [np.array(trace.get_values(value.name, combine=False, squeeze=False)) for value in model.value_vars]
+        positions = np.concatenate([value.reshape(plan.chains, plan.draws, -1) for value in values], axis=-1)
+        return Chains(
+            positions, int(trace.get_sampler_stats("diverging").sum()) if "diverging" in trace.stat_names else 0
+        )
+
+    return sample
+
+
+SAMPLERS: dict[str, Sampler] = {
+    "nutpie": nutpie_nuts,
+    "pymc": _step_method(lambda plan: pm.NUTS(target_accept=0.98 if plan.careful else 0.85)),
+    "metropolis": _step_method(lambda plan: pm.Metropolis()),
+    "slice": _step_method(lambda plan: pm.Slice()),
+}
