@@ -1,0 +1,268 @@
+"""Simulation-based calibration: draw parameters from the prior, data from them, and sample the posterior back.
+
+Ranks follow Talts et al. (2018), with the log likelihood as a test quantity after Modrák et al. (2023).
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from analytic.domains import Array
+from analytic.errors import InputError
+from analytic.model import Model
+from analytic.rows import Rows
+from analytic.variables import Params, flatten
+from validation import curves
+from validation.cases import Case, Settings, whole_number
+from validation.diagnostics import FEWEST_DRAWS
+from validation.draws import gather
+from validation.journal import Journal
+from validation.judge import judge
+from validation.limits import require_within
+from validation.records import Calibration, CaseRecord, Check
+from validation.run_case import describe_error, isolated
+from validation.scores import Precision, all_scores, invalid_draws, normal_scores
+from validation.statistics import POWER_Z, effective_size, moment_tests
+from validation.verdicts import COARSEST_RESOLUTION, DISAGREE_BELOW, Verdict, from_p
+from validation.wording import plural
+from validation.workers import Progress, Workers
+
+# (the simulated data by role, a generator) -> draws
+type OwnSampler = Callable[[dict[str, Array], np.random.Generator], Any]
+
+CHAINS, DRAWS, TUNE = 2, 400, 150
+FEWEST_SIMULATIONS = 20
+_BATCH = 25
+_MOST_RANKS = 99
+_SUSPECT_Z = 6
+_LEAST_ESS = 20
+_TOLERATED_FAILURES = 0.01
+
+
+@dataclass(frozen=True)
+class Study:
+    case: Case  # its rows hold the design
+    settings: Settings
+    simulations: int
+    own_sampler: OwnSampler | None = None
+
+    @classmethod
+    def of(
+        cls,
+        prior: Model,
+        n: int | None,
+        design: Mapping[str, Any],
+        settings: Settings,
+        simulations: int,
+        sampler: OwnSampler | None = None,
+    ) -> "Study":
+        require_within("simulations", whole_number("simulations", simulations, 1))
+        lengths = [len(values) for values in design.values() if np.ndim(values) and not isinstance(values, Mapping)]
+        n = whole_number("n", (lengths or [20])[0] if n is None else n, 1)
+        require_within("rows in a simulation", n)
+        if lengths and lengths[0] != n:
+            raise InputError(f"n is {n}, but the design has {lengths[0]} rows")
+        if prior.improper_because():
+            raise InputError("calibration draws from the prior, so the prior must be proper")
+        takes = {*prior.roles, *["trials"] * (prior.wide_role == "y" and "trials" in prior.new_row())} - {"y", "event"}
+        for role in design.keys() - takes:
+            raise InputError(f"calibrating {prior.name} takes no {role}")
+        model, rows = prior.blank_rows(n, np.random.default_rng(settings.seed), **design)
+        if len(rows) < n:
+            raise InputError("the design has missing values")
+        return cls(Case(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
+
+    def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
+        prior, settings = self.case.prior, self.settings
+        if self.own_sampler:
+            data = {role: np.array(values) for role, values in rows.columns.items() if role != "count"}
+            return gather(prior, self.own_sampler(data, rng))
+        from mcmc_models.sampling import SAMPLERS, Plan
+        from validation.cross_check import our_twin
+
+        target, draws, seed = our_twin(prior, rows), settings.samples or DRAWS, int(rng.integers(2**31))
+        plan = Plan(4, 4 * draws, 1000, seed, careful=True) if careful else Plan(settings.chains, draws, TUNE, seed)
+        return gather(prior, target.constrain(SAMPLERS[settings.sampler](target, plan).positions))
+
+    def run_batch(self, start: int) -> tuple[int, list[dict[str, Any]]]:
+        with isolated():
+            return start, [self._simulate(i) for i in range(start, min(start + _BATCH, self.simulations))]
+
+    def _simulate(self, index: int) -> dict[str, Any]:
+        prior, rng = self.case.prior, np.random.default_rng([self.settings.seed, index])
+        truth = prior.sample(1, rng)
+        try:
+            with np.errstate(all="ignore"):
+                rows = self.case.rows.replace(y=prior.simulate(truth, self.case.rows, rng)[0])
+            if not prior.roles["y"].holds(rows.y).all():
+                raise InputError("the prior gave data too extreme for floats")
+            posterior = prior.posterior(rows)
+        except ValueError as error:
+            return {"failure": describe_error(error)}
+        try:
+            draws = self.fit(rows, rng)
+            outcome = _compare(prior, posterior, rows, truth, draws, rng)
+            if outcome.pop("suspect"):
+                draws = self.fit(rows, rng, careful=True)
+                second = judge(posterior, draws, rng)
+                outcome = _compare(prior, posterior, rows, truth, draws, rng)
+                outcome["rerun"] = second.reason if second.verdict is Verdict.DISAGREE and outcome["gross"] else None
+            return outcome
+        except Exception as error:
+            if self.own_sampler:
+                raise
+            return {"failure": describe_error(error)}
+
+
+def _rank(truth: float, draws: Array, rng: np.random.Generator) -> float:
+    """Uniform on (0, 1) for a right sampler: the draws are thinned to independence, and ties fall at random."""
+    ess = effective_size(stats.rankdata(draws).reshape(draws.shape))
+    kept = draws.ravel()[np.linspace(0, draws.size - 1, int(np.clip(ess / 3, 1, _MOST_RANKS))).astype(int)]
+    return float((np.sum(kept < truth) + rng.random() * (np.sum(kept == truth) + 1)) / (len(kept) + 1))
+
+
+def _compare(
+    prior: Model, posterior: Model, rows: Rows, truth: Params, draws: Params, rng: np.random.Generator
+) -> dict[str, Any]:
+    """One simulation's ranks, and the errors of its draws against its exact posterior."""
+    if next(iter(draws.values())).shape[1] < FEWEST_DRAWS:
+        return {"suspect": False, "gross": False, "failure": "the chains are too short"}
+    precision = Precision.of(draws)
+    if invalid := invalid_draws(posterior, draws, precision):
+        return {"suspect": True, "gross": True, "failure": ": ".join(invalid)}
+    sampled, true = (
+        flatten(prior.variables, params) | {"log likelihood": prior.log_likelihood(params, rows)}
+        for params in (draws, truth)
+    )
+    ranks = {name: _rank(true[name][0], np.nan_to_num(values), rng) for name, values in sampled.items()}
+    errors, gross, unmixed = {}, False, False
+    for name, uniform in all_scores(posterior, draws, precision, rng)[0].items():
+        z, tests = normal_scores(uniform), moment_tests(name, uniform)
+        # The product of two halves' errors estimates a squared bias, which cannot cancel between simulations.
+        first, second = np.array_split(z.ravel(), 2)
+        errors[name] = [float(z.mean()), float(np.mean(z**2) - 1), float(first.mean() * second.mean())]
+        gross |= any(abs(test.z) > _SUSPECT_Z for test in tests)
+        unmixed |= tests[0].ess < _LEAST_ESS
+    if not np.isfinite(list(errors.values())).all():
+        return {"suspect": False, "gross": False, "failure": "draws overflow"}
+    failure = {"failure": "the chains did not mix"} if unmixed else {}
+    return {"suspect": gross or unmixed, "gross": gross, "ranks": ranks, "errors": errors, **failure}
+
+
+def _rank_p(ranks: Array) -> float:
+    levels = curves.ECDF_LEVELS[1:-1]
+    below, expected = (ranks[:, None] <= levels).sum(axis=0), stats.binom(len(ranks), levels)
+    return float(2 * len(levels) * np.minimum(expected.cdf(below), expected.sf(below - 1)).min())
+
+
+def _checks(finished: Sequence[Mapping[str, Any]]) -> tuple[list[Check], float]:
+    """Simulations are independent, so their errors need no ESS. Also gives the resolution."""
+    count, rows, resolution = len(finished), list[dict[str, Any]](), 0.0
+    for name in finished[0]["ranks"]:
+        p = _rank_p(np.array([outcome["ranks"][name] for outcome in finished]))
+        rows.append({"kind": "rank", "quantity": name, "statistic": "ranks", "adjusted_p": p})
+    terms = len(rows) + 3 * len(finished[0]["errors"])
+    for name in finished[0]["errors"]:
+        errors = np.array([outcome["errors"][name] for outcome in finished])
+        standard_errors = np.maximum(errors.std(axis=0, ddof=1) / np.sqrt(count), 1e-12)
+        resolution = max(
+            resolution, (stats.t.isf(DISAGREE_BELOW / terms / 2, count - 1) + POWER_Z) * standard_errors[0]
+        )
+        for statistic, value, error in zip(
+            ("mean", "spread", "squared bias"), errors.mean(axis=0), standard_errors, strict=True
+        ):
+            z = value / error
+            p = stats.t.sf(z, count - 1) if statistic == "squared bias" else 2 * stats.t.sf(abs(z), count - 1)
+            rows.append(
+                {"kind": "moment", "quantity": name, "statistic": statistic, "value": value, "z": z, "adjusted_p": p}
+            )
+    adjusted = [row | {"adjusted_p": min(1.0, terms * row["adjusted_p"])} for row in rows]
+    return [Check(**row, outcome=from_p(row["adjusted_p"])) for row in adjusted], resolution
+
+
+def _conclude(record: CaseRecord, outcomes: Sequence[Mapping[str, Any]]) -> None:
+    finished = [outcome for outcome in outcomes if "failure" not in outcome]
+    failures = [outcome["failure"] for outcome in outcomes if "failure" in outcome]
+    confirmed = [outcome["rerun"] for outcome in outcomes if outcome.get("rerun")]
+    record.calibration = calibration = Calibration(
+        simulations=len(outcomes), failed=len(failures), rerun=sum("rerun" in outcome for outcome in outcomes), ranks=[]
+    )
+    worst = None
+    if len(finished) > 1:
+        record.checks, record.resolution = _checks(finished)
+        worst = min(record.checks, key=lambda check: check.adjusted_p or 0)
+        names = [*islice(list(finished[0]["ranks"])[:-1], curves.MOST_PLOTTED - 1), "log likelihood"]
+        ranks = {name: np.array([outcome["ranks"][name] for outcome in finished]) for name in names}
+        calibration.ranks = [curves.ecdf(name, values, len(values)) for name, values in ranks.items()]
+    # Leaving out many simulations would bias the ranks of the rest.
+    too_many_failed = len(failures) > _TOLERATED_FAILURES * len(outcomes)
+    record.verdict, out_of = Verdict.INCONCLUSIVE, f"of {plural(len(outcomes), 'simulation')}"
+    if confirmed:
+        record.verdict = Verdict.DISAGREE
+        record.reason = (
+            f"In {len(confirmed)} {out_of} two runs missed the exact posterior; in the first, t{confirmed[0][1:]}"
+        )
+        record.checks.append(
+            Check(
+                kind="diagnostic",
+                quantity="simulations",
+                statistic="second runs",
+                outcome=Verdict.DISAGREE,
+                value=len(confirmed),
+            )
+        )
+    elif too_many_failed:
+        record.reason = f"{len(failures)} {out_of} could not be judged; in the first, {failures[0]}."
+    elif worst is None or len(finished) < FEWEST_SIMULATIONS:
+        record.reason = f"Too few simulations to tell: run at least {FEWEST_SIMULATIONS}."
+    elif worst.outcome == Verdict.DISAGREE:
+        record.verdict = Verdict.DISAGREE
+        record.reason = f"The sampler is not calibrated: see the {worst.statistic} of {worst.quantity} (adjusted p = {worst.adjusted_p:.1g})."
+    elif worst.outcome == Verdict.INCONCLUSIVE or (record.resolution or np.inf) > COARSEST_RESOLUTION:
+        record.reason = (
+            f"The result is borderline or too coarse; about {3 * len(outcomes):,} simulations would settle it."
+        )
+    else:
+        record.verdict = Verdict.AGREE
+        record.reason = (
+            f"Over {plural(len(finished), 'simulation')} the ranks are uniform and the draws match their exact "
+            f"posteriors; a mean off by {record.resolution:.2g} sd would have been caught."
+        )
+    if failures and not too_many_failed:
+        record.notes.append(f"{len(failures)} {out_of} left out; in the first, {failures[0]}.")
+
+
+def calibrate(
+    study: Study, workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
+) -> CaseRecord:
+    journal, record = journal or Journal(), study.case.blank_record()
+    record.data_sha256 = None
+    fingerprint = study.case.fingerprint(study.settings)
+    keys = {
+        start: json.dumps([fingerprint, start, min(start + _BATCH, study.simulations)])
+        for start in range(0, study.simulations, _BATCH)
+    }
+    batches = {start: journal.get(key) for start, key in keys.items() if journal.get(key)}
+    progress(sum(map(len, batches.values())))
+    for start, outcomes in workers.map(study.run_batch, [start for start in keys if start not in batches]):
+        batches[start] = outcomes
+        journal.add(keys[start], outcomes)
+        progress(len(outcomes))
+    _conclude(record, [outcome for start in keys for outcome in batches[start]])
+    if record.verdict is Verdict.DISAGREE:
+        record.blame = "sampler" if study.own_sampler or _twin_is_right(study) else "model"
+    return record
+
+
+def _twin_is_right(study: Study) -> bool:
+    from validation.cross_check import our_twin
+    from validation.density import Pairing, check_density
+
+    prior, rng = study.case.prior, np.random.default_rng(study.settings.seed)
+    rows = study.case.rows.replace(y=prior.simulate(prior.sample(1, rng), study.case.rows, rng)[0])
+    return not check_density(Pairing(prior, rows, prior.posterior(rows), our_twin(prior, rows), {}, True), rng).fault

@@ -1,0 +1,43 @@
+"""Puts a judgement of draws into a case's record."""
+
+from itertools import islice
+
+import numpy as np
+
+from analytic.variables import Params
+from validation import curves
+from validation.cases import Case
+from validation.exact import plots
+from validation.judge import Judgement, Predicted, judge, with_control
+from validation.records import CaseRecord, Mcmc
+from validation.verdicts import Verdict
+
+
+def record_draws(
+    record: CaseRecord,
+    case: Case,
+    sampler: str,
+    draws: Params,
+    judgement: Judgement,
+    rng: np.random.Generator,
+    predicted: Predicted | None = None,
+) -> Mcmc:
+    chains, length = next(iter(draws.values())).shape[:2]
+    with_control(case.posterior, judgement, chains * length, rng)
+    record.verdict, record.reason, record.resolution = judgement.verdict, judgement.reason, judgement.resolution
+    record.blame = "sampler" if judgement.verdict is Verdict.DISAGREE else None
+    record.checks += judgement.checks
+    record.mcmc = Mcmc(
+        sampler=sampler, chains=chains, draws=length, parameters=judgement.parameters, predictive=judgement.predictive
+    )
+    if judgement.scores:
+        record.plots = plots(case, rng, draws, predicted)
+        sizes = {check.quantity: check.ess or 1 for check in judgement.checks if check.statistic == "mean"}
+        shown = islice(judgement.parameters, curves.MOST_PLOTTED)
+        record.plots.ecdfs = [curves.ecdf(name, judgement.scores[name], sizes[name]) for name in shown]
+    return record.mcmc
+
+
+def compare_draws(record: CaseRecord, case: Case, draws: Params, rng: np.random.Generator) -> None:
+    """Judges draws that were made elsewhere. There can be no second run."""
+    record_draws(record, case, "external", draws, judge(case.posterior, draws, rng), rng)

@@ -1,0 +1,221 @@
+"""The checks that need no draws: the log density at points across the posterior, and the MAP."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from analytic.distributions.tabulated import comparable
+from analytic.domains import Array
+from analytic.model import Model
+from analytic.rows import Rows
+from analytic.variables import Params, flatten
+from validation.draws import Names, gather, in_their_names
+from validation.records import Check
+from validation.verdicts import Outcome, Verdict
+
+if TYPE_CHECKING:
+    from mcmc_models.target import Target
+
+_EPSILON = np.finfo(float).eps
+_POINTS = 48
+_LOOSEST = 0.02  # a point whose rounding error is larger says too little
+_MAP_TOLERANCE = 0.001  # posterior sds
+
+
+@dataclass
+class Pairing:
+    """An exact posterior and the PyMC model that should have it."""
+
+    prior: Model
+    rows: Rows
+    posterior: Model
+    target: "Target"
+    names: Names
+    is_ours: bool
+
+    def draws(self, positions: Array) -> dict[str, Array]:
+        return gather(self.posterior, self.target.constrain(positions), self.names)
+
+    def points(self, positions: Array) -> dict[str, Array]:
+        return {name: values[0] for name, values in self.draws(positions[None]).items()}
+
+    def positions(self, points: Params) -> Array:
+        theirs = in_their_names(self.posterior, points, self.names)
+        count = len(next(iter(theirs.values())))
+        return np.array([self.target.unconstrain({name: v[i] for name, v in theirs.items()}) for i in range(count)])
+
+    @cached_property
+    def other_parameters(self) -> str | None:
+        """Why the two densities cannot be compared, if they cannot."""
+        ours = in_their_names(self.posterior, self.posterior.sample(1, 0), self.names)
+        if set(ours) == set(self.target.free_names):
+            return None
+        variables = ", ".join(variable.name for variable in self.posterior.variables)
+        return f"the model is in other parameters ({', '.join(self.target.free_names)}) than {variables}"
+
+
+class DensityResult(NamedTuple):
+    checks: list[Check]
+    fault: str | None = None
+    note: str | None = None
+
+
+def _check(quantity: str, outcome: Outcome, **details: float | str | None) -> Check:
+    return Check.model_validate(
+        {"kind": "density", "quantity": quantity, "statistic": "log density", "outcome": outcome, **details}
+    )
+
+
+def _rounding(pairing: Pairing, points: Params, exact: Array, rng: np.random.Generator) -> Array:
+    """What correct code can be off by at each point. It comes from the exact side, so a twin cannot widen it."""
+    posterior, (_, constant) = pairing.posterior, pairing.prior.absorb(pairing.rows)
+    nudged = {name: v * (1 + 16 * _EPSILON * rng.choice([-1, 1], (8, *v.shape))) for name, v in points.items()}
+    with np.errstate(all="ignore"):
+        moved = np.abs(posterior.logpdf(**nudged) - exact)
+        # A nudge may cross a hard bound at which the density is not steep at all.
+        conditioning = np.where(np.isfinite(moved), moved, 0).max(axis=0)
+        terms = abs(constant) + pairing.prior.largest_term() + posterior.largest_term() + pairing.rows.n
+        terms += np.nan_to_num(np.abs(exact), posinf=0)
+    summing = _EPSILON * terms * (64 + 4 * np.sqrt(len(pairing.rows)))
+    return 1e-9 + summing + 4 * np.maximum(conditioning, np.median(conditioning))
+
+
+def _spread_points(posterior: Model, rng: np.random.Generator) -> dict[str, Array]:
+    """Draws from the bulk, from the rim, and at the extremes of the first few parameters."""
+    draws = posterior.sample(2000, rng)
+    entries = np.array(list(flatten(posterior.variables, draws).values()))
+    # Subnormal numbers have lost digits, and infinite ones all of them.
+    usable = np.flatnonzero(((np.abs(entries) > 1e-290) & (np.abs(entries) < 1e290)).all(axis=0))
+    heights = posterior.logpdf(**{name: values[usable] for name, values in draws.items()})
+    usable = usable[np.isfinite(heights)][np.argsort(heights[np.isfinite(heights)])]
+    if len(usable) > _POINTS:
+        extremes = [pick(entries[:4, usable], axis=1) for pick in (np.argmin, np.argmax)]
+        usable = usable[np.unique(np.concatenate([np.linspace(0, len(usable) - 1, _POINTS).astype(int), *extremes]))]
+    return {name: values[usable] for name, values in draws.items()}
+
+
+def _worst_departure(gaps: Array, tolerance: Array) -> tuple[float, float]:
+    """The gap that is furthest, for its tolerance, from the best-conditioned point's; and that tolerance."""
+    anchor = np.argmin(np.where(np.isfinite(gaps), tolerance, np.inf))
+    with np.errstate(invalid="ignore"):
+        departures = np.nan_to_num(np.abs(gaps - gaps[anchor]), nan=np.inf, posinf=np.inf)
+    allowed = tolerance + tolerance[anchor]
+    worst = np.argmax(departures / allowed)
+    return float(departures[worst]), float(allowed[worst])
+
+
+def check_density(pairing: Pairing, rng: np.random.Generator, positions: Array | None = None) -> DensityResult:
+    """Joint log density minus exact log posterior must equal the log evidence at every point."""
+    if why := pairing.other_parameters:
+        return DensityResult(
+            [_check("shape", "skipped", detail=why)], note=f"The density and MAP checks were skipped: {why}."
+        )
+    undecided = DensityResult(
+        [_check("shape", Verdict.INCONCLUSIVE, detail="floats cannot resolve this posterior's density")]
+    )
+    if positions is None:
+        points = _spread_points(pairing.posterior, rng)
+        if not len(next(iter(points.values()))):
+            return undecided
+        positions = pairing.positions(points)
+        # A transform there and back rounds a little; a point that it cannot take is outside the model's support.
+        inside = np.isfinite(positions).all(axis=1)
+        for name, values in pairing.points(np.where(inside[:, None], positions, 0)).items():
+            points[name][inside] = values[inside]
+    else:
+        points = pairing.points(positions)
+    exact = pairing.posterior.logpdf(**points)
+    tolerance = _rounding(pairing, points, exact, rng)
+    kept = (tolerance < _LOOSEST) & (exact < np.inf)
+    if kept.sum() < 4:
+        return undecided
+    positions, exact, tolerance = positions[kept], exact[kept], tolerance[kept]
+    points = {name: values[kept] for name, values in points.items()}
+    gaps = _evaluate(lambda x: pairing.target.density(jacobian=False)(x)[0], positions) - exact
+
+    departure, allowed = _worst_departure(gaps, tolerance)
+    shape = _check(
+        "shape", Verdict.AGREE if departure <= allowed else Verdict.DISAGREE, value=departure, tolerance=allowed
+    )
+    if departure > allowed:
+        size = f"by {departure:.2g} in log density" if np.isfinite(departure) else "in its support"
+        part = _part_at_fault(pairing, positions, points, tolerance)
+        return DensityResult([shape], f"The model's {part} from the stated one, {size}.")
+
+    evidence = pairing.prior.evidence(pairing.rows)
+    if evidence is None or not pairing.target.normalised:
+        return DensityResult(
+            [shape, _check("constant", "skipped", detail="the prior has no stated normalising constant")]
+        )
+    # Rounding in a least-squares residual is shared by all points, and grows with the rows.
+    offset, allowed = (
+        float(np.median(gaps) - evidence),
+        float(np.median(tolerance) * (2 + np.sqrt(len(pairing.rows)) / 8)),
+    )
+    if abs(offset) <= allowed:
+        return DensityResult([shape, _check("constant", Verdict.AGREE, value=offset, tolerance=allowed)])
+    constant = _check("constant", Verdict.DISAGREE if pairing.is_ours else "skipped", value=offset, tolerance=allowed)
+    if pairing.is_ours:
+        return DensityResult(
+            [shape, constant], f"The model's log density misses the exact log evidence by {offset:.3g}."
+        )
+    constant.detail = (
+        f"The model's log density is off by a constant, {offset:.6g}; that changes its evidence, not its posterior."
+    )
+    return DensityResult([shape, constant], note=constant.detail)
+
+
+def _evaluate(function: Callable[[Array], object], positions: Array, missing: object = -np.inf) -> Array:
+    return np.array([function(x) if np.isfinite(x).all() else missing for x in positions])
+
+
+def _part_at_fault(pairing: Pairing, positions: Array, points: Params, tolerance: Array) -> str:
+    if not np.isfinite(positions).all():
+        return "prior differs"
+    priors, likelihoods = _evaluate(pairing.target.parts, positions).T
+    with np.errstate(all="ignore"):
+        exact_prior = pairing.prior.log_kernel(points)
+        gaps = {
+            "prior": priors - exact_prior,
+            "likelihood": likelihoods - pairing.prior.log_likelihood(points, pairing.rows),
+        }
+    tolerance = tolerance + 64 * _EPSILON * np.nan_to_num(np.abs(exact_prior), posinf=0)
+    wrong = [part for part, gap in gaps.items() if np.greater(*_worst_departure(gap, tolerance))]
+    return {0: "density differs", 1: f"{''.join(wrong)} differs", 2: "prior and likelihood both differ"}[len(wrong)]
+
+
+def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple[Check, dict[str, float]]:
+    """The twin's optimum against the exact mode, in posterior sds. Gives the check and the optimum."""
+    from mcmc_models.optimise import find_mode
+
+    posterior, mode = pairing.posterior, pairing.posterior.mode()
+    check = Check(kind="map", quantity="joint mode", statistic="MAP", outcome="skipped")
+    exact = flatten(posterior.variables, mode.values)
+    if pairing.other_parameters or mode.unbounded or len(exact) < len(posterior.marginals):
+        check.detail = pairing.other_parameters or mode.note
+        return check, {}
+    optimum = pairing.points(find_mode(pairing.target, positions)[None])
+    found = {
+        name: float(comparable(posterior.marginals[name], values[0]))
+        for name, values in flatten(posterior.variables, optimum).items()
+    }
+    widths = {name: (summary["upper"] - summary["lower"]) / 4 for name, summary in posterior.described.items()}
+    check.value = distance = float(np.max([abs(found[name] - exact[name]) / widths[name] for name in exact]))
+    height = posterior.logpdf(**optimum)
+    rounding = _rounding(pairing, optimum, height, np.random.default_rng(0))[0]
+    check.tolerance = tolerance = float(_MAP_TOLERANCE + np.sqrt(2 * rounding))
+    # Where the peak is flat or has an equal elsewhere, height decides and not place.
+    as_high = bool(height[0] >= posterior.logpdf(**mode.values) - tolerance**2 / 2)
+    if distance <= tolerance or (as_high and density_agrees):
+        check.outcome = Verdict.AGREE
+    elif density_agrees:
+        check.outcome, check.detail = (
+            Verdict.INCONCLUSIVE,
+            f"the optimiser stopped {distance:.2g} sd from the exact mode",
+        )
+    else:
+        check.outcome = Verdict.DISAGREE
+    return check, found

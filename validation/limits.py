@@ -1,0 +1,18 @@
+"""The largest jobs that are accepted."""
+
+from analytic import limits
+
+LIMITS = {
+    "bytes in a file": 2_000_000_000,
+    "groups": 10_000,
+    "chains": 256,
+    "draws in a run": 5_000_000,
+    "sampled values": 100_000_000,  # draws × parameters
+    "distinct data values for MCMC": 5_000_000,  # distinct rows × parameters
+    "simulations": 100_000,
+    "rows in a simulation": 100_000,
+}
+
+
+def require_within(limit: str, size: float) -> None:
+    limits.require_within(limit, size, LIMITS)

@@ -1,0 +1,33 @@
+"""The three outcomes."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal
+
+
+class Verdict(StrEnum):
+    AGREE = "agree"
+    DISAGREE = "disagree"
+    INCONCLUSIVE = "inconclusive"
+
+
+type Outcome = Verdict | Literal["skipped"]
+type Blame = Literal["model", "sampler"]
+
+# Bonferroni-adjusted p-values over all the statistics of one case.
+DISAGREE_BELOW = 0.0003
+SUSPECT_BELOW = 0.005
+# In posterior sds.
+COARSEST_RESOLUTION = 0.25
+AIMED_RESOLUTION = 0.1
+
+
+def from_p(adjusted_p: float) -> Verdict:
+    if adjusted_p < DISAGREE_BELOW:
+        return Verdict.DISAGREE
+    return Verdict.AGREE if adjusted_p >= SUSPECT_BELOW else Verdict.INCONCLUSIVE
+
+
+def worst(outcomes: Iterable[Outcome | None]) -> Verdict | None:
+    seen = set(outcomes)
+    return next((v for v in (Verdict.DISAGREE, Verdict.INCONCLUSIVE, Verdict.AGREE) if v in seen), None)
