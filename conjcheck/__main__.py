@@ -1,0 +1,3 @@
+from conjcheck.cli import main
+
+main(prog_name="conjcheck")

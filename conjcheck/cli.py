@@ -1,0 +1,117 @@
+"""The command line. The libraries behind a command load only once it runs."""
+
+import os
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import click
+
+from analytic.errors import InputError
+from conjcheck import options
+
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="conjcheck")
+def main() -> None:
+    """Cross-check MCMC against closed-form conjugate posteriors.
+
+    Exit status: 0 all agree, 1 any disagree, 2 bad input, 3 inconclusive, 4 advice under --strict, 70 internal error.
+    """
+
+
+def _run(command: str, *arguments: Any, **flags: Any) -> None:
+    given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
+    try:
+        from conjcheck import commands
+
+        status = getattr(commands, command)(*arguments, given)
+    except InputError as error:
+        click.echo(f"error: {''.join(c if c.isprintable() else ' ' for c in str(error))}", err=True)
+        status = BAD_INPUT
+    except KeyboardInterrupt:
+        click.echo("Interrupted. Add --resume to the same command to keep the finished work.", err=True)
+        status = INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + 13
+    except Exception:
+        click.echo(f"{traceback.format_exc()}This is a fault in conjcheck, not in your input.", err=True)
+        status = INTERNAL_ERROR
+    sys.exit(status)
+
+
+@main.command()
+@click.argument("cases", required=False, type=click.Path(path_type=Path))
+@click.option("--all", "everything", is_flag=True, help="Every built-in model, not only the first sixteen.")
+@click.option("--only", metavar="PATTERN", help="Cases whose name or model contains this, or matches it as a glob.")
+@options.together(options.SAMPLING, options.RESOLUTION, options.STRICT, options.RUNNING)
+def suite(**flags: Any) -> None:
+    """Check the built-in cases, or those in a case file."""
+    _run("suite", **flags)
+
+
+@main.command()
+@options.together(options.MODEL, options.DATA)
+@click.option(
+    "--draws",
+    multiple=True,
+    metavar="FILE",
+    help="Judge these draws: NetCDF, CmdStan or plain CSV. Repeat for more chains.",
+)
+@click.option("--var", multiple=True, metavar="PARAMETER=NAME", help="A parameter's name in the draws.")
+@options.together(
+    options.ADVICE, options.SEQUENTIAL, options.SIZES, options.SAMPLING, options.RESOLUTION, options.RUNNING
+)
+def check(**flags: Any) -> None:
+    """Check MCMC against the exact posterior for your table.
+
+    DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input.
+    """
+    _run("on_table", "check", **flags)
+
+
+@main.command()
+@options.together(options.MODEL, options.DATA, options.SEQUENTIAL, options.RUNNING)
+def exact(**flags: Any) -> None:
+    """The exact posterior alone, without MCMC."""
+    _run("on_table", "exact", **flags)
+
+
+@main.command()
+@options.together(options.MODEL, options.DATA, options.ADVICE, options.RUNNING)
+def prior(**flags: Any) -> None:
+    """What a prior says, and whether it suits your table."""
+    _run("on_table", "prior", **flags)
+
+
+@main.command()
+@options.MODEL
+@click.option("--n", type=int, help="Rows in each simulated table.  [default: 20]")
+@click.option("--simulations", type=int, default=1000, show_default=True)
+@click.option("--trials", type=int, help="Trials in each row.  [default: 1]")
+@click.option("--exposure", type=float, help="Exposure of each row.  [default: 1]")
+@options.together(options.SAMPLING, options.RUNNING)
+def calibrate(**flags: Any) -> None:
+    """Simulation-based calibration of a sampler."""
+    _run("calibrate", **flags)
+
+
+@main.command()
+@click.argument("results", type=click.Path(path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: the folder of RESULTS]")
+@click.option("--json", "as_json", is_flag=True, help="Print the results; write files only if --out is given.")
+@options.STRICT
+def report(**flags: Any) -> None:
+    """Render a results.json again, without sampling."""
+    _run("report", **flags)
+
+
+@main.command()
+@click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
+def models(**flags: Any) -> None:
+    """List the models with their keys and data."""
+    _run("models", **flags)

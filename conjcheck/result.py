@@ -1,0 +1,122 @@
+"""What a check returns."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from analytic.errors import InputError, unknown
+from analytic.model import Model
+from reports import files, html, tables
+from validation.priors import stored_posterior
+from validation.records import CaseRecord, Results
+from validation.storage import load_results
+from validation.verdicts import Blame, Verdict
+
+
+class Result:
+    """One or more cases with their verdicts. With several, `result[name]` is one of them."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    @property
+    def _telling(self) -> CaseRecord:
+        return next(case for case in self._results.cases if case.verdict == self.verdict)
+
+    @property
+    def _only(self) -> CaseRecord:
+        cases = [case for case in self._results.cases if case.stage_of is None] or self._results.cases
+        if len(cases) > 1:
+            raise InputError(f"this result has {len(cases)} cases: choose one, as in result[{cases[0].name!r}]")
+        return cases[0]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The worst of the cases' verdicts; None where no MCMC was judged."""
+        return self._results.verdict
+
+    @property
+    def reason(self) -> str:
+        """One sentence, for the first case that has the verdict."""
+        return self._telling.reason
+
+    @property
+    def blame(self) -> Blame | None:
+        return self._telling.blame
+
+    @property
+    def resolution(self) -> float | None:
+        """The smallest shift of a mean, in posterior sds, that every case would have caught 95 times in 100."""
+        return max((case.resolution for case in self._results.cases if case.resolution), default=None)
+
+    @property
+    def posterior(self) -> Model:
+        """The exact posterior, ready to be the next prior."""
+        return stored_posterior(self._only)
+
+    @property
+    def conflict_p(self) -> float | None:
+        return self._only.prior_check.conflict_p if self._only.prior_check else None
+
+    @property
+    def cases(self) -> list[dict[str, Any]]:
+        """The cases as results.json holds them."""
+        return self.to_dict()["cases"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """All that results.json holds."""
+        return self._results.model_dump(mode="json")
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each case and parameter: exact values, and those from MCMC under `mcmc_`."""
+        rows = {}
+        for case in self._results.cases:
+            for name, exact in case.exact.parameters.items() if case.exact else ():
+                sampled = case.mcmc.parameters.get(name) if case.mcmc else None
+                mcmc = {f"mcmc_{key}": value for key, value in sampled or () if key != "note"}
+                rows[case.name, name] = exact.model_dump() | mcmc
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        return table.droplevel(0) if rows and len(self._results.cases) == 1 else table
+
+    def checks(self) -> pd.DataFrame:
+        """Every check of every case."""
+        return pd.DataFrame([{"case": case["name"], **check} for case in self.cases for check in case["checks"]])
+
+    def findings(self) -> pd.DataFrame:
+        """What was found about the prior and the fit; `flagged` marks the advice."""
+        rows = [
+            (case.name, finding.topic, finding.flagged, finding.sentence)
+            for case in self._results.cases
+            for finding in (case.prior_check.findings if case.prior_check else ())
+        ]
+        return pd.DataFrame(rows, columns=["case", "topic", "flagged", "sentence"])
+
+    def save(self, folder: str | Path = "conjcheck-report") -> Path:
+        """Writes the five report files, and gives the path of report.html."""
+        files.write_all(self._results, Path(folder))
+        return Path(folder) / "report.html"
+
+    def __getitem__(self, name: str) -> "Result":
+        cases = self._results.cases
+        by_name = {case.group: case for case in cases if case.group and not case.stage_of} | {c.name: c for c in cases}
+        if name not in by_name:
+            raise unknown("case", name, by_name)
+        return Result(self._results.model_copy(update={"cases": [by_name[name]]}))
+
+    def __bool__(self) -> bool:
+        """False unless all that was judged agrees, so that `assert result` cannot pass by accident."""
+        return self.verdict in (Verdict.AGREE, None)
+
+    def __repr__(self) -> str:
+        if len(self._results.cases) > 1:
+            return f"<Result: {tables.headline(self._results)}>"
+        return f"<Result: {self.verdict}. {self.reason}>" if self.verdict else f"<Result: {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        return html.for_notebook(self._results)
+
+
+def load(path: str | Path) -> Result:
+    """Opens a results.json, or the folder that holds one."""
+    return Result(load_results(Path(path)))

@@ -1,0 +1,1 @@
+"""Result records as HTML, Markdown, CSV, JUnit, figures and terminal tables. Nothing here samples."""

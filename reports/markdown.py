@@ -1,0 +1,41 @@
+"""The report as Markdown, without figures."""
+
+import re
+
+from reports import tables
+from validation.records import CaseRecord, Results
+
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+
+
+def _text(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]|$~#!@]|(?<=www)\.|:(?=//)", r"\\\g<0>", tables.printable(text))
+    return re.sub("[<>&]", lambda match: _ENTITIES[match[0]], escaped)
+
+
+def _table(table: tables.Table | None) -> list[str]:
+    if table is None:
+        return []
+    rows = [map(_text, table.header), ["---"] * len(table.header), *(map(_text, row) for row in table.rows)]
+    return ["\n".join(f"| {' | '.join(row)} |" for row in rows)]
+
+
+def _section(case: CaseRecord) -> list[str]:
+    blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
+    blocks += map(_text, case.notes)
+    blocks.append("\n".join(f"- {term}: {_text(text)}" for term, text in tables.facts(case)))
+    blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
+    if case.prior_check:
+        findings = case.prior_check.findings
+        blocks.append(
+            "\n".join(f"- {'**Advice.** ' * finding.flagged}{_text(finding.sentence)}" for finding in findings)
+        )
+        blocks += _table(tables.sensitivity(case))
+    blocks += [f"> {_text(case.methods)}"] if case.methods else []
+    return blocks + ([f"Data SHA-256: {_text(case.data_sha256)}"] if case.data_sha256 else [])
+
+
+def report(results: Results) -> str:
+    blocks = ["# conjcheck report", tables.headline(results), *_table(tables.verdicts(results))]
+    blocks += [block for position in tables.in_full(results) for block in _section(results.cases[position])]
+    return "\n\n".join(filter(None, [*blocks, _text(tables.provenance(results))])) + "\n"

@@ -1,0 +1,200 @@
+"""What every readable format shows, as plain text in rows."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from validation.records import CaseRecord, Results, Sampled, Summary
+from validation.verdicts import Verdict
+from validation.wording import interval, keys_text, number, plural
+
+# Past this many cases, only those that need attention are shown in full.
+MOST_IN_FULL = 40
+MOST_PARAMETERS = 60
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def printable(text: object) -> str:
+    """Control characters would break XML and drive terminals."""
+    return _UNPRINTABLE.sub(" ", str(text))
+
+
+def headline(results: Results) -> str:
+    verdicts = [case.verdict for case in results.cases]
+    counts = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]
+    flagged = sum(bool(case.flagged) for case in results.cases)
+    text = f"{plural(len(verdicts), 'case')}: {', '.join(counts) or 'no MCMC was run'}."
+    return text + (f" Advice on the prior or the fit for {flagged:,}." if flagged else "")
+
+
+def in_full(results: Results) -> list[int]:
+    """The positions of the cases that get a section of their own."""
+    if len(results.cases) <= MOST_IN_FULL:
+        return list(range(len(results.cases)))
+    urgency = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1}
+    needy = [
+        (urgency.get(c.verdict or Verdict.AGREE, 2), i)
+        for i, c in enumerate(results.cases)
+        if c.verdict in urgency or c.flagged
+    ]
+    return sorted(i for _, i in sorted(needy)[:MOST_IN_FULL])
+
+
+def _estimate(summary: Summary, spread: float | None = None) -> str:
+    centre = f"median {number(summary.median)}" if summary.mean is None else number(summary.mean, spread or summary.sd)
+    return f"{centre} ({interval(summary.lower, summary.upper)})"
+
+
+def verdicts(results: Results) -> Table:
+    rows = []
+    for case in results.cases:
+        first = next(iter(case.exact.parameters.items()), None) if case.exact else None
+        rows.append(
+            [
+                case.name,
+                (case.verdict or "–") + (f" ({case.blame})" if case.blame else ""),
+                number(case.resolution, digits=2),
+                f"{case.n:,}" + (f" ({case.left_out:,} left out)" if case.left_out else ""),
+                f"{first[0]}: {_estimate(first[1])}" if first else "–",
+                ", ".join(finding.topic for finding in case.flagged) or "–",
+            ]
+        )
+    return Table("Verdicts", ["Case", "Verdict", "Resolution", "n", "Exact mean (95% interval)", "Advice"], rows)
+
+
+def facts(case: CaseRecord) -> list[tuple[str, str]]:
+    # Draws may be judged against a posterior alone, with no word of its prior or data.
+    has_data = case.data_sha256 is not None
+    listed = [("Model", f"{case.model}: {case.statement}")]
+    if has_data or case.calibration:
+        listed.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
+    listed += [("Known", keys_text(case.known))] if case.known else []
+    if case.calibration:
+        return [*listed, ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each")]
+    listed += [("Data", f"{plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
+    if exact := case.exact:
+        posterior = keys_text(exact.posterior, digits=7)
+        listed.append(("Posterior", posterior if len(posterior) < 400 else "see results.json"))
+        evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
+        listed += [("Log evidence", evidence)] if has_data else []
+        if exact.quadrature_error is not None:
+            listed.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
+    if mcmc := case.mcmc:
+        divergences = "" if mcmc.divergences is None else f", {plural(mcmc.divergences, 'divergence')}"
+        listed.append(("MCMC", f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}"))
+    return listed
+
+
+def _row(label: str, source: str, summary: Summary, sd: float | None) -> list[str]:
+    return [
+        label,
+        source,
+        number(summary.mean, sd, 6),
+        number(summary.sd),
+        number(getattr(summary, "map", None), sd, 6),
+        interval(summary.lower, summary.upper),
+    ]
+
+
+def _diagnostics(sampled: Sampled) -> list[str]:
+    z, r_hat = sampled.z, sampled.r_hat
+    return [
+        "" if z is None else f"{z:+.1f}",
+        "" if sampled.mcse_mean is None else number(sampled.mcse_mean, digits=2),
+        "" if sampled.ess_bulk is None else f"{sampled.ess_bulk:,.0f}",
+        "" if r_hat is None else f"{r_hat:.3f}",
+    ]
+
+
+def comparison(case: CaseRecord) -> Table | None:
+    if case.exact is None:
+        return None
+    sampled = (case.mcmc.parameters | case.mcmc.predictive) if case.mcmc else {}
+    exact: list[tuple[str, str, Summary]] = [(name, name, row) for name, row in case.exact.parameters.items()][
+        :MOST_PARAMETERS
+    ]
+    exact += [(name, f"new {name}", row) for name, row in case.exact.predictive.items()][:MOST_PARAMETERS]
+    rows = []
+    for name, label, summary in exact:
+        mle = number(getattr(summary, "mle", None), summary.sd, 6)
+        rows.append([*_row(label, "exact", summary, summary.sd), mle, *[""] * 4])
+        if name in sampled:
+            rows.append([*_row("", "MCMC", sampled[name], summary.sd), "", *_diagnostics(sampled[name])])
+    header = ["Quantity", "Source", "Mean", "SD", "MAP", "95% interval", "ML", "z", "MCSE", "ESS", "R-hat"]
+    if sampled:
+        return Table("Exact against MCMC", header, rows)
+    return Table("Exact posterior", header[:1] + header[2:7], [row[:1] + row[2:7] for row in rows])
+
+
+def remarks(case: CaseRecord) -> list[str]:
+    """Why a value in the comparison is missing, and the estimates that it has no column for."""
+    if case.exact is None:
+        return []
+    exact, names_by_note = case.exact, dict[str, list[str]]()
+    for name, summary in (*exact.parameters.items(), *((f"new {name}", row) for name, row in exact.predictive.items())):
+        if summary.note:
+            names_by_note.setdefault(summary.note, []).append(name)
+    listed = [f"{', '.join(names[:6])}: {note}." for note, names in names_by_note.items()]
+    listed += [f"{exact.mle_note[0].upper()}{exact.mle_note[1:]}."] if exact.mle_note else []
+    if 0 < len(exact.other_estimates) <= 12:
+        estimates = ", ".join(f"{name} {number(value, digits=6)}" for name, value in exact.other_estimates.items())
+        listed.append(f"From the data alone: {estimates}.")
+    if exact.predictive_at:
+        listed.append(f"The new row has {keys_text(exact.predictive_at, digits=5)}.")
+    if len(exact.parameters) > MOST_PARAMETERS:
+        listed.append(f"The first {MOST_PARAMETERS} of {len(exact.parameters)} parameters; results.json has all.")
+    return listed
+
+
+def sensitivity(case: CaseRecord) -> Table | None:
+    check = case.prior_check
+    if check is None or len(check.sensitivity) < 2:
+        return None
+    names = list(check.sensitivity[0].parameters)[:2]
+    rows = []
+    for other in check.sensitivity:
+        keys = "" if other.name == "reference" else keys_text(other.prior, digits=4)
+        rows.append(
+            [
+                other.name,
+                other.note or (keys if len(keys) < 70 else f"{keys[:67]}..."),
+                *(_estimate(other.parameters[name]) if name in other.parameters else "–" for name in names),
+                "–" if other.shift is None else f"{other.shift:+.2f}",
+                "–" if other.log_bayes_factor is None else f"{other.log_bayes_factor:+.2f}",
+                *[number(other.probability, digits=3)] * bool(check.question),
+            ]
+        )
+    question = [f"P({check.question.question})"] if check.question else []
+    return Table("Other priors", ["Prior", "Keys", *names, "Shift (sd)", "Log Bayes factor", *question], rows)
+
+
+def checks(case: CaseRecord) -> Table | None:
+    """Those that did not pass come first, and a long list is cut."""
+    ordered = sorted(case.checks, key=lambda check: check.outcome in (Verdict.AGREE, "skipped"))[:120]
+    rows = [
+        [
+            check.kind,
+            check.quantity,
+            check.statistic + (f": {check.detail}" if check.detail else ""),
+            check.outcome,
+            "" if check.z is None else f"{check.z:+.1f}",
+            *(
+                "" if value is None else number(value, digits=4)
+                for value in (check.adjusted_p, check.value, check.tolerance)
+            ),
+        ]
+        for check in ordered
+    ]
+    title = f"Checks ({len(rows)}{f' of {len(case.checks)}' if len(rows) < len(case.checks) else ''})"
+    header = ["Kind", "Quantity", "Statistic", "Outcome", "z", "Adjusted p", "Value", "Limit"]
+    return Table(title, header, rows) if rows else None
+
+
+def provenance(results: Results) -> str:
+    return f"Seed {results.seed}. " + ", ".join(f"{name} {version}" for name, version in results.versions.items()) + "."

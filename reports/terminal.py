@@ -1,0 +1,67 @@
+"""The short summary for a terminal."""
+
+import rich.box
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from reports import tables
+from validation.records import CaseRecord, Results
+from validation.verdicts import Verdict
+
+_COLOURS = {Verdict.AGREE: "green", Verdict.DISAGREE: "red", Verdict.INCONCLUSIVE: "yellow", None: ""}
+
+
+def _say(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(tables.printable(text), style), soft_wrap=True)
+
+
+def print_table(console: Console, table: tables.Table | None, columns: slice = slice(None)) -> None:
+    if table is None:
+        return
+    header = [Text(tables.printable(cell)) for cell in table.header[columns]]
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+    for cell in header:
+        grid.add_column(cell, overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(Text(tables.printable(cell)) for cell in row[columns]))
+    console.print(grid)
+
+
+def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
+    _say(console, f"{case.name}: {case.verdict}" if case.verdict else case.name, f"bold {_COLOURS[case.verdict]}")
+    for line in (
+        *[case.reason] * bool(case.verdict),
+        *case.notes,
+        *(f"{term}: {text}" for term, text in tables.facts(case)),
+    ):
+        _say(console, line)
+    print_table(console, tables.comparison(case), slice(8))
+    for remark in tables.remarks(case):
+        _say(console, remark)
+    for finding in case.prior_check.findings if case.prior_check else ():
+        _say(console, f"{'!' if finding.flagged else '-'} {finding.sentence}", "yellow" * finding.flagged)
+    if with_priors:
+        print_table(console, tables.sensitivity(case))
+    if case.error and case.error not in case.reason:
+        _say(console, case.error, "yellow")
+
+
+def print_results(console: Console, results: Results) -> None:
+    cases = results.cases
+    if len(cases) == 1:
+        _one_case(console, cases[0], with_priors=results.settings.get("task") == "prior")
+        return
+    shown, table = tables.in_full(results), tables.verdicts(results)
+    if shown:
+        print_table(
+            console, table._replace(rows=[table.rows[i] for i in shown]), slice(None if console.width > 110 else 4)
+        )
+    for case in (cases[i] for i in shown):
+        if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
+            _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
+    for note in (f"{case.name}: {note}" for case in cases for note in case.notes if "no group" in note):
+        _say(console, note)
+    if left_out := sum(case.left_out for case in cases):
+        _say(console, f"Rows left out for a missing value: {left_out:,}.")
+    _say(console, tables.headline(results), f"bold {_COLOURS[results.verdict]}")
