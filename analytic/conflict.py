@@ -90,14 +90,14 @@ def numeric_conflict(prior: Distribution, statistic: Statistic, rng: np.random.G
     ordered = np.sort(simulated[np.isfinite(simulated)])
     levels = (1 - np.cos(np.linspace(0, np.pi, 41))) / 2
     knots = np.unique(np.append(np.quantile(ordered, levels, method="nearest"), statistic.observed))
-    centre = prior.median()
+    (lower, upper), centre = prior.support(), prior.median()
 
     def log_predictive(value: float) -> float:
         def integrand(theta: Array) -> Array:
             return prior.logpdf(theta) + log_density(statistic.given(theta), value)
 
         try:
-            return Tabulated(integrand, *prior.support(), hints=[centre]).log_normaliser
+            return Tabulated(integrand, lower, upper, [centre]).log_normaliser
         except InputError:
             return -1e300
 

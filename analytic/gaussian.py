@@ -134,7 +134,7 @@ class GaussianPrior(Labelled):
             return None if self.precision else f"{self.vector} is flat"
         rank = self.squares.rank()
         if rank < self.size:
-            return f"only {rank} of the {self.size} directions of {self.vector} are determined (too few rows, or collinear columns)"
+            return f"{self.vector} has rank {rank} of {self.size}, so there are too few rows or collinear columns"
         return None
 
     def standardised(self, params: Params) -> Array:

@@ -54,8 +54,8 @@ class Model(ABC):
     def reference(cls, **known: Any) -> Self:
         """The reference prior, given the known values and options."""
         # Some reference values are ones that users may not pass, so the rest is checked beside stand-ins.
-        placeholder = cls(**{key: 0.0 if key == "df" else 1.0 for key in cls.reference_keys}, **known)
-        return placeholder.changed(**cls.reference_keys, is_reference=True)
+        stand_ins: dict[str, Any] = {key: 0.0 if key == "df" else 1.0 for key in cls.reference_keys}
+        return cls(**stand_ins, **known).changed(**cls.reference_keys, is_reference=True)
 
     def update(self, **data: Any) -> Self:
         """The posterior after these rows, as a new model."""
@@ -270,6 +270,8 @@ class Model(ABC):
         given = {role: values for role, values in data.items() if values is not None}
         for role in given.keys() - {*self.roles, "count"}:
             raise InputError(f"{self.name} takes no {role}; its data are: {', '.join([*self.roles, 'count'])}")
+        if given and "y" not in given:
+            raise InputError(f"y is needed beside {', '.join(given)}")
         model, given = self._with_labels({"y": []} | given)
         rows = aligned(given, model.roles, model.wide_role)
         return model, complete(rows, model.roles, model.impossible(rows))

@@ -242,7 +242,8 @@ class Mixture(BorrowedLikelihood):
             single = all(mode.values == spikes[0].values for mode in spikes)
             return spikes[0] if single else Point({}, "no single mode: the density is unbounded at both ends")
         peaks = [peak for mode in modes for peak in mode.values.values()]
-        return self._mode_of(self._tabulate(*self.distribution.support(), peaks))
+        lower, upper = self.distribution.support()
+        return self._mode_of(self._tabulate(lower, upper, peaks))
 
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
         return self._mix(part._predictive(new) for part in self.components)

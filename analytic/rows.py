@@ -67,7 +67,7 @@ class Rows:
 def as_numbers(role: str, values: Any, *, binary: bool = False) -> Array:
     """Floats, with NaN for what is missing. Binary data may be words."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         cells = np.asarray(values)
     except ValueError:

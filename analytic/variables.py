@@ -53,7 +53,7 @@ class Variable:
 
 def flatten(variables: Iterable[Variable], params: Params) -> dict[str, Array]:
     return {
-        name: np.asarray(params[variable.name])[(..., *index)]
+        name: np.asarray(params[variable.name])[..., *index]  # type: ignore[arg-type]
         for variable in variables
         if variable.name in params
         for name, index in variable.entries.items()

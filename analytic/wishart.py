@@ -122,7 +122,7 @@ class WishartFamily(Labelled):
 
     def _marginals(self) -> Iterable[Distribution]:
         entry = matrix_entries.inverse_wishart_entry if self._inverted else matrix_entries.wishart_entry
-        return [entry(self.df, self.scale, i, j) for i, j in zip(*np.triu_indices(self.size), strict=True)]
+        return [entry(self.df, self.scale, i, j) for i, j in self.variables[-1].entries.values()]
 
     def _joints(self) -> dict[str, Distribution]:
         return {self.matrix: (stats.invwishart if self._inverted else stats.wishart)(self.df, self.scale)}

@@ -120,7 +120,8 @@ def calibrate(flags: Flags) -> int:
     from validation import calibration
 
     session = _Session(flags)
-    settings = Settings("calibrate", **{"chains": calibration.CHAINS} | _take(flags, *_SETTINGS))
+    flags.setdefault("chains", calibration.CHAINS)
+    settings = Settings("calibrate", **_take(flags, *_SETTINGS))
     n, simulations, design = flags.pop("n", None), flags.pop("simulations"), _take(flags, "trials", "exposure")
     priors, _ = CaseSpec.parse(flags).priors(Path())
     if len(priors) > 1:

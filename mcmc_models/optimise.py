@@ -11,8 +11,8 @@ from mcmc_models.target import Target
 type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def _climb(density: Density, start: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """BFGS along `axes`, restarted in the frame that it has learnt. Gives the peak and that frame."""
+def _climb(density: Density, start: np.ndarray, axes: np.ndarray, flatness: float) -> np.ndarray:
+    """BFGS along `axes`, restarted in the frame that it has learnt, until the slope is under `flatness`."""
 
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
         logp, gradient = density(start + axes @ step)
@@ -22,14 +22,14 @@ def _climb(density: Density, start: np.ndarray, axes: np.ndarray) -> tuple[np.nd
 
     with warnings.catch_warnings(action="ignore"):
         for _ in range(4):
-            found = minimize(loss, np.zeros(len(start)), jac=True, method="BFGS", options={"gtol": 1e-6})
+            found = minimize(loss, np.zeros(len(start)), jac=True, method="BFGS", options={"gtol": flatness})
             start = start + axes @ found.x
             if np.isfinite(found.hess_inv).all():
                 values, vectors = np.linalg.eigh(found.hess_inv)
                 axes = axes @ (vectors * np.sqrt(np.clip(values, 1e-12, 1e6))) @ vectors.T
             if found.success or not found.nit:
                 break
-    return start, axes
+    return start
 
 
 def _best(density: Density, candidates: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def typical_position(target: Target) -> np.ndarray:
     density = target.density(jacobian=True)
     # On a line, a coarse scan costs little and finds the higher of two peaks.
     candidates = np.sinh(np.linspace(-7, 7, 281))[:, None] if target.size == 1 else np.empty((0, target.size))
-    return _climb(density, _best(density, np.vstack([np.zeros(target.size), candidates])), np.eye(target.size))[0]
+    return _climb(density, _best(density, np.vstack([np.zeros(target.size), candidates])), np.eye(target.size), 1e-3)
 
 
 def curvature_axes(target: Target, position: np.ndarray) -> np.ndarray:
@@ -58,4 +58,4 @@ def find_mode(target: Target, positions: np.ndarray) -> np.ndarray:
     density, flat = target.density(jacobian=False), positions.reshape(-1, target.size)
     steps = np.abs(np.diff(positions, axis=1)).mean(axis=(0, 1))
     start = _best(density, flat[:: max(1, len(flat) // 200)])
-    return _climb(density, start, np.diag(np.where(steps > 0, steps, 1)))[0]
+    return _climb(density, start, np.diag(np.where(steps > 0, steps, 1)), 1e-9)

@@ -8,10 +8,11 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import collect_default_updates, rewrite_pregrad
+from pymc.pytensorf import collect_default_updates
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.graph.replace import graph_replace, vectorize_graph
 
+from mcmc_models.stabilise import stabilised
 from mcmc_models.twin import Tensor
 
 # Only the log density is called often enough to repay Numba. The rest runs once, over all draws, in NumPy.
@@ -62,7 +63,7 @@ class Program:
         jacobian = sum(self.model.replace_rvs_by_values(terms)) if terms else 0.0
         checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
         (logp,) = self._at_position([self.model.logp(jacobian=False) + switch * jacobian])
-        logp = rewrite_pregrad(pytensor.graph.rewrite_graph(logp, include=(checks,)))
+        logp = stabilised(logp)
         outputs = [logp, pt.grad(logp, self._position, disconnected_inputs="ignore")]
         function = function_of([self._position, switch], self.data, outputs, get_mode("NUMBA").including(checks))
         return function.vm.jit_fn

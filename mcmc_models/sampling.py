@@ -21,6 +21,10 @@ class Plan(NamedTuple):
     # Smaller steps and a better geometry, at a higher cost: for a second try.
     careful: bool = False
 
+    @property
+    def target_accept(self) -> float:
+        return 0.98 if self.careful else 0.85
+
 
 class Chains(NamedTuple):
     positions: np.ndarray  # (chain, draw, free coordinate)
@@ -30,70 +34,36 @@ class Chains(NamedTuple):
 type Sampler = Callable[[Target, Plan], Chains]
 
 
-def _nuts(model: Any, plan: Plan, cores: int | None = None) -> Chains:
+def nutpie_nuts(target: Target, plan: Plan) -> Chains:
+    # Importing nutpie takes a second, which the other samplers need not pay.
     import nutpie
     import pyarrow
 
-    size = model.n_dim
+    from mcmc_models.native import NativeModel, Warp
+
+    centre = typical_position(target)
+    warp = Warp(centre, curvature_axes(target, centre)) if plan.careful else None
+
+    def start(seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).uniform(-1, 1, target.size) + (0 if warp else centre)
+
     trace = nutpie.sample(
-        model,
+        NativeModel(None, target.program.log_density, (np.array(1.0), *target.data), target.size, start, warp),
         draws=plan.draws,
         tune=plan.tune,
         chains=plan.chains,
-        cores=cores,
         seed=plan.seed,
-        target_accept=0.98 if plan.careful else 0.85,
+        target_accept=plan.target_accept,
         progress_bar=False,
         return_raw_trace=True,
     )
     draws, statistics = trace.get_arrow_trace()
     if len(draws) < plan.chains or any(batch.num_rows < plan.tune + plan.draws for batch in draws):
         raise KeyboardInterrupt  # nutpie swallows Ctrl-C and returns what it has
-    chains = [pyarrow.array(batch.column("position")).flatten().to_numpy().reshape(-1, size) for batch in draws]
-    diverged = sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics)
-    return Chains(np.array(chains)[:, plan.tune :], diverged)
-
-
-def nutpie_nuts(target: Target, plan: Plan) -> Chains:
-    # Importing nutpie takes seconds, which the other samplers need not pay.
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    from mcmc_models.native import NativeModel
-
-    density, centre = target.density(jacobian=True), typical_position(target)
-
-    def jitter(seed: int) -> np.ndarray:
-        return np.random.default_rng(seed).uniform(-1, 1, target.size)
-
-    if not plan.careful:
-        arguments = (np.array(1.0), *target.data)
-        return _nuts(
-            NativeModel(None, target.program.log_density, arguments, target.size, lambda seed: centre + jitter(seed)),
-            plan,
-        )
-    # Whitening mends collinearity. The sinh draws in tails that run for thousands of units, as Gamma(0.001)'s does.
-    axes = curvature_axes(target, centre)
-
-    def warped(free: np.ndarray) -> tuple[float, np.ndarray]:
-        half = np.clip(free / 2, -100, 100)
-        slope = np.cosh(half)
-        logp, gradient = density(centre + axes @ (2 * np.sinh(half)))
-        return logp + np.log(slope).sum(), np.nan_to_num(gradient, posinf=0, neginf=0) @ axes * slope + np.tanh(
-            half
-        ) / 2
-
-    model = from_pyfunc(
-        target.size,
-        lambda: warped,
-        lambda *seeds: lambda position: {"position": position},
-        [np.dtype(float)],
-        [(target.size,)],
-        ["position"],
-        make_initial_point_fn=jitter,
-    )
-    # One core, since chains that call into Python would only queue for its lock.
-    free, divergences = _nuts(model, plan, cores=1)
-    return Chains(centre + 2 * np.sinh(free / 2) @ axes.T, divergences)
+    columns = [pyarrow.array(batch.column("position")).flatten().to_numpy() for batch in draws]
+    free = np.reshape(columns, (plan.chains, -1, target.size))[:, plan.tune :]
+    divergences = sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics)
+    return Chains(warp.position(free) if warp else free, divergences)
 
 
 @contextmanager
@@ -142,7 +112,7 @@ def _step_method(make_step: Callable[[Plan], Any]) -> Sampler:
 
 SAMPLERS: dict[str, Sampler] = {
     "nutpie": nutpie_nuts,
-    "pymc": _step_method(lambda plan: pm.NUTS(target_accept=0.98 if plan.careful else 0.85)),
+    "pymc": _step_method(lambda plan: pm.NUTS(target_accept=plan.target_accept)),
     "metropolis": _step_method(lambda plan: pm.Metropolis()),
     "slice": _step_method(lambda plan: pm.Slice()),
 }

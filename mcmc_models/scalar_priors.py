@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.distributions import transforms
 from scipy import special, stats
 
-from mcmc_models.twin import Given, Numbers, Tensor
+from mcmc_models.twin import Given, Numbers, Tensor, logp_at
 
 
 class Law(NamedTuple):
@@ -95,7 +95,7 @@ def _mixture_logp(given: Given, law: Law, x: Tensor) -> Tensor:
     weights, *keys = given.derive(
         lambda numbers: tuple([part[key] for part in numbers["mixture"]] for key in ("weight", *law.keys))
     )
-    return pt.logsumexp(pt.log(weights) + pm.logp(law.dist(*keys), x))
+    return pt.logsumexp(pt.log(weights) + logp_at(law.dist(*keys), x))
 
 
 def _density_keys(numbers: Numbers) -> dict[str, float]:
@@ -120,7 +120,7 @@ def _density_logp(given: Given, law: Law, x: Tensor) -> Tensor:
         return (near + np.log(-np.expm1(far - near)),)
 
     keys = given.derive(lambda numbers: tuple(_density_keys(numbers).values()))
-    logp = pm.logp(family.dist(**dict(zip(names, keys, strict=True))), x) - given.derive(log_mass)[0]
+    logp = logp_at(family.dist(**dict(zip(names, keys, strict=True))), x) - given.derive(log_mass)[0]
     if not given.choose(lambda numbers: "seen" in numbers):
         return logp
     # An earlier batch's likelihood: the kernel that it gave the reference prior, over that prior's.

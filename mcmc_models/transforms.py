@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
-from pytensor.gradient import disconnected_grad
 
 from mcmc_models.twin import Tensor
 
@@ -85,8 +84,7 @@ class LogRatios(Transform):
 
     def _log_shares(self, value: Tensor) -> Tensor:
         ratios = value[..., pt.minimum(self.positions, self.size - 1)] * (self.positions < self.size)
-        shifted = ratios - disconnected_grad(ratios.max(axis=-1, keepdims=True))
-        return shifted - pt.log(pt.exp(shifted).sum(axis=-1, keepdims=True))
+        return ratios - pt.logsumexp(ratios, axis=-1, keepdims=True)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         return pt.exp(self._log_shares(value))

@@ -51,6 +51,12 @@ class Given:
         return [np.array(value, dtype=float, order="C") for recipe in self._recipes for value in recipe(numbers)]
 
 
+def logp_at(distribution: Tensor, parameter: Tensor) -> Tensor:
+    """The log density at a model's own variable, which `pm.logp` might clone."""
+    value = parameter.type()
+    return graph_replace(pm.logp(distribution, value, warn_rvs=False), {value: parameter}, strict=False)
+
+
 class TwinModel(pm.Model):
     """PyMC's own `logp` fails on a transform whose data no distribution uses, so the terms are added up here."""
 
@@ -59,8 +65,7 @@ class TwinModel(pm.Model):
         for term in [*self.free_RVs, *self.potentials] if vars is None else vars:
             if term in self.free_RVs:
                 stretch = self.rvs_to_transforms[term].log_jac_det(self.rvs_to_values[term]) if jacobian else 0
-                value = term.type()
-                term = graph_replace(pm.logp(term, value, warn_rvs=False), {value: term}, strict=False) + stretch
+                term = logp_at(term, term) + stretch
             terms.append(term.sum())
         terms = self.replace_rvs_by_values(terms)
         return pt.sum(terms) if sum else terms

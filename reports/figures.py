@@ -80,7 +80,7 @@ def _curve(curve: Curve, axes: Any) -> None:
                 centres, heights, "--" if is_backdrop else "-", lw=1.3, color=ORANGE if is_backdrop else INK, label=name
             )
     if curve.mark is not None:
-        axes.axvline(curve.mark, color=ORANGE, label="observed")
+        axes.axvline(curve.mark, ymax=0.85, color=ORANGE, label="observed")
     tallest = max(max(heights) for name, heights in curve.series.items() if name != "prior" or len(curve.series) == 1)
     axes.set(ylim=(0, 1.25 * tallest or 1), yticks=[])
     axes.spines["left"].set_visible(False)
@@ -146,6 +146,9 @@ def _priors(alternatives: Sequence[Alternative], name: str, axes: Any) -> None:
     _title(axes, f"{name} under each prior")
     colours = [ORANGE, *[BLUE] * (len(shown) - 1)]
     _intervals(axes, [other.name for other in shown], [other.parameters[name] for other in shown], colours)
+    # The labels take their room from this panel, not from its neighbour.
+    box = axes.get_position()
+    axes.set_position([box.x0 + 0.05, box.y0, box.width - 0.05, box.height])
 
 
 def advice(case: CaseRecord) -> str | None:
@@ -153,9 +156,8 @@ def advice(case: CaseRecord) -> str | None:
         return None
     panels: list[Panel] = [partial(_curve, curve) for finding in case.prior_check.findings for curve in finding.curves]
     if len(others := case.prior_check.sensitivity) > 1:
-        # Last, or first in its row: its labels need the room on its left.
-        panels.insert(min(len(panels), 4), partial(_priors, others, next(iter(others[0].parameters))))
-    return render([[None, *panels]] if len(panels) == 1 else _in_threes(panels), 1.9) if panels else None
+        panels.append(partial(_priors, others, next(iter(others[0].parameters))))
+    return render(_in_threes(panels), 1.9) if panels else None
 
 
 def overview(cases: Sequence[CaseRecord]) -> str | None:

@@ -116,9 +116,8 @@ def comparison(case: CaseRecord) -> Table | None:
     if case.exact is None:
         return None
     sampled = (case.mcmc.parameters | case.mcmc.predictive) if case.mcmc else {}
-    exact: list[tuple[str, str, Summary]] = [(name, name, row) for name, row in case.exact.parameters.items()][
-        :MOST_PARAMETERS
-    ]
+    exact = list[tuple[str, str, Summary]]()
+    exact += [(name, name, row) for name, row in case.exact.parameters.items()][:MOST_PARAMETERS]
     exact += [(name, f"new {name}", row) for name, row in case.exact.predictive.items()][:MOST_PARAMETERS]
     rows = []
     for name, label, summary in exact:

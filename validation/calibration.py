@@ -182,7 +182,7 @@ def _checks(finished: Sequence[Mapping[str, Any]]) -> tuple[list[Check], float]:
                 {"kind": "moment", "quantity": name, "statistic": statistic, "value": value, "z": z, "adjusted_p": p}
             )
     adjusted = [row | {"adjusted_p": min(1.0, terms * row["adjusted_p"])} for row in rows]
-    return [Check(**row, outcome=from_p(row["adjusted_p"])) for row in adjusted], resolution
+    return [Check.model_validate(row | {"outcome": from_p(row["adjusted_p"])}) for row in adjusted], resolution
 
 
 def _conclude(record: CaseRecord, outcomes: Sequence[Mapping[str, Any]]) -> None:
@@ -222,7 +222,8 @@ def _conclude(record: CaseRecord, outcomes: Sequence[Mapping[str, Any]]) -> None
         record.reason = f"Too few simulations to tell: run at least {FEWEST_SIMULATIONS}."
     elif worst.outcome == Verdict.DISAGREE:
         record.verdict = Verdict.DISAGREE
-        record.reason = f"The sampler is not calibrated: see the {worst.statistic} of {worst.quantity} (adjusted p = {worst.adjusted_p:.1g})."
+        where = f"the {worst.statistic} of {worst.quantity} (adjusted p = {worst.adjusted_p:.1g})"
+        record.reason = f"The sampler is not calibrated: see {where}."
     elif worst.outcome == Verdict.INCONCLUSIVE or (record.resolution or np.inf) > COARSEST_RESOLUTION:
         record.reason = (
             f"The result is borderline or too coarse; about {3 * len(outcomes):,} simulations would settle it."

@@ -12,7 +12,8 @@ MISSING_SPELLINGS = sorted({spell(word) for word in _MISSING for spell in (str.l
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    return rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|\d+)"
+    return rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}

@@ -172,9 +172,7 @@ def _record_attempts(
         for name, value in optimum.items():
             mcmc.parameters[name].map = value if np.isfinite(value) else None
     if doubted := next((run for run in attempts[:-1] if not run.judgement.is_clean), None):
-        record.notes.append(
-            f"A first run was in doubt, so a longer and more careful one followed. First: {doubted.judgement.reason}"
-        )
+        record.notes.append(f"A longer, more careful run followed one in doubt: {doubted.judgement.reason}")
     if record.verdict is not Verdict.AGREE and divergences:
         record.reason = f"{record.reason[:-1]}; the sampler had {plural(divergences, 'divergence')}."
 

@@ -72,15 +72,17 @@ def _check(quantity: str, outcome: Outcome, **details: float | str | None) -> Ch
 def _rounding(pairing: Pairing, points: Params, exact: Array, rng: np.random.Generator) -> Array:
     """What correct code can be off by at each point. It comes from the exact side, so a twin cannot widen it."""
     posterior, (_, constant) = pairing.posterior, pairing.prior.absorb(pairing.rows)
-    nudged = {name: v * (1 + 16 * _EPSILON * rng.choice([-1, 1], (8, *v.shape))) for name, v in points.items()}
+    signs = {name: rng.choice([-1, 1], (4, *values.shape)) for name, values in points.items()}
+    nudged = {name: v * (1 + 16 * _EPSILON * np.concatenate([signs[name], -signs[name]])) for name, v in points.items()}
     with np.errstate(all="ignore"):
         moved = np.abs(posterior.logpdf(**nudged) - exact)
         # A nudge may cross a hard bound at which the density is not steep at all.
         conditioning = np.where(np.isfinite(moved), moved, 0).max(axis=0)
         terms = abs(constant) + pairing.prior.largest_term() + posterior.largest_term() + pairing.rows.n
-        terms += np.nan_to_num(np.abs(exact), posinf=0)
-    summing = _EPSILON * terms * (64 + 4 * np.sqrt(len(pairing.rows)))
-    return 1e-9 + summing + 4 * np.maximum(conditioning, np.median(conditioning))
+    # Points that are past use must not lend their error to the others.
+    typical = np.median(conditioning[conditioning < _LOOSEST]) if (conditioning < _LOOSEST).any() else 0
+    summing = _EPSILON * (terms + np.nan_to_num(np.abs(exact), posinf=0)) * (64 + 4 * np.sqrt(len(pairing.rows)))
+    return 1e-9 + summing + 4 * np.maximum(conditioning, typical)
 
 
 def _spread_points(posterior: Model, rng: np.random.Generator) -> dict[str, Array]:

@@ -86,7 +86,7 @@ def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Arr
     by_label = all(_entry_spellings(variable, stem, index, base)[0] in available for index in variable.entries.values())
     entries = {}
     for ours, index in variable.entries.items():
-        values = fetch(ours, _entry_spellings(variable, stem, index, base)[0 if by_label else 1 :] + [ours])
+        values = fetch(ours, [*_entry_spellings(variable, stem, index, base)[0 if by_label else 1 :], ours])
         if values is None:
             raise InputError(f"{unknown('variable', ours, map(str, available))}. Map its name with names= or --var")
         entries[index] = _shaped(ours, _array(ours, values), ())
@@ -113,7 +113,7 @@ def gather(model: Model, draws: Any, names: Names | None = None) -> dict[str, Ar
 
 def in_their_names(model: Model, params: Params, names: Names) -> dict[str, Array]:
     """The inverse of `gather`, for the variables and entries that are only renamed."""
-    theirs = {}
+    theirs: dict[str, Array] = {}
     for variable in model.variables:
         values = params[variable.name]
         if variable.labels and all(entry in names for entry in variable.entries):

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+SIZES_MEAN = [0.21, 4200.0]
+SIZES_COV = [[2e-4, 8.0], [8.0, 640_000.0]]
+
 
 class Data(NamedTuple):
     title: str
@@ -43,7 +46,7 @@ def _stopping(rng: np.random.Generator) -> dict[str, Any]:
 
 
 def _sizes(rng: np.random.Generator) -> dict[str, Any]:
-    length, mass = rng.multivariate_normal([0.21, 4200], [[2e-4, 8], [8, 640_000]], 30, method="cholesky").T
+    length, mass = rng.multivariate_normal(SIZES_MEAN, SIZES_COV, 30, method="cholesky").T
     return {"y": {"length": length, "mass": mass}}
 
 
@@ -58,8 +61,6 @@ PEAS = published("Mendel's peas", "Mendel, 1866.", y=list(_PEAS), count=list(_PE
 BISHOP_LINE = Data("Bishop's line", "Simulated after Bishop, Pattern Recognition and Machine Learning, 3.3.", _bishop)
 STOPPING = simulated("stopping distance", _stopping)
 SIZES = simulated("length and mass", _sizes)
-SIZES_MEAN = [0.21, 4200]
-SIZES_COV = [[2e-4, 8], [8, 640_000]]
 DEFECTS = simulated(
     "defects", lambda rng: {"y": rng.binomial([200, 350, 90, 500], 0.03), "trials": [200, 350, 90, 500]}
 )

@@ -98,8 +98,8 @@ def check_fit(check: PriorCheck, posterior: Model, rows: Rows, rng: np.random.Ge
     flagged, subject = worst.p < MISFIT_BELOW, f"the {worst.statistic} of {worst.quantity}"
     if flagged:
         side = "higher" if every[0] > np.median(every) else "lower"
-        sentence = f"The likelihood fits badly: {subject} is {side} than in data that the model replicates (p = {worst.p:.2g})."
+        sentence = f"The likelihood fits badly: {subject} is {side} than in replicated data (p = {worst.p:.2g})."
     else:
-        sentence = f"The likelihood passes {len(found)} posterior predictive checks; the least p is {worst.p:.2g}, for {subject}."
+        sentence = f"The likelihood passes {len(found)} predictive checks; the least p is {worst.p:.2g}, for {subject}."
     picture = curves.curve(f"{worst.statistic} of {worst.quantity}", {"replicated": every[1:]}, mark=float(every[0]))
     check.findings.append(Finding(topic="fit", flagged=flagged, sentence=sentence, curves=[picture]))

@@ -126,13 +126,13 @@ def judge(posterior: Model, draws: Params, rng: np.random.Generator, predicted: 
     elif worst.outcome == Verdict.DISAGREE:
         verdict, reason = Verdict.DISAGREE, f"The draws differ from the exact answer in {_difference(worst)}."
     elif r_hats[unmixed] > GOOD_R_HAT:
-        reason = f"The chains have not mixed well enough ({mixing}); {_about(max(needed, 4 * chains * length))} may settle it."
+        reason = f"The chains mix too slowly ({mixing}); {_about(max(needed, 4 * chains * length))} may settle it."
     elif worst.outcome == Verdict.INCONCLUSIVE:
         more = chains * length * max(2, ((critical + POWER_Z) / abs(worst.z or 1)) ** 2)
         reason = f"The result is borderline in {_difference(worst)}; {_about(max(more, needed))} would settle it."
     elif resolution > COARSEST_RESOLUTION:
         is_clean = True
-        reason = f"The chains are too short: they would miss a shift under {resolution:.2f} sd; {_about(needed)} would settle it."
+        reason = f"The chains are too short to see a shift under {resolution:.2f} sd; {_about(needed)} would settle it."
     else:
         verdict, is_clean = Verdict.AGREE, True
         reason = f"The draws match the exact posterior, and a mean off by {resolution:.2g} sd would have been caught."

@@ -30,7 +30,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
     if record.mcmc and record.verdict:
         run = f"{_SAMPLERS[record.mcmc.sampler]}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
         outcome = {
-            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {number(record.resolution, digits=2)} sd",
+            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {record.resolution or 0:.2g} sd",
             Verdict.DISAGREE: "disagreed with the exact posterior",
             Verdict.INCONCLUSIVE: "could not be shown to agree with the exact posterior",
         }

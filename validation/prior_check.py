@@ -61,7 +61,8 @@ def _check_conflict(check: PriorCheck, case: Case, rng: np.random.Generator) -> 
         size = f"below {3 * conflict.error:.1g} (by simulation)"
     else:
         size = f"{conflict.p:.2g} (simulated, standard error {conflict.error:.1g})"
-    sentence = f"The data {'conflict' if flagged else 'do not conflict'} with the prior: under it, data this surprising have probability {size}."
+    verb = "conflict" if flagged else "do not conflict"
+    sentence = f"The data {verb} with the prior: under it, data this surprising have probability {size}."
     pictures = []
     if conflict.expected is not None and np.isfinite(conflict.observed):
         pictures = [curves.curve(conflict.label, {"prior": conflict.expected}, mark=float(conflict.observed))]

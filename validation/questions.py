@@ -1,6 +1,7 @@
 """A question about one parameter, such as 'rate > 1'."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ class Question(NamedTuple):
             return np.nan if tempered is None else self.probability(tempered.posterior(rows)) - self.threshold
 
         start, steps = excess(0), np.linspace(0, np.log(WIDEST_STRENGTH), 21)
-        for near, far in zip(steps[:-1], steps[1:], strict=True):
+        for near, far in pairwise(steps):
             for sign in (1, -1):
                 if excess(sign * far) * start <= 0:
                     return float(np.exp(brentq(excess, sign * near, sign * far, xtol=1e-9)))

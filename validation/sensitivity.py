@@ -61,8 +61,8 @@ def check_sensitivity(check: PriorCheck, case: Case) -> None:
         most = max(others, key=lambda other: abs(other.shift or 0))
         flagged = abs(most.shift or 0) > NOTABLE_SHIFT
         sentence = (
-            f"The answer {'depends' if flagged else 'depends little'} on the prior: of {len(others)} others, the "
-            f"{most.name} prior moves it most, shifting {most.shifted_parameter} by {most.shift:+.2f} posterior sd."
+            f"The answer {'depends' if flagged else 'depends little'} on the prior: the largest shift, under the "
+            f"{most.name} prior, is {most.shift:+.2f} posterior sd in {most.shifted_parameter}."
         )
     else:
         flagged, sentence = False, "There is no other prior to compare with; give one as an alternative."

@@ -60,7 +60,7 @@ def _line_frame(case: Case, size: int, rng: np.random.Generator) -> LineFrame:
     # One window for every frame shows the posterior shrink, as long as the last can still be seen in it.
     final = np.array([case.posterior.marginals[name].ppf([0.05, 0.95]) for name in weights.entries])
     window = final.mean(axis=1, keepdims=True) + np.diff(final) * [-6, 6]
-    grid = np.stack(np.meshgrid(*(np.linspace(*ends, _GRID) for ends in window)), axis=-1)
+    grid = np.stack(np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in window)), axis=-1)
     x = np.linspace(case.rows["x"].min(), case.rows["x"].max(), 30)
     frame = LineFrame(
         n=size, likelihood=None, posterior=None, extent=window.ravel().tolist(), x=x.tolist(), lines=[], points=[]

@@ -222,7 +222,7 @@ def _delimited(
             chunk.index += skipped + 1
             if chunk[width].notna().any():
                 raise InputError(
-                    f"line {chunk[width].first_valid_index()} has more cells than the header; is a decimal comma unquoted?"
+                    f"line {chunk[width].first_valid_index()} has more cells than the header (a decimal comma?)"
                 )
             filled = chunk.notna().any(axis=1)
             # Parsed as numbers, a row of NA looks like a blank line, but must be counted as missing.

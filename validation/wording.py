@@ -18,8 +18,13 @@ def number(value: float | None, spread: float | None = None, digits: int = 4) ->
 
 
 def interval(lower: float | None, upper: float | None) -> str:
-    width = None if lower is None or upper is None else 4 * (upper - lower)
-    return f"{number(lower, width, 3)} to {number(upper, width, 3)}"
+    """Ends that are close to each other get the same decimal places, enough to tell them apart."""
+    if lower is None or upper is None or lower >= upper or (lower % 1 == 0 and upper % 1 == 0):
+        return f"{number(lower)} to {number(upper)}"
+    places = 2 - math.floor(math.log10(upper - lower))
+    if -9 < places < 7 and min(abs(lower), abs(upper)) > (upper - lower) / 10:
+        return f"{lower:,.{max(places, 0)}f} to {upper:,.{max(places, 0)}f}"
+    return f"{number(lower, 4 * (upper - lower), 3)} to {number(upper, 4 * (upper - lower), 3)}"
 
 
 def plural(count: float, noun: str) -> str:
