@@ -105,7 +105,7 @@ class DirichletPrior(Labelled):
         p, alpha = params["p"][..., order], self.alpha[order]
         left = np.cumsum(p[..., ::-1], axis=-1)[..., ::-1]
         shares = np.divide(p, left, out=np.zeros_like(p), where=left > 0)
-        names = [f"p[{self.names[i]}] given the rarer categories" for i in order]
+        names = [f"conditional share {rank + 1} of p, rarest first" for rank in range(self.size)]
         names[0] = f"p[{self.names[order[0]]}]"
         return [
             Pivot(names[k], stats.beta(alpha[k], alpha[k + 1 :].sum()), shares[..., k]) for k in range(self.size - 1)

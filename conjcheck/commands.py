@@ -18,7 +18,7 @@ from validation.cases import Case, Settings
 from validation.journal import Journal
 from validation.records import Results
 from validation.registry import PAIRS
-from validation.runner import results_of, run_cases
+from validation.runner import require_feasible, results_of, run_cases
 from validation.storage import load_results
 from validation.verdicts import Verdict
 from validation.workers import Progress, Workers
@@ -84,6 +84,9 @@ class _Session:
         return status
 
     def run_cases(self, cases: Sequence[Case], settings: Settings) -> int:
+        # Bad input must not leave an empty report folder behind.
+        for case in cases:
+            require_feasible(case, settings)
         return self.run(lambda *tracking: run_cases(cases, settings, self.workers, *tracking), len(cases), "cases")
 
     def finish(self, results: Results, *, keep_results: bool = False) -> int:

@@ -40,7 +40,10 @@ class Target:
         compiled, rest = self.program.log_density, (np.array(float(jacobian)), *self.data)
 
         def evaluate(position: np.ndarray) -> tuple[float, np.ndarray]:
-            logp, gradient = compiled(position, *rest)
+            try:
+                logp, gradient = compiled(position, *rest)
+            except np.linalg.LinAlgError:  # a matrix so extreme that it has rounded to singular
+                return -np.inf, np.zeros_like(position)
             return float(logp), gradient
 
         return evaluate

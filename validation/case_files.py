@@ -1,6 +1,5 @@
 """Cases as the command line and case files state them, and the built-in suite."""
 
-import io
 import tomllib
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -14,11 +13,12 @@ from analytic.errors import InputError, unknown
 from analytic.model import Model
 from validation.assembly import Request, build_cases
 from validation.cases import Case, Settings
+from validation.delimited import decoded
 from validation.priors import build_prior, load_posteriors, parse_keys
 from validation.questions import DEFAULT_THRESHOLD
 from validation.registry import CORE, PAIRS, Pair
 from validation.storage import first_problem
-from validation.tables import detect_encoding, read_bytes
+from validation.tables import read_bytes
 
 _ROLES = ("y", "x", "trials", "exposure", "event", "count")
 _MODEL_OPTIONS = ("labels", "degree", "basis", "centres", "width")
@@ -158,8 +158,7 @@ class CaseSpec(BaseModel):
 
 def read_case_file(path: Path) -> list[Case]:
     try:
-        content = read_bytes(path)
-        document = tomllib.loads(io.TextIOWrapper(io.BytesIO(content), detect_encoding(content)).read())
+        document = tomllib.loads(decoded(read_bytes(path)).read())
     except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     tables = document.get("case")

@@ -181,9 +181,7 @@ def _fault_where_sampled(record: CaseRecord, pairing: Pairing, last: Attempt, rn
     """Draws disagree although the density agreed on the exact posterior. Says what is wrong with the model, if it is."""
     if pairing.other_parameters:
         record.blame = None
-        record.reason = (
-            f"{record.reason[:-1]}; without the density check, either the model or the sampler may be at fault."
-        )
+        record.reason = f"{record.reason[:-1]}; with no density check, the model or the sampler may be at fault."
         return None
     failed = {check.kind for check in last.judgement.checks if check.outcome == Verdict.DISAGREE}
     if failed == {"predictive"}:

@@ -2,12 +2,12 @@
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.stats import rankdata
 
 from analytic.distributions.base import Distribution
 from analytic.distributions.tabulated import comparable, sample_moments
 from analytic.domains import Array
 from validation.records import Sampled
-from validation.scores import normal_scores
 
 FEWEST_DRAWS = 8
 LEAST_ESS = 100
@@ -44,17 +44,17 @@ def stuck_chain(values: Array, clear: Array) -> int | None:
     return int(np.argmax(still)) if still.any() else None
 
 
-def copied(values: Array, clear: Array, uniform: Array, blur: float, ess: float) -> str | None:
+def copied(values: Array, clear: Array, blur: float, ess: float) -> str | None:
     """How the chains repeat each other or themselves, if they do: their ESS would then be overstated."""
     fresh = clear & (np.diff(values, axis=1, prepend=np.nan) != 0)
     moves = values[fresh]
     # Rounding makes some values meet by chance.
-    if len(moves) > 50 and 1 - len(np.unique(moves)) / len(moves) > 0.05 + 4 * blur * len(moves):
+    if len(moves) > 50 and 1 - len(np.unique(moves)) / len(moves) > 0.05 + 4 * blur * values.size:
         return "the same draws occur more than once, as when chains are copies of each other"
     if not 1 < len(values) <= 1000:
         return None
     with np.errstate(all="ignore"):
-        likeness = np.abs(np.triu(np.nan_to_num(np.corrcoef(normal_scores(uniform))), 1))
+        likeness = np.abs(np.triu(np.nan_to_num(np.corrcoef(rankdata(values, axis=1))), 1))
     if likeness.max() > np.tanh(max(0.3, 7 * np.sqrt(len(values) / ess))):
         first, second = np.unravel_index(likeness.argmax(), likeness.shape)
         return f"chains {first + 1} and {second + 1} move together, as copies or chains with one seed do"

@@ -13,8 +13,9 @@ from analytic.domains import Array
 from analytic.errors import InputError, RowError
 from analytic.model import Model
 from validation.cells import MISSING_SPELLINGS, parse_numbers
+from validation.delimited import decoded, find_header
 from validation.draws import Names, gather
-from validation.tables import detect_encoding, find_header, read_bytes
+from validation.tables import read_bytes
 
 _INDEX_COLUMNS = {"chain": "chain", ".chain": "chain", "chain__": "chain", "draw": "draw", ".iteration": "draw"}
 
@@ -54,7 +55,7 @@ def _stan_warmup(text: str) -> int:
 
 
 def _csv(content: bytes, model: Model, names: Names) -> dict[str, Array]:
-    text = io.TextIOWrapper(io.BytesIO(content), detect_encoding(content)).read()
+    text = decoded(content).read()
     body = re.sub(r"^#.*\n?", "", text, flags=re.MULTILINE)
     ours = [name for variable in model.variables for name in (variable.name, *variable.entries)]
     separator, through_header, header = find_header(
@@ -70,7 +71,6 @@ def _csv(content: bytes, model: Model, names: Names) -> dict[str, Array]:
             header=None,
             skipinitialspace=True,
             na_values=MISSING_SPELLINGS,
-            float_precision="round_trip",
         )
     except ValueError as error:
         raise InputError(f"no table of draws: {error}") from None

@@ -110,7 +110,7 @@ def judge(posterior: Model, draws: Params, rng: np.random.Generator, predicted: 
     resolution = (critical + POWER_Z) / np.sqrt(mean_ess)
     # At the ESS that would do, the t correction is small.
     needed = chains * length / mean_ess * 1.3 * ((critical_z(len(tests) * 4, 600) + POWER_Z) / COARSEST_RESOLUTION) ** 2
-    obstacle = _obstacle(posterior, draws, precision, scores, mean_ess, rng)
+    obstacle = _obstacle(posterior, draws, precision, mean_ess, rng)
     r_hats = {name: summary.r_hat or np.inf for name, summary in parameters.items()}
     unmixed = max(r_hats, key=r_hats.__getitem__)
     # A parameter's own discrepancy explains itself better than a pivot's or a prediction's.
@@ -154,7 +154,6 @@ def _obstacle(
     posterior: Model,
     draws: Params,
     precision: Precision,
-    scores: Mapping[str, Array],
     ess: float,
     rng: np.random.Generator,
 ) -> str | None:
@@ -166,7 +165,7 @@ def _obstacle(
     blur = rounding_blur(posterior, draws, precision, rng)
     if blur > WORST_BLUR:
         return "they are stored with too few digits for a posterior this narrow"
-    copies = (diagnostics.copied(values, clear[name], scores[name], blur, ess) for name, values in entries.items())
+    copies = (diagnostics.copied(values, clear[name], blur, ess) for name, values in entries.items())
     return next(filter(None, copies), None)
 
 

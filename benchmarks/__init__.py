@@ -1,0 +1,1 @@
+"""Measurements: error rates of the verdict, and speed against hand-written baselines."""

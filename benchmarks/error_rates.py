@@ -1,0 +1,98 @@
+"""How often the verdict is wrong, beside two common checks on the same draws. Prints a Markdown table."""
+
+import argparse
+import zlib
+from collections import Counter
+from functools import cache
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy import stats
+
+from analytic.variables import flatten
+from benchmarks.scenarios import SCENARIOS
+from validation.judge import judge, with_control
+from validation.registry import PAIRS
+
+SEED = 20261225
+BATCH = 50
+NUTS_RUNS = 70  # for each built-in case
+
+
+def fixed_tolerance_fails(posterior, entries):
+    """Each mean and sd within 5% of the exact one, where that exists."""
+    for name, values in entries.items():
+        exact = posterior.described[name]
+        for found, wanted in ((values.mean(), exact["mean"]), (values.std(), exact["sd"])):
+            if wanted is not None and abs(found - wanted) > 0.05 * abs(wanted):
+                return True
+    return False
+
+
+def thinned_ks_fails(posterior, entries, judgement):
+    """Kolmogorov-Smirnov on each marginal, thinned to its ESS, at 0.001 over all of them."""
+    for name, values in entries.items():
+        step = int(np.ceil(values.size / judgement.parameters[name].ess_bulk))
+        if stats.kstest(values[:, ::step].ravel(), posterior.marginals[name].cdf).pvalue < 0.001 / len(entries):
+            return True
+    return False
+
+
+def simulated_batch(name, runs):
+    scenario, tally = SCENARIOS[name], Counter()
+    for run in runs:
+        rng = np.random.default_rng([SEED, zlib.crc32(name.encode()), run])
+        posterior, draws = scenario.posterior, scenario.draws(rng)
+        entries = flatten(posterior.variables, draws)
+        judgement = with_control(posterior, judge(posterior, draws, rng), 10_000, rng)
+        tally.update({judgement.verdict: 1, "runs": 1})
+        tally["fixed"] += fixed_tolerance_fails(posterior, entries)
+        tally["ks"] += thinned_ks_fails(posterior, entries, judgement)
+    return tally
+
+
+@cache
+def _case(model):
+    from validation.case_files import example_case
+
+    return example_case(PAIRS[model])
+
+
+def nuts_batch(model, runs):
+    from validation.cases import Settings
+    from validation.cross_check import cross_check
+
+    tally = Counter()
+    for run in runs:
+        record = _case(model).blank_record()
+        cross_check(record, _case(model), Settings(seed=SEED + run))
+        tally.update({record.verdict: 1, "runs": 1, "second runs": any(run.careful for run in record.runs)})
+    return tally
+
+
+def share(count, runs):
+    low, high = stats.binomtest(int(count), runs).proportion_ci()
+    return f"{100 * count / runs:.4g}% ({100 * low:.3g} to {100 * high:.4g})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="a multiple of the standard number of runs")
+    scale = parser.parse_args().scale
+    pool = Parallel(-1)
+    print("| Draws | Runs | `disagree` | `agree` | 5% tolerance fails | Thinned KS fails |\n|" + "---|" * 6)
+    for name, scenario in SCENARIOS.items():
+        runs = range(max(1, round(scale * scenario.runs)))
+        tally = sum(pool(delayed(simulated_batch)(name, runs[i : i + BATCH]) for i in runs[::BATCH]), Counter())
+        cells = [share(tally[key], len(runs)) for key in ("disagree", "agree")]
+        cells += [f"{100 * tally[key] / len(runs):.4g}%" for key in ("fixed", "ks")]
+        print(f"| {name} | {len(runs):,} | {' | '.join(cells)} |", flush=True)
+    runs = range(max(1, round(scale * NUTS_RUNS)))
+    tally = sum(pool(delayed(nuts_batch)(model, runs) for model in PAIRS), Counter())
+    cells = [share(tally[key], tally["runs"]) for key in ("disagree", "agree")]
+    print(f"| real NUTS runs of the {len(PAIRS)} built-in cases | {tally['runs']:,} | {' | '.join(cells)} | | |")
+    print(f"\n{tally['second runs']} of the NUTS runs needed a second one.")
+
+
+if __name__ == "__main__":
+    main()
