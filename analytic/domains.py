@@ -22,7 +22,7 @@ class Domain:
         return (np.abs(values) <= LARGEST) & self.test(values)
 
     def complaint(self, value: float) -> str:
-        return f"{value:.15g} is " + ("too large" if LARGEST < abs(value) < np.inf else f"not {self.description}")
+        return f"{value:.15g} is " + ("too large" if abs(value) > LARGEST else f"not {self.description}")
 
 
 REAL = Domain("a finite number", np.isfinite)

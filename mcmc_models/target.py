@@ -14,7 +14,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
 
 from mcmc_models.program import Forward, Program
-from mcmc_models.twin import Given, Numbers, Twin, TwinModel
+from mcmc_models.twin import Given, Numbers, Tensor, Twin, TwinModel
 
 type Draws = Mapping[str, np.ndarray]
 # (parameter draws, the new row, a generator) -> one y for each draw
@@ -125,15 +125,20 @@ def twin_target(twin: Twin, prior: Numbers, columns: Mapping[str, np.ndarray]) -
     )
 
 
-def model_target(model: pm.Model, y_shape: tuple[int, ...]) -> Target:
-    """Anyone's model. It predicts its own first row, if it has one observed variable shaped like y."""
+def _holds(observations: Tensor, y: np.ndarray) -> bool:
+    values = observations.eval(mode="FAST_COMPILE")
+    return values.shape == y.shape and np.allclose(values, y, rtol=1e-12, atol=0)
+
+
+def model_target(model: pm.Model, y: np.ndarray | None) -> Target:
+    """Anyone's model. It predicts its own first row, if its one observed variable holds `y`."""
     graph = ancestors([*model.basic_RVs, *model.deterministics, *model.potentials, *model.rvs_to_values.values()])
     data = [node for node in graph if isinstance(node, SharedVariable) and isinstance(node.type, TensorType)]
     values = [shared.get_value() for shared in data]
     start = model.initial_point(random_seed=0)
     program = Program(model, data, [start[value.name].shape for value in model.value_vars])
     observed = model.observed_RVs
-    if len(observed) != 1 or tuple(model.rvs_to_values[observed[0]].shape.eval(mode="FAST_COMPILE")) != y_shape:
+    if len(observed) != 1 or y is None or not _holds(model.rvs_to_values[observed[0]], y):
         return Target(program, values, True, None)
 
     def predict(draws: Draws, new: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
@@ -142,7 +147,7 @@ def model_target(model: pm.Model, y_shape: tuple[int, ...]) -> Target:
         first_row = vectorize_graph(graph_replace(observed[0], single, strict=False), batched)[:, 0]
         forward = Forward(list(batched.values()), data, first_row)
         columns = [draws[rv.name] for rv in single]
-        blocks = np.array_split(np.arange(len(columns[0])), 1 + len(columns[0]) * y_shape[0] // 10_000_000)
+        blocks = np.array_split(np.arange(len(columns[0])), 1 + len(columns[0]) * len(y) // 10_000_000)
         return np.concatenate([forward([*(column[block] for column in columns), *values], rng) for block in blocks])
 
     return Target(program, values, True, predict)

@@ -73,7 +73,7 @@ def test_internal_error_exits_70(monkeypatch):
 
 
 def test_suite_and_models(cli, cases_from):
-    assert len(json.loads(cli("models", "--json").stdout)) == 29
+    assert len(json.loads(cli("models", "--json").stdout)) == len(commands.PAIRS)
     assert [case["model"] for case in cases_from("suite", "--only", "horse")] == ["gamma-poisson"]
     assert "--all" in cli("suite", "--only", "gamma-pareto", status=2).stderr
 

@@ -142,6 +142,7 @@ def long_table(rates):
 def test_draw_files(cli, kicks, rates, tmp_path):
     long_table(rates).sample(frac=1, random_state=0).to_csv("long.csv", index=False, sep=";", decimal=",")
     cli(*POISSON, "--draws", "long.csv", "--json")
+    cli(*POISSON, "--draws", "long.csv", "--resolution", 0.01, "--json", status=3)
     arviz_base.from_dict({"posterior": {"lam": rates}}).to_netcdf("draws.nc")
     cli(*POISSON, "--draws", "draws.nc", "--var", "rate=lam", "--json")
     for i, chain in enumerate(rates):

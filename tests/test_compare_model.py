@@ -87,6 +87,13 @@ def test_pymc_dirichlet_with_its_own_transform():
     assert set(result.checks()["outcome"]) == {"agree"}
 
 
+def test_a_model_of_transformed_data_is_not_failed_on_its_predictions():
+    with pm.Model() as model:
+        pm.Geometric("trials", pm.Beta("p", 2, 3), observed=COUNTS + 1)
+    result = cc.compare_model(cc.BetaGeometric(alpha=2, beta=3), model, y=COUNTS)
+    assert (result.verdict, outcomes(result)["predictive"]) == ("agree", {"skipped"})
+
+
 def test_unknown_variable_is_named():
     with pytest.raises(cc.InputError, match=r"'rate'.*theta"):
         cc.compare_model(PRIOR, poisson(lambda: pm.Gamma("theta", 2.5, 2.4)), y=COUNTS)

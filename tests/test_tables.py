@@ -92,6 +92,11 @@ def test_missing_values_are_counted(cli, text):
     assert cc.load("conjcheck-report").posterior.mean == 3
 
 
+def test_short_utf8_is_not_taken_for_another_encoding(cases_from):
+    (case,) = cases_from("exact", "-", *NORMAL, "--y", "y", "--by", "g", stdin="g,y\n纠溃悲乘,1\n")
+    assert case["group"] == "纠溃悲乘"
+
+
 def test_binary_words_and_success(cli, cases_from):
     flags = ("exact", "-", "--model", "beta-bernoulli", "--prior", "alpha=1, beta=1", "--y", "y")
     for text, more in (

@@ -151,7 +151,7 @@ def _groups(whole: Case, by: Any, request: Request) -> list[Case]:
         raise InputError(f"by has {len(labels)} rows, but y has {len(rows) + len(rows.missing)}")
     require_within("groups", len(labels.categories))
     if not len(labels.categories):
-        raise InputError("by has no group in any row")
+        raise InputError(f"no row has a group in {request.by!r}" if request.data is not None else "by has no groups")
     kept = np.delete(labels.codes, rows.missing)
     members = pd.Series(kept).groupby(kept).indices
     left_out = pd.Series(labels.codes[rows.missing]).value_counts()

@@ -6,7 +6,7 @@ import numpy as np
 
 from analytic.variables import Params
 from validation import curves
-from validation.cases import Case
+from validation.cases import Case, Settings
 from validation.exact import plots
 from validation.judge import Judgement, Predicted, judge, with_control
 from validation.records import CaseRecord, Mcmc
@@ -38,6 +38,16 @@ def record_draws(
     return record.mcmc
 
 
-def compare_draws(record: CaseRecord, case: Case, draws: Params, rng: np.random.Generator) -> None:
+def require_resolution(record: CaseRecord, wanted: float | None, shortfall: str) -> None:
+    if record.verdict is Verdict.AGREE and wanted and (record.resolution or 0) > wanted:
+        record.verdict = Verdict.INCONCLUSIVE
+        record.reason = (
+            f"The draws match to a resolution of {record.resolution:.2g} sd, not the {wanted:g} asked for: {shortfall}."
+        )
+
+
+def compare_draws(record: CaseRecord, case: Case, settings: Settings, draws: Params) -> None:
     """Judges draws that were made elsewhere. There can be no second run."""
+    rng = case.generator(settings.seed, "check")
     record_draws(record, case, "external", draws, judge(case.posterior, draws, rng), rng)
+    require_resolution(record, settings.resolution, "halving it takes four times the draws")

@@ -13,7 +13,7 @@ from analytic.variables import Params
 from mcmc_models.sampling import SAMPLERS, Chains, Plan, Sampler
 from mcmc_models.target import Target, model_target, twin_target
 from validation.cases import DEFAULT_SAMPLES, Case, Settings
-from validation.comparison import record_draws
+from validation.comparison import record_draws, require_resolution
 from validation.density import Pairing, check_density, check_map
 from validation.draws import Names, in_their_names
 from validation.judge import Judgement, Predicted, judge
@@ -48,7 +48,9 @@ def their_pairing(case: Case, model: object, names: Names) -> Pairing:
         raise InputError(f"expected a PyMC model with free variables, not {model!r}")
     if model.discrete_value_vars:
         raise InputError(f"the model's parameters must be continuous, and {model.discrete_value_vars[0]} is not")
-    target = model_target(model, case.rows.y.shape if len(case.rows) else (-1,))
+    # Forward draws of a censored lifetime would be censored too, which the exact predictive is not.
+    can_predict = len(case.rows) and np.all(case.rows.columns.get("event", 1))
+    target = model_target(model, case.rows.y if can_predict else None)
     pairing = Pairing(case.prior, case.rows, case.posterior, target, names, is_ours=False)
     pairing.points(np.zeros((2, target.size)))
     return pairing
@@ -139,12 +141,7 @@ def cross_check(
         for check in record.checks:
             if check.outcome == Verdict.INCONCLUSIVE:
                 record.verdict, record.reason = Verdict.INCONCLUSIVE, f"The draws match, but {check.detail}."
-    if record.verdict is Verdict.AGREE and settings.resolution and (record.resolution or 0) > settings.resolution:
-        record.verdict = Verdict.INCONCLUSIVE
-        record.reason = (
-            f"The budget of draws was spent at a resolution of {record.resolution:.2g} sd, short of the "
-            f"{settings.resolution:g} asked for; the draws match that far."
-        )
+    require_resolution(record, settings.resolution, "the budget of draws is spent")
 
 
 def _record_attempts(
@@ -161,7 +158,7 @@ def _record_attempts(
     mcmc.divergences = divergences = last.chains.divergences
     if not last.predicted:
         why = (
-            "the model has no one observed variable shaped like y"
+            "the model has no one variable that observes y uncensored"
             if pairing.target.predict is None
             else "draws are not finite"
         )
@@ -178,7 +175,7 @@ def _record_attempts(
 
 
 def _fault_where_sampled(record: CaseRecord, pairing: Pairing, last: Attempt, rng: np.random.Generator) -> str | None:
-    """Draws disagree although the density agreed on the exact posterior. Says what is wrong with the model, if it is."""
+    """For draws that disagree although the density passed: what is wrong with the model, if anything is."""
     if pairing.other_parameters:
         record.blame = None
         record.reason = f"{record.reason[:-1]}; with no density check, the model or the sampler may be at fault."

@@ -25,7 +25,9 @@ class _NotPlainNumbers(Exception):
 def detect_encoding(content: bytes, stated: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=[stated] if stated else ["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = from_bytes(content, cp_isolation=[stated] if stated else ["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Bytes that are valid UTF-8 are UTF-8, however tidy they look in another encoding.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"not text in {stated or 'UTF-8, UTF-16 or Windows-1252'}: name its encoding with --encoding")
     return "utf-8-sig" if match.encoding == "utf_8" else match.encoding

@@ -41,7 +41,7 @@ def _judge(record: CaseRecord, case: Case, settings: Settings) -> None:
     if case.draws is not None:
         from validation.comparison import compare_draws
 
-        compare_draws(record, case, case.draws, case.generator(settings.seed, "check"))
+        compare_draws(record, case, settings, case.draws)
     else:
         from validation.cross_check import cross_check
 

@@ -1,0 +1,49 @@
+"""The manual's examples run, and its tables match the code. `console` blocks install or start services, and are left."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from analytic import limits as model_limits
+from validation import limits as job_limits
+from validation.registry import PAIRS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples(cli, page):
+    shutil.copytree(ROOT / "examples", "examples")
+    namespace = {"__name__": __name__}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, namespace)
+            continue
+        for line in code.replace("\\\n", " ").splitlines():
+            program, *arguments = shlex.split(line)
+            assert program == "conjcheck"
+            cli(*arguments, *(["--jobs", 1] if arguments[0] != "report" else []))
+
+
+def test_example_case_file(cases_from):
+    assert {case["verdict"] for case in cases_from("suite", ROOT / "examples/cases.toml", "--jobs", 1)} == {"agree"}
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_tables_list_every_model_and_limit():
+    assert re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/models.md").read_text(), re.MULTILINE) == list(PAIRS)
+    for name, most in (model_limits.LIMITS | job_limits.LIMITS).items():
+        assert f"| {name} | {most:,} |" in (ROOT / "docs/speed.md").read_text()
