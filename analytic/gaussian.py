@@ -118,7 +118,8 @@ class GaussianPrior(Labelled):
         if self.factor is None:
             return numbers
         # A posterior used as a prior is stated by its factor: its covariance may have lost most of its digits.
-        return {key: numbers[key] for key in numbers.keys() - {"cov", "precision"}} | {"factor": self.factor}
+        stated = {"factor": self.factor, "target": self.target}
+        return {key: numbers[key] for key in numbers.keys() - {"cov", "precision"}} | stated
 
     def _moved(self, squares: Squares) -> Self:
         moved = self.changed(factor=squares.factor, target=squares.target, mean=squares.solution())
@@ -138,7 +139,11 @@ class GaussianPrior(Labelled):
         return None
 
     def standardised(self, params: Params) -> Array:
-        return (params[self.vector] - self.mean) @ self.squares.factor.T
+        factor, target, _ = self.squares
+        if self.factor is not None and self.cov is None and self.squares.rank() < self.size:
+            # No mean is determined yet, and the target may lie outside the factor's range.
+            return params[self.vector] @ factor.T - target
+        return (params[self.vector] - self.mean) @ factor.T
 
     def log_kernel(self, params: Params) -> Values:
         return -(self.standardised(params) ** 2).sum(axis=-1) / 2
@@ -147,13 +152,10 @@ class GaussianPrior(Labelled):
         return self.size * LOG_2PI / 2 - np.log(np.abs(np.diag(self.squares.factor))).sum()
 
     def _joined(self, rows: Rows) -> tuple[Squares, float]:
-        """Prior and data together, with all that no vector can fit moved into the residual; and c."""
+        """Prior and data together, and c."""
         data, constant = self._data(rows)
         prior = self.squares
-        joined = data.plus(prior.factor, prior.target) if prior.factor.any() else data
-        if joined.rank() < self.size:
-            joined = Squares(joined.factor, joined.factor @ joined.solution(), joined.minimum())
-        return joined, constant
+        return data.plus(prior.factor, prior.target) if prior.factor.any() else data, constant
 
     def _absorb(self, rows: Rows) -> tuple[Self, float]:
         joined, constant = self._joined(rows)

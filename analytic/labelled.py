@@ -104,8 +104,12 @@ class Labelled(Model):
 
     def _table(self, role: str, values: Any) -> tuple[Self, Array]:
         """The role's columns in the order of the labels, which are fixed here if they are not yet."""
-        if isinstance(values, Mapping) or (isinstance(values, pd.Series) and values.name and self.labels is None):
-            values = pd.DataFrame(values)
+        if isinstance(values, Mapping):
+            if len({np.size(column) for column in values.values()}) > 1:
+                raise InputError(f"the columns of {role} differ in length")
+            values = pd.DataFrame({label: np.ravel(column) for label, column in values.items()})
+        elif isinstance(values, pd.Series) and isinstance(values.name, str) and self.labels is None:
+            values = values.to_frame()
         if isinstance(values, pd.DataFrame):
             columns = [label_text(column) for column in values.columns]
             model = self if self.labels else self.labelled(columns)

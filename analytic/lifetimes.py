@@ -57,8 +57,7 @@ class InverseGammaWeibull(ExponentialLikelihood, InverseGammaPrior):
     data_shape: float = known(POSITIVE)
 
     def impossible(self, rows: Rows) -> Iterable[Impossible]:
-        at_zero = (rows.y == 0) & (rows["event"] == 1) & (self.data_shape != 1)
-        yield "y", at_zero, "is not a possible Weibull lifetime"
+        yield "y", (rows.y == 0) & (rows["event"] == 1), "is not a possible Weibull lifetime"
         yield "y", xlogy(self.data_shape, rows.y) > 345, "is too large to raise to data_shape: use larger units"
 
     def _terms(self, rows: Rows) -> tuple[Values, Values, Values]:

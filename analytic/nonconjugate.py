@@ -232,10 +232,6 @@ class Mixture(BorrowedLikelihood):
     def _distribution(self) -> Distribution:
         return self._mix(part.distribution for part in self.components)
 
-    def _sample(self, size: tuple[int, ...], rng: np.random.Generator) -> dict[str, Array]:
-        draws = [part.sample(size, rng)[self.parameter.name] for part in self.components]
-        return {self.parameter.name: np.choose(rng.choice(len(draws), size, p=self.weights), draws)}
-
     def mode(self) -> Point:
         modes = [part.mode() for part in self.components]
         if spikes := [mode for mode in modes if mode.unbounded or "unbounded" in (mode.note or "")]:

@@ -32,6 +32,6 @@ def _counts(given: Given, p: Tensor) -> Tensor:
 dirichlet_categorical = Twin(
     _probabilities,
     lambda given, p: pm.Categorical.dist(p),
-    lambda given, distribution: pm.logp(distribution, pt.cast(given["y"], "int64")),
+    lambda given, distribution, p: pm.logp(distribution, pt.cast(given["y"], "int64")),
 )
 dirichlet_multinomial = Twin(_probabilities, _counts)

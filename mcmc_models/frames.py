@@ -18,10 +18,14 @@ def precision_root(numbers: Numbers) -> np.ndarray:
     return (vectors * np.sqrt(np.where(values > 1e-14, values, 0))).T * scales
 
 
+def prior_target(numbers: Numbers) -> np.ndarray:
+    """The t for which the prior's log density is −|Av − t|² / 2, with A from `precision_root`."""
+    return numbers["target"] if "target" in numbers else precision_root(numbers) @ numbers["mean"]
+
+
 def least_squares(numbers: Numbers, design: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The fit to these rows and the prior mean, its triangular factor, and its residual sum of squares."""
-    root = precision_root(numbers)
-    stacked, goals = np.vstack([design, root]), np.concatenate([targets, root @ numbers["mean"]])
+    stacked, goals = np.vstack([design, precision_root(numbers)]), np.concatenate([targets, prior_target(numbers)])
     q, factor = np.linalg.qr(stacked)
     fit = solve_triangular(factor, q.T @ goals)
     return fit, factor, float(((goals - stacked @ fit) ** 2).sum())

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy.linalg import solve_triangular
 
-from mcmc_models.frames import least_squares, precision_root
+from mcmc_models.frames import least_squares, precision_root, prior_target
 from mcmc_models.scalar_priors import INVERSE_GAMMA, conjugate, kernel_prior
 from mcmc_models.transforms import Framed, ScaledLog
 from mcmc_models.twin import Given, Numbers, Tensor, Twin
@@ -33,10 +33,10 @@ def _vector(name: str, given: Given, transform: Framed, sd: Any = 1.0) -> Tensor
     if given.choose(_has_full_rank):
         return pm.MvNormal(name, mean, chol=sd * given.derive(_cov_factor)[0], transform=transform)
     given.normalised = False
-    (root,) = given.derive(lambda numbers: (precision_root(numbers),))
+    root, target = given.derive(lambda numbers: (precision_root(numbers), prior_target(numbers)))
 
     def kernel(vector: Tensor) -> Tensor:
-        return -(((root * (vector - mean)).sum(axis=1) / sd) ** 2).sum() / 2 - mean.shape[0] * pt.log(sd)
+        return -((((root * vector).sum(axis=1) - target) / sd) ** 2).sum() / 2 - mean.shape[0] * pt.log(sd)
 
     return kernel_prior(name, transform, kernel, shape=mean.shape)
 

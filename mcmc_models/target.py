@@ -93,8 +93,9 @@ class _Built:
         self._forward: tuple[Given, Forward] | None = None
         with TwinModel(check_bounds=False, model=None) as model:
             twin.prior(self.given)
-            distribution = twin.likelihood(self.given, **{rv.name: rv for rv in model.free_RVs})
-            pm.Potential("likelihood", (self.given["count"] * twin.row_logp(self.given, distribution)).sum())
+            params = {rv.name: rv for rv in model.free_RVs}
+            row_logp = twin.row_logp(self.given, twin.likelihood(self.given, **params), **params)
+            pm.Potential("likelihood", (self.given["count"] * row_logp).sum())
         shapes = [(model.rvs_to_transforms[rv].size,) if rv.ndim else () for rv in model.free_RVs]
         self.program = Program(model, self.given.data, shapes)
 

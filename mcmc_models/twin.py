@@ -71,13 +71,8 @@ class TwinModel(pm.Model):
         return pt.sum(terms) if sum else terms
 
 
-def plain_logp(given: Given, distribution: Tensor) -> Tensor:
+def plain_logp(given: Given, distribution: Tensor, **params: Tensor) -> Tensor:
     return pm.logp(distribution, given["y"])
-
-
-def censored_logp(given: Given, distribution: Tensor) -> Tensor:
-    """A censored row only says that the lifetime was longer."""
-    return pt.switch(given["event"], pm.logp(distribution, given["y"]), pm.logccdf(distribution, given["y"]))
 
 
 class Twin(NamedTuple):
@@ -88,4 +83,4 @@ class Twin(NamedTuple):
 
     prior: Callable[[Given], object]
     likelihood: Callable[..., Tensor]
-    row_logp: Callable[[Given, Tensor], Tensor] = plain_logp
+    row_logp: Callable[..., Tensor] = plain_logp

@@ -18,7 +18,7 @@ VON_MISES = Law(
 )
 
 
-def _wrapped_logp(given: Given, distribution: Tensor) -> Tensor:
+def _wrapped_logp(given: Given, distribution: Tensor, mu: Tensor) -> Tensor:
     (angles,) = given.derive(lambda numbers: (np.angle(np.exp(1j * numbers["y"])),))
     return pm.logp(distribution, angles)
 

@@ -1,4 +1,4 @@
-"""The manual's examples run, and its tables match the code. `console` blocks install or start services, and are left."""
+"""The manual's examples run, and its tables match the code. `console` blocks, which install things, are left."""
 
 import re
 import shlex

@@ -50,6 +50,12 @@ def test_bases(options, terms):
     assert plain.update(y=y, x=design).mean == approx(wanted)
 
 
+def test_prior_predictive_before_any_data():
+    prior = cc.LinearRegressionKnownNoise(mean=0, precision=2, noise_sd=0.2)
+    assert prior.predictive(x=[0, 1]).var() == approx([0.54, 1.04])
+    assert prior.predictive(x={"a": 1, "b": 2}).var() == approx(0.04 + (1 + 1 + 4) / 2)
+
+
 def test_biased_and_unbiased_spreads():
     y = np.random.default_rng(0).normal(size=(9, 2))
     one = cc.NormalGamma.reference().mle(y=y[:, 0])

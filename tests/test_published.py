@@ -35,6 +35,13 @@ def test_nist_regressions(shared, name, least):
         assert digits(prior.update(y=shuffled.y, x=shuffled[x]).mean, entry["coefficients"]) >= least - 0.5
 
 
+def test_filip_row_by_row(shared):
+    entry, table, model = nist(shared, "Filip")
+    for y, x in table.to_numpy():
+        model = model.update(y=y, x=x)
+    assert digits(model.mean, entry["coefficients"]) >= 6.5
+
+
 def test_filip_survives_storage_between_batches(shared, cli, cases_from):
     entry, table, _ = nist(shared, "Filip")
     table[:41].to_csv("a.csv", index=False)

@@ -122,7 +122,7 @@ def judge(posterior: Model, draws: Params, rng: np.random.Generator, predicted: 
     if obstacle:
         reason = f"The draws cannot be judged: {obstacle}."
     elif r_hats[unmixed] > WORST_R_HAT or slowest.ess < LEAST_ESS:
-        reason = f"The chains have not mixed or are too short ({mixing}); it would take at least {_about(needed)}."
+        reason = f"The chains have not mixed or are too short ({mixing}); it would take {_about(needed)}, or more."
     elif worst.outcome == Verdict.DISAGREE:
         verdict, reason = Verdict.DISAGREE, f"The draws differ from the exact answer in {_difference(worst)}."
     elif r_hats[unmixed] > GOOD_R_HAT:

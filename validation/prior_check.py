@@ -65,5 +65,8 @@ def _check_conflict(check: PriorCheck, case: Case, rng: np.random.Generator) -> 
     sentence = f"The data {verb} with the prior: under it, data this surprising have probability {size}."
     pictures = []
     if conflict.expected is not None and np.isfinite(conflict.observed):
-        pictures = [curves.curve(conflict.label, {"prior": conflict.expected}, mark=float(conflict.observed))]
+        # The quantiles of our own count distributions cost a long sum each, and draws do for a picture.
+        expected = conflict.expected
+        expected = expected.rvs(20_000, rng) if getattr(expected, "discrete", False) else expected
+        pictures = [curves.curve(conflict.label, {"prior": expected}, mark=float(conflict.observed))]
     check.findings.append(Finding(topic="conflict", flagged=flagged, sentence=sentence, curves=pictures))

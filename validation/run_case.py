@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from analytic.errors import InputError
@@ -26,8 +27,11 @@ _thread_pools = cache(ThreadpoolController)
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """One job at a time in a process, as PyMC needs; one BLAS thread, so that sums round alike everywhere."""
-    with _lock, _thread_pools().limit(limits=1):
+    """One job at a time in a process, as PyMC needs; one BLAS thread, so that sums round alike everywhere.
+
+    Overflow is expected under vague priors, and shows in the record as null.
+    """
+    with _lock, _thread_pools().limit(limits=1), np.errstate(all="ignore"):
         yield
 
 

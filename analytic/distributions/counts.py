@@ -98,6 +98,13 @@ class BetaNegativeBinomial(_BetaMixedCount):
     def cdf(self, x: Values) -> Values:
         return 1 - self.sf(x)
 
+    def rvs(self, size: Any = None, random_state: Any = None) -> Values:
+        rng = np.random.default_rng(random_state)
+        with np.errstate(divide="ignore", over="ignore"):
+            rate = rng.gamma(self.n, size=size) * (1 / np.asarray(rng.beta(self.alpha, self.beta, size)) - 1)
+        # Past 1e15 a Poisson count is its rate, as nearly as a float can say.
+        return np.where(rate > 1e15, np.floor(rate), rng.poisson(np.minimum(rate, 1e15)))[()]
+
     def mean(self) -> float:
         return self.n * self.beta / (self.alpha - 1) if self.alpha > 1 else np.inf
 

@@ -11,7 +11,7 @@ from analytic.domains import Array, Values
 
 
 class Mixed(Univariate):
-    """Each part is a distribution with its weight, or a vectorised one with a vector of weights."""
+    """Each part is a distribution with its weight; or, for `Compound`, a vectorised one with a vector of weights."""
 
     def __init__(self, parts: Sequence[tuple[Values, Distribution]]) -> None:
         self.parts = [(np.atleast_1d(weights), part) for weights, part in parts if np.any(weights > 0)]
@@ -49,6 +49,11 @@ class Mixed(Univariate):
     def ppf(self, q: Values) -> Values:
         found = super().ppf(q)
         return np.floor(found) if self.discrete else found
+
+    def rvs(self, size: Any = None, random_state: Any = None) -> Values:
+        rng = np.random.default_rng(random_state)
+        draws = [part.rvs(size=size, random_state=rng) for _, part in self.parts]
+        return np.choose(rng.choice(len(draws), size, p=self.weights / self.weights.sum()), draws)
 
 
 class Compound(Mixed):

@@ -15,6 +15,7 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _LADDER = 4.0 ** np.arange(-249, 250)
 _TOLERANCE = 1e-14
 _MOST_PANELS = 4000
+_MOST_PIECES = 2000
 
 
 def _gauss(left: Array, right: Array) -> tuple[Array, Array]:
@@ -102,7 +103,8 @@ class Tabulated(Univariate):
         with np.errstate(all="ignore"):
             start, end = given(left), given(right)
             widths = np.abs(end.mean() - start.mean()) / np.maximum(start.std(), end.std())
-        pieces = np.clip(np.nan_to_num(np.ceil(widths), nan=2), 1, 200).astype(int)
+        pieces = np.clip(np.nan_to_num(np.ceil(widths), nan=2), 1, 200)
+        pieces = np.ceil(pieces * min(1, _MOST_PIECES / pieces.sum())).astype(int)
         cuts = [np.linspace(a, b, count + 1) for a, b, count in zip(left, right, pieces, strict=True)]
         return Compound(*self._nodes_on(np.unique(np.concatenate([self._edges, *cuts]))), given)
 
