@@ -4,11 +4,12 @@ import sys
 import time
 
 import arviz as az
+import numpy as np
 import pandas as pd
 import pymc as pm
 
 
-def check(y, sampler):
+def check(y: np.ndarray, sampler: str) -> tuple[object, ...]:
     with pm.Model():
         rate = pm.Gamma("rate", alpha=2, beta=1)
         pm.Poisson("y", rate, observed=y)

@@ -3,15 +3,18 @@
 import argparse
 import zlib
 from collections import Counter
-from functools import cache
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import stats
 
-from analytic.variables import flatten
+from analytic.model import Model
+from analytic.variables import Params, flatten
 from benchmarks.scenarios import SCENARIOS
-from validation.judge import judge, with_control
+from validation.case_files import example_case
+from validation.cases import Settings
+from validation.cross_check import cross_check
+from validation.judge import Judgement, judge, with_control
 from validation.registry import PAIRS
 
 SEED = 20261225
@@ -19,7 +22,7 @@ BATCH = 50
 NUTS_RUNS = 70  # for each built-in case
 
 
-def fixed_tolerance_fails(posterior, entries):
+def fixed_tolerance_fails(posterior: Model, entries: Params) -> bool:
     """Each mean and sd within 5% of the exact one, where that exists."""
     for name, values in entries.items():
         exact = posterior.described[name]
@@ -29,7 +32,7 @@ def fixed_tolerance_fails(posterior, entries):
     return False
 
 
-def thinned_ks_fails(posterior, entries, judgement):
+def thinned_ks_fails(posterior: Model, entries: Params, judgement: Judgement) -> bool:
     """Kolmogorov-Smirnov on each marginal, thinned to its ESS, at 0.001 over all of them."""
     for name, values in entries.items():
         step = int(np.ceil(values.size / judgement.parameters[name].ess_bulk))
@@ -38,7 +41,7 @@ def thinned_ks_fails(posterior, entries, judgement):
     return False
 
 
-def simulated_batch(name, runs):
+def simulated_batch(name: str, runs: range) -> Counter[str]:
     scenario, tally = SCENARIOS[name], Counter()
     for run in runs:
         rng = np.random.default_rng([SEED, zlib.crc32(name.encode()), run])
@@ -51,47 +54,47 @@ def simulated_batch(name, runs):
     return tally
 
 
-@cache
-def _case(model):
-    from validation.case_files import example_case
-
-    return example_case(PAIRS[model])
-
-
-def nuts_batch(model, runs):
-    from validation.cases import Settings
-    from validation.cross_check import cross_check
-
-    tally = Counter()
+def nuts_batch(model: str, runs: range) -> Counter[str]:
+    case, tally = example_case(PAIRS[model]), Counter()
     for run in runs:
-        record = _case(model).blank_record()
-        cross_check(record, _case(model), Settings(seed=SEED + run))
+        record = case.blank_record()
+        cross_check(record, case, Settings(seed=SEED + run))
         tally.update({record.verdict: 1, "runs": 1, "second runs": any(run.careful for run in record.runs)})
     return tally
 
 
-def share(count, runs):
+def share(count: int, runs: int) -> str:
     low, high = stats.binomtest(int(count), runs).proportion_ci()
     return f"{100 * count / runs:.4g}% ({100 * low:.3g} to {100 * high:.4g})"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="a multiple of the standard number of runs")
-    scale = parser.parse_args().scale
-    pool = Parallel(-1)
-    print("| Draws | Runs | `disagree` | `agree` | 5% tolerance fails | Thinned KS fails |\n|" + "---|" * 6)
+def simulated_rows(scale: float) -> None:
     for name, scenario in SCENARIOS.items():
         runs = range(max(1, round(scale * scenario.runs)))
-        tally = sum(pool(delayed(simulated_batch)(name, runs[i : i + BATCH]) for i in runs[::BATCH]), Counter())
+        batches = (delayed(simulated_batch)(name, runs[i : i + BATCH]) for i in runs[::BATCH])
+        tally = sum(Parallel(-1)(batches), Counter())
         cells = [share(tally[key], len(runs)) for key in ("disagree", "agree")]
         cells += [f"{100 * tally[key] / len(runs):.4g}%" for key in ("fixed", "ks")]
         print(f"| {name} | {len(runs):,} | {' | '.join(cells)} |", flush=True)
+
+
+def nuts_row(scale: float) -> None:
     runs = range(max(1, round(scale * NUTS_RUNS)))
-    tally = sum(pool(delayed(nuts_batch)(model, runs) for model in PAIRS), Counter())
+    tally = sum(Parallel(-1)(delayed(nuts_batch)(model, runs) for model in PAIRS), Counter())
     cells = [share(tally[key], tally["runs"]) for key in ("disagree", "agree")]
     print(f"| real NUTS runs of the {len(PAIRS)} built-in cases | {tally['runs']:,} | {' | '.join(cells)} | | |")
     print(f"\n{tally['second runs']} of the NUTS runs needed a second one.")
+
+
+def main() -> None:
+    parts = {"simulated": simulated_rows, "nuts": nuts_row}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="a multiple of the standard number of runs")
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    arguments = parser.parse_args()
+    print("| Draws | Runs | `disagree` | `agree` | 5% tolerance fails | Thinned KS fails |\n|" + "---|" * 6)
+    for name in arguments.only:
+        parts[name](arguments.scale)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Simulated chains, right and wrong, with a known posterior."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy import signal, special, stats
 
 import conjcheck as cc
@@ -11,21 +12,24 @@ import conjcheck as cc
 CHAINS, DRAWS = 4, 2500
 
 
+type Draws = dict[str, np.ndarray]
+
+
 class Scenario(NamedTuple):
-    posterior: object
-    draws: Callable[[np.random.Generator], dict[str, np.ndarray]]
+    posterior: Any
+    draws: Callable[[Generator], Draws]
     is_correct: bool
     runs: int = 1000
 
 
-def chains(rng, *shape, lag_one=0.45):
+def chains(rng: Generator, *shape: int, lag_one: float = 0.45) -> np.ndarray:
     """Stationary standard normal AR(1) chains."""
     noise = rng.standard_normal((CHAINS, DRAWS, *shape))
     noise[:, 1:] *= np.sqrt(1 - lag_one**2)
     return signal.lfilter([1], [1, -lag_one], noise, axis=1)
 
 
-def through(distribution, z):
+def through(distribution: Any, z: np.ndarray) -> np.ndarray:
     return distribution.ppf(special.ndtr(z))
 
 
@@ -37,17 +41,17 @@ FUNNEL = cc.NormalInverseGamma(mean=5, kappa=21, shape=12, scale=30)
 WIDE = cc.MvNormalMvNormal(mean=np.arange(1.0, 51), cov=0.5 + 0.5 * np.eye(50), noise_cov=1)
 
 
-def _rate(rng, shift=0.0, stretch=1.0, lag_one=0.45):
+def _rate(rng: Generator, shift: float = 0, stretch: float = 1, lag_one: float = 0.45) -> Draws:
     exact = RATE.marginal("rate")
     draws = through(exact, chains(rng, lag_one=lag_one))
     return {"rate": exact.mean() + stretch * (draws - exact.mean()) + shift * exact.std()}
 
 
-def _without_tails(rng):
+def _without_tails(rng: Generator) -> Draws:
     return {"rate": RATE.marginal("rate").ppf(0.02 + 0.96 * special.ndtr(chains(rng)))}
 
 
-def _wrong_shape(rng):
+def _wrong_shape(rng: Generator) -> Draws:
     """A fourth Legendre polynomial between the 5% points leaves the tails and the first three moments exact."""
     z, edge = np.linspace(-8, 8, 16001), stats.norm.isf(0.05)
     density = stats.norm.pdf(z) - 0.1 * special.eval_legendre(4, z / edge) * (np.abs(z) < edge)
@@ -55,12 +59,12 @@ def _wrong_shape(rng):
     return {"mu": 3 + 2 * np.interp(special.ndtr(chains(rng)), cdf, z)}
 
 
-def _normal(posterior, cov):
+def _normal(posterior: Any, cov: Any) -> Callable[[Generator], Draws]:
     root = np.linalg.cholesky(cov)
     return lambda rng: {"mu": posterior.mean + chains(rng, len(root)) @ root.T}
 
 
-def _independent_mean_and_variance(rng):
+def _independent_mean_and_variance(rng: Generator) -> Draws:
     return {name: through(FUNNEL.marginal(name), chains(rng)) for name in ("mu", "variance")}
 
 

@@ -25,14 +25,14 @@ class Measured(NamedTuple):
     output: str
 
 
-def _resident(process):
+def _resident(process: psutil.Process) -> int:
     try:
         return sum(member.memory_info().rss for member in (process, *process.children(recursive=True)))
     except psutil.Error:
         return 0
 
 
-def once(*arguments, environment=None):
+def once(*arguments: object, environment: dict[str, str] | None = None) -> Measured:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors, env=environment)
@@ -47,41 +47,43 @@ def once(*arguments, environment=None):
         return Measured(seconds, peak / 1e6, output.read())
 
 
-def warm(*arguments, repeats=3):
+def warm(*arguments: object, repeats: int = 3) -> Measured:
     """The median of several runs, after one that fills the caches."""
     runs = [once(*arguments) for _ in range(repeats + 1)][1:]
     return sorted(runs)[len(runs) // 2]
 
 
-def counts(rows, groups=0):
+def counts(rows: int, groups: int = 0) -> Path:
     path, rng = Path(f"counts-{rows}-{groups}.csv"), np.random.default_rng(0)
     table = pd.DataFrame({"y": rng.poisson(0.7, rows)})
     (table.assign(group=np.arange(rows) % groups) if groups else table).to_csv(path, index=False)
     return path
 
 
-def ours(command, path, *more):
+def ours(command: str, path: Path, *more: str) -> tuple[object, ...]:
     return ("-m", "conjcheck", command, path, *POISSON, "--y", "y", *more)
 
 
-def row(work, seconds, baseline, baseline_seconds, target, *, faster=False):
+def row(
+    work: str, seconds: float, baseline: str, baseline_seconds: float, target: str, *, faster: bool = False
+) -> None:
     ratio = f"{baseline_seconds / seconds:.0f} × faster" if faster else f"{seconds / baseline_seconds:.2f} ×"
     print(f"| {work} | {seconds:.1f} s | {baseline} | {baseline_seconds:,.1f} s | {ratio} | {target} |", flush=True)
 
 
-def one_case():
+def one_case() -> None:
     path = counts(280)
     seconds, sampler = min((warm(HERE / "by_hand.py", path, sampler, 0).seconds, sampler) for sampler in SAMPLERS)
     row("`check --json`", warm(*ours("check", path, "--json")).seconds, f"by hand ({sampler})", seconds, "0.8 ×")
 
 
-def exact():
+def exact() -> None:
     path, imports = counts(280), warm("-c", "import scipy.stats, pandas", repeats=7).seconds
     for more, work in ((["--json"], "`exact --json`"), ([], "`exact`, with its report")):
         row(work, warm(*ours("exact", path, *more), repeats=7).seconds, "importing SciPy and pandas", imports, "1.5 ×")
 
 
-def groups():
+def groups() -> None:
     path = counts(200 * 20, 200)
     loops = ((once(HERE / "by_hand.py", path, sampler, TIMED_GROUPS).output, sampler) for sampler in SAMPLERS)
     seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
@@ -90,7 +92,7 @@ def groups():
     row("`check --by`, 200 groups", measured.seconds, baseline, seconds * 200 / TIMED_GROUPS, "15 ×", faster=True)
 
 
-def calibration():
+def calibration() -> None:
     loops = ((once(HERE / "with_simuk.py", sampler, TIMED_SIMULATIONS).output, sampler) for sampler in SAMPLERS)
     seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
     measured = warm("-m", "conjcheck", "calibrate", *POISSON, "--n", 20, "--simulations", 1000, repeats=1)
@@ -99,7 +101,7 @@ def calibration():
     row("`calibrate`, 1,000 simulations", measured.seconds, baseline, scaled, "100 ×", faster=True)
 
 
-def rows():
+def rows() -> None:
     small, large = (warm(*ours("check", counts(n), "--json")) for n in (1000, 10**6))
     row("`check`, a million rows", large.seconds, "1,000 rows", small.seconds, "2 ×")
     small, large = (warm(*ours("exact", counts(n), "--json"), repeats=1) for n in (10**6, 10**7))
@@ -108,7 +110,7 @@ def rows():
     )
 
 
-def suite():
+def suite() -> None:
     environment = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={Path('empty-cache').resolve()}"}
     for cache in ("cold", "warm"):
         measured = once("-m", "conjcheck", "suite", environment=environment)
@@ -117,7 +119,7 @@ def suite():
         )
 
 
-def main():
+def main() -> None:
     parts = {part.__name__: part for part in (one_case, exact, groups, calibration, rows, suite)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

@@ -103,7 +103,8 @@ def compare_model(
     **columns: Any,
 ) -> Result:
     """Runs every check with your PyMC model, built on the same data, in place of the twin."""
-    from validation.cross_check import cross_check, their_pairing
+    from validation.cross_check import cross_check
+    from validation.pairing import their_pairing
 
     settings = Settings("check", seed, sampler, samples, chains, resolution)
     (case,) = _cases(prior, data, columns)

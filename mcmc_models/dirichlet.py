@@ -9,15 +9,14 @@ from mcmc_models.transforms import LogRatios
 from mcmc_models.twin import Given, Numbers, Tensor, Twin
 
 
-def _heaviest_as_base(numbers: Numbers) -> tuple[np.ndarray, np.ndarray]:
+def _layout(numbers: Numbers) -> tuple[np.ndarray, ...]:
     y, count, alpha = numbers["y"], numbers["count"], numbers["alpha"]
     seen = count @ y if y.ndim == 2 else np.bincount(y.astype(int), count, len(alpha))
-    order = np.argsort(seen + alpha)
-    return order, np.argsort(order)
+    return LogRatios.layout(seen + alpha)
 
 
 def _probabilities(given: Given) -> Tensor:
-    alpha, transform = given["alpha"], LogRatios(*given.derive(_heaviest_as_base))
+    alpha, transform = given["alpha"], LogRatios(*given.derive(_layout))
     if given.choose(lambda numbers: bool(np.all(numbers["alpha"] > 0))):
         return pm.Dirichlet("p", alpha, default_transform=transform)
     given.normalised = False

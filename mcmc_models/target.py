@@ -51,7 +51,7 @@ class Target:
     def constrain(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         names, function = self.program.constrain
         leading, flat = positions.shape[:-1], positions.reshape(-1, self.size)
-        # In blocks, since a transform's intermediate values can be far larger than its result.
+        # In blocks, since a matrix transform's intermediate values are far larger than its result.
         blocks = np.array_split(flat, 1 + len(flat) * self.size**2 // 20_000_000)
         with np.errstate(all="ignore"):
             values = zip(*(function(block, *self.data) for block in blocks), strict=True)

@@ -73,18 +73,30 @@ class LogRatios(Transform):
     name = "logratios"
     ndim_supp = 1
 
-    def __init__(self, order: Tensor, positions: Tensor) -> None:
-        """`order` lists the categories with the base last, and `positions` undoes it."""
-        self.order, self.positions = pt.cast(order, "int64"), pt.cast(positions, "int64")
-        self.size = order.shape[0] - 1
+    def __init__(self, order: Tensor, positions: Tensor, shared: Tensor) -> None:
+        self.order, self.positions, self.shared = pt.cast(order, "int64"), pt.cast(positions, "int64"), shared
+        self.size = shared.shape[0]
+
+    @staticmethod
+    def layout(weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The arguments for categories of these rough weights.
+
+        The heaviest is the base, and comes last in the order. Its noise is common to every ratio, so each gets a
+        share of the free values' weighted mean, which leaves those uncorrelated.
+        """
+        order = np.argsort(weights)
+        others = weights[order[:-1]]
+        return order, np.argsort(order), others / others.sum() * (np.sqrt(weights.sum() / weights.max()) - 1)
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         logs = pt.log(value[..., self.order])
-        return logs[..., :-1] - logs[..., -1][..., None]
+        ratios = logs[..., :-1] - logs[..., -1][..., None]
+        return ratios - (self.shared * ratios).sum(axis=-1, keepdims=True) / (1 + self.shared.sum())
 
     def _log_shares(self, value: Tensor) -> Tensor:
-        ratios = value[..., pt.minimum(self.positions, self.size - 1)] * (self.positions < self.size)
-        return ratios - pt.logsumexp(ratios, axis=-1, keepdims=True)
+        ratios = value + (self.shared * value).sum(axis=-1, keepdims=True)
+        logs = ratios[..., pt.minimum(self.positions, self.size - 1)] * (self.positions < self.size)
+        return logs - pt.logsumexp(logs, axis=-1, keepdims=True)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         return pt.exp(self._log_shares(value))

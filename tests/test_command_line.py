@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from pytest import approx
 
@@ -126,6 +127,13 @@ def wait_for(condition, seconds=240):
         time.sleep(0.02)
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def finished():
     journal = Path("out/.finished.jsonl")
     return journal.read_text().count("}\n") if journal.exists() else 0
@@ -143,10 +151,12 @@ def test_jobs_do_not_change_the_numbers(cases_from, groups):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_resume_does_only_the_rest(cases_from, groups, monkeypatch, stop):
-    process = launch(*GROUPS, "--jobs", 1)
+    process = launch(*GROUPS, "--jobs", 2 if stop == signal.SIGKILL else 1)
     wait_for(lambda: finished() >= 3)
+    children = psutil.Process(process.pid).children()
     process.send_signal(stop)
     assert process.wait() == (130 if stop == signal.SIGINT else -stop)
+    wait_for(lambda: not any(map(is_alive, children)))
     kept, ran, run_case = finished(), [], runner.run_case
     monkeypatch.setattr(runner, "run_case", lambda case, settings: ran.append(case.group) or run_case(case, settings))
     resume = (*GROUPS, "--jobs", 1, "--out", "out", "--resume")

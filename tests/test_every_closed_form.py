@@ -15,8 +15,8 @@ from analytic.distributions.tabulated import comparable
 from analytic.variables import Support, flatten
 from mcmc_models.optimise import typical_position
 from validation.case_files import example_case
-from validation.cross_check import our_twin
 from validation.exact import exact_record
+from validation.pairing import our_twin
 from validation.priors import stored_posterior
 from validation.registry import PAIRS
 from validation.scores import Precision, all_scores

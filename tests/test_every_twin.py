@@ -8,8 +8,9 @@ import pytest
 import conjcheck as cc
 from mcmc_models.target import twin_target
 from validation.cases import Case, Settings
-from validation.cross_check import cross_check, our_twin
-from validation.density import Pairing, check_density
+from validation.cross_check import cross_check
+from validation.density import check_density
+from validation.pairing import Pairing, our_twin
 from validation.registry import PAIRS
 from validation.run_case import run_case
 

@@ -8,8 +8,8 @@ from scipy import integrate, stats
 
 import conjcheck as cc
 from validation.cases import Case
-from validation.cross_check import our_twin
-from validation.density import Pairing, check_density
+from validation.density import check_density
+from validation.pairing import our_pairing
 
 KICKS = ("kicks.csv", "--model", "gamma-poisson", "--y", "deaths")
 
@@ -146,8 +146,7 @@ def test_every_one_parameter_model_takes_other_priors(case):
     density = cc.Density("student-t", df=3, mu=centre, sigma=abs(centre) / 2)
     other = case.prior.with_prior(density, **case.prior.given("known"))
     for prior in (other, cc.Mixture([case.prior, case.prior.tempered(0.3)], [1, 3])):
-        posterior = Case("", prior, case.rows).posterior
-        pairing = Pairing(prior, case.rows, posterior, our_twin(prior, case.rows), {}, is_ours=True)
+        pairing = our_pairing(Case("", prior, case.rows))
         assert [check.outcome for check in check_density(pairing, np.random.default_rng(0)).checks] == ["agree"] * 2
 
 

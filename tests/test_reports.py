@@ -62,12 +62,18 @@ def test_json_is_strict_and_report_renders_it_again(cli, tmp_path):
     assert "<table>" in result._repr_html_() and result.reason in result._repr_html_()
 
 
+def holds_all_of(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds_all_of(new[key], value) for key, value in old.items())
+    return len(new) == len(old) and all(map(holds_all_of, new, old)) if isinstance(old, list) else new == old
+
+
 def test_format_1_still_opens(cli):
     path = Path(__file__).parent / "stored" / "format-1.json"
     stored, result = json.loads(path.read_text()), cc.load(path)
     cli("report", path, "--out", "out")
-    assert json.loads(Path("out/results.json").read_text()) == stored
-    for case in stored["cases"]:
+    assert holds_all_of(json.loads(Path("out/results.json").read_text()), stored)
+    for case in filter(lambda case: case["exact"], stored["cases"]):
         means = result[case["name"]].posterior.summary()["mean"]
         assert means.tolist() == pytest.approx([row["mean"] for row in case["exact"]["parameters"].values()])
 

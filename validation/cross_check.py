@@ -3,23 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-import pymc
 
 from analytic.domains import Array
-from analytic.errors import InputError
-from analytic.model import Model
-from analytic.rows import Rows
 from analytic.variables import Params
 from mcmc_models.sampling import SAMPLERS, Chains, Plan, Sampler
-from mcmc_models.target import Target, model_target, twin_target
 from validation.cases import DEFAULT_SAMPLES, Case, Settings
 from validation.comparison import record_draws, require_resolution
-from validation.density import Pairing, check_density, check_map
-from validation.draws import Names, in_their_names
+from validation.density import check_density
+from validation.draws import in_their_names
 from validation.judge import Judgement, Predicted, judge
 from validation.limits import LIMITS
+from validation.map_check import check_map
+from validation.pairing import Pairing, our_pairing
 from validation.records import CaseRecord, Check, Run
-from validation.registry import find_pair
 from validation.verdicts import AIMED_RESOLUTION, Verdict
 from validation.wording import plural
 
@@ -36,24 +32,6 @@ class Attempt(NamedTuple):
     draws: Params
     predicted: Predicted
     judgement: Judgement
-
-
-def our_twin(prior: Model, rows: Rows) -> Target:
-    return twin_target(find_pair(prior.name).twin(), prior.numbers(), rows.columns)
-
-
-def their_pairing(case: Case, model: object, names: Names) -> Pairing:
-    """Pairs the case with a user's model, or says why the two cannot be compared."""
-    if not isinstance(model, pymc.Model) or not model.free_RVs:
-        raise InputError(f"expected a PyMC model with free variables, not {model!r}")
-    if model.discrete_value_vars:
-        raise InputError(f"the model's parameters must be continuous, and {model.discrete_value_vars[0]} is not")
-    # Forward draws of a censored lifetime would be censored too, which the exact predictive is not.
-    can_predict = len(case.rows) and np.all(case.rows.columns.get("event", 1))
-    target = model_target(model, case.rows.y if can_predict else None)
-    pairing = Pairing(case.prior, case.rows, case.posterior, target, names, is_ours=False)
-    pairing.points(np.zeros((2, target.size)))
-    return pairing
 
 
 def _predicted(pairing: Pairing, positions: Array, draws: Params, rng: np.random.Generator) -> Predicted:
@@ -110,22 +88,23 @@ def _run_record(run: Attempt, *, with_checks: bool) -> Run:
     )
 
 
-def cross_check(
-    record: CaseRecord, case: Case, settings: Settings, pairing: Pairing | None = None, sampler: Sampler | None = None
-) -> None:
-    """Fills in the record's verdict. `pairing` and `sampler` stand in for our twin and the named sampler."""
-    pairing = pairing or Pairing(case.prior, case.rows, case.posterior, our_twin(case.prior, case.rows), {}, True)
-    sampler, rng = sampler or SAMPLERS[settings.sampler], case.generator(settings.seed, "check")
+def cross_check(record: CaseRecord, case: Case, settings: Settings, pairing: Pairing | None = None) -> None:
+    """Fills in the record's verdict. `pairing` stands in for our own twin."""
+    pairing = pairing or our_pairing(case)
+    sampler, rng = SAMPLERS[settings.sampler], case.generator(settings.seed, "check")
     density = check_density(pairing, rng)
     record.checks += density.checks
     record.notes += filter(None, [density.note])
 
     attempts: list[Attempt] = []
-    plan: Plan | None = Plan(settings.chains, settings.samples or DEFAULT_SAMPLES, TUNE, 0)
+    parameters = len(case.posterior.marginals)
+    # Many tests raise the critical value, so the usual length would fall just short and be run again.
+    usual = DEFAULT_SAMPLES if parameters < 20 else DEFAULT_SAMPLES * 3 // 2
+    plan: Plan | None = Plan(settings.chains, settings.samples or usual, TUNE, 0)
     try:
         while plan:
             attempts.append(attempt(pairing, sampler, plan, rng))
-            plan = None if density.fault else _next_plan(attempts, settings, len(case.posterior.marginals))
+            plan = None if density.fault else _next_plan(attempts, settings, parameters)
         _record_attempts(record, case, settings, pairing, attempts, rng)
     except Exception as error:
         if not density.fault:

@@ -1,60 +1,20 @@
-"""The checks that need no draws: the log density at points across the posterior, and the MAP."""
+"""The check that needs no draws: the log density at points across the posterior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from analytic.distributions.tabulated import comparable
 from analytic.domains import Array
 from analytic.model import Model
-from analytic.rows import Rows
 from analytic.variables import Params, flatten
-from validation.draws import Names, gather, in_their_names
+from validation.pairing import Pairing
 from validation.records import Check
 from validation.verdicts import Outcome, Verdict
-
-if TYPE_CHECKING:
-    from mcmc_models.target import Target
 
 _EPSILON = np.finfo(float).eps
 _POINTS = 48
 _LOOSEST = 0.02  # a point whose rounding error is larger says too little
-_MAP_TOLERANCE = 0.001  # posterior sds
-
-
-@dataclass
-class Pairing:
-    """An exact posterior and the PyMC model that should have it."""
-
-    prior: Model
-    rows: Rows
-    posterior: Model
-    target: "Target"
-    names: Names
-    is_ours: bool
-
-    def draws(self, positions: Array) -> dict[str, Array]:
-        return gather(self.posterior, self.target.constrain(positions), self.names)
-
-    def points(self, positions: Array) -> dict[str, Array]:
-        return {name: values[0] for name, values in self.draws(positions[None]).items()}
-
-    def positions(self, points: Params) -> Array:
-        theirs = in_their_names(self.posterior, points, self.names)
-        count = len(next(iter(theirs.values())))
-        return np.array([self.target.unconstrain({name: v[i] for name, v in theirs.items()}) for i in range(count)])
-
-    @cached_property
-    def other_parameters(self) -> str | None:
-        """Why the two densities cannot be compared, if they cannot."""
-        ours = in_their_names(self.posterior, self.posterior.sample(1, 0), self.names)
-        if set(ours) == set(self.target.free_names):
-            return None
-        variables = ", ".join(variable.name for variable in self.posterior.variables)
-        return f"the model is in other parameters ({', '.join(self.target.free_names)}) than {variables}"
 
 
 class DensityResult(NamedTuple):
@@ -69,7 +29,7 @@ def _check(quantity: str, outcome: Outcome, **details: float | str | None) -> Ch
     )
 
 
-def _rounding(pairing: Pairing, points: Params, exact: Array, rng: np.random.Generator) -> Array:
+def rounding_error(pairing: Pairing, points: Params, exact: Array, rng: np.random.Generator) -> Array:
     """What correct code can be off by at each point. It comes from the exact side, so a twin cannot widen it."""
     posterior, (_, constant) = pairing.posterior, pairing.prior.absorb(pairing.rows)
     signs = {name: rng.choice([-1, 1], (4, *values.shape)) for name, values in points.items()}
@@ -130,7 +90,7 @@ def check_density(pairing: Pairing, rng: np.random.Generator, positions: Array |
     else:
         points = pairing.points(positions)
     exact = pairing.posterior.logpdf(**points)
-    tolerance = _rounding(pairing, points, exact, rng)
+    tolerance = rounding_error(pairing, points, exact, rng)
     kept = (tolerance < _LOOSEST) & (exact < np.inf)
     if kept.sum() < 4:
         return undecided
@@ -187,37 +147,3 @@ def _part_at_fault(pairing: Pairing, positions: Array, points: Params, tolerance
     tolerance = tolerance + 64 * _EPSILON * np.nan_to_num(np.abs(exact_prior), posinf=0)
     wrong = [part for part, gap in gaps.items() if np.greater(*_worst_departure(gap, tolerance))]
     return {0: "density differs", 1: f"{''.join(wrong)} differs", 2: "prior and likelihood both differ"}[len(wrong)]
-
-
-def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple[Check, dict[str, float]]:
-    """The twin's optimum against the exact mode, in posterior sds. Gives the check and the optimum."""
-    from mcmc_models.optimise import find_mode
-
-    posterior, mode = pairing.posterior, pairing.posterior.mode()
-    check = Check(kind="map", quantity="joint mode", statistic="MAP", outcome="skipped")
-    exact = flatten(posterior.variables, mode.values)
-    if pairing.other_parameters or mode.unbounded or len(exact) < len(posterior.marginals):
-        check.detail = pairing.other_parameters or mode.note
-        return check, {}
-    optimum = pairing.points(find_mode(pairing.target, positions)[None])
-    found = {
-        name: float(comparable(posterior.marginals[name], values[0]))
-        for name, values in flatten(posterior.variables, optimum).items()
-    }
-    widths = {name: (summary["upper"] - summary["lower"]) / 4 for name, summary in posterior.described.items()}
-    check.value = distance = float(np.max([abs(found[name] - exact[name]) / widths[name] for name in exact]))
-    height = posterior.logpdf(**optimum)
-    rounding = _rounding(pairing, optimum, height, np.random.default_rng(0))[0]
-    check.tolerance = tolerance = float(_MAP_TOLERANCE + np.sqrt(2 * rounding))
-    # Where the peak is flat or has an equal elsewhere, height decides and not place.
-    as_high = bool(height[0] >= posterior.logpdf(**mode.values) - tolerance**2 / 2)
-    if distance <= tolerance or (as_high and density_agrees):
-        check.outcome = Verdict.AGREE
-    elif density_agrees:
-        check.outcome, check.detail = (
-            Verdict.INCONCLUSIVE,
-            f"the optimiser stopped {distance:.2g} sd from the exact mode",
-        )
-    else:
-        check.outcome = Verdict.DISAGREE
-    return check, found

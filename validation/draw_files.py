@@ -47,11 +47,10 @@ def _netcdf(path: Path) -> Any:
 
 def _stan_warmup(text: str) -> int:
     """How many of CmdStan's rows are warm-up: those above its note that adaptation ended."""
-    if not re.search(r"^#\s*save_warmup\s*=\s*(1|true)", text, re.MULTILINE):
+    above, note, _ = text.partition("# Adaptation terminated")
+    if not note or not re.search(r"^#\s*save_warmup\s*=\s*(1|true)", above, re.MULTILINE):
         return 0
-    return max(0, len(re.findall(r"^[^#\s]", text.split("# Adaptation terminated")[0], re.MULTILINE)) - 1) * (
-        "# Adaptation terminated" in text
-    )
+    return len(re.findall(r"^[^#\s]", above, re.MULTILINE)) - 1  # one of those lines is the header
 
 
 def _csv(content: bytes, model: Model, names: Names) -> dict[str, Array]:

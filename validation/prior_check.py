@@ -1,6 +1,7 @@
 """Advice on a prior: what it says, whether the data conflict with it, how much it matters, and the fit."""
 
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def _check_conflict(check: PriorCheck, case: Case, rng: np.random.Generator) -> 
     pictures = []
     if conflict.expected is not None and np.isfinite(conflict.observed):
         # The quantiles of our own count distributions cost a long sum each, and draws do for a picture.
-        expected = conflict.expected
+        expected: Any = conflict.expected
         expected = expected.rvs(20_000, rng) if getattr(expected, "discrete", False) else expected
         pictures = [curves.curve(conflict.label, {"prior": expected}, mark=float(conflict.observed))]
     check.findings.append(Finding(topic="conflict", flagged=flagged, sentence=sentence, curves=pictures))

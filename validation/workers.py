@@ -1,5 +1,9 @@
 """Where work runs: in this process, on this machine's cores, or on a Dask cluster."""
 
+import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -38,9 +42,28 @@ class Workers:
             from joblib import Parallel, delayed
 
             pool = Parallel(
-                min(self.processes(), len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None
+                min(self.processes(), len(tasks)),
+                return_as="generator_unordered",
+                batch_size=1,
+                max_nbytes=None,
+                initializer=_follow_parent,
+                initargs=(os.getpid(),),
             )
             yield from pool(delayed(function)(task) for task in tasks)
+
+
+def _follow_parent(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and does not outlive one that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getpid() != parent:  # joblib uses threads where it may not start processes
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_cluster[T](address: str, function: Callable[[Any], T], tasks: Sequence[Any]) -> Iterator[T]:
