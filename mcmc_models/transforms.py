@@ -131,6 +131,7 @@ class ScaledCholesky(Transform):
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         entries = pt.switch(self.powers > 0, pt.exp(value * (self.powers > 0)), value)
         root = self.frame @ (self.placement * entries[..., None, None, :]).sum(axis=-1)
+        root.tag.lower_triangular = True  # so that PyTensor need not factor the product again
         return root @ root.mT
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:

@@ -78,7 +78,8 @@ def _matrix_and_mean(name: str, given: Given) -> Tensor:
 
     matrix, mean, transform = _matrix(name, given), given["mean"], Framed(*given.derive(frame))
     if given.choose(lambda numbers: numbers["kappa"] > 0):
-        spread = {"cov": matrix / given["kappa"]} if name == "cov" else {"tau": matrix * given["kappa"]}
+        kappa = given["kappa"]
+        spread = {"chol": pt.linalg.cholesky(matrix) / pt.sqrt(kappa)} if name == "cov" else {"tau": matrix * kappa}
         return pm.MvNormal("mu", mean, **spread, transform=transform)
     given.normalised = False
     return kernel_prior("mu", transform, lambda mu: _log_det(matrix) / (-2 if name == "cov" else 2), shape=mean.shape)
