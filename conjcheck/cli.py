@@ -1,5 +1,7 @@
 """The command line. The libraries behind a command load only once it runs."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -25,6 +27,9 @@ def main() -> None:
 
 def _run(command: str, *arguments: Any, **flags: Any) -> None:
     given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
+    # Imports and compiling make millions of long-lived objects, which the collector would scan again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         from conjcheck import commands
 

@@ -1,5 +1,6 @@
 """Where work runs: in this process, on this machine's cores, or on a Dask cluster."""
 
+import gc
 import os
 import signal
 import threading
@@ -62,6 +63,7 @@ def _follow_parent(parent: int) -> None:
 
     if os.getpid() != parent:  # joblib uses threads where it may not start processes
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        gc.set_threshold(200_000)  # as the command line does, and for the same reason
     if os.getppid() == parent:
         threading.Thread(target=watch, daemon=True).start()
 
