@@ -141,7 +141,10 @@ def finished():
 
 def launch(*arguments):
     return subprocess.Popen(
-        [sys.executable, "-m", "conjcheck", *map(str, arguments), "--out", "out", "--json"], stdout=subprocess.DEVNULL
+        [sys.executable, "-m", "conjcheck", *map(str, arguments), "--out", "out", "--json"],
+        stdout=subprocess.DEVNULL,
+        # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

@@ -51,7 +51,8 @@ def copied(values: Array, clear: Array, blur: float, ess: float) -> str | None:
     # Rounding makes some values meet by chance.
     if len(moves) > 50 and 1 - len(np.unique(moves)) / len(moves) > 0.05 + 4 * blur * values.size:
         return "the same draws occur more than once, as when chains are copies of each other"
-    if not 1 < len(values) <= 1000:
+    # Chains that have not mixed can drift together without being copies.
+    if ess < LEAST_ESS or not 1 < len(values) <= 1000:
         return None
     with np.errstate(all="ignore"):
         likeness = np.abs(np.triu(np.nan_to_num(np.corrcoef(rankdata(values, axis=1))), 1))
