@@ -47,7 +47,7 @@ def nutpie_nuts(target: Target, plan: Plan) -> Chains:
     def start(seed: int) -> np.ndarray:
         return np.random.default_rng(seed).uniform(-1, 1, target.size) + (0 if warp else centre)
 
-    trace = nutpie.sample(
+    running = nutpie.sample(
         NativeModel(None, target.program.log_density, (np.array(1.0), *target.data), target.size, start, warp),
         draws=plan.draws,
         tune=plan.tune,
@@ -56,10 +56,13 @@ def nutpie_nuts(target: Target, plan: Plan) -> Chains:
         target_accept=plan.target_accept,
         progress_bar=False,
         return_raw_trace=True,
+        blocking=False,  # nutpie's own wait swallows Ctrl-C
     )
-    draws, statistics = trace.get_arrow_trace()
-    if len(draws) < plan.chains or any(batch.num_rows < plan.tune + plan.draws for batch in draws):
-        raise KeyboardInterrupt  # nutpie swallows Ctrl-C and returns what it has
+    try:
+        draws, statistics = running.wait().get_arrow_trace()
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
     columns = [pyarrow.array(batch.column("position")).flatten().to_numpy() for batch in draws]
     free = np.reshape(columns, (plan.chains, -1, target.size))[:, plan.tune :]
     divergences = sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics)
@@ -100,7 +103,7 @@ def _step_method(make_step: Callable[[Plan], Any]) -> Sampler:
                 return_inferencedata=False,
             )
         if trace.nchains < plan.chains or len(trace) < plan.draws:
-            raise KeyboardInterrupt  # so does PyMC
+            raise KeyboardInterrupt  # PyMC swallows Ctrl-C and returns what it has
         values = [np.array(trace.get_values(value.name, combine=False, squeeze=False)) for value in model.value_vars]
         positions = np.concatenate([value.reshape(plan.chains, plan.draws, -1) for value in values], axis=-1)
         return Chains(
