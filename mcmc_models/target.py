@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 from pytensor.compile import SharedVariable
 from pytensor.graph.replace import graph_replace, vectorize_graph
@@ -77,12 +76,11 @@ class Target:
 def fold(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Equal rows as one, with their counts added: the cost of a gradient is the number of distinct rows."""
     kept = np.flatnonzero(columns["count"])
-    table = pd.DataFrame(np.column_stack([values[kept] for role, values in columns.items() if role != "count"]))
-    group = table.groupby(list(table.columns)).ngroup().to_numpy()
-    counts = np.bincount(group, columns["count"][kept]) if len(kept) else np.empty(0)
-    example = np.empty(len(counts), dtype=int)
-    example[group] = kept
-    return {role: values[example] for role, values in columns.items()} | {"count": counts}
+    table = np.column_stack([values[kept] for role, values in columns.items() if role != "count"])
+    order = np.lexsort(table.T[::-1])
+    starts = np.flatnonzero(np.diff(table[order], axis=0, prepend=np.nan).any(axis=1))
+    counts = np.add.reduceat(columns["count"][kept[order]], starts)
+    return {role: values[kept[order[starts]]] for role, values in columns.items()} | {"count": counts}
 
 
 class _Built:
