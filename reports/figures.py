@@ -17,6 +17,7 @@ from validation.verdicts import Verdict
 type Panel = Callable[[Any], object]
 
 INK, BLUE, ORANGE, GREY, PALE = "#1c2733", "#2166ac", "#c2570c", "#8a94a0", "#b9d3ea"
+_MOST_LABELS = 60
 _STYLE = {
     "text.parse_math": False,  # users' labels are text, dollar signs and all
     "svg.fonttype": "none",
@@ -38,7 +39,7 @@ def _short(text: str, most: int = 44) -> str:
 
 def _title(axes: Any, text: str) -> None:
     # A fixed height spares Matplotlib from measuring every tick to place the title.
-    axes.set_title(_short(text), y=1.05)
+    axes.set_title(_short(text), y=1, pad=10)
     axes.locator_params(nbins=4)
 
 
@@ -135,10 +136,10 @@ def _in_threes(panels: Sequence[Panel | None]) -> list[list[Panel | None]]:
 def _intervals(axes: Any, labels: Sequence[str], summaries: Sequence[Any], colours: Sequence[str]) -> None:
     lower, median, upper = np.array([[s.lower, s.median, s.upper] for s in summaries], dtype=float).T
     positions = np.arange(len(labels))
-    axes.hlines(positions, lower, upper, colors=colours, lw=1.2 if len(labels) <= 60 else 0.4)
-    axes.scatter(median, positions, s=12 if len(labels) <= 60 else 1, c=colours, zorder=3)
+    axes.hlines(positions, lower, upper, colors=colours, lw=1.2 if len(labels) <= _MOST_LABELS else 0.4)
+    axes.scatter(median, positions, s=12 if len(labels) <= _MOST_LABELS else 1, c=colours, zorder=3)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.set_yticks(*((positions, [_short(label, 26) for label in labels]) if len(labels) <= 60 else ([],)))
+    axes.set_yticks(*((positions, [_short(label, 26) for label in labels]) if len(labels) <= _MOST_LABELS else ([],)))
 
 
 def _priors(alternatives: Sequence[Alternative], name: str, axes: Any) -> None:
@@ -170,15 +171,17 @@ def overview(cases: Sequence[CaseRecord]) -> str | None:
     groups = [(case, name, summary) for case, name, summary in groups if name == groups[0][1]]
     if len(groups) < 2:
         return None
-    if len(groups) > 60:
+    if len(groups) > _MOST_LABELS:
         groups.sort(key=lambda group: group[2].median or 0)
     colours = [BLUE if case.verdict in (None, Verdict.AGREE) else ORANGE for case, _, _ in groups]
 
     def panel(axes: Any) -> None:
         _title(axes, f"{groups[0][1]}: median and 95% interval")
         _intervals(axes, [case.group or "" for case, _, _ in groups], [summary for _, _, summary in groups], colours)
+        if len(groups) > _MOST_LABELS:
+            axes.set_ylabel(f"{len(groups):,} groups, in order of their medians")
 
-    return render([[panel]], min(1 + 0.19 * len(groups), 12) if len(groups) <= 60 else 5, left=0.18)
+    return render([[panel]], min(1 + 0.19 * len(groups), 12) if len(groups) <= _MOST_LABELS else 5, left=0.18)
 
 
 def _path(sizes: Sequence[float], name: str, series: dict[str, Any], axes: Any) -> None:

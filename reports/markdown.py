@@ -36,6 +36,7 @@ def _section(case: CaseRecord) -> list[str]:
 
 
 def report(results: Results) -> str:
-    blocks = ["# conjcheck report", tables.headline(results), *_table(tables.verdicts(results))]
+    verdicts = tables.verdicts(results, tables.listed(results))
+    blocks = ["# conjcheck report", tables.headline(results), *_table(verdicts)]
     blocks += [block for position in tables.in_full(results) for block in _section(results.cases[position])]
     return "\n\n".join(filter(None, [*blocks, _text(tables.provenance(results))])) + "\n"

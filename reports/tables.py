@@ -11,6 +11,7 @@ from validation.wording import interval, keys_text, number, plural
 # Past this many cases, only those that need attention are shown in full.
 MOST_IN_FULL = 40
 MOST_PARAMETERS = 60
+_URGENCY: dict[Verdict | None, int] = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
 
 
@@ -33,17 +34,20 @@ def headline(results: Results) -> str:
     return text + (f" Advice on the prior or the fit for {flagged:,}." if flagged else "")
 
 
+def listed(results: Results) -> list[int]:
+    """The cases' positions in the order shown. In a long list, those that do not agree come first."""
+    positions = range(len(results.cases))
+    if len(positions) <= MOST_IN_FULL:
+        return list(positions)
+    return sorted(positions, key=lambda i: _URGENCY.get(results.cases[i].verdict, len(_URGENCY)))
+
+
 def in_full(results: Results) -> list[int]:
     """The positions of the cases that get a section of their own."""
-    if len(results.cases) <= MOST_IN_FULL:
-        return list(range(len(results.cases)))
-    urgency = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1}
-    needy = [
-        (urgency.get(c.verdict or Verdict.AGREE, 2), i)
-        for i, c in enumerate(results.cases)
-        if c.verdict in urgency or c.flagged
-    ]
-    return sorted(i for _, i in sorted(needy)[:MOST_IN_FULL])
+    cases, positions = results.cases, listed(results)
+    if len(cases) <= MOST_IN_FULL:
+        return positions
+    return [i for i in positions if cases[i].verdict in _URGENCY or cases[i].flagged][:MOST_IN_FULL]
 
 
 def _estimate(summary: Summary, spread: float | None = None) -> str:
@@ -51,9 +55,9 @@ def _estimate(summary: Summary, spread: float | None = None) -> str:
     return f"{centre} ({interval(summary.lower, summary.upper)})"
 
 
-def verdicts(results: Results) -> Table:
+def verdicts(results: Results, positions: Sequence[int]) -> Table:
     rows = []
-    for case in results.cases:
+    for case in (results.cases[i] for i in positions):
         first = next(iter(case.exact.parameters.items()), None) if case.exact else None
         rows.append(
             [
@@ -71,24 +75,24 @@ def verdicts(results: Results) -> Table:
 def facts(case: CaseRecord) -> list[tuple[str, str]]:
     # Draws may be judged against a posterior alone, with no word of its prior or data.
     has_data = case.data_sha256 is not None
-    listed = [("Model", f"{case.model}: {case.statement}")]
+    entries = [("Model", f"{case.model}: {case.statement}")]
     if has_data or case.calibration:
-        listed.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
-    listed += [("Known", keys_text(case.known))] if case.known else []
+        entries.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
+    entries += [("Known", keys_text(case.known))] if case.known else []
     if case.calibration:
-        return [*listed, ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each")]
-    listed += [("Data", f"{plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
+        return [*entries, ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each")]
+    entries += [("Data", f"{plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
     if exact := case.exact:
         posterior = keys_text(exact.posterior, digits=7)
-        listed.append(("Posterior", posterior if len(posterior) < 400 else "see results.json"))
+        entries.append(("Posterior", posterior if len(posterior) < 400 else "see results.json"))
         evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
-        listed += [("Log evidence", evidence)] if has_data else []
+        entries += [("Log evidence", evidence)] if has_data else []
         if exact.quadrature_error is not None:
-            listed.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
+            entries.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
     if mcmc := case.mcmc:
         divergences = "" if mcmc.divergences is None else f", {plural(mcmc.divergences, 'divergence')}"
-        listed.append(("MCMC", f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}"))
-    return listed
+        entries.append(("MCMC", f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}"))
+    return entries
 
 
 def _row(label: str, source: str, summary: Summary, sd: float | None) -> list[str]:

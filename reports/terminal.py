@@ -52,13 +52,11 @@ def print_results(console: Console, results: Results) -> None:
     if len(cases) == 1:
         _one_case(console, cases[0], with_priors=results.settings.get("task") == "prior")
         return
-    shown, table = tables.in_full(results), tables.verdicts(results)
+    shown = tables.in_full(results)
     if all(case.prior == cases[0].prior for case in cases):
         _say(console, f"Prior: {dict(tables.facts(cases[0])).get('Prior')}")
     if shown:
-        print_table(
-            console, table._replace(rows=[table.rows[i] for i in shown]), slice(None if console.width > 110 else 4)
-        )
+        print_table(console, tables.verdicts(results, shown), slice(None if console.width > 110 else 4))
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
             _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])

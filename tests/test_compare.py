@@ -159,6 +159,8 @@ def test_draw_files(cli, kicks, rates, tmp_path):
     cli(*POISSON, "--draws", "wrong.csv", status=1)
     long_table(rates[:, :50]).to_csv("short.csv", index=False)
     cli(*POISSON, "--draws", "short.csv", status=3)
+    long_table(rates).astype({"draw": str}).replace({"draw": {"2": "third"}}).to_csv("words.csv", index=False)
+    assert "words.csv: row 3 needs a chain" in cli(*POISSON, "--draws", "words.csv", status=2).stderr
     long_table(rates)[:-1].to_csv("ragged.csv", index=False)
     assert "ragged.csv: the chains must be of one length" in cli(*POISSON, "--draws", "ragged.csv", status=2).stderr
 

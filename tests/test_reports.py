@@ -103,3 +103,18 @@ def test_many_groups_get_figures_only_where_needed(tmp_path):
     result = cc.check_prior(cc.GammaPoisson(shape=0.5, rate=0.25), y=y, by=np.repeat(np.arange(60), 3))
     html = result.save(tmp_path).read_text()
     assert html.count("<section") == 1 and html.count("<tr><td>") > 60
+
+
+def test_a_disagreement_heads_a_long_list(cli, tmp_path):
+    stored = cc.check_prior(cc.GammaPoisson(shape=2, rate=1), y=np.full(45, 2), by=np.arange(45)).to_dict()
+    for position, case in enumerate(stored["cases"]):
+        case.update(name=f"case {position}", verdict={30: "inconclusive", 44: "disagree"}.get(position, "agree"))
+    (tmp_path / "results.json").write_text(json.dumps(stored))
+    cli("report", "results.json", status=1)
+    html = (tmp_path / "report.html").read_text()
+    assert re.findall(r'<tr><td><a href="#case-(\d+)">(.*?)</a>', html)[:2] == [("45", "case 44"), ("31", "case 30")]
+    assert re.findall(r"^\| (case \d+)", (tmp_path / "report.md").read_text(), re.M)[:3] == [
+        "case 44",
+        "case 30",
+        "case 0",
+    ]

@@ -97,11 +97,11 @@ def _chain_order(chain: pd.Series | None, draw: pd.Series | None, rows: int) -> 
     index = pd.DataFrame(
         {
             "chain": 0 if chain is None else chain.to_numpy(),
-            "draw": np.arange(rows) if draw is None else draw.to_numpy(),
+            "draw": np.arange(rows) if draw is None else pd.to_numeric(draw, errors="coerce").to_numpy(),
         }
     )
-    if index.isna().any(axis=None) or index["draw"].dtype.kind not in "iuf":
-        raise InputError("every row needs a chain, and a number for its draw")
+    if (unplaced := index.isna().any(axis=1)).any():
+        raise InputError(f"row {unplaced.idxmax() + 1} needs a chain, and a number for its draw")
     if index.duplicated().any():
         raise InputError(f"row {index.duplicated().idxmax() + 1} repeats an earlier chain and draw")
     lengths = index["chain"].value_counts()
