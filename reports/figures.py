@@ -177,6 +177,7 @@ def overview(cases: Sequence[CaseRecord]) -> str | None:
 
     def panel(axes: Any) -> None:
         _title(axes, f"{groups[0][1]}: median and 95% interval")
+        axes.locator_params(axis="x", nbins=10)
         _intervals(axes, [case.group or "" for case, _, _ in groups], [summary for _, _, summary in groups], colours)
         if len(groups) > _MOST_LABELS:
             axes.set_ylabel(f"{len(groups):,} groups, in order of their medians")
