@@ -87,7 +87,7 @@ def groups() -> None:
     path = counts(200 * 20, 200)
     loops = ((once(HERE / "by_hand.py", path, sampler, TIMED_GROUPS).output, sampler) for sampler in SAMPLERS)
     seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
-    measured = warm(*ours("check", path, "--by", "group"), repeats=1)
+    measured = warm(*ours("check", path, "--by", "group"))
     baseline = f"by hand in a loop ({sampler}; {TIMED_GROUPS} timed, scaled up)"
     row("`check --by`, 200 groups", measured.seconds, baseline, seconds * 200 / TIMED_GROUPS, "15 ×", faster=True)
 
@@ -95,7 +95,7 @@ def groups() -> None:
 def calibration() -> None:
     loops = ((once(HERE / "with_simuk.py", sampler, TIMED_SIMULATIONS).output, sampler) for sampler in SAMPLERS)
     seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
-    measured = warm("-m", "conjcheck", "calibrate", *POISSON, "--n", 20, "--simulations", 1000, repeats=1)
+    measured = warm("-m", "conjcheck", "calibrate", *POISSON, "--n", 20, "--simulations", 1000)
     baseline = f"simuk ({sampler}; {TIMED_SIMULATIONS} timed, scaled up)"
     scaled = seconds * 1000 / TIMED_SIMULATIONS
     row("`calibrate`, 1,000 simulations", measured.seconds, baseline, scaled, "100 ×", faster=True)
@@ -104,7 +104,7 @@ def calibration() -> None:
 def rows() -> None:
     small, large = (warm(*ours("check", counts(n), "--json")) for n in (1000, 10**6))
     row("`check`, a million rows", large.seconds, "1,000 rows", small.seconds, "2 ×")
-    small, large = (warm(*ours("exact", counts(n), "--json"), repeats=1) for n in (10**6, 10**7))
+    small, large = (warm(*ours("exact", counts(n), "--json")) for n in (10**6, 10**7))
     row(
         f"`exact`, ten million rows ({large.megabytes:.0f} MB)", large.seconds, "a million", small.seconds, "12 ×, 1 GB"
     )
