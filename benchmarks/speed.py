@@ -16,7 +16,7 @@ import psutil
 HERE = Path(__file__).resolve().parent
 POISSON = ("--model", "gamma-poisson", "--prior", "shape=2, rate=1")
 SAMPLERS = ("nutpie", "pymc")
-TIMED_GROUPS = TIMED_SIMULATIONS = 10
+TIMED_PASSES = 10
 
 
 class Measured(NamedTuple):
@@ -53,6 +53,13 @@ def warm(*arguments: object, repeats: int = 3) -> Measured:
     return sorted(runs)[len(runs) // 2]
 
 
+def scaled_up(*arguments: object, total: int) -> tuple[float, str]:
+    """The seconds for `total` passes of a script's loop with its faster sampler, and how they were found."""
+    loops = ((once(*arguments, sampler, TIMED_PASSES).output, sampler) for sampler in SAMPLERS)
+    seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
+    return seconds * total / TIMED_PASSES, f"{sampler}; {TIMED_PASSES} timed, scaled up"
+
+
 def counts(rows: int, groups: int = 0) -> Path:
     path, rng = Path(f"counts-{rows}-{groups}.csv"), np.random.default_rng(0)
     table = pd.DataFrame({"y": rng.poisson(0.7, rows)})
@@ -85,20 +92,15 @@ def exact() -> None:
 
 def groups() -> None:
     path = counts(200 * 20, 200)
-    loops = ((once(HERE / "by_hand.py", path, sampler, TIMED_GROUPS).output, sampler) for sampler in SAMPLERS)
-    seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
+    seconds, method = scaled_up(HERE / "by_hand.py", path, total=200)
     measured = warm(*ours("check", path, "--by", "group"))
-    baseline = f"by hand in a loop ({sampler}; {TIMED_GROUPS} timed, scaled up)"
-    row("`check --by`, 200 groups", measured.seconds, baseline, seconds * 200 / TIMED_GROUPS, "15 ×", faster=True)
+    row("`check --by`, 200 groups", measured.seconds, f"by hand in a loop ({method})", seconds, "15 ×", faster=True)
 
 
 def calibration() -> None:
-    loops = ((once(HERE / "with_simuk.py", sampler, TIMED_SIMULATIONS).output, sampler) for sampler in SAMPLERS)
-    seconds, sampler = min((float(output.split()[-1]), sampler) for output, sampler in loops)
+    seconds, method = scaled_up(HERE / "with_simuk.py", total=1000)
     measured = warm("-m", "conjcheck", "calibrate", *POISSON, "--n", 20, "--simulations", 1000)
-    baseline = f"simuk ({sampler}; {TIMED_SIMULATIONS} timed, scaled up)"
-    scaled = seconds * 1000 / TIMED_SIMULATIONS
-    row("`calibrate`, 1,000 simulations", measured.seconds, baseline, scaled, "100 ×", faster=True)
+    row("`calibrate`, 1,000 simulations", measured.seconds, f"simuk ({method})", seconds, "100 ×", faster=True)
 
 
 def rows() -> None:
