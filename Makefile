@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FOLDERS := analytic mcmc_models validation reports
+LINKS := $(FOLDERS:%=conjcheck/%)
 
 .PHONY: suite install test lint bench study
 
@@ -11,11 +13,12 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev | $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.every_file_is_linted
 
 bench: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
@@ -23,6 +26,10 @@ bench: .venv/installed
 
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
+
+# mypy and import-linter cannot follow an editable install's mapping, so they get the folders as links.
+$(LINKS): conjcheck/%:
+	ln -s ../$* $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 12) or sys.exit("conjcheck needs Python 3.12 or newer, not %d.%d: try make PYTHON=python3.12" % sys.version_info[:2])'

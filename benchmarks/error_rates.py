@@ -8,14 +8,14 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import stats
 
-from analytic.model import Model
-from analytic.variables import Params, flatten
 from benchmarks.scenarios import SCENARIOS
-from validation.case_files import example_case
-from validation.cases import Settings
-from validation.cross_check import cross_check
-from validation.judge import Judgement, judge, with_control
-from validation.registry import PAIRS
+from conjcheck.analytic.core.variables import Params, flatten
+from conjcheck.analytic.updating.model import Model
+from conjcheck.validation.cases.case import Settings
+from conjcheck.validation.catalogue.registry import PAIRS
+from conjcheck.validation.checks.judge import Judgement, judge, with_control
+from conjcheck.validation.inputs.case_files import example_case
+from conjcheck.validation.workflows.cross_check import cross_check
 
 SEED = 20261225
 BATCH = 50

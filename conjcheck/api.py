@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from analytic.errors import InputError
-from analytic.model import Model
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.updating.model import Model
 from conjcheck.result import Result
-from validation.assembly import Request, build_cases
-from validation.cases import Case, Settings
-from validation.draws import Names, gather
-from validation.questions import DEFAULT_THRESHOLD
-from validation.records import CaseRecord
-from validation.run_case import run_case
-from validation.runner import require_feasible, results_of, run_cases
-from validation.workers import Workers
+from conjcheck.validation.cases.case import Case, Settings
+from conjcheck.validation.cases.questions import DEFAULT_THRESHOLD
+from conjcheck.validation.draws.gathering import Names, gather
+from conjcheck.validation.execution.workers import Workers
+from conjcheck.validation.inputs.assembly import Request, build_cases
+from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.workflows.run_case import run_case
+from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
 
 def _model(model: object) -> Model:
@@ -103,8 +103,8 @@ def compare_model(
     **columns: Any,
 ) -> Result:
     """Runs every check with your PyMC model, built on the same data, in place of the twin."""
-    from validation.cross_check import cross_check
-    from validation.pairing import their_pairing
+    from conjcheck.validation.checks.pairing import their_pairing
+    from conjcheck.validation.workflows.cross_check import cross_check
 
     settings = Settings("check", seed, sampler, samples, chains, resolution)
     (case,) = _cases(prior, data, columns)
@@ -137,7 +137,7 @@ def calibrate(
 
     `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws.
     """
-    from validation import calibration
+    from conjcheck.validation.workflows import calibration
 
     own = sampler if callable(sampler) else None
     settings = Settings("calibrate", seed, samples=samples, chains=chains)

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from analytic.errors import InputError
 from conjcheck import options
+from conjcheck.analytic.core.errors import InputError
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 

@@ -11,17 +11,17 @@ from typing import Any
 
 from rich.console import Console
 
-from analytic.errors import InputError
-from reports import files, machine, tables, terminal
-from validation.case_files import CaseSpec, built_in_cases, example_case, matching, read_case_file
-from validation.cases import Case, Settings
-from validation.journal import Journal
-from validation.records import Results
-from validation.registry import PAIRS
-from validation.runner import require_feasible, results_of, run_cases
-from validation.storage import load_results
-from validation.verdicts import Verdict
-from validation.workers import Progress, Workers
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.reports import files, machine, tables, terminal
+from conjcheck.validation.cases.case import Case, Settings
+from conjcheck.validation.catalogue.registry import PAIRS
+from conjcheck.validation.execution.journal import Journal
+from conjcheck.validation.execution.workers import Progress, Workers
+from conjcheck.validation.inputs.case_files import CaseSpec, built_in_cases, example_case, matching, read_case_file
+from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.storage import load_results
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
 type Flags = dict[str, Any]
 
@@ -120,7 +120,7 @@ def on_table(task: Any, flags: Flags) -> int:
 
 
 def calibrate(flags: Flags) -> int:
-    from validation import calibration
+    from conjcheck.validation.workflows import calibration
 
     session = _Session(flags)
     flags.setdefault("chains", calibration.CHAINS)

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from analytic.errors import InputError, unknown
-from analytic.model import Model
-from reports import files, html, tables
-from validation.priors import stored_posterior
-from validation.records import CaseRecord, Results
-from validation.storage import load_results
-from validation.verdicts import Blame, Verdict
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.updating.model import Model
+from conjcheck.reports import files, html, tables
+from conjcheck.validation.inputs.priors import stored_posterior
+from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.storage import load_results
+from conjcheck.validation.results.verdicts import Blame, Verdict
 
 
 class Result:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from analytic.model import Model
+from conjcheck.analytic.updating.model import Model
 from conjcheck.api import compare
 from conjcheck.result import Result
-from validation.draws import Names
-from validation.verdicts import Verdict
+from conjcheck.validation.draws.gathering import Names
+from conjcheck.validation.results.verdicts import Verdict
 
 __all__ = ["assert_agrees"]
 

@@ -12,8 +12,8 @@ from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorType
 
-from mcmc_models.program import Forward, Program
-from mcmc_models.twin import Given, Numbers, Tensor, Twin, TwinModel
+from conjcheck.mcmc_models.compile.program import Forward, Program
+from conjcheck.mcmc_models.twins.twin import Given, Numbers, Tensor, Twin, TwinModel
 
 type Draws = Mapping[str, np.ndarray]
 # (parameter draws, the new row, a generator) -> one y for each draw

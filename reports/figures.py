@@ -10,9 +10,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from reports.tables import printable
-from validation.records import Alternative, CaseRecord, Curve, Ecdf, LineFrame, Sequential, Simplex
-from validation.verdicts import Verdict
+from conjcheck.reports.tables import printable
+from conjcheck.validation.results.records import Alternative, CaseRecord, Curve, Ecdf, LineFrame, Sequential, Simplex
+from conjcheck.validation.results.verdicts import Verdict
 
 type Panel = Callable[[Any], object]
 

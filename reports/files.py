@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from analytic.errors import InputError
-from reports import html, machine, markdown
-from validation.records import Results
-from validation.storage import write_atomically
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.reports import html, machine, markdown
+from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.storage import write_atomically
 
 # The record comes first: everything else can be made again from it.
 _FILES = {

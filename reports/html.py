@@ -6,14 +6,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from reports import tables
-from validation.records import Results
+from conjcheck.reports import tables
+from conjcheck.validation.results.records import Results
 
 
 @cache
 def _templates() -> Environment:
     environment = Environment(
-        loader=PackageLoader("reports"),
+        loader=PackageLoader("conjcheck.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -29,7 +29,7 @@ def _render(template: str, results: Results, **more: Any) -> str:
 
 
 def report(results: Results) -> str:
-    from reports import figures  # Matplotlib is slow to load
+    from conjcheck.reports import figures  # Matplotlib is slow to load
 
     return _render("report.html", results, figures=figures)
 

@@ -4,9 +4,9 @@ import csv
 import io
 from xml.etree import ElementTree
 
-from reports.tables import printable
-from validation.records import Check, Results
-from validation.verdicts import Verdict
+from conjcheck.reports.tables import printable
+from conjcheck.validation.results.records import Check, Results
+from conjcheck.validation.results.verdicts import Verdict
 
 
 def results_json(results: Results) -> str:

@@ -2,8 +2,8 @@
 
 import re
 
-from reports import tables
-from validation.records import CaseRecord, Results
+from conjcheck.reports import tables
+from conjcheck.validation.results.records import CaseRecord, Results
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from validation.records import CaseRecord, Results, Sampled, Summary
-from validation.verdicts import Verdict
-from validation.wording import interval, keys_text, number, plural
+from conjcheck.validation.results.records import CaseRecord, Results, Sampled, Summary
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.wording import interval, keys_text, number, plural
 
 # Past this many cases, only those that need attention are shown in full.
 MOST_IN_FULL = 40

@@ -5,9 +5,9 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from reports import tables
-from validation.records import CaseRecord, Results
-from validation.verdicts import Verdict
+from conjcheck.reports import tables
+from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.verdicts import Verdict
 
 _COLOURS = {Verdict.AGREE: "green", Verdict.DISAGREE: "red", Verdict.INCONCLUSIVE: "yellow", None: ""}
 

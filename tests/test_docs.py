@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from analytic import limits as model_limits
-from validation import limits as job_limits
-from validation.registry import PAIRS
+from conjcheck.analytic.core import limits as model_limits
+from conjcheck.validation import limits as job_limits
+from conjcheck.validation.catalogue.registry import PAIRS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

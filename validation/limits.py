@@ -1,6 +1,6 @@
 """The largest jobs that are accepted."""
 
-from analytic import limits
+from conjcheck.analytic.core import limits
 
 LIMITS = {
     "bytes in a file": 2_000_000_000,

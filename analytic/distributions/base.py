@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from analytic.domains import Array, Values
+from conjcheck.analytic.core.domains import Array, Values
 
 type Distribution = Any  # a frozen SciPy distribution, or one of ours that behaves like it
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import betaln
 
-from analytic.distributions.base import Univariate
-from analytic.distributions.tabulated import Tabulated
-from analytic.domains import Array, Values
+from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.distributions.base import Univariate
+from conjcheck.analytic.distributions.tabulated import Tabulated
 
 _LONGEST_SUM = 2_000_000
 

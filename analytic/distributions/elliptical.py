@@ -8,9 +8,9 @@ from scipy import stats
 from scipy.linalg import solve_triangular
 from scipy.special import gammaln
 
-from analytic.distributions.base import Distribution
-from analytic.domains import Array, Values
-from analytic.errors import InputError, unknown
+from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.distributions.base import Distribution
 
 
 def normal_or_t(df: float, loc: Values, scale: Values) -> Distribution:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from analytic.distributions.base import Distribution, Univariate
-from analytic.domains import Values
+from conjcheck.analytic.core.domains import Values
+from conjcheck.analytic.distributions.base import Distribution, Univariate
 
 
 def _log(x: Values) -> Values:

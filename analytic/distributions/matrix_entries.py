@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from analytic.distributions.base import Distribution
-from analytic.distributions.mixture import Compound
-from analytic.domains import Array
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.distributions.base import Distribution
+from conjcheck.analytic.distributions.mixture import Compound
 
 
 class _OffDiagonal(Compound):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from analytic.distributions.base import Distribution, Univariate, is_discrete, log_density, weighted_moment
-from analytic.domains import Array, Values
+from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.distributions.base import Distribution, Univariate, is_discrete, log_density, weighted_moment
 
 
 class Mixed(Univariate):

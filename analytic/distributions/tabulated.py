@@ -6,10 +6,10 @@ import numpy as np
 from scipy import stats
 from scipy.optimize.elementwise import find_root
 
-from analytic.distributions.base import Distribution, Univariate, weighted_moment
-from analytic.distributions.mixture import Compound
-from analytic.domains import Array, Values
-from analytic.errors import InputError
+from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.distributions.base import Distribution, Univariate, weighted_moment
+from conjcheck.analytic.distributions.mixture import Compound
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 _LADDER = 4.0 ** np.arange(-249, 250)

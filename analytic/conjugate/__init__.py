@@ -1,0 +1,1 @@
+"""The conjugate models, a family to a file."""

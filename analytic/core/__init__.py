@@ -1,0 +1,1 @@
+"""What all else is made of: variables, rows, the values they may take, and errors."""

@@ -1,0 +1,18 @@
+"""The largest models that are accepted."""
+
+from conjcheck.analytic.core.errors import InputError
+
+LIMITS = {
+    "rows": 50_000_000,
+    "categories": 500,
+    "regression weights": 200,
+    "dimensions of a mean": 200,
+    "dimensions of a matrix": 20,
+    "mixture components": 50,
+    "successes": 10_000,
+}
+
+
+def require_within(limit: str, size: float, limits: dict[str, int] = LIMITS) -> None:
+    if size > limits[limit]:
+        raise InputError(f"{size:,.0f} is past the limit of {limits[limit]:,} {limit}")

@@ -1,0 +1,1 @@
+"""Priors that are not conjugate, on the likelihood of a model that is."""

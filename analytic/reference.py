@@ -1,0 +1,80 @@
+"""An exact answer, as the checks see it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
+from conjcheck.analytic.distributions.base import Distribution, describe
+
+type Seed = int | np.random.Generator | None
+
+
+class Pivot(NamedTuple):
+    """A function of the parameters with a known distribution, independent of the reference's other pivots."""
+
+    name: str
+    distribution: Distribution
+    values: Array
+
+
+class Reference(ABC):
+    """Named quantities with their distributions. What it has no way to know, it leaves at the default."""
+
+    name: str
+    variables: tuple[Variable, ...]
+    # By entry, such as "tau" or "theta[0]". An entry that is constant has none.
+    marginals: Mapping[str, Distribution]
+    # "model": found by integrating the density that the sampler is given, and so no test of that density.
+    source: Literal["independent", "model"] = "independent"
+    # A bound on the error of every marginal CDF.
+    error: float = 0.0
+
+    @abstractmethod
+    def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
+        """Independent joint draws by variable, shaped (*size, ...)."""
+
+    def log_evidence(self) -> float | None:
+        """None under an improper prior, or where the prior and data are not known."""
+        return None
+
+    def pivots(self, params: Params) -> list[Pivot]:
+        """Independent functions of the parameters, which test how those depend on each other."""
+        return []
+
+    def mode(self) -> Point:
+        return Point({})
+
+    def entries(self, params: Params) -> dict[str, Array]:
+        """The values of each entry that has a marginal."""
+        return {name: values for name, values in flatten(self.variables, params).items() if name in self.marginals}
+
+    @cached_property
+    def described(self) -> dict[str, dict[str, Any]]:
+        """Each entry's mean, sd, MAP, median and central 95% interval, and a note on any that is missing."""
+        mode = self.mode()
+        peak = {name: float(value) for name, value in self.entries(mode.values).items()}
+        return {name: describe(d, mode.note) | {"map": peak.get(name)} for name, d in self.marginals.items()}
+
+
+class DensityReference(Reference):
+    """A reference that has a density of its own, to hold a model's against."""
+
+    @abstractmethod
+    def log_posterior(self, params: Params) -> Values:
+        """Normalised."""
+
+    @abstractmethod
+    def log_prior(self, params: Params) -> Values:
+        """Up to a constant."""
+
+    @abstractmethod
+    def log_likelihood(self, params: Params) -> Values: ...
+
+    @abstractmethod
+    def summation(self) -> tuple[float, int]:
+        """The size of the terms that cancel in the density, and their number: these set its rounding error."""

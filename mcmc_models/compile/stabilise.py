@@ -1,0 +1,36 @@
+"""Keeps the gradient of a probability finite after the probability itself has rounded to 0 or 1.
+
+PyTensor stabilises log(sigmoid) and log(1 − sigmoid), but misses those that PyMC's densities broadcast or negate.
+Their gradient is then NaN past a log-odds of 37, a wall that cuts off 69% of Beta(20.01, 0.01).
+"""
+
+from typing import Any
+
+import pytensor.tensor as pt
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph import rewrite_graph
+from pytensor.graph.rewriting.basic import PatternNodeRewriter, in2out, node_rewriter
+from pytensor.tensor.elemwise import DimShuffle
+
+from conjcheck.mcmc_models.twins.twin import Tensor
+
+
+@node_rewriter([DimShuffle])
+def _broadcast_inside_sigmoid(graph: Any, node: Any) -> list[Tensor] | None:
+    inner = node.inputs[0].owner
+    return [pt.sigmoid(node.op(*inner.inputs))] if inner and inner.op == pt.sigmoid else None
+
+
+_LOG_COMPLEMENT = (pt.neg, (pt.softplus, "x"))
+_REWRITER = in2out(
+    _broadcast_inside_sigmoid,
+    PatternNodeRewriter(
+        (pt.log, (pt.sigmoid, "x")), (pt.neg, (pt.softplus, (pt.neg, "x"))), allow_multiple_clients=True
+    ),
+    PatternNodeRewriter((pt.log1p, (pt.neg, (pt.sigmoid, "x"))), _LOG_COMPLEMENT, allow_multiple_clients=True),
+    PatternNodeRewriter((pt.log, (pt.sub, 1, (pt.sigmoid, "x"))), _LOG_COMPLEMENT, allow_multiple_clients=True),
+)
+
+
+def stabilised(logp: Tensor) -> Tensor:
+    return rewrite_pregrad(rewrite_graph(logp, include=(), custom_rewrite=_REWRITER))

@@ -1,0 +1,1 @@
+"""The samplers: a file each, and a row in `registry`."""

@@ -1,0 +1,1 @@
+"""Each conjugate model written again, in PyMC."""

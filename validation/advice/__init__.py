@@ -1,0 +1,1 @@
+"""What a prior says, whether it matters, and whether the likelihood fits."""

@@ -1,0 +1,113 @@
+"""Does the answer depend on the prior?"""
+
+from itertools import islice
+
+import numpy as np
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.distributions.base import Distribution, describe, moments
+from conjcheck.analytic.distributions.tabulated import comparable
+from conjcheck.analytic.updating.model import Model
+from conjcheck.validation.cases.case import Case, stated
+from conjcheck.validation.cases.questions import WIDEST_STRENGTH
+from conjcheck.validation.results.curves import MOST_PLOTTED
+from conjcheck.validation.results.records import Alternative, Answer, Finding, PriorCheck, Summary
+from conjcheck.validation.wording import number
+
+STRENGTHS = {"weaker": 0.25, "stronger": 4.0}
+NOTABLE_SHIFT = 0.5  # posterior sds
+VAGUE_WEIGHT = 0.1  # observations
+
+
+def _shift(own: Distribution, other: Distribution) -> float:
+    """In the first one's sds. Without two moments, medians and the interquartile range stand in."""
+    (mean, sd), (other_mean, _) = moments(own), moments(other)
+    if mean is None or other_mean is None or not sd:
+        lower, mean, upper = own.ppf([0.25, 0.5, 0.75])
+        other_mean, sd = other.median(), max((upper - lower) / 1.349, 1e-300)
+    return float((comparable(own, other_mean) - mean) / sd)
+
+
+def _alternative(name: str, prior: Model, case: Case, own_evidence: float | None) -> Alternative:
+    record = Alternative(name=name, prior=stated(prior))
+    try:
+        posterior = prior.posterior(case.rows).require_proper()
+        shifts = {key: _shift(own, posterior.marginals[key]) for key, own in case.posterior.marginals.items()}
+    except InputError as error:
+        record.note = str(error)
+        return record
+    record.shifted_parameter = max(shifts, key=lambda key: abs(shifts[key]))
+    record.shift = shifts[record.shifted_parameter]
+    shown = [*islice(shifts, MOST_PLOTTED), record.shifted_parameter]
+    record.parameters = {key: Summary(**describe(posterior.marginals[key])) for key in shown}
+    if own_evidence is not None and (evidence := prior.evidence(case.rows)) is not None:
+        record.log_bayes_factor = evidence - own_evidence
+    record.probability = case.question and case.question.probability(posterior)
+    return record
+
+
+def _centre(summary: Summary) -> str:
+    return number(summary.median if summary.mean is None else summary.mean, summary.sd)
+
+
+def check_sensitivity(check: PriorCheck, case: Case) -> None:
+    priors = {"yours": case.prior} | {name: case.prior.tempered(strength) for name, strength in STRENGTHS.items()}
+    priors |= {} if case.prior.is_reference else {"reference": case.prior.reference_prior()}
+    priors |= {f"alternative {i}": prior for i, prior in enumerate(case.alternatives, 1)}
+    evidence = case.prior.evidence(case.rows)
+    check.sensitivity = [_alternative(name, prior, case, evidence) for name, prior in priors.items() if prior]
+    others = [other for other in check.sensitivity[1:] if other.shift is not None]
+    if others:
+        most = max(others, key=lambda other: abs(other.shift or 0))
+        flagged = abs(most.shift or 0) > NOTABLE_SHIFT
+        sentence = (
+            f"The answer {'depends' if flagged else 'depends little'} on the prior: the largest shift, under the "
+            f"{most.name} prior, is {most.shift:+.2f} posterior sd in {most.shifted_parameter}."
+        )
+    else:
+        flagged, sentence = False, "There is no other prior to compare with; give one as an alternative."
+    check.findings.append(Finding(topic="sensitivity", flagged=flagged, sentence=sentence))
+    if any(other.name == "reference" for other in others):
+        _warn_if_not_vague(check, case)
+    if case.question:
+        _answer(check, case)
+
+
+def _warn_if_not_vague(check: PriorCheck, case: Case) -> None:
+    flat = case.prior.reference_prior().posterior(case.rows).marginals
+    light = [v for v in case.prior.variables if (check.weight.get(v.name) or np.inf) < VAGUE_WEIGHT]
+    shifts = {name: _shift(flat[name], case.posterior.marginals[name]) for v in light for name in v.entries}
+    moved = [name for name, shift in shifts.items() if abs(shift) > NOTABLE_SHIFT]
+    if moved:
+        # The first entry is the intercept where there is one, which is the easiest to recognise.
+        name = next(name for name in moved if abs(shifts[name]) > 0.9 * max(map(abs, shifts.values())))
+        before, after = (Summary(**describe(marginals[name])) for marginals in (flat, case.posterior.marginals))
+        sentence = (
+            f"The prior looks vague but is not, at the scale of these data: it moves {name} from "
+            f"{_centre(before)} under the reference prior to {_centre(after)}."
+        )
+        check.findings.append(Finding(topic="vagueness", flagged=True, sentence=sentence))
+
+
+def _answer(check: PriorCheck, case: Case) -> None:
+    question = case.question
+    assert question is not None
+    probability, strength = question.probability(case.posterior), question.crossing_strength(case.prior, case.rows)
+    check.question = Answer(
+        question=str(question), probability=probability, threshold=question.threshold, crossing_strength=strength
+    )
+    under_each = [other.probability for other in check.sensitivity if other.probability is not None]
+    if strength is not None:
+        crossing = f"it crosses {question.threshold:g} at {number(strength, digits=3)} times your prior's weight"
+    elif case.prior.tempered(1.0) is None:
+        crossing = "this prior has no strength to vary"
+    else:
+        crossing = (
+            f"no prior up to {WIDEST_STRENGTH:,.0f} times weaker or stronger takes it across {question.threshold:g}"
+        )
+    sentence = (
+        f"P({question}) is {probability:.3g} under your prior, and from {min(under_each):.3g} to "
+        f"{max(under_each):.3g} under all those compared; {crossing}."
+    )
+    flagged = min(under_each) < question.threshold < max(under_each)
+    check.findings.append(Finding(topic="question", flagged=flagged, sentence=sentence))

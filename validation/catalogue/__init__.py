@@ -1,0 +1,1 @@
+"""What conjcheck knows by name."""

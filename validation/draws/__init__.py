@@ -1,0 +1,1 @@
+"""Anyone's draws, from arrays or files, brought to one form."""

@@ -1,0 +1,127 @@
+"""Priors from text, from case files and from stored results."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import MISSING, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from conjcheck.analytic.conjugate.scalar import ScalarConjugate
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.priors.densities import Density
+from conjcheck.analytic.priors.nonconjugate import Mixture, NonConjugate
+from conjcheck.analytic.updating.model import Model
+from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.storage import load_results
+
+type Keys = str | Mapping[str, Any]
+
+
+def parse_keys(what: str, keys: Keys) -> dict[str, Any]:
+    """The body of a TOML inline table."""
+    if not isinstance(keys, str):
+        return dict(keys)
+    body = keys.strip()
+    try:
+        return tomllib.loads(f"keys = {body if body.startswith('{') else f'{{{body}}}'}")["keys"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        raise InputError(
+            f"{what} must be keys and values such as 'shape=2, rate=1', with text in quotes; not {keys!r}"
+        ) from None
+
+
+def _require(model: type[Model], kinds: tuple[str, ...], keys: Mapping[str, Any]) -> None:
+    for key in keys:
+        if key not in model.keys(*kinds):
+            raise InputError(f"{model.name}: {unknown('key', key, model.keys(*kinds))}")
+    needed = (key.name for key in fields(model) if key.default is MISSING and key.metadata["kind"] in kinds)
+    if absent := [key for key in needed if key not in keys]:
+        raise InputError(f"{model.name} needs a value for {', '.join(absent)}")
+
+
+def build_prior(name: str, prior: Keys, constants: Mapping[str, Any]) -> Model:
+    """`constants` are the known values and options. A conjugate prior's keys may include them too."""
+    model, constants = find_pair(name).model, dict(constants)
+    reference = isinstance(prior, str) and prior.strip().casefold() == "reference"
+    keys = {} if reference else parse_keys("prior", prior)
+    if "family" not in keys:
+        for key in keys.keys() & set(model.keys("known", "option")):
+            if key in constants:
+                raise InputError(f"{key} is given twice")
+            constants[key] = keys.pop(key)
+    _require(model, ("known", "option"), constants)
+    if reference:
+        return model.reference(**constants)
+    form = next((key for key in ("family", "mixture", "interval") if key in keys), None)
+    if form is None:
+        _require(model, ("prior",), keys)
+        return model(**keys, **constants)
+    if not issubclass(model, ScalarConjugate):
+        raise InputError(f"a prior given by {form} is for models with one parameter, which {name} is not")
+    if form == "family":
+        return model.with_prior(Density(**keys), **constants)
+    for key in keys.keys() - {form, "mass" if form == "interval" else form}:
+        raise InputError(f"a prior given by {form} takes no {key}")
+    if form == "interval":
+        return model.from_interval(**keys, **constants)
+    parts = keys["mixture"]
+    if not isinstance(parts, list) or not all(isinstance(part, dict) and "weight" in part for part in parts):
+        raise InputError("mixture must be a list of priors, each with a weight: [{weight=0.5, shape=2, rate=1}, ...]")
+    components: list[Any] = [
+        build_prior(name, {k: v for k, v in part.items() if k != "weight"}, constants) for part in parts
+    ]
+    return Mixture(components, [part["weight"] for part in parts])
+
+
+def _from_state(state: Mapping[str, Any]) -> Model:
+    if "density" in state:
+        conjugate: Any = _from_state(state["conjugate"])
+        return NonConjugate(density=Density(**state["density"]), conjugate=conjugate)
+    if "components" in state:
+        components: list[Any] = [_from_state(part) for part in state["components"]]
+        return Mixture(components).changed(log_weights=np.array(state["log_weights"], dtype=float))
+    model = find_pair(state["model"]).model
+    values = {}
+    for key in fields(model):
+        value = state[key.name]
+        if key.name == "labels":
+            value = value and tuple(value)
+        elif isinstance(value, list):
+            value = np.array(value, dtype=float)
+        elif "domain" in key.metadata and value is not None:
+            value = float(value)
+        values[key.name] = value
+    restored = object.__new__(model)
+    restored._set(**values)
+    return restored
+
+
+def stored_posterior(record: CaseRecord) -> Model:
+    if record.exact is None:
+        raise InputError(f"the case {record.name!r} has no posterior")
+    try:
+        model = _from_state(record.exact.state)
+        _ = model.marginals
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"the stored posterior of {record.name!r} is damaged: {error}") from None
+    return model
+
+
+def load_posteriors(path: Path, case: str | None = None) -> dict[str | None, Model]:
+    """By group; under None where the file holds one ungrouped result, or `case` names one."""
+    records = load_results(path).cases
+    try:
+        if case is not None:
+            named = {record.name: record for record in records}
+            if case not in named:
+                raise unknown("case", case, named)
+            return {None: stored_posterior(named[case])}
+        records = [record for record in records if record.stage_of is None]
+        if len({record.group for record in records}) < len(records) or not records:
+            raise InputError(f"choose one case with --prior-case: {', '.join(record.name for record in records[:30])}")
+        return {record.group: stored_posterior(record) for record in records}
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None

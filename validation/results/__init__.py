@@ -1,0 +1,1 @@
+"""The record of a case, as results.json holds it."""

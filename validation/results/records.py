@@ -1,0 +1,244 @@
+"""The schema of results.json. A number that is not finite is stored as null."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from conjcheck.validation.results.verdicts import Blame, Outcome, Verdict, worst
+
+FORMAT = 1
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+Number = Annotated[float | None, AfterValidator(_finite)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Summary(Record):
+    mean: Number = None
+    sd: Number = None
+    median: Number = None
+    lower: Number = None
+    upper: Number = None
+    note: str | None = None
+
+
+class ExactParameter(Summary):
+    map: Number = None
+    mle: Number = None
+
+
+class Exact(Record):
+    posterior: dict[str, Any]
+    state: dict[str, Any]
+    log_evidence: Number
+    quadrature_error: Number = None
+    parameters: dict[str, ExactParameter]
+    other_estimates: dict[str, Number] = {}
+    mle_note: str | None = None
+    predictive: dict[str, Summary]
+    predictive_at: dict[str, Any] = {}
+
+
+class Sampled(Summary):
+    map: Number = None
+    mcse_mean: Number = None
+    mcse_sd: Number = None
+    ess_bulk: Number = None
+    r_hat: Number = None
+    z: Number = None
+
+
+class Mcmc(Record):
+    sampler: str
+    chains: int
+    draws: int
+    divergences: int | None = None
+    parameters: dict[str, Sampled]
+    predictive: dict[str, Sampled] = {}
+
+
+class Check(Record):
+    kind: Literal["density", "moment", "distribution", "map", "predictive", "diagnostic", "rank"]
+    quantity: str
+    statistic: str
+    outcome: Outcome
+    value: Number = None
+    tolerance: Number = None
+    z: Number = None
+    ess: Number = None
+    adjusted_p: Number = None
+    detail: str | None = None
+
+
+class Run(Record):
+    """One attempt at sampling. The last one's checks are the case's; earlier ones keep theirs here."""
+
+    chains: int
+    draws: int
+    seed: int
+    careful: bool
+    verdict: Verdict
+    reason: str
+    resolution: Number
+    divergences: int
+    checks: list[Check] = []
+
+
+class Curve(Record):
+    """Densities in equal bins from `lower` to `upper`, by series."""
+
+    title: str
+    lower: float
+    upper: float
+    discrete: bool = False
+    series: dict[str, list[float]]
+    mark: Number = None
+
+
+class Ecdf(Record):
+    """ECDF minus the uniform CDF at equal steps from 0 to 1, with a simultaneous 95% band."""
+
+    title: str
+    difference: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class Simplex(Record):
+    labels: list[str]
+    points: dict[str, list[list[float]]]
+
+
+class Plots(Record):
+    densities: list[Curve] = []
+    ecdfs: list[Ecdf] = []
+    predictives: list[Curve] = []
+    simplex: Simplex | None = None
+
+
+class Finding(Record):
+    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit"]
+    flagged: bool
+    sentence: str
+    curves: list[Curve] = []
+
+
+class Alternative(Record):
+    name: str
+    prior: dict[str, Any]
+    parameters: dict[str, Summary] = {}
+    shift: Number = None
+    shifted_parameter: str | None = None
+    log_bayes_factor: Number = None
+    probability: Number = None
+    note: str | None = None
+
+
+class Answer(Record):
+    question: str
+    probability: float
+    threshold: float
+    crossing_strength: Number
+
+
+class FitCheck(Record):
+    quantity: str
+    statistic: str
+    observed: Number
+    lower: Number
+    upper: Number
+    p: float
+
+
+class PriorCheck(Record):
+    parameters: dict[str, Summary] = {}
+    predictive: dict[str, Summary] = {}
+    weight: dict[str, Number] = {}
+    conflict_p: Number = None
+    conflict_error: Number = None
+    sensitivity: list[Alternative] = []
+    question: Answer | None = None
+    fit: list[FitCheck] = []
+    findings: list[Finding] = []
+
+
+class LineFrame(Record):
+    """Two weights after n rows: the last row's likelihood and the posterior on a grid, and sampled lines."""
+
+    n: int
+    likelihood: list[list[float]] | None
+    posterior: list[list[float]] | None
+    extent: list[float]
+    x: list[float]
+    lines: list[list[float]]
+    points: list[list[float]]
+
+
+class Sequential(Record):
+    sizes: list[float]
+    parameters: dict[str, dict[str, list[Number]]]
+    weights: list[str] = []
+    frames: list[LineFrame] = []
+    simplex: Simplex | None = None
+
+
+class Calibration(Record):
+    simulations: int
+    failed: int
+    rerun: int
+    ranks: list[Ecdf]
+
+
+class CaseRecord(Record):
+    name: str
+    model: str
+    statement: str = ""
+    source: str | None = None
+    group: str | None = None
+    stage_of: str | None = None
+    n: int
+    left_out: int = 0
+    prior: dict[str, Any]
+    known: dict[str, Any] = {}
+    reference_prior: bool = False
+    data_sha256: str | None = None
+    fingerprint: str | None = None
+    verdict: Verdict | None = None
+    reason: str = ""
+    resolution: Number = None
+    blame: Blame | None = None
+    error: str | None = None
+    notes: list[str] = []
+    methods: str | None = None
+    exact: Exact | None = None
+    mcmc: Mcmc | None = None
+    checks: list[Check] = []
+    runs: list[Run] = []
+    prior_check: PriorCheck | None = None
+    sequential: Sequential | None = None
+    calibration: Calibration | None = None
+    plots: Plots | None = None
+
+    @property
+    def flagged(self) -> list[Finding]:
+        return [finding for finding in self.prior_check.findings if finding.flagged] if self.prior_check else []
+
+
+class Results(Record):
+    format: int = FORMAT
+    seed: int
+    versions: dict[str, str]
+    settings: dict[str, Any] = {}
+    cases: Annotated[list[CaseRecord], Field(min_length=1)]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return worst(case.verdict for case in self.cases)

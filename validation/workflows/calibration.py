@@ -1,0 +1,181 @@
+"""Simulation-based calibration: draw parameters from the prior, data from them, and sample the posterior back.
+
+Ranks follow Talts et al. (2018), with the log likelihood as a test quantity after Modrák et al. (2023).
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.rows import Rows
+from conjcheck.analytic.core.variables import Params, flatten
+from conjcheck.analytic.updating.model import Model
+from conjcheck.validation.cases.case import Case, Settings, whole_number
+from conjcheck.validation.checks.calibration import conclude
+from conjcheck.validation.checks.diagnostics import FEWEST_DRAWS
+from conjcheck.validation.checks.judge import judge
+from conjcheck.validation.checks.scores import Precision, all_scores, invalid_draws, normal_scores
+from conjcheck.validation.checks.statistics import effective_size, moment_tests
+from conjcheck.validation.draws.gathering import gather
+from conjcheck.validation.execution.journal import Journal
+from conjcheck.validation.execution.workers import Progress, Workers
+from conjcheck.validation.limits import require_within
+from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.workflows.run_case import describe_error, isolated
+
+# (the simulated data by role, a generator) -> draws
+type OwnSampler = Callable[[dict[str, Array], np.random.Generator], Any]
+
+CHAINS, DRAWS, TUNE = 2, 400, 150
+_BATCH = 25
+_MOST_RANKS = 99
+_SUSPECT_Z = 6
+_LEAST_ESS = 20
+
+
+@dataclass(frozen=True)
+class Study:
+    case: Case  # its rows hold the design
+    settings: Settings
+    simulations: int
+    own_sampler: OwnSampler | None = None
+
+    @classmethod
+    def of(
+        cls,
+        prior: Model,
+        n: int | None,
+        design: Mapping[str, Any],
+        settings: Settings,
+        simulations: int,
+        sampler: OwnSampler | None = None,
+    ) -> "Study":
+        require_within("simulations", whole_number("simulations", simulations, 1))
+        lengths = [len(values) for values in design.values() if np.ndim(values) and not isinstance(values, Mapping)]
+        n = whole_number("n", (lengths or [20])[0] if n is None else n, 1)
+        require_within("rows in a simulation", n)
+        if lengths and lengths[0] != n:
+            raise InputError(f"n is {n}, but the design has {lengths[0]} rows")
+        if prior.improper_because():
+            raise InputError("calibration draws from the prior, so the prior must be proper")
+        takes = {*prior.roles, *["trials"] * (prior.wide_role == "y" and "trials" in prior.new_row())} - {"y", "event"}
+        for role in design.keys() - takes:
+            raise InputError(f"calibrating {prior.name} takes no {role}")
+        model, rows = prior.blank_rows(n, np.random.default_rng(settings.seed), **design)
+        if len(rows) < n:
+            raise InputError("the design has missing values")
+        return cls(Case(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
+
+    def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
+        prior, settings = self.case.prior, self.settings
+        if self.own_sampler:
+            data = {role: np.array(values) for role, values in rows.columns.items() if role != "count"}
+            return gather(prior, self.own_sampler(data, rng))
+        from conjcheck.mcmc_models.engines.sampling import SAMPLERS, Plan
+        from conjcheck.validation.checks.pairing import our_twin
+
+        target, draws, seed = our_twin(prior, rows), settings.samples or DRAWS, int(rng.integers(2**31))
+        plan = Plan(4, 4 * draws, 1000, seed, careful=True) if careful else Plan(settings.chains, draws, TUNE, seed)
+        return gather(prior, target.constrain(SAMPLERS[settings.sampler](target, plan).positions))
+
+    def run_batch(self, start: int) -> tuple[int, list[dict[str, Any]]]:
+        with isolated():
+            return start, [self._simulate(i) for i in range(start, min(start + _BATCH, self.simulations))]
+
+    def _simulate(self, index: int) -> dict[str, Any]:
+        prior, rng = self.case.prior, np.random.default_rng([self.settings.seed, index])
+        truth = prior.sample(1, rng)
+        try:
+            with np.errstate(all="ignore"):
+                rows = self.case.rows.replace(y=prior.simulate(truth, self.case.rows, rng)[0])
+            if not prior.roles["y"].holds(rows.y).all():
+                raise InputError("the prior gave data too extreme for floats")
+            posterior = prior.posterior(rows)
+        except ValueError as error:
+            return {"failure": describe_error(error)}
+        try:
+            draws = self.fit(rows, rng)
+            outcome = _compare(prior, posterior, rows, truth, draws, rng)
+            if outcome.pop("suspect"):
+                draws = self.fit(rows, rng, careful=True)
+                second = judge(posterior, draws, rng)
+                outcome = _compare(prior, posterior, rows, truth, draws, rng)
+                outcome["rerun"] = second.reason if second.verdict is Verdict.DISAGREE and outcome["gross"] else None
+            return outcome
+        except Exception as error:
+            if self.own_sampler:
+                raise
+            return {"failure": describe_error(error)}
+
+
+def _rank(truth: float, draws: Array, rng: np.random.Generator) -> float:
+    """Uniform on (0, 1) for a right sampler: the draws are thinned to independence, and ties fall at random."""
+    ess = effective_size(stats.rankdata(draws).reshape(draws.shape))
+    kept = draws.ravel()[np.linspace(0, draws.size - 1, int(np.clip(ess / 3, 1, _MOST_RANKS))).astype(int)]
+    return float((np.sum(kept < truth) + rng.random() * (np.sum(kept == truth) + 1)) / (len(kept) + 1))
+
+
+def _compare(
+    prior: Model, posterior: Model, rows: Rows, truth: Params, draws: Params, rng: np.random.Generator
+) -> dict[str, Any]:
+    """One simulation's ranks, and the errors of its draws against its exact posterior."""
+    if next(iter(draws.values())).shape[1] < FEWEST_DRAWS:
+        return {"suspect": False, "gross": False, "failure": "the chains are too short"}
+    precision = Precision.of(draws)
+    if invalid := invalid_draws(posterior, draws, precision):
+        return {"suspect": True, "gross": True, "failure": ": ".join(invalid)}
+    sampled, true = (
+        flatten(prior.variables, params) | {"log likelihood": prior.log_likelihood(params, rows)}
+        for params in (draws, truth)
+    )
+    ranks = {name: _rank(true[name][0], np.nan_to_num(values), rng) for name, values in sampled.items()}
+    errors, gross, unmixed = {}, False, False
+    for name, uniform in all_scores(posterior, draws, precision, rng)[0].items():
+        z, tests = normal_scores(uniform), moment_tests(name, uniform)
+        # The product of two halves' errors estimates a squared bias, which cannot cancel between simulations.
+        first, second = np.array_split(z.ravel(), 2)
+        errors[name] = [float(z.mean()), float(np.mean(z**2) - 1), float(first.mean() * second.mean())]
+        gross |= any(abs(test.z) > _SUSPECT_Z for test in tests)
+        unmixed |= tests[0].ess < _LEAST_ESS
+    if not np.isfinite(list(errors.values())).all():
+        return {"suspect": False, "gross": False, "failure": "draws overflow"}
+    failure = {"failure": "the chains did not mix"} if unmixed else {}
+    return {"suspect": gross or unmixed, "gross": gross, "ranks": ranks, "errors": errors, **failure}
+
+
+def calibrate(
+    study: Study, workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
+) -> CaseRecord:
+    journal, record = journal or Journal(), study.case.blank_record()
+    record.data_sha256 = None
+    fingerprint = study.case.fingerprint(study.settings)
+    keys = {
+        start: json.dumps([fingerprint, start, min(start + _BATCH, study.simulations)])
+        for start in range(0, study.simulations, _BATCH)
+    }
+    batches = {start: journal.get(key) for start, key in keys.items() if journal.get(key)}
+    progress(sum(map(len, batches.values())))
+    for start, outcomes in workers.map(study.run_batch, [start for start in keys if start not in batches]):
+        batches[start] = outcomes
+        journal.add(keys[start], outcomes)
+        progress(len(outcomes))
+    conclude(record, [outcome for start in keys for outcome in batches[start]])
+    if record.verdict is Verdict.DISAGREE:
+        record.blame = "sampler" if study.own_sampler or _twin_is_right(study) else "model"
+    return record
+
+
+def _twin_is_right(study: Study) -> bool:
+    from conjcheck.validation.checks.density import check_density
+    from conjcheck.validation.checks.pairing import our_pairing
+
+    prior, rng = study.case.prior, np.random.default_rng(study.settings.seed)
+    rows = study.case.rows.replace(y=prior.simulate(prior.sample(1, rng), study.case.rows, rng)[0])
+    return not check_density(our_pairing(Case("", prior, rows)), rng).fault

@@ -1,0 +1,45 @@
+"""A sentence for a methods section."""
+
+from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.storage import versions
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.wording import interval, keys_text, number, plural
+
+_SAMPLERS = {
+    "nutpie": "NUTS (nutpie)",
+    "pymc": "NUTS (PyMC)",
+    "metropolis": "Metropolis (PyMC)",
+    "slice": "slice sampling (PyMC)",
+    "external": "the supplied draws",
+}
+
+
+def methods_sentence(record: CaseRecord) -> str | None:
+    if record.exact is None:
+        return None
+    prior = "the reference prior" if record.reference_prior else f"the prior {keys_text(record.prior)}"
+    known = f" and known {keys_text(record.known)}" if record.known else ""
+    left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
+    name, first = next(iter(record.exact.parameters.items()))
+    centre = f"median {number(first.median)}" if first.mean is None else f"mean {number(first.mean, first.sd)}"
+    model = f"the {record.model} model" + (f" ({record.statement})" if record.statement else "")
+    clauses = [
+        f"We fitted {model} to {plural(record.n, 'observation')}{left_out} with {prior}{known}, giving for {name} "
+        f"a posterior {centre} (95% interval {interval(first.lower, first.upper)})"
+    ]
+    if record.mcmc and record.verdict:
+        run = f"{_SAMPLERS[record.mcmc.sampler]}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
+        outcome = {
+            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {record.resolution or 0:.2g} sd",
+            Verdict.DISAGREE: "disagreed with the exact posterior",
+            Verdict.INCONCLUSIVE: "could not be shown to agree with the exact posterior",
+        }
+        clauses.append(f"MCMC by {run}, {outcome[record.verdict]}")
+    if check := record.prior_check:
+        if check.conflict_p is not None:
+            clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")
+        if shifts := [abs(other.shift) for other in check.sensitivity[1:] if other.shift is not None]:
+            clauses.append(f"{plural(len(shifts), 'other prior')} moved the estimates by at most {max(shifts):.2f} sd")
+        if any(finding.topic == "fit" for finding in record.flagged):
+            clauses.append("posterior predictive checks showed that the likelihood fits badly")
+    return f"{'; '.join(clauses)} (conjcheck {versions().get('conjcheck', '')})."

@@ -1,0 +1,86 @@
+"""Many cases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.validation.cases.case import DEFAULT_SAMPLES, Case, Settings
+from conjcheck.validation.execution.journal import Journal
+from conjcheck.validation.execution.workers import Progress, Workers
+from conjcheck.validation.limits import LIMITS, require_within
+from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.storage import versions
+from conjcheck.validation.workflows.run_case import run_case
+
+# Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.
+_KEPT_TOGETHER = 4
+# Without MCMC, starting other processes takes longer than this many cases.
+_FEW_WITHOUT_MCMC = 100
+
+
+def results_of(records: Sequence[CaseRecord], settings: Settings) -> Results:
+    return Results(seed=settings.seed, versions=versions(), settings=asdict(settings), cases=list(records))
+
+
+def require_feasible(case: Case, settings: Settings) -> None:
+    """Refuses, before any work starts, what would fail or never end."""
+    try:
+        parameters = sum(len(variable.entries) for variable in case.prior.variables)
+        if case.group is None:
+            _ = case.posterior.marginals
+        settings = replace(settings, **case.overrides)
+        if settings.task == "check" and case.draws is None:
+            require_within("sampled values", parameters * settings.chains * (settings.samples or DEFAULT_SAMPLES))
+            width, limit = max(case.prior.variables[0].shape, default=1), "distinct data values for MCMC"
+            if len(case.rows) * width > LIMITS[limit]:
+                table = pd.DataFrame(np.column_stack([v for role, v in case.rows.columns.items() if role != "count"]))
+                require_within(limit, len(table.drop_duplicates()) * width)
+    except InputError as error:
+        raise type(error)(f"{case.name}: {error}") from None
+
+
+def _run_batch(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
+    return [(index, run_case(case, settings)) for index, case in batch]
+
+
+def _batches(pending: list[tuple[int, Case]], workers: Workers) -> list[list[tuple[int, Case]]]:
+    by_model = defaultdict(list)
+    for index, case in pending:
+        by_model[case.prior.name].append((index, case))
+    if workers.is_serial(len(pending)):
+        return [[item] for item in pending]
+    # Models with more parameters take longest to compile, and the longest jobs should start first.
+    groups = sorted(by_model.values(), key=lambda group: -sum(np.prod(v.shape) for v in group[0][1].prior.variables))
+    return [
+        batch for group in groups for batch in ([group] if len(group) <= _KEPT_TOGETHER else [[item] for item in group])
+    ]
+
+
+def run_cases(
+    cases: Sequence[Case],
+    settings: Settings,
+    workers: Workers,
+    journal: Journal | None = None,
+    progress: Progress = lambda count: None,
+) -> Results:
+    journal = journal or Journal()
+    for case in cases:
+        require_feasible(case, settings)
+    stored = {index: journal.get(case.fingerprint(settings)) for index, case in enumerate(cases)}
+    records = {index: CaseRecord.model_validate(entry) for index, entry in stored.items() if entry}
+    progress(len(records))
+    pending = [(index, case) for index, case in enumerate(cases) if index not in records]
+    if workers.jobs is None and settings.task != "check" and len(pending) <= _FEW_WITHOUT_MCMC:
+        workers = replace(workers, jobs=1)
+    for finished in workers.map(partial(_run_batch, settings), _batches(pending, workers)):
+        for index, record in finished:
+            records[index] = record
+            if record.fingerprint and not record.error:
+                journal.add(record.fingerprint, record.model_dump(mode="json"))
+        progress(len(finished))
+    return results_of([records[index] for index in range(len(cases))], settings)
