@@ -1,0 +1,1 @@
+"""`cc.solve` against answers that are known without it."""

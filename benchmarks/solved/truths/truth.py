@@ -1,0 +1,103 @@
+"""What is known about a posterior."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+LEVELS = np.array([0.001, 0.02, 0.1, 0.22, 0.35, 0.45, 0.5, 0.55, 0.65, 0.78, 0.9, 0.98, 0.999])
+
+
+class Marginal(NamedTuple):
+    cdf: Callable[[np.ndarray], np.ndarray]
+    points: np.ndarray  # near its quantiles at LEVELS
+    # NaN where it is not known, and infinite where it does not exist.
+    mean: float = np.nan
+    sd: float = np.nan
+
+    def through(self, forward: Callable, back: Callable) -> "Marginal":
+        """Of an increasing function of this quantity."""
+        return Marginal(lambda x: self.cdf(back(x)), forward(self.points))
+
+    def shifted(self, by: float) -> "Marginal":
+        return Marginal(lambda x: self.cdf(x - by), self.points + by, self.mean + by, self.sd)
+
+
+@dataclass(frozen=True)
+class Truth:
+    marginals: Mapping[str, Marginal]
+    log_evidence: float | None  # None under an improper prior
+    error: float = 1e-9  # of the CDFs and the log evidence
+
+    def __getitem__(self, name: str) -> Marginal:
+        return self.marginals[name]
+
+    def __or__(self, other: "Truth | Mapping[str, Marginal]") -> "Truth":
+        """With further marginals of the same posterior."""
+        if not isinstance(other, Truth):
+            return replace(self, marginals={**self.marginals, **other})
+        return replace(self | other.marginals, error=max(self.error, other.error))
+
+    def improper_prior(self) -> "Truth":
+        return replace(self, log_evidence=None)
+
+
+def known(distributions: Mapping[str, Any], log_evidence: float | None) -> Truth:
+    """From frozen distributions."""
+    marginals = {name: Marginal(d.cdf, d.ppf(LEVELS), d.mean(), d.std()) for name, d in distributions.items()}
+    return Truth(marginals, log_evidence)
+
+
+def blend(parts: Sequence[Marginal], weights: Sequence[float]) -> Marginal:
+    means, sds = np.array([(part.mean, part.sd) for part in parts]).T
+    mean = np.dot(weights, means)
+    return Marginal(
+        lambda x: np.dot(weights, [part.cdf(x) for part in parts]),
+        np.sort(np.concatenate([part.points for part in parts])),
+        mean,
+        np.sqrt(np.dot(weights, sds**2 + (means - mean) ** 2)),
+    )
+
+
+def mixture(chunks: Sequence[tuple[np.ndarray, Any]]) -> Marginal:
+    """Each chunk is weights, and a frozen distribution with parameters that broadcast to them. All sum to 1."""
+
+    def expect(of: Callable[[Any], np.ndarray]) -> float:
+        return sum(np.sum(weights * of(part), where=weights > 0) for weights, part in chunks)
+
+    rng = np.random.default_rng(0)
+    draws = np.concatenate([part.rvs(weights.shape, rng).ravel() for weights, part in chunks])
+    mass = np.concatenate([weights.ravel() for weights, _ in chunks])
+    mean = expect(lambda part: part.mean())
+    spread = np.concatenate([(weights * (part.var() + (part.mean() - mean) ** 2)).ravel() for weights, part in chunks])
+    return Marginal(
+        np.vectorize(lambda x: expect(lambda part: part.cdf(x))),
+        np.quantile(draws[mass > 0], LEVELS, weights=mass[mass > 0], method="inverted_cdf"),
+        *settled_moments(mean, spread[mass > 0], mass[mass > 0]),
+    )
+
+
+def settled_moments(mean: float, spread: np.ndarray, mass: np.ndarray) -> tuple[float, float]:
+    """The mean and sd, unless much of the variance comes from the lightest nodes, and so perhaps from beyond them."""
+    if spread[mass < 1e-8 * mass.max()].sum() > 1e-4 * spread.sum():
+        return np.nan, np.nan
+    return mean, np.sqrt(spread.sum())
+
+
+def piecewise(name: str, log_joint: Callable[[np.ndarray], np.ndarray], breaks: Sequence[float]) -> Truth:
+    """Of one parameter, whose density is smooth between the breaks and negligible outside them."""
+    nodes, weights = np.polynomial.legendre.leggauss(200)
+
+    def below(x: float, power: int = 0) -> float:
+        ends = np.minimum(breaks, x)[:, None]
+        half = np.diff(ends, axis=0) / 2
+        at = (ends[:-1] + half * (1 + nodes)).reshape(-1, 1)
+        return (half * weights).ravel() @ (np.exp(log_joint(at)) * at**power).ravel()
+
+    mass, first, second = (below(np.inf, power) for power in range(3))
+    points = [optimize.brentq(lambda x, q=q: below(x) / mass - q, breaks[0], breaks[-1]) for q in LEVELS]
+    sd = np.sqrt(second / mass - (first / mass) ** 2)
+    marginal = Marginal(np.vectorize(lambda x: below(x) / mass), np.array(points), first / mass, sd)
+    return Truth({name: marginal}, np.log(mass))
