@@ -26,6 +26,7 @@ class Reference(ABC):
     """Named quantities with their distributions. What it has no way to know, it leaves at the default."""
 
     name: str
+    statement: str = ""
     variables: tuple[Variable, ...]
     # By entry, such as "tau" or "theta[0]". An entry that is constant has none.
     marginals: Mapping[str, Distribution]

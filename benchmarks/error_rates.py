@@ -11,11 +11,15 @@ from scipy import stats
 from benchmarks.scenarios import SCENARIOS
 from conjcheck.analytic.core.variables import Params, flatten
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.case import Settings
+from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.checks.judge import Judgement, judge, with_control
-from conjcheck.validation.inputs.case_files import example_case
-from conjcheck.validation.workflows.cross_check import cross_check
+from conjcheck.validation.checks.draws import Examined, control, examine
+from conjcheck.validation.decision.decide import decide
+from conjcheck.validation.decision.terms import Policy
+from conjcheck.validation.inputs.examples import example_case
+from conjcheck.validation.options import Settings
+from conjcheck.validation.workflows.pairings import our_pairing
+from conjcheck.validation.workflows.sampling import cross_check
 
 SEED = 20261225
 BATCH = 50
@@ -32,7 +36,7 @@ def fixed_tolerance_fails(posterior: Model, entries: Params) -> bool:
     return False
 
 
-def thinned_ks_fails(posterior: Model, entries: Params, judgement: Judgement) -> bool:
+def thinned_ks_fails(posterior: Model, entries: Params, judgement: Examined) -> bool:
     """Kolmogorov-Smirnov on each marginal, thinned to its ESS, at 0.001 over all of them."""
     for name, values in entries.items():
         step = int(np.ceil(values.size / judgement.parameters[name].ess_bulk))
@@ -47,8 +51,13 @@ def simulated_batch(name: str, runs: range) -> Counter[str]:
         rng = np.random.default_rng([SEED, zlib.crc32(name.encode()), run])
         posterior, draws = scenario.posterior, scenario.draws(rng)
         entries = flatten(posterior.variables, draws)
-        judgement = with_control(posterior, judge(posterior, draws, rng), 10_000, rng)
-        tally.update({judgement.verdict: 1, "runs": 1})
+        judgement = examine(ClosedForm(posterior), draws, rng)
+        tally.update(
+            {
+                decide([*judgement.checks, *control(ClosedForm(posterior), judgement, rng)], Policy()).verdict: 1,
+                "runs": 1,
+            }
+        )
         tally["fixed"] += fixed_tolerance_fails(posterior, entries)
         tally["ks"] += thinned_ks_fails(posterior, entries, judgement)
     return tally
@@ -58,7 +67,7 @@ def nuts_batch(model: str, runs: range) -> Counter[str]:
     case, tally = example_case(PAIRS[model]), Counter()
     for run in runs:
         record = case.blank_record()
-        cross_check(record, case, Settings(seed=SEED + run))
+        cross_check(record, our_pairing(case), Settings(), case.generator(SEED + run, "check"))
         tally.update({record.verdict: 1, "runs": 1, "second runs": any(run.careful for run in record.runs)})
     return tally
 

@@ -1,18 +1,18 @@
 """The checks, as functions."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.result import Result
-from conjcheck.validation.cases.case import Case, Settings
-from conjcheck.validation.cases.questions import DEFAULT_THRESHOLD
+from conjcheck.validation.cases.case import AnswerCase
 from conjcheck.validation.draws.gathering import Names, gather
 from conjcheck.validation.execution.workers import Workers
-from conjcheck.validation.inputs.assembly import Request, build_cases
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.inputs.assembly import build_cases
+from conjcheck.validation.inputs.request import Request
+from conjcheck.validation.options import Settings, Simulating, take
 from conjcheck.validation.workflows.run_case import run_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
@@ -23,59 +23,36 @@ def _model(model: object) -> Model:
     return model
 
 
-def _cases(prior: Model, data: Any, keywords: Mapping[str, Any], **options: Any) -> list[Case]:
-    reading = {key: keywords[key] for key in ("success", "decimal", "sheet", "encoding") if key in keywords}
-    roles = {key: value for key, value in keywords.items() if key not in reading}
-    return build_cases(Request(_model(prior), roles, data, **reading, **options))
+def _workers(options: dict[str, Any]) -> Workers:
+    # A script that starts processes unasked needs a __main__ guard that it may not have.
+    options.setdefault("jobs", 1)
+    return Workers(**take(options, Workers))
 
 
-def check(
-    prior: Model,
-    data: Any = None,
-    *,
-    by: Any = None,
-    name: str | None = None,
-    alternatives: Sequence[Model] = (),
-    question: str | None = None,
-    threshold: float = DEFAULT_THRESHOLD,
-    sequential: bool = False,
-    sizes: Sequence[int] | None = None,
-    seed: int = 0,
-    sampler: str = "nutpie",
-    samples: int | None = None,
-    chains: int = 4,
-    resolution: float | None = None,
-    jobs: int | None = 1,
-    scheduler: str | None = None,
-    **columns: Any,
+def _on_table(
+    task: Literal["check", "prior"], prior: Model, data: Any, alternatives: Sequence[Model], options: dict[str, Any]
 ) -> Result:
+    settings, workers = Settings(task, **take(options, Settings)), _workers(options)
+    cases = build_cases(Request.of(_model(prior), data, options, alternatives=alternatives))
+    return Result(run_cases(cases, settings, workers))
+
+
+def check(prior: Model, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
     """Checks MCMC on the PyMC twin against the exact posterior, and gives advice on the prior.
 
-    `columns` are y and the model's other roles: arrays, or names of columns if `data` is a DataFrame or a path.
+    `options` are y and the model's other roles: arrays, or names of columns if `data` is a DataFrame or a path.
+    The flags of `conjcheck check` are options too: by, name, question, threshold, sequential, sizes, seed, sampler,
+    samples, chains, resolution, jobs, scheduler, and those for reading a table.
     """
-    settings = Settings("check", seed, sampler, samples, chains, resolution)
-    advice = {"alternatives": alternatives, "question": question, "threshold": threshold}
-    cases = _cases(prior, data, columns, by=by, name=name, sequential=sequential, sizes=sizes, **advice)
-    return Result(run_cases(cases, settings, Workers(jobs, scheduler)))
+    return _on_table("check", prior, data, alternatives, options)
 
 
-def check_prior(
-    prior: Model,
-    data: Any = None,
-    *,
-    by: Any = None,
-    name: str | None = None,
-    alternatives: Sequence[Model] = (),
-    question: str | None = None,
-    threshold: float = DEFAULT_THRESHOLD,
-    seed: int = 0,
-    **columns: Any,
-) -> Result:
-    """What the prior says, whether the data conflict with it, how much it matters, and the fit. Runs no MCMC."""
-    cases = _cases(
-        prior, data, columns, by=by, name=name, alternatives=alternatives, question=question, threshold=threshold
-    )
-    return Result(run_cases(cases, Settings("prior", seed), Workers()))
+def check_prior(prior: Model, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
+    """What the prior says, whether the data conflict with it, how much it matters, and the fit. Runs no MCMC.
+
+    `options` are as for `check`.
+    """
+    return _on_table("prior", prior, data, alternatives, options)
 
 
 def compare(posterior: Model, draws: Any, *, names: Names | None = None, seed: int = 0) -> Result:
@@ -84,63 +61,37 @@ def compare(posterior: Model, draws: Any, *, names: Names | None = None, seed: i
     `draws` maps each parameter to an array shaped (chain, draw, ...), or is an ArviZ DataTree.
     `names` maps a parameter to its name there, or to a function of all the draws.
     """
-    model, rows = _model(posterior).require_proper().bind({})
-    case = Case(model.name, model, rows, draws=gather(model, draws, names), is_bare_posterior=True)
-    return Result(run_cases([case], Settings("check", seed), Workers()))
+    reference = ClosedForm(_model(posterior).require_proper().bind({})[0])
+    case = AnswerCase(reference.name, reference, draws=gather(reference.variables, draws, names))
+    return Result(run_cases([case], Settings("check", seed), Workers(1)))
 
 
-def compare_model(
-    prior: Model,
-    model: Any,
-    data: Any = None,
-    *,
-    names: Names | None = None,
-    seed: int = 0,
-    sampler: str = "nutpie",
-    samples: int | None = None,
-    chains: int = 4,
-    resolution: float | None = None,
-    **columns: Any,
-) -> Result:
-    """Runs every check with your PyMC model, built on the same data, in place of the twin."""
-    from conjcheck.validation.checks.pairing import their_pairing
-    from conjcheck.validation.workflows.cross_check import cross_check
+def compare_model(prior: Model, model: Any, data: Any = None, *, names: Names | None = None, **options: Any) -> Result:
+    """Runs every check with your PyMC model, built on the same data, in place of the twin.
 
-    settings = Settings("check", seed, sampler, samples, chains, resolution)
-    (case,) = _cases(prior, data, columns)
+    `options` are the roles, and seed, sampler, samples, chains and resolution.
+    """
+    from conjcheck.validation.workflows.pairings import their_pairing
+
+    settings = Settings("check", **take(options, Settings))
+    case, *others = build_cases(Request.of(_model(prior), data, options))
+    if others or case.group is not None:
+        raise InputError("a model is of one posterior, so it cannot go with by or sequential")
     require_feasible(case, settings)
-    pairing = their_pairing(case, model, names or {})
-
-    def judge(record: CaseRecord, case: Case, settings: Settings) -> None:
-        cross_check(record, case, settings, pairing)
-
-    record = run_case(case, settings, judge)
-    # The fingerprint knows nothing of the user's model, so no later run may resume from this record.
-    record.fingerprint = None
-    return Result(results_of([record], settings))
+    return Result(results_of([run_case(case, settings, their_pairing(case, model, names or {}))], settings))
 
 
-def calibrate(
-    prior: Model,
-    *,
-    n: int | None = None,
-    simulations: int = 1000,
-    seed: int = 0,
-    sampler: Any = "nutpie",
-    samples: int | None = None,
-    chains: int = 2,
-    jobs: int | None = 1,
-    scheduler: str | None = None,
-    **design: Any,
-) -> Result:
+def calibrate(prior: Model, **options: Any) -> Result:
     """Simulation-based calibration on n rows (default 20). x, trials and exposure may be given, and stay fixed.
 
-    `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws.
+    `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws. The other
+    options are simulations, seed, samples, chains, jobs and scheduler.
     """
     from conjcheck.validation.workflows import calibration
 
-    own = sampler if callable(sampler) else None
-    settings = Settings("calibrate", seed, samples=samples, chains=chains)
-    settings = settings if own else replace(settings, sampler=sampler)
-    study = calibration.Study.of(_model(prior), n, design, settings, simulations, own)
-    return Result(results_of([calibration.calibrate(study, Workers(jobs, scheduler))], settings))
+    own = options.pop("sampler") if callable(options.get("sampler")) else None
+    options.setdefault("chains", calibration.CHAINS)
+    settings = Settings("calibrate", **take(options, Settings))
+    workers, size = _workers(options), Simulating(**take(options, Simulating))
+    study = calibration.Study.of(_model(prior), size.n, options, settings, size.simulations, own)
+    return Result(results_of([calibration.calibrate(study, workers)], settings))

@@ -10,10 +10,17 @@ from typing import Any
 
 import click
 
-from conjcheck import options
+from conjcheck import flags
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.validation.execution.workers import Workers
+from conjcheck.validation.options import Asking, DrawFiles, Priors, Reading, Roles, Settings, Shape, Simulating
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+
+_MODEL = flags.together(flags.of(Priors), flags.of(Shape))
+_TABLE = flags.together(click.argument("data"), flags.of(Roles), flags.of(Reading))
+_WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
+_WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers, "jobs"), flags.OUTPUT)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -25,8 +32,8 @@ def main() -> None:
     """
 
 
-def _run(command: str, *arguments: Any, **flags: Any) -> None:
-    given = {key: value for key, value in flags.items() if value is not None and value is not False and value != ()}
+def _run(command: str, *arguments: Any, **options: Any) -> None:
+    given = {key: value for key, value in options.items() if value is not None and value is not False and value != ()}
     # Imports and compiling make millions of long-lived objects, which the collector would scan again and again.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -53,70 +60,58 @@ def _run(command: str, *arguments: Any, **flags: Any) -> None:
 @click.argument("cases", required=False, type=click.Path(path_type=Path))
 @click.option("--all", "everything", is_flag=True, help="Every built-in model, not only the first sixteen.")
 @click.option("--only", metavar="PATTERN", help="Cases whose name or model contains this, or matches it as a glob.")
-@options.together(options.SAMPLING, options.RESOLUTION, options.STRICT, options.RUNNING)
-def suite(**flags: Any) -> None:
+@_WITH_MCMC
+def suite(**options: Any) -> None:
     """Check the built-in cases, or those in a case file."""
-    _run("suite", **flags)
+    _run("suite", **options)
 
 
 @main.command()
-@options.together(options.MODEL, options.DATA)
-@click.option(
-    "--draws",
-    multiple=True,
-    metavar="FILE",
-    help="Judge these draws: NetCDF, CmdStan or plain CSV. Repeat for more chains.",
-)
-@click.option("--var", multiple=True, metavar="PARAMETER=NAME", help="A parameter's name in the draws.")
-@options.together(
-    options.ADVICE, options.SEQUENTIAL, options.SIZES, options.SAMPLING, options.RESOLUTION, options.RUNNING
-)
-def check(**flags: Any) -> None:
+@flags.together(_MODEL, _TABLE, flags.of(DrawFiles), flags.of(Asking), _WITH_MCMC)
+def check(**options: Any) -> None:
     """Check MCMC against the exact posterior for your table.
 
     DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input.
     """
-    _run("on_table", "check", **flags)
+    _run("on_table", "check", **options)
 
 
 @main.command()
-@options.together(options.MODEL, options.DATA, options.SEQUENTIAL, options.RUNNING)
-def exact(**flags: Any) -> None:
+@flags.together(_MODEL, _TABLE, flags.of(Asking, "name", "sequential"), _WITHOUT_MCMC)
+def exact(**options: Any) -> None:
     """The exact posterior alone, without MCMC."""
-    _run("on_table", "exact", **flags)
+    _run("on_table", "exact", **options)
 
 
 @main.command()
-@options.together(options.MODEL, options.DATA, options.ADVICE, options.RUNNING)
-def prior(**flags: Any) -> None:
+@flags.together(_MODEL, _TABLE, flags.of(Asking, "name", "question", "threshold"), flags.STRICT, _WITHOUT_MCMC)
+def prior(**options: Any) -> None:
     """What a prior says, and whether it suits your table."""
-    _run("on_table", "prior", **flags)
+    _run("on_table", "prior", **options)
 
 
 @main.command()
-@options.MODEL
-@click.option("--n", type=int, help="Rows in each simulated table.  [default: 20]")
-@click.option("--simulations", type=int, default=1000, show_default=True)
+@flags.together(_MODEL, flags.of(Simulating))
 @click.option("--trials", type=int, help="Trials in each row.  [default: 1]")
 @click.option("--exposure", type=float, help="Exposure of each row.  [default: 1]")
-@options.together(options.SAMPLING, options.RUNNING)
-def calibrate(**flags: Any) -> None:
+@flags.together(flags.of(Settings, "seed", "sampler", "samples", "chains"), flags.of(Workers), flags.OUTPUT)
+def calibrate(**options: Any) -> None:
     """Simulation-based calibration of a sampler."""
-    _run("calibrate", **flags)
+    _run("calibrate", **options)
 
 
 @main.command()
 @click.argument("results", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: the folder of RESULTS]")
 @click.option("--json", "as_json", is_flag=True, help="Print the results; write files only if --out is given.")
-@options.STRICT
-def report(**flags: Any) -> None:
+@flags.STRICT
+def report(**options: Any) -> None:
     """Render a results.json again, without sampling."""
-    _run("report", **flags)
+    _run("report", **options)
 
 
 @main.command()
 @click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
-def models(**flags: Any) -> None:
+def models(**options: Any) -> None:
     """List the models with their keys and data."""
-    _run("models", **flags)
+    _run("models", **options)

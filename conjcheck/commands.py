@@ -13,11 +13,14 @@ from rich.console import Console
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import files, machine, tables, terminal
-from conjcheck.validation.cases.case import Case, Settings
+from conjcheck.validation.cases.case import Case
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.execution.journal import Journal
 from conjcheck.validation.execution.workers import Progress, Workers
-from conjcheck.validation.inputs.case_files import CaseSpec, built_in_cases, example_case, matching, read_case_file
+from conjcheck.validation.inputs.case_files import matching, read_case_file
+from conjcheck.validation.inputs.examples import built_in_cases, example_case
+from conjcheck.validation.inputs.stated import stated_cases, take_priors
+from conjcheck.validation.options import Roles, Settings, Simulating, take
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Verdict
@@ -27,11 +30,6 @@ type Flags = dict[str, Any]
 
 _STATUS = {Verdict.DISAGREE: 1, Verdict.INCONCLUSIVE: 3}
 _ADVICE_UNDER_STRICT = 4
-_SETTINGS = ("seed", "sampler", "samples", "chains", "resolution")
-
-
-def _take(flags: Flags, *keys: str) -> Flags:
-    return {key: flags.pop(key) for key in keys if key in flags}
 
 
 def _console() -> Console:
@@ -69,7 +67,7 @@ class _Session:
     def __init__(self, flags: Flags) -> None:
         self.as_json, self.strict, self.resume = (flags.pop(key, False) for key in ("as_json", "strict", "resume"))
         self.folder = flags.pop("out", None if self.as_json else Path("conjcheck-report"))
-        self.workers = Workers(flags.pop("jobs", None), flags.pop("scheduler", None))
+        self.workers = Workers(**take(flags, Workers))
         if self.resume and self.folder is None:
             raise InputError("--resume with --json needs --out, the folder that holds the finished work")
 
@@ -103,7 +101,7 @@ class _Session:
 
 
 def suite(flags: Flags) -> int:
-    session, chosen = _Session(flags), _take(flags, *_SETTINGS)
+    session, chosen = _Session(flags), take(flags, Settings)
     cases = read_case_file(flags["cases"]) if "cases" in flags else built_in_cases(everything="everything" in flags)
     cases = matching(cases, flags["only"]) if "only" in flags else cases
     # A flag outranks a case file's own setting.
@@ -112,11 +110,10 @@ def suite(flags: Flags) -> int:
 
 
 def on_table(task: Any, flags: Flags) -> int:
-    session, settings = _Session(flags), Settings(task, **_take(flags, *_SETTINGS))
+    session, settings = _Session(flags), Settings(task, **take(flags, Settings))
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
         raise InputError("exact takes one prior; `conjcheck prior` compares several")
-    cases = CaseSpec.parse(flags).cases()
-    return session.run_cases([case for case in cases if task == "check" or case.stage_of is None], settings)
+    return session.run_cases(stated_cases(flags), settings)
 
 
 def calibrate(flags: Flags) -> int:
@@ -124,17 +121,16 @@ def calibrate(flags: Flags) -> int:
 
     session = _Session(flags)
     flags.setdefault("chains", calibration.CHAINS)
-    settings = Settings("calibrate", **_take(flags, *_SETTINGS))
-    n, simulations, design = flags.pop("n", None), flags.pop("simulations"), _take(flags, "trials", "exposure")
-    priors, _ = CaseSpec.parse(flags).priors(Path())
+    settings = Settings("calibrate", **take(flags, Settings))
+    size, (priors, _) = Simulating(**take(flags, Simulating)), take_priors(flags)
     if len(priors) > 1:
         raise InputError("calibrate takes one prior")
-    study = calibration.Study.of(priors[0], n, design, settings, simulations)
+    study = calibration.Study.of(priors[0], size.n, take(flags, Roles), settings, size.simulations)
 
     def work(journal: Journal, progress: Progress) -> Results:
         return results_of([calibration.calibrate(study, session.workers, journal, progress)], settings)
 
-    return session.run(work, simulations, "simulations")
+    return session.run(work, size.simulations, "simulations")
 
 
 def report(flags: Flags) -> int:

@@ -43,8 +43,8 @@ def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
         _say(console, f"{'!' if finding.flagged else '-'} {finding.sentence}", "yellow" * finding.flagged)
     if with_priors:
         print_table(console, tables.sensitivity(case))
-    if case.error and case.error not in case.reason:
-        _say(console, case.error, "yellow")
+    if case.advice_error:
+        _say(console, case.advice_error, "yellow")
 
 
 def print_results(console: Console, results: Results) -> None:

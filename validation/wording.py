@@ -31,6 +31,12 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def sentence(*clauses: str | None) -> str:
+    """Of the clauses that there are. The first must not start with a name, whose case would change."""
+    text = "; ".join(filter(None, clauses)).rstrip(".")
+    return f"{text[:1].upper()}{text[1:]}."
+
+
 def _toml(value: Any, digits: int) -> str:
     if isinstance(value, Mapping):
         return f"{{{keys_text(value, digits)}}}"

@@ -65,7 +65,7 @@ class BetaPrior(ScalarConjugate):
         if a == b == 1:
             return Point({}, "no mode: the density is flat")
         if a < 1 and b < 1:
-            return Point({}, "no single mode: the density is unbounded at both 0 and 1")
+            return Point({}, "no single mode: the density is unbounded at both 0 and 1", True)
         edge = float(a > b)
         if min(a, b) < 1:
             return Point({"p": edge}, f"the mode is on the boundary: the density is unbounded at {edge:g}", True)

@@ -13,12 +13,12 @@ from conjcheck.analytic.core.domains import COUNT, LABEL, NONNEGATIVE, Array, Va
 from conjcheck.analytic.core.errors import InputError, RowError, unknown
 from conjcheck.analytic.core.fields import checked, hyper, immutable
 from conjcheck.analytic.core.rows import Rows, as_numbers
-from conjcheck.analytic.core.variables import Params, Point, Support, Variable
+from conjcheck.analytic.core.variables import Params, Point, Support, Variable, label_text
 from conjcheck.analytic.distributions import counts
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.reference import Pivot
 from conjcheck.analytic.updating.conflict import SIMULATIONS, Conflict, exact_conflict, simulated_conflict
-from conjcheck.analytic.updating.labelled import Labelled, label_text
+from conjcheck.analytic.updating.labelled import Labelled
 
 
 @immutable
@@ -87,7 +87,9 @@ class DirichletPrior(Labelled):
         if (excess < 0).any():
             if self.size == 2 and (excess >= 0).any():
                 return Point({"p": 1.0 * (excess >= 0)}, "the mode is on the boundary: the density is unbounded", True)
-            return Point({}, "no single mode: the density is unbounded wherever a category with alpha below 1 is 0")
+            return Point(
+                {}, "no single mode: the density is unbounded wherever a category with alpha below 1 is 0", True
+            )
         if not excess.any():
             return Point({}, "no mode: the density is flat")
         return Point({"p": excess / excess.sum()}, None if excess.all() else "the mode is on the boundary")

@@ -63,6 +63,11 @@ class Variable:
         return [axis[i] for axis, i in zip(self.axes, index, strict=True)]
 
 
+def label_text(value: object) -> str:
+    """A label as text. A spreadsheet's 3.0 is the label 3."""
+    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+
+
 def flatten(variables: Iterable[Variable], params: Params) -> dict[str, Array]:
     return {
         name: np.asarray(params[variable.name])[..., *index]  # type: ignore[arg-type]

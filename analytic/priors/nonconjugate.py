@@ -234,9 +234,9 @@ class Mixture(BorrowedLikelihood):
 
     def mode(self) -> Point:
         modes = [part.mode() for part in self.components]
-        if spikes := [mode for mode in modes if mode.unbounded or "unbounded" in (mode.note or "")]:
+        if spikes := [mode for mode in modes if mode.unbounded]:
             single = all(mode.values == spikes[0].values for mode in spikes)
-            return spikes[0] if single else Point({}, "no single mode: the density is unbounded at both ends")
+            return spikes[0] if single else Point({}, "no single mode: the density is unbounded at both ends", True)
         peaks = [peak for mode in modes for peak in mode.values.values()]
         lower, upper = self.distribution.support()
         return self._mode_of(self._tabulate(lower, upper, peaks))

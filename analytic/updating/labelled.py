@@ -12,12 +12,8 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.fields import expanded, immutable, option
 from conjcheck.analytic.core.limits import require_within
 from conjcheck.analytic.core.rows import Rows, as_numbers
+from conjcheck.analytic.core.variables import label_text
 from conjcheck.analytic.updating.model import Model
-
-
-def label_text(value: object) -> str:
-    """A label as text. A spreadsheet's 3.0 is the label 3."""
-    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
 
 
 @immutable

@@ -240,6 +240,10 @@ class Model(ABC):
     def given(self, *kinds: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in self.keys(*kinds) if getattr(self, key) is not None}
 
+    def stated(self) -> dict[str, Any]:
+        """The prior's keys as strict JSON; an infinite sd is null."""
+        return {key: None if value == "inf" else value for key, value in plain(self.given("prior")).items()}
+
     def state(self) -> dict[str, Any]:
         """Everything needed to go on updating, as strict JSON."""
         return {"model": self.name} | {key.name: plain(getattr(self, key.name)) for key in fields(self)}

@@ -13,7 +13,7 @@ from pytensor.compile.mode import Mode, get_mode
 from pytensor.graph.replace import graph_replace, vectorize_graph
 
 from conjcheck.mcmc_models.compile.stabilise import stabilised
-from conjcheck.mcmc_models.twins.twin import Tensor
+from conjcheck.mcmc_models.tensors import Tensor
 
 # Only the log density is called often enough to repay Numba. The rest runs once, over all draws, in NumPy.
 _UNCOMPILED = Mode(linker="py", optimizer="fast_compile")

@@ -12,7 +12,7 @@ from pytensor.graph import rewrite_graph
 from pytensor.graph.rewriting.basic import PatternNodeRewriter, in2out, node_rewriter
 from pytensor.tensor.elemwise import DimShuffle
 
-from conjcheck.mcmc_models.twins.twin import Tensor
+from conjcheck.mcmc_models.tensors import Tensor
 
 
 @node_rewriter([DimShuffle])

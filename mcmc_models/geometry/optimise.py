@@ -6,8 +6,6 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from conjcheck.mcmc_models.target import Target
-
 type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
@@ -37,25 +35,24 @@ def _best(density: Density, candidates: np.ndarray) -> np.ndarray:
     return candidates[np.argmax(np.where(np.isfinite(heights), heights, -np.inf))]
 
 
-def typical_position(target: Target) -> np.ndarray:
+def typical_position(density: Density, dim: int) -> np.ndarray:
     """The mode in the sampler's coordinates."""
-    density = target.density(jacobian=True)
     # On a line, a coarse scan costs little and finds the higher of two peaks.
-    candidates = np.sinh(np.linspace(-7, 7, 281))[:, None] if target.size == 1 else np.empty((0, target.size))
-    return _climb(density, _best(density, np.vstack([np.zeros(target.size), candidates])), np.eye(target.size), 1e-3)
+    candidates = np.sinh(np.linspace(-7, 7, 281))[:, None] if dim == 1 else np.empty((0, dim))
+    return _climb(density, _best(density, np.vstack([np.zeros(dim), candidates])), np.eye(dim), 1e-3)
 
 
-def curvature_axes(target: Target, position: np.ndarray) -> np.ndarray:
+def curvature_axes(density: Density, position: np.ndarray) -> np.ndarray:
     """Axes in which the density near `position` is round, stretched to at most the coordinates' own unit."""
-    density, steps = target.density(jacobian=True), 1e-5 * np.eye(target.size)
+    steps = 1e-5 * np.eye(len(position))
     hessian = np.array([density(position - step)[1] - density(position + step)[1] for step in steps]) / 2e-5
     values, vectors = np.linalg.eigh(np.nan_to_num(hessian + hessian.T, posinf=0, neginf=0) / 2)
     return (vectors / np.sqrt(np.maximum(values, 1))) @ vectors.T
 
 
-def find_mode(target: Target, positions: np.ndarray) -> np.ndarray:
-    """The joint mode in the named parameters, with no Jacobian, from the best of the target's own draws."""
-    density, flat = target.density(jacobian=False), positions.reshape(-1, target.size)
+def find_mode(density: Density, positions: np.ndarray) -> np.ndarray:
+    """The peak, climbed to from the best of these draws."""
+    flat = positions.reshape(-1, positions.shape[-1])
     steps = np.abs(np.diff(positions, axis=1)).mean(axis=(0, 1))
     start = _best(density, flat[:: max(1, len(flat) // 200)])
     return _climb(density, start, np.diag(np.where(steps > 0, steps, 1)), 1e-9)

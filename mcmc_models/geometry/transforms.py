@@ -6,14 +6,18 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from conjcheck.mcmc_models.twins.twin import Tensor
+from conjcheck.mcmc_models.tensors import Tensor
 
 
 def _times(matrix: Tensor, vector: Tensor) -> Tensor:
     return (matrix * vector[..., None, :]).sum(axis=-1)
 
 
-class Shifted(Transform):
+class Whitening(Transform):
+    """A transform that is fitted to the data."""
+
+
+class Shifted(Whitening):
     name = "shifted"
     ndim_supp = 0
 
@@ -30,7 +34,7 @@ class Shifted(Transform):
         return pt.log(self.scale) + pt.zeros_like(value)
 
 
-class ScaledLog(Transform):
+class ScaledLog(Whitening):
     name = "scaledlog"
     ndim_supp = 0
 
@@ -47,7 +51,7 @@ class ScaledLog(Transform):
         return value + self.log_scale
 
 
-class Framed(Transform):
+class Framed(Whitening):
     """centre + axes @ free. Here and below, a constant factor of the Jacobian is left out."""
 
     name = "framed"
@@ -67,7 +71,7 @@ class Framed(Transform):
         return 0 * value.sum(axis=-1)
 
 
-class LogRatios(Transform):
+class LogRatios(Whitening):
     """Log ratios to one category. PyMC's centred ratios tie every coordinate to the long tail of an empty cell."""
 
     name = "logratios"
@@ -105,7 +109,7 @@ class LogRatios(Transform):
         return self._log_shares(value).sum(axis=-1)
 
 
-class ScaledCholesky(Transform):
+class ScaledCholesky(Whitening):
     """(frame @ L)(frame @ L)', where L is lower triangular with a positive diagonal."""
 
     name = "scaledcholesky"

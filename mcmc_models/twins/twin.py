@@ -8,7 +8,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace
 
-type Tensor = Any
+from conjcheck.mcmc_models.tensors import Tensor
+
 # The prior's keys, the known values, and the data columns by role.
 type Numbers = Mapping[str, Any]
 
@@ -84,3 +85,5 @@ class Twin(NamedTuple):
     prior: Callable[[Given], object]
     likelihood: Callable[..., Tensor]
     row_logp: Callable[..., Tensor] = plain_logp
+    # Whether the rows' order means nothing, so that they may be sorted and equal ones folded into a count.
+    exchangeable: bool = True

@@ -6,20 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 from scipy import integrate, special, stats
 
 from conjcheck.analytic.core.variables import Support, flatten
 from conjcheck.analytic.distributions.base import is_discrete, log_density
 from conjcheck.analytic.distributions.tabulated import comparable
-from conjcheck.mcmc_models.geometry.optimise import typical_position
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.checks.pairing import our_twin
 from conjcheck.validation.checks.scores import Precision, all_scores
-from conjcheck.validation.inputs.case_files import example_case
+from conjcheck.validation.inputs.examples import example_case
 from conjcheck.validation.inputs.priors import stored_posterior
 from conjcheck.validation.workflows.exact import exact_record
+from conjcheck.validation.workflows.pairings import our_twin
 
 # By dimension: nodes on each axis, their reach in sds, and the error that such a grid can attain.
 GRIDS = {1: (6001, 60, 1e-8), 2: (101, 14, 1e-7), 3: (37, 10, 1e-5), 4: (21, 7.5, 1e-3), 5: (13, 5.5, 5e-3)}
@@ -42,13 +40,13 @@ def free_entries(variables, params):
 def quadrature(name):
     case = example_case(PAIRS[name])
     target, variables = our_twin(case.prior, case.rows), case.prior.variables
-    density, centre, steps = target.density(jacobian=True), typical_position(target), 1e-5 * np.eye(target.size)
+    density, centre, steps = target.density(jacobian=True), target.centre, 1e-5 * np.eye(target.dim)
     hessian = np.array([density(centre - step)[1] - density(centre + step)[1] for step in steps]) / 2e-5
-    nodes, reach, tolerance = GRIDS[target.size]
+    nodes, reach, tolerance = GRIDS[target.dim]
     axes = np.linalg.cholesky(np.linalg.inv(hessian)) * reach
     if variables[0].support is Support.CIRCLE:
         axes = np.array([[np.pi]])
-    grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, nodes)] * target.size), -1).reshape(-1, target.size)
+    grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, nodes)] * target.dim), -1).reshape(-1, target.dim)
     positions = centre + grid @ axes.T
     heights = np.nan_to_num([density(position)[0] for position in positions], nan=-np.inf)
     # The twins' Jacobians leave out a constant, which differences supply.
@@ -127,7 +125,7 @@ def test_quantiles_bound_the_integrated_density(case):
 
 def test_exact_draws_follow_every_marginal_and_pivot(case):
     draws = case.posterior.sample((2, 2000), 0)
-    scores, _ = all_scores(case.posterior, draws, Precision(), np.random.default_rng(0))
+    scores, _ = all_scores(case.reference, draws, Precision(), np.random.default_rng(0))
     assert min(stats.kstest(uniform.ravel(), "uniform").pvalue for uniform in scores.values()) > 1e-5
 
 
@@ -167,6 +165,6 @@ def test_no_rows_give_the_prior(case):
 
 def test_stored_posterior_goes_on_updating(case):
     record = case.blank_record()
-    record.exact = exact_record(case)
+    record.exact = exact_record(case.reference)
     restored = stored_posterior(type(record).model_validate(json.loads(record.model_dump_json())))
     same_posterior(restored.posterior(case.rows), case.prior.posterior(case.rows.replace(count=2 * case.rows.count)))

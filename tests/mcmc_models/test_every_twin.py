@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 
 import conjcheck as cc
-from conjcheck.mcmc_models.target import twin_target
-from conjcheck.validation.cases.case import Case, Settings
+from conjcheck.mcmc_models.twins.building import twin_target
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.density import check_density
-from conjcheck.validation.checks.pairing import Pairing, our_twin
-from conjcheck.validation.workflows.cross_check import cross_check
+from conjcheck.validation.options import Settings
+from conjcheck.validation.workflows.pairings import our_pairing, our_twin
 from conjcheck.validation.workflows.run_case import run_case
 
 
 def paired(case, numbers=None, rows=None):
     twin = PAIRS[case.prior.name].twin()
     target = twin_target(twin, numbers or case.prior.numbers(), (case.rows if rows is None else rows).columns)
-    return Pairing(case.prior, case.rows, case.posterior, target, {}, is_ours=True)
+    return replace(our_pairing(case), target=target)
 
 
 def fault_in(pairing):
@@ -67,8 +67,7 @@ def test_dropped_prior_is_caught_and_is_the_reference_twin(case):
 
 def test_dropped_row_is_blamed_on_the_model(case):
     count = case.rows.count - np.eye(len(case.rows))[0]
-    record = case.blank_record()
-    cross_check(record, case, Settings(samples=100), paired(case, rows=case.rows.replace(count=count)))
+    record = run_case(case, Settings(samples=100), paired(case, rows=case.rows.replace(count=count)))
     assert (record.verdict, record.blame) == ("disagree", "model")
     assert "likelihood differs" in record.reason
 
@@ -98,9 +97,8 @@ def test_matrix_models_in_several_dimensions(name, d):
     root, pair = rng.normal(size=(d, d + 2)), PAIRS[name]
     values = {"df": d + 1.5, "kappa": 0.7, "mean": rng.normal(size=d), "mu": rng.normal(size=d)}
     prior = pair.model(**{key: values.get(key, root @ root.T) for key in pair.prior})
-    case = Case(name, *prior.bind({"y": rng.normal(size=(20, d + 2)) @ root.T}))
-    record = case.blank_record()
-    cross_check(record, case, Settings(samples=1000))
+    case = TableCase(name, *prior.bind({"y": rng.normal(size=(20, d + 2)) @ root.T}))
+    record = run_case(case, Settings(samples=1000))
     assert record.verdict == "agree", record.reason
 
 
@@ -109,3 +107,10 @@ def test_one_compiled_model_serves_other_priors_and_tables():
     second = our_twin(*cc.GammaPoisson(shape=0.5, rate=7).bind({"y": [0, 0, 0, 4, 4], "exposure": 2}))
     assert first.program is second.program
     assert max(len(values) for values in second.data if values.ndim) == 2
+
+
+@pytest.mark.parametrize(("exchangeable", "seen"), [(True, [0, 4]), (False, [4, 0, 4])])
+def test_folding_rows_is_the_twins_choice(exchangeable, seen):
+    prior, rows = cc.GammaPoisson(shape=2, rate=1).bind({"y": [4, 0, 4]})
+    twin = PAIRS[prior.name].twin()._replace(exchangeable=exchangeable)
+    assert seen in [values.tolist() for values in twin_target(twin, prior.numbers(), rows.columns).data]

@@ -8,7 +8,7 @@ import numpy as np
 from conjcheck.analytic.distributions.base import describe
 from conjcheck.validation.advice.fit import check_fit
 from conjcheck.validation.advice.sensitivity import check_sensitivity
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Finding, PriorCheck, Summary
 from conjcheck.validation.wording import interval, number
@@ -16,7 +16,7 @@ from conjcheck.validation.wording import interval, number
 CONFLICT_BELOW = 0.01
 
 
-def check_prior(case: Case, rng: np.random.Generator) -> PriorCheck:
+def check_prior(case: TableCase, rng: np.random.Generator) -> PriorCheck:
     check = PriorCheck()
     if case.prior.improper_because():
         sentence = "The prior is improper: it has no interval, predicts no data, and cannot conflict with them."
@@ -30,7 +30,7 @@ def check_prior(case: Case, rng: np.random.Generator) -> PriorCheck:
     return check
 
 
-def _explain(check: PriorCheck, case: Case) -> None:
+def _explain(check: PriorCheck, case: TableCase) -> None:
     prior = case.prior
     # The posterior's default row is the one that has the mean of x.
     predictive = prior.predictive_marginals(case.posterior.new_row())
@@ -51,7 +51,7 @@ def _explain(check: PriorCheck, case: Case) -> None:
     check.findings.append(Finding(topic="meaning", flagged=False, sentence=sentence, curves=pictures))
 
 
-def _check_conflict(check: PriorCheck, case: Case, rng: np.random.Generator) -> None:
+def _check_conflict(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> None:
     rows = case.rows if case.rows.count.all() else case.rows.take(case.rows.count > 0)
     conflict = case.prior.conflict(rows, rng)
     check.conflict_p, check.conflict_error = conflict.p, conflict.error

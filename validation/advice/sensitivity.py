@@ -8,8 +8,8 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.distributions.base import Distribution, describe, moments
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.case import Case, stated
 from conjcheck.validation.cases.questions import WIDEST_STRENGTH
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results.curves import MOST_PLOTTED
 from conjcheck.validation.results.records import Alternative, Answer, Finding, PriorCheck, Summary
 from conjcheck.validation.wording import number
@@ -28,8 +28,8 @@ def _shift(own: Distribution, other: Distribution) -> float:
     return float((comparable(own, other_mean) - mean) / sd)
 
 
-def _alternative(name: str, prior: Model, case: Case, own_evidence: float | None) -> Alternative:
-    record = Alternative(name=name, prior=stated(prior))
+def _alternative(name: str, prior: Model, case: TableCase, own_evidence: float | None) -> Alternative:
+    record = Alternative(name=name, prior=prior.stated())
     try:
         posterior = prior.posterior(case.rows).require_proper()
         shifts = {key: _shift(own, posterior.marginals[key]) for key, own in case.posterior.marginals.items()}
@@ -50,7 +50,7 @@ def _centre(summary: Summary) -> str:
     return number(summary.median if summary.mean is None else summary.mean, summary.sd)
 
 
-def check_sensitivity(check: PriorCheck, case: Case) -> None:
+def check_sensitivity(check: PriorCheck, case: TableCase) -> None:
     priors = {"yours": case.prior} | {name: case.prior.tempered(strength) for name, strength in STRENGTHS.items()}
     priors |= {} if case.prior.is_reference else {"reference": case.prior.reference_prior()}
     priors |= {f"alternative {i}": prior for i, prior in enumerate(case.alternatives, 1)}
@@ -73,7 +73,7 @@ def check_sensitivity(check: PriorCheck, case: Case) -> None:
         _answer(check, case)
 
 
-def _warn_if_not_vague(check: PriorCheck, case: Case) -> None:
+def _warn_if_not_vague(check: PriorCheck, case: TableCase) -> None:
     flat = case.prior.reference_prior().posterior(case.rows).marginals
     light = [v for v in case.prior.variables if (check.weight.get(v.name) or np.inf) < VAGUE_WEIGHT]
     shifts = {name: _shift(flat[name], case.posterior.marginals[name]) for v in light for name in v.entries}
@@ -89,7 +89,7 @@ def _warn_if_not_vague(check: PriorCheck, case: Case) -> None:
         check.findings.append(Finding(topic="vagueness", flagged=True, sentence=sentence))
 
 
-def _answer(check: PriorCheck, case: Case) -> None:
+def _answer(check: PriorCheck, case: TableCase) -> None:
     question = case.question
     assert question is not None
     probability, strength = question.probability(case.posterior), question.crossing_strength(case.prior, case.rows)

@@ -11,7 +11,6 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.updating.model import Model
 
-DEFAULT_THRESHOLD = 0.95
 WIDEST_STRENGTH = 1e6
 
 

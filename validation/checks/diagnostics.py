@@ -8,12 +8,9 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.distributions.tabulated import comparable, sample_moments
 from conjcheck.validation.results.records import Sampled
+from conjcheck.validation.results.verdicts import LEAST_ESS
 
 FEWEST_DRAWS = 8
-LEAST_ESS = 100
-GOOD_R_HAT = 1.01
-# Past this the chains differ too much for a discrepancy to be laid on the sampler's target.
-WORST_R_HAT = 1.05
 WORST_BLUR = 0.002
 
 

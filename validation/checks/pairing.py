@@ -1,71 +1,65 @@
-"""An exact posterior beside a PyMC model, and the translation between their parameters."""
+"""A reference beside the target that should have it, and the translation between their parameters."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-import pymc
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Params
-from conjcheck.analytic.updating.model import Model
-from conjcheck.mcmc_models.target import Target, model_target, twin_target
-from conjcheck.validation.cases.case import Case
-from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.analytic.distributions.base import Distribution
+from conjcheck.analytic.reference import Reference
+from conjcheck.mcmc_models.target import Target
+from conjcheck.validation.checks.draws import Predicted
 from conjcheck.validation.draws.gathering import Names, gather, in_their_names
+
+
+class Forecast(NamedTuple):
+    """A new row, the exact distribution of each of its columns, and how to split draws of y into those."""
+
+    row: Mapping[str, Any]
+    marginals: Mapping[str, Distribution]
+    columns: Callable[[Array], list[Array]]
 
 
 @dataclass
 class Pairing:
-    """An exact posterior and the PyMC model that should have it."""
-
-    prior: Model
-    rows: Rows
-    posterior: Model
+    reference: Reference
     target: Target
     names: Names
     is_ours: bool
+    forecast: Forecast | None = None
 
     def draws(self, positions: Array) -> dict[str, Array]:
-        return gather(self.posterior, self.target.constrain(positions), self.names)
+        return gather(self.reference.variables, self.target.constrain(positions), self.names)
 
     def points(self, positions: Array) -> dict[str, Array]:
         return {name: values[0] for name, values in self.draws(positions[None]).items()}
 
     def positions(self, points: Params) -> Array:
-        theirs = in_their_names(self.posterior, points, self.names)
+        theirs = in_their_names(self.reference.variables, points, self.names)
         count = len(next(iter(theirs.values())))
         return np.array([self.target.unconstrain({name: v[i] for name, v in theirs.items()}) for i in range(count)])
+
+    def predicted(self, positions: Array, draws: Params, rng: np.random.Generator) -> Predicted:
+        """The model's forward draws for the new row, each beside its exact distribution."""
+        predict, forecast = self.target.predict, self.forecast
+        if predict is None or forecast is None or not all(np.isfinite(values).all() for values in draws.values()):
+            return {}
+        theirs = draws if self.is_ours else self.target.constrain(positions)
+        y = predict({name: values.reshape(-1, *values.shape[2:]) for name, values in theirs.items()}, forecast.row, rng)
+        columns = forecast.columns(y.reshape(*positions.shape[:2], *y.shape[1:]))
+        return {
+            name: (exact, column) for (name, exact), column in zip(forecast.marginals.items(), columns, strict=True)
+        }
 
     @cached_property
     def other_parameters(self) -> str | None:
         """Why the two densities cannot be compared, if they cannot."""
-        ours = in_their_names(self.posterior, self.posterior.sample(1, 0), self.names)
+        ours = in_their_names(self.reference.variables, self.reference.sample(1, 0), self.names)
         if set(ours) == set(self.target.free_names):
             return None
-        variables = ", ".join(variable.name for variable in self.posterior.variables)
+        variables = ", ".join(variable.name for variable in self.reference.variables)
         return f"the model is in other parameters ({', '.join(self.target.free_names)}) than {variables}"
-
-
-def our_twin(prior: Model, rows: Rows) -> Target:
-    return twin_target(find_pair(prior.name).twin(), prior.numbers(), rows.columns)
-
-
-def our_pairing(case: Case) -> Pairing:
-    return Pairing(case.prior, case.rows, case.posterior, our_twin(case.prior, case.rows), {}, is_ours=True)
-
-
-def their_pairing(case: Case, model: object, names: Names) -> Pairing:
-    """Pairs the case with a user's model, or says why the two cannot be compared."""
-    if not isinstance(model, pymc.Model) or not model.free_RVs:
-        raise InputError(f"expected a PyMC model with free variables, not {model!r}")
-    if model.discrete_value_vars:
-        raise InputError(f"the model's parameters must be continuous, and {model.discrete_value_vars[0]} is not")
-    # Forward draws of a censored lifetime would be censored too, which the exact predictive is not.
-    can_predict = len(case.rows) and np.all(case.rows.columns.get("event", 1))
-    target = model_target(model, case.rows.y if can_predict else None)
-    pairing = Pairing(case.prior, case.rows, case.posterior, target, names, is_ours=False)
-    pairing.points(np.zeros((2, target.size)))
-    return pairing

@@ -8,12 +8,11 @@ from scipy.special import ndtr, ndtri
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.fields import unit_diagonal
-from conjcheck.analytic.core.variables import Params, Support, flatten
+from conjcheck.analytic.core.variables import Params, Support
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.distributions.mixture import Compound
 from conjcheck.analytic.distributions.tabulated import comparable
-from conjcheck.analytic.reference import Pivot
-from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.reference import Pivot, Reference
 
 _KNOTS = ndtr(np.linspace(-4.5, 4.5, 361))
 
@@ -78,46 +77,46 @@ def resolved(distribution: Distribution, values: Array, precision: Precision) ->
     return (values > lower) & (values < upper)
 
 
-def quantities(posterior: Model, draws: Params) -> tuple[list[Pivot], list[str]]:
+def quantities(reference: Reference, draws: Params) -> tuple[list[Pivot], list[str]]:
     """Each parameter and each pivot with its distribution, and the pivots' names."""
-    entries = flatten(posterior.variables, draws)
-    by_name = {name: Pivot(name, marginal, entries[name]) for name, marginal in posterior.marginals.items()}
+    entries = reference.entries(draws)
+    by_name = {name: Pivot(name, marginal, entries[name]) for name, marginal in reference.marginals.items()}
     with np.errstate(all="ignore"):
-        pivots = posterior.pivots(draws)
+        pivots = reference.pivots(draws)
     return list(({pivot.name: pivot for pivot in pivots} | by_name).values()), [pivot.name for pivot in pivots]
 
 
 def all_scores(
-    posterior: Model, draws: Params, precision: Precision, rng: np.random.Generator
+    reference: Reference, draws: Params, precision: Precision, rng: np.random.Generator
 ) -> tuple[dict[str, Array], list[str]]:
     """Uniform scores by quantity, parameters first, and the names of those that are independent of each other."""
-    pivots, independent = quantities(posterior, draws)
+    pivots, independent = quantities(reference, draws)
     found = {name: uniform_scores(distribution, values, precision, rng) for name, distribution, values in pivots}
-    scores = {name: found[name] for name in (*posterior.marginals, *independent)}
+    scores = {name: found[name] for name in (*reference.marginals, *independent)}
     if len(independent) > 1:
         radius = sum(normal_scores(scores[name]) ** 2 for name in independent)
         scores["joint distance from the centre"] = stats.chi2.cdf(radius, len(independent))
     return scores, independent
 
 
-def rounding_blur(posterior: Model, draws: Params, precision: Precision, rng: np.random.Generator) -> float:
+def rounding_blur(reference: Reference, draws: Params, precision: Precision, rng: np.random.Generator) -> float:
     """How far, in probability, rounding at this precision moves the pivot that it moves most."""
     chains, length = next(iter(draws.values())).shape[:2]
     few = {name: values[:, :: max(1, chains * length // 200)] for name, values in draws.items()}
     nudged = {name: v * (1 + precision.step * rng.uniform(-0.5, 0.5, v.shape)) for name, v in few.items()}
     blurs = [0.0]
     with np.errstate(all="ignore"):
-        for (_, distribution, before), (_, _, after) in zip(*map(posterior.pivots, (few, nudged)), strict=True):
+        for (_, distribution, before), (_, _, after) in zip(*map(reference.pivots, (few, nudged)), strict=True):
             clear = resolved(distribution, before, precision)
             pair = distribution.cdf(comparable(distribution, np.stack([before[clear], after[clear]])))
             blurs.append(np.nansum(np.abs(pair[0] - pair[1])) / max(1, clear.sum()))
     return max(blurs)
 
 
-def invalid_draws(posterior: Model, draws: Params, precision: Precision) -> tuple[str, str] | None:
+def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> tuple[str, str] | None:
     """A variable with draws that no sampler of this posterior could give, and what is wrong with them."""
     slack = max(1e-9, 20 * precision.step)
-    for variable in posterior.variables:
+    for variable in reference.variables:
         values = draws[variable.name]
         if missing := int(np.isnan(values).sum()):
             return variable.name, f"{missing:,} of its values are NaN"
@@ -133,7 +132,7 @@ def invalid_draws(posterior: Model, draws: Params, precision: Precision) -> tupl
         elif variable.labels or variable.support is Support.CIRCLE:
             outside = ~np.isfinite(values)
         else:
-            lower, upper = posterior.marginals[variable.name].support()
+            lower, upper = reference.marginals[variable.name].support()
             # An inverse gamma of tiny shape has real mass past the largest float.
             overflow = np.isinf(values) & (variable.support is Support.REAL)
             outside = (

@@ -1,6 +1,5 @@
 """Draws from files: ArviZ NetCDF, CmdStan CSV, or a CSV with chain and draw columns."""
 
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,23 +10,27 @@ import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, RowError
-from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.core.variables import Variable
 from conjcheck.validation.draws.gathering import Names, gather
-from conjcheck.validation.tables.cells import MISSING_SPELLINGS, parse_numbers
-from conjcheck.validation.tables.delimited import decoded, find_header
+from conjcheck.validation.options import DrawFiles
+from conjcheck.validation.tables.cells import parse_numbers
+from conjcheck.validation.tables.delimited import Delimited, decoded
 from conjcheck.validation.tables.files import read_bytes
 
 _INDEX_COLUMNS = {"chain": "chain", ".chain": "chain", "chain__": "chain", "draw": "draw", ".iteration": "draw"}
 
 
-def read_draws(paths: Sequence[Path], model: Model, names: Names) -> dict[str, Array]:
+def read_draws(files: DrawFiles, folder: Path, variables: Sequence[Variable]) -> dict[str, Array]:
     """Each file adds its chains."""
-    parts = []
+    if bad := [pair for pair in files.var if "=" not in pair]:
+        raise InputError(f"var must be PARAMETER=NAME, such as rate=lambda; not {bad[0]!r}")
+    names = {ours.strip(): theirs.strip() for ours, theirs in (pair.rsplit("=", 1) for pair in files.var)}
+    parts, paths = [], [folder / path for path in files.draws]
     for path in paths:
         try:
             content = read_bytes(path)
             is_netcdf = content.startswith((b"\x89HDF", b"CDF"))
-            parts.append(gather(model, _netcdf(path) if is_netcdf else _csv(content, model, names), names))
+            parts.append(gather(variables, _netcdf(path) if is_netcdf else _csv(content, variables, names), names))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     if len({values.shape[1] for part in parts for values in part.values()}) > 1:
@@ -45,49 +48,33 @@ def _netcdf(path: Path) -> Any:
         raise InputError(f"not a readable NetCDF file: {error}") from None
 
 
-def _stan_warmup(text: str) -> int:
-    """How many of CmdStan's rows are warm-up: those above its note that adaptation ended."""
-    above, note, _ = text.partition("# Adaptation terminated")
-    if not note or not re.search(r"^#\s*save_warmup\s*=\s*(1|true)", above, re.MULTILINE):
-        return 0
-    return len(re.findall(r"^[^#\s]", above, re.MULTILINE)) - 1  # one of those lines is the header
+def _without_comments(text: str) -> str:
+    """Blanks CmdStan's comments and its saved warm-up, which lies above its note that adaptation ended."""
+    above, note, below = text.partition("# Adaptation terminated")
+    if note and re.search(r"^#\s*save_warmup\s*=\s*(1|true)", above, re.MULTILINE):
+        text = re.sub(r"^[-\d].*", "", above, flags=re.MULTILINE) + note + below
+    return re.sub(r"^#.*\n?", "", text, flags=re.MULTILINE)
 
 
-def _csv(content: bytes, model: Model, names: Names) -> dict[str, Array]:
-    text = decoded(content).read()
-    body = re.sub(r"^#.*\n?", "", text, flags=re.MULTILINE)
-    ours = [name for variable in model.variables for name in (variable.name, *variable.entries)]
-    separator, through_header, header = find_header(
-        io.StringIO(body), ["chain", "draw", "lp__", *ours, *map(str, names.values())]
-    )
-    spelling = {name.casefold(): name for name in (*ours, *map(str, names.values()))} | _INDEX_COLUMNS
-    header = [spelling.get(cell.strip().casefold(), cell.strip()) for cell in header]
-    try:
-        frame = pd.read_csv(
-            io.StringIO(body),
-            sep=separator,
-            skiprows=through_header,
-            header=None,
-            skipinitialspace=True,
-            na_values=MISSING_SPELLINGS,
-        )
-    except ValueError as error:
-        raise InputError(f"no table of draws: {error}") from None
-    frame = frame.dropna(how="all").iloc[_stan_warmup(text) :]
-    if frame.iloc[:, len(header) :].notna().any(axis=None) or frame.shape[1] < len(header):
-        raise InputError("the rows and the header differ in their number of cells")
+def _csv(content: bytes, variables: Sequence[Variable], names: Names) -> dict[str, Array]:
+    ours = [name for variable in variables for name in (variable.name, *variable.entries)]
+    theirs = list(map(str, names.values()))
+    text = Delimited(_without_comments(decoded(content).read()).encode(), ["chain", "draw", "lp__", *ours, *theirs])
+    spelling = {name.casefold(): name for name in (*ours, *theirs)} | _INDEX_COLUMNS
+    header = [spelling.get(cell.strip().casefold(), cell.strip()) for cell in text.header]
     if repeated := [name for name in (*ours, "chain", "draw") if header.count(name) > 1]:
         raise InputError(f"more than one column is named {repeated[0]!r}")
-    columns = {name: frame[i] for i, name in enumerate(header) if name}
+    positions = {name: i for i, name in enumerate(header) if name}
+    frame = text.read(positions, positions)
+    columns = dict(frame.items())
     order = _chain_order(columns.pop("chain", None), columns.pop("draw", None), len(frame))
-    stems = (*(variable.name for variable in model.variables), *map(str, names.values()))
     found = {}
     for name, cells in columns.items():
         try:
-            found[name] = parse_numbers(name, 0, cells, None, semicolons=separator == ";")[order]
+            found[name] = parse_numbers(name, 0, cells, None, semicolons=text.separator == ";")[order]
         except RowError as error:
             # Other columns may hold anything.
-            if name.startswith(stems):
+            if name.startswith((*ours, *theirs)):
                 raise InputError(f"column {error}") from None
     return found
 

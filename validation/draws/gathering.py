@@ -1,6 +1,6 @@
 """Anyone's draws, brought to one form: an array shaped (chain, draw, ...) for each of the model's variables."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,9 +8,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.variables import Params, Support, Variable
-from conjcheck.analytic.updating.labelled import label_text
-from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.core.variables import Params, Support, Variable, label_text
 from conjcheck.validation.limits import require_within
 
 # From our name for a parameter to theirs, or to a function of all their draws.
@@ -56,7 +54,7 @@ def _shaped(name: str, array: Array, shape: tuple[int, ...]) -> Array:
 
 def _entry_spellings(variable: Variable, name: str, index: tuple[int, ...], base: int) -> list[str]:
     """By label, by position in brackets, and as CmdStan writes it."""
-    labels = ",".join(variable.labels[i] for i in index)
+    labels = ",".join(variable.labels_at(index))
     return [
         f"{name}[{labels}]",
         f"{name}[{','.join(str(i + base) for i in index)}]",
@@ -98,12 +96,12 @@ def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Arr
     return stacked.reshape(*stacked.shape[:2], *variable.shape)
 
 
-def gather(model: Model, draws: Any, names: Names | None = None) -> dict[str, Array]:
+def gather(variables: Sequence[Variable], draws: Any, names: Names | None = None) -> dict[str, Array]:
     names, available = names or {}, _variables_of(draws)
-    ours = [name for variable in model.variables for name in (variable.name, *variable.entries)]
+    ours = [name for variable in variables for name in (variable.name, *variable.entries)]
     for name in names.keys() - set(ours):
         raise unknown("parameter", name, ours)
-    found = {variable.name: _find(variable, available, names) for variable in model.variables}
+    found = {variable.name: _find(variable, available, names) for variable in variables}
     if len({values.shape[:2] for values in found.values()}) > 1:
         shapes = ", ".join(f"{name} {values.shape[:2]}" for name, values in found.items())
         raise InputError(f"the variables differ in their numbers of chains or draws: {shapes}")
@@ -111,10 +109,10 @@ def gather(model: Model, draws: Any, names: Names | None = None) -> dict[str, Ar
     return found
 
 
-def in_their_names(model: Model, params: Params, names: Names) -> dict[str, Array]:
+def in_their_names(variables: Sequence[Variable], params: Params, names: Names) -> dict[str, Array]:
     """The inverse of `gather`, for the variables and entries that are only renamed."""
     theirs: dict[str, Array] = {}
-    for variable in model.variables:
+    for variable in variables:
         values = params[variable.name]
         if variable.labels and all(entry in names for entry in variable.entries):
             pieces = {entry: values[(..., *index)] for entry, index in variable.entries.items()}

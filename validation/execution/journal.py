@@ -26,8 +26,8 @@ class Journal:
             with suppress(ValueError):  # a line that a kill cut short
                 self._entries.update(json.loads(line))
 
-    def get(self, fingerprint: str) -> Any:
-        return self._entries.get(fingerprint)
+    def get(self, fingerprint: str | None) -> Any:
+        return self._entries.get(fingerprint or "")
 
     def add(self, fingerprint: str, entry: Any) -> None:
         if self._path:

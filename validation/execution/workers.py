@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.cases.case import whole_number
+from conjcheck.validation.options import option, whole_number
 
 # Told how many more items are finished.
 type Progress = Callable[[int], object]
@@ -18,8 +18,8 @@ type Progress = Callable[[int], object]
 
 @dataclass(frozen=True)
 class Workers:
-    jobs: int | None = 1  # None: every core
-    scheduler: str | None = None
+    jobs: int | None = option("Processes to use.  [default: every core]")
+    scheduler: str | None = option("Run on the Dask cluster at this address.", "ADDRESS")
 
     def __post_init__(self) -> None:
         if self.jobs is not None:

@@ -14,10 +14,9 @@ from conjcheck.analytic.priors.densities import Density
 from conjcheck.analytic.priors.nonconjugate import Mixture, NonConjugate
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.validation.options import Keys
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import load_results
-
-type Keys = str | Mapping[str, Any]
 
 
 def parse_keys(what: str, keys: Keys) -> dict[str, Any]:

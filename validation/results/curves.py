@@ -7,10 +7,10 @@ import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.variables import Params, Support
+from conjcheck.analytic.core.variables import Params, Support, Variable
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.distributions.tabulated import comparable
-from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.reference import Reference
 from conjcheck.validation.results.records import Curve, Ecdf, Simplex
 
 MOST_PLOTTED = 6
@@ -74,17 +74,13 @@ def ecdf(title: str, uniform: Array, size: float) -> Ecdf:
     return Ecdf(title=title, difference=rounded(below - ECDF_LEVELS), lower=rounded(lower), upper=rounded(upper))
 
 
-def simplex(model: Model, clouds: Mapping[str, Params | Model], rng: np.random.Generator) -> Simplex | None:
-    """Points from each cloud, where the model's parameter is three probabilities."""
-    variable = model.variables[0]
+def simplex(variable: Variable, clouds: Mapping[str, Params | Reference], rng: np.random.Generator) -> Simplex | None:
+    """Points from each cloud, where the variable is three probabilities."""
     if variable.support is not Support.SIMPLEX or variable.shape != (3,):
         return None
     points = {}
     for title, cloud in clouds.items():
-        if isinstance(cloud, Model) and cloud.improper_because():
-            continue
-        values = (cloud.sample(SIMPLEX_POINTS, rng) if isinstance(cloud, Model) else cloud)[variable.name].reshape(
-            -1, 3
-        )
+        draws = cloud.sample(SIMPLEX_POINTS, rng) if isinstance(cloud, Reference) else cloud
+        values = draws[variable.name].reshape(-1, 3)
         points[title] = rounded(values[:: max(1, len(values) // SIMPLEX_POINTS)])
     return Simplex(labels=list(variable.labels), points=points)

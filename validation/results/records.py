@@ -77,6 +77,12 @@ class Check(Record):
     adjusted_p: Number = None
     detail: str | None = None
 
+    @classmethod
+    def diagnostic(cls, quantity: str, statistic: str, passed: bool, **details: Any) -> "Check":
+        """A condition for judging, which leaves the case in doubt where it fails."""
+        outcome = Verdict.AGREE if passed else Verdict.INCONCLUSIVE
+        return cls(kind="diagnostic", quantity=quantity, statistic=statistic, outcome=outcome, **details)
+
 
 class Run(Record):
     """One attempt at sampling. The last one's checks are the case's; earlier ones keep theirs here."""
@@ -195,6 +201,7 @@ class Calibration(Record):
     failed: int
     rerun: int
     ranks: list[Ecdf]
+    sampler: str | None = None
 
 
 class CaseRecord(Record):
@@ -226,6 +233,16 @@ class CaseRecord(Record):
     sequential: Sequential | None = None
     calibration: Calibration | None = None
     plots: Plots | None = None
+
+    @property
+    def sampler(self) -> str | None:
+        """The one that ran, if any did."""
+        return self.mcmc.sampler if self.mcmc else self.calibration.sampler if self.calibration else None
+
+    @property
+    def advice_error(self) -> str | None:
+        """Why there is no advice beside a verdict. Any other error is the case's reason."""
+        return self.error if self.mcmc else None
 
     @property
     def flagged(self) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""The three outcomes."""
+"""The three outcomes, and the limits that part them."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -20,6 +20,10 @@ SUSPECT_BELOW = 0.005
 # In posterior sds.
 COARSEST_RESOLUTION = 0.25
 AIMED_RESOLUTION = 0.1
+LEAST_ESS = 100
+GOOD_R_HAT = 1.01
+# Past this the chains differ too much for a discrepancy to be laid on the sampler's target.
+WORST_R_HAT = 1.05
 
 
 def from_p(adjusted_p: float) -> Verdict:

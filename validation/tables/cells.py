@@ -5,7 +5,7 @@ import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import RowError
-from conjcheck.analytic.updating.labelled import label_text
+from conjcheck.analytic.core.variables import label_text
 
 _MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "<na>")
 MISSING_SPELLINGS = sorted({spell(word) for word in _MISSING for spell in (str.lower, str.upper)} | {"NaN"})

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
 
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from conjcheck.analytic.core import limits
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.tables.cells import MISSING_SPELLINGS
-from conjcheck.validation.tables.headers import HEADER_WITHIN, column_positions, header_rank, refuse_totals
+from conjcheck.validation.tables.headers import HEADER_WITHIN, header_rank, refuse_totals
 
 _SEPARATORS = (",", ";", "\t", "|")
 _CHUNK = 500_000
@@ -96,28 +96,29 @@ def _plain_numbers(cells: pd.Series) -> pd.Series:
         raise _NotPlainNumbers from None
 
 
-def read_delimited(
-    content: bytes, wanted: Collection[str], numeric: Collection[str], encoding: str | None
-) -> tuple[pd.DataFrame, str]:
-    """The wanted columns and the separator. `numeric` ones come as floats if they are plain, and else as text."""
-    limits.require_within("rows", content.count(b"\n") - HEADER_WITHIN)
-    encoding = detect_encoding(content, encoding)
-    separator, skipped, header = find_header(decoded(content, encoding), wanted)
-    positions = column_positions(header, wanted)
+class Delimited:
+    """Delimited text whose header, the line that names most of `expected`, has been found."""
 
-    def read(as_floats: Collection[int]) -> pd.DataFrame:
-        parts, last = [], None
-        for chunk in _filled_rows(decoded(content, encoding), separator, skipped, len(header), as_floats):
+    def __init__(self, content: bytes, expected: Collection[str], encoding: str | None = None) -> None:
+        limits.require_within("rows", content.count(b"\n") - HEADER_WITHIN)
+        self._content, self._encoding = content, detect_encoding(content, encoding)
+        self.separator, self._skipped, self.header = find_header(decoded(content, self._encoding), expected)
+
+    def read(self, positions: Mapping[str, int], numeric: Collection[str]) -> pd.DataFrame:
+        """These columns, indexed by line. `numeric` ones come as floats if they are plain, and else as text."""
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                # Beside semicolons even 1.234 is not plain.
+                return self._read(positions, [] if self.separator == ";" else [positions[name] for name in numeric])
+            except _NotPlainNumbers:
+                return self._read(positions, [])
+
+    def _read(self, positions: Mapping[str, int], as_floats: Collection[int]) -> pd.DataFrame:
+        parts, last, body = [], None, decoded(self._content, self._encoding)
+        for chunk in _filled_rows(body, self.separator, self._skipped, len(self.header), as_floats):
             last = chunk.iloc[-1] if len(chunk) else last
             columns = {name: _plain_numbers(chunk[i]) if i in as_floats else chunk[i] for name, i in positions.items()}
             parts.append(pd.DataFrame(columns))
         if last is not None:
             refuse_totals(last, last.name)
         return pd.concat(parts) if parts else pd.DataFrame(columns=list(positions), dtype=float)
-
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            # Beside semicolons even 1.234 is not plain.
-            return read([] if separator == ";" else [positions[name] for name in numeric]), separator
-        except _NotPlainNumbers:
-            return read([]), separator

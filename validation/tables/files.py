@@ -13,7 +13,7 @@ import pandas as pd
 from conjcheck.analytic.core import limits
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.limits import require_within
-from conjcheck.validation.tables.delimited import read_delimited
+from conjcheck.validation.tables.delimited import Delimited
 from conjcheck.validation.tables.headers import HEADER_WITHIN, column_positions, header_rank, refuse_totals
 
 
@@ -77,8 +77,9 @@ def read_table(
             return _workbook(name, content, wanted, sheet)
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError("this is an old or protected Excel file: save it as xlsx or CSV")
-        columns, separator = read_delimited(content, wanted, numeric, encoding)
-        return Table(name, columns, has_lines=True, semicolons=separator == ";")
+        text = Delimited(content, wanted, encoding)
+        columns = text.read(column_positions(text.header, wanted), numeric)
+        return Table(name, columns, has_lines=True, semicolons=text.separator == ";")
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 

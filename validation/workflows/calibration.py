@@ -16,19 +16,26 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Params, flatten
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.case import Case, Settings, whole_number
-from conjcheck.validation.checks.calibration import conclude
+from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
 from conjcheck.validation.checks.diagnostics import FEWEST_DRAWS
-from conjcheck.validation.checks.judge import judge
+from conjcheck.validation.checks.draws import examine
 from conjcheck.validation.checks.scores import Precision, all_scores, invalid_draws, normal_scores
 from conjcheck.validation.checks.statistics import effective_size, moment_tests
+from conjcheck.validation.decision.decide import decide
+from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.draws.gathering import gather
 from conjcheck.validation.execution.journal import Journal
 from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.limits import require_within
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.options import Settings, whole_number
+from conjcheck.validation.results.records import Calibration, CaseRecord, Check
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.workflows.run_case import describe_error, isolated
+from conjcheck.validation.wording import plural
+from conjcheck.validation.workflows.concluding import conclude, describe_error
+from conjcheck.validation.workflows.run_case import isolated
 
 # (the simulated data by role, a generator) -> draws
 type OwnSampler = Callable[[dict[str, Array], np.random.Generator], Any]
@@ -42,7 +49,7 @@ _LEAST_ESS = 20
 
 @dataclass(frozen=True)
 class Study:
-    case: Case  # its rows hold the design
+    case: TableCase  # its rows hold the design
     settings: Settings
     simulations: int
     own_sampler: OwnSampler | None = None
@@ -71,19 +78,23 @@ class Study:
         model, rows = prior.blank_rows(n, np.random.default_rng(settings.seed), **design)
         if len(rows) < n:
             raise InputError("the design has missing values")
-        return cls(Case(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
+        return cls(TableCase(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
+
+    @property
+    def sampler(self) -> str:
+        own = self.own_sampler
+        return f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else self.settings.sampler
 
     def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
         prior, settings = self.case.prior, self.settings
         if self.own_sampler:
             data = {role: np.array(values) for role, values in rows.columns.items() if role != "count"}
-            return gather(prior, self.own_sampler(data, rng))
-        from conjcheck.mcmc_models.engines.sampling import SAMPLERS, Plan
-        from conjcheck.validation.checks.pairing import our_twin
+            return gather(prior.variables, self.own_sampler(data, rng))
+        from conjcheck.validation.workflows.pairings import our_twin
 
         target, draws, seed = our_twin(prior, rows), settings.samples or DRAWS, int(rng.integers(2**31))
         plan = Plan(4, 4 * draws, 1000, seed, careful=True) if careful else Plan(settings.chains, draws, TUNE, seed)
-        return gather(prior, target.constrain(SAMPLERS[settings.sampler](target, plan).positions))
+        return gather(prior.variables, target.constrain(settings.engine.run(target, plan).positions))
 
     def run_batch(self, start: int) -> tuple[int, list[dict[str, Any]]]:
         with isolated():
@@ -97,7 +108,7 @@ class Study:
                 rows = self.case.rows.replace(y=prior.simulate(truth, self.case.rows, rng)[0])
             if not prior.roles["y"].holds(rows.y).all():
                 raise InputError("the prior gave data too extreme for floats")
-            posterior = prior.posterior(rows)
+            posterior = ClosedForm(prior.posterior(rows))
         except ValueError as error:
             return {"failure": describe_error(error)}
         try:
@@ -105,9 +116,10 @@ class Study:
             outcome = _compare(prior, posterior, rows, truth, draws, rng)
             if outcome.pop("suspect"):
                 draws = self.fit(rows, rng, careful=True)
-                second = judge(posterior, draws, rng)
+                second = decide(examine(posterior, draws, rng).checks, Policy())
                 outcome = _compare(prior, posterior, rows, truth, draws, rng)
-                outcome["rerun"] = second.reason if second.verdict is Verdict.DISAGREE and outcome["gross"] else None
+                missed = second.verdict is Verdict.DISAGREE and outcome["gross"]
+                outcome["rerun"] = second.finding if missed else None
             return outcome
         except Exception as error:
             if self.own_sampler:
@@ -123,7 +135,7 @@ def _rank(truth: float, draws: Array, rng: np.random.Generator) -> float:
 
 
 def _compare(
-    prior: Model, posterior: Model, rows: Rows, truth: Params, draws: Params, rng: np.random.Generator
+    prior: Model, posterior: ClosedForm, rows: Rows, truth: Params, draws: Params, rng: np.random.Generator
 ) -> dict[str, Any]:
     """One simulation's ranks, and the errors of its draws against its exact posterior."""
     if next(iter(draws.values())).shape[1] < FEWEST_DRAWS:
@@ -166,16 +178,32 @@ def calibrate(
         batches[start] = outcomes
         journal.add(keys[start], outcomes)
         progress(len(outcomes))
-    conclude(record, [outcome for start in keys for outcome in batches[start]])
-    if record.verdict is Verdict.DISAGREE:
-        record.blame = "sampler" if study.own_sampler or _twin_is_right(study) else "model"
+    _record(record, study, [outcome for start in keys for outcome in batches[start]])
     return record
 
 
-def _twin_is_right(study: Study) -> bool:
+def _record(record: CaseRecord, study: Study, outcomes: list[dict[str, Any]]) -> None:
+    checks = calibration_checks(outcomes)
+    if not study.own_sampler and any(check.outcome == Verdict.DISAGREE for check in checks):
+        checks += _twin_density(study)
+    conclude(record, checks, Policy())
+    failures = Evidence(checks).diagnostics["failures"]
+    record.calibration = Calibration(
+        sampler=study.sampler,
+        simulations=len(outcomes),
+        failed=int(failures.value or 0),
+        rerun=sum("rerun" in outcome for outcome in outcomes),
+        ranks=rank_curves(outcomes),
+    )
+    if failures.value and failures.outcome == Verdict.AGREE:
+        out_of = f"{failures.value:.0f} of {plural(len(outcomes), 'simulation')}"
+        record.notes.append(f"{out_of} left out; in the first, {failures.detail}.")
+
+
+def _twin_density(study: Study) -> list[Check]:
     from conjcheck.validation.checks.density import check_density
-    from conjcheck.validation.checks.pairing import our_pairing
+    from conjcheck.validation.workflows.pairings import our_pairing
 
     prior, rng = study.case.prior, np.random.default_rng(study.settings.seed)
     rows = study.case.rows.replace(y=prior.simulate(prior.sample(1, rng), study.case.rows, rng)[0])
-    return not check_density(our_pairing(Case("", prior, rows)), rng).fault
+    return check_density(our_pairing(TableCase("", prior, rows)), rng).checks

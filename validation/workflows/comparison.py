@@ -1,53 +1,46 @@
-"""Puts a judgement of draws into a case's record."""
+"""Draws, however they were made, into a case's record."""
 
 from itertools import islice
 
 import numpy as np
 
 from conjcheck.analytic.core.variables import Params
-from conjcheck.validation.cases.case import Case, Settings
-from conjcheck.validation.checks.judge import Judgement, Predicted, judge, with_control
+from conjcheck.analytic.reference import Reference
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
+from conjcheck.validation.decision.terms import Policy
+from conjcheck.validation.options import Settings
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import CaseRecord, Mcmc
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.workflows.concluding import conclude
 from conjcheck.validation.workflows.exact import plots
 
 
 def record_draws(
     record: CaseRecord,
-    case: Case,
+    reference: Reference,
     sampler: str,
     draws: Params,
-    judgement: Judgement,
+    examined: Examined,
     rng: np.random.Generator,
     predicted: Predicted | None = None,
 ) -> Mcmc:
     chains, length = next(iter(draws.values())).shape[:2]
-    with_control(case.posterior, judgement, chains * length, rng)
-    record.verdict, record.reason, record.resolution = judgement.verdict, judgement.reason, judgement.resolution
-    record.blame = "sampler" if judgement.verdict is Verdict.DISAGREE else None
-    record.checks += judgement.checks
     record.mcmc = Mcmc(
-        sampler=sampler, chains=chains, draws=length, parameters=judgement.parameters, predictive=judgement.predictive
+        sampler=sampler, chains=chains, draws=length, parameters=examined.parameters, predictive=examined.predictive
     )
-    if judgement.scores:
-        record.plots = plots(case, rng, draws, predicted)
-        sizes = {check.quantity: check.ess or 1 for check in judgement.checks if check.statistic == "mean"}
-        shown = islice(judgement.parameters, curves.MOST_PLOTTED)
-        record.plots.ecdfs = [curves.ecdf(name, judgement.scores[name], sizes[name]) for name in shown]
+    if examined.scores:
+        record.plots = plots(reference, rng, draws, predicted)
+        sizes = {check.quantity: check.ess or 1 for check in examined.checks if check.statistic == "mean"}
+        shown = islice(examined.parameters, curves.MOST_PLOTTED)
+        record.plots.ecdfs = [curves.ecdf(name, examined.scores[name], sizes[name]) for name in shown]
     return record.mcmc
-
-
-def require_resolution(record: CaseRecord, wanted: float | None, shortfall: str) -> None:
-    if record.verdict is Verdict.AGREE and wanted and (record.resolution or 0) > wanted:
-        record.verdict = Verdict.INCONCLUSIVE
-        record.reason = (
-            f"The draws match to a resolution of {record.resolution:.2g} sd, not the {wanted:g} asked for: {shortfall}."
-        )
 
 
 def compare_draws(record: CaseRecord, case: Case, settings: Settings, draws: Params) -> None:
     """Judges draws that were made elsewhere. There can be no second run."""
-    rng = case.generator(settings.seed, "check")
-    record_draws(record, case, "external", draws, judge(case.posterior, draws, rng), rng)
-    require_resolution(record, settings.resolution, "halving it takes four times the draws")
+    rng, reference = case.generator(settings.seed, "check"), case.reference
+    examined = examine(reference, draws, rng)
+    checks = [*examined.checks, *control(reference, examined, rng)]
+    record_draws(record, reference, "external", draws, examined, rng)
+    conclude(record, checks, Policy(settings.resolution, same_density=reference.source == "model"))

@@ -1,4 +1,4 @@
-"""The closed-form part of a record."""
+"""The exact part of a record. Each kind of reference adds what it knows."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -6,51 +6,67 @@ from typing import Any
 
 import numpy as np
 
-from conjcheck.analytic.core.variables import Params, flatten
-from conjcheck.analytic.distributions.base import describe
+from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.distributions.base import Distribution, describe
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import plain
-from conjcheck.validation.cases.case import Case, stated
+from conjcheck.analytic.updating.posterior import ClosedForm, Updated
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Exact, ExactParameter, Plots, Summary
 
 
-def exact_record(case: Case) -> Exact:
-    posterior, estimate = case.posterior, case.prior.estimate(case.rows)
-    estimates, new = case.prior.named(estimate), posterior.new_row()
-    return Exact(
-        posterior=stated(posterior),
-        state=posterior.state(),
-        log_evidence=None if case.is_bare_posterior else case.prior.evidence(case.rows),
-        quadrature_error=posterior.quadrature_error(),
-        parameters={name: ExactParameter(**row, mle=estimates[name]) for name, row in posterior.described.items()},
-        other_estimates={name: value for name, value in estimates.items() if name not in posterior.marginals},
-        mle_note=estimate.note,
-        predictive={name: Summary(**describe(d)) for name, d in posterior.predictive_marginals(new).items()},
-        predictive_at=plain(new),
+def _predictives(reference: Reference) -> dict[str, Distribution]:
+    if not isinstance(reference, ClosedForm):
+        return {}
+    return reference.model.predictive_marginals(reference.model.new_row())
+
+
+def exact_record(reference: Reference) -> Exact:
+    exact = Exact(
+        posterior={},
+        state={},
+        log_evidence=reference.log_evidence(),
+        parameters={name: ExactParameter(**row) for name, row in reference.described.items()},
+        predictive={name: Summary(**describe(marginal)) for name, marginal in _predictives(reference).items()},
     )
+    if isinstance(reference, ClosedForm):
+        model = reference.model
+        exact.posterior, exact.state, exact.predictive_at = model.stated(), model.state(), plain(model.new_row())
+        exact.quadrature_error = model.quadrature_error()
+    if isinstance(reference, Updated):
+        estimate = reference.prior.estimate(reference.rows)
+        exact.mle_note = estimate.note
+        for name, value in reference.prior.named(estimate).items():
+            if name in exact.parameters:
+                exact.parameters[name].mle = value
+            else:
+                exact.other_estimates[name] = value
+    return Exact.model_validate(exact.model_dump())
 
 
 def plots(
-    case: Case, rng: np.random.Generator, draws: Params | None = None, predicted: Mapping[str, Any] | None = None
+    reference: Reference,
+    rng: np.random.Generator,
+    draws: Params | None = None,
+    predicted: Mapping[str, Any] | None = None,
 ) -> Plots:
     """The exact densities with the prior's behind them, and any draws beside them."""
-    posterior = case.posterior
-    sampled = flatten(posterior.variables, draws) if draws else {}
-    priors = {} if case.is_bare_posterior or case.prior.improper_because() else case.prior.marginals
+    sampled = reference.entries(draws) if draws else {}
+    has_prior = isinstance(reference, Updated) and not reference.prior.improper_because()
+    prior = ClosedForm(reference.prior) if isinstance(reference, Updated) and has_prior else None
     densities = [
         curves.curve(
             name,
             {"exact": marginal} | ({"draws": sampled[name]} if sampled else {}),
-            backdrop={"prior": priors[name]} if priors else None,
+            backdrop={"prior": prior.marginals[name]} if prior else None,
         )
-        for name, marginal in islice(posterior.marginals.items(), curves.MOST_PLOTTED)
+        for name, marginal in islice(reference.marginals.items(), curves.MOST_PLOTTED)
     ]
     if predicted:
         columns = {name: {"exact": exact, "draws": values} for name, (exact, values) in predicted.items()}
     else:
-        columns = {
-            name: {"exact": exact} for name, exact in posterior.predictive_marginals(posterior.new_row()).items()
-        }
+        columns = {name: {"exact": exact} for name, exact in _predictives(reference).items()}
     predictives = [curves.curve(f"new {name}", series) for name, series in islice(columns.items(), len(densities))]
-    clouds = {"prior": case.prior, "exact posterior": posterior} | ({"MCMC draws": draws} if draws else {})
-    return Plots(densities=densities, predictives=predictives, simplex=curves.simplex(posterior, clouds, rng))
+    clouds = {"prior": prior, "exact posterior": reference, "MCMC draws": draws}
+    simplex = curves.simplex(reference.variables[0], {title: c for title, c in clouds.items() if c}, rng)
+    return Plots(densities=densities, predictives=predictives, simplex=simplex)

@@ -1,17 +1,10 @@
 """A sentence for a methods section."""
 
+from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.wording import interval, keys_text, number, plural
-
-_SAMPLERS = {
-    "nutpie": "NUTS (nutpie)",
-    "pymc": "NUTS (PyMC)",
-    "metropolis": "Metropolis (PyMC)",
-    "slice": "slice sampling (PyMC)",
-    "external": "the supplied draws",
-}
 
 
 def methods_sentence(record: CaseRecord) -> str | None:
@@ -28,7 +21,9 @@ def methods_sentence(record: CaseRecord) -> str | None:
         f"a posterior {centre} (95% interval {interval(first.lower, first.upper)})"
     ]
     if record.mcmc and record.verdict:
-        run = f"{_SAMPLERS[record.mcmc.sampler]}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
+        engine = ENGINES.get(record.mcmc.sampler)
+        sampler = engine.title if engine else "the supplied draws"
+        run = f"{sampler}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
         outcome = {
             Verdict.AGREE: f"agreed with the exact posterior at a resolution of {record.resolution or 0:.2g} sd",
             Verdict.DISAGREE: "disagreed with the exact posterior",

@@ -1,25 +1,27 @@
 """One case, from start to record."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.advice.prior_check import check_prior
-from conjcheck.validation.cases.case import Case, Settings
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
-from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import plural
+from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
 from conjcheck.validation.workflows.exact import exact_record, plots
 from conjcheck.validation.workflows.methods import methods_sentence
 from conjcheck.validation.workflows.sequential import learning_path
 
-type Judge = Callable[[CaseRecord, Case, Settings], None]
+if TYPE_CHECKING:
+    from conjcheck.validation.checks.pairing import Pairing
 
 _lock = threading.RLock()
 _thread_pools = cache(ThreadpoolController)
@@ -35,60 +37,54 @@ def isolated() -> Iterator[None]:
         yield
 
 
-def describe_error(error: Exception) -> str:
-    first_line = (str(error).strip().splitlines() or [""])[0]
-    return first_line if isinstance(error, InputError) else f"{type(error).__name__}: {first_line}"
-
-
-def _judge(record: CaseRecord, case: Case, settings: Settings) -> None:
+def _judge(record: CaseRecord, case: Case, settings: Settings, pairing: "Pairing | None") -> None:
     # Imported here: ArviZ takes a second to load, and only our own runs may load PyMC.
     if case.draws is not None:
         from conjcheck.validation.workflows.comparison import compare_draws
 
         compare_draws(record, case, settings, case.draws)
     else:
-        from conjcheck.validation.workflows.cross_check import cross_check
+        from conjcheck.validation.workflows.pairings import our_pairing
+        from conjcheck.validation.workflows.sampling import cross_check
 
-        cross_check(record, case, settings)
+        assert isinstance(case, TableCase)
+        cross_check(record, pairing or our_pairing(case), settings, case.generator(settings.seed, "check"))
 
 
-def run_case(case: Case, settings: Settings, judge: Judge = _judge) -> CaseRecord:
-    """A failure is recorded, not raised, so that other cases go on."""
+def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -> CaseRecord:
+    """A failure is recorded, not raised, so that other cases go on. `pairing` stands in for our own twin."""
     record = case.blank_record()
-    record.fingerprint = case.fingerprint(settings)
+    # A fingerprint knows nothing of a user's model, so no later run may resume from its record.
+    record.fingerprint = None if pairing else case.fingerprint(settings)
     settings = replace(settings, **case.overrides)
-    if case.left_out:
-        record.notes.append(f"{plural(case.left_out, 'row')} with a missing value left out.")
     with isolated():
         try:
-            record.exact = exact_record(case)
+            record.exact = exact_record(case.reference)
             if settings.task == "check":
-                judge(record, case, settings)
+                _judge(record, case, settings, pairing)
             else:
                 record.reason = "The exact posterior was computed; no MCMC was run."
-            record.plots = record.plots or plots(case, case.generator(settings.seed, "plots"))
-            if case.sequential:
+            record.plots = record.plots or plots(case.reference, case.generator(settings.seed, "plots"))
+            if isinstance(case, TableCase) and case.sequential:
                 record.sequential = learning_path(case, case.generator(settings.seed, "sequential"))
         except Exception as error:
-            record.verdict, record.blame, record.error = Verdict.INCONCLUSIVE, None, describe_error(error)
-            record.reason = f"The case could not be completed: {record.error.rstrip('.')}."
+            conclude_failed(record, describe_error(error))
             return record
-        if case.is_bare_posterior:
-            return record
-        if settings.task != "exact" and case.stage_of is None:
-            _advise(record, case, settings)
-    record.methods = methods_sentence(record)
+        if isinstance(case, TableCase):
+            if settings.task != "exact" and case.stage_of is None:
+                _advise(record, case, settings)
+            record.methods = methods_sentence(record)
     return record
 
 
-def _advise(record: CaseRecord, case: Case, settings: Settings) -> None:
+def _advise(record: CaseRecord, case: TableCase, settings: Settings) -> None:
     try:
         record.prior_check = check_prior(case, case.generator(settings.seed, "prior"))
     except Exception as error:
         # Advice that fails must not take a verdict with it.
         record.error = f"The prior could not be checked: {describe_error(error)}"
         if settings.task == "prior":
-            record.verdict, record.reason = Verdict.INCONCLUSIVE, record.error
+            conclude_failed(record, record.error)
         return
     if settings.task == "prior":
         flagged = record.flagged

@@ -1,5 +1,6 @@
 """Many cases."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.cases.case import DEFAULT_SAMPLES, Case, Settings
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.execution.journal import Journal
 from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.limits import LIMITS, require_within
+from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.workflows.run_case import run_case
@@ -24,15 +27,19 @@ _FEW_WITHOUT_MCMC = 100
 
 
 def results_of(records: Sequence[CaseRecord], settings: Settings) -> Results:
-    return Results(seed=settings.seed, versions=versions(), settings=asdict(settings), cases=list(records))
+    ran = {record.sampler for record in records} - {None}
+    stated = asdict(settings) | {"sampler": ran.pop() if len(ran) == 1 else None}
+    return Results(seed=settings.seed, versions=versions(), settings=stated, cases=list(records))
 
 
 def require_feasible(case: Case, settings: Settings) -> None:
     """Refuses, before any work starts, what would fail or never end."""
+    if not isinstance(case, TableCase):
+        return
     try:
         parameters = sum(len(variable.entries) for variable in case.prior.variables)
         if case.group is None:
-            _ = case.posterior.marginals
+            _ = case.reference
         settings = replace(settings, **case.overrides)
         if settings.task == "check" and case.draws is None:
             require_within("sampled values", parameters * settings.chains * (settings.samples or DEFAULT_SAMPLES))
@@ -48,14 +55,18 @@ def _run_batch(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[
     return [(index, run_case(case, settings)) for index, case in batch]
 
 
+def _size(case: Case) -> float:
+    return sum(math.prod(v.shape) for v in case.prior.variables) if isinstance(case, TableCase) else np.inf
+
+
 def _batches(pending: list[tuple[int, Case]], workers: Workers) -> list[list[tuple[int, Case]]]:
     by_model = defaultdict(list)
     for index, case in pending:
-        by_model[case.prior.name].append((index, case))
+        by_model[case.prior.name if isinstance(case, TableCase) else case.name].append((index, case))
     if workers.is_serial(len(pending)):
         return [[item] for item in pending]
     # Models with more parameters take longest to compile, and the longest jobs should start first.
-    groups = sorted(by_model.values(), key=lambda group: -sum(np.prod(v.shape) for v in group[0][1].prior.variables))
+    groups = sorted(by_model.values(), key=lambda group: -_size(group[0][1]))
     return [
         batch for group in groups for batch in ([group] if len(group) <= _KEPT_TOGETHER else [[item] for item in group])
     ]
@@ -69,6 +80,8 @@ def run_cases(
     progress: Progress = lambda count: None,
 ) -> Results:
     journal = journal or Journal()
+    # Stages exist to be sampled.
+    cases = [c for c in cases if settings.task == "check" or not (isinstance(c, TableCase) and c.stage_of)]
     for case in cases:
         require_feasible(case, settings)
     stored = {index: journal.get(case.fingerprint(settings)) for index, case in enumerate(cases)}

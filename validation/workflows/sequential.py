@@ -7,7 +7,8 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import describe
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.case import Case
+from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import LineFrame, Sequential
 
@@ -16,16 +17,11 @@ _GRID = 48
 _LINES = 8
 
 
-def default_stages(rows: int) -> list[int]:
-    """The row counts at which MCMC is run, besides the whole table."""
-    return [size for size in (1, 10, 100, 1000, 10_000) if size < rows]
-
-
-def _first(case: Case, size: int) -> Model:
+def _first(case: TableCase, size: int) -> Model:
     return case.prior.posterior(case.rows.take(slice(size)))
 
 
-def learning_path(case: Case, rng: np.random.Generator) -> Sequential:
+def learning_path(case: TableCase, rng: np.random.Generator) -> Sequential:
     total, model = len(case.rows), case.prior
     names = list(islice(case.posterior.marginals, curves.MOST_PLOTTED))
     path = Sequential(
@@ -43,8 +39,9 @@ def learning_path(case: Case, rng: np.random.Generator) -> Sequential:
             for key, series in path.parameters[name].items():
                 series.append(row[key])
     stages = sorted({min(size, total) for size in (0, 1, 2, total)})
-    path.simplex = curves.simplex(model, {f"after {size} rows": _first(case, size) for size in stages}, rng)
-    weights = case.posterior.variables[0]
+    weights, firsts = case.posterior.variables[0], {f"after {size} rows": _first(case, size) for size in stages}
+    clouds = {title: ClosedForm(first) for title, first in firsts.items() if not first.improper_because()}
+    path.simplex = curves.simplex(weights, clouds, rng)
     if "x" in model.roles and weights.shape == (2,) and case.rows["x"].shape[1] == 1 and total:
         path.weights, path.frames = list(weights.entries), [_line_frame(case, size, rng) for size in stages]
     return Sequential.model_validate(path.model_dump())
@@ -54,7 +51,7 @@ def _relative(log_density: Array) -> list[list[float]]:
     return np.exp(log_density - log_density.max()).round(3).tolist()
 
 
-def _line_frame(case: Case, size: int, rng: np.random.Generator) -> LineFrame:
+def _line_frame(case: TableCase, size: int, rng: np.random.Generator) -> LineFrame:
     model, weights = _first(case, size), case.posterior.variables[0]
     proper = not model.improper_because()
     # One window for every frame shows the posterior shrink, as long as the last can still be seen in it.

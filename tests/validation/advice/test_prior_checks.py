@@ -7,9 +7,9 @@ from pytest import approx
 from scipy import integrate, stats
 
 import conjcheck as cc
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.checks.density import check_density
-from conjcheck.validation.checks.pairing import our_pairing
+from conjcheck.validation.workflows.pairings import our_pairing
 
 KICKS = ("kicks.csv", "--model", "gamma-poisson", "--y", "deaths")
 
@@ -146,7 +146,7 @@ def test_every_one_parameter_model_takes_other_priors(case):
     density = cc.Density("student-t", df=3, mu=centre, sigma=abs(centre) / 2)
     other = case.prior.with_prior(density, **case.prior.given("known"))
     for prior in (other, cc.Mixture([case.prior, case.prior.tempered(0.3)], [1, 3])):
-        pairing = our_pairing(Case("", prior, case.rows))
+        pairing = our_pairing(TableCase("", prior, case.rows))
         assert [check.outcome for check in check_density(pairing, np.random.default_rng(0)).checks] == ["agree"] * 2
 
 

@@ -55,7 +55,7 @@ def changed(values, where, new):
         (lambda d: np.tile(d[:, :200], 10), "more than once"),
         (lambda d: np.sort(d, axis=1), "not mixed"),
         (lambda d: d.round(2), "too few digits"),
-        (lambda d: d[:, :100], "draws in all would settle it"),
+        (lambda d: d[:, :100], "draws in each chain would settle it"),
         (lambda d: d[:, :3], "too short"),
     ],
 )
@@ -74,7 +74,7 @@ def test_borderline_result_says_how_many_draws_would_settle_it():
     z = np.random.default_rng(0).normal(size=(4, 2500))
     result = cc.compare(RATE, {"rate": through(RATE.marginal("rate"), z - z.mean() + 0.041)})
     assert result.verdict == "inconclusive"
-    assert "borderline" in result.reason and "draws in all" in result.reason
+    assert "borderline" in result.reason and "draws in each chain" in result.reason
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 
 import conjcheck as cc
-from conjcheck.mcmc_models.engines.sampling import SAMPLERS, Chains, nutpie_nuts
+from conjcheck.mcmc_models.engines.nutpie_nuts import run as nutpie_nuts
+from conjcheck.mcmc_models.engines.plan import Chains
+from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.limits import LIMITS
 
 PRIOR, COUNTS = cc.GammaPoisson(shape=2, rate=1), [1, 0, 3, 2]
+
+
+def swap_engine(monkeypatch, name, run):
+    monkeypatch.setitem(ENGINES, name, ENGINES[name]._replace(run=run))
 
 
 def metropolis(*, jacobian=True, power=1.0):
@@ -37,7 +43,7 @@ def test_pymc_samplers_agree(sampler):
     ("fault", "verdict"), [({}, "agree"), ({"jacobian": False}, "disagree"), ({"power": 0.8}, "disagree")]
 )
 def test_faulty_samplers_are_blamed(monkeypatch, fault, verdict):
-    monkeypatch.setitem(SAMPLERS, "metropolis", metropolis(**fault))
+    swap_engine(monkeypatch, "metropolis", metropolis(**fault))
     result = cc.check(PRIOR, y=COUNTS, sampler="metropolis", samples=2000)
     assert (result.verdict, result.blame) == (verdict, "sampler" if fault else None)
     if fault:
@@ -47,10 +53,10 @@ def test_faulty_samplers_are_blamed(monkeypatch, fault, verdict):
 
 def test_one_unlucky_run_is_not_a_disagreement(monkeypatch):
     def unlucky(target, plan):
-        positions, divergences = nutpie_nuts(target, plan)
-        return Chains(positions + (0 if plan.careful else 0.05), divergences)
+        chains = nutpie_nuts(target, plan)
+        return chains._replace(positions=chains.positions + (0 if plan.careful else 0.05))
 
-    monkeypatch.setitem(SAMPLERS, "nutpie", unlucky)
+    swap_engine(monkeypatch, "nutpie", unlucky)
     (case,) = cc.check(PRIOR, y=COUNTS).cases
     assert [run["verdict"] for run in case["runs"]] == ["disagree", "agree"]
     assert case["verdict"] == "agree" and "in doubt" in case["notes"][0]
@@ -62,7 +68,7 @@ def test_a_crash_is_recorded_and_other_cases_go_on(monkeypatch):
             raise RuntimeError("broken")
         return nutpie_nuts(target, plan)
 
-    monkeypatch.setitem(SAMPLERS, "nutpie", fragile)
+    swap_engine(monkeypatch, "nutpie", fragile)
     result = cc.check(PRIOR, y=[99, 1], by=["a", "b"])
     assert [(case["verdict"], case["error"]) for case in result.cases] == [
         ("inconclusive", "RuntimeError: broken"),
@@ -152,3 +158,10 @@ def test_ranks_of_the_log_likelihood_expose_a_sampler_that_ignores_the_data():
 def test_calibration_needs_a_proper_prior():
     with pytest.raises(cc.InputError, match="proper"):
         cc.calibrate(cc.GammaPoisson.reference())
+
+
+def test_records_name_the_sampler_that_ran():
+    own = cc.calibrate(PRIOR, simulations=2, sampler=conjugate_sampler(lambda draws, rng: draws)).to_dict()
+    assert own["settings"]["sampler"] == own["cases"][0]["calibration"]["sampler"] == "your own, sample"
+    assert cc.compare(PRIOR, PRIOR.sample((4, 100), 0)).to_dict()["settings"]["sampler"] == "external"
+    assert cc.check_prior(PRIOR, y=COUNTS).to_dict()["settings"]["sampler"] is None

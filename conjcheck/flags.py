@@ -1,0 +1,72 @@
+"""Click's flags, made from the declared options."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import Field
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+import click
+
+from conjcheck.validation.options import declared
+
+type Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _first_type(annotation: Any) -> Any:
+    """Of a union, the first member is the one that a flag gives."""
+    return get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation
+
+
+def _commas(kind: type) -> Callable[..., list[Any] | None]:
+    def split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[Any] | None:
+        try:
+            return None if text is None else [kind(part.strip()) for part in text.strip("[] ").split(",")]
+        except ValueError:
+            raise click.BadParameter(f"{text!r} is not a list of {kind.__name__} values with commas") from None
+
+    return split
+
+
+def _flag(key: Field[Any]) -> Decorator:
+    kind, form = _first_type(key.type), dict[str, Any]()
+    if kind is bool:
+        form["is_flag"] = True
+    elif get_origin(kind) is Literal:
+        form["type"] = click.Choice(get_args(kind))
+    elif get_origin(kind) is not Sequence:
+        form["type"] = kind
+    elif key.metadata["commas"]:
+        form["callback"] = _commas(_first_type(get_args(kind)[0]))
+    else:
+        form["multiple"] = True
+    # The default is only shown: a flag that was not given must leave a case file's own value standing.
+    default = "" if key.default in (None, ()) or kind is bool else f"  [default: {key.default}]"
+    return click.option(
+        f"--{key.name.replace('_', '-')}", metavar=key.metadata["metavar"], help=key.metadata["help"] + default, **form
+    )
+
+
+def of(group: type, *only: str) -> Decorator:
+    """The flags of a group of options, or of those named."""
+    return together(*(_flag(key) for key in declared(group) if key.name in only or not only))
+
+
+STRICT = click.option("--strict", is_flag=True, help="Exit 4 if there is advice on the prior or the fit.")
+
+OUTPUT = together(
+    click.option("--resume", is_flag=True, help="Keep the finished work in the report folder, and do the rest."),
+    click.option(
+        "--out", type=click.Path(path_type=Path), metavar="DIR", help="The report folder.  [default: conjcheck-report]"
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print results.json; write files only if --out is given."),
+)

@@ -1,0 +1,50 @@
+"""Runs one of PyMC's own step methods."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.target import Target
+
+
+@contextmanager
+def _quiet_pymc() -> Iterator[None]:
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains:
+    model, rng = target.program.model, np.random.default_rng(plan.seed)
+    for shared, value in zip(target.program.data, target.data, strict=True):
+        shared.set_value(value)
+    starts = target.constrain(target.initial(plan.chains, rng))
+    with model, _quiet_pymc():
+        trace = pm.sample(
+            plan.draws,
+            tune=max(plan.tune, 1000),
+            chains=plan.chains,
+            cores=1,
+            step=make_step(),
+            initvals=[{name: starts[name][chain] for name in target.free_names} for chain in range(plan.chains)],
+            random_seed=rng,
+            progressbar=False,
+            compute_convergence_checks=False,
+            return_inferencedata=False,
+        )
+    if trace.nchains < plan.chains or len(trace) < plan.draws:
+        raise KeyboardInterrupt  # PyMC swallows Ctrl-C and returns what it has
+    values = [np.array(trace.get_values(value.name, combine=False, squeeze=False)) for value in model.value_vars]
+    positions = np.concatenate([value.reshape(plan.chains, plan.draws, -1) for value in values], axis=-1)
+    return Chains(positions, int(trace.get_sampler_stats("diverging").sum()) if "diverging" in trace.stat_names else 0)

@@ -1,0 +1,1 @@
+"""From checks to a verdict. Pure: nothing here samples, measures or changes a record."""

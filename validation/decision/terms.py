@@ -1,0 +1,47 @@
+"""What a decision is made from, and what it is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.verdicts import Blame, Verdict
+
+
+class Policy(NamedTuple):
+    # Demanded, where that is more than the default.
+    resolution: float | None = None
+    # The draws are conjcheck's own, and it has sampled for as long as it may.
+    own_run: bool = False
+    # The reference was found from the density that the sampler was given.
+    same_density: bool = False
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+    blame: Blame | None = None
+    # Nothing is suspect, and more of the same draws would sharpen the verdict.
+    is_clean: bool = False
+    # What is wrong with the draws, as a clause.
+    finding: str | None = None
+
+
+class Evidence:
+    """Checks, looked up by what they measure."""
+
+    def __init__(self, checks: Sequence[Check]) -> None:
+        self.checks = checks
+        self.diagnostics = {check.statistic: check for check in checks if check.kind == "diagnostic"}
+        # Those with a p-value, the most telling first.
+        tests = (check for check in checks if check.kind != "diagnostic" and check.adjusted_p is not None)
+        self.tests = sorted(tests, key=lambda check: (check.adjusted_p, -abs(check.z or 0)))
+
+    def value(self, statistic: str) -> float | None:
+        return self.diagnostics[statistic].value if statistic in self.diagnostics else None
+
+    def failed(self, statistic: str) -> Check | None:
+        check = self.diagnostics.get(statistic)
+        return check if check and check.outcome in (Verdict.DISAGREE, Verdict.INCONCLUSIVE) else None
+
+    def of_kind(self, *kinds: str) -> list[Check]:
+        return [check for check in self.checks if check.kind in kinds]

@@ -1,0 +1,15 @@
+"""The built-in suite."""
+
+import numpy as np
+
+from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.catalogue.registry import CORE, PAIRS, Pair
+
+
+def example_case(pair: Pair) -> TableCase:
+    prior, rows = pair.model(**pair.prior).bind(pair.data.columns(np.random.default_rng(0)))
+    return TableCase(f"{pair.model.name}: {pair.data.title}", prior, rows, source=pair.data.source)
+
+
+def built_in_cases(*, everything: bool) -> list[TableCase]:
+    return [example_case(pair) for pair in (PAIRS.values() if everything else CORE)]

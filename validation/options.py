@@ -1,0 +1,131 @@
+"""Every option, declared once. The flags, the keys of a case file and Python's keywords are all made from these.
+
+Nothing heavy is imported here, so that `conjcheck --help` starts at once.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.mcmc_models.engines.registry import ENGINES, Engine
+from conjcheck.validation.limits import require_within
+
+DEFAULT_SAMPLES = 3000
+Keys = str | Mapping[str, Any]
+
+
+def option(help: str, metavar: str | None = None, *, default: Any = None, commas: bool = False) -> Any:
+    """The annotation gives the type. A sequence is a flag that repeats or, with `commas`, one list."""
+    return field(default=default, metadata={"help": help, "metavar": metavar, "commas": commas})
+
+
+def declared(group: type) -> list[Field[Any]]:
+    return [key for key in fields(group) if key.metadata]
+
+
+def take(given: dict[str, Any], group: type) -> dict[str, Any]:
+    """Removes the group's options from `given`, and returns them."""
+    return {key.name: given.pop(key.name) for key in declared(group) if key.name in given}
+
+
+def whole_number(key: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{key} must be a whole number from {least}, not {value!r}")
+    return int(value)
+
+
+@dataclass(frozen=True)
+class Priors:
+    """A model and its priors as text. Python states them as objects."""
+
+    model: str | None = option("A name from `conjcheck models`.", "NAME")
+    prior: Sequence[Keys] = option("'shape=2, rate=1', or reference. Repeat to compare others.", "KEYS", default=())
+    prior_from: str | None = option("Take the posterior in a results.json as the prior.", "FILE")
+    prior_case: str | None = option("Which of that file's cases.", "NAME")
+    known: Keys | None = option("The likelihood's constants, such as 'noise_sd=0.2'.", "KEYS")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Options that go to the model's class as they are."""
+
+    labels: Sequence[str | int] | None = option(
+        "Categories or dimensions, in the prior's order.", "A,B,...", commas=True
+    )
+    no_intercept: bool = option("Regression without an intercept.", default=False)
+    degree: int | None = option("The degree of a polynomial basis.")
+    basis: str | None = option("polynomial (the default), gaussian or sigmoid.", "NAME")
+    centres: Sequence[float] | None = option("Centres of a gaussian or sigmoid basis.", "A,B,...", commas=True)
+    width: float | None = option("The width of a gaussian or sigmoid basis.")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns of a table. In Python, without a table, they are the values themselves."""
+
+    y: Sequence[str] = option("The data. Repeat for multivariate and multinomial models.", "COLUMN", default=())
+    x: Sequence[str] = option("A regression input. Repeat for more.", "COLUMN", default=())
+    trials: str | None = option("Binomial trials.", "COLUMN")
+    exposure: str | None = option("Poisson exposure.", "COLUMN")
+    event: str | None = option("1 for an observed lifetime, 0 for a censored one.", "COLUMN")
+    count: str | None = option("How many times each row occurred.", "COLUMN")
+    by: str | None = option("Make a case for each group.", "COLUMN")
+
+
+@dataclass(frozen=True)
+class Reading:
+    success: str | int | bool | None = option("The label of y that counts as a success.", "LABEL")
+    decimal: Literal[".", ","] | None = option("The decimal mark, where a file is ambiguous.")
+    sheet: str | None = option("The sheet of an xlsx file.", "NAME")
+    encoding: str | None = option("The encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
+
+
+@dataclass(frozen=True)
+class Asking:
+    name: str | None = option("The case's name in the report.")
+    question: str | None = option("Such as 'rate > 1': its probability under each prior.", "TEXT")
+    threshold: float = option("The probability that decides the question.", default=0.95)
+    sequential: bool = option("Show the posterior as rows arrive.", default=False)
+    sizes: Sequence[int] | None = option("Also run MCMC on the first N rows.", "N,N,...", commas=True)
+
+
+@dataclass(frozen=True)
+class DrawFiles:
+    draws: Sequence[str] = option(
+        "Judge these draws: NetCDF, CmdStan or plain CSV. Repeat for more chains.", "FILE", default=()
+    )
+    var: Sequence[str] = option("A parameter's name in the draws.", "PARAMETER=NAME", default=())
+
+
+@dataclass(frozen=True)
+class Simulating:
+    n: int | None = option("Rows in each simulated table.  [default: 20]")
+    simulations: int = option("The number of simulated tables.", default=1000)
+
+
+@dataclass(frozen=True)
+class Settings:
+    task: Literal["check", "exact", "prior", "calibrate"] = "check"
+    seed: int = option("The same seed gives the same numbers.", default=0)
+    sampler: str = option(f"One of {', '.join(ENGINES)}.", "NAME", default="nutpie")
+    samples: int | None = option("Draws in each chain.")
+    chains: int = option("The number of chains; calibrate takes 2.", default=4)
+    resolution: float | None = option("Sample until a shift of this many posterior sds would be caught.")
+
+    def __post_init__(self) -> None:
+        for key, least in (("seed", 0), ("chains", 1), *[("samples", 1)] * (self.samples is not None)):
+            object.__setattr__(self, key, whole_number(key, getattr(self, key), least))
+        if self.sampler == "nuts":
+            object.__setattr__(self, "sampler", "pymc")
+        if not isinstance(self.sampler, str) or self.sampler not in ENGINES:
+            raise unknown("sampler", self.sampler, ENGINES)
+        if self.resolution is not None and not (isinstance(self.resolution, Real) and 0 < self.resolution <= 0.25):
+            raise InputError(f"resolution must be above 0 and at most 0.25, not {self.resolution!r}")
+        require_within("chains", self.chains)
+        require_within("draws in a run", self.chains * (self.samples or DEFAULT_SAMPLES))
+
+    @property
+    def engine(self) -> Engine:
+        return ENGINES[self.sampler]

@@ -1,0 +1,143 @@
+"""Exact against MCMC for one case: density, then draws, run again where they are in doubt."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from conjcheck.analytic.core.variables import Params
+from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.registry import Engine
+from conjcheck.validation.checks.density import check_density
+from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
+from conjcheck.validation.checks.map_check import check_map
+from conjcheck.validation.checks.pairing import Pairing
+from conjcheck.validation.decision.decide import decide, upheld
+from conjcheck.validation.decision.terms import Decision, Evidence, Policy
+from conjcheck.validation.limits import LIMITS
+from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
+from conjcheck.validation.results.records import CaseRecord, Check, Run
+from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
+from conjcheck.validation.workflows.comparison import record_draws
+from conjcheck.validation.workflows.concluding import conclude, describe_error
+
+TUNE = 400
+_SECOND_RUN = 4  # times the first one's length
+_MOST_RUNS = 5
+# Unasked, a run grows to no more than this many draws a chain.
+_LONGEST_UNASKED = 16 * DEFAULT_SAMPLES
+
+
+class Attempt(NamedTuple):
+    plan: Plan
+    chains: Chains
+    draws: Params
+    predicted: Predicted
+    examined: Examined
+    # On these draws alone.
+    decision: Decision
+
+    @property
+    def resolution(self) -> float | None:
+        return Evidence(self.examined.checks).value("resolution")
+
+
+def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generator) -> Attempt:
+    plan = plan._replace(seed=int(rng.integers(2**31)))
+    chains = engine.run(pairing.target, plan)
+    draws = pairing.draws(chains.positions)
+    predicted = pairing.predicted(chains.positions, draws, rng)
+    examined = examine(pairing.reference, draws, rng, predicted)
+    examined.checks.append(Check.diagnostic("chains", "divergences", True, value=chains.divergences))
+    return Attempt(plan, chains, draws, predicted, examined, decide(examined.checks, Policy(own_run=True)))
+
+
+def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int) -> Plan | None:
+    plan, decision, resolution = attempts[-1].plan, attempts[-1].decision, attempts[-1].resolution
+    budget = min(LIMITS["draws in a run"], LIMITS["sampled values"] // (4 * parameters)) // plan.chains
+    if not decision.is_clean:
+        # One second opinion only: asking until the answer pleases would let a faulty sampler through.
+        if any(not earlier.decision.is_clean for earlier in attempts[:-1]):
+            return None
+        return plan._replace(draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=1000, careful=True)
+    assert resolution is not None
+    aim = settings.resolution or AIMED_RESOLUTION
+    if settings.resolution is None:
+        # A length that was asked for is kept, unless it was too short to tell.
+        asked_for = settings.samples and settings.samples * (1 if decision.verdict is Verdict.AGREE else _SECOND_RUN)
+        budget = min(budget, asked_for or _LONGEST_UNASKED)
+    if resolution <= aim or plan.draws >= budget or len(attempts) == _MOST_RUNS:
+        return None
+    return plan._replace(draws=min(budget, int(1.25 * plan.draws * (resolution / aim) ** 2)))
+
+
+def _attempts(pairing: Pairing, settings: Settings, rng: np.random.Generator, *, once: bool) -> list[Attempt]:
+    attempts: list[Attempt] = []
+    parameters = len(pairing.reference.marginals)
+    # Many tests raise the critical value, so the usual length would fall just short and be run again.
+    usual = DEFAULT_SAMPLES if parameters < 20 else DEFAULT_SAMPLES * 3 // 2
+    plan: Plan | None = Plan(settings.chains, settings.samples or usual, TUNE, 0)
+    while plan:
+        attempts.append(attempt(pairing, settings.engine, plan, rng))
+        plan = None if once else _next_plan(attempts, settings, parameters)
+    return attempts
+
+
+def _run_record(run: Attempt, *, with_checks: bool) -> Run:
+    plan, decision = run.plan, run.decision
+    return Run(
+        chains=plan.chains,
+        draws=plan.draws,
+        seed=plan.seed,
+        careful=plan.careful,
+        verdict=decision.verdict,
+        reason=decision.reason,
+        resolution=run.resolution,
+        divergences=run.chains.divergences,
+        checks=upheld(run.examined.checks, decision) if with_checks else [],
+    )
+
+
+def _density_where_sampled(pairing: Pairing, last: Attempt, rng: np.random.Generator) -> list[Check]:
+    """A user's model may have mass where the exact posterior has none, which only its draws can show."""
+    positions = last.chains.positions.reshape(-1, pairing.target.dim)
+    ends = np.concatenate([positions.argmin(axis=0), positions.argmax(axis=0), rng.choice(len(positions), 32)])
+    there = check_density(pairing, rng, positions[ends])
+    return there.checks if there.fault else []
+
+
+def _sampled_checks(
+    record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, density_agrees: bool
+) -> list[Check]:
+    """Samples, records the runs, and gives the checks that need draws."""
+    attempts = _attempts(pairing, settings, rng, once=not density_agrees)
+    last, reference = attempts[-1], pairing.reference
+    record.runs = [_run_record(run, with_checks=run is not last) for run in attempts]
+    if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
+        record.notes.append(f"A longer, more careful run followed one in doubt: {doubted.decision.reason}")
+    checks = [*last.examined.checks, *control(reference, last.examined, rng)]
+    mcmc = record_draws(record, reference, settings.sampler, last.draws, last.examined, rng, last.predicted)
+    mcmc.divergences = last.chains.divergences
+    if not last.predicted:
+        why = "draws are not finite" if pairing.forecast else "the model has no one variable that observes y uncensored"
+        checks.append(Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped", detail=why))
+    if last.examined.scores:
+        check, optimum = check_map(pairing, last.chains.positions, density_agrees)
+        checks.append(check)
+        for name, value in optimum.items():
+            mcmc.parameters[name].map = value if np.isfinite(value) else None
+    if density_agrees and last.decision.verdict is Verdict.DISAGREE and not pairing.is_ours:
+        checks += _density_where_sampled(pairing, last, rng)
+    return checks
+
+
+def cross_check(record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator) -> None:
+    density = check_density(pairing, rng)
+    checks = list(density.checks)
+    record.notes += filter(None, [density.note])
+    try:
+        checks += _sampled_checks(record, pairing, settings, rng, not density.fault)
+    except Exception as error:
+        if not density.fault:
+            raise
+        record.notes.append(f"Sampling this model failed as well: {describe_error(error)}")
+    conclude(record, checks, Policy(settings.resolution, True, pairing.reference.source == "model"))
