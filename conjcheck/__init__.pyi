@@ -45,9 +45,10 @@ from .analytic.conjugate.wishart import (
     NormalWishart as NormalWishart,
     WishartMvNormal as WishartMvNormal,
 )
-from .analytic.core.errors import InputError as InputError
+from .analytic.core.errors import InputError as InputError, Unsolvable as Unsolvable
 from .analytic.priors.densities import Density as Density
 from .analytic.priors.nonconjugate import Mixture as Mixture
+from .analytic.solver.solution import Solution as Solution
 from .api import (
     calibrate as calibrate,
     check as check,
@@ -56,6 +57,7 @@ from .api import (
     compare_model as compare_model,
 )
 from .result import Result as Result, load as load
+from .solving import solve as solve
 from .validation.results.verdicts import Verdict as Verdict
 
 __version__: str

@@ -12,6 +12,10 @@ class ImproperError(InputError):
     """A quantity was asked of a density that does not integrate to one."""
 
 
+class Unsolvable(InputError):
+    """A model whose posterior cannot be found to the tolerance. The message says what was left, and what might help."""
+
+
 class RowError(InputError):
     """One impossible value. It keeps its position, so that a reader of files can name the line instead."""
 

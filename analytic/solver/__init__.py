@@ -1,0 +1,1 @@
+"""The exact posterior of any small enough model, from its density alone."""

@@ -1,0 +1,181 @@
+"""Each scalar of each variable and Deterministic: how it depends on the parts of the solution, and so its mixture."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.variables import Support, Variable
+from conjcheck.analytic.solver import links
+from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.mixtures import Gridded, Mixture, Normals, Points
+from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.problem import Function, Quantity, Step
+from conjcheck.analytic.solver.structure import coordinates
+
+type Kind = Literal["points", "normals", "gridded", "choices", "tangled"]
+
+_ROOM = 25_000_000
+
+
+@dataclass(eq=False)
+class Core:
+    """A scalar of which some entries are monotone functions, so that one table serves them all."""
+
+    element: int
+    discrete: bool
+    # From the real line onto its support.
+    link: tuple[Step, ...]
+    # The coordinate of the independent scalar on which it depends.
+    scalar: int
+    entries: dict[str, tuple[Step, ...]] = field(default_factory=dict)
+
+
+class Atoms(NamedTuple):
+    """A discrete scalar's values and their conditional log weights (node, value)."""
+
+    nodes: Nodes
+    values: Array
+    log_weights: Array
+
+    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+        return self.values, self.log_weights
+
+
+@dataclass(eq=False)
+class Group:
+    """The cores of one quantity that are computed in one way."""
+
+    name: str
+    required: bool
+    kind: Kind
+    function: Function
+    cores: list[Core]
+
+
+def variable(quantity: Quantity) -> Variable:
+    return Variable(quantity.name, Support.BY_ENTRY, quantity.axes[0] if quantity.axes else (), quantity.axes[1:])
+
+
+def _supports(values: Array, typical: Array) -> tuple[Array, Array]:
+    """Each row's bounds, where its values at far-flung points pile up against one."""
+    ends, spread = [], np.subtract(*np.quantile(typical, [0.9, 0.1], axis=1))
+    for side in (1, -1):
+        ordered = np.sort(np.where(np.isnan(values), np.inf, side * values), axis=1)
+        least, near = ordered[:, 0], ordered[:, 5]
+        slack = 1e-9 * spread + 1e-14 * np.abs(least)
+        piled = np.isfinite(least) & (near - least <= slack) & (least <= (side * typical).min(axis=1))
+        rounded = np.where(np.abs(least - least.round(6)) <= slack, least.round(6), least)
+        ends.append(side * np.where(piled, rounded, -np.inf) + 0.0)
+    return ends[0], ends[1]
+
+
+def groups(density: Collapsed, typical: Array, rng: np.random.Generator) -> list[Group]:
+    """`typical` are positions drawn from the posterior. An entry that is the same at and around all is constant."""
+    problem, structure = density.problem, density.structure
+    continuous = coordinates(unknown for unknown in problem.unknowns if not unknown.discrete)
+    probes = np.tile(typical, 8)
+    noise = rng.standard_normal((continuous.size, probes.shape[1]))
+    nearby, probes[continuous] = probes.copy(), noise * np.geomspace(10, 300, probes.shape[1])
+    nearby[continuous] += noise
+    for wall in density.walls:
+        wall.place(probes)
+    free = {unknown.name for unknown in problem.unknowns}
+    found = []
+    for quantity in problem.quantities:
+        if not quantity.value.size:
+            continue
+        pattern = quantity.inner.pattern
+
+        def count(at: Array, pattern: sparse.csr_array = pattern) -> Array:
+            return np.diff(sparse.csr_array(pattern[:, at]).indptr)
+
+        block, apart = coordinates(structure.gaussian), coordinates(structure.independent)
+        degree = quantity.inner.degrees(np.isin(np.arange(problem.size), block))
+        scalar = pattern[:, apart] @ apart
+        is_choice = np.isin(scalar, density.choices.at if density.choices else []) & (count(apart) == 1)
+        kinds = np.select(
+            [
+                count(apart) + degree == 0,
+                (count(apart) == 0) & (degree == 1),
+                (degree > 0) | (count(apart) > 1),
+                is_choice,
+            ],
+            ["points", "normals", "tangled", "choices"],
+            "gridded",
+        )
+        discrete = quantity.discrete | (count(continuous) == 0)
+        kinds[np.where(discrete, np.isin(kinds, ["normals", "gridded"]), kinds == "choices")] = "tangled"
+        values = quantity.inner(np.hstack([typical, nearby]))
+        varies = ~(np.ptp(values, axis=1) <= 1e-14 * np.abs(values).max(axis=1)) | discrete
+        varies &= np.diff(pattern.indptr) > 0
+        low, high = _supports(quantity.inner(probes), values[:, : typical.shape[1]])
+        cores: dict[int, Core] = {}
+        for name, k, steps in zip(variable(quantity).entries, quantity.elements, quantity.steps, strict=True):
+            if varies[k] and k not in cores:
+                link = () if discrete[k] or kinds[k] == "normals" else links.onto(low[k], high[k])
+                cores[k] = Core(k, bool(discrete[k]), link, int(scalar[k]))
+            if varies[k]:
+                cores[k].entries[name] = steps
+        by_kind = defaultdict(list)
+        for k, core in cores.items():
+            by_kind[kinds[k]].append(core)
+        found += [
+            Group(quantity.name, quantity.name in free, kind, quantity.inner, each) for kind, each in by_kind.items()
+        ]
+    return found
+
+
+def batch_size(group: Group, nodes: Nodes) -> int:
+    choices = nodes.patches.density.choices
+    order = {"gridded": nodes.order, "choices": choices.order if choices else 1}.get(group.kind, 1)
+    return max(_ROOM // (2 * nodes.size * order), 1)
+
+
+def mixtures(group: Group, cores: Sequence[Core], nodes: Nodes, tolerance: float) -> Iterator[Mixture | Atoms]:
+    density = nodes.patches.density
+    function = group.function.rows(np.array([core.element for core in cores]))
+    if group.kind == "points":
+        values = np.hstack([function(positions) for _, positions, _ in density.batches(nodes.points, len(cores))])
+        for core, row in zip(cores, values, strict=True):
+            yield (
+                Atoms(nodes, row[:, None], np.zeros((1, 1)))
+                if core.discrete
+                else Points(nodes, links.inverse(core.link, row), tolerance)
+            )
+    elif group.kind == "normals":
+        assert density.block
+        given, width = density.block.moments(function)
+        moments = np.empty((2, len(cores), nodes.size))
+        for some, positions, _ in density.batches(nodes.points, width):
+            moments[..., some] = given(positions)
+        yield from (Normals(nodes, centres, spreads, tolerance) for centres, spreads in zip(*moments, strict=True))
+    else:
+        yield from _on_grids(group, cores, function, nodes, tolerance)
+
+
+def _on_grids(
+    group: Group, cores: Sequence[Core], function: Function, nodes: Nodes, tolerance: float
+) -> Iterator[Mixture | Atoms]:
+    density = nodes.patches.density
+    part = density.choices if group.kind == "choices" else density.scalars
+    assert part
+    which, back = np.unique(np.searchsorted(part.at, [core.scalar for core in cores]), return_inverse=True)
+    part, order = part.only(which), part.order
+    part.order = order if part.discrete else nodes.order
+    values, log_weights = np.empty((len(cores), nodes.size, part.order)), np.empty((which.size, nodes.size, part.order))
+    for some, positions, _ in density.batches(nodes.points, len(cores) * part.order):
+        grids = part.grids(positions)
+        values[:, some] = function(positions, part.at, grids.values).transpose(0, 2, 1)
+        log_weights[:, some] = grids.log_weights.transpose(0, 2, 1)
+    part.order = order
+    for core, rows, k in zip(cores, values, back, strict=True):
+        yield (
+            Atoms(nodes, rows, log_weights[k])
+            if core.discrete
+            else Gridded(nodes, links.inverse(core.link, rows), log_weights[k], tolerance)
+        )

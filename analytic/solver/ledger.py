@@ -1,0 +1,107 @@
+"""Holds each marginal against that from the previous set of nodes, and keeps those that have stopped changing."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver import links
+from conjcheck.analytic.solver.entries import Atoms, Core, Group, batch_size, mixtures
+from conjcheck.analytic.solver.marginals import Continuous, Discrete, Marginal
+from conjcheck.analytic.solver.mixtures import Mixture
+from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.survey import Survey, moments
+from conjcheck.analytic.solver.tables import tabulate
+
+_CENTRAL = np.array([-1.0, 0.0, 1.0])
+_MOST_ATOMS = 100_000
+
+
+def _masses(atoms: Atoms, values: Array) -> Array:
+    weights = np.exp(atoms.log_weights + atoms.nodes.log_weights[:, None])
+    weights = np.broadcast_to(np.nan_to_num(weights), atoms.values.shape)
+    return np.bincount(np.searchsorted(values, atoms.values.ravel()), weights.ravel(), values.size + 1)[:-1]
+
+
+class Ledger:
+    def __init__(self, groups: Sequence[Group], survey: Survey, tolerance: float) -> None:
+        self._survey, self._tolerance = survey, tolerance
+        self.marginals: dict[str, Marginal] = {}
+        self.errors: dict[str, float] = {}
+        # The cheap and the necessary come first.
+        order = sorted(groups, key=lambda group: (not group.required, group.kind != "points"))
+        self.pending = {group: list(group.cores) for group in order if group.kind != "tangled"}
+        # The last change in the marginal that held each group back.
+        self.misses: dict[Group, float] = {}
+
+    def waiting(self, required: bool) -> list[Group]:
+        return [group for group, cores in self.pending.items() if cores and group.required == required]
+
+    def update(self, current: Nodes, previous: Nodes, margin: float, safety: float) -> None:
+        """An entry's error is `safety` times its change, plus `margin`. A few failures in a group end its turn."""
+        for group in [*self.waiting(True), *self.waiting(False)]:
+            failed, worst = [], 0.0
+            for core, error in self._attempts(group, current, previous, margin, safety):
+                if error <= self._tolerance:
+                    self.pending[group].remove(core)
+                    continue
+                failed.append(core)
+                worst = max(worst, error)
+                if len(failed) >= 3:
+                    break
+            self.pending[group] = failed + [core for core in self.pending[group] if core not in failed]
+            self.misses[group] = worst
+
+    def _attempts(
+        self, group: Group, current: Nodes, previous: Nodes, margin: float, safety: float
+    ) -> Iterator[tuple[Core, float]]:
+        cores, size, survey = list(self.pending[group]), batch_size(group, current), self._survey
+        for low in range(0, len(cores), size):
+            some = cores[low : low + size]
+            now, before = (mixtures(group, some, nodes, self._tolerance) for nodes in (current, previous))
+            far = mixtures(group, some, survey, self._tolerance) if survey.size else [None] * len(some)
+            for core, *each in zip(some, now, before, far, strict=True):
+                current.patches.density.tick()
+                judge: Callable[..., float] = self._discrete if core.discrete else self._continuous
+                yield core, judge(core, *each, margin, safety)
+
+    def _continuous(
+        self, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float
+    ) -> float:
+        made = tabulate(now.tails, now.extent, now.nodes.floor, self._tolerance / 5)
+        if made is None or now.lost > self._tolerance:
+            return 1.0
+        table, rough = made
+        felt = np.abs(table.scores) < 4.5
+        below, above = before.tails(table.values(table.knots[felt]))
+        change = np.abs(below / (below + above) - ndtr(table.scores[felt])).max(initial=0)
+        error = float(np.nan_to_num(safety * change + rough + margin + now.lost, nan=1.0))
+        if error <= self._tolerance:
+            middle = np.interp(_CENTRAL, table.scores, table.values(table.knots))
+            known: dict[tuple, Continuous] = {}
+            for name, steps in core.entries.items():
+                if (chain := (*core.link, *steps)) not in known:
+                    known[chain] = Continuous(
+                        table, chain, *moments(now, before, far, chain, links.forward(chain, middle))
+                    )
+                self.marginals[name], self.errors[name] = known[chain], error
+        return error
+
+    def _discrete(
+        self, core: Core, now: Atoms, before: Atoms, far: Atoms | None, margin: float, safety: float
+    ) -> float:
+        possible = [np.broadcast_to(each.log_weights, each.values.shape) > -np.inf for each in (now, before)]
+        values = np.union1d(now.values[possible[0]], before.values[possible[1]])
+        if values.size > _MOST_ATOMS or not np.isfinite(values).all():
+            return 1.0
+        masses = _masses(now, values)
+        error = float(safety * np.abs(np.cumsum(masses - _masses(before, values))).max() + margin)
+        if error <= self._tolerance and values.size > 1:
+            for name, steps in core.entries.items():
+                mapped = links.forward(steps, values)
+                order = np.argsort(mapped)
+                mean = float(masses @ mapped / masses.sum())
+                variance = float(masses @ (mapped - mean) ** 2 / masses.sum())
+                self.marginals[name], self.errors[name] = Discrete(mapped[order], masses[order], mean, variance), error
+        return error

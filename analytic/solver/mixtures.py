@@ -1,0 +1,198 @@
+"""The distribution of one scalar, as a mixture over the nodes of its distribution given each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtr
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.lattice import Lattice
+from conjcheck.analytic.solver.lines import Lines, Segments, end_to_end, quantiles
+from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.tables import Extent
+
+type Tails = Callable[[Array], Array]
+
+
+def _hermite(order: int) -> tuple[Array, Array]:
+    scores, weights = hermegauss(order)
+    return scores, weights / weights.sum()
+
+
+_COARSE_RULE, _FINE_RULE = _hermite(6), _hermite(24)
+
+
+def _staircase(values: Array, weights: Array) -> Tails:
+    order = np.argsort(values)
+    values, weights = values[order], weights[order]
+    sums = np.stack([np.r_[0, np.cumsum(weights)], np.r_[np.cumsum(weights[::-1])[::-1], 0]])
+    return lambda at: sums[:, np.searchsorted(values, at, side="right")]
+
+
+def _along_lines(nodes: Lattice, values: Array, axis: Array, wanted: Array, share: float = 1.0) -> list[Segments]:
+    found = []
+    for k in np.flatnonzero(np.bincount(axis[wanted])):
+        order, lines = nodes.lines(int(k))
+        found.append(lines.segments(np.append(values, np.nan)[order], (wanted & (axis == k))[order], share))
+    return found
+
+
+def _joined(parts: list[Segments]) -> Tails:
+    return Segments(*map(np.concatenate, zip(*parts, strict=True))).tails
+
+
+class Mixture(ABC):
+    """`centres` and `spreads` are the conditional means and sds, by node."""
+
+    def __init__(self, nodes: Nodes, centres: Array, spreads: Array, tolerance: float) -> None:
+        self.nodes, self._tolerance = nodes, tolerance
+        self._known = np.isfinite(centres) & np.isfinite(spreads)
+        # The probability of the nodes at which this scalar could not be computed.
+        self.lost = float(nodes.weights[~self._known].sum())
+        self._centres, self._spreads = np.where(self._known, centres, np.nan), np.where(self._known, spreads, np.nan)
+
+    @abstractmethod
+    def _direct(self, which: Array) -> Tails:
+        """The plain mixture over some nodes."""
+
+    @abstractmethod
+    def _quantiles(self, which: Array, scores: Array) -> Array:
+        """(node, score)."""
+
+    @abstractmethod
+    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+        """Values and their conditional log weights (node, value), for expectations; of a quadratic, unless `fine`."""
+
+    def _ends(self, felt: Array) -> tuple[Array, Array]:
+        depth = np.sqrt(2 * np.maximum(self.nodes.log_weights[felt] + 38, 0)) * self._spreads[felt]
+        return self._centres[felt] - depth, self._centres[felt] + depth
+
+    @cached_property
+    def _felt(self) -> Array:
+        return self._known & (self.nodes.weights > self.nodes.floor * 1e-2 / self.nodes.size**0.5)
+
+    @cached_property
+    def extent(self) -> Extent:
+        typical = self.nodes.typical[self._known[self.nodes.typical]]
+        if not typical.size:
+            return Extent(np.nan, np.nan, np.nan, np.nan)
+        centres, spreads = np.sort(self._centres[typical]), np.sort(self._spreads[typical])
+        lower, middle, upper = centres[(np.array([0.16, 0.5, 0.84]) * typical.size).astype(int)]
+        low, high = self._ends(self._felt)
+        scale = np.hypot((upper - lower) / 2, spreads[typical.size // 2]) or np.ptp(centres)
+        return Extent(float(middle), float(scale), low.min(), high.max())
+
+    @cached_property
+    def _parts(self) -> list[Tails]:
+        """Where a conditional is narrower than its move from node to node, each of its quantiles follows a line."""
+        nodes = self.nodes
+        if not isinstance(nodes, Lattice) or not nodes.dimensions:
+            return [self._direct(self._felt)]
+        axis, change = nodes.steepest(self._centres)
+        ripple = np.nan_to_num(nodes.weights * np.exp(-2 * (np.pi * self._spreads / change) ** 2))
+        if ripple.sum() < self._tolerance / 4:
+            return [self._direct(self._felt)]
+        narrow = np.zeros(nodes.size, dtype=bool)
+        for k in np.flatnonzero(np.bincount(axis)):
+            order, lines = nodes.lines(int(k))
+            members, line = order[order >= 0], lines.line[order >= 0]
+            weights, offsets = nodes.weights[members], self._centres[members] - self.extent.centre
+            total, first, second, own, rippled = (
+                np.bincount(line, np.nan_to_num(each))
+                for each in (
+                    weights,
+                    weights * offsets,
+                    weights * offsets**2,
+                    weights * self._spreads[members] ** 2,
+                    ripple[members],
+                )
+            )
+            chosen = (own < 0.5 * (second - first**2 / total)) & (
+                rippled > self._tolerance / 4 * np.maximum(total, 1e-3)
+            )
+            narrow[members] |= chosen[line] & (axis[members] == k)
+        if not narrow.any():
+            return [self._direct(self._felt)]
+        values = np.full((nodes.size, _COARSE_RULE[0].size), np.nan)
+        values[narrow & self._known] = self._quantiles(narrow & self._known, _COARSE_RULE[0])
+        pairs = zip(values.T, _COARSE_RULE[1], strict=True)
+        segments = [each for column, share in pairs for each in _along_lines(nodes, column, axis, narrow, share)]
+        return [_joined(segments), *([self._direct(rest)] if (rest := self._felt & ~narrow).any() else [])]
+
+    def tails(self, at: Array) -> Array:
+        """The probabilities below and above each of some increasing values."""
+        return np.sum([part(at) for part in self._parts], axis=0)
+
+
+class Normals(Mixture):
+    def _direct(self, which: Array) -> Tails:
+        weights, centres = self.nodes.weights[which], self._centres[which]
+        inverse, middle = 1 / np.maximum(self._spreads[which], 1e-300), self.extent.centre
+        total, step = weights.sum(), max(200_000 // weights.size, 1)
+
+        def tails(at: Array) -> Array:
+            # Only the nearer tail is summed; the other is large enough to be a difference.
+            side = np.where(at < middle, 1.0, -1.0)[:, None]
+            chunks = [slice(k, k + step) for k in range(0, at.size, step)]
+            near = np.concatenate(
+                [ndtr((at[some, None] - centres) * inverse * side[some]) @ weights for some in chunks]
+            )
+            return np.where(at < middle, [near, total - near], [total - near, near])
+
+        return tails
+
+    def _quantiles(self, which: Array, scores: Array) -> Array:
+        return self._centres[which, None] + self._spreads[which, None] * scores
+
+    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+        scores, weights = _FINE_RULE if fine else (np.array([-1.0, 1.0]), np.array([0.5, 0.5]))
+        return self._quantiles(np.arange(self.nodes.size), scores), np.log(weights)[None]
+
+
+class Points(Normals):
+    """A function of the nodes alone."""
+
+    def __init__(self, nodes: Nodes, values: Array, tolerance: float) -> None:
+        super().__init__(nodes, values, np.zeros(nodes.size), tolerance)
+
+    @cached_property
+    def _parts(self) -> list[Tails]:
+        nodes, values = self.nodes, self._centres
+        if not isinstance(nodes, Lattice) or not nodes.dimensions:
+            return [_staircase(values[self._known], nodes.weights[self._known])]
+        return [_joined(_along_lines(nodes, values, nodes.steepest(values)[0], self._known))]
+
+    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+        return self._centres[:, None], np.zeros((1, 1))
+
+
+class Gridded(Mixture):
+    """A function of the nodes and of one independent scalar, on that scalar's grid (node, value)."""
+
+    def __init__(self, nodes: Nodes, values: Array, log_weights: Array, tolerance: float) -> None:
+        self._values, self._log_weights = values, log_weights
+        weights = np.exp(log_weights)
+        felt = np.where(np.isfinite(values) | (weights > 1e-9), values, 0)
+        centres = (weights * felt).sum(axis=1)
+        super().__init__(nodes, centres, np.sqrt((weights * (felt - centres[:, None]) ** 2).sum(axis=1)), tolerance)
+
+    def _ends(self, felt: Array) -> tuple[Array, Array]:
+        values = self._values[felt]
+        values = values[np.isfinite(values) & (self._log_weights[felt] + self.nodes.log_weights[felt, None] > -38)]
+        return values, values
+
+    def _direct(self, which: Array) -> Tails:
+        log_weights = self._log_weights[which] + self.nodes.log_weights[which, None]
+        lines = Lines(
+            end_to_end(np.where(np.isfinite(self._values[which]), log_weights, np.nan)), 1 if which.sum() > 50 else 2
+        )
+        return lines.segments(end_to_end(self._values[which])).tails
+
+    def _quantiles(self, which: Array, scores: Array) -> Array:
+        return quantiles(self._log_weights[which], self._values[which], scores[None])
+
+    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+        return self._values, self._log_weights

@@ -1,0 +1,244 @@
+"""The search for every mode that matters. It is a search, not a proof."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.structure import named
+
+_STRIDES = np.array([0.02, 0.12, 0.5, 1, 2, 5, 20])
+_STENCIL_STEP = 0.5
+_NEGLIGIBLE = 22.0
+_MOST_MODES = 48
+
+
+class Modes(NamedTuple):
+    """Each has a point (mode, coordinate), a frame whose columns are about one sd long, and a log density."""
+
+    points: Array
+    frames: Array
+    heights: Array
+
+    @property
+    def log_masses(self) -> Array:
+        return self.heights + np.linalg.slogdet(self.frames)[1]
+
+    def some(self, which: Array) -> "Modes":
+        return Modes(*(part[which] for part in self))
+
+
+def _together(*groups: Modes) -> Modes:
+    return Modes(*map(np.concatenate, zip(*groups, strict=True)))
+
+
+def _around(density: Collapsed, points: Array, moves: Array) -> Array:
+    """The log density at each point plus each of its moves (point, move, coordinate)."""
+    trials = np.repeat(points[:, None], moves.shape[1], axis=1)
+    trials[..., : moves.shape[2]] += moves
+    found = density(trials.reshape(-1, points.shape[1]).T).reshape(moves.shape[:2])
+    return np.where(np.isnan(found), -np.inf, found)
+
+
+def _climb(density: Collapsed, points: Array, frames: Array) -> Modes:
+    """Newton's method from all the starts at once, with differences over about half an sd, which no kink upsets."""
+    d, heights = density.dimensions, density(points.T)
+    points, frames, heights = (part[np.isfinite(heights)] for part in (points, frames, heights))
+    first, second = np.triu_indices(d, 1)
+    half = np.vstack([np.eye(d), np.eye(d)[first] + np.eye(d)[second]]) * _STENCIL_STEP
+    stencil, sound = np.vstack([half, -half]), frames.copy()
+    idle, open_ = np.zeros(len(points), dtype=int), np.arange(len(points) if d else 0)
+    for attempt in range(150):
+        if not open_.size:
+            break
+        frame, height = frames[open_], heights[open_]
+        moves = stencil @ frame.transpose(0, 2, 1)
+        found = _around(density, points[open_], moves)
+        clear = np.isfinite(found).all(axis=1) & (np.abs(found).max(axis=1) < 1e150)
+        up, down = np.split(np.where(clear[:, None], found - height[:, None], 0), 2, axis=1)
+        bends = -(up + down) / _STENCIL_STEP**2
+        curvature = bends[:, :d, None] * np.eye(d)
+        curvature[:, first, second] = curvature[:, second, first] = (
+            bends[:, d:] - bends[:, first] - bends[:, second]
+        ) / 2
+        values, vectors = np.linalg.eigh(curvature)
+        # Far from a mode the density is large, and differences must be too, to stand out from its rounding.
+        target = np.maximum(1, 1e-7 * np.abs(height))[:, None]
+        values = np.maximum(np.abs(values), target / 16)
+        slope = np.einsum("ri,rij->rj", (up - down)[:, :d] / (2 * _STENCIL_STEP), vectors)
+        steps = _STRIDES[:, None] * np.einsum("rij,rj->ri", frame @ vectors, slope / values)[:, None]
+        moves, found = np.hstack([moves, steps]), np.hstack([found, _around(density, points[open_], steps)])
+        best = found.argmax(axis=1)
+        gain = found[np.arange(best.size), best] - height
+        points[open_, :d] += np.where(gain[:, None] > 0, moves[np.arange(best.size), best], 0)
+        heights[open_] += np.maximum(gain, 0)
+        change = np.clip(np.sqrt(target / values), 0.02, 4)
+        frames[open_] = np.where(clear[:, None, None], frame @ vectors * change[:, None], frame / 3)
+        sound[open_[clear]] = frames[open_[clear]]
+        idle[open_] = np.where(gain > 2e-3, 0, idle[open_] + 1)
+        steady = clear & (np.abs(np.log(change)) < 0.5).all(axis=1)
+        hopeless = (attempt > 25) & (heights[open_] + (150 - attempt) * gain < heights.max() - 100)
+        open_ = open_[(idle[open_] < np.where(steady, 1, 8)) & ~hopeless]
+    return Modes(points, sound, density(points.T))
+
+
+def _calibrated(density: Collapsed, modes: Modes) -> Modes:
+    """With triangular frames, each column half as long as the way to where the log density has fallen by 2."""
+    d = density.dimensions
+    if not d or not len(modes.points):
+        return modes
+    frames = np.linalg.qr(modes.frames.transpose(0, 2, 1), mode="r").transpose(0, 2, 1)
+    frames = frames * np.where(np.diagonal(frames, axis1=1, axis2=2) < 0, -1, 1)[:, None]
+    directions = np.hstack([frames.transpose(0, 2, 1), -frames.transpose(0, 2, 1)])
+    log_reach = np.full(directions.shape[:2], np.log(2))
+    for step in 4 / 2.0 ** np.arange(7):
+        falls = modes.heights[:, None] - _around(density, modes.points, directions * np.exp(log_reach)[..., None])
+        log_reach += np.where(falls < 2, step, -step)
+    sides = np.sort(np.exp(log_reach).reshape(-1, 2, d), axis=1)
+    scale = np.sqrt(np.maximum(sides[:, 0], sides[:, 1] / 6) * sides[:, 1]) / 2
+    return modes._replace(frames=frames * scale[:, None])
+
+
+def _distinct(modes: Modes, d: int) -> Modes:
+    """The highest of each cluster, by state."""
+    modes = modes.some(np.flatnonzero(np.isfinite(modes.log_masses)))
+    state = (
+        np.unique(modes.points[:, d:], axis=0, return_inverse=True)[1]
+        if modes.points[:, d:].size
+        else 0 * modes.heights
+    )
+    left, kept = np.lexsort((-modes.heights, state)), []
+    while left.size:
+        leads = np.r_[True, np.diff(state[left]) != 0]
+        leader = left[leads][np.cumsum(leads) - 1]
+        gaps = (modes.points[left, :d] - modes.points[leader, :d])[..., None]
+        seen, sees = (np.linalg.norm(np.linalg.solve(modes.frames[each], gaps), axis=(1, 2)) for each in (leader, left))
+        kept.append(left[leads])
+        left = left[(seen > 2.5) | ((sees > 4) & (seen > 0.5))]
+    found = modes.some(np.concatenate([np.zeros(0, dtype=int), *kept]))
+    return found.some(np.argsort(-found.log_masses))
+
+
+class _Starts:
+    """Points spread as the priors are, and points at the distances and symmetries where further modes tend to lie."""
+
+    def __init__(self, density: Collapsed, rng: np.random.Generator) -> None:
+        self._rng, self._density, problem = rng, density, density.problem
+        self.base = problem.start[density.at[: density.dimensions]].copy()
+        self._widths = np.ones((density.dimensions, 2))
+        owners = [(unknown, k) for unknown in density.structure.lattice for k in unknown.coordinates]
+        distances = 2.0 ** np.arange(-30, 45)
+        for j, (unknown, k) in enumerate(owners):
+            values = problem.start[k] + np.r_[0, -distances, distances]
+            prior = problem.log_prior(unknown.name)(problem.start[:, None], np.array([k]), values[None, :, None])[
+                0, :, 0
+            ]
+            fallen = ~(prior[1:] > prior[0] - 1).reshape(2, -1)
+            self._widths[j] = np.where(fallen.any(axis=1), distances[fallen.argmax(axis=1)] / 1.5, 3)
+        for wall in density.walls:
+            j = list(density.at).index(wall.coordinate)
+            self.base[j], self._widths[j] = 0, 3
+        self.frame = np.diag(np.minimum(self._widths.min(axis=1), np.maximum(1, 1e-6 * np.abs(self.base))) / 3)
+        self._alike = list(combinations(range(len(owners)), 2))
+
+    def from_priors(self, count: int) -> Array:
+        noise = self._rng.standard_normal((count, self.base.size))
+        widths = np.where(noise < 0, *self._widths.T)
+        # A vague prior says little about where the data lie, so some starts stay nearer.
+        nearer = np.minimum(widths, 10 ** self._rng.uniform(0, 2, (count, 1)))
+        return self.base + noise * np.where(self._rng.random((count, 1)) < 0.6, widths, nearer)
+
+    def near(self, modes: Modes, count: int) -> Array:
+        rng, d = self._rng, self.base.size
+        chosen = modes.some(rng.integers(min(len(modes.points), 12), size=count))
+        points = chosen.points[:, :d].copy()
+        jumps = np.einsum("rij,rj->ri", chosen.frames, rng.standard_normal((count, d)))
+        for k, (point, fresh) in enumerate(zip(points, self.from_priors(count), strict=True)):
+            some = (rng.random(d) < 0.4) | (np.arange(d) == rng.integers(d))
+            if k % 4 == 0:
+                point += jumps[k] * 10 ** rng.uniform(0.5, 1.7)
+            elif k % 4 == 1:
+                point[some] = fresh[some]
+            elif k % 4 == 2 or d == 1:
+                point[some] *= -1
+            else:
+                i, j = self._alike[rng.integers(len(self._alike))]
+                point[[i, j]] = point[[j, i]]
+        return points
+
+
+def _matter(modes: Modes) -> Modes:
+    return modes.some(np.flatnonzero(modes.log_masses > modes.log_masses.max(initial=-np.inf) - _NEGLIGIBLE))
+
+
+def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Modes:
+    """Starts again and again, until whole rounds find nothing new."""
+    d = density.dimensions
+    count = int(np.clip(2e8 / (density.work * 12 * (d * d + d + 7)), 4, 16 + 8 * d))
+
+    def climbed(points: Array) -> Modes:
+        points = np.hstack([points, states[rng.integers(len(states), size=len(points))]])
+        return _climb(density, points, np.tile(starts.frame, (len(points), 1, 1)))
+
+    found = climbed(np.vstack([starts.base, starts.from_priors(count)]))
+    for spread in (1, 3, 10, 100):
+        if not len(found.points):
+            found = climbed(starts.base + spread * (starts.from_priors(min(20 * count, 400)) - starts.base))
+    if not len(found.points):
+        return found
+    density.settle(found.points[np.nanargmax(found.heights)])
+    found = _matter(_distinct(_calibrated(density, _distinct(found, d)), d))
+    quiet = 0
+    for _ in range(12):
+        if not len(found.points) or quiet >= (1 if len(found.points) <= len(states) else 3):
+            break
+        if len(found.points) > _MOST_MODES * len(states):
+            break
+        fresh = _distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)])), d)
+        before, found = found, _matter(_distinct(_together(found, _calibrated(density, fresh)), d))
+        is_same = len(found.points) <= len(before.points) and not (found.heights > before.heights.max() + 1).any()
+        quiet = quiet + 1 if is_same else 0
+        if len(found.points) > len(states) and density.work < 1e6:
+            count = max(count, 24)
+    return found
+
+
+def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> Modes:
+    """`states` is (state, coordinate). Every state that is possible keeps at least one mode."""
+    d, starts = density.dimensions, _Starts(density, rng)
+    density.settle(np.r_[starts.base, density.problem.start[density.at[d:]]])
+    if not d:
+        return _distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
+    found = (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
+    _, counts = np.unique(found.points[:, d:], axis=0, return_counts=True)
+    if counts.max(initial=0) > _MOST_MODES:
+        raise Unsolvable(
+            f"the posterior of {named(density.structure.lattice)} has more than {_MOST_MODES} modes, or a long curved "
+            "ridge. Priors or an ordering that tell the modes apart might help"
+        )
+    return found
+
+
+def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Modes:
+    d = density.dimensions
+
+    def from_each(seeds: Modes, states: Array) -> Modes:
+        points = np.hstack(
+            [np.repeat(seeds.points[:, :d], len(states), axis=0), np.tile(states, (len(seeds.points), 1))]
+        )
+        return _distinct(_climb(density, points, np.repeat(seeds.frames, len(states), axis=0)), d)
+
+    pilot = _search(density, states, starts, rng)
+    if not len(pilot.points):
+        return pilot
+    found = from_each(pilot.some(np.arange(min(len(pilot.points), max(1, min(6, 3000 // len(states)))))), states)
+    # The likeliest state gets a search of its own, and the modes that it has are looked for in all.
+    thorough = _search(density, found.points[:1, d:], starts, rng)
+    if len(thorough.points) > 1 or thorough.heights.max(initial=-np.inf) > found.heights[0] + 1:
+        found = _distinct(_together(found, from_each(thorough, states)), d)
+    felt = found.log_masses > found.log_masses[0] - _NEGLIGIBLE
+    first = np.isin(np.arange(felt.size), np.unique(found.points[:, d:], axis=0, return_index=True)[1])
+    return _together(_calibrated(density, found.some(felt)), found.some(first & ~felt))

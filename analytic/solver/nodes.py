@@ -1,0 +1,44 @@
+"""Weighted points that stand for the posterior of the lattice's variables and the states."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.patches import Patches
+
+
+class Nodes(ABC):
+    # The probability below which a tail is no longer known.
+    floor: float
+    # An estimate of the probability that lies beyond the nodes, or where the density could not be computed.
+    lost: float = 0.0
+    # Marks the nodes beyond which nothing is known.
+    edge: Array
+
+    def __init__(self, patches: Patches, patch: Array, t: Array, log_masses: Array) -> None:
+        self.patches, self.patch, self.t, self.size = patches, patch, t, patch.size
+        self.log_total = float(logsumexp(log_masses))
+        self.log_weights = log_masses - self.log_total
+        self.weights = np.exp(self.log_weights)
+        # The number of nodes in the grid of each independent scalar.
+        self.order = patches.density.scalars.order if patches.density.scalars else 0
+
+    @cached_property
+    def points(self) -> Array:
+        """(coordinate, node)."""
+        return self.patches.points(self.patch, self.t).T
+
+    @cached_property
+    def typical(self) -> Array:
+        """Some nodes, chosen in proportion to their weights."""
+        return np.minimum(np.searchsorted(np.cumsum(self.weights), (np.arange(199) + 0.5) / 199), self.size - 1)
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Independent points (coordinate, draw) from the density itself, by rejection."""
+
+    @abstractmethod
+    def describe(self) -> str: ...

@@ -1,0 +1,60 @@
+"""A system of coordinates around each mode. Modes of one state share out the density smoothly between them."""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.modes import Modes
+
+_STRETCH = 3.0
+_SHARING_DF = 12.0
+
+
+class Patches:
+    """A patch's coordinate t lies at mode + frame · 3 sinh(t / 3), so that few nodes reach far into heavy tails."""
+
+    def __init__(self, density: Collapsed, modes: Modes) -> None:
+        self.density, self.modes, self.dimensions = density, modes, density.dimensions
+        self.count = len(modes.points)
+        self._log_volumes, self._inverses = np.linalg.slogdet(modes.frames)[1], np.linalg.inv(modes.frames)
+        state = np.unique(modes.points[:, self.dimensions :], axis=0, return_inverse=True)[1]
+        order, counts = np.argsort(state, kind="stable"), np.bincount(state)
+        table = np.full((counts.size, counts.max()), -1)
+        table[state[order], np.arange(self.count) - (np.cumsum(counts) - counts)[state[order]]] = order
+        # (patch, k): the patches of the same state, and then -1.
+        self.siblings = table[state]
+
+    def points(self, patch: Array, t: Array) -> Array:
+        """(node, coordinate) from (node, t)."""
+        points, offsets = self.modes.points[patch], _STRETCH * np.sinh(t / _STRETCH)
+        points[:, : self.dimensions] += self._times(self.modes.frames, patch, offsets)
+        return points
+
+    def _times(self, matrices: Array, patch: Array, vectors: Array) -> Array:
+        if self.count == 1:
+            return vectors @ matrices[0].T
+        return sum((matrices[patch, :, k] * vectors[:, k, None] for k in range(self.dimensions)), 0 * vectors)
+
+    def _offsets(self, patch: Array, points: Array) -> Array:
+        return self._times(self._inverses, patch, (points - self.modes.points[patch])[:, : self.dimensions])
+
+    def coordinates(self, patch: Array, points: Array) -> Array:
+        return _STRETCH * np.arcsinh(self._offsets(patch, points) / _STRETCH)
+
+    def _claim(self, patch: Array, points: Array) -> Array:
+        distance = np.square(self._offsets(patch, points)).sum(axis=1)
+        fall = (_SHARING_DF + self.dimensions) / 2 * np.log1p(distance / _SHARING_DF)
+        return np.where(patch >= 0, self.modes.heights[patch] - fall, -np.inf)
+
+    def log_factor(self, patch: Array, t: Array, points: Array) -> Array:
+        """What turns the model's log density into the patch's, in t: the Jacobian and the patch's share."""
+        found = self._log_volumes[patch] + np.log(np.cosh(t / _STRETCH)).sum(axis=1)
+        if self.siblings.shape[1] > 1:
+            claims = [self._claim(other[patch], points) for other in self.siblings.T]
+            found += self._claim(patch, points) - logsumexp(claims, axis=0)
+        return found
+
+    def log_density(self, patch: Array, t: Array) -> Array:
+        points = self.points(patch, t)
+        return self.density(points.T) + self.log_factor(patch, t, points)

@@ -1,0 +1,107 @@
+"""All that the solver knows of a model: batched functions of one vector of coordinates, and plain descriptions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from conjcheck.analytic.core.domains import Array
+
+# A monotone function by name, and its two numbers.
+type Step = tuple[str, float, float]
+
+
+class Function(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def work(self) -> float:
+        """Roughly the nanoseconds for one point."""
+
+    @property
+    def pattern(self) -> Any:
+        """A sparse matrix that marks the coordinates on which each element may depend."""
+
+    def degrees(self, chosen: Array) -> Array:
+        """Each element's degree as a polynomial in the marked coordinates; above 2 if it is not quadratic."""
+
+    def rows(self, index: Array) -> "Function": ...
+
+    def __call__(self, points: Array, inner: Array | None = None, values: Array | None = None) -> Array:
+        """(coordinate, point) -> (element, point).
+
+        With `values` (inner coordinate, variant, point) for the coordinates `inner`: (element, variant, point).
+        """
+
+
+class Unknown(Protocol):
+    """A free variable. A continuous one has coordinates on the whole real line; a discrete one is its own."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def coordinates(self) -> Array: ...
+
+    @property
+    def discrete(self) -> bool: ...
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        """The free variables on which its prior depends."""
+
+
+class Quantity(Protocol):
+    """A free variable or a function of them. Entry k of `value` is `steps[k]` applied to `inner`'s `elements[k]`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def axes(self) -> tuple[tuple[str, ...], ...]: ...
+
+    @property
+    def discrete(self) -> bool: ...
+
+    @property
+    def value(self) -> Function: ...
+
+    @property
+    def inner(self) -> Function: ...
+
+    @property
+    def elements(self) -> Array: ...
+
+    @property
+    def steps(self) -> Sequence[tuple[Step, ...]]: ...
+
+
+class Problem(Protocol):
+    size: int
+    start: Array
+    # The variables whose priors are known not to integrate.
+    improper: list[str]
+    notes: list[str]
+
+    @property
+    def unknowns(self) -> Sequence[Unknown]: ...
+
+    @property
+    def quantities(self) -> Sequence[Quantity]: ...
+
+    @property
+    def log_density(self) -> Function:
+        """With every constant and the Jacobian: -inf where the density is zero, NaN where arithmetic fails."""
+
+    @property
+    def terms(self) -> Function:
+        """The smallest parts of which the log density is a weighted sum."""
+
+    def sums(self, groups: Any) -> Function:
+        """For each row of a sparse matrix, the part of the log density in the terms that it marks."""
+
+    def log_prior(self, name: str) -> Function: ...
+
+    def gradient(self, names: Sequence[str]) -> Function:
+        """Only for variables in which the log density is quadratic."""
+
+    def powered(self, powers: Mapping[str, float]) -> "Problem": ...

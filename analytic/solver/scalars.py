@@ -1,0 +1,177 @@
+"""Scalars that are independent given the rest. Each is summed on a grid of its own, so none need be conjugate."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.lines import quantiles
+from conjcheck.analytic.solver.problem import Problem, Unknown
+from conjcheck.analytic.solver.structure import coordinates
+
+_DROP = 26.0
+
+
+class Grids(NamedTuple):
+    """(scalar, node of its grid, position). The nodes are evenly spaced in some smooth coordinate."""
+
+    values: Array
+    log_weights: Array
+    # (scalar, position): a value of high density, and the log of the integral over the density there.
+    peak: Array
+    log_volume: Array
+
+
+def _grids(values: Array, heights: Array, log_widths: Array | float) -> Grids:
+    best = np.where(np.isnan(heights), -np.inf, heights).argmax(axis=1)[:, None]
+    top = np.take_along_axis(heights, best, axis=1)
+    log_weights = heights - np.where(np.isfinite(top), top, 0) + log_widths
+    # Arithmetic may fail at the far ends of a grid, beyond where the density has died away.
+    failed = np.isnan(log_weights)
+    if failed.any():
+        beside = failed.copy()
+        beside[:, 1:] |= failed[:, :-1]
+        beside[:, :-1] |= failed[:, 1:]
+        felt = (beside & (heights > top - 14)).any(axis=1, keepdims=True)
+        log_weights[failed & ~felt] = -np.inf
+    log_volume = np.log(np.exp(log_weights).sum(axis=1))
+    peak = np.take_along_axis(np.broadcast_to(values, heights.shape), best, axis=1)[:, 0]
+    return Grids(values, log_weights - log_volume[:, None], peak, log_volume)
+
+
+class Scalars:
+    discrete = False
+
+    def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
+        self._problem, self.unknowns, self.at = problem, unknowns, coordinates(unknowns)
+        self.size = self.at.size
+        self._terms = sparse.csr_array(problem.terms.pattern[:, self.at].T)
+        self._density = problem.sums(self._terms)
+        self._centre, self._scale = problem.start[self.at], np.ones(self.size)
+        self.order = 24
+
+    @property
+    def work(self) -> float:
+        return (self._density.work + 40 * self.size) * (self.order + 25)
+
+    @property
+    def width(self) -> int:
+        return 4 * self.size * self.order
+
+    def only(self, which: Array) -> "Scalars":
+        """Some of the scalars, at a cost in proportion."""
+        if which.size == self.size:
+            return self
+        some = object.__new__(type(self))
+        some.__dict__ |= self.__dict__ | {"at": self.at[which], "size": which.size}
+        some._density, some._centre, some._scale = self._problem.sums(self._terms[which]), *self._start(which)
+        return some
+
+    def _start(self, which: Array) -> tuple[Array, Array]:
+        return self._centre[which], self._scale[which]
+
+    def settle(self, position: Array) -> None:
+        centre, scale, _ = self._modes(position[:, None])
+        if np.isfinite(centre).all():
+            self._centre, self._scale = centre[:, 0], scale[:, 0]
+
+    def _modes(self, positions: Array) -> tuple[Array, Array, Array]:
+        """Roughly: each scalar's mode, its width and the log density there. Newton's method on three points."""
+        centre, scale = (np.repeat(each[:, None], positions.shape[1], axis=1) for each in (self._centre, self._scale))
+        top, open_ = np.zeros_like(centre), np.arange(positions.shape[1])
+        done = np.zeros(centre.shape, dtype=bool)
+        for _ in range(60):
+            c, s = centre[:, open_], scale[:, open_]
+            values = c[:, None] + s[:, None] * np.array([-1.0, 0, 1])[:, None]
+            found = self._density(positions[:, open_], self.at, values)
+            left, middle, right = np.where(np.isnan(found), -np.inf, found).transpose(1, 0, 2)
+            bend, slope = 2 * middle - left - right, (right - left) / 2
+            inside, clear = (middle >= left) & (middle >= right), np.isfinite(bend)
+            finished = done[:, open_] | (inside & (bend > 0.2) & (bend < 6))
+            newton = np.clip(slope / np.maximum(bend, 1e-300), -8, 8)
+            onward = np.where(right > left, 1, -1) * np.where(clear, np.maximum(np.abs(newton), 1), 1)
+            # Beside a cliff the parabola misleads, so a bracket only shrinks.
+            step = np.where(inside, np.where(bend < 6, np.nan_to_num(newton), 0), onward)
+            factor = np.where(inside, np.clip(bend**-0.5, 0.2, 4), np.clip(np.abs(step) / 3, 0.6, 3))
+            factor = np.where(np.isfinite(middle), np.nan_to_num(factor, nan=0.2), 2)
+            step = np.where(np.isfinite(np.maximum(middle, np.maximum(left, right))), step, 0)
+            centre[:, open_], scale[:, open_] = np.where(finished, c, c + s * step), np.where(finished, s, s * factor)
+            top[:, open_], done[:, open_] = middle, finished
+            open_ = open_[~finished.all(axis=0) & np.isfinite(found).any(axis=(0, 1))]
+            if not open_.size:
+                break
+        return centre, scale, top
+
+    def _reach(self, positions: Array, centre: Array, scale: Array, top: Array, drop: float) -> Array:
+        """How far the density extends on each side: (scalar, side, position). NaN where it never dies away."""
+        sides = np.array([-1.0, 1.0])[:, None]
+        trial = np.sqrt(2.4 * drop) * scale[:, None] * np.ones((2, 1))
+        near, far, open_ = np.zeros_like(trial), np.full_like(trial, np.inf), np.arange(positions.shape[1])
+        for attempt in range(30):
+            r = trial[..., open_]
+            found = self._density(positions[:, open_], self.at, centre[:, None, open_] + sides * r)
+            fall = top[:, None, open_] - found - np.log1p(r / scale[:, None, open_]) / 2
+            within = fall < drop
+            low, high = np.where(within, r, near[..., open_]), np.where(within, far[..., open_], r)
+            near[..., open_], far[..., open_] = low, high
+            guess = r * np.clip(np.nan_to_num(1.25 * drop / np.maximum(fall, 1e-9)) ** 0.5, 0.5, 1)
+            grown = r * np.clip(1.2 * drop / np.maximum(fall, 1e-9), 1.2, 4) * 1.5 ** max(attempt - 2, 0)
+            finished = (high < 1.3 * low) | (~within & (fall < 2.2 * drop)) | (attempt > 12) & np.isfinite(high)
+            following = np.where(np.isinf(high), grown, np.where(low > 0, np.sqrt(low * high), guess))
+            trial[..., open_] = np.where(finished, high, following)
+            open_ = open_[~finished.all(axis=(0, 1))]
+            if not open_.size:
+                break
+        return np.where(np.isfinite(far), far, np.nan)
+
+    def grids(self, positions: Array, wide: bool = False) -> Grids:
+        """`wide` ones are far longer and finer, to audit the others."""
+        centre, scale, top = self._modes(positions)
+        reach = self._reach(positions, centre, scale, top, _DROP)
+        stretch = np.clip(reach.min(axis=1) / 2, 0.1 * scale, 3 * scale)[:, None]
+        order = 12 * self.order if wide else self.order
+        ends = np.arcsinh(reach * (30 if wide else 1) / stretch)
+        step = ends.sum(axis=1, keepdims=True) / (order - 1)
+        growth = np.exp(step * np.arange(order)[:, None] - ends[:, :1])
+        values = centre[:, None] + stretch / 2 * (growth - 1 / growth)
+        log_widths = np.log(stretch * step / 2 * (growth + 1 / growth))
+        return _grids(values, self._density(positions, self.at, values), log_widths)
+
+    def fill(self, positions: Array, wide: bool = False) -> Array:
+        """Moves the scalars to near their modes, and gives the log of their integral over the density there."""
+        grids = self.grids(positions, wide)
+        positions[self.at] = grids.peak
+        return grids.log_volume.sum(axis=0)
+
+    def draw(self, positions: Array, rng: np.random.Generator) -> None:
+        grids = self.grids(positions)
+        values, log_weights = (each.transpose(0, 2, 1).reshape(-1, self.order) for each in grids[:2])
+        drawn = quantiles(log_weights, values, rng.standard_normal((len(values), 1)))
+        positions[self.at] = drawn.reshape(self.size, -1)
+
+
+class Choices(Scalars):
+    """Discrete scalars, such as the labels of a mixture."""
+
+    discrete = True
+
+    def __init__(self, problem: Problem, unknowns: Sequence[Unknown], values: Array) -> None:
+        super().__init__(problem, unknowns)
+        self._values, self.order = values.astype(float), values.size
+
+    @property
+    def work(self) -> float:
+        return (self._density.work + 40 * self.size) * self.order
+
+    def settle(self, position: Array) -> None:
+        """There is nothing to search for."""
+
+    def grids(self, positions: Array, wide: bool = False) -> Grids:
+        values = np.broadcast_to(self._values[:, None], (self.size, self.order, positions.shape[1]))
+        return _grids(values, self._density(positions, self.at, values[..., :1]), 0.0)
+
+    def draw(self, positions: Array, rng: np.random.Generator) -> None:
+        log_weights = self.grids(positions).log_weights
+        positions[self.at] = self._values[(log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=1)]

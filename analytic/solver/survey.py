@@ -1,0 +1,82 @@
+"""Means and variances. A coarse set of nodes that reaches far out supplies the tails, and says if they diverge."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver import links
+from conjcheck.analytic.solver.entries import Atoms
+from conjcheck.analytic.solver.lattice import Lattice
+from conjcheck.analytic.solver.mixtures import Gridded, Mixture
+from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.problem import Step
+from conjcheck.analytic.solver.tails import Rays, finite_along, finite_moments
+
+
+class Survey(Nodes):
+    """The outer nodes of a deep lattice, if there is one, and then the ends of the rays."""
+
+    floor = 0.0
+
+    def __init__(self, nodes: Nodes, rays: Rays) -> None:
+        outer = nodes.log_weights < nodes.log_weights.max() - 3 if isinstance(nodes, Lattice) else nodes.edge
+        self.patches, self.rays, self.order, self.count = nodes.patches, rays, nodes.order, int(outer.sum())
+        ends = rays.log_masses.size
+        self.points = np.hstack([nodes.points[:, outer], rays.points.reshape(len(rays.points), ends)])
+        self.size = self.count + ends
+        self.log_weights = np.r_[nodes.log_weights[outer], np.full(ends, -np.inf)]
+        self.weights, self.edge = np.exp(self.log_weights), np.r_[nodes.edge[outer], np.zeros(ends, dtype=bool)]
+        self.depth = nodes.log_weights.max() - self.log_weights
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        raise TypeError("a survey covers only the tails")
+
+    def describe(self) -> str:
+        return f"{self.size:,} nodes in the tails"
+
+
+def _outcomes(mixture: Mixture | Atoms, steps: Sequence[Step]) -> tuple[Array, Array]:
+    values, log_weights = mixture.outcomes(any(name != "affine" for name, _, _ in steps))
+    values = links.forward(steps, values)
+    return values, np.where(np.isnan(values), -np.inf, log_weights + mixture.nodes.log_weights[:, None])
+
+
+def _sums(values: Array, log_weights: Array, centre: float) -> Array:
+    weights = np.exp(log_weights).ravel()
+    offsets = np.where(weights > 0, values.ravel() - centre, 0)
+    return np.array([weights.sum(), weights @ offsets, (weights * offsets) @ offsets])
+
+
+def moments(
+    current: Mixture | Atoms,
+    previous: Mixture | Atoms,
+    far: Mixture | Atoms | None,
+    steps: Sequence[Step],
+    middle: Array,
+) -> tuple[float, float]:
+    """The mean and variance, each infinite if it does not exist. `middle` holds three central quantiles."""
+    centre, scale = float(middle[1]), float(abs(middle[2] - middle[0]) / 2) or 1.0
+    values, log_weights = _outcomes(current, steps)
+    sums, before = _sums(values, log_weights, centre), _sums(*_outcomes(previous, steps), centre)
+    finite = 2
+    if isinstance(current, Gridded):
+        ends = np.zeros(values.shape, dtype=bool)
+        ends[:, [0, -1]] = current.nodes.weights[:, None] > 1e-4 / current.nodes.size
+        finite = finite_moments(np.abs(values - centre).ravel() / scale, log_weights.ravel(), ends.ravel())
+    # Sums that change from one set of nodes to the next have a pole inside, as the mean of a ratio may.
+    spread = max(np.sqrt(sums[2]), scale) if abs(sums[2] - before[2]) < 0.2 * sums[2] else 0
+    if not spread and sums[2] > (1.5 * scale) ** 2:
+        finite = min(finite, int(abs(sums[1] - before[1]) < 0.02 * scale))
+    if far is not None and isinstance(survey := far.nodes, Survey):
+        values, log_weights = _outcomes(far, steps)
+        sizes = np.abs(values - centre) / scale
+        edge = np.broadcast_to(survey.edge[:, None], sizes.shape)
+        finite = min(finite, finite_moments(sizes.ravel(), log_weights.ravel(), edge.ravel()))
+        at_ends = np.sqrt((np.exp(far.outcomes(sizes.shape[1] > 2)[1]) * sizes**2)[survey.count :].sum(axis=1))
+        finite = min(finite, finite_along(survey.rays, at_ends.reshape(-1, 2)))
+        if isinstance(current.nodes, Lattice):
+            beyond = survey.depth > current.nodes.drop + 1
+            sums += _sums(values[beyond], log_weights[beyond], centre)
+    shift, square = sums[1:] / sums[0]
+    return centre + shift if finite else np.inf, max(square - shift**2, 0.0) if finite == 2 else np.inf
