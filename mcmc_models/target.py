@@ -24,10 +24,19 @@ class Target:
     normalised: bool
     predict: Predict | None
     geometry: Geometry = "natural"
+    # The model's own initial point, and whether to climb from there to a mode. A centred hierarchy has none.
+    start: np.ndarray | None = None
+    climb: bool = True
+
+    @cached_property
+    def blocks(self) -> dict[str, slice]:
+        """Each free variable's coordinates."""
+        ends = [int(end) for end in self.program.ends(*self.data)]
+        return dict(zip(self.free_names, map(slice, [0, *ends], ends), strict=True))
 
     @cached_property
     def dim(self) -> int:
-        return int(self.program.size(*self.data)[0])
+        return max(block.stop for block in self.blocks.values())
 
     @property
     def free_names(self) -> list[str]:
@@ -52,28 +61,45 @@ class Target:
     @cached_property
     def centre(self) -> np.ndarray:
         """What the chains start around."""
-        return typical_position(self.density(jacobian=True), self.dim)
+        start = np.zeros(self.dim) if self.start is None else self.start
+        if self.climb and self.program.has_gradient:
+            return typical_position(self.density(jacobian=True), start)
+        return start
 
     @cached_property
     def axes(self) -> np.ndarray:
-        return curvature_axes(self.density(jacobian=True), self.centre)
+        if self.climb and self.program.has_gradient:
+            return curvature_axes(self.density(jacobian=True), self.centre)
+        return np.eye(self.dim)
 
     def initial(self, chains: int, seed: int | np.random.Generator) -> np.ndarray:
-        return self.centre + np.random.default_rng(seed).uniform(-1, 1, (chains, self.dim)) @ self.axes
+        """Jittered starts. One where the density is zero is drawn again, ever closer to the centre."""
+        rng = np.random.default_rng(seed)
+        starts = self.centre + rng.uniform(-1, 1, (chains, self.dim)) @ self.axes
+        for start in starts:
+            for reach in np.geomspace(1, 1e-6, 100):
+                if np.isfinite(self.value_and_grad(start)[0]):
+                    break
+                start[:] = self.centre + rng.uniform(-reach, reach, self.dim) @ self.axes
+        return starts
 
-    def constrain(self, positions: np.ndarray) -> dict[str, np.ndarray]:
-        names, function = self.program.constrain
+    def constrain(self, positions: np.ndarray, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """The values of these variables; by default of the free ones and the Deterministics."""
+        names = tuple(self.program.named if names is None else names)
+        function = self.program.constrain(names)
         leading, flat = positions.shape[:-1], positions.reshape(-1, self.dim)
-        # In blocks, since a matrix transform's intermediate values are far larger than its result.
-        blocks = np.array_split(flat, 1 + len(flat) * self.dim**2 // 20_000_000)
+        # In blocks, since the intermediate values of a matrix transform or a sum over rows dwarf the result.
+        width = max(self.dim**2, self.program.widest(names, self.data))
+        blocks = np.array_split(flat, max(1, min(len(flat), len(flat) * width // 10_000_000)))
         with np.errstate(all="ignore"):
-            values = zip(*(function(block, *self.data) for block in blocks), strict=True)
-        joined = (np.concatenate([np.atleast_1d(part) for part in parts]) for parts in values)
-        return {
-            name: value.reshape(*leading, *value.shape[1:])
-            for name, value in zip(names, joined, strict=True)
-            if len(value) == len(flat)
-        }
+            values = map(np.concatenate, zip(*(function(block, *self.data) for block in blocks), strict=True))
+        return {name: value.reshape(leading + value.shape[1:]) for name, value in zip(names, values, strict=True)}
+
+    def log_jacobians(self, position: np.ndarray) -> dict[str, float]:
+        """As the transform of each transformed variable states it."""
+        names, function = self.program.jacobians
+        with np.errstate(all="ignore"):
+            return dict(zip(names, map(float, function(position, *self.data)), strict=True))
 
     def unconstrain(self, point: Draws) -> np.ndarray:
         free = self.program.model.free_RVs

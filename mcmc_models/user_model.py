@@ -1,43 +1,80 @@
 """Anyone's PyMC model, as a target."""
 
 from collections.abc import Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import pymc as pm
 from pytensor.compile import SharedVariable
-from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor import TensorType
+from pytensor.tensor.random.type import RandomType
 
-from conjcheck.mcmc_models.compile.program import Forward, Program
-from conjcheck.mcmc_models.target import Draws, Target
-from conjcheck.mcmc_models.tensors import Tensor
+from conjcheck.mcmc_models.compile.forward import first_row
+from conjcheck.mcmc_models.compile.program import Program, plain
+from conjcheck.mcmc_models.target import Draws, Predict, Target
+from conjcheck.mcmc_models.tensors import Tensor, Unsupported, in_doubles
 
-
-def _holds(observations: Tensor, y: np.ndarray) -> bool:
-    values = observations.eval(mode="FAST_COMPILE")
-    return values.shape == y.shape and np.allclose(values, y, rtol=1e-12, atol=0)
+_IMPUTED = "_unobserved"
 
 
-def model_target(model: pm.Model, y: np.ndarray | None) -> Target:
-    """Anyone's model. It predicts its own first row, if its one observed variable holds `y`."""
-    graph = ancestors([*model.basic_RVs, *model.deterministics, *model.potentials, *model.rvs_to_values.values()])
-    data = [node for node in graph if isinstance(node, SharedVariable) and isinstance(node.type, TensorType)]
-    values = [shared.get_value() for shared in data]
-    start = model.initial_point(random_seed=0)
-    program = Program(model, data, [start[value.name].shape for value in model.value_vars])
-    observed = model.observed_RVs
-    if len(observed) != 1 or y is None or not _holds(model.rvs_to_values[observed[0]], y):
-        return Target(program, values, True, None)
+def _require_supported(model: object) -> None:
+    if not isinstance(model, pm.Model) or not model.free_RVs:
+        raise Unsupported(f"expected a PyMC model with free variables, not {model!r}")
+    for rv in model.free_RVs:
+        if rv.dtype == "float64":
+            continue
+        if rv.dtype.startswith("float"):
+            raise Unsupported(
+                f"{rv.name} is {rv.dtype}, whose rounding would hide faults or be taken for one. "
+                'Build the model with pytensor.config.floatX = "float64"'
+            )
+        if rv.name.endswith(_IMPUTED):
+            raise Unsupported(
+                f"the model imputes missing values of {rv.name.removesuffix(_IMPUTED)}, which are discrete and so "
+                "cannot be sampled here. Build it on the complete rows"
+            )
+        raise Unsupported(f"the model's parameters must be continuous, and {rv.name} is not")
+
+
+@lru_cache(maxsize=2)
+def _program(model: pm.Model, data: tuple[Tensor, ...], shapes: tuple[tuple[int, ...], ...], form: object) -> Program:
+    """Kept, so that a model whose `pm.Data` alone has changed is not compiled again."""
+    return Program(model, data, shapes)
+
+
+def _predictor(program: Program, values: list[np.ndarray], y: np.ndarray) -> Predict | None:
+    model = program.model
+    if len(model.observed_RVs) != 1:
+        return None
+    seen = plain(model.rvs_to_values[model.observed_RVs[0]]).eval(mode="FAST_COMPILE")
+    if y.shape not in (seen.shape, (1, *seen.shape)) or not np.allclose(seen, y, rtol=1e-12, atol=0):
+        return None
+    forward = cache(lambda: first_row(model, program.data, has_rows=y.shape == seen.shape))
 
     def predict(draws: Draws, new: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
-        single = {rv: rv.type() for rv in model.free_RVs}
-        batched = {value: TensorType(value.dtype, (None, *value.type.shape))() for value in single.values()}
-        first_row = vectorize_graph(graph_replace(observed[0], single, strict=False), batched)[:, 0]
-        forward = Forward(list(batched.values()), data, first_row)
-        columns = [draws[rv.name] for rv in single]
-        blocks = np.array_split(np.arange(len(columns[0])), 1 + len(columns[0]) * len(y) // 10_000_000)
-        return np.concatenate([forward([*(column[block] for column in columns), *values], rng) for block in blocks])
+        columns = [draws[rv.name] for rv in model.free_RVs]
+        count = len(columns[0])
+        blocks = np.array_split(np.arange(count), min(count, 1 + count * y.size // 10_000_000))
+        return np.concatenate([forward()([column[block] for column in columns], values, rng) for block in blocks])
 
-    return Target(program, values, True, predict)
+    return predict
+
+
+@in_doubles
+def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = True) -> Target:
+    """Anyone's model. It predicts its own first row, if its one observed variable holds `y`.
+
+    Without `climb`, chains start as PyMC's do: around the model's initial point, and not around a mode.
+    """
+    _require_supported(model)
+    terms = (*model.basic_RVs, *model.deterministics, *model.potentials)
+    graph = ancestors([*terms, *model.rvs_to_values.values()])
+    data = tuple(node for node in graph if isinstance(node, SharedVariable) and not isinstance(node.type, RandomType))
+    values = [shared.get_value() for shared in data]
+    point = model.initial_point(random_seed=0)
+    pieces = [np.asarray(point[value.name], dtype=float) for value in model.value_vars]
+    form = terms, tuple(map(id, model.rvs_to_transforms.values())), model.check_bounds
+    program = _program(model, data, tuple(piece.shape for piece in pieces), form)
+    predict = None if y is None else _predictor(program, values, y)
+    return Target(program, values, True, predict, start=np.concatenate([p.ravel() for p in pieces]), climb=climb)

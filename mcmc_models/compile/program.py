@@ -8,15 +8,24 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import collect_default_updates
+from pytensor.compile import SharedVariable
 from pytensor.compile.mode import Mode, get_mode
+from pytensor.compile.ops import ViewOp
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import Constant, rewrite_graph
 from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomType
 
 from conjcheck.mcmc_models.compile.stabilise import stabilised
-from conjcheck.mcmc_models.tensors import Tensor
+from conjcheck.mcmc_models.tensors import Tensor, Unsupported, in_doubles
 
 # Only the log density is called often enough to repay Numba. The rest runs once, over all draws, in NumPy.
 _UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
+
+
+_STORED = Constant | SharedVariable
 
 
 def function_of(inputs: list[Tensor], data: Sequence[Tensor], outputs: list[Tensor], mode: Any = _UNCOMPILED) -> Any:
@@ -26,12 +35,36 @@ def function_of(inputs: list[Tensor], data: Sequence[Tensor], outputs: list[Tens
     return pytensor.function([*inputs, *arguments], outputs, mode=mode, on_unused_input="ignore")
 
 
+def plain(variable: Tensor) -> Tensor:
+    """Without the named axes of `pymc.dims`."""
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+
+@node_rewriter([ViewOp])
+def _without_view(graph: Any, node: Any) -> list[Tensor] | None:
+    """A Deterministic is a view, which stands in the way of lowering. Its subclasses alter the gradient."""
+    return node.inputs if type(node.op) is ViewOp else None
+
+
+def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """A copy of the graph in plain tensors, which can be differentiated and vectorised."""
+    copies = rewrite_graph(list(map(plain, outputs)), include=(), custom_rewrite=in2out(_without_view), clone=True)
+    return rewrite_graph(copies, include=("lower_xtensor",))
+
+
+def generators_in(outputs: Sequence[Tensor]) -> list[Tensor]:
+    return [node for node in ancestors(outputs) if isinstance(node.type, RandomType) and node.owner is None]
+
+
 class Program:
+    @in_doubles
     def __init__(self, model: pm.Model, data: Sequence[Tensor], shapes: Sequence[tuple[Any, ...]]) -> None:
         """`shapes` are those of the value variables; they may depend on `data`."""
         self.model, self.data = model, data
         self._position = pt.dvector("position")
         self._values: dict[Tensor, Tensor] = {}
+        self._batched: dict[tuple[str, ...], Callable[..., Any]] = {}
+        self._ends: list[Any] = []
         start: Any = 0
         for value, shape in zip(model.value_vars, shapes, strict=True):
             end = start + np.prod(shape, dtype=object)
@@ -40,53 +73,105 @@ class Program:
             self._values[value] = value.type.filter_variable(
                 pt.specify_shape(piece, value.type.shape) if shape else piece
             )
-            start = end
-        self._size = pt.as_tensor(start)
+            self._ends.append(start := end)
 
     def _at_position(self, outputs: list[Tensor]) -> list[Tensor]:
-        return graph_replace(outputs, self._values, strict=False)
+        return lowered(graph_replace(outputs, self._values, strict=False))
 
     @cached_property
-    def size(self) -> Callable[..., Any]:
-        return function_of([], self.data, [self._size])
+    def ends(self) -> Callable[..., Any]:
+        """(*data) -> where each free variable's coordinates end."""
+        return function_of([], self.data, [pt.as_tensor(end) for end in self._ends])
 
     @cached_property
-    def log_density(self) -> Callable[..., Any]:
-        """(position, 1 to add the Jacobian or 0, *data) -> (log density, gradient)."""
+    def _jacobians(self) -> dict[str, Tensor]:
+        """The log Jacobian that each transform states."""
+        model = self.model
+        terms = {
+            rv.name: plain(transform.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs)).sum()
+            for rv in model.free_RVs
+            if (transform := model.rvs_to_transforms[rv]) is not None
+        }
+        return dict(zip(terms, model.replace_rvs_by_values(list(terms.values())), strict=True)) if terms else {}
+
+    @cached_property
+    @in_doubles
+    def _compiled(self) -> tuple[Callable[..., Any], bool]:
         switch = pt.dscalar("jacobian")
-        transforms = ((rv, self.model.rvs_to_transforms[rv]) for rv in self.model.free_RVs)
-        terms = [
-            transform.log_jac_det(self.model.rvs_to_values[rv], *rv.owner.inputs).sum()
-            for rv, transform in transforms
-            if transform is not None
-        ]
-        jacobian = sum(self.model.replace_rvs_by_values(terms)) if terms else 0.0
-        checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
-        (logp,) = self._at_position([self.model.logp(jacobian=False) + switch * jacobian])
+        (logp,) = self._at_position([self.model.logp(jacobian=False) + switch * sum(self._jacobians.values())])
         logp = stabilised(logp)
-        outputs = [logp, pt.grad(logp, self._position, disconnected_inputs="ignore")]
-        function = function_of([self._position, switch], self.data, outputs, get_mode("NUMBA").including(checks))
-        return function.vm.jit_fn
+        if generators_in([logp]):
+            raise Unsupported("the model's density is random, as with a Minibatch or a Simulator")
+        try:
+            gradient, has_gradient = pt.grad(logp, self._position, disconnected_inputs="ignore"), True
+        except (NotImplementedError, NullTypeGradError):
+            gradient, has_gradient = pt.full_like(self._position, np.nan), False
+        checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
+        mode = get_mode("NUMBA").including(checks)
+        return function_of([self._position, switch], self.data, [logp, gradient], mode).vm.jit_fn, has_gradient
+
+    @property
+    def log_density(self) -> Callable[..., Any]:
+        """(position, 1 to add the Jacobian or 0, *data) -> (log density, gradient). A missing gradient is NaN."""
+        return self._compiled[0]
+
+    @property
+    def has_gradient(self) -> bool:
+        return self._compiled[1]
 
     @cached_property
-    def constrain(self) -> tuple[list[str], Callable[..., Any]]:
-        """The variables' names, and (positions, *data) -> their values."""
+    @in_doubles
+    def jacobians(self) -> tuple[list[str], Callable[..., Any]]:
+        """The transformed variables' names, and (position, *data) -> the log Jacobian that each states."""
+        terms = list(self._jacobians.values())
+        return list(self._jacobians), function_of(
+            [self._position], self.data, self._at_position(terms) if terms else []
+        )
+
+    @cached_property
+    @in_doubles
+    def named(self) -> dict[str, Tensor]:
+        """The free variables, and the Deterministics that are functions of them or of the data."""
         named = [*self.model.free_RVs, *self.model.deterministics]
-        positions = pt.dmatrix("positions")
         outputs = self._at_position(self.model.replace_rvs_by_values(named))
-        batched = vectorize_graph(outputs, {self._position: positions})
-        return [variable.name for variable in named], function_of([positions], self.data, batched)
+        return {
+            variable.name: output
+            for variable, output in zip(named, outputs, strict=True)
+            if variable in self.model.free_RVs or not generators_in([output])
+        }
+
+    def widest(self, names: Sequence[str], data: Sequence[np.ndarray]) -> int:
+        """The size of the largest array that these variables are computed from."""
+        values = dict(zip(self.data, data, strict=True))
+        leaves = ancestors([self.named[name] for name in names])
+        arrays = (values.get(node, getattr(node, "data", 1)) for node in leaves if isinstance(node, _STORED))
+        return max(map(np.size, arrays), default=1)
+
+    @in_doubles
+    def constrain(self, names: tuple[str, ...]) -> Callable[..., Any]:
+        """(positions, *data) -> the values of these variables."""
+        if names not in self._batched:
+            positions, single = pt.dmatrix("positions"), [self.named[name] for name in names]
+            batched = vectorize_graph(single, {self._position: positions})
+            outputs = [
+                pt.broadcast_to(many, (positions.shape[0], *(many.shape[-i] for i in range(one.ndim, 0, -1))))
+                for one, many in zip(single, batched, strict=True)
+            ]
+            self._batched[names] = function_of([positions], self.data, outputs)
+        return self._batched[names]
 
     @cached_property
+    @in_doubles
     def unconstrain(self) -> Callable[..., Any]:
         """(*one value of each free variable, *data) -> [position]."""
         values = {rv: rv.type() for rv in self.model.free_RVs}
         transforms = self.model.rvs_to_transforms
         pieces = [rv if transforms[rv] is None else transforms[rv].forward(rv, *rv.owner.inputs) for rv in values]
-        position = graph_replace(pt.concatenate([piece.ravel() for piece in pieces]), values)
+        position = graph_replace(pt.concatenate([plain(piece).ravel() for piece in pieces]), values)
         return function_of(list(values.values()), self.data, [position])
 
     @cached_property
+    @in_doubles
     def parts(self) -> Callable[..., Any]:
         """(position, *data) -> [log prior, log likelihood]. Potentials are prior terms beside an observed variable."""
         model = self.model
@@ -95,19 +180,7 @@ class Program:
         outputs = [model.logp(terms, jacobian=False) if terms else pt.zeros(()) for terms in (prior, likelihood)]
         mode = (
             Mode(linker="py", optimizer="fast_run")
-            .excluding("fusion")
+            .excluding("fusion", "BlasOpt", "inplace")
             .including("local_check_parameter_to_ninf_switch")
         )
         return function_of([self._position], self.data, self._at_position(outputs), mode)
-
-
-class Forward:
-    """Random draws of `output`, given `inputs` and `data`."""
-
-    def __init__(self, inputs: list[Tensor], data: Sequence[Tensor], output: Tensor) -> None:
-        self._generators = list(collect_default_updates([output]))
-        self._function = function_of(inputs, [*data, *self._generators], [output])
-
-    def __call__(self, arguments: Sequence[Any], rng: np.random.Generator) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return np.asarray(self._function(*arguments, *rng.spawn(len(self._generators)))[0], dtype=float)

@@ -35,11 +35,12 @@ def _best(density: Density, candidates: np.ndarray) -> np.ndarray:
     return candidates[np.argmax(np.where(np.isfinite(heights), heights, -np.inf))]
 
 
-def typical_position(density: Density, dim: int) -> np.ndarray:
+def typical_position(density: Density, start: np.ndarray) -> np.ndarray:
     """The mode in the sampler's coordinates."""
+    dim = len(start)
     # On a line, a coarse scan costs little and finds the higher of two peaks.
     candidates = np.sinh(np.linspace(-7, 7, 281))[:, None] if dim == 1 else np.empty((0, dim))
-    return _climb(density, _best(density, np.vstack([np.zeros(dim), candidates])), np.eye(dim), 1e-3)
+    return _climb(density, _best(density, np.vstack([start, np.zeros(dim), candidates])), np.eye(dim), 1e-3)
 
 
 def curvature_axes(density: Density, position: np.ndarray) -> np.ndarray:

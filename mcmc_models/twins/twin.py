@@ -66,7 +66,7 @@ class TwinModel(pm.Model):
         for term in [*self.free_RVs, *self.potentials] if vars is None else vars:
             if term in self.free_RVs:
                 stretch = self.rvs_to_transforms[term].log_jac_det(self.rvs_to_values[term]) if jacobian else 0
-                term = logp_at(term, term) + stretch
+                term = logp_at(term, term).sum() + pt.sum(stretch)
             terms.append(term.sum())
         terms = self.replace_rvs_by_values(terms)
         return pt.sum(terms) if sum else terms

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pymc
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.updating.model import Model
 from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.tensors import Unsupported
 from conjcheck.mcmc_models.twins.building import twin_target
 from conjcheck.mcmc_models.user_model import model_target
 from conjcheck.validation.cases.table import TableCase
@@ -31,15 +31,18 @@ def our_pairing(case: TableCase) -> Pairing:
     return Pairing(case.reference, our_twin(case.prior, case.rows), {}, True, forecast)
 
 
+def their_target(model: object, y: np.ndarray | None = None, *, climb: bool = True) -> Target:
+    try:
+        return model_target(model, y, climb=climb)
+    except Unsupported as refusal:
+        raise InputError(str(refusal)) from None
+
+
 def their_pairing(case: TableCase, model: object, names: Names) -> Pairing:
     """Pairs the case with a user's model, or says why the two cannot be compared."""
-    if not isinstance(model, pymc.Model) or not model.free_RVs:
-        raise InputError(f"expected a PyMC model with free variables, not {model!r}")
-    if model.discrete_value_vars:
-        raise InputError(f"the model's parameters must be continuous, and {model.discrete_value_vars[0]} is not")
     # Forward draws of a censored lifetime would be censored too, which the exact predictive is not.
     can_predict = len(case.rows) and np.all(case.rows.columns.get("event", 1))
-    target = model_target(model, case.rows.y if can_predict else None)
+    target = their_target(model, case.rows.y if can_predict else None)
     forecast = _forecast(case.posterior, case.posterior.design_of(case.rows, 0)) if target.predict else None
     pairing = Pairing(case.reference, target, names, False, forecast)
     pairing.points(np.zeros((2, target.dim)))
