@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from conjcheck.validation.results.records import CaseRecord, Results, Sampled, Summary
+from conjcheck.validation.results.records import Answer, CaseRecord, Results, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import interval, keys_text, number, plural
+from conjcheck.validation.wording import chance, interval, keys_text, number, plural
 
 # Past this many cases, only those that need attention are shown in full.
 MOST_IN_FULL = 40
@@ -55,9 +55,15 @@ def _estimate(summary: Summary, spread: float | None = None) -> str:
     return f"{centre} ({interval(summary.lower, summary.upper)})"
 
 
+def _answer_cell(answer: Answer | None, *, named: bool) -> str:
+    return "–" if answer is None else f"P({answer.question}): " * named + chance(answer.probability)
+
+
 def verdicts(results: Results, positions: Sequence[int]) -> Table:
-    rows = []
-    for case in (results.cases[i] for i in positions):
+    rows, answers = [], [results.cases[i].answer for i in positions]
+    asked = next((answer.question for answer in answers if answer), None)
+    one_question = all(answer.question == asked for answer in answers if answer)
+    for case, answer in zip((results.cases[i] for i in positions), answers, strict=True):
         first = next(iter(case.exact.parameters.items()), None) if case.exact else None
         rows.append(
             [
@@ -66,10 +72,13 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table:
                 number(case.resolution, digits=2),
                 f"{case.n:,}" + (f" ({case.left_out:,} left out)" if case.left_out else ""),
                 f"{first[0]}: {_estimate(first[1])}" if first else "–",
-                ", ".join(finding.topic for finding in case.flagged) or "–",
+                *[_answer_cell(answer, named=not one_question)] * bool(asked),
+                ", ".join(dict.fromkeys(finding.topic for finding in case.flagged)) or "–",
             ]
         )
-    return Table("Verdicts", ["Case", "Verdict", "Resolution", "n", "Exact mean (95% interval)", "Advice"], rows)
+    question = [f"P({asked})" if one_question else "Question"] * bool(asked)
+    header = ["Case", "Verdict", "Resolution", "n", "Exact mean (95% interval)", *question, "Advice"]
+    return Table("Verdicts", header, rows)
 
 
 def facts(case: CaseRecord) -> list[tuple[str, str]]:
@@ -81,7 +90,9 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
     entries += [("Known", keys_text(case.known))] if case.known else []
     if case.calibration:
         return [*entries, ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each")]
-    entries += [("Data", f"{plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
+    entries += (
+        [("Data", f"{case.amount or plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
+    )
     if exact := case.exact:
         posterior = keys_text(exact.posterior, digits=7)
         entries.append(("Posterior", posterior if len(posterior) < 400 else "see results.json"))

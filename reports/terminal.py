@@ -8,6 +8,7 @@ from rich.text import Text
 from conjcheck.reports import tables
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.wording import chance
 
 _COLOURS = {Verdict.AGREE: "green", Verdict.DISAGREE: "red", Verdict.INCONCLUSIVE: "yellow", None: ""}
 
@@ -60,6 +61,9 @@ def print_results(console: Console, results: Results) -> None:
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
             _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
+    for case in (cases[i] for i in shown if console.width <= 110):
+        if answer := case.answer:
+            _say(console, f"{case.name}: P({answer.question}) is {chance(answer.probability)}.")
     for note in (f"{case.name}: {note}" for case in cases for note in case.notes if "no group" in note):
         _say(console, note)
     if left_out := sum(case.left_out for case in cases):

@@ -27,6 +27,13 @@ def interval(lower: float | None, upper: float | None) -> str:
     return f"{number(lower, 4 * (upper - lower), 3)} to {number(upper, 4 * (upper - lower), 3)}"
 
 
+def chance(probability: float) -> str:
+    """With the digits that tell it from 0 and from 1, up to a point."""
+    if not 1e-6 <= probability <= 1 - 1e-6:
+        return "below 0.000001" if probability < 0.5 else "above 0.999999"
+    return f"{probability:.{min(6, max(3, 1 - math.floor(math.log10(min(probability, 1 - probability)))))}f}"
+
+
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 

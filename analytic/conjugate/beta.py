@@ -97,6 +97,7 @@ class BetaBinomial(BetaPrior):
     statement = "y ~ Binomial(trials, p); p ~ Beta(alpha, beta)"
     roles: ClassVar[Mapping[str, Domain]] = {"y": COUNT, "trials": COUNT}
     reference_keys: ClassVar = {"alpha": 0.5, "beta": 0.5}
+    unit = "trials"
 
     def impossible(self, rows: Rows) -> Iterable[Impossible]:
         yield "y", rows.y > rows.columns.get("trials", 1), "successes are more than the trials"
@@ -116,13 +117,16 @@ class BetaBinomial(BetaPrior):
 
     def statistic(self, rows: Rows) -> Statistic:
         successes, failures, _ = self._tally(rows)
-        return Statistic(successes, lambda p: stats.binom(int(successes + failures), p))
+        return Statistic(successes, stats.binom, lambda p: {"n": int(successes + failures), "p": p})
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         return self._predictive({"trials": sum(self._tally(rows)[:2])})
 
     def weight(self, rows: Rows) -> dict[str, float]:
         return {"p": self.alpha + self.beta}
+
+    def amount(self, rows: Rows) -> float:
+        return rows.total(rows.columns.get("trials", 1.0))
 
 
 @immutable
@@ -158,7 +162,7 @@ class BetaGeometric(BetaPrior):
         return counts.BetaNegativeBinomial(self._successes, self.alpha, self.beta)
 
     def statistic(self, rows: Rows) -> Statistic:
-        return Statistic(rows.total(rows.y), lambda p: stats.nbinom(rows.n * self._successes, p))
+        return Statistic(rows.total(rows.y), stats.nbinom, lambda p: {"n": rows.n * self._successes, "p": p})
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         return counts.BetaNegativeBinomial(rows.n * self._successes, self.alpha, self.beta)

@@ -25,6 +25,7 @@ from conjcheck.analytic.updating.labelled import Labelled
 class DirichletPrior(Labelled):
     size_limit = "categories"
     reference_keys: ClassVar = {"alpha": 0.5}
+    unit = "trials"
 
     alpha: Any = hyper(NONNEGATIVE, rank=1)
 
@@ -124,6 +125,9 @@ class DirichletPrior(Labelled):
 
     def weight(self, rows: Rows) -> dict[str, float]:
         return {"p": self.alpha.sum()}
+
+    def amount(self, rows: Rows) -> float:
+        return self._tally(rows)[0].sum() if len(rows) else 0.0
 
     def conflict(self, rows: Rows, rng: np.random.Generator) -> Conflict:
         totals, _ = self._tally(rows)

@@ -75,8 +75,8 @@ class GammaFamily(ScalarConjugate):
         """The total of b(y). Under censoring it is judged given the number of events."""
         a, b, _ = self.totals(rows)
         if a == 0:
-            return Statistic(0, lambda theta: stats.poisson(b * self.law.as_rate(theta)))
-        return Statistic(b, lambda theta: stats.gamma(a, scale=1 / self.law.as_rate(theta)))
+            return Statistic(0, stats.poisson, lambda theta: {"mu": b * self.law.as_rate(theta)})
+        return Statistic(b, stats.gamma, lambda theta: {"a": a, "scale": 1 / self.law.as_rate(theta)}, is_scale=True)
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         a, b, _ = self.totals(rows)

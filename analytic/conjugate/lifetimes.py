@@ -17,6 +17,10 @@ from conjcheck.analytic.distributions.base import Distribution
 @immutable
 class ExponentialLikelihood(GammaFamily):
     roles: ClassVar = {"y": NONNEGATIVE, "event": BINARY}
+    unit = "events"
+
+    def amount(self, rows: Rows) -> float:
+        return rows.total(rows["event"])
 
     def _terms(self, rows: Rows) -> tuple[Values, Values, Values]:
         return rows["event"], rows.y, 0.0

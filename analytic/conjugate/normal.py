@@ -86,7 +86,9 @@ class NormalNormal(ScalarConjugate):
         return stats.norm(self.mean, np.hypot(self.sd, self.noise_sd))
 
     def statistic(self, rows: Rows) -> Statistic:
-        return Statistic(rows.centred(rows.y)[0], lambda mu: stats.norm(mu, self.noise_sd / np.sqrt(rows.n)))
+        return Statistic(
+            rows.centred(rows.y)[0], stats.norm, lambda mu: {"loc": mu, "scale": self.noise_sd / np.sqrt(rows.n)}
+        )
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         return stats.norm(self.mean, np.hypot(self.sd, self.noise_sd / np.sqrt(rows.n)))

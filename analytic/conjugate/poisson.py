@@ -27,6 +27,10 @@ from conjcheck.analytic.updating.one_parameter import OneParameter
 class PoissonLikelihood(ScalarConjugate):
     parameter = Variable("rate", Support.POSITIVE)
     roles: ClassVar = {"y": COUNT, "exposure": NONNEGATIVE}
+    unit = "units of exposure"
+
+    def amount(self, rows: Rows) -> float:
+        return rows.total(rows["exposure"])
 
     def impossible(self, rows: Rows) -> Iterable[Impossible]:
         yield "y", (rows.y > 0) & (rows["exposure"] == 0), "events cannot happen over no exposure"
@@ -43,7 +47,7 @@ class PoissonLikelihood(ScalarConjugate):
 
     def statistic(self, rows: Rows) -> Statistic:
         exposure = rows.total(rows["exposure"])
-        return Statistic(rows.total(rows.y), lambda rate: stats.poisson(rate * exposure))
+        return Statistic(rows.total(rows.y), stats.poisson, lambda rate: {"mu": rate * exposure})
 
 
 @immutable
@@ -61,8 +65,7 @@ class GammaPoisson(PoissonLikelihood, GammaPrior):
         return self._events_in(rows.total(rows["exposure"]))
 
     def weight(self, rows: Rows) -> dict[str, float]:
-        exposure = rows.total(rows["exposure"])
-        return {"rate": self.rate * (rows.n / exposure if exposure else 1)}
+        return {"rate": self.rate}
 
 
 @immutable
@@ -133,6 +136,9 @@ class InverseGammaPoisson(PoissonLikelihood):
         if np.ndim(new["exposure"]):
             raise InputError("give one exposure at a time")
         return self._table.compound(lambda rate: self.likelihood(rate, new))
+
+    def weight(self, rows: Rows) -> dict[str, float]:
+        return self._weight_by_quartiles(GammaPoisson.reference(), rows)
 
     def _tempered(self, strength: float) -> Self:
         return self.changed(**{key: strength * getattr(self, key) for key in ("shape", "scale", "events", "exposure")})

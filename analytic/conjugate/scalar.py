@@ -37,7 +37,3 @@ class ScalarConjugate(OneParameter):
     def with_prior(cls, density: Density, **known: Any) -> OneParameter:
         """This likelihood under a prior that is not conjugate."""
         return NonConjugate(density=density, conjugate=cls.reference(**known))
-
-    @classmethod
-    def _solve_interval(cls, lower: float, upper: float, tail: float) -> dict[str, Any]:
-        raise ValueError

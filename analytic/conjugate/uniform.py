@@ -64,7 +64,9 @@ class ParetoUniform(ScalarConjugate):
         return self._largest_of(1)
 
     def statistic(self, rows: Rows) -> Statistic:
-        return Statistic(rows.y[rows.count > 0].max(), lambda upper: stats.powerlaw(rows.n, scale=upper))
+        return Statistic(
+            rows.y[rows.count > 0].max(), stats.powerlaw, lambda upper: {"a": rows.n, "scale": upper}, is_scale=True
+        )
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         return self._largest_of(rows.n)

@@ -84,7 +84,7 @@ class VonMisesVonMises(ScalarConjugate):
     def statistic(self, rows: Rows) -> Statistic:
         """The mean direction, given the resultant's length, which is ancillary."""
         resultant = self._resultant(rows)
-        return Statistic(float(np.angle(resultant)), lambda mu: stats.vonmises(abs(resultant), loc=mu))
+        return Statistic(float(np.angle(resultant)), stats.vonmises, lambda mu: {"kappa": abs(resultant), "loc": mu})
 
     def conflict(self, rows: Rows, rng: np.random.Generator) -> Conflict:
         resultant = self._resultant(rows)

@@ -201,7 +201,7 @@ class WishartFamily(Labelled):
 
         def log_predictive(within: Array, between: Array) -> Values:
             # With fewer rows than columns the scatter has no density, and the rows are their own statistic.
-            volume = (spare - d - 1) / 2 * _log_det(within) if spare >= d and spare != d + 1 else 0
+            volume = rows.n / 2 * _log_det(within) if spare >= d else 0
             return volume - (self.df + rows.n) / 2 * _log_det(np.eye(d) + within + between)
 
         whiten = np.linalg.inv(np.linalg.cholesky(self._scatter))

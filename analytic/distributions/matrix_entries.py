@@ -5,22 +5,64 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.domains import Array, Values
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.distributions.mixture import Compound
 
+# Past this the diagonal all but fixes an off-diagonal entry, and it is the noise that is integrated out.
+_SHARP = 20
+
+
+class _Quadratic:
+    """The distribution of a d + b √d, where d is a diagonal entry, for vectors of a and b."""
+
+    def __init__(self, diagonal: Distribution, a: Values, b: Values) -> None:
+        self._diagonal, (self._a, self._b) = diagonal, np.broadcast_arrays(a, b)
+
+    def _crossings(self, x: Values) -> tuple[Array, Array, Array]:
+        """The two values of d at which the entry is x, or zero for none; and the slope in √d there."""
+        slope = np.sqrt(np.maximum(self._b**2 + 4 * self._a * x, 0))
+        low, high = (
+            np.maximum((side * slope - np.sign(self._a) * self._b) / (2 * np.abs(self._a)), 0) for side in (-1, 1)
+        )
+        return low**2, high**2, slope
+
+    def _tail(self, x: Values, is_between: Array) -> Values:
+        low, high, _ = self._crossings(x)
+        below = self._diagonal.cdf(low)
+        return np.where(is_between, self._diagonal.cdf(high) - below, self._diagonal.sf(high) + below)
+
+    def cdf(self, x: Values) -> Values:
+        return self._tail(x, self._a > 0)
+
+    def sf(self, x: Values) -> Values:
+        return self._tail(x, self._a < 0)
+
+    def logpdf(self, x: Values) -> Values:
+        *crossings, slope = self._crossings(x)
+        density = sum(np.where(d > 0, 2 * np.sqrt(d) * self._diagonal.pdf(d), 0) for d in crossings)
+        return np.log(np.where(slope > 0, density / slope, 0))
+
+    def support(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def rvs(self, random_state: np.random.Generator) -> Values:
+        d = self._diagonal.rvs(self._a.shape, random_state=random_state)
+        return self._a * d + self._b * np.sqrt(d)
+
 
 class _OffDiagonal(Compound):
-    """Given its row's diagonal entry, an off-diagonal one is normal or t. The diagonal is integrated out."""
+    """Given its row's diagonal entry, an off-diagonal one is normal or t. `inner` is the one integrated out."""
 
     def __init__(
-        self, diagonal: Distribution, given: Callable[[Array], Distribution], slope: float, moments: tuple[float, float]
+        self, inner: Distribution, given: Callable[[Array], Distribution], slope: float, moments: tuple[float, float]
     ) -> None:
         # The trapezoid rule over normal scores converges geometrically once a step is narrower than `given`.
         scores = np.linspace(-8, 8, int(np.clip(48 * slope, 161, 20001)))
-        nodes = np.where(scores < 0, diagonal.ppf(stats.norm.cdf(scores)), diagonal.isf(stats.norm.sf(scores)))
+        nodes = np.where(scores < 0, inner.ppf(stats.norm.cdf(scores)), inner.isf(stats.norm.sf(scores)))
         weights = stats.norm.pdf(scores)
-        super().__init__(np.clip(nodes, 1e-150, 1e150), weights / weights.sum(), given)
+        least = 1e-150 if inner.support()[0] == 0 else -1e150
+        super().__init__(np.clip(nodes, least, 1e150), weights / weights.sum(), given)
         self._moments = moments
 
     def mean(self) -> float:
@@ -56,6 +98,8 @@ def wishart_entry(df: float, scale: Array, i: int, j: int) -> Distribution:
         return diagonal
     slope, residual, sharpness = _regression(scale, i, j)
     moments = df * scale[i, j], wishart_covariance(df, scale, np.array([i]), np.array([j])).item()
+    if sharpness > _SHARP:
+        return _OffDiagonal(stats.norm(0, np.sqrt(residual)), lambda z: _Quadratic(diagonal, slope, z), 0, moments)
     return _OffDiagonal(diagonal, lambda d: stats.norm(slope * d, np.sqrt(residual * d)), sharpness, moments)
 
 
@@ -68,6 +112,8 @@ def inverse_wishart_entry(df: float, scale: Array, i: int, j: int) -> Distributi
     spread = np.sqrt(residual / (scale[i, i] * (spare + 2)))
     mean = scale[i, j] / (spare - 1) if spare > 1 else np.inf
     moments = mean, inverse_wishart_covariance(df, scale, np.array([i]), np.array([j])).item()
+    if sharpness > _SHARP:
+        return _OffDiagonal(stats.t(spare + 2, slope, spread), lambda t: _Quadratic(diagonal, t, 0.0), 0, moments)
     # Few degrees of freedom stretch the diagonal's tail over many decades.
     sharpness = (sharpness + 1) * max(1, 8 / (spare + 1))
     return _OffDiagonal(diagonal, lambda d: stats.t(spare + 2, slope * d, spread * d), sharpness, moments)

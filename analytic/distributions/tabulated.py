@@ -30,9 +30,14 @@ class Tabulated(Univariate):
     """
 
     def __init__(
-        self, log_kernel: Callable[[Array], Array], lower: float, upper: float, hints: Iterable[float] = ()
+        self,
+        log_kernel: Callable[[Array], Array],
+        lower: float,
+        upper: float,
+        hints: Iterable[float] = (),
+        tolerance: float = _TOLERANCE,
     ) -> None:
-        self._kernel, self._bounds = log_kernel, (lower, upper)
+        self._kernel, self._bounds, self._tolerance = log_kernel, (lower, upper), tolerance
         anchors = [point for point in (lower, upper, 0.0, *hints) if np.isfinite(point) and lower <= point <= upper]
         self.mode = self._climb(self._ladders(anchors))
         edges = self._ladders([*anchors, self.mode])
@@ -77,7 +82,7 @@ class Tabulated(Univariate):
 
     def _refined(self, edges: Array) -> tuple[Array, Array, float]:
         # Rounding in a large log kernel sets a floor that no refinement gets under.
-        floor = _TOLERANCE + 4 * np.spacing(abs(self._shift))
+        floor = self._tolerance + 4 * np.spacing(abs(self._shift))
         for remaining in range(30, -1, -1):
             left, right = edges[:-1], edges[1:]
             middle = (left + right) / 2

@@ -61,6 +61,9 @@ class BorrowedLikelihood(OneParameter):
     def _estimated_variables(self) -> tuple[Variable, ...]:
         return self.likelihood_model()._estimated_variables()
 
+    def weight(self, rows: Rows) -> dict[str, float]:
+        return self._weight_by_quartiles(self.likelihood_model(), rows)
+
     def improper_because(self) -> None:
         return None
 

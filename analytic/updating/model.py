@@ -30,6 +30,7 @@ class Model(ABC):
     roles: ClassVar[Mapping[str, Domain]]
     wide_role: ClassVar[str | None] = None
     reference_keys: ClassVar[Mapping[str, Any]]
+    unit: ClassVar[str] = "observations"
 
     is_reference: bool = carried(default=False)
 
@@ -166,7 +167,7 @@ class Model(ABC):
 
     @abstractmethod
     def weight(self, rows: Rows) -> dict[str, float]:
-        """How many observations like these the prior is worth, for each variable."""
+        """How much data the prior is worth, in `unit`, for each variable."""
 
     @abstractmethod
     def conflict(self, rows: Rows, rng: np.random.Generator) -> Conflict: ...
@@ -206,9 +207,9 @@ class Model(ABC):
         """Rows of y, split to match `predictive_marginals`."""
         return list(np.moveaxis(y, -1, 0)) if self.wide_role == "y" else [y]
 
-    def completed(self, rows: Rows, rng: np.random.Generator) -> Array:
-        """y, with any censored value replaced by a draw of what it might have been."""
-        return rows.y
+    def amount(self, rows: Rows) -> float:
+        """How much data the rows hold, in `unit`, however they are split."""
+        return rows.n
 
     def blank_rows(self, n: int, rng: np.random.Generator, **design: Any) -> tuple[Self, Rows]:
         """n rows with this design, whose y awaits `simulate`."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -61,24 +61,22 @@ class OneParameter(Model):
         with np.errstate(all="ignore"):
             return self.likelihood(theta, rows.columns).rvs((len(theta), len(rows)), random_state=rng).astype(float)
 
-    def completed(self, rows: Rows, rng: np.random.Generator) -> Array:
-        if "event" not in self.roles:
-            return rows.y
-        lifetime = self.likelihood(self.distribution.rvs(random_state=rng), rows.columns)
-        beyond = lifetime.isf(rng.random(len(rows)) * lifetime.sf(rows.y))
-        return np.where((rows["event"] == 1) | ~np.isfinite(beyond), rows.y, beyond)
-
     def conflict(self, rows: Rows, rng: np.random.Generator) -> Conflict:
         predictive, statistic = self.statistic_predictive(rows), self.statistic(rows)
         if predictive is None:
             return numeric_conflict(self.distribution, statistic, rng)
-        return exact_conflict(predictive, statistic.observed)
+        return exact_conflict(predictive, statistic.observed, statistic.log_stretch)
 
-    def weight(self, rows: Rows) -> dict[str, float]:
-        """Without a conjugate's pseudo-count: the rows that would give a posterior as narrow as this prior."""
-        from_data = self.reference_prior().posterior(rows)
-        if rows.n == 0 or from_data.improper_because():
+    @classmethod
+    def _solve_interval(cls, lower: float, upper: float, tail: float) -> dict[str, Any]:
+        """The keys of the conjugate prior that has `tail` below `lower` and above `upper`."""
+        raise ValueError
+
+    def _weight_by_quartiles(self, conjugate: "OneParameter", rows: Rows) -> dict[str, float]:
+        """For a prior with no pseudo-count of its own: that of the conjugate prior with the same quartiles."""
+        try:
+            with np.errstate(all="ignore"):
+                keys = conjugate._solve_interval(self.distribution.ppf(0.25), self.distribution.ppf(0.75), 0.25)
+        except ValueError:
             return {}
-        name = self.variables[0].name
-        prior, data = (np.ptp(d.ppf([0.25, 0.75])) for d in (self.distribution, from_data.marginals[name]))
-        return {name: rows.n * (data / prior) ** 2}
+        return conjugate.reference_prior().changed(**keys).weight(rows)

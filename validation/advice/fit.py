@@ -1,48 +1,25 @@
-"""Does the likelihood fit? Posterior predictive checks, chosen by the kind of data."""
-
-from collections.abc import Callable
+"""Does the likelihood fit? Predictive checks under the reference posterior, so that a bad prior is not blamed on it."""
 
 import numpy as np
-from scipy import stats
 
+from conjcheck.analytic.conjugate.regression import Regression
 from conjcheck.analytic.core import domains
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.analytic.distributions.tabulated import wrapped
 from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.updating.one_parameter import OneParameter
+from conjcheck.validation.advice import fit_statistics
+from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Finding, FitCheck, PriorCheck
 
-REPLICATES = 1000
 MOST_ROWS = 1000
-_MOST_VALUES = 10_000_000
 FEWEST_ROWS = 4
 MISFIT_BELOW = 0.01
-
-# Each takes values and their standardised residuals, both shaped (data set, row).
-type Statistic = Callable[[Array, Array], Array]
-
-
-def _standard_moment(order: int) -> Statistic:
-    def moment(y: Array, residuals: Array) -> Array:
-        centred = residuals - residuals.mean(axis=1, keepdims=True)
-        squares = centred * centred
-        return (squares * (centred if order == 3 else squares)).mean(axis=1) / squares.mean(axis=1) ** (order / 2)
-
-    return moment
-
-
-_DISPERSION: dict[str, Statistic] = {"dispersion": lambda y, residuals: residuals.var(axis=1)}
-_FOR_COUNTS: dict[str, Statistic] = {
-    **_DISPERSION,
-    "share of zeros": lambda y, residuals: (y == 0).mean(axis=1),
-    "largest residual": lambda y, residuals: residuals.max(axis=1),
-}
-_FOR_MEASUREMENTS: dict[str, Statistic] = {
-    **_DISPERSION,
-    "skewness": _standard_moment(3),
-    "weight of the tails (kurtosis)": _standard_moment(4),
-}
+REPLICATES = 1000
+# A p-value that may lie on either side of the limit is found again from more.
+_IN_DOUBT, _MORE_REPLICATES = (0.002, 0.05), 10_000
+_MOST_VALUES = 10_000_000
 
 
 def _single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
@@ -53,53 +30,77 @@ def _single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     return single.replace(count=np.ones(len(single)))
 
 
-def _on_even_scale(sets: Array, domain: domains.Domain) -> Array:
-    if domain is domains.ANGLE:
-        return wrapped(sets - stats.circmean(sets[1:]))
-    if domain in (domains.POSITIVE, domains.NONNEGATIVE):
-        # A lifetime rounded to zero is only known to be short.
-        return np.log(
-            np.clip(sets, sets[0][sets[0] > 0].min(initial=1e300) / 2 if not sets[0].all() else 1e-300, 1e300)
-        )
-    return sets
+def _measure(posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator) -> dict[tuple[str, str], Array]:
+    """By quantity and statistic: the data's value, then each replicate's."""
+    sets = np.concatenate([rows.y[None], posterior.simulate(posterior.sample(replicates, rng), rows, rng)])
+    domain, found = posterior.roles["y"], dict[tuple[str, str], Array]()
+    names = posterior.predictive_marginals(posterior.new_row())
+    for name, column in zip(names, posterior.predictive_columns(sets), strict=True):
+        if isinstance(posterior, Regression):
+            measured = fit_statistics.of_regression(column, posterior, rows)
+        elif isinstance(posterior, OneParameter) and not np.all(rows.columns.get("event", 1)):
+            measured = fit_statistics.of_censored(column, posterior, rows, rng)
+        elif domain is domains.COUNT:
+            measured = fit_statistics.of_counts(column)
+        else:
+            measured = fit_statistics.of_measurements(column, domain)
+        found |= {(name, statistic): np.nan_to_num(values) for statistic, values in measured.items()}
+    return found
 
 
-def check_fit(check: PriorCheck, posterior: Model, rows: Rows, rng: np.random.Generator) -> None:
-    domain = posterior.roles["y"]
-    if domain in (domains.BINARY, domains.LABEL) or rows.n < FEWEST_ROWS:
-        why = (
-            "there are too few rows"
-            if rows.n < FEWEST_ROWS
-            else "independent labels fit some probabilities whatever they are"
-        )
-        check.findings.append(
-            Finding(topic="fit", flagged=False, sentence=f"The likelihood's fit is not checked: {why}.")
-        )
+def _extremity(values: Array) -> Array:
+    """The distance from the median, where 1 is the 1% point on that side. Ties are not extreme."""
+    low, middle, high = np.quantile(values, [0.01, 0.5, 0.99])
+    reach = np.where(values > middle, high - middle, middle - low)
+    return np.abs(values - middle) / np.where(reach > 0, reach, np.ptp(values) or 1)
+
+
+def _overall(measured: dict[tuple[str, str], Array]) -> tuple[float, tuple[str, str]]:
+    """The share of data sets whose most extreme statistic is as far out as the data's, and which that is."""
+    extremities = np.array([_extremity(values) for values in measured.values()])
+    worst = extremities.max(axis=0)
+    return float(np.mean(worst >= worst[0])), list(measured)[int(extremities[:, 0].argmax())]
+
+
+def _fit_check(quantity: str, statistic: str, values: Array) -> FitCheck:
+    lower, upper = np.quantile(values[1:], [0.025, 0.975])
+    p = min(1.0, 2 * min(np.mean(values >= values[0]), np.mean(values <= values[0])))
+    return FitCheck(quantity=quantity, statistic=statistic, observed=values[0], lower=lower, upper=upper, p=p)
+
+
+def _obstacle(case: TableCase, posterior: Model) -> str | None:
+    if posterior.roles["y"] in (domains.BINARY, domains.LABEL):
+        return "independent labels fit some probabilities whatever they are"
+    if case.rows.n < FEWEST_ROWS:
+        return "there are too few rows"
+    return "the data alone do not determine the parameters" if posterior.improper_because() else None
+
+
+def _not_checked(why: str) -> Finding:
+    return Finding(topic="fit", flagged=False, sentence=f"The likelihood's fit is not checked: {why}.")
+
+
+def check_fit(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> None:
+    posterior = case.prior.reference_prior().posterior(case.rows)
+    if why := _obstacle(case, posterior):
+        check.findings.append(_not_checked(why))
         return
-    rows = _single_rows(rows, min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // rows.y[0].size)), rng)
-    with np.errstate(all="ignore"):
-        replicates = posterior.simulate(posterior.sample(REPLICATES, rng), rows, rng)
-        sets = np.concatenate([posterior.completed(rows, rng)[None], replicates])
-        names, found = posterior.predictive_marginals(posterior.new_row()), []
-        for name, column in zip(names, posterior.predictive_columns(sets), strict=True):
-            values = _on_even_scale(column, domain)
-            spread = values.std(axis=0)
-            residuals = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
-            for label, statistic in (_FOR_COUNTS if domain is domains.COUNT else _FOR_MEASUREMENTS).items():
-                every = np.nan_to_num(statistic(values, residuals))
-                observed, replicated = every[0], every[1:]
-                p = min(1.0, 2 * min(np.mean(every >= observed), np.mean(every <= observed)))
-                lower, upper = np.quantile(replicated, [0.025, 0.975])
-                found.append(
-                    (FitCheck(quantity=name, statistic=label, observed=observed, lower=lower, upper=upper, p=p), every)
-                )
-    check.fit = [fit for fit, _ in found]
-    worst, every = min(found, key=lambda pair: pair[0].p)
-    flagged, subject = worst.p < MISFIT_BELOW, f"the {worst.statistic} of {worst.quantity}"
-    if flagged:
-        side = "higher" if every[0] > np.median(every) else "lower"
-        sentence = f"The likelihood fits badly: {subject} is {side} than in replicated data (p = {worst.p:.2g})."
+    rows = _single_rows(case.rows, min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // case.rows.y[0].size)), rng)
+    measured = _measure(posterior, rows, REPLICATES, rng)
+    if not measured:
+        check.findings.append(_not_checked("there are too few rows"))
+        return
+    p, worst = _overall(measured)
+    more = min(_MORE_REPLICATES, _MOST_VALUES // 4 // rows.y.size)
+    if _IN_DOUBT[0] < p < _IN_DOUBT[1] and more > REPLICATES:
+        measured = _measure(posterior, rows, more, rng)
+        p, worst = _overall(measured)
+    check.fit_p, check.fit = p, [_fit_check(*key, values) for key, values in measured.items()]
+    values, subject = measured[worst], worst[1] if worst[0] == "y" else f"{worst[1]} of {worst[0]}"
+    if p < MISFIT_BELOW:
+        side = "higher" if values[0] > np.median(values) else "lower"
+        sentence = f"The likelihood fits badly: the {subject} is {side} than in replicated data (p = {p:.2g})."
     else:
-        sentence = f"The likelihood passes {len(found)} predictive checks; the least p is {worst.p:.2g}, for {subject}."
-    picture = curves.curve(f"{worst.statistic} of {worst.quantity}", {"replicated": every[1:]}, mark=float(every[0]))
-    check.findings.append(Finding(topic="fit", flagged=flagged, sentence=sentence, curves=[picture]))
+        sentence = f"The likelihood passes its predictive checks (p = {p:.2g}); the {subject} stands out most."
+    picture = curves.curve(subject, {"replicated": values[1:]}, mark=float(values[0]))
+    check.findings.append(Finding(topic="fit", flagged=p < MISFIT_BELOW, sentence=sentence, curves=[picture]))

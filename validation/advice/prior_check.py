@@ -6,28 +6,51 @@ from typing import Any
 import numpy as np
 
 from conjcheck.analytic.distributions.base import describe
+from conjcheck.analytic.updating.conflict import Conflict
 from conjcheck.validation.advice.fit import check_fit
 from conjcheck.validation.advice.sensitivity import check_sensitivity
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import Finding, PriorCheck, Summary
+from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
 from conjcheck.validation.wording import interval, number
 
 CONFLICT_BELOW = 0.01
+_UNBOUNDED = 1e30
+# Kass and Raftery's (1995) words, by the least Bayes factor that earns them.
+_STRENGTH_OF_EVIDENCE = {150: "very strongly", 20: "strongly", 3: "moderately"}
 
 
 def check_prior(case: TableCase, rng: np.random.Generator) -> PriorCheck:
-    check = PriorCheck()
+    check = PriorCheck(weight_unit=case.prior.likelihood_model().unit)
     if case.prior.improper_because():
         sentence = "The prior is improper: it has no interval, predicts no data, and cannot conflict with them."
         check.findings.append(Finding(topic="meaning", flagged=False, sentence=sentence))
     else:
         _explain(check, case)
-        if case.rows.n:
-            _check_conflict(check, case, rng)
+    if not case.rows.n:
+        return check
+    rows = case.rows if case.rows.count.all() else case.rows.take(case.rows.count > 0)
+    if not case.prior.improper_because():
+        _check_conflict(check, case.prior.conflict(rows, rng))
     check_sensitivity(check, case)
-    check_fit(check, case.posterior, case.rows, rng)
+    check.sensitivity[0].conflict_p = check.conflict_p
+    check_fit(check, case, rng)
+    for prior, other in zip(case.alternatives, check.sensitivity[-len(case.alternatives) :], strict=False):
+        if not prior.improper_because():
+            _weigh_alternative(check, other, prior.conflict(rows, rng))
     return check
+
+
+def _range(summary: Summary) -> str:
+    lower, upper = (None if end is None or abs(end) > _UNBOUNDED else end for end in (summary.lower, summary.upper))
+    if lower is not None and upper is not None:
+        return f"from {interval(lower, upper)}"
+    return "in a range that is effectively unbounded"
+
+
+def _ranges(summaries: dict[str, Summary]) -> str:
+    listed = [f"{name} {_range(summary)}" for name, summary in islice(summaries.items(), 3)]
+    return ", ".join(listed) + (f" (and {len(summaries) - 3} more)" if len(summaries) > 3 else "")
 
 
 def _explain(check: PriorCheck, case: TableCase) -> None:
@@ -36,25 +59,25 @@ def _explain(check: PriorCheck, case: TableCase) -> None:
     predictive = prior.predictive_marginals(case.posterior.new_row())
     check.parameters = {name: Summary(**row) for name, row in prior.described.items()}
     check.predictive = {name: Summary(**describe(marginal)) for name, marginal in predictive.items()}
-    weights = prior.weight(case.rows)
-    check.weight = {name: float(weight) if np.isfinite(weight) else None for name, weight in weights.items()}
+    weights = {name: float(weight) for name, weight in prior.weight(case.rows).items() if np.isfinite(weight)}
+    check.weight = dict(weights)
+    sentence = f"With 95% probability the prior puts {_ranges(check.parameters)}"
+    # That a single trial is 0 or 1 is no news.
+    sentence += "" if check.weight_unit == "trials" else f", and a new {_ranges(check.predictive)}"
+    if weights:
+        for_each = [f" for {name}" * (len(prior.variables) > 1) for name in weights]
+        sizes = [f"{number(weight, digits=3)} {check.weight_unit}" for weight in weights.values()]
+        sentence += f"; it weighs as much as {' and '.join(map(str.__add__, sizes, for_each))}"
+        amount = prior.likelihood_model().amount(case.rows)
+        sentence += f", beside {number(amount)} in the data" if amount else ""
+    name, column = next(iter(prior.marginals)), next(iter(predictive))
+    drawn = [(name, prior.marginals[name], check.parameters[name])]
+    drawn += [(f"new {column}", predictive[column], check.predictive[column])]
+    pictures = [curves.curve(title, {"prior": d}) for title, d, summary in drawn if _range(summary).startswith("from")]
+    check.findings.append(Finding(topic="meaning", flagged=False, sentence=f"{sentence}.", curves=pictures))
 
-    def ranges(summaries: dict[str, Summary]) -> str:
-        listed = [f"{name} from {interval(s.lower, s.upper)}" for name, s in islice(summaries.items(), 3)]
-        return ", ".join(listed) + (f" (and {len(summaries) - 3} more)" if len(summaries) > 3 else "")
 
-    worth = " and ".join(f"{number(weight, digits=3)} for {name}" for name, weight in weights.items())
-    sentence = f"With 95% probability the prior puts {ranges(check.parameters)}, and a new {ranges(check.predictive)}"
-    sentence += f"; its weight in observations is {worth}." if worth else "."
-    (name, marginal), (column, predicted) = next(iter(prior.marginals.items())), next(iter(predictive.items()))
-    pictures = [curves.curve(name, {"prior": marginal}), curves.curve(f"new {column}", {"prior": predicted})]
-    check.findings.append(Finding(topic="meaning", flagged=False, sentence=sentence, curves=pictures))
-
-
-def _check_conflict(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> None:
-    rows = case.rows if case.rows.count.all() else case.rows.take(case.rows.count > 0)
-    conflict = case.prior.conflict(rows, rng)
-    check.conflict_p, check.conflict_error = conflict.p, conflict.error
+def _conflict_finding(conflict: Conflict, prior: str) -> Finding:
     flagged = conflict.p < CONFLICT_BELOW
     if conflict.error is None:
         size = f"{conflict.p:.2g}" if conflict.p else "below 1e-300"
@@ -63,11 +86,30 @@ def _check_conflict(check: PriorCheck, case: TableCase, rng: np.random.Generator
     else:
         size = f"{conflict.p:.2g} (simulated, standard error {conflict.error:.1g})"
     verb = "conflict" if flagged else "do not conflict"
-    sentence = f"The data {verb} with the prior: under it, data this surprising have probability {size}."
-    pictures = []
+    sentence = f"The data {verb} with {prior}: under it, data this surprising have probability {size}."
+    return Finding(topic="conflict", flagged=flagged, sentence=sentence)
+
+
+def _check_conflict(check: PriorCheck, conflict: Conflict) -> None:
+    check.conflict_p, check.conflict_error = conflict.p, conflict.error
+    finding = _conflict_finding(conflict, "the prior")
     if conflict.expected is not None and np.isfinite(conflict.observed):
         # The quantiles of our own count distributions cost a long sum each, and draws do for a picture.
         expected: Any = conflict.expected
-        expected = expected.rvs(20_000, rng) if getattr(expected, "discrete", False) else expected
-        pictures = [curves.curve(conflict.label, {"prior": expected}, mark=float(conflict.observed))]
-    check.findings.append(Finding(topic="conflict", flagged=flagged, sentence=sentence, curves=pictures))
+        expected = expected.rvs(20_000, 0) if getattr(expected, "discrete", False) else expected
+        finding.curves = [curves.curve(conflict.label, {"prior": expected}, mark=float(conflict.observed))]
+    check.findings.append(finding)
+
+
+def _weigh_alternative(check: PriorCheck, other: Alternative, conflict: Conflict) -> None:
+    other.conflict_p = conflict.p
+    if conflict.p < CONFLICT_BELOW:
+        check.findings.append(_conflict_finding(conflict, other.name))
+    if other.log_bayes_factor is None:
+        return
+    size = abs(other.log_bayes_factor)
+    how = next((words for least, words in _STRENGTH_OF_EVIDENCE.items() if size >= np.log(least)), "only slightly")
+    better, worse = (other.name, "your prior") if other.log_bayes_factor > 0 else ("your prior", other.name)
+    factor = number(np.exp(size), digits=3) if size < 700 else "over 1e300"
+    sentence = f"The data favour {better} over {worse} {how}, by a Bayes factor of {factor}."
+    check.findings.append(Finding(topic="evidence", flagged=False, sentence=sentence))

@@ -12,11 +12,12 @@ from conjcheck.validation.cases.questions import WIDEST_STRENGTH
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results.curves import MOST_PLOTTED
 from conjcheck.validation.results.records import Alternative, Answer, Finding, PriorCheck, Summary
-from conjcheck.validation.wording import number
+from conjcheck.validation.wording import chance, number
 
 STRENGTHS = {"weaker": 0.25, "stronger": 4.0}
 NOTABLE_SHIFT = 0.5  # posterior sds
-VAGUE_WEIGHT = 0.1  # observations
+# A prior looks vague under this weight, if that is also a small share of the data's.
+VAGUE_WEIGHT, VAGUE_SHARE = 0.1, 0.01
 
 
 def _shift(own: Distribution, other: Distribution) -> float:
@@ -50,19 +51,23 @@ def _centre(summary: Summary) -> str:
     return number(summary.median if summary.mean is None else summary.mean, summary.sd)
 
 
+def _called(other: Alternative) -> str:
+    return other.name if other.name.startswith("alternative") else f"the {other.name} prior"
+
+
 def check_sensitivity(check: PriorCheck, case: TableCase) -> None:
     priors = {"yours": case.prior} | {name: case.prior.tempered(strength) for name, strength in STRENGTHS.items()}
     priors |= {} if case.prior.is_reference else {"reference": case.prior.reference_prior()}
     priors |= {f"alternative {i}": prior for i, prior in enumerate(case.alternatives, 1)}
     evidence = case.prior.evidence(case.rows)
     check.sensitivity = [_alternative(name, prior, case, evidence) for name, prior in priors.items() if prior]
-    others = [other for other in check.sensitivity[1:] if other.shift is not None]
+    others = [other for other in check.plausible if other.shift is not None]
     if others:
         most = max(others, key=lambda other: abs(other.shift or 0))
         flagged = abs(most.shift or 0) > NOTABLE_SHIFT
         sentence = (
-            f"The answer {'depends' if flagged else 'depends little'} on the prior: the largest shift, under the "
-            f"{most.name} prior, is {most.shift:+.2f} posterior sd in {most.shifted_parameter}."
+            f"The answer {'depends' if flagged else 'depends little'} on the prior: the largest shift, under "
+            f"{_called(most)}, is {most.shift:+.2f} posterior sd in {most.shifted_parameter}."
         )
     else:
         flagged, sentence = False, "There is no other prior to compare with; give one as an alternative."
@@ -74,8 +79,9 @@ def check_sensitivity(check: PriorCheck, case: TableCase) -> None:
 
 
 def _warn_if_not_vague(check: PriorCheck, case: TableCase) -> None:
-    flat = case.prior.reference_prior().posterior(case.rows).marginals
-    light = [v for v in case.prior.variables if (check.weight.get(v.name) or np.inf) < VAGUE_WEIGHT]
+    vague = min(VAGUE_WEIGHT, VAGUE_SHARE * case.prior.likelihood_model().amount(case.rows))
+    light = [v for v in case.prior.variables if (check.weight.get(v.name) or np.inf) < vague]
+    flat = case.prior.reference_prior().posterior(case.rows).marginals if light else {}
     shifts = {name: _shift(flat[name], case.posterior.marginals[name]) for v in light for name in v.entries}
     moved = [name for name, shift in shifts.items() if abs(shift) > NOTABLE_SHIFT]
     if moved:
@@ -96,7 +102,7 @@ def _answer(check: PriorCheck, case: TableCase) -> None:
     check.question = Answer(
         question=str(question), probability=probability, threshold=question.threshold, crossing_strength=strength
     )
-    under_each = [other.probability for other in check.sensitivity if other.probability is not None]
+    under_each = [probability, *(other.probability for other in check.plausible if other.probability is not None)]
     if strength is not None:
         crossing = f"it crosses {question.threshold:g} at {number(strength, digits=3)} times your prior's weight"
     elif case.prior.tempered(1.0) is None:
@@ -106,8 +112,8 @@ def _answer(check: PriorCheck, case: TableCase) -> None:
             f"no prior up to {WIDEST_STRENGTH:,.0f} times weaker or stronger takes it across {question.threshold:g}"
         )
     sentence = (
-        f"P({question}) is {probability:.3g} under your prior, and from {min(under_each):.3g} to "
-        f"{max(under_each):.3g} under all those compared; {crossing}."
+        f"P({question}) is {chance(probability)} under your prior, and from {chance(min(under_each))} to "
+        f"{chance(max(under_each))} with the weaker, reference and alternative priors; {crossing}."
     )
     flagged = min(under_each) < question.threshold < max(under_each)
     check.findings.append(Finding(topic="question", flagged=flagged, sentence=sentence))

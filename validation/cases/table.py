@@ -13,7 +13,7 @@ from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import versions
-from conjcheck.validation.wording import plural
+from conjcheck.validation.wording import number, plural
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,16 @@ class TableCase(Case):
             self.draws or {}, [self.data_sha256, priors, about, asdict(settings), self.overrides, versions()]
         )
 
+    def _amount(self) -> str | None:
+        model = self.prior.likelihood_model()
+        amount = model.amount(self.rows)
+        if amount == self.rows.n:
+            return None
+        if "exposure" in model.roles:
+            return f"{plural(self.rows.total(self.rows.y), 'event')} over an exposure of {number(amount, digits=7)}"
+        counted = plural(amount, model.unit.removesuffix("s"))
+        return f"{plural(self.rows.n, 'lifetime')} with {counted}" if "event" in model.roles else counted
+
     def blank_record(self) -> CaseRecord:
         known = plain(self.prior.likelihood_model().given("known"))
         return CaseRecord(
@@ -75,6 +85,7 @@ class TableCase(Case):
             group=self.group,
             stage_of=self.stage_of,
             n=round(self.rows.n),
+            amount=self._amount(),
             left_out=self.left_out,
             prior=self.prior.stated(),
             known=known,

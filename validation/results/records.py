@@ -131,7 +131,7 @@ class Plots(Record):
 
 
 class Finding(Record):
-    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit"]
+    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit", "evidence"]
     flagged: bool
     sentence: str
     curves: list[Curve] = []
@@ -144,6 +144,7 @@ class Alternative(Record):
     shift: Number = None
     shifted_parameter: str | None = None
     log_bayes_factor: Number = None
+    conflict_p: Number = None
     probability: Number = None
     note: str | None = None
 
@@ -152,7 +153,9 @@ class Answer(Record):
     question: str
     probability: float
     threshold: float
-    crossing_strength: Number
+    crossing_strength: Number = None
+    # The standard error, where the probability comes from exact draws.
+    error: Number = None
 
 
 class FitCheck(Record):
@@ -168,12 +171,19 @@ class PriorCheck(Record):
     parameters: dict[str, Summary] = {}
     predictive: dict[str, Summary] = {}
     weight: dict[str, Number] = {}
+    weight_unit: str = "observations"
     conflict_p: Number = None
     conflict_error: Number = None
     sensitivity: list[Alternative] = []
     question: Answer | None = None
     fit: list[FitCheck] = []
+    fit_p: Number = None
     findings: list[Finding] = []
+
+    @property
+    def plausible(self) -> list[Alternative]:
+        """The other priors that someone might hold. Nobody proposed the stronger one, which is only shown."""
+        return [other for other in self.sensitivity[1:] if other.name != "stronger"]
 
 
 class LineFrame(Record):
@@ -212,6 +222,8 @@ class CaseRecord(Record):
     group: str | None = None
     stage_of: str | None = None
     n: int
+    # The data in words, where the number of rows does not say how much there is: "163 trials".
+    amount: str | None = None
     left_out: int = 0
     prior: dict[str, Any]
     known: dict[str, Any] = {}
@@ -229,6 +241,7 @@ class CaseRecord(Record):
     mcmc: Mcmc | None = None
     checks: list[Check] = []
     runs: list[Run] = []
+    question: Answer | None = None
     prior_check: PriorCheck | None = None
     sequential: Sequential | None = None
     calibration: Calibration | None = None
@@ -238,6 +251,11 @@ class CaseRecord(Record):
     def sampler(self) -> str | None:
         """The one that ran, if any did."""
         return self.mcmc.sampler if self.mcmc else self.calibration.sampler if self.calibration else None
+
+    @property
+    def answer(self) -> Answer | None:
+        """Older files hold it with the advice alone."""
+        return self.question or (self.prior_check.question if self.prior_check else None)
 
     @property
     def advice_error(self) -> str | None:

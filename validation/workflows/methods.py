@@ -4,22 +4,25 @@ from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import interval, keys_text, number, plural
+from conjcheck.validation.wording import chance, interval, keys_text, number, plural
 
 
 def methods_sentence(record: CaseRecord) -> str | None:
-    if record.exact is None:
+    if record.exact is None or not record.n:
         return None
     prior = "the reference prior" if record.reference_prior else f"the prior {keys_text(record.prior)}"
     known = f" and known {keys_text(record.known)}" if record.known else ""
     left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
+    data = (record.amount or plural(record.n, "observation")) + left_out
     name, first = next(iter(record.exact.parameters.items()))
     centre = f"median {number(first.median)}" if first.mean is None else f"mean {number(first.mean, first.sd)}"
     model = f"the {record.model} model" + (f" ({record.statement})" if record.statement else "")
     clauses = [
-        f"We fitted {model} to {plural(record.n, 'observation')}{left_out} with {prior}{known}, giving for {name} "
+        f"We fitted {model} to {data} with {prior}{known}, giving for {name} "
         f"a posterior {centre} (95% interval {interval(first.lower, first.upper)})"
     ]
+    if answer := record.answer:
+        clauses.append(f"the posterior probability that {answer.question} was {chance(answer.probability)}")
     if record.mcmc and record.verdict:
         engine = ENGINES.get(record.mcmc.sampler)
         sampler = engine.title if engine else "the supplied draws"
@@ -33,7 +36,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
     if check := record.prior_check:
         if check.conflict_p is not None:
             clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")
-        if shifts := [abs(other.shift) for other in check.sensitivity[1:] if other.shift is not None]:
+        if shifts := [abs(other.shift) for other in check.plausible if other.shift is not None]:
             clauses.append(f"{plural(len(shifts), 'other prior')} moved the estimates by at most {max(shifts):.2f} sd")
         if any(finding.topic == "fit" for finding in record.flagged):
             clauses.append("posterior predictive checks showed that the likelihood fits badly")

@@ -89,3 +89,4 @@ def _advise(record: CaseRecord, case: TableCase, settings: Settings) -> None:
     if settings.task == "prior":
         flagged = record.flagged
         record.reason = flagged[0].sentence if flagged else "Nothing about the prior or the fit needs attention."
+        record.reason = record.reason if case.rows.n else record.prior_check.findings[0].sentence
