@@ -11,7 +11,8 @@ from conjcheck.analytic.solver.lines import quantiles
 from conjcheck.analytic.solver.problem import Problem, Unknown
 from conjcheck.analytic.solver.structure import coordinates
 
-_DROP = 26.0
+_DROP = 24.0
+_STENCIL = np.array([-1.0, 0, 1])[:, None]
 
 
 class Grids(NamedTuple):
@@ -82,27 +83,27 @@ class Scalars:
         centre, scale = (np.repeat(each[:, None], positions.shape[1], axis=1) for each in (self._centre, self._scale))
         top, open_ = np.zeros_like(centre), np.arange(positions.shape[1])
         done = np.zeros(centre.shape, dtype=bool)
-        for _ in range(60):
+        for attempt in range(50):
             c, s = centre[:, open_], scale[:, open_]
-            values = c[:, None] + s[:, None] * np.array([-1.0, 0, 1])[:, None]
-            found = self._density(positions[:, open_], self.at, values)
-            left, middle, right = np.where(np.isnan(found), -np.inf, found).transpose(1, 0, 2)
-            bend, slope = 2 * middle - left - right, (right - left) / 2
-            inside, clear = (middle >= left) & (middle >= right), np.isfinite(bend)
-            finished = done[:, open_] | (inside & (bend > 0.2) & (bend < 6))
-            newton = np.clip(slope / np.maximum(bend, 1e-300), -8, 8)
-            onward = np.where(right > left, 1, -1) * np.where(clear, np.maximum(np.abs(newton), 1), 1)
-            # Beside a cliff the parabola misleads, so a bracket only shrinks.
-            step = np.where(inside, np.where(bend < 6, np.nan_to_num(newton), 0), onward)
-            factor = np.where(inside, np.clip(bend**-0.5, 0.2, 4), np.clip(np.abs(step) / 3, 0.6, 3))
-            factor = np.where(np.isfinite(middle), np.nan_to_num(factor, nan=0.2), 2)
-            step = np.where(np.isfinite(np.maximum(middle, np.maximum(left, right))), step, 0)
-            centre[:, open_], scale[:, open_] = np.where(finished, c, c + s * step), np.where(finished, s, s * factor)
-            top[:, open_], done[:, open_] = middle, finished
-            open_ = open_[~finished.all(axis=0) & np.isfinite(found).any(axis=(0, 1))]
+            found = np.fmax(self._density(positions[:, open_], self.at, c[:, None] + s[:, None] * _STENCIL), -1e300)
+            left, middle, right = found.transpose(1, 0, 2)
+            bend = np.maximum(2 * middle - left - right, 1e-300)
+            newton = (right - left) / (2 * bend)
+            inside, lost = (middle >= left) & (middle >= right), found.max(axis=1) == -1e300
+            # The scale grows until the mode is bracketed. Beside a cliff the parabola misleads, so it only shrinks.
+            step = np.where(inside, newton * (bend < 8), np.sign(right - left) * np.clip(np.abs(newton), 1, 8))
+            fitted = np.clip(bend**-0.5, 0.1, 4) ** (1 if attempt < 12 else 0.5)
+            factor = np.where(
+                inside & ~lost, fitted, np.where(np.abs(step) == 8, 3, np.where(np.abs(step) > 1, 1.2, 2))
+            )
+            was_done = done[:, open_]
+            centre[:, open_], scale[:, open_] = np.where(was_done, c, c + s * step), np.where(was_done, s, s * factor)
+            top[:, open_] = np.where(was_done, top[:, open_], middle)
+            done[:, open_] = finished = was_done | (inside & (bend > 0.15) & (bend < 8))
+            open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]
             if not open_.size:
                 break
-        return centre, scale, top
+        return centre, scale, np.where(top > -1e300, top, np.nan)
 
     def _reach(self, positions: Array, centre: Array, scale: Array, top: Array, drop: float) -> Array:
         """How far the density extends on each side: (scalar, side, position). NaN where it never dies away."""
@@ -116,9 +117,10 @@ class Scalars:
             within = fall < drop
             low, high = np.where(within, r, near[..., open_]), np.where(within, far[..., open_], r)
             near[..., open_], far[..., open_] = low, high
-            guess = r * np.clip(np.nan_to_num(1.25 * drop / np.maximum(fall, 1e-9)) ** 0.5, 0.5, 1)
+            guess = r * np.fmax(np.sqrt(1.25 * drop / fall), 0.5)
             grown = r * np.clip(1.2 * drop / np.maximum(fall, 1e-9), 1.2, 4) * 1.5 ** max(attempt - 2, 0)
             finished = (high < 1.3 * low) | (~within & (fall < 2.2 * drop)) | (attempt > 12) & np.isfinite(high)
+            finished |= np.isnan(top[:, None, open_])
             following = np.where(np.isinf(high), grown, np.where(low > 0, np.sqrt(low * high), guess))
             trial[..., open_] = np.where(finished, high, following)
             open_ = open_[~finished.all(axis=(0, 1))]

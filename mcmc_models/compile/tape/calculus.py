@@ -97,7 +97,7 @@ def _degree(node: Node, args: list[Array]) -> Any:
             return args[0] + args[1]
         case "Sqr":
             return 2 * args[0]
-        case "TrueDiv" | "Walled":
+        case "TrueDiv" | "Walled" | "Trusted":
             return args[0] + BEYOND * args[1]
         case "Switch":
             return BEYOND * args[0] + np.maximum(args[1], args[2])
@@ -130,7 +130,7 @@ def _pulled_back(node: Node, k: int, slope: Node) -> Node | None:
     if not is_elementwise(node):
         slope = spread(slope, node.size)
     match node.op, k:
-        case ("Add", _) | ("Sub" | "Walled", 0):
+        case ("Add", _) | ("Sub" | "Walled" | "Trusted", 0):
             return slope
         case ("Neg", _) | ("Sub", 1):
             return _times(slope, constant(-1))

@@ -47,6 +47,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "RoundHalfAwayFromZero": lambda x: np.trunc(x + np.copysign(0.5, x)),
     # A wall is 0 where its condition holds and -inf elsewhere. Behind one, even a NaN is a density of zero.
     "Wall": lambda holds: np.where(holds, 0.0, -np.inf),
+    # A sum is rounding error where terms of this size have cancelled in it, as log-gammas of huge numbers do.
+    "Trusted": lambda x, size: np.where(size > 1e13 + 1e6 * np.abs(x), np.nan, x),
     "Walled": lambda x, wall: np.where(wall == -np.inf, wall, x + wall),
 }
 

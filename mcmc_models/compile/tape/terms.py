@@ -1,6 +1,7 @@
 """A log density as a weighted sum of its smallest terms, and a quantity as monotone steps on a simpler one."""
 
 from collections.abc import Mapping
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Terms:
     def summed(self, groups: Any = None) -> Node:
         """The sum of all terms or, for each row of a sparse matrix, of those that it marks."""
         total, walls = constant([self.offset] if groups is None else np.zeros(groups.shape[0])), constant(0)
+        is_whole = groups is None
         groups = sparse.csc_array(np.ones((1, self.each.size)) if groups is None else groups, dtype=float)
         start = 0
         for leaf, weight, is_wall in self._leaves:
@@ -40,6 +42,9 @@ class Terms:
             if (used := np.flatnonzero(np.diff(matrix.indptr))).size:
                 part = linear(matrix[:, used] * weight[used], restricted(leaf, used))
                 total, walls = (total, apply("Add", walls, part)) if is_wall else (apply("Add", total, part), walls)
+        if is_whole and (large := [(leaf, weight) for leaf, weight, _ in self._leaves if leaf.op == "GammaLn"]):
+            sizes = (linear(np.abs(weight)[None], apply("Abs", leaf, function=np.abs)) for leaf, weight in large)
+            total = apply("Trusted", total, reduce(partial(apply, "Add"), sizes))
         return apply("Walled", total, walls)
 
 
