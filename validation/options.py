@@ -41,7 +41,9 @@ class Priors:
     """A model and its priors as text. Python states them as objects."""
 
     model: str | None = option("A name from `conjcheck models`.", "NAME")
-    prior: Sequence[Keys] = option("'shape=2, rate=1', or reference. Repeat to compare others.", "KEYS", default=())
+    prior: Sequence[Keys] = option(
+        "'Gamma(2, 1)', 'mean=2, n=1' or reference. Repeat to compare others.", "KEYS", default=()
+    )
     prior_from: str | None = option("Take the posterior in a results.json as the prior.", "FILE")
     prior_case: str | None = option("Which of that file's cases.", "NAME")
     known: Keys | None = option("The likelihood's constants, such as 'noise_sd=0.2'.", "KEYS")
@@ -71,6 +73,7 @@ class Roles:
     exposure: str | None = option("Poisson exposure.", "COLUMN")
     event: str | None = option("1 for an observed lifetime, 0 for a censored one.", "COLUMN")
     count: str | None = option("How many times each row occurred.", "COLUMN")
+    sd: str | None = option("For normal data in summary: the sample sd, with y the mean and count the n.", "COLUMN")
     by: str | None = option("Make a case for each group.", "COLUMN")
 
 

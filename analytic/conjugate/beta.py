@@ -80,6 +80,12 @@ class BetaPrior(ScalarConjugate):
     def _tempered(self, strength: float) -> Self:
         return self.changed(alpha=strength * self.alpha, beta=strength * self.beta)
 
+    def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
+        return {"alpha": mean * n, "beta": n - mean * n}
+
+    def _solve_sd(self, mean: float, sd: float) -> dict[str, float]:
+        return BetaPrior._solve_weight(self, mean, mean * (1 - mean) / sd**2 - 1)
+
     @classmethod
     def _solve_interval(cls, lower: float, upper: float, tail: float) -> dict[str, Any]:
         def beta_for(alpha: float) -> float:
@@ -169,6 +175,9 @@ class BetaGeometric(BetaPrior):
 
     def weight(self, rows: Rows) -> dict[str, float]:
         return {"p": self.alpha / self._successes}
+
+    def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
+        return super()._solve_weight(mean, n * self._successes / mean)
 
 
 @immutable

@@ -85,6 +85,15 @@ class GammaFamily(ScalarConjugate):
     def _events_in(self, exposure: Values) -> Distribution:
         return stats.nbinom(self.shape, self.law.rate / (self.law.rate + exposure))
 
+    def _solve_shape(self, mean: float, shape: float) -> dict[str, float]:
+        return {"shape": shape, self.second_key: mean * (shape - 1) if self.law.inverted else shape / mean}
+
+    def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
+        return self._solve_shape(mean, n * self._row_shape)
+
+    def _solve_sd(self, mean: float, sd: float) -> dict[str, float]:
+        return self._solve_shape(mean, (mean / sd) ** 2 + 2 * self.law.inverted)
+
     @classmethod
     def _solve_interval(cls, lower: float, upper: float, tail: float) -> dict[str, Any]:
         law = GammaLaw.through(lower, upper, tail, inverted=cls.second_key == "scale")

@@ -99,6 +99,12 @@ class NormalNormal(ScalarConjugate):
     def weight(self, rows: Rows) -> dict[str, float]:
         return {"mu": (self.noise_sd / self.sd) ** 2}
 
+    def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
+        return {"mean": mean, "sd": self.noise_sd / np.sqrt(n)}
+
+    def _solve_sd(self, mean: float, sd: float) -> dict[str, float]:
+        return {"mean": mean, "sd": sd}
+
     @classmethod
     def _solve_interval(cls, lower: float, upper: float, tail: float) -> dict[str, Any]:
         return {"mean": (lower + upper) / 2, "sd": (upper - lower) / (2 * stats.norm.isf(tail))}

@@ -67,6 +67,9 @@ class GammaPoisson(PoissonLikelihood, GammaPrior):
     def weight(self, rows: Rows) -> dict[str, float]:
         return {"rate": self.rate}
 
+    def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
+        return {"shape": mean * n, "rate": n}
+
 
 @immutable
 class InverseGammaPoisson(PoissonLikelihood):

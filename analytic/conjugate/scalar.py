@@ -34,6 +34,28 @@ class ScalarConjugate(OneParameter):
         return cls(**solved, **known)
 
     @classmethod
+    def from_mean(cls, mean: float, *, n: float | None = None, sd: float | None = None, **known: Any) -> Self:
+        """The prior with this mean, and either this sd or the weight of `n` trials, exposure or observations."""
+        if (n is None) == (sd is None):
+            raise InputError("give either n or sd beside mean")
+        flat, mean = cls.reference(**known), checked("mean", mean, REAL)
+        lower, upper = BOUNDS[cls.parameter.support]
+        if not lower < mean < upper:
+            raise InputError(f"mean must be a value of {cls.parameter.name} in ({lower:g}, {upper:g}), not {mean:g}")
+        key, size = ("n", n) if sd is None else ("sd", sd)
+        size = checked(key, size, POSITIVE)
+        solved: dict[str, Any] = flat._solve_weight(mean, size) if sd is None else flat._solve_sd(mean, size)
+        if min(value for name, value in solved.items() if name != "mean") <= 0:
+            raise InputError(f"no {cls.name} prior has mean {mean:g} and {key} {size:g}")
+        return cls(**solved, **known)
+
+    def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
+        raise InputError(f"state a {self.name} prior by {' and '.join(self.keys('prior'))}, or by an interval")
+
+    def _solve_sd(self, mean: float, sd: float) -> dict[str, float]:
+        return ScalarConjugate._solve_weight(self, mean, sd)
+
+    @classmethod
     def with_prior(cls, density: Density, **known: Any) -> OneParameter:
         """This likelihood under a prior that is not conjugate."""
         return NonConjugate(density=density, conjugate=cls.reference(**known))

@@ -49,6 +49,20 @@ class Rows:
     def replace(self, **columns: Array) -> "Rows":
         return Rows({**self.columns, **columns})
 
+    def spread_out(self) -> "Rows":
+        """Each summary, of `count` values with mean y and sample sd `sd`, as two rows with those same statistics.
+
+        A normal likelihood cannot tell them from the values that were summarised.
+        """
+        if "sd" not in self.columns:
+            return self
+        above = np.floor(self.count / 2)
+        below = self.count - above
+        step = self["sd"] * np.sqrt(np.maximum(self.count - 1, 0) / np.maximum(self.count * above * below, 1))
+        doubled = {role: np.concatenate([values, values]) for role, values in self.columns.items() if role != "sd"}
+        y = np.concatenate([self.y + step * below, self.y - step * above])
+        return Rows(doubled | {"y": y, "count": np.concatenate([above, below])}, self.missing)
+
     def total(self, values: Values) -> Values:
         """The sum over rows, with their frequency weights."""
         if np.ndim(values) == 0:

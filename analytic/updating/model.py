@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from conjcheck.analytic.core.domains import Array, Domain, Values
+from conjcheck.analytic.core.domains import NONNEGATIVE, REAL, Array, Domain, Values
 from conjcheck.analytic.core.errors import ImproperError, InputError, unknown
 from conjcheck.analytic.core.fields import carried, checked, immutable
 from conjcheck.analytic.core.rows import Impossible, Rows, aligned, as_numbers, complete
@@ -264,19 +264,25 @@ class Model(ABC):
     def bind(self, data: Mapping[str, Any]) -> tuple[Self, Rows]:
         """The model with its labels fixed, and the checked rows."""
         given = {role: values for role, values in data.items() if values is not None}
-        for role in given.keys() - {*self.roles, "count"}:
+        summarised = "sd" in given and self.roles["y"] is REAL and self.wide_role != "y"
+        roles = {**self.roles, **({"sd": NONNEGATIVE} if summarised else {})}
+        for role in given.keys() - {*roles, "count"}:
             raise InputError(f"{self.name} takes no {role}; its data are: {', '.join([*self.roles, 'count'])}")
+        if summarised and "count" not in given:
+            raise InputError("sd needs count too: the number of values behind each mean")
         if given and "y" not in given:
             raise InputError(f"y is needed beside {', '.join(given)}")
         model, given = self._with_labels({"y": []} | given)
-        rows = aligned(given, model.roles, model.wide_role)
-        return model, complete(rows, model.roles, model.impossible(rows))
+        rows = aligned(given, roles, model.wide_role)
+        if summarised:  # a single value has no sd
+            rows = rows.replace(sd=np.where(np.isnan(rows["sd"]) & (rows.count <= 1), 0, rows["sd"]))
+        return model, complete(rows, roles, model.impossible(rows))
 
     def _bind_aloud(self, data: Mapping[str, Any]) -> tuple[Self, Rows]:
         model, rows = self.bind(data)
         if len(rows.missing):
             warnings.warn(f"rows left out for a missing value: {len(rows.missing)}", stacklevel=3)
-        return model, rows
+        return model, rows.spread_out()
 
     def absorb(self, rows: Rows) -> tuple[Self, float]:
         if rows.n == 0:

@@ -71,6 +71,8 @@ def _fit_check(quantity: str, statistic: str, values: Array) -> FitCheck:
 def _obstacle(case: TableCase, posterior: Model) -> str | None:
     if posterior.roles["y"] in (domains.BINARY, domains.LABEL):
         return "independent labels fit some probabilities whatever they are"
+    if case.summarised:
+        return "a mean and an sd do not show the shape of the data"
     if case.rows.n < FEWEST_ROWS:
         return "there are too few rows"
     return "the data alone do not determine the parameters" if posterior.improper_because() else None

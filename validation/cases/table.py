@@ -26,6 +26,8 @@ class TableCase(Case):
     alternatives: Sequence[Model] = ()
     question: Question | None = None
     sequential: bool = False
+    # Whether the rows only stand in for values that were given by their n, mean and sd.
+    summarised: bool = False
     # The sequential case whose first rows these are.
     stage_of: str | None = None
 
@@ -55,6 +57,7 @@ class TableCase(Case):
             self.left_out,
             self.question,
             self.sequential,
+            self.summarised,
             self.stage_of,
         ]
         return digest_of(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.inputs.binding import bound
@@ -17,4 +18,8 @@ def build_cases(request: Request) -> list[TableCase]:
     question = None if asking.question is None else Question.parse(asking.question, asking.threshold, whole.prior)
     whole = replace(whole, question=question, sequential=asking.sequential or bool(asking.sizes))
     cases = [whole] if by is None else groups(whole, by, request)
+    if "sd" in whole.rows.columns:
+        if whole.sequential:
+            raise InputError("rows of n, mean and sd do not say how the values arrived, so they cannot be sequential")
+        cases = [replace(case, rows=case.rows.spread_out(), summarised=True) for case in cases]
     return [staged for case in cases for staged in (case, *stages(case, asking.sizes))] if whole.sequential else cases

@@ -3,20 +3,41 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import MISSING, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from conjcheck.analytic.conjugate.beta import BetaPrior
+from conjcheck.analytic.conjugate.dirichlet import DirichletPrior
+from conjcheck.analytic.conjugate.gamma import GammaPrior, InverseGammaPrior
+from conjcheck.analytic.conjugate.normal import NormalNormal
+from conjcheck.analytic.conjugate.poisson import InverseGammaPoisson
 from conjcheck.analytic.conjugate.scalar import ScalarConjugate
+from conjcheck.analytic.conjugate.uniform import ParetoUniform
+from conjcheck.analytic.conjugate.von_mises import VonMisesVonMises
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.priors.densities import Density
 from conjcheck.analytic.priors.nonconjugate import Mixture, NonConjugate
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.validation.catalogue.registry import PAIRS, find_pair
+from conjcheck.validation.inputs.spelled import Spelled, is_spelled, spelled
 from conjcheck.validation.options import Keys
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import load_results
+
+_CONJUGATE: dict[str, Any] = {
+    "Beta": BetaPrior,
+    "Gamma": GammaPrior,
+    "InverseGamma": (InverseGammaPrior, InverseGammaPoisson),
+    "Normal": NormalNormal,
+    "Pareto": ParetoUniform,
+    "VonMises": VonMisesVonMises,
+    "Dirichlet": DirichletPrior,
+}
+# The families of `Density`, which serve any model with one parameter.
+_TRUNCATED = ("Normal", "StudentT", "Cauchy", "LogNormal", "LogitNormal", "HalfNormal", "HalfCauchy", "Uniform")
 
 
 def parse_keys(what: str, keys: Keys) -> dict[str, Any]:
@@ -41,20 +62,57 @@ def _require(model: type[Model], kinds: tuple[str, ...], keys: Mapping[str, Any]
         raise InputError(f"{model.name} needs a value for {', '.join(absent)}")
 
 
+def _conjugate_family(model: type[Model]) -> str | None:
+    return next((family for family, models in _CONJUGATE.items() if issubclass(model, models)), None)
+
+
+def _spelled_keys(model: type[Model], prior: Spelled) -> dict[str, Any]:
+    family, values = prior.family, list(prior.arguments.values())
+    family, values = ("Gamma", [1, *values]) if family == "Exponential" else (family, values)
+    own = _conjugate_family(model)
+    if family == own:
+        return dict(zip(model.keys("prior"), values, strict=True))
+    if issubclass(model, ScalarConjugate):
+        if family == "Cauchy":
+            return {"family": "student-t", "df": 1, "mu": values[0], "sigma": values[1]}
+        if family in _TRUNCATED:
+            return {"family": family, **prior.arguments}
+    if own is None:
+        keys = ", ".join(model.keys("prior"))
+        raise InputError(f"{model.name} has a joint prior, not one {prior.family}: state it by its keys ({keys})")
+    others = f", or one of {', '.join(_TRUNCATED)}" if issubclass(model, ScalarConjugate) else ""
+    suited = [name for name, pair in PAIRS.items() if _conjugate_family(pair.model) == family]
+    nearest = get_close_matches(model.name, suited, n=1, cutoff=0.7)
+    hint = f". The model {nearest[0]} takes it" if nearest else ""
+    raise InputError(f"{model.name} takes a {own} prior{others}; not {prior.family}{hint}")
+
+
+def prior_keys(name: str, prior: Keys) -> dict[str, Any]:
+    """The keys of a prior however it is written. The reference prior has none."""
+    if _is_reference(prior):
+        return {}
+    return _spelled_keys(find_pair(name).model, spelled(prior)) if is_spelled(prior) else parse_keys("prior", prior)
+
+
+def _is_reference(prior: Keys) -> bool:
+    return isinstance(prior, str) and prior.strip().casefold() == "reference"
+
+
 def build_prior(name: str, prior: Keys, constants: Mapping[str, Any]) -> Model:
     """`constants` are the known values and options. A conjugate prior's keys may include them too."""
     model, constants = find_pair(name).model, dict(constants)
-    reference = isinstance(prior, str) and prior.strip().casefold() == "reference"
-    keys = {} if reference else parse_keys("prior", prior)
+    keys = prior_keys(name, prior)
     if "family" not in keys:
         for key in keys.keys() & set(model.keys("known", "option")):
             if key in constants:
                 raise InputError(f"{key} is given twice")
             constants[key] = keys.pop(key)
     _require(model, ("known", "option"), constants)
-    if reference:
+    if _is_reference(prior):
         return model.reference(**constants)
     form = next((key for key in ("family", "mixture", "interval") if key in keys), None)
+    if issubclass(model, ScalarConjugate) and keys.keys() in ({"mean", "n"}, {"mean", "sd"}):
+        return model.from_mean(**keys, **constants)
     if form is None:
         _require(model, ("prior",), keys)
         return model(**keys, **constants)

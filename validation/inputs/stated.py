@@ -12,7 +12,7 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.inputs.assembly import build_cases
-from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys
+from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys, prior_keys
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.options import DrawFiles, Priors, Settings, Shape, take
 
@@ -40,7 +40,7 @@ def take_priors(options: dict[str, Any], folder: Path = Path()) -> tuple[list[Mo
     shared = first.likelihood_model().given("known", "option")
     others = []
     for keys in stated.prior[stated.prior_from is None :]:
-        own = {} if isinstance(keys, str) and "=" not in keys else parse_keys("prior", keys)
+        own = prior_keys(first.name, keys)
         unstated = shared if "family" in own else {key: value for key, value in shared.items() if key not in own}
         others.append(build_prior(first.name, keys, unstated))
     return [first, *others], by_group
@@ -59,7 +59,7 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableC
     if isinstance(data, dict):
         # Inline columns that are named after a role need no key of their own.
         taken = [name for names in request.roles.values() for name in np.atleast_1d(names)]
-        own = {role: role for role in (*prior.roles, "count") if role in data and role not in taken}
+        own = {role: role for role in (*prior.roles, "count", "sd") if role in data and role not in taken}
         request = replace(request, roles=own | dict(request.roles))
     elif data != "-":
         request = replace(request, data=folder / data)
