@@ -34,7 +34,7 @@ def _on_table(
 ) -> Result:
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
     cases = build_cases(Request.of(_model(prior), data, options, alternatives=alternatives))
-    return Result(run_cases(cases, settings, workers))
+    return Result(run_cases(cases, settings, workers), cases[0].inputs)
 
 
 def check(prior: Model, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
@@ -78,7 +78,9 @@ def compare_model(prior: Model, model: Any, data: Any = None, *, names: Names | 
     if others or case.group is not None:
         raise InputError("a model is of one posterior, so it cannot go with by or sequential")
     require_feasible(case, settings)
-    return Result(results_of([run_case(case, settings, their_pairing(case, model, names or {}))], settings))
+    return Result(
+        results_of([run_case(case, settings, their_pairing(case, model, names or {}))], settings), case.inputs
+    )
 
 
 def calibrate(prior: Model, **options: Any) -> Result:

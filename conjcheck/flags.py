@@ -63,10 +63,13 @@ def of(group: type, *only: str) -> Decorator:
 
 STRICT = click.option("--strict", is_flag=True, help="Exit 4 if there is advice on the prior or the fit.")
 
+OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace files there that conjcheck did not write.")
+
 OUTPUT = together(
     click.option("--resume", is_flag=True, help="Keep the finished work in the report folder, and do the rest."),
     click.option(
         "--out", type=click.Path(path_type=Path), metavar="DIR", help="The report folder.  [default: conjcheck-report]"
     ),
+    OVERWRITE,
     click.option("--json", "as_json", is_flag=True, help="Print results.json; write files only if --out is given."),
 )

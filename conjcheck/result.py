@@ -1,5 +1,6 @@
 """What a check returns."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,8 @@ from conjcheck.validation.results.verdicts import Blame, Verdict
 class Result:
     """One or more cases with their verdicts. With several, `result[name]` is one of them."""
 
-    def __init__(self, results: Results) -> None:
-        self._results = results
+    def __init__(self, results: Results, inputs: Iterable[Path] = ()) -> None:
+        self._results, self._inputs = results, {path.absolute() for path in inputs}
 
     @property
     def _telling(self) -> CaseRecord:
@@ -92,9 +93,12 @@ class Result:
         ]
         return pd.DataFrame(rows, columns=["case", "topic", "flagged", "sentence"])
 
-    def save(self, folder: str | Path = "conjcheck-report") -> Path:
-        """Writes the five report files, and gives the path of report.html."""
-        files.write_all(self._results, Path(folder))
+    def save(self, folder: str | Path = "conjcheck-report", overwrite: bool = False) -> Path:
+        """Writes the five report files, and gives the path of report.html.
+
+        A file that conjcheck did not write is replaced only with `overwrite`, and the table that was read never.
+        """
+        files.ReportFolder(Path(folder), overwrite, self._inputs).write(self._results)
         return Path(folder) / "report.html"
 
     def __getitem__(self, name: str) -> "Result":
@@ -102,7 +106,7 @@ class Result:
         by_name = {case.group: case for case in cases if case.group and not case.stage_of} | {c.name: c for c in cases}
         if name not in by_name:
             raise unknown("case", name, by_name)
-        return Result(self._results.model_copy(update={"cases": [by_name[name]]}))
+        return Result(self._results.model_copy(update={"cases": [by_name[name]]}), self._inputs)
 
     def __bool__(self) -> bool:
         """False unless all that was judged agrees, so that `assert result` cannot pass by accident."""

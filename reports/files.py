@@ -1,37 +1,106 @@
-"""The report folder."""
+"""The report folder, in which only conjcheck's own files are replaced."""
 
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import html, machine, markdown
-from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.records import FORMAT, Results
 from conjcheck.validation.results.storage import write_atomically
+
+_RESULTS = "results.json"
+_GLANCE = 4000  # bytes
+
+
+class _Kind(NamedTuple):
+    """How a file is made, and how it starts and ends in every release, which tells it from a user's own."""
+
+    render: Callable[[Results], str]
+    start: bytes
+    end: bytes = b""
+
 
 # The record comes first: everything else can be made again from it.
 _FILES = {
-    "results.json": machine.results_json,
-    "checks.csv": machine.checks_csv,
-    "junit.xml": machine.junit,
-    "report.md": markdown.report,
-    "report.html": html.report,
+    _RESULTS: _Kind(machine.results_json, rb'\s*\{\s*"format":\s*(?P<format>\d+),\s*"seed":\s*\d+,\s*"versions"'),
+    "checks.csv": _Kind(machine.checks_csv, rb"case,model,verdict,kind,quantity,statistic,outcome,"),
+    "junit.xml": _Kind(machine.junit, rb'<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="conjcheck" '),
+    "report.md": _Kind(markdown.report, rb"# conjcheck report\r?\n", rb"\nSeed \d+\. [^\n]*\s*\Z"),
+    "report.html": _Kind(html.report, rb"(?s)\s*<!doctype html>.*<title>conjcheck: "),
 }
 
 
-def prepare(folder: Path) -> None:
-    """Fails now, and not after the sampling, if the folder cannot be written."""
+def _objection(path: Path) -> str | None:
+    """Why a file is not ours to replace."""
+    kind = _FILES[path.name]
+    with path.open("rb") as file:
+        start = re.match(kind.start, file.read(_GLANCE))
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _GLANCE))
+        if size and not (start and re.search(kind.end, file.read())):
+            return f"{path} was not written by conjcheck, or has been changed since"
+    return f"{path} is from a newer conjcheck" if start and int(start.groupdict().get("format", 0)) > FORMAT else None
+
+
+def _is_same(source: Path, target: Path) -> bool:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / ".probe", "")
-        (folder / ".probe").unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+        return os.path.samestat(os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat(), target.stat())
+    except (OSError, ValueError):
+        return False
 
 
-def write_all(results: Results, folder: Path, *, keep_results: bool = False) -> None:
-    prepare(folder)
-    for name, render in _FILES.items():
+@dataclass
+class ReportFolder:
+    path: Path
+    overwrite: bool = False
+    # The files that were read. A folder stands for its results.json, and - for standard input.
+    inputs: set[Path] = field(default_factory=set)
+    # The names of files that are not to be written.
+    spared: Collection[str] = ()
+
+    def _was_read(self, name: str) -> bool:
+        return any(_is_same(path / _RESULTS if path.is_dir() else path, self.path / name) for path in self.inputs)
+
+    def prepare(self) -> None:
+        """Fails now, and not after the sampling, if the folder cannot be written or a file would be lost."""
         try:
-            if not (keep_results and name == "results.json"):
-                write_atomically(folder / name, render(results))
+            for name in _FILES:
+                if name not in self.spared and (self.path / name).exists():
+                    self._require_replaceable(name)
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
         except OSError as error:
-            raise InputError(f"cannot write {folder / name}: {error.strerror}") from None
+            raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
+
+    def _require_replaceable(self, name: str) -> None:
+        path = self.path / name
+        if not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a file")
+        objection = _objection(path)
+        # Results that serve as the prior are kept under another name.
+        if self._was_read(name) and (objection or name != _RESULTS):
+            raise InputError(f"{path} is an input, and the report would replace it: choose another folder with --out")
+        if objection and not self.overwrite:
+            raise InputError(f"{objection}: choose another folder with --out, or replace it with --overwrite")
+
+    def write(self, results: Results) -> Path | None:
+        """Gives the new name of the earlier results, if they were the prior."""
+        self.prepare()
+        kept = None
+        try:
+            if _RESULTS not in self.spared and self._was_read(_RESULTS):
+                kept = next(path for i in count(1) if not os.path.lexists(path := self.path / f"results-{i}.json"))
+                write_atomically(kept, (self.path / _RESULTS).read_bytes())
+            for name, kind in _FILES.items():
+                if name not in self.spared:
+                    write_atomically(self.path / name, kind.render(results))
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
+        return kept

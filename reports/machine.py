@@ -48,6 +48,10 @@ def junit(results: Results) -> str:
     for case in results.cases:
         element = ElementTree.SubElement(suite, "testcase", classname=printable(case.model), name=printable(case.name))
         if case.verdict in tags:
-            ElementTree.SubElement(element, tags[case.verdict], message=printable(case.reason))
+            # Some CI systems show the message, and others the text.
+            reason = printable(case.reason)
+            ElementTree.SubElement(element, tags[case.verdict], message=reason).text = reason
+        if case.notes:
+            ElementTree.SubElement(element, "system-out").text = "\n".join(map(printable, case.notes))
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

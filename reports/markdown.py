@@ -22,7 +22,7 @@ def _table(table: tables.Table | None) -> list[str]:
 
 def _section(case: CaseRecord) -> list[str]:
     blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
-    blocks += map(_text, case.notes)
+    blocks += map(_text, case.own_notes)
     blocks.append("\n".join(f"- {term}: {_text(text)}" for term, text in tables.facts(case)))
     blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
     if case.prior_check:
@@ -37,6 +37,11 @@ def _section(case: CaseRecord) -> list[str]:
 
 def report(results: Results) -> str:
     verdicts = tables.verdicts(results, tables.listed(results))
-    blocks = ["# conjcheck report", tables.headline(results), *_table(verdicts)]
+    blocks = [
+        "# conjcheck report",
+        tables.headline(results),
+        *map(_text, tables.table_notes(results)),
+        *_table(verdicts),
+    ]
     blocks += [block for position in tables.in_full(results) for block in _section(results.cases[position])]
     return "\n\n".join(filter(None, [*blocks, _text(tables.provenance(results))])) + "\n"

@@ -34,6 +34,15 @@ def headline(results: Results) -> str:
     return text + (f" Advice on the prior or the fit for {flagged:,}." if flagged else "")
 
 
+def table_notes(results: Results) -> list[str]:
+    """What was noted of each table as a whole. Where there are several tables, a case's name tells them apart."""
+    cases = [case for case in results.cases if case.stage_of is None]
+    one_table = len(cases) == 1 or (
+        all(case.group is not None for case in cases) and not any(case.table_notes for case in cases[1:])
+    )
+    return [note if one_table else f"{case.name}: {note}" for case in cases for note in case.table_notes]
+
+
 def listed(results: Results) -> list[int]:
     """The cases' positions in the order shown. In a long list, those that do not agree come first."""
     positions = range(len(results.cases))

@@ -64,7 +64,7 @@ def print_results(console: Console, results: Results) -> None:
     for case in (cases[i] for i in shown if console.width <= 110):
         if answer := case.answer:
             _say(console, f"{case.name}: P({answer.question}) is {chance(answer.probability)}.")
-    for note in (f"{case.name}: {note}" for case in cases for note in case.notes if "no group" in note):
+    for note in tables.table_notes(results):
         _say(console, note)
     if left_out := sum(case.left_out for case in cases):
         _say(console, f"Rows left out for a missing value: {left_out:,}.")

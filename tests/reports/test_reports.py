@@ -93,7 +93,7 @@ def test_a_failed_write_leaves_the_old_files(tmp_path, monkeypatch):
     (tmp_path / "results.json").write_text("old")
     monkeypatch.setattr(os, "replace", full_disk)
     with pytest.raises(cc.InputError, match="No space"):
-        cc.check_prior(cc.GammaPoisson(shape=1, rate=1), y=[1]).save(tmp_path)
+        cc.check_prior(cc.GammaPoisson(shape=1, rate=1), y=[1]).save(tmp_path, overwrite=True)
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"results.json": "old"}
 
 

@@ -5,6 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ class Case(ABC):
     _: KW_ONLY
     source: str | None = None
     notes: Sequence[str] = ()
+    # About the whole table, and so given to the first of its cases alone.
+    table_notes: Sequence[str] = ()
+    # The files that were read, which no report may replace.
+    inputs: Sequence[Path] = ()
     draws: Mapping[str, Array] | None = None
     # The case file's own sampler, samples and so on.
     overrides: Mapping[str, Any] = field(default_factory=dict)

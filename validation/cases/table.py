@@ -11,7 +11,7 @@ from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.validation.cases.case import Case, digest_of
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records import Absorbed, CaseRecord
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.wording import number, plural
 
@@ -30,6 +30,8 @@ class TableCase(Case):
     summarised: bool = False
     # The sequential case whose first rows these are.
     stage_of: str | None = None
+    # The size and hash of each table that went into a stored prior.
+    in_prior: Sequence[tuple[int, str]] = ()
 
     @cached_property
     def reference(self) -> Updated:
@@ -53,6 +55,8 @@ class TableCase(Case):
             self.name,
             self.source,
             self.notes,
+            self.table_notes,
+            self.in_prior,
             self.group,
             self.left_out,
             self.question,
@@ -82,9 +86,12 @@ class TableCase(Case):
             statement=self.prior.statement,
             source=self.source,
             notes=[
+                *self.table_notes,
                 *self.notes,
                 *[f"{plural(self.left_out, 'row')} with a missing value left out."] * bool(self.left_out),
             ],
+            table_notes=list(self.table_notes),
+            in_prior=[Absorbed(n=n, data_sha256=digest) for n, digest in self.in_prior],
             group=self.group,
             stage_of=self.stage_of,
             n=round(self.rows.n),

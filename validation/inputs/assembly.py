@@ -1,6 +1,7 @@
 """From a request to its cases: read the columns, bind them to the prior, and split the result."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.questions import Question
@@ -16,7 +17,8 @@ def build_cases(request: Request) -> list[TableCase]:
         whole = bound(request, columns)
     asking, by = request.asking, columns.get("by")
     question = None if asking.question is None else Question.parse(asking.question, asking.threshold, whole.prior)
-    whole = replace(whole, question=question, sequential=asking.sequential or bool(asking.sizes))
+    inputs = [Path(request.data)] if isinstance(request.data, str | Path) else []
+    whole = replace(whole, inputs=inputs, question=question, sequential=asking.sequential or bool(asking.sizes))
     cases = [whole] if by is None else groups(whole, by, request)
     if "sd" in whole.rows.columns:
         if whole.sequential:

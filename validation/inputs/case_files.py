@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import Field
+from dataclasses import Field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -65,7 +65,7 @@ def read_case_file(path: Path) -> list[TableCase]:
                 raise InputError("an earlier case has this name")
         except InputError as error:
             raise InputError(f"{path}, case {table.get('name', position)!r}: {error}") from None
-        cases += found
+        cases += [replace(case, inputs=[*case.inputs, path]) for case in found]
     return cases
 
 

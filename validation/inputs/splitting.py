@@ -32,7 +32,8 @@ def groups(whole: TableCase, by: Any, request: Request) -> list[TableCase]:
     left_out = pd.Series(labels.codes[rows.missing]).value_counts()
     ungrouped = int((labels.codes < 0).sum())
     prefix = f"{column} = " if isinstance(column, str) else ""
-    cases = []
+    cases: list[TableCase] = []
+    notes = [*whole.table_notes, *[f"{plural(ungrouped, 'row')} with no group left out."] * bool(ungrouped)]
     for code, category in enumerate(labels.categories):
         group = label_text(category)
         if request.group_priors and group not in request.group_priors:
@@ -45,8 +46,7 @@ def groups(whole: TableCase, by: Any, request: Request) -> list[TableCase]:
                 rows=rows.take(members.get(code, slice(0))),
                 left_out=int(left_out.get(code, 0)),
                 group=group,
-                # Said once, since these rows belong to no case.
-                notes=[f"{plural(ungrouped, 'row')} with no group left out."] if ungrouped and not code else [],
+                table_notes=[] if cases else notes,
             )
         )
     return cases

@@ -12,6 +12,7 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.inputs.assembly import build_cases
+from conjcheck.validation.inputs.history import with_history
 from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys, prior_keys
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.options import DrawFiles, Priors, Settings, Shape, take
@@ -63,7 +64,10 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableC
         request = replace(request, roles=own | dict(request.roles))
     elif data != "-":
         request = replace(request, data=folder / data)
-    cases = [replace(case, overrides=overrides) for case in build_cases(request)]
+    read = [folder / path for path in (*files.draws, given.get("prior_from")) if path]
+    cases = [replace(case, overrides=overrides, inputs=[*case.inputs, *read]) for case in build_cases(request)]
+    if given.get("prior_from"):
+        cases = with_history(cases, folder / given["prior_from"], given.get("prior_case"))
     if not files.draws:
         return cases
     if "by" in options or len(cases) > 1:

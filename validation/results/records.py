@@ -214,6 +214,13 @@ class Calibration(Record):
     sampler: str | None = None
 
 
+class Absorbed(Record):
+    """A table that went into a stored prior."""
+
+    n: int
+    data_sha256: str
+
+
 class CaseRecord(Record):
     name: str
     model: str
@@ -236,6 +243,8 @@ class CaseRecord(Record):
     blame: Blame | None = None
     error: str | None = None
     notes: list[str] = []
+    table_notes: list[str] = []  # those of `notes` that are about the whole table, not this group
+    in_prior: list[Absorbed] = []
     methods: str | None = None
     exact: Exact | None = None
     mcmc: Mcmc | None = None
@@ -246,6 +255,10 @@ class CaseRecord(Record):
     sequential: Sequential | None = None
     calibration: Calibration | None = None
     plots: Plots | None = None
+
+    @property
+    def own_notes(self) -> list[str]:
+        return [note for note in self.notes if note not in self.table_notes]
 
     @property
     def sampler(self) -> str | None:

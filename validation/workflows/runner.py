@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.case import Case
@@ -84,8 +86,10 @@ def run_cases(
     cases = [c for c in cases if settings.task == "check" or not (isinstance(c, TableCase) and c.stage_of)]
     for case in cases:
         require_feasible(case, settings)
-    stored = {index: journal.get(case.fingerprint(settings)) for index, case in enumerate(cases)}
-    records = {index: CaseRecord.model_validate(entry) for index, entry in stored.items() if entry}
+    records = {}
+    for index, case in enumerate(cases):
+        with suppress(ValidationError):
+            records[index] = CaseRecord.model_validate(journal.get(case.fingerprint(settings)))
     progress(len(records))
     pending = [(index, case) for index, case in enumerate(cases) if index not in records]
     if workers.jobs is None and settings.task != "check" and len(pending) <= _FEW_WITHOUT_MCMC:

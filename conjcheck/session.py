@@ -1,0 +1,103 @@
+"""What the commands share: where work runs, its progress, and where the results go."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.reports import machine, terminal
+from conjcheck.reports.files import ReportFolder
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.execution.journal import Journal
+from conjcheck.validation.execution.workers import Progress, Workers
+from conjcheck.validation.options import Settings, take
+from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.workflows.runner import require_feasible, run_cases
+
+type Flags = dict[str, Any]
+
+_STATUS = {Verdict.DISAGREE: 1, Verdict.INCONCLUSIVE: 3}
+_ADVICE_UNDER_STRICT = 4
+
+
+def console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 160)
+
+
+@contextmanager
+def _progress(total: int, noun: str) -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a line every ten seconds."""
+    if sys.stderr.isatty():
+        import rich.progress
+
+        columns = (*rich.progress.Progress.get_default_columns()[:2], rich.progress.MofNCompleteColumn())
+        with rich.progress.Progress(
+            *columns, rich.progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True
+        ) as bar:
+            task = bar.add_task(noun, total=total)
+            yield lambda count: bar.advance(task, count)
+        return
+    done, last = 0, time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal done, last
+        done += count
+        if time.monotonic() - last > 10:
+            last = time.monotonic()
+            print(f"{done:,} of {total:,} {noun}", file=sys.stderr, flush=True)
+
+    yield advance
+
+
+class Session:
+    """Takes the flags that say how to run and where the results go."""
+
+    def __init__(self, flags: Flags) -> None:
+        self.as_json, self.strict, self.resume = (flags.pop(key, False) for key in ("as_json", "strict", "resume"))
+        out = flags.pop("out", None if self.as_json else Path("conjcheck-report"))
+        overwrite = flags.pop("overwrite", False)
+        self.folder = ReportFolder(out, overwrite) if out else None
+        self.workers = Workers(**take(flags, Workers))
+        if self.resume and self.folder is None:
+            raise InputError("--resume with --json needs --out, the folder that holds the finished work")
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Names files that were read. `run_cases` adds its cases' own."""
+        if self.folder:
+            self.folder.inputs.update(inputs)
+
+    def run(self, work: Callable[[Journal, Progress], Results], total: int, noun: str) -> int:
+        if self.folder:
+            self.folder.prepare()
+        journal = Journal(self.folder.path if self.folder else None, resume=self.resume)
+        with _progress(total, noun) as progress, redirect_stdout(sys.stderr):
+            results = work(journal, progress)
+        status = self.finish(results)
+        journal.clear()
+        return status
+
+    def run_cases(self, cases: Sequence[Case], settings: Settings) -> int:
+        # Bad input must not leave an empty report folder behind.
+        for case in cases:
+            require_feasible(case, settings)
+            self.protect(case.inputs)
+        return self.run(lambda *tracking: run_cases(cases, settings, self.workers, *tracking), len(cases), "cases")
+
+    def finish(self, results: Results) -> int:
+        if self.folder and (kept := self.folder.write(results)):
+            print(f"The earlier results are kept as {kept}.", file=sys.stderr)
+        if self.as_json:
+            sys.stdout.buffer.write(machine.results_json(results).encode())
+        else:
+            sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+            terminal.print_results(console(), results)
+            assert self.folder
+            print(f"Report: {self.folder.path / 'report.html'}")
+        advised = self.strict and any(case.flagged for case in results.cases)
+        return _STATUS.get(results.verdict or Verdict.AGREE, _ADVICE_UNDER_STRICT if advised else 0)
