@@ -83,6 +83,7 @@ class Reading:
     decimal: Literal[".", ","] | None = option("The decimal mark, where a file is ambiguous.")
     sheet: str | None = option("The sheet of an xlsx file.", "NAME")
     encoding: str | None = option("The encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
+    keep_totals: bool = option("Read what looks like a row of totals as data.", default=False)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from conjcheck.validation.inputs.splitting import groups, stages
 
 
 def build_cases(request: Request) -> list[TableCase]:
-    with columns_of(request) as columns:
-        whole = bound(request, columns)
+    with columns_of(request) as (columns, table):
+        whole = bound(request, columns, table)
     asking, by = request.asking, columns.get("by")
     question = None if asking.question is None else Question.parse(asking.question, asking.threshold, whole.prior)
     inputs = [Path(request.data)] if isinstance(request.data, str | Path) else []

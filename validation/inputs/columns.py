@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,8 +9,9 @@ import pandas as pd
 from conjcheck.analytic.core import domains
 from conjcheck.analytic.core.errors import InputError, RowError
 from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.tables.cells import as_labels, parse_numbers
-from conjcheck.validation.tables.files import Table, from_columns, from_frame, read_table
+from conjcheck.validation.tables.cells import as_labels
+from conjcheck.validation.tables.files import read_table
+from conjcheck.validation.tables.table import Table
 
 
 def _column_names(request: Request) -> dict[str, list[str]]:
@@ -37,39 +37,29 @@ def _is_text(request: Request, role: str) -> bool:
 
 def _open(request: Request, names: Mapping[str, list[str]]) -> Table:
     wanted = list(dict.fromkeys(name for columns in names.values() for name in columns))
-    if isinstance(request.data, pd.DataFrame):
-        return from_frame(request.data, wanted)
-    if isinstance(request.data, Mapping):
-        return from_columns(request.data, wanted)
-    if not isinstance(request.data, str | Path):
-        raise InputError("data must be a path, a DataFrame or a mapping of columns")
     text = {name for role, columns in names.items() if _is_text(request, role) for name in columns}
-    numeric = [] if request.reading.decimal == "," else [name for name in wanted if name not in text]
-    return read_table(request.data, wanted, numeric, sheet=request.reading.sheet, encoding=request.reading.encoding)
+    return read_table(request.data, request.reading, wanted, [name for name in wanted if name not in text])
 
 
 def _values(request: Request, table: Table, role: str, columns: list[str]) -> Any:
     if _is_text(request, role):
-        return as_labels(table.columns[columns[0]])
-    parsed = {
-        name: parse_numbers(role, i, table.columns[name], request.reading.decimal, semicolons=table.semicolons)
-        for i, name in enumerate(columns)
-    }
+        return as_labels(table.columns[columns[0]], role)
+    parsed = {name: table.numbers(name, role, i) for i, name in enumerate(columns)}
     return pd.DataFrame(parsed) if role == request.prior.wide_role else parsed[columns[0]]
 
 
 @contextmanager
-def columns_of(request: Request) -> Iterator[dict[str, Any]]:
-    """Values by role. An error in using them is reworded to name the file, line and column."""
+def columns_of(request: Request) -> Iterator[tuple[dict[str, Any], Table | None]]:
+    """Values by role, and their table. An error in using them is reworded to name the file, line and column."""
     if request.data is None:
         if any(isinstance(value, str) for value in request.roles.values()):
             raise InputError("a column's name needs the table too: pass it as data")
-        yield dict(request.roles)
+        yield dict(request.roles), None
         return
     names = _column_names(request)
     table = _open(request, names)
     try:
-        yield {role: _values(request, table, role, columns) for role, columns in names.items()}
+        yield {role: _values(request, table, role, columns) for role, columns in names.items()}, table
     except RowError as error:
         raise InputError(f"{table.place(error.row, names[error.role][error.column])}: {error.problem}") from None
     except InputError as error:

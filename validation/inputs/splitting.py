@@ -13,7 +13,7 @@ from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import whole_number
-from conjcheck.validation.tables.cells import as_labels
+from conjcheck.validation.tables.cells import as_labels, lookalikes
 from conjcheck.validation.wording import plural
 
 _USUAL_STAGES = (1, 10, 100, 1000, 10_000)
@@ -21,7 +21,7 @@ _USUAL_STAGES = (1, 10, 100, 1000, 10_000)
 
 def groups(whole: TableCase, by: Any, request: Request) -> list[TableCase]:
     column, name = request.roles["by"], request.asking.name
-    labels, rows = pd.Categorical(as_labels(pd.Series(by))).remove_unused_categories(), whole.rows
+    labels, rows = pd.Categorical(as_labels(pd.Series(by), "by")).remove_unused_categories(), whole.rows
     if len(labels) != len(rows) + len(rows.missing):
         raise InputError(f"by has {len(labels)} rows, but y has {len(rows) + len(rows.missing)}")
     require_within("groups", len(labels.categories))
@@ -34,6 +34,7 @@ def groups(whole: TableCase, by: Any, request: Request) -> list[TableCase]:
     prefix = f"{column} = " if isinstance(column, str) else ""
     cases: list[TableCase] = []
     notes = [*whole.table_notes, *[f"{plural(ungrouped, 'row')} with no group left out."] * bool(ungrouped)]
+    notes += lookalikes("by", labels.categories)
     for code, category in enumerate(labels.categories):
         group = label_text(category)
         if request.group_priors and group not in request.group_priors:

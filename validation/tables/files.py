@@ -2,51 +2,24 @@
 
 import io
 import sys
-import warnings
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from conjcheck.analytic.core import limits
-from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.limits import require_within
+from conjcheck.validation.options import Reading
 from conjcheck.validation.tables.delimited import Delimited
-from conjcheck.validation.tables.headers import HEADER_WITHIN, column_positions, header_rank, refuse_totals
+from conjcheck.validation.tables.grid import CHUNK, Grid
+from conjcheck.validation.tables.headers import column_positions
+from conjcheck.validation.tables.table import Table, table_of
+from conjcheck.validation.tables.workbooks import sheet_grid
 
-
-@dataclass(frozen=True)
-class Table:
-    """The wanted columns, under the names by which they were asked for."""
-
-    name: str
-    columns: pd.DataFrame  # its index is the line in the file, where there are lines
-    has_lines: bool = False
-    semicolons: bool = False
-
-    def place(self, row: int, column: str) -> str:
-        line = f" (line {self.columns.index[row]})" if self.has_lines else ""
-        return f"{self.name}, row {row + 1}{line}, column {column!r}"
-
-
-def from_frame(frame: pd.DataFrame, wanted: Collection[str], name: str = "data") -> Table:
-    try:
-        positions = column_positions(list(frame.columns), wanted)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-    return Table(
-        name, pd.DataFrame({column: frame.iloc[:, i].reset_index(drop=True) for column, i in positions.items()})
-    )
-
-
-def from_columns(columns: Mapping[str, Any], wanted: Collection[str]) -> Table:
-    try:
-        frame = pd.DataFrame(dict(columns))
-    except (ValueError, TypeError):
-        raise InputError("data must be columns of equal length") from None
-    return from_frame(frame, wanted)
+type Source = str | Path | pd.DataFrame | Mapping[str, Any]
 
 
 def read_bytes(source: str | Path) -> bytes:
@@ -59,71 +32,72 @@ def read_bytes(source: str | Path) -> bytes:
         raise InputError(error.strerror or str(error)) from None
 
 
-def read_table(
-    source: str | Path,
-    wanted: Collection[str],
-    numeric: Collection[str] = (),
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> Table:
-    """`numeric` columns are parsed on the way in where they are plain numbers, which is much faster."""
-    name = "standard input" if str(source) == "-" else str(source)
+def _by_position(frame: pd.DataFrame, first_row: int = 1) -> pd.DataFrame:
+    """Labels in the index come last, as columns without a name, since one may say Total."""
+    columns = [cells.reset_index(drop=True) for _, cells in frame.items()]
+    levels = (frame.index.get_level_values(level) for level in range(frame.index.nlevels))
+    columns += [pd.Series(labels) for labels in levels if labels.dtype.kind == "O"]
+    return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(
+        range(first_row, first_row + len(frame)) if columns else []
+    )
+
+
+def _frame_grid(source: pd.DataFrame | Mapping[str, Any]) -> Grid:
     try:
-        content = read_bytes(source)
-        if content.startswith(b"PAR1"):
-            return _parquet(name, content, wanted)
-        if content.startswith(b"PK\x03\x04"):
-            return _workbook(name, content, wanted, sheet)
-        if content.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError("this is an old or protected Excel file: save it as xlsx or CSV")
-        text = Delimited(content, wanted, encoding)
-        columns = text.read(column_positions(text.header, wanted), numeric)
-        return Table(name, columns, has_lines=True, semicolons=text.separator == ";")
+        frame = source if isinstance(source, pd.DataFrame) else pd.DataFrame(dict(source))
+    except (ValueError, TypeError):
+        raise InputError("the columns must be of equal length") from None
+    return Grid(list(frame.columns), lambda _: [_by_position(frame)])
+
+
+def _parquet_grid(content: bytes) -> Grid:
+    import pyarrow.parquet
+
+    @contextmanager
+    def reading() -> Iterator[None]:
+        try:
+            yield
+        except (pyarrow.ArrowException, OSError) as error:
+            raise InputError(f"not a readable Parquet file: {error}") from None
+
+    def chunks(_: Collection[int]) -> Iterator[pd.DataFrame]:
+        with reading():
+            table = file.read().replace_schema_metadata()
+            for start in range(0, len(table), CHUNK):
+                yield _by_position(table.slice(start, CHUNK).to_pandas(), start + 1)
+
+    with reading():
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
+    limits.require_within("rows", file.metadata.num_rows)
+    return Grid(file.schema_arrow.names, chunks)
+
+
+def grid_of(source: Source, reading: Reading, wanted: Collection[str] = (), numeric: Collection[str] = ()) -> Grid:
+    if isinstance(source, pd.DataFrame | Mapping):
+        return _frame_grid(source)
+    content = read_bytes(source)
+    if content.startswith(b"PAR1"):
+        return _parquet_grid(content)
+    if content.startswith(b"PK\x03\x04"):
+        return sheet_grid(content, reading.sheet, wanted, numeric)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("this is an old or protected Excel file: save it as xlsx or CSV")
+    return Delimited(content, wanted, reading.encoding, numeric).grid()
+
+
+@contextmanager
+def named(source: Source) -> Iterator[str]:
+    """Gives the source's name, and starts any error with it."""
+    if not isinstance(source, str | Path | pd.DataFrame | Mapping):
+        raise InputError("data must be a path, a DataFrame or a mapping of columns")
+    name = "data" if not isinstance(source, str | Path) else "standard input" if str(source) == "-" else str(source)
+    try:
+        yield name
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _parquet(name: str, content: bytes, wanted: Collection[str]) -> Table:
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(content))
-        limits.require_within("rows", file.metadata.num_rows)
-        header = file.schema_arrow.names
-        stored = {column: header[i] for column, i in column_positions(header, wanted).items()}
-        table = file.read(list(set(stored.values())))
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"not a readable Parquet file: {error}") from None
-    return Table(name, pd.DataFrame({column: table[key].to_pandas() for column, key in stored.items()}))
-
-
-def _workbook(name: str, content: bytes, wanted: Collection[str], sheet: str | None) -> Table:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            sheets = pd.read_excel(
-                io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-            )
-    except Exception as error:  # openpyxl raises whatever its XML and zip readers do
-        raise InputError(f"not a readable xlsx file: {error}") from None
-    if sheet is not None:
-        if sheet not in sheets:
-            raise unknown("sheet", sheet, sheets)
-        sheets = {sheet: sheets[sheet]}
-    ranks = {
-        (title, line): header_rank(cells, wanted)
-        for title, frame in sheets.items()
-        for line, cells in enumerate(frame.head(HEADER_WITHIN).to_numpy().tolist())
-    }
-    if not ranks:
-        raise InputError("the workbook is empty")
-    if len(holders := {title for (title, _), rank in ranks.items() if rank[0] == len(wanted)}) > 1:
-        raise InputError(f"several sheets have these columns; choose one with --sheet: {', '.join(sorted(holders))}")
-    title, line = max(ranks, key=ranks.__getitem__)
-    positions = column_positions(list(sheets[title].iloc[line]), wanted)
-    body = sheets[title].iloc[line + 1 :]
-    body = body[body.map(lambda cell: str(cell).strip() != "").any(axis=1)]
-    body.index += 1
-    if len(body):
-        refuse_totals(body.iloc[-1], body.index[-1])
-    return Table(name, pd.DataFrame({column: body[i] for column, i in positions.items()}), has_lines=True)
+def read_table(source: Source, reading: Reading, wanted: Collection[str], numeric: Collection[str]) -> Table:
+    with named(source) as name:
+        grid = grid_of(source, reading, wanted, numeric)
+        return table_of(name, grid, column_positions(grid.names, wanted), numeric, reading)

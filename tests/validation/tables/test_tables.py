@@ -44,7 +44,9 @@ def test_variants_give_the_clean_result(cases_from, variant):
     cases = cases_from("exact", "table", *flags)
     found = [(case["group"], case["n"], case["left_out"], case["exact"]["posterior"]["mean"]) for case in cases]
     assert found == [("Bonn", 1, 0, 2.25), ("Köln", 2, 0, -1.25)]
-    assert cases == cases_from("exact", "-", *flags, stdin=CLEAN.encode())
+    clean = cases_from("exact", "-", *flags, stdin=CLEAN.encode())
+    aside = {"notes": None, "table_notes": None, "fingerprint": None}
+    assert [case | aside for case in cases] == [case | aside for case in clean]
 
 
 @pytest.mark.parametrize(
