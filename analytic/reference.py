@@ -34,6 +34,8 @@ class Reference(ABC):
     source: Literal["independent", "model"] = "independent"
     # A bound on the error of every marginal CDF.
     error: float = 0.0
+    # False where only the marginals are known, and `sample` draws each by itself.
+    is_joint: bool = True
 
     @abstractmethod
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:

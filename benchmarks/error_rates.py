@@ -1,21 +1,26 @@
-"""How often the verdict is wrong, beside two common checks on the same draws. Prints a Markdown table."""
+"""How often the verdict is wrong. Prints Markdown tables."""
 
 import argparse
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import stats
 
-from benchmarks.scenarios import SCENARIOS
-from conjcheck.analytic.core.variables import Params, flatten
-from conjcheck.analytic.updating.model import Model
+import conjcheck as cc
+from benchmarks import real_samplers
+from benchmarks.scenarios import MEAN, SCENARIOS, normal
+from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws import Examined, control, examine
 from conjcheck.validation.decision.decide import decide
-from conjcheck.validation.decision.terms import Policy
+from conjcheck.validation.decision.terms import Evidence, Policy
+from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.inputs.examples import example_case
 from conjcheck.validation.options import Settings
 from conjcheck.validation.workflows.pairings import our_pairing
@@ -23,10 +28,27 @@ from conjcheck.validation.workflows.sampling import cross_check
 
 SEED = 20261225
 BATCH = 50
-NUTS_RUNS = 70  # for each built-in case
+WITH_BASELINES = 300  # the first runs of each row
+LAGS, RESOLUTION_RUNS = (-0.97, -0.9, -0.5, 0, 0.5, 0.9), 200
+REAL_RUNS, WRONG_RUNS = 60, 10
+NUTS_RUNS = 10  # for each built-in case
+
+type Tally = Counter[Any]
 
 
-def fixed_tolerance_fails(posterior: Model, entries: Params) -> bool:
+def generator(name: str, run: int) -> np.random.Generator:
+    return np.random.default_rng([SEED, zlib.crc32(name.encode()), run])
+
+
+def judged(reference: Reference, draws: Params, rng: np.random.Generator) -> tuple[str, Examined]:
+    """As `compare` judges, but with the control, which can only withhold a verdict, kept for disagreements."""
+    examined = examine(reference, Drawn(dict(draws)), rng)
+    if (verdict := decide(examined.checks, Policy()).verdict) == "disagree":
+        verdict = decide([*examined.checks, *control(reference, examined, rng)], Policy()).verdict
+    return verdict, examined
+
+
+def fixed_tolerance_fails(posterior: Reference, entries: Params) -> bool:
     """Each mean and sd within 5% of the exact one, where that exists."""
     for name, values in entries.items():
         exact = posterior.described[name]
@@ -36,7 +58,7 @@ def fixed_tolerance_fails(posterior: Model, entries: Params) -> bool:
     return False
 
 
-def thinned_ks_fails(posterior: Model, entries: Params, judgement: Examined) -> bool:
+def thinned_ks_fails(posterior: Reference, entries: Params, judgement: Examined) -> bool:
     """Kolmogorov-Smirnov on each marginal, thinned to its ESS, at 0.001 over all of them."""
     for name, values in entries.items():
         step = int(np.ceil(values.size / judgement.parameters[name].ess_bulk))
@@ -45,30 +67,49 @@ def thinned_ks_fails(posterior: Model, entries: Params, judgement: Examined) -> 
     return False
 
 
-def simulated_batch(name: str, runs: range) -> Counter[str]:
+def simulated_batch(name: str, runs: range) -> Tally:
     scenario, tally = SCENARIOS[name], Counter()
+    reference = ClosedForm(scenario.posterior)
     for run in runs:
-        rng = np.random.default_rng([SEED, zlib.crc32(name.encode()), run])
-        posterior, draws = scenario.posterior, scenario.draws(rng)
-        entries = flatten(posterior.variables, draws)
-        judgement = examine(ClosedForm(posterior), draws, rng)
-        tally.update(
-            {
-                decide([*judgement.checks, *control(ClosedForm(posterior), judgement, rng)], Policy()).verdict: 1,
-                "runs": 1,
-            }
-        )
-        tally["fixed"] += fixed_tolerance_fails(posterior, entries)
-        tally["ks"] += thinned_ks_fails(posterior, entries, judgement)
+        draws = scenario.draws(rng := generator(name, run))
+        verdict, examined = judged(reference, draws, rng)
+        tally[verdict] += 1
+        if run < WITH_BASELINES:
+            tally["fixed"] += fixed_tolerance_fails(reference, reference.entries(draws))
+            tally["ks"] += thinned_ks_fails(reference, reference.entries(draws), examined)
     return tally
 
 
-def nuts_batch(model: str, runs: range) -> Counter[str]:
+def resolution_batch(lag_one: float, runs: range) -> Tally:
+    """Each run states its resolutions, and fresh draws are then spoilt by exactly those."""
+    reference, tally = ClosedForm(MEAN), Counter()
+    for run in runs:
+        rng = generator(f"lag {lag_one}", run)
+        verdict, examined = judged(reference, normal(rng, lag_one), rng)
+        mean, sd = (Evidence(examined.checks).value(name) for name in ("resolution", "sd resolution"))
+        tally.update({"correct": verdict == "agree", "resolution": mean, "sd resolution": sd})
+        faults = {"mean": {"shift": mean}, "wide": {"stretch": 1 + sd}, "narrow": {"stretch": 1 - sd}}
+        for name, fault in faults.items():
+            checks = examine(reference, Drawn(normal(rng, lag_one, **fault)), rng).checks
+            tally[name] += decide(checks, Policy()).verdict == "agree"
+    return tally
+
+
+def real_batch(sampler: str, power: float, runs: range) -> Tally:
+    tally = Counter()
+    for run in runs:
+        handed = real_samplers.SAMPLERS[sampler](generator(f"{sampler} {power}", run), power)
+        for name, (draws, options) in handed.items():
+            tally[name, cc.compare(real_samplers.POSTERIOR, draws, **options).verdict] += 1
+    return tally
+
+
+def nuts_batch(model: str, runs: range) -> Tally:
     case, tally = example_case(PAIRS[model]), Counter()
     for run in runs:
         record = case.blank_record()
         cross_check(record, our_pairing(case), Settings(), case.generator(SEED + run, "check"))
-        tally.update({record.verdict: 1, "runs": 1, "second runs": any(run.careful for run in record.runs)})
+        tally.update({record.verdict: 1, "second runs": any(run.careful for run in record.runs)})
     return tally
 
 
@@ -77,33 +118,72 @@ def share(count: int, runs: int) -> str:
     return f"{100 * count / runs:.4g}% ({100 * low:.3g} to {100 * high:.4g})"
 
 
-def simulated_rows(scale: float) -> None:
-    for name, scenario in SCENARIOS.items():
-        runs = range(max(1, round(scale * scenario.runs)))
-        batches = (delayed(simulated_batch)(name, runs[i : i + BATCH]) for i in runs[::BATCH])
-        tally = sum(Parallel(-1)(batches), Counter())
-        cells = [share(tally[key], len(runs)) for key in ("disagree", "agree")]
-        cells += [f"{100 * tally[key] / len(runs):.4g}%" for key in ("fixed", "ks")]
-        print(f"| {name} | {len(runs):,} | {' | '.join(cells)} |", flush=True)
+def show(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def nuts_row(scale: float) -> None:
-    runs = range(max(1, round(scale * NUTS_RUNS)))
-    tally = sum(Parallel(-1)(delayed(nuts_batch)(model, runs) for model in PAIRS), Counter())
-    cells = [share(tally[key], tally["runs"]) for key in ("disagree", "agree")]
-    print(f"| real NUTS runs of the {len(PAIRS)} built-in cases | {tally['runs']:,} | {' | '.join(cells)} | | |")
-    print(f"\n{tally['second runs']} of the NUTS runs needed a second one.")
+def header(*titles: str) -> None:
+    print()
+    show(*titles)
+    print("|" + "---|" * len(titles))
+
+
+class Study:
+    def __init__(self, scale: float, jobs: int) -> None:
+        self.scale, self.pool = scale, Parallel(jobs)
+
+    def tally(self, batch: Callable[..., Tally], *arguments: Any, runs: int) -> tuple[Tally, int]:
+        every = range(max(1, round(self.scale * runs)))
+        parts = self.pool(delayed(batch)(*arguments, every[i : i + BATCH]) for i in every[::BATCH])
+        return sum(parts, Counter()), len(every)
+
+    def simulated(self) -> None:
+        header("Draws", "Runs", "`disagree`", "`agree`", "5% tolerance fails", "Thinned KS fails")
+        alarms = correct = 0
+        for name, scenario in SCENARIOS.items():
+            tally, runs = self.tally(simulated_batch, name, runs=scenario.runs)
+            baselines = (f"{100 * tally[key] / min(runs, WITH_BASELINES):.3g}%" for key in ("fixed", "ks"))
+            show(name, f"{runs:,}", share(tally["disagree"], runs), share(tally["agree"], runs), *baselines)
+            alarms, correct = alarms + scenario.is_correct * tally["disagree"], correct + scenario.is_correct * runs
+        print(f"\nFalse alarms: {alarms} in {correct:,} correct runs, {share(alarms, correct)}.")
+
+    def resolutions(self) -> None:
+        header("Lag-1 autocorrelation", "Resolutions", "Correct", "Mean off", "sd too large", "sd too small")
+        for lag_one in LAGS:
+            tally, runs = self.tally(resolution_batch, lag_one, runs=RESOLUTION_RUNS)
+            stated = f"{tally['resolution'] / runs:.2g} sd, {100 * tally['sd resolution'] / runs:.2g}%"
+            show(lag_one, stated, *(f"{100 * tally[key] / runs:.3g}%" for key in ("correct", "mean", "wide", "narrow")))
+
+    def real(self) -> None:
+        header("Sampler", "Runs", "`agree`", "`disagree`", "Biased runs", "`agree`", "`disagree`")
+        for sampler in real_samplers.SAMPLERS:
+            rows = defaultdict(list)
+            for power, planned in ((1, REAL_RUNS), (real_samplers.WRONG_POWER, WRONG_RUNS)):
+                tally, runs = self.tally(real_batch, sampler, power, runs=planned)
+                for name in dict.fromkeys(name for name, _ in tally):
+                    rows[name] += [runs, tally[name, "agree"], tally[name, "disagree"]]
+            for name, cells in rows.items():
+                show(name, *cells)
+
+    def nuts(self) -> None:
+        runs = range(max(1, round(self.scale * NUTS_RUNS)))
+        tally = sum(self.pool(delayed(nuts_batch)(model, runs) for model in PAIRS), Counter())
+        print(
+            f"\nOf {len(runs) * len(PAIRS):,} NUTS runs of the built-in cases, {tally['agree']:,} agree and "
+            f"{tally['disagree']:,} disagree; {tally['second runs']} needed a second run."
+        )
 
 
 def main() -> None:
-    parts = {"simulated": simulated_rows, "nuts": nuts_row}
+    parts = ["simulated", "resolutions", "real", "nuts"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="a multiple of the standard number of runs")
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
-    print("| Draws | Runs | `disagree` | `agree` | 5% tolerance fails | Thinned KS fails |\n|" + "---|" * 6)
-    for name in arguments.only:
-        parts[name](arguments.scale)
+    study = Study(arguments.scale, arguments.jobs)
+    for part in arguments.only:
+        getattr(study, part)()
 
 
 if __name__ == "__main__":

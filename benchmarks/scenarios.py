@@ -19,12 +19,12 @@ class Scenario(NamedTuple):
     posterior: Any
     draws: Callable[[Generator], Draws]
     is_correct: bool
-    runs: int = 1000
+    runs: int = 300
 
 
-def chains(rng: Generator, *shape: int, lag_one: float = 0.45) -> np.ndarray:
+def chains(rng: Generator, *shape: int, lag_one: float = 0.45, length: int = DRAWS) -> np.ndarray:
     """Stationary standard normal AR(1) chains."""
-    noise = rng.standard_normal((CHAINS, DRAWS, *shape))
+    noise = rng.standard_normal((CHAINS, length, *shape))
     noise[:, 1:] *= np.sqrt(1 - lag_one**2)
     return signal.lfilter([1], [1, -lag_one], noise, axis=1)
 
@@ -41,9 +41,13 @@ FUNNEL = cc.NormalInverseGamma(mean=5, kappa=21, shape=12, scale=30)
 WIDE = cc.MvNormalMvNormal(mean=np.arange(1.0, 51), cov=0.5 + 0.5 * np.eye(50), noise_cov=1)
 
 
-def _rate(rng: Generator, shift: float = 0, stretch: float = 1, lag_one: float = 0.45) -> Draws:
+def normal(rng: Generator, lag_one: float = 0.45, shift: float = 0, stretch: float = 1, length: int = DRAWS) -> Draws:
+    return {"mu": 3 + 2 * (stretch * chains(rng, lag_one=lag_one, length=length) + shift)}
+
+
+def _rate(rng: Generator, shift: float = 0, stretch: float = 1) -> Draws:
     exact = RATE.marginal("rate")
-    draws = through(exact, chains(rng, lag_one=lag_one))
+    draws = through(exact, chains(rng))
     return {"rate": exact.mean() + stretch * (draws - exact.mean()) + shift * exact.std()}
 
 
@@ -69,12 +73,14 @@ def _independent_mean_and_variance(rng: Generator) -> Draws:
 
 
 SCENARIOS = {
-    "correct": Scenario(RATE, _rate, True, 10_000),
-    "correct, autocorrelation 0.9": Scenario(RATE, lambda rng: _rate(rng, lag_one=0.9), True, 5000),
+    "correct, normal, 4 × 1,000": Scenario(MEAN, lambda rng: normal(rng, length=1000), True, 45_000),
+    "correct, gamma": Scenario(RATE, _rate, True, 1000),
+    "correct, autocorrelation 0.9": Scenario(MEAN, lambda rng: normal(rng, 0.9), True, 1500),
+    "correct, autocorrelation −0.9": Scenario(MEAN, lambda rng: normal(rng, -0.9), True, 1500),
     "correct, no finite variance": Scenario(
-        NO_VARIANCE, lambda rng: {"scale": through(NO_VARIANCE.marginal("scale"), chains(rng))}, True, 5000
+        NO_VARIANCE, lambda rng: {"scale": through(NO_VARIANCE.marginal("scale"), chains(rng))}, True, 1000
     ),
-    "correct, 50 parameters": Scenario(WIDE, _normal(WIDE, WIDE.cov), True),
+    "correct, 50 parameters": Scenario(WIDE, _normal(WIDE, WIDE.cov), True, 50),
     "mean off by 0.15 sd": Scenario(RATE, lambda rng: _rate(rng, shift=0.15), False),
     "sd 10% too large": Scenario(RATE, lambda rng: _rate(rng, stretch=1.1), False),
     "sd 10% too small": Scenario(RATE, lambda rng: _rate(rng, stretch=0.9), False),

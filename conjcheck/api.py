@@ -1,18 +1,22 @@
 """The checks, as functions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.frozen import Frozen
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.result import Result
 from conjcheck.validation.cases.case import AnswerCase
-from conjcheck.validation.draws.gathering import Names, gather
+from conjcheck.validation.draws.gathering import Names
+from conjcheck.validation.draws.outside import collect
 from conjcheck.validation.execution.workers import Workers
 from conjcheck.validation.inputs.assembly import build_cases
 from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.options import Settings, Simulating, take
+from conjcheck.validation.limits import COARSEST
+from conjcheck.validation.options import Drawing, Settings, Simulating, declared, take
 from conjcheck.validation.workflows.run_case import run_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
@@ -42,7 +46,7 @@ def check(prior: Model, data: Any = None, *, alternatives: Sequence[Model] = (),
 
     `options` are y and the model's other roles: arrays, or names of columns if `data` is a DataFrame or a path.
     The flags of `conjcheck check` are options too: by, name, question, threshold, sequential, sizes, seed, sampler,
-    samples, chains, resolution, jobs, scheduler, and those for reading a table.
+    samples, chains, resolution, sd_resolution, jobs, scheduler, and those for reading a table.
     """
     return _on_table("check", prior, data, alternatives, options)
 
@@ -55,21 +59,37 @@ def check_prior(prior: Model, data: Any = None, *, alternatives: Sequence[Model]
     return _on_table("prior", prior, data, alternatives, options)
 
 
-def compare(posterior: Model, draws: Any, *, names: Names | None = None, seed: int = 0) -> Result:
-    """Judges anyone's draws against an exact posterior. PyMC is not imported.
+def _reference(truth: Any) -> Reference:
+    if isinstance(truth, Reference):
+        return truth
+    if isinstance(truth, Model):
+        return ClosedForm(truth.require_proper().bind({})[0], truth.evidence_of_update())
+    if isinstance(truth, Mapping):
+        return Frozen(truth)
+    raise InputError(
+        "expected a posterior such as conjcheck.GammaPoisson(shape=2, rate=1), a solution, or distributions by name "
+        f"such as {{'x': scipy.stats.norm(0, 2)}}; not {truth!r}"
+    )
+
+
+def compare(posterior: Any, draws: Any, *, names: Names | None = None, **options: Any) -> Result:
+    """Judges anyone's draws against an exact posterior, or frozen SciPy distributions by name. PyMC is not imported.
 
     `draws` maps each parameter to an array shaped (chain, draw, ...), or is an ArviZ DataTree.
     `names` maps a parameter to its name there, or to a function of all the draws.
+    `options` are resolution, sd_resolution, kind, log_weights, log_evidence and seed.
     """
-    reference = ClosedForm(_model(posterior).require_proper().bind({})[0])
-    case = AnswerCase(reference.name, reference, draws=gather(reference.variables, draws, names))
-    return Result(run_cases([case], Settings("check", seed), Workers(1)))
+    reference, drawing = _reference(posterior), Drawing(**take(options, Drawing))
+    for key in options.keys() - {"seed", *COARSEST._fields}:
+        raise unknown("option", key, ["names", "seed", *COARSEST._fields, *(key.name for key in declared(Drawing))])
+    case = AnswerCase(reference.name, reference, draws=collect(reference.variables, draws, names or {}, drawing))
+    return Result(run_cases([case], Settings("check", **options), Workers(1)))
 
 
 def compare_model(prior: Model, model: Any, data: Any = None, *, names: Names | None = None, **options: Any) -> Result:
     """Runs every check with your PyMC model, built on the same data, in place of the twin.
 
-    `options` are the roles, and seed, sampler, samples, chains and resolution.
+    `options` are the roles, and seed, sampler, samples, chains, resolution and sd_resolution.
     """
     from conjcheck.validation.workflows.pairings import their_pairing
 

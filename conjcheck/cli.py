@@ -13,7 +13,7 @@ import click
 from conjcheck import flags
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.execution.workers import Workers
-from conjcheck.validation.options import Asking, DrawFiles, Priors, Reading, Roles, Settings, Shape, Simulating
+from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, Simulating
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 
@@ -67,7 +67,7 @@ def suite(**options: Any) -> None:
 
 
 @main.command()
-@flags.together(_MODEL, _TABLE, flags.of(DrawFiles), flags.of(Asking), _WITH_MCMC)
+@flags.together(_MODEL, _TABLE, flags.of(DrawFiles), flags.of(Drawing), flags.of(Asking), _WITH_MCMC)
 def check(**options: Any) -> None:
     """Check MCMC against the exact posterior for your table.
 

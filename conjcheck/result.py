@@ -52,6 +52,11 @@ class Result:
         return max((case.resolution for case in self._results.cases if case.resolution), default=None)
 
     @property
+    def sd_resolution(self) -> float | None:
+        """The same for an sd, as a fraction of it."""
+        return max((case.sd_resolution for case in self._results.cases if case.sd_resolution), default=None)
+
+    @property
     def posterior(self) -> Model:
         """The exact posterior, ready to be the next prior."""
         return stored_posterior(self._only)

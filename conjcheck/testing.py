@@ -2,19 +2,17 @@
 
 from typing import Any
 
-from conjcheck.analytic.updating.model import Model
 from conjcheck.api import compare
 from conjcheck.result import Result
-from conjcheck.validation.draws.gathering import Names
 from conjcheck.validation.results.verdicts import Verdict
 
 __all__ = ["assert_agrees"]
 
 
-def assert_agrees(posterior: Model, draws: Any, *, names: Names | None = None, seed: int = 0) -> Result:
-    """Passes only if `conjcheck.compare` says agree: an inconclusive result fails too."""
+def assert_agrees(posterior: Any, draws: Any, **options: Any) -> Result:
+    """Passes only if `conjcheck.compare`, with the same arguments, says agree: an inconclusive result fails too."""
     __tracebackhide__ = True
-    result = compare(posterior, draws, names=names, seed=seed)
+    result = compare(posterior, draws, **options)
     if result.verdict is Verdict.AGREE:
         return result
     summary, checks = result.summary(), result.checks()

@@ -28,7 +28,7 @@ def checks_csv(results: Results) -> str:
     writer.writerow(["case", "model", "verdict", *Check.model_fields])
     for case in results.cases:
         rows = [[getattr(check, key) for key in Check.model_fields] for check in case.checks]
-        for row in rows or [[*[None] * (len(Check.model_fields) - 1), case.reason]]:
+        for row in rows or [[case.reason if key == "detail" else None for key in Check.model_fields]]:
             writer.writerow(map(_cell, [case.name, case.model, case.verdict, *row]))
     return text.getvalue()
 

@@ -68,6 +68,11 @@ def _answer_cell(answer: Answer | None, *, named: bool) -> str:
     return "–" if answer is None else f"P({answer.question}): " * named + chance(answer.probability)
 
 
+def resolutions(case: CaseRecord) -> str:
+    spread = f", {100 * case.sd_resolution:.1f}%" if case.sd_resolution else ""
+    return f"{number(case.resolution, digits=2)} sd{spread}" if case.resolution else "–"
+
+
 def verdicts(results: Results, positions: Sequence[int]) -> Table:
     rows, answers = [], [results.cases[i].answer for i in positions]
     asked = next((answer.question for answer in answers if answer), None)
@@ -78,7 +83,7 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table:
             [
                 case.name,
                 (case.verdict or "–") + (f" ({case.blame})" if case.blame else ""),
-                number(case.resolution, digits=2),
+                resolutions(case),
                 f"{case.n:,}" + (f" ({case.left_out:,} left out)" if case.left_out else ""),
                 f"{first[0]}: {_estimate(first[1])}" if first else "–",
                 *[_answer_cell(answer, named=not one_question)] * bool(asked),
@@ -111,7 +116,9 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
             entries.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
     if mcmc := case.mcmc:
         divergences = "" if mcmc.divergences is None else f", {plural(mcmc.divergences, 'divergence')}"
-        entries.append(("MCMC", f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}"))
+        kind = "" if mcmc.kind in (None, "chains") else f"; judged as {mcmc.kind}"
+        run = f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}{kind}"
+        entries.append(("MCMC", run))
     return entries
 
 

@@ -1,4 +1,6 @@
-"""The largest jobs that are accepted."""
+"""The largest jobs that are accepted, and the coarsest results."""
+
+from typing import NamedTuple
 
 from conjcheck.analytic.core import limits
 
@@ -12,6 +14,15 @@ LIMITS = {
     "simulations": 100_000,
     "rows in a simulation": 100_000,
 }
+
+
+class Resolutions(NamedTuple):
+    resolution: float  # of a mean, in posterior sds
+    sd_resolution: float  # of an sd, as a fraction of it
+
+
+# Each takes a little over 500 effective draws.
+COARSEST = Resolutions(0.25, 0.18)
 
 
 def require_within(limit: str, size: float) -> None:

@@ -3,14 +3,15 @@
 Nothing heavy is imported here, so that `conjcheck --help` starts at once.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.mcmc_models.engines.registry import ENGINES, Engine
-from conjcheck.validation.limits import require_within
+from conjcheck.mcmc_models.engines.registry import ENGINES, Engine, Kind
+from conjcheck.validation.limits import COARSEST, require_within
 
 DEFAULT_SAMPLES = 3000
 Keys = str | Mapping[str, Any]
@@ -98,9 +99,31 @@ class Asking:
 @dataclass(frozen=True)
 class DrawFiles:
     draws: Sequence[str] = option(
-        "Judge these draws: NetCDF, CmdStan or plain CSV. Repeat for more chains.", "FILE", default=()
+        "Judge these draws: NetCDF, Zarr, CmdStan or plain CSV. Repeat for more chains.", "FILE", default=()
     )
     var: Sequence[str] = option("A parameter's name in the draws.", "PARAMETER=NAME", default=())
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """What is known of draws that were made elsewhere."""
+
+    kind: Kind | None = option("How the draws depend on each other.  [default: told from their shape]")
+    # In Python, also the values themselves.
+    log_weights: str | None = option("The variable or column that holds each draw's log weight.", "NAME")
+    log_evidence: Sequence[float] | None = option("The sampler's estimate of it.", "ESTIMATE,ERROR", commas=True)
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *get_args(Kind)):
+            raise unknown("kind", self.kind, get_args(Kind))
+        if self.log_evidence is not None:
+            try:
+                estimate, error = map(float, self.log_evidence)
+            except (TypeError, ValueError):
+                estimate = error = math.nan
+            if not (math.isfinite(estimate) and 0 <= error < math.inf):
+                raise InputError(f"log_evidence must be an estimate and its standard error, not {self.log_evidence!r}")
+            object.__setattr__(self, "log_evidence", (estimate, error))
 
 
 @dataclass(frozen=True)
@@ -116,7 +139,8 @@ class Settings:
     sampler: str = option(f"One of {', '.join(ENGINES)}.", "NAME", default="nutpie")
     samples: int | None = option("Draws in each chain.")
     chains: int = option("The number of chains; calibrate takes 2.", default=4)
-    resolution: float | None = option("Sample until a shift of this many posterior sds would be caught.")
+    resolution: float | None = option("Demand that a mean off by this many posterior sds would be caught.")
+    sd_resolution: float | None = option("Demand that an sd off by this fraction would be caught.")
 
     def __post_init__(self) -> None:
         for key, least in (("seed", 0), ("chains", 1), *[("samples", 1)] * (self.samples is not None)):
@@ -125,8 +149,9 @@ class Settings:
             object.__setattr__(self, "sampler", "pymc")
         if not isinstance(self.sampler, str) or self.sampler not in ENGINES:
             raise unknown("sampler", self.sampler, ENGINES)
-        if self.resolution is not None and not (isinstance(self.resolution, Real) and 0 < self.resolution <= 0.25):
-            raise InputError(f"resolution must be above 0 and at most 0.25, not {self.resolution!r}")
+        for key, most in COARSEST._asdict().items():
+            if (value := getattr(self, key)) is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
+                raise InputError(f"{key} must be above 0 and at most {most}, not {value!r}")
         require_within("chains", self.chains)
         require_within("draws in a run", self.chains * (self.samples or DEFAULT_SAMPLES))
 

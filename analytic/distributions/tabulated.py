@@ -101,13 +101,17 @@ class Tabulated(Univariate):
         nodes, weights = self._weighted(edges[:-1], edges[1:])
         return nodes[weights > 0], weights[weights > 0] / weights.sum()
 
-    def compound(self, given: Callable[[Array], Distribution]) -> Compound:
-        """`given(value)` mixed over this distribution, on panels no wider than `given` can tell apart."""
+    def compound(self, given: Callable[[Array], Distribution], sd: float | None = None) -> Compound:
+        """`given(value)` mixed over this distribution, on panels no wider than `given` can tell apart.
+
+        `sd` is for a `given` that only moves with the value, and whose moments are slow.
+        """
         felt = np.flatnonzero(self._masses > 1e-12)
         left, right = self._edges[felt], self._edges[felt + 1]
         with np.errstate(all="ignore"):
             start, end = given(left), given(right)
-            widths = np.abs(end.mean() - start.mean()) / np.maximum(start.std(), end.std())
+            moved = right - left if sd else np.abs(end.mean() - start.mean())
+            widths = moved / (sd or np.maximum(start.std(), end.std()))
         pieces = np.clip(np.nan_to_num(np.ceil(widths), nan=2), 1, 200)
         pieces = np.ceil(pieces * min(1, _MOST_PIECES / pieces.sum())).astype(int)
         cuts = [np.linspace(a, b, count + 1) for a, b, count in zip(left, right, pieces, strict=True)]

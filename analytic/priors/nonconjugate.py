@@ -156,7 +156,9 @@ class NonConjugate(BorrowedLikelihood):
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
         if any(np.ndim(value) for value in new.values()):
             raise InputError("give one new row at a time")
-        predictive = self._table.compound(lambda theta: self.likelihood(theta, new))
+        # SciPy finds a von Mises sd by quadrature, so it is asked once.
+        sd = self.likelihood(0.0, new).std() if self._on_circle else None
+        predictive = self._table.compound(lambda theta: self.likelihood(theta, new), sd)
         return Circular.about_mode(predictive.logpdf) if self._on_circle else predictive
 
     def _tempered(self, strength: float) -> Self | None:

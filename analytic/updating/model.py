@@ -52,7 +52,8 @@ class Model(ABC):
     def update(self, **data: Any) -> Self:
         """The posterior after these rows, as a new model."""
         model, rows = self._bind_aloud(data)
-        return model.posterior(rows)
+        posterior, constant = model.absorb(rows)
+        return posterior.having_come_from(model, constant)
 
     def log_evidence(self, **data: Any) -> float | None:
         """The log marginal likelihood of these rows, or None under an improper prior."""
@@ -289,6 +290,18 @@ class Model(ABC):
             return self, 0.0
         posterior, constant = self._absorb(rows if rows.count.all() else rows.take(rows.count > 0))
         return posterior.changed(is_reference=False), float(constant)
+
+    def having_come_from(self, prior: "Model", constant: float) -> Self:
+        """A copy that can give the evidence of the update that made it. That is no part of its state."""
+        copy = self.changed()
+        copy._set(_origin=(prior.changed(), constant))
+        return copy
+
+    def evidence_of_update(self) -> float | None:
+        prior, constant = self.__dict__.get("_origin", (None, 0.0))
+        if prior is None or prior.improper_because():
+            return None
+        return float(constant + self.log_normaliser() - prior.log_normaliser())
 
     def posterior(self, rows: Rows) -> Self:
         return self.absorb(rows)[0]

@@ -13,13 +13,16 @@ from conjcheck.analytic.updating.model import Model
 class ClosedForm(Reference):
     """A model's own distribution over its parameters."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model.require_proper()
+    def __init__(self, model: Model, log_evidence: float | None = None) -> None:
+        self.model, self._evidence = model.require_proper(), log_evidence
         self.name, self.statement = model.name, model.statement
         self.variables, self.marginals = model.variables, model.marginals
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         return self.model.sample(size, seed)
+
+    def log_evidence(self) -> float | None:
+        return self._evidence
 
     def pivots(self, params: Params) -> list[Pivot]:
         return self.model.pivots(params)

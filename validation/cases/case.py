@@ -12,6 +12,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.reference import Reference
+from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
 
@@ -36,7 +37,7 @@ class Case(ABC):
     table_notes: Sequence[str] = ()
     # The files that were read, which no report may replace.
     inputs: Sequence[Path] = ()
-    draws: Mapping[str, Array] | None = None
+    draws: Drawn | None = None
     # The case file's own sampler, samples and so on.
     overrides: Mapping[str, Any] = field(default_factory=dict)
 

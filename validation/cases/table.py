@@ -51,7 +51,7 @@ class TableCase(Case):
 
     def fingerprint(self, settings: Settings) -> str:
         priors = [model.state() for model in (self.prior, *self.alternatives)]
-        about = [
+        about: list[Any] = [
             self.name,
             self.source,
             self.notes,
@@ -64,9 +64,11 @@ class TableCase(Case):
             self.summarised,
             self.stage_of,
         ]
-        return digest_of(
-            self.draws or {}, [self.data_sha256, priors, about, asdict(settings), self.overrides, versions()]
-        )
+        arrays, drawn = {}, self.draws
+        if drawn:
+            arrays = drawn.values | ({} if drawn.log_weights is None else {"log weights": drawn.log_weights})
+            about += [drawn.kind, drawn.divergences, drawn.log_evidence]
+        return digest_of(arrays, [self.data_sha256, priors, about, asdict(settings), self.overrides, versions()])
 
     def _amount(self) -> str | None:
         model = self.prior.likelihood_model()

@@ -8,10 +8,12 @@ import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.validation.checks.statistics import POWER_Z
+from conjcheck.validation.checks.error_bars import Precise
+from conjcheck.validation.checks.resolution import of_mean
+from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Check, Ecdf
-from conjcheck.validation.results.verdicts import COARSEST_RESOLUTION, DISAGREE_BELOW, Verdict, from_p
+from conjcheck.validation.results.verdicts import Verdict, from_p
 
 FEWEST_SIMULATIONS = 20
 _TOLERATED_FAILURES = 0.01
@@ -33,9 +35,7 @@ def _pooled(finished: Sequence[Mapping[str, Any]]) -> tuple[list[Check], float]:
     for name in finished[0]["errors"]:
         errors = np.array([outcome["errors"][name] for outcome in finished])
         standard_errors = np.maximum(errors.std(axis=0, ddof=1) / np.sqrt(count), 1e-12)
-        resolution = max(
-            resolution, (stats.t.isf(DISAGREE_BELOW / terms / 2, count - 1) + POWER_Z) * standard_errors[0]
-        )
+        resolution = max(resolution, of_mean(Precise(standard_errors[0] ** -2, count - 1), terms))
         for statistic, value, error in zip(
             ("mean", "spread", "squared bias"), errors.mean(axis=0), standard_errors, strict=True
         ):
@@ -58,7 +58,7 @@ def calibration_checks(outcomes: Sequence[Mapping[str, Any]]) -> list[Check]:
     for statistic, passed, value, limit, detail in (
         ("simulations", len(finished) >= FEWEST_SIMULATIONS, len(finished), FEWEST_SIMULATIONS, None),
         ("failures", len(failures) <= tolerated, len(failures), tolerated, next(iter(failures), None)),
-        ("resolution", resolution <= COARSEST_RESOLUTION, resolution, COARSEST_RESOLUTION, None),
+        ("resolution", resolution <= COARSEST.resolution, resolution, COARSEST.resolution, None),
     ):
         checks.append(Check.diagnostic("simulations", statistic, passed, value=value, tolerance=limit, detail=detail))
     if confirmed:

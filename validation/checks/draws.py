@@ -7,25 +7,27 @@ from typing import Any
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.variables import Params
-from conjcheck.analytic.distributions.base import Distribution
+from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.checks import diagnostics
-from conjcheck.validation.checks.diagnostics import FEWEST_DRAWS, WORST_BLUR
-from conjcheck.validation.checks.scores import (
-    Precision,
-    all_scores,
-    invalid_draws,
-    resolved,
-    rounding_blur,
-    uniform_scores,
-)
-from conjcheck.validation.checks.statistics import POWER_Z, Test, critical_z, dependence_test, uniformity_tests
+from conjcheck.validation.checks import resolution
+from conjcheck.validation.checks.diagnostics import r_hat, summarise
+from conjcheck.validation.checks.error_bars import ErrorBars, Precise
+from conjcheck.validation.checks.obstacles import inspect, obstacles
+from conjcheck.validation.checks.scores import RADIUS, Precision, all_scores, invalid_draws, normal_scores, uniform_scores
+from conjcheck.validation.checks.sizes import in_own_units, worded
+from conjcheck.validation.checks.statistics import ERROR_GAIN, Test, Tester
+from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.draws.outside import FEWEST_DRAWS
+from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results.records import Check, Sampled
-from conjcheck.validation.results.verdicts import COARSEST_RESOLUTION, GOOD_R_HAT, LEAST_ESS, Verdict, from_p
+from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, LEAST_ESS, Verdict, from_p
 
 # For each predicted column, its exact distribution and its draws.
 type Predicted = Mapping[str, tuple[Distribution, Array]]
+
+_KINDS: dict[str, Any] = {"mean": "moment", "spread": "moment", "log evidence": "evidence"}
+_PAIRED_ENTRIES = 24
+_JOINT_DRAWS = 20_000
 
 
 @dataclass
@@ -34,99 +36,185 @@ class Examined:
     parameters: dict[str, Sampled] = field(default_factory=dict)
     predictive: dict[str, Sampled] = field(default_factory=dict)
     scores: dict[str, Array] = field(default_factory=dict)
+    kind: str | None = None
 
 
 def _as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
-    terms = sum(test.terms for test in tests)
-    checks = []
+    terms, checks = sum(test.terms for test in tests), []
     for test in tests:
-        p = min(1.0, terms * test.p)
-        kind: Any = "moment" if test.statistic in ("mean", "spread") else "distribution"
+        p, (size, error) = min(1.0, terms * test.p), test.size or (None, None)
         checks.append(
             Check(
-                kind="predictive" if test.quantity in predicted else kind,
+                kind="predictive" if test.quantity in predicted else _KINDS.get(test.statistic, "distribution"),
                 quantity=test.quantity,
                 statistic=test.statistic,
                 outcome=from_p(p),
                 z=test.z,
-                ess=test.ess,
+                ess=None if test.statistic == "log evidence" else test.ess,
                 adjusted_p=p,
+                value=size,
+                value_error=error,
+                detail=None if from_p(p) is Verdict.AGREE else worded(test),
             )
         )
     return checks
 
 
-def _tests(scores: Mapping[str, Array], independent: list[str]) -> list[Test]:
-    tests = [test for name, uniform in scores.items() for test in uniformity_tests(name, uniform)]
-    return tests + ([dependence_test({name: scores[name] for name in independent})] if len(independent) > 1 else [])
+def _against_joint_draws(
+    reference: Reference, tester: Tester, scores: Mapping[str, Array], rng: np.random.Generator
+) -> Test:
+    """Where no pivots fix the dependence, exact draws show what it should be. Every variable has its turn."""
+    columns = [[name for name in variable.entries if name in scores] for variable in reference.variables]
+    in_turns = [column[i] for i in range(_PAIRED_ENTRIES) for column in columns if i < len(column)][:_PAIRED_ENTRIES]
+    exact = reference.entries(reference.sample(int(np.clip(1e7 / len(scores), 2000, _JOINT_DRAWS)), rng))
+    theirs = {name: uniform_scores(reference.marginals[name], exact[name], Precision(), rng) for name in in_turns}
+    return tester.dependence({name: scores[name] for name in in_turns}, theirs)
+
+
+def _tests(
+    reference: Reference, tester: Tester, scores: Mapping[str, Array], pivots: list[str], rng: np.random.Generator
+) -> list[Test]:
+    tests = [test for name, uniform in scores.items() for test in tester.uniformity(name, uniform)]
+    if len(pivots) > 1:
+        tests.append(tester.dependence({name: scores[name] for name in pivots}))
+    if reference.is_joint and len(reference.marginals) > 1 and (not pivots or reference.source == "model"):
+        tests.append(_against_joint_draws(reference, tester, scores, rng))
+    return tests
+
+
+def _sized(
+    reference: Reference, tester: Tester, tests: list[Test], entries: Mapping[str, Array], found: Mapping[str, Sampled]
+) -> list[Test]:
+    """Parameters' errors in their own units. A plain shift of a skewed one is not counted as a wrong spread too."""
+    sized = [
+        in_own_units(t, reference.described[t.quantity], found[t.quantity]) if t.quantity in found else t for t in tests
+    ]
+    for i, mean in enumerate(sized):
+        name = mean.quantity
+        if mean.statistic != "mean" or name not in found or mean.p > DISAGREE_BELOW / len(tests):
+            continue
+        marginal, exact_mean, sampled_mean = (
+            reference.marginals[name],
+            reference.described[name]["mean"],
+            found[name].mean,
+        )
+        if exact_mean is None or sampled_mean is None or is_discrete(marginal):
+            continue
+        moved_back = uniform_scores(
+            marginal, entries[name] + exact_mean - sampled_mean, Precision(), np.random.default_rng(0)
+        )
+        spread = tester.moments(name, moved_back)[1]
+        if abs(spread.z) < abs(sized[i + 1].z):
+            sized[i + 1] = spread._replace(size=sized[i + 1].size)
+    return sized
+
+
+def _evidence(reference: Reference, drawn: Drawn) -> tuple[list[Test], list[Check]]:
+    """The test of a sampler's log evidence, or the check that says why there is none."""
+    if drawn.log_evidence is None:
+        return [], []
+    (estimate, error), exact = drawn.log_evidence, reference.log_evidence()
+    if exact is None:
+        why = "the exact answer has no evidence: its prior is improper, or it did not come from an update"
+        return [], [Check(kind="evidence", quantity="model", statistic="log evidence", outcome="skipped", detail=why)]
+    allowed = error + ERROR_GAIN * reference.error + 1e-9 * (1 + abs(exact))
+    # A sampler's standard error is an estimate too.
+    return [
+        Test("model", "log evidence", (estimate - exact) / allowed, Precise(1, 100), 1, (estimate - exact, error))
+    ], []
+
+
+def _resolutions(reference: Reference, drawn: Drawn, tests: list[Test], scores: Mapping[str, Array]) -> list[Check]:
+    """Each from its own ESS: antithetic chains estimate means superbly and spreads badly."""
+    terms, entries = sum(test.terms for test in tests), reference.entries(drawn.values)
+    means = {t.quantity: t for t in tests if t.statistic == "mean" and t.quantity in scores}
+    spreads = {t.quantity: t for t in tests if t.statistic == "spread" and t.quantity in scores}
+    of_means = {name: resolution.of_mean(test.precision, terms, reference.error) for name, test in means.items()}
+    of_sds = {name: resolution.of_sd(test.precision, terms, reference.error) for name, test in spreads.items()}
+    for name, values in entries.items():
+        if reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
+            even, z = drawn.evenly(values), drawn.evenly(normal_scores(scores[name]))
+            of_sds[name] /= resolution.stretch_gain(even, z, reference.described[name]["mean"])
+    checks = []
+    for statistic, found, limit in zip(("resolution", "sd resolution"), (of_means, of_sds), COARSEST, strict=True):
+        name = max(found, key=found.__getitem__)
+        checks.append(Check.diagnostic(name, statistic, found[name] <= limit, value=found[name], tolerance=limit))
+    slowest = min((*means.values(), *spreads.values()), key=lambda test: test.ess)
+    enough = slowest.ess >= LEAST_ESS
+    return [Check.diagnostic(slowest.quantity, "least ESS", enough, value=slowest.ess, tolerance=LEAST_ESS), *checks]
+
+
+def _mixing(
+    reference: Reference, bars: ErrorBars, found: Mapping[str, Sampled], scores: Mapping[str, Array]
+) -> list[Check]:
+    if bars.scheme == "independent":
+        return []
+    # A discrete parameter may rightly never move, but its scores do.
+    r_hats = {
+        name: (r_hat(scores[name], bars) if is_discrete(reference.marginals[name]) else summary.r_hat) or np.inf
+        for name, summary in found.items()
+    }
+    name = max(r_hats, key=r_hats.__getitem__)
+    return [Check.diagnostic(name, "R-hat", r_hats[name] <= GOOD_R_HAT, value=r_hats[name], tolerance=GOOD_R_HAT)]
+
+
+def _gross(tester: Tester, means: Mapping[str, Test], scores: Mapping[str, Array], *, separate: bool) -> Check:
+    """At worst a chain is worth one draw, and chains that are not `separate` are worth one in all."""
+    bars = tester.bars
+    least = bars.chains if separate and bars.scheme in ("chains", "many chains") and bars.kind == bars.scheme else 1
+    found = {name: tester.gross(scores[name], max(least, separate * test.ess / 10)) for name, test in means.items()}
+    name = min(found, key=found.__getitem__)
+    p = min(1.0, len(found) * found[name])
+    outcome = Verdict.DISAGREE if p < DISAGREE_BELOW else Verdict.AGREE
+    return Check(kind="diagnostic", quantity=name, statistic="gross error", outcome=outcome, adjusted_p=p)
 
 
 def examine(
-    reference: Reference, draws: Params, rng: np.random.Generator, predicted: Predicted | None = None
+    reference: Reference, drawn: Drawn, rng: np.random.Generator, predicted: Predicted | None = None
 ) -> Examined:
-    """`draws` are shaped (chain, draw, ...), by variable."""
-    predicted, precision = predicted or {}, Precision.of(draws)
-    entries = reference.entries(draws)
-    length = next(iter(entries.values())).shape[1]
-    if invalid := invalid_draws(reference, draws, precision):
+    predicted, precision, entries = predicted or {}, Precision.of(drawn.values), reference.entries(drawn.values)
+    counted = [Check.diagnostic("chains", "divergences", True, value=drawn.divergences)] * (
+        drawn.divergences is not None
+    )
+    if invalid := invalid_draws(reference, drawn.values, precision):
         name, problem = invalid
         check = Check(kind="diagnostic", quantity=name, statistic="support", outcome=Verdict.DISAGREE, detail=problem)
-        return Examined([check])
-    parameters = {name: diagnostics.summarise(reference.marginals[name], values) for name, values in entries.items()}
-    long_enough = Check.diagnostic("chains", "length", length >= FEWEST_DRAWS, value=length, tolerance=FEWEST_DRAWS)
-    if length < FEWEST_DRAWS:
-        return Examined([long_enough], parameters)
+        return Examined([check, *counted])
+    inspection = inspect(reference, drawn, precision, rng)
+    bars, tester = inspection.bars, Tester(inspection.bars, reference.error)
+    parameters = {name: summarise(reference.marginals[name], values, drawn, bars) for name, values in entries.items()}
+    fewest = FEWEST_DRAWS if bars.scheme == "chains" else -(-FEWEST_DRAWS // bars.chains)
+    counted.append(Check.diagnostic("chains", "length", bars.length >= fewest, value=bars.length, tolerance=fewest))
+    if bars.length < fewest:
+        return Examined(counted, parameters)
 
-    scores, independent = all_scores(reference, draws, precision, rng)
-    own = list(scores)
-    scores |= {name: uniform_scores(*pair, Precision(), rng) for name, pair in predicted.items()}
+    own, pivots = all_scores(reference, drawn.values, precision, rng)
+    if bars.may_be_nested:
+        # The radius follows the likelihood, along which nested sampling's error grows with the dimension.
+        own.pop(RADIUS, None)
+    scores = own | {name: uniform_scores(*pair, Precision(), rng) for name, pair in predicted.items()}
     if unscored := next((name for name, uniform in scores.items() if np.isnan(uniform).any()), None):
-        return Examined([Check.diagnostic(unscored, "scores", False)], parameters)
-    tests = _tests(scores, independent)
-    checks = _as_checks(tests, predicted)
-    predictive = {name: diagnostics.summarise(*pair, diagnose=False) for name, pair in predicted.items()}
+        return Examined([Check.diagnostic(unscored, "scores", False), *counted], parameters)
+    evidence, unchecked = _evidence(reference, drawn)
+    tests = _sized(reference, tester, _tests(reference, tester, scores, pivots, rng), entries, parameters) + evidence
+    predictive = {name: summarise(*pair, drawn) for name, pair in predicted.items()}
     means = {test.quantity: test for test in tests if test.statistic == "mean"}
     for name, summary in (parameters | predictive).items():
         summary.z = means[name].z
 
-    mean_ess = min(means[name].ess for name in own)
-    slowest = min((t for t in tests if t.quantity in own and t.statistic in ("mean", "spread")), key=lambda t: t.ess)
-    critical = critical_z(sum(test.terms for test in tests), mean_ess)
-    resolution = (critical + POWER_Z) / np.sqrt(mean_ess)
-    obstacle = _obstacle(reference, draws, precision, mean_ess, rng)
-    r_hats = {name: summary.r_hat or np.inf for name, summary in parameters.items()}
-    unmixed = max(r_hats, key=r_hats.__getitem__)
-    checks += [
-        long_enough,
-        Check.diagnostic("chains", "independence", not obstacle, detail=obstacle),
-        Check.diagnostic(unmixed, "R-hat", r_hats[unmixed] <= GOOD_R_HAT, value=r_hats[unmixed], tolerance=GOOD_R_HAT),
-        Check.diagnostic(
-            slowest.quantity, "least ESS", slowest.ess >= LEAST_ESS, value=slowest.ess, tolerance=LEAST_ESS
-        ),
-        Check.diagnostic(
-            "chains", "resolution", resolution <= COARSEST_RESOLUTION, value=resolution, tolerance=COARSEST_RESOLUTION
-        ),
+    independence, *others = obstacles(inspection, min(means[name].ess for name in own))
+    separate = independence.outcome == Verdict.AGREE
+    checks = [
+        *_as_checks(tests, predicted),
+        *unchecked,
+        *counted,
+        independence,
+        *others,
+        _gross(tester, {name: means[name] for name in parameters}, scores, separate=separate),
+        *_mixing(reference, bars, parameters, scores),
+        *_resolutions(reference, drawn, tests, own),
     ]
-    return Examined(checks, parameters, predictive, scores)
-
-
-def _obstacle(
-    reference: Reference,
-    draws: Params,
-    precision: Precision,
-    ess: float,
-    rng: np.random.Generator,
-) -> str | None:
-    entries = reference.entries(draws)
-    clear = {name: resolved(reference.marginals[name], values, precision) for name, values in entries.items()}
-    for name, values in entries.items():
-        if (chain := diagnostics.stuck_chain(values, clear[name])) is not None:
-            return f"chain {chain + 1} is stuck at one value of {name}"
-    blur = rounding_blur(reference, draws, precision, rng)
-    if blur > WORST_BLUR:
-        return "they are stored with too few digits for a posterior this narrow"
-    copies = (diagnostics.copied(values, clear[name], blur, ess) for name, values in entries.items())
-    return next(filter(None, copies), None)
+    return Examined(checks, parameters, predictive, scores, bars.kind)
 
 
 def control(reference: Reference, examined: Examined, rng: np.random.Generator) -> list[Check]:
@@ -137,9 +225,12 @@ def control(reference: Reference, examined: Examined, rng: np.random.Generator) 
     failed = any(check.outcome == Verdict.DISAGREE for check in examined.checks)
     length = max(1000, min(next(iter(examined.scores.values())).size // 4, 50_000)) if failed else 1000
     for _ in range(3):
-        scores, independent = all_scores(reference, reference.sample((4, length), rng), Precision(), rng)
-        scored = not any(np.isnan(uniform).any() for uniform in scores.values())
-        p = min(check.adjusted_p or 0 for check in _as_checks(_tests(scores, independent), {})) if scored else 0
+        exact = Drawn(reference.sample((4, length), rng), "independent")
+        scores, pivots = all_scores(reference, exact.values, Precision(), rng)
+        p = 0.0
+        if not any(np.isnan(uniform).any() for uniform in scores.values()):
+            tests = _tests(reference, Tester(ErrorBars(exact), reference.error), scores, pivots, rng)
+            p = min(1.0, sum(test.terms for test in tests) * min(test.p for test in tests))
         if passed := from_p(p) is Verdict.AGREE:
             break
     return [Check.diagnostic("exact draws", "control", passed, adjusted_p=p)]

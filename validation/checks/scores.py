@@ -14,6 +14,7 @@ from conjcheck.analytic.distributions.mixture import Compound
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.reference import Pivot, Reference
 
+RADIUS = "joint distance from the centre"
 _KNOTS = ndtr(np.linspace(-4.5, 4.5, 361))
 
 
@@ -95,7 +96,7 @@ def all_scores(
     scores = {name: found[name] for name in (*reference.marginals, *independent)}
     if len(independent) > 1:
         radius = sum(normal_scores(scores[name]) ** 2 for name in independent)
-        scores["joint distance from the centre"] = stats.chi2.cdf(radius, len(independent))
+        scores[RADIUS] = stats.chi2.cdf(radius, len(independent))
     return scores, independent
 
 
@@ -105,12 +106,24 @@ def rounding_blur(reference: Reference, draws: Params, precision: Precision, rng
     few = {name: values[:, :: max(1, chains * length // 200)] for name, values in draws.items()}
     nudged = {name: v * (1 + precision.step * rng.uniform(-0.5, 0.5, v.shape)) for name, v in few.items()}
     blurs = [0.0]
+
+    def pivots(params: Params) -> list[Pivot]:
+        entries = ((name, reference.marginals[name], values) for name, values in reference.entries(params).items())
+        return reference.pivots(params) or [Pivot(*entry) for entry in entries if not is_discrete(entry[1])]
+
     with np.errstate(all="ignore"):
-        for (_, distribution, before), (_, _, after) in zip(*map(reference.pivots, (few, nudged)), strict=True):
+        for (_, distribution, before), (_, _, after) in zip(*map(pivots, (few, nudged)), strict=True):
             clear = resolved(distribution, before, precision)
             pair = distribution.cdf(comparable(distribution, np.stack([before[clear], after[clear]])))
             blurs.append(np.nansum(np.abs(pair[0] - pair[1])) / max(1, clear.sum()))
     return max(blurs)
+
+
+def _outside(distribution: Distribution, values: Array, precision: Precision) -> Array:
+    lower, upper = distribution.support()
+    with np.errstate(invalid="ignore"):
+        beyond = (values < lower - precision.step * abs(lower)) | (values > upper + precision.step * abs(upper))
+    return beyond | (values != np.round(values)) if is_discrete(distribution) else beyond
 
 
 def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> tuple[str, str] | None:
@@ -120,7 +133,10 @@ def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> 
         values = draws[variable.name]
         if missing := int(np.isnan(values).sum()):
             return variable.name, f"{missing:,} of its values are NaN"
-        if variable.support is Support.SIMPLEX:
+        if variable.support is Support.BY_ENTRY:
+            columns = reference.entries({variable.name: values}).items()
+            outside = np.array([_outside(reference.marginals[name], column, precision) for name, column in columns])
+        elif variable.support is Support.SIMPLEX:
             outside = (values < 0).any(axis=-1) | ~(np.abs(values.sum(axis=-1) - 1) <= slack)
         elif variable.labels and not np.isfinite(values).all():
             outside = ~np.isfinite(values)
@@ -132,14 +148,9 @@ def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> 
         elif variable.labels or variable.support is Support.CIRCLE:
             outside = ~np.isfinite(values)
         else:
-            lower, upper = reference.marginals[variable.name].support()
             # An inverse gamma of tiny shape has real mass past the largest float.
             overflow = np.isinf(values) & (variable.support is Support.REAL)
-            outside = (
-                overflow
-                | (values < lower - precision.step * abs(lower))
-                | (values > upper + precision.step * abs(upper))
-            )
+            outside = overflow | _outside(reference.marginals[variable.name], values, precision)
         if outside.any():
             return variable.name, f"{int(outside.sum()):,} of its draws lie outside the posterior's support"
     return None

@@ -1,20 +1,60 @@
 """The rules for one run's draws, in the order in which they apply."""
 
+import math
+
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
+from conjcheck.validation.limits import COARSEST, Resolutions
 from conjcheck.validation.results.records import Check
-from conjcheck.validation.results.verdicts import COARSEST_RESOLUTION, WORST_R_HAT, Blame, Verdict
+from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
 from conjcheck.validation.wording import plural, sentence
 
-
-def _more(evidence: Evidence, least_factor: float) -> str:
-    needed = 1.3 * ((evidence.value("resolution") or 0) / COARSEST_RESOLUTION) ** 2
-    draws = (evidence.value("length") or 0) * max(needed, least_factor)
-    return f"about {float(f'{draws:.2g}'):,.0f} draws in each chain"
+_ENOUGH_ESS = 800
 
 
-def _difference(check: Check) -> str:
-    subject = f"the {check.statistic}" + ("" if check.quantity == "joint distribution" else f" of {check.quantity}")
-    return f"{subject} (z = {check.z:+.1f})"
+def _rounded_up(value: float) -> float:
+    """To two digits. What is claimed or asked for must not shrink in print."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return math.ceil(value / unit - 1e-9) * unit
+
+
+def _reached(evidence: Evidence) -> Resolutions:
+    return Resolutions(evidence.value("resolution") or math.inf, evidence.value("sd resolution") or math.inf)
+
+
+def _more(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> str:
+    if evidence.failed("least ESS"):
+        # The resolutions of so few draws say little about those of more.
+        factor = _ENOUGH_ESS / max(evidence.value("least ESS") or 1, 1)
+    else:
+        factor = 1.3 * max(reached / aim for reached, aim in zip(_reached(evidence), wanted, strict=True)) ** 2
+    return f"about {_rounded_up((evidence.value('length') or 1) * max(factor, least_factor)):,.0f} draws per chain"
+
+
+def _errors(resolutions: Resolutions) -> str:
+    mean, sd = map(_rounded_up, resolutions)
+    return f"a mean off by {mean:.2g} sd or an sd off by {100 * sd:.3g}%"
+
+
+def _is_plain(check: Check) -> bool:
+    """A mean or a spread that is off in the parameter's own units too, and in the same direction."""
+    size = (check.value or 0) * math.copysign(1, check.z or 0)
+    return check.kind == "moment" and size > 2 * (check.value_error or 0)
+
+
+def _finding(evidence: Evidence, quantity: str | None = None) -> str:
+    """The simplest fault that explains the checks: a shift or a wrong spread, if one nearly does."""
+    tests = [check for check in evidence.tests if check.detail and quantity in (None, check.quantity)]
+    if not tests:
+        return f"{quantity} lies far out in its tails"
+    failing = [check for check in tests if check.outcome == tests[0].outcome]
+    # One wild draw says nothing of the rest, and a parameter explains itself better than a prediction does.
+    ranked = [c for c in failing if c.kind != "predictive" and c.statistic != "most extreme draw"] or failing
+    strongest = max(abs(check.z or 0) for check in ranked)
+    # Parameters are checked before the pivots that are made of them.
+    plain = [check for check in evidence.checks if _is_plain(check) and any(check is other for other in ranked)]
+    if leading := next((check for check in plain if abs(check.z or 0) > strongest / 2), None):
+        return ", and ".join(str(check.detail) for check in plain if check.quantity == leading.quantity)
+    return str(next((check for check in ranked if check.kind != "moment"), ranked[0]).detail)
 
 
 def _divergences(evidence: Evidence) -> str | None:
@@ -22,7 +62,7 @@ def _divergences(evidence: Evidence) -> str | None:
     return f"the sampler had {plural(count, 'divergence')}" if count else None
 
 
-def _unsure(evidence: Evidence, *clauses: str, is_clean: bool = False) -> Decision:
+def _unsure(evidence: Evidence, *clauses: str | None, is_clean: bool = False) -> Decision:
     return Decision(Verdict.INCONCLUSIVE, sentence(*clauses, _divergences(evidence)), None, is_clean)
 
 
@@ -42,51 +82,67 @@ def _wrong(evidence: Evidence, policy: Policy, finding: str) -> Decision:
     return Decision(Verdict.DISAGREE, sentence(finding, _divergences(evidence), why), blame, finding=finding)
 
 
-def of_draws(evidence: Evidence, policy: Policy) -> Decision:
+def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
+    """For draws on which no test can be trusted."""
     if check := evidence.failed("support"):
         return _wrong(evidence, policy, f"the draws of {check.quantity} cannot be right: {check.detail}")
     if check := evidence.failed("length"):
-        return _unsure(evidence, f"chains of {check.value:.0f} draws are too short to tell")
+        too_short = f"chains of {plural(check.value or 0, 'draw')} are too short to tell"
+        return _unsure(evidence, too_short, "about 1,000 draws per chain would settle it")
     if check := evidence.failed("scores"):
         problem = "overflow, or are too close to an edge of the support to be judged"
         return _unsure(evidence, f"some draws of {check.quantity} {problem}")
     if evidence.failed("control"):
         problem = "so this posterior is past what floats resolve"
         return _unsure(evidence, f"independent exact draws fail the same checks, {problem}")
-    if check := evidence.failed("independence"):
+    if check := evidence.failed("digits"):
         return _unsure(evidence, f"the draws cannot be judged: {check.detail}")
+    return None
 
-    r_hat, worst = evidence.diagnostics["R-hat"], evidence.tests[0]
-    mixing = (
-        f"R-hat is {r_hat.value or 0:.3f} for {r_hat.quantity}, and the least ESS is {evidence.value('least ESS'):,.0f}"
-    )
-    if (r_hat.value or 9) > WORST_R_HAT or evidence.failed("least ESS"):
-        return _unsure(
-            evidence,
-            f"the chains have not mixed or are too short ({mixing})",
-            f"it would take {_more(evidence, 4)}, or more",
-        )
+
+def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
+    """For draws that differ, or that may: doubt about mixing sets aside all but a gross error."""
+    differ = "the draws differ from the exact answer"
+    if check := evidence.failed("gross error"):
+        return _wrong(evidence, policy, f"{differ}: {_finding(evidence, check.quantity)}")
+    for check in evidence.of_kind("evidence"):
+        if check.outcome == Verdict.DISAGREE:
+            return _wrong(evidence, policy, str(check.detail))
+    if check := evidence.failed("independence") or evidence.failed("Pareto k"):
+        return _unsure(evidence, f"the draws cannot be judged: {check.detail}")
+    r_hat, worst = evidence.diagnostics.get("R-hat"), evidence.tests[0]
+    mixing = f"the least ESS is {evidence.value('least ESS'):,.0f}"
+    mixing = f"R-hat is {r_hat.value or math.inf:.3f} for {r_hat.quantity}, and {mixing}" if r_hat else mixing
+    if evidence.failed("least ESS") or (r_hat and (r_hat.value or math.inf) > WORST_R_HAT):
+        doubt = "the chains have not mixed or are too short" if r_hat else "the draws are too few"
+        return _unsure(evidence, f"{doubt} ({mixing})", f"it would take {_more(evidence, 2)}, or more")
     if worst.outcome == Verdict.DISAGREE:
-        return _wrong(evidence, policy, f"the draws differ from the exact answer in {_difference(worst)}")
+        return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
     if evidence.failed("R-hat"):
         return _unsure(evidence, f"the chains mix too slowly ({mixing})", f"{_more(evidence, 4)} may settle it")
     if worst.outcome == Verdict.INCONCLUSIVE:
-        return _unsure(
-            evidence, f"the result is borderline in {_difference(worst)}", f"{_more(evidence, 3)} would settle it"
-        )
-    resolution = evidence.value("resolution") or 0
-    if evidence.failed("resolution"):
-        short = f"the chains are too short to see a shift under {resolution:.2f} sd"
-        return _unsure(evidence, short, f"{_more(evidence, 1)} would settle it", is_clean=True)
+        borderline = f"the result is borderline: {_finding(evidence)}"
+        return _unsure(evidence, borderline, f"{_more(evidence, 4)} would settle it")
+    return None
+
+
+def of_draws(evidence: Evidence, policy: Policy) -> Decision:
+    if decision := _unfit(evidence, policy) or _differing(evidence, policy):
+        return decision
     for check in evidence.of_kind("density", "map"):
         if check.outcome == Verdict.INCONCLUSIVE:
             return _unsure(evidence, f"the draws match, but {check.detail}")
-    if policy.resolution and resolution > policy.resolution:
-        shortfall = "the budget of draws is spent" if policy.own_run else "halving it takes four times the draws"
-        return _unsure(
-            evidence,
-            f"the draws resolve {resolution:.2g} sd, not the {policy.resolution:g} asked for: {shortfall}",
-            is_clean=True,
-        )
-    reason = f"the draws match the exact posterior, and a mean off by {resolution:.2g} sd would have been caught"
-    return Decision(Verdict.AGREE, sentence(reason), None, True)
+    reached = _reached(evidence)
+    wanted = Resolutions(policy.resolution or COARSEST.resolution, policy.sd_resolution or COARSEST.sd_resolution)
+    if any(found > aim for found, aim in zip(reached, wanted, strict=True)):
+        aims = f"{wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
+        short = f"no difference was found, but only {_errors(reached)} would have been caught, and agree needs {aims}"
+        spent = "the budget of draws is spent" if policy.own_run and wanted != COARSEST else None
+        return _unsure(evidence, short, spent, f"{_more(evidence, 1.2, wanted)} would settle it", is_clean=True)
+    matched = "the draws match the exact posterior" + (" of this model" if policy.same_density else "")
+    estimated = any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence"))
+    reason = sentence(
+        f"{matched}, and {_errors(reached)} would have been caught",
+        "the log evidence matches within its stated error" if estimated else None,
+    )
+    return Decision(Verdict.AGREE, reason, None, True)

@@ -10,6 +10,7 @@ from conjcheck.validation.results.verdicts import Blame, Verdict
 class Policy(NamedTuple):
     # Demanded, where that is more than the default.
     resolution: float | None = None
+    sd_resolution: float | None = None
     # The draws are conjcheck's own, and it has sampled for as long as it may.
     own_run: bool = False
     # The reference was found from the density that the sampler was given.

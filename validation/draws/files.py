@@ -1,26 +1,27 @@
-"""Draws from files: ArviZ NetCDF, CmdStan CSV, or a CSV with chain and draw columns."""
+"""Draws from files: ArviZ's NetCDF or Zarr, CmdStan CSV, or a CSV with chain and draw columns."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, RowError
 from conjcheck.analytic.core.variables import Variable
-from conjcheck.validation.draws.gathering import Names, gather
-from conjcheck.validation.options import DrawFiles
+from conjcheck.validation.draws import stan
+from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.draws.long_form import INDEX_COLUMNS, by_chain
+from conjcheck.validation.draws.outside import DIVERGENCE_NAMES, WEIGHT_NAMES, collect, joined
+from conjcheck.validation.options import DrawFiles, Drawing
 from conjcheck.validation.tables.cells import parse_numbers
 from conjcheck.validation.tables.delimited import Delimited, decoded
 from conjcheck.validation.tables.files import read_bytes
 
-_INDEX_COLUMNS = {"chain": "chain", ".chain": "chain", "chain__": "chain", "draw": "draw", ".iteration": "draw"}
 
-
-def read_draws(files: DrawFiles, folder: Path, variables: Sequence[Variable]) -> dict[str, Array]:
+def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequence[Variable]) -> Drawn:
     """Each file adds its chains."""
     if bad := [pair for pair in files.var if "=" not in pair]:
         raise InputError(f"var must be PARAMETER=NAME, such as rate=lambda; not {bad[0]!r}")
@@ -28,70 +29,77 @@ def read_draws(files: DrawFiles, folder: Path, variables: Sequence[Variable]) ->
     parts, paths = [], [folder / path for path in files.draws]
     for path in paths:
         try:
-            content = read_bytes(path)
-            is_netcdf = content.startswith((b"\x89HDF", b"CDF"))
-            parts.append(gather(variables, _netcdf(path) if is_netcdf else _csv(content, variables, names), names))
+            parts.append(_read(path, variables, names, drawing))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-    if len({values.shape[1] for part in parts for values in part.values()}) > 1:
-        raise InputError(f"the chains differ in length between {', '.join(map(str, paths))}")
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if len({part.shape[1] for part in parts}) > 1:
+        lengths = ", ".join(f"{path} has {part.shape[1]:,}" for path, part in zip(paths, parts, strict=True))
+        raise InputError(f"the chains differ in length, as when a run is unfinished: {lengths}")
+    return joined(parts)
 
 
-def _netcdf(path: Path) -> Any:
+def _read(path: Path, variables: Sequence[Variable], names: dict[str, str], drawing: Drawing) -> Drawn:
+    if path.is_dir():
+        if not any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):
+            raise InputError("this folder is not a Zarr store")
+        if find_spec("zarr") is None:
+            raise InputError("reading Zarr needs the zarr extra: pip install '.[zarr]'")
+        return collect(variables, _groups(path, "zarr"), names, drawing)
+    content = read_bytes(path)
+    if content.startswith((b"\x89HDF", b"CDF")):
+        return collect(variables, _groups(path, "scipy" if content[:3] == b"CDF" else "h5netcdf"), names, drawing)
+    text, kind = stan.draws_only(decoded(content).read())
+    wanted = [*(name for variable in variables for name in (variable.name, *variable.entries)), *names.values()]
+    wanted += [*WEIGHT_NAMES, *DIVERGENCE_NAMES, *filter(None, [drawing.log_weights])]
+    return collect(variables, _csv(text, wanted), names, replace(drawing, kind=drawing.kind or kind))
+
+
+def _groups(path: Path, engine: str) -> dict[str, Any]:
     import xarray
 
     try:
-        with xarray.open_datatree(path) as tree:
-            return (tree["posterior"] if "posterior" in tree.children else tree).to_dataset().load()
-    except (OSError, ValueError) as error:
-        raise InputError(f"not a readable NetCDF file: {error}") from None
+        if engine == "scipy":  # NetCDF-3 has no groups
+            return {"posterior": xarray.load_dataset(path, engine=engine)}
+        with xarray.open_datatree(path, engine=engine) as tree:
+            groups = {name: tree[name] for name in ("posterior", "sample_stats") if name in tree.children}
+            return {name: group.to_dataset().load() for name, group in ({"posterior": tree} | groups).items()}
+    except (OSError, ValueError, TypeError, KeyError, IndexError) as error:
+        raise InputError(f"not readable as {'Zarr' if engine == 'zarr' else 'NetCDF'}: {error}") from None
 
 
-def _without_comments(text: str) -> str:
-    """Blanks CmdStan's comments and its saved warm-up, which lies above its note that adaptation ended."""
-    above, note, below = text.partition("# Adaptation terminated")
-    if note and re.search(r"^#\s*save_warmup\s*=\s*(1|true)", above, re.MULTILINE):
-        text = re.sub(r"^[-\d].*", "", above, flags=re.MULTILINE) + note + below
-    return re.sub(r"^#.*\n?", "", text, flags=re.MULTILINE)
-
-
-def _csv(content: bytes, variables: Sequence[Variable], names: Names) -> dict[str, Array]:
-    ours = [name for variable in variables for name in (variable.name, *variable.entries)]
-    theirs = list(map(str, names.values()))
-    text = Delimited(_without_comments(decoded(content).read()).encode(), ["chain", "draw", "lp__", *ours, *theirs])
-    spelling = {name.casefold(): name for name in (*ours, *theirs)} | _INDEX_COLUMNS
-    header = [spelling.get(cell.strip().casefold(), cell.strip()) for cell in text.header]
-    if repeated := [name for name in (*ours, "chain", "draw") if header.count(name) > 1]:
+def _respelled(header: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """Letter case is passed over only where no column has the very name."""
+    cells = [cell.strip() for cell in header]
+    absent = {name.casefold(): name for name in set(wanted) - set(cells)}
+    cells = [cell if cell in wanted else absent.get(cell.casefold(), cell) for cell in cells]
+    if repeated := [name for name in (*wanted, *INDEX_COLUMNS) if cells.count(name) > 1]:
         raise InputError(f"more than one column is named {repeated[0]!r}")
-    positions = {name: i for i, name in enumerate(header) if name}
-    frame = text.read(positions, positions)
-    columns = dict(frame.items())
-    order = _chain_order(columns.pop("chain", None), columns.pop("draw", None), len(frame))
-    found = {}
-    for name, cells in columns.items():
+    return cells
+
+
+def _require_whole_last_row(text: str, separator: str) -> None:
+    """A file that was cut off ends without a line break, in a row with too few cells or digits."""
+    *earlier, last = (line.split(separator) for line in text[-200_000:].split("\n")[1:] or [""])
+    earlier = [cells for cells in earlier[-200:] if "".join(cells).strip()]
+    if not "".join(last).strip() or not earlier:
+        return
+    fewest_cells, fewest_digits = min(map(len, earlier)), min(len(cells[-1].strip()) for cells in earlier)
+    if len(last) < fewest_cells or len(last[-1].strip()) < max(fewest_digits - 1, min(fewest_digits, 1)):
+        raise InputError("the run is unfinished: its last row is cut off")
+
+
+def _csv(text: str, wanted: Sequence[str]) -> dict[str, Array]:
+    table = Delimited(text.encode(), ["chain", "draw", "lp__", *wanted])
+    _require_whole_last_row(text, table.separator)
+    positions = {name: i for i, name in enumerate(_respelled(table.header, wanted)) if name}
+    columns = {}
+    for name, cells in table.read(positions, positions).items():
         try:
-            found[name] = parse_numbers(name, 0, cells, None, semicolons=text.separator == ";")[order]
+            is_index = str(name).casefold() in INDEX_COLUMNS
+            numbers = cells if is_index else parse_numbers(str(name), 0, cells, None, semicolons=table.separator == ";")
+            columns[str(name)] = pd.Series(numbers)
         except RowError as error:
             # Other columns may hold anything.
-            if name.startswith((*ours, *theirs)):
+            if str(name).startswith(tuple(wanted)):
                 raise InputError(f"column {error}") from None
-    return found
-
-
-def _chain_order(chain: pd.Series | None, draw: pd.Series | None, rows: int) -> Array:
-    """Row positions shaped (chain, draw)."""
-    index = pd.DataFrame(
-        {
-            "chain": 0 if chain is None else chain.to_numpy(),
-            "draw": np.arange(rows) if draw is None else pd.to_numeric(draw, errors="coerce").to_numpy(),
-        }
-    )
-    if (unplaced := index.isna().any(axis=1)).any():
-        raise InputError(f"row {unplaced.idxmax() + 1} needs a chain, and a number for its draw")
-    if index.duplicated().any():
-        raise InputError(f"row {index.duplicated().idxmax() + 1} repeats an earlier chain and draw")
-    lengths = index["chain"].value_counts()
-    if lengths.nunique() != 1:
-        raise InputError(f"the chains must be of one length, not {lengths.to_dict()}")
-    return index.sort_values(["chain", "draw"]).index.to_numpy().reshape(len(lengths), -1)
+    return by_chain(columns)

@@ -13,12 +13,12 @@ from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.inputs.stated import stated_cases
-from conjcheck.validation.options import Asking, DrawFiles, Priors, Reading, Roles, Settings, Shape, declared
+from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, declared
 from conjcheck.validation.results.storage import first_problem
 from conjcheck.validation.tables.delimited import decoded
 from conjcheck.validation.tables.files import read_bytes
 
-_GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Settings)
+_GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings)
 
 
 def _type(key: Field[Any]) -> Any:

@@ -15,7 +15,7 @@ from conjcheck.validation.inputs.assembly import build_cases
 from conjcheck.validation.inputs.history import with_history
 from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys, prior_keys
 from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.options import DrawFiles, Priors, Settings, Shape, take
+from conjcheck.validation.options import DrawFiles, Drawing, Priors, Settings, Shape, take
 
 
 def take_priors(options: dict[str, Any], folder: Path = Path()) -> tuple[list[Model], dict[str, Model]]:
@@ -56,6 +56,8 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableC
     (prior, *alternatives), by_group = take_priors(options, folder)
     overrides, files = take(options, Settings), DrawFiles(**take(options, DrawFiles))
     Settings(**overrides)
+    if (drawing := take(options, Drawing)) and not files.draws:
+        raise InputError(f"{', '.join(drawing)} describes draws from a file, so it needs draws too")
     request = Request.of(prior, data, options, alternatives=alternatives, group_priors=by_group)
     if isinstance(data, dict):
         # Inline columns that are named after a role need no key of their own.
@@ -72,4 +74,4 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableC
         return cases
     if "by" in options or len(cases) > 1:
         raise InputError("draws are of one posterior, so they cannot go with by or sequential")
-    return [replace(cases[0], draws=read_draws(files, folder, cases[0].prior.variables))]
+    return [replace(cases[0], draws=read_draws(files, Drawing(**drawing), folder, cases[0].prior.variables))]

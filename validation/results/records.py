@@ -61,12 +61,14 @@ class Mcmc(Record):
     chains: int
     draws: int
     divergences: int | None = None
+    # The error bars that were used, such as "chains" or "weighted ensemble".
+    kind: str | None = None
     parameters: dict[str, Sampled]
     predictive: dict[str, Sampled] = {}
 
 
 class Check(Record):
-    kind: Literal["density", "moment", "distribution", "map", "predictive", "diagnostic", "rank"]
+    kind: Literal["density", "moment", "distribution", "map", "predictive", "diagnostic", "rank", "evidence"]
     quantity: str
     statistic: str
     outcome: Outcome
@@ -76,6 +78,8 @@ class Check(Record):
     ess: Number = None
     adjusted_p: Number = None
     detail: str | None = None
+    # The standard error of `value`, where that is the size of an error in the draws.
+    value_error: Number = None
 
     @classmethod
     def diagnostic(cls, quantity: str, statistic: str, passed: bool, **details: Any) -> "Check":
@@ -94,6 +98,7 @@ class Run(Record):
     verdict: Verdict
     reason: str
     resolution: Number
+    sd_resolution: Number = None
     divergences: int
     checks: list[Check] = []
 
@@ -240,6 +245,7 @@ class CaseRecord(Record):
     verdict: Verdict | None = None
     reason: str = ""
     resolution: Number = None
+    sd_resolution: Number = None
     blame: Blame | None = None
     error: str | None = None
     notes: list[str] = []

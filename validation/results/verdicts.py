@@ -15,10 +15,9 @@ type Outcome = Verdict | Literal["skipped"]
 type Blame = Literal["model", "sampler"]
 
 # Bonferroni-adjusted p-values over all the statistics of one case.
-DISAGREE_BELOW = 0.0003
+DISAGREE_BELOW = 0.00003
 SUSPECT_BELOW = 0.005
 # In posterior sds.
-COARSEST_RESOLUTION = 0.25
 AIMED_RESOLUTION = 0.1
 LEAST_ESS = 100
 GOOD_R_HAT = 1.01

@@ -20,13 +20,15 @@ from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
-from conjcheck.validation.checks.diagnostics import FEWEST_DRAWS
 from conjcheck.validation.checks.draws import examine
+from conjcheck.validation.checks.error_bars import ErrorBars, effective_size
 from conjcheck.validation.checks.scores import Precision, all_scores, invalid_draws, normal_scores
-from conjcheck.validation.checks.statistics import effective_size, moment_tests
+from conjcheck.validation.checks.statistics import Tester
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
+from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.draws.gathering import gather
+from conjcheck.validation.draws.outside import FEWEST_DRAWS
 from conjcheck.validation.execution.journal import Journal
 from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.limits import require_within
@@ -116,7 +118,7 @@ class Study:
             outcome = _compare(prior, posterior, rows, truth, draws, rng)
             if outcome.pop("suspect"):
                 draws = self.fit(rows, rng, careful=True)
-                second = decide(examine(posterior, draws, rng).checks, Policy())
+                second = decide(examine(posterior, Drawn(dict(draws)), rng).checks, Policy())
                 outcome = _compare(prior, posterior, rows, truth, draws, rng)
                 missed = second.verdict is Verdict.DISAGREE and outcome["gross"]
                 outcome["rerun"] = second.finding if missed else None
@@ -148,9 +150,9 @@ def _compare(
         for params in (draws, truth)
     )
     ranks = {name: _rank(true[name][0], np.nan_to_num(values), rng) for name, values in sampled.items()}
-    errors, gross, unmixed = {}, False, False
+    errors, gross, unmixed, tester = {}, False, False, Tester(ErrorBars(Drawn(dict(draws), "chains")))
     for name, uniform in all_scores(posterior, draws, precision, rng)[0].items():
-        z, tests = normal_scores(uniform), moment_tests(name, uniform)
+        z, tests = normal_scores(uniform), tester.moments(name, uniform)
         # The product of two halves' errors estimates a squared bias, which cannot cancel between simulations.
         first, second = np.array_split(z.ravel(), 2)
         errors[name] = [float(z.mean()), float(np.mean(z**2) - 1), float(first.mean() * second.mean())]

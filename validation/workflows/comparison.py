@@ -4,15 +4,15 @@ from itertools import islice
 
 import numpy as np
 
-from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
-from conjcheck.validation.decision.terms import Policy
+from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import CaseRecord, Mcmc
-from conjcheck.validation.workflows.concluding import conclude
+from conjcheck.validation.wording import sentence
+from conjcheck.validation.workflows.concluding import conclude, policy_of
 from conjcheck.validation.workflows.exact import plots
 
 
@@ -20,27 +20,37 @@ def record_draws(
     record: CaseRecord,
     reference: Reference,
     sampler: str,
-    draws: Params,
+    drawn: Drawn,
     examined: Examined,
     rng: np.random.Generator,
     predicted: Predicted | None = None,
 ) -> Mcmc:
-    chains, length = next(iter(draws.values())).shape[:2]
+    chains, length = drawn.shape
     record.mcmc = Mcmc(
-        sampler=sampler, chains=chains, draws=length, parameters=examined.parameters, predictive=examined.predictive
+        sampler=sampler,
+        chains=chains,
+        draws=length,
+        divergences=drawn.divergences,
+        kind=examined.kind,
+        parameters=examined.parameters,
+        predictive=examined.predictive,
     )
     if examined.scores:
-        record.plots = plots(reference, rng, draws, predicted)
+        record.plots = plots(reference, rng, {name: drawn.evenly(v) for name, v in drawn.values.items()}, predicted)
         sizes = {check.quantity: check.ess or 1 for check in examined.checks if check.statistic == "mean"}
         shown = islice(examined.parameters, curves.MOST_PLOTTED)
-        record.plots.ecdfs = [curves.ecdf(name, examined.scores[name], sizes[name]) for name in shown]
+        record.plots.ecdfs = [curves.ecdf(name, drawn.evenly(examined.scores[name]), sizes[name]) for name in shown]
     return record.mcmc
 
 
-def compare_draws(record: CaseRecord, case: Case, settings: Settings, draws: Params) -> None:
+def compare_draws(record: CaseRecord, case: Case, settings: Settings, drawn: Drawn) -> None:
     """Judges draws that were made elsewhere. There can be no second run."""
     rng, reference = case.generator(settings.seed, "check"), case.reference
-    examined = examine(reference, draws, rng)
+    examined = examine(reference, drawn, rng)
     checks = [*examined.checks, *control(reference, examined, rng)]
-    record_draws(record, reference, "external", draws, examined, rng)
-    conclude(record, checks, Policy(settings.resolution, same_density=reference.source == "model"))
+    record_draws(record, reference, "external", drawn, examined, rng)
+    conclude(record, checks, policy_of(settings, reference, own_run=False))
+    record.notes += [
+        *drawn.notes,
+        *(sentence(c.detail) for c in checks if c.kind == "evidence" and c.outcome == "skipped"),
+    ]

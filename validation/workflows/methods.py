@@ -28,7 +28,8 @@ def methods_sentence(record: CaseRecord) -> str | None:
         sampler = engine.title if engine else "the supplied draws"
         run = f"{sampler}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
         outcome = {
-            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {record.resolution or 0:.2g} sd",
+            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {record.resolution or 0:.2g} sd "
+            f"in a mean and {100 * (record.sd_resolution or 0):.2g}% in an sd",
             Verdict.DISAGREE: "disagreed with the exact posterior",
             Verdict.INCONCLUSIVE: "could not be shown to agree with the exact posterior",
         }

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjcheck.analytic.core.variables import Params
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
 from conjcheck.mcmc_models.engines.registry import Engine
 from conjcheck.validation.checks.density import check_density
@@ -13,12 +12,13 @@ from conjcheck.validation.checks.map_check import check_map
 from conjcheck.validation.checks.pairing import Pairing
 from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
-from conjcheck.validation.limits import LIMITS
+from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Check, Run
 from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
 from conjcheck.validation.workflows.comparison import record_draws
-from conjcheck.validation.workflows.concluding import conclude, describe_error
+from conjcheck.validation.workflows.concluding import conclude, describe_error, policy_of
 
 TUNE = 400
 _SECOND_RUN = 4  # times the first one's length
@@ -30,44 +30,44 @@ _LONGEST_UNASKED = 16 * DEFAULT_SAMPLES
 class Attempt(NamedTuple):
     plan: Plan
     chains: Chains
-    draws: Params
+    drawn: Drawn
     predicted: Predicted
     examined: Examined
     # On these draws alone.
     decision: Decision
 
     @property
-    def resolution(self) -> float | None:
-        return Evidence(self.examined.checks).value("resolution")
+    def resolutions(self) -> Resolutions:
+        evidence = Evidence(self.examined.checks)
+        return Resolutions(evidence.value("resolution") or np.inf, evidence.value("sd resolution") or np.inf)
 
 
 def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generator) -> Attempt:
     plan = plan._replace(seed=int(rng.integers(2**31)))
     chains = engine.run(pairing.target, plan)
-    draws = pairing.draws(chains.positions)
-    predicted = pairing.predicted(chains.positions, draws, rng)
-    examined = examine(pairing.reference, draws, rng, predicted)
-    examined.checks.append(Check.diagnostic("chains", "divergences", True, value=chains.divergences))
-    return Attempt(plan, chains, draws, predicted, examined, decide(examined.checks, Policy(own_run=True)))
+    drawn = Drawn(pairing.draws(chains.positions), engine.kind, divergences=chains.divergences)
+    predicted = pairing.predicted(chains.positions, drawn.values, rng)
+    examined = examine(pairing.reference, drawn, rng, predicted)
+    return Attempt(plan, chains, drawn, predicted, examined, decide(examined.checks, Policy(own_run=True)))
 
 
 def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int) -> Plan | None:
-    plan, decision, resolution = attempts[-1].plan, attempts[-1].decision, attempts[-1].resolution
+    plan, decision = attempts[-1].plan, attempts[-1].decision
     budget = min(LIMITS["draws in a run"], LIMITS["sampled values"] // (4 * parameters)) // plan.chains
     if not decision.is_clean:
         # One second opinion only: asking until the answer pleases would let a faulty sampler through.
         if any(not earlier.decision.is_clean for earlier in attempts[:-1]):
             return None
         return plan._replace(draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=1000, careful=True)
-    assert resolution is not None
-    aim = settings.resolution or AIMED_RESOLUTION
-    if settings.resolution is None:
+    aims = (settings.resolution or AIMED_RESOLUTION, settings.sd_resolution or COARSEST.sd_resolution)
+    shortfall = max(reached / aim for reached, aim in zip(attempts[-1].resolutions, aims, strict=True))
+    if settings.resolution is None and settings.sd_resolution is None:
         # A length that was asked for is kept, unless it was too short to tell.
         asked_for = settings.samples and settings.samples * (1 if decision.verdict is Verdict.AGREE else _SECOND_RUN)
         budget = min(budget, asked_for or _LONGEST_UNASKED)
-    if resolution <= aim or plan.draws >= budget or len(attempts) == _MOST_RUNS:
+    if shortfall <= 1 or plan.draws >= budget or len(attempts) == _MOST_RUNS:
         return None
-    return plan._replace(draws=min(budget, int(1.25 * plan.draws * (resolution / aim) ** 2)))
+    return plan._replace(draws=min(budget, int(1.25 * plan.draws * shortfall**2)))
 
 
 def _attempts(pairing: Pairing, settings: Settings, rng: np.random.Generator, *, once: bool) -> list[Attempt]:
@@ -91,7 +91,8 @@ def _run_record(run: Attempt, *, with_checks: bool) -> Run:
         careful=plan.careful,
         verdict=decision.verdict,
         reason=decision.reason,
-        resolution=run.resolution,
+        resolution=run.resolutions.resolution,
+        sd_resolution=run.resolutions.sd_resolution,
         divergences=run.chains.divergences,
         checks=upheld(run.examined.checks, decision) if with_checks else [],
     )
@@ -115,8 +116,7 @@ def _sampled_checks(
     if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
         record.notes.append(f"A longer, more careful run followed one in doubt: {doubted.decision.reason}")
     checks = [*last.examined.checks, *control(reference, last.examined, rng)]
-    mcmc = record_draws(record, reference, settings.sampler, last.draws, last.examined, rng, last.predicted)
-    mcmc.divergences = last.chains.divergences
+    mcmc = record_draws(record, reference, settings.sampler, last.drawn, last.examined, rng, last.predicted)
     if not last.predicted:
         why = "draws are not finite" if pairing.forecast else "the model has no one variable that observes y uncensored"
         checks.append(Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped", detail=why))
@@ -140,4 +140,4 @@ def cross_check(record: CaseRecord, pairing: Pairing, settings: Settings, rng: n
         if not density.fault:
             raise
         record.notes.append(f"Sampling this model failed as well: {describe_error(error)}")
-    conclude(record, checks, Policy(settings.resolution, True, pairing.reference.source == "model"))
+    conclude(record, checks, policy_of(settings, pairing.reference, own_run=True))

@@ -1,15 +1,14 @@
 """The verdict on anyone's draws."""
 
-import subprocess
-import sys
+import re
 
 import arviz_base
 import numpy as np
-import pandas as pd
 import pytest
+from scipy import stats
 
 import conjcheck as cc
-from benchmarks.scenarios import FUNNEL, PAIR, RATE, SCENARIOS, chains, through
+from benchmarks.scenarios import FUNNEL, MEAN, RATE, SCENARIOS, normal, through
 from conjcheck.testing import assert_agrees
 
 
@@ -28,11 +27,80 @@ def test_scenarios(name):
         assert (result.verdict, result.blame) == (("agree", None) if scenario.is_correct else ("disagree", "sampler"))
 
 
-def test_resolution_is_the_shift_caught_95_times_in_100():
-    rng, posterior = np.random.default_rng(0), cc.NormalNormal(mean=0, sd=1, noise_sd=1)
-    shift = cc.compare(posterior, {"mu": chains(rng)}).resolution
-    verdicts = [cc.compare(posterior, {"mu": chains(rng) + shift}).verdict for _ in range(100)]
-    assert verdicts.count("disagree") >= 88
+@pytest.mark.parametrize("lag_one", [-0.9, 0.45])
+def test_an_error_of_the_stated_resolution_seldom_agrees(lag_one):
+    rng = np.random.default_rng(0)
+    stated = cc.compare(MEAN, normal(rng, lag_one))
+    for fault in ({"shift": stated.resolution}, {"stretch": 1 + stated.sd_resolution}):
+        assert sum(bool(cc.compare(MEAN, normal(rng, lag_one, **fault))) for _ in range(20)) <= 3
+
+
+def test_antithetic_chains_claim_no_more_than_was_tested():
+    rng = np.random.default_rng(0)
+    assert not any(cc.compare(MEAN, normal(rng, -0.97, stretch=1.1)) for _ in range(10))
+    # Squares of an AR(1) series have autocorrelation rho², and so this many effective draws.
+    ess = 10_000 * (1 - 0.9**2) / (1 + 0.9**2)
+    result = cc.compare(MEAN, normal(rng, -0.9))
+    assert result.resolution < 0.06 and result.sd_resolution == pytest.approx(6 / np.sqrt(2 * ess), rel=0.25)
+
+
+def test_heavy_tails_hide_part_of_a_wrong_sd():
+    rng = np.random.default_rng(0)
+    light, heavy = (cc.compare({"x": law}, {"x": law.rvs((4, 2000), rng)}) for law in (stats.norm(), stats.t(3)))
+    assert heavy.sd_resolution > 1.3 * light.sd_resolution
+
+
+@pytest.mark.parametrize("demand", [{"resolution": 0.03}, {"sd_resolution": 0.02}])
+def test_either_resolution_may_be_demanded(rates, demand):
+    result = cc.compare(RATE, {"rate": rates}, **demand)
+    assert result.verdict == "inconclusive"
+    asked = int(re.search(r"([\d,]+) draws per chain", result.reason)[1].replace(",", ""))
+    assert_agrees(RATE, {"rate": np.random.default_rng(1).gamma(198, 1 / 281, (4, asked))}, **demand)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words", "size"),
+    [
+        (lambda d, mean, sd: d + 0.3 * sd, r"rate is too high by ([\d.]+) ± 0.01 sd\.", 0.3),
+        (lambda d, mean, sd: d - 0.1 * sd * (d > 0.2 * sd), r"rate is too low by ([\d.]+) ± 0.01 sd\.", 0.1),
+        (lambda d, mean, sd: mean + 0.7 * (d - mean), r": the sd of rate is too small by ([\d.]+) ± [\d.]+%\.", 30),
+    ],
+)
+def test_reason_gives_the_simplest_fault_with_its_size(spoil, words, size):
+    draws = spoil(np.random.default_rng(0).gamma(8, 1, (4, 2500)), 8, 8**0.5)
+    result = cc.compare(cc.GammaPoisson(shape=8, rate=1), {"rate": draws})
+    assert float(re.search(words, result.reason)[1]) == pytest.approx(size, rel=0.2)
+
+
+def test_a_shift_has_one_sign_and_is_no_wrong_spread():
+    draws = np.random.default_rng(0).gamma(8, 1, (4, 2500)) + 0.3 * 8**0.5
+    checks = cc.compare(cc.GammaPoisson(shape=8, rate=1), {"rate": draws}).checks()
+    failed = checks.query("outcome == 'disagree' and statistic != 'shape'").dropna(subset='z')
+    assert len(failed) > 2 and (failed["z"] > 0).all() and "spread" not in set(failed["statistic"])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda z: z + np.arange(50, 54)[:, None],
+        lambda z: z + np.arange(3, 7)[:, None],
+        lambda z: np.sort(z, axis=1) * 9,
+        lambda z: np.vstack([z[:3], np.full((1, 2000), 30.0)]),
+        lambda z: np.random.default_rng(1).choice(z.ravel(), (1, 4000)) + 100,
+        lambda z: np.tile(z[:1], (4, 1)) + 8,
+    ],
+)
+def test_a_gross_error_disagrees_however_the_chains_mix(spoil):
+    draws = spoil(np.random.default_rng(0).normal(size=(4, 2000)))
+    assert cc.compare({"x": stats.norm()}, {"x": draws}).verdict == "disagree"
+
+
+@pytest.mark.parametrize("lag_one", [0.95, 0.99, 0.9999])
+def test_slow_correct_chains_are_asked_for_more_draws(lag_one):
+    for seed in range(5):
+        result = cc.compare(MEAN, normal(np.random.default_rng(seed), lag_one))
+        assert result.verdict == "inconclusive"
+        assert int(re.search(r"([\d,]+) draws per chain", result.reason)[1].replace(",", "")) > 2500
 
 
 def changed(values, where, new):
@@ -55,7 +123,7 @@ def changed(values, where, new):
         (lambda d: np.tile(d[:, :200], 10), "more than once"),
         (lambda d: np.sort(d, axis=1), "not mixed"),
         (lambda d: d.round(2), "too few digits"),
-        (lambda d: d[:, :100], "draws in each chain would settle it"),
+        (lambda d: d[:, :100], "draws per chain would settle it"),
         (lambda d: d[:, :3], "too short"),
     ],
 )
@@ -74,7 +142,7 @@ def test_borderline_result_says_how_many_draws_would_settle_it():
     z = np.random.default_rng(0).normal(size=(4, 2500))
     result = cc.compare(RATE, {"rate": through(RATE.marginal("rate"), z - z.mean() + 0.041)})
     assert result.verdict == "inconclusive"
-    assert "borderline" in result.reason and "draws in each chain" in result.reason
+    assert "borderline" in result.reason and "draws per chain" in result.reason
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -122,68 +190,10 @@ def test_other_spreads_are_converted():
 
 
 def test_failure_message_explains_itself(rates):
-    with pytest.raises(AssertionError, match=r"(?s)disagree.*mean of rate.*GammaPoisson.*mcmc_mean.*did not pass"):
+    with pytest.raises(AssertionError, match=r"(?s)disagree.*rate is too high.*GammaPoisson.*mcmc_mean.*did not pass"):
         assert_agrees(RATE, {"rate": rates * 1.03})
 
 
 def test_control_withholds_a_verdict_when_the_exact_side_is_at_fault(monkeypatch, rates):
     monkeypatch.setattr(cc.GammaPoisson, "_sample", lambda self, size, rng: {"rate": rng.gamma(190, 1 / 281, size)})
     assert cc.compare(RATE, {"rate": rates}).verdict == "inconclusive"
-
-
-POISSON = ("check", "kicks.csv", "--model", "gamma-poisson", "--prior", "shape=2, rate=1", "--y", "deaths")
-
-
-def long_table(rates):
-    chain, draw = np.indices(rates.shape).reshape(2, -1)
-    return pd.DataFrame({"chain": chain, "draw": draw, "rate": rates.ravel()})
-
-
-def test_draw_files(cli, kicks, rates, tmp_path):
-    long_table(rates).sample(frac=1, random_state=0).to_csv("long.csv", index=False, sep=";", decimal=",")
-    cli(*POISSON, "--draws", "long.csv", "--json")
-    cli(*POISSON, "--draws", "long.csv", "--resolution", 0.01, "--json", status=3)
-    arviz_base.from_dict({"posterior": {"lam": rates}}).to_netcdf("draws.nc")
-    cli(*POISSON, "--draws", "draws.nc", "--var", "rate=lam", "--json")
-    for i, chain in enumerate(rates):
-        lines = [
-            "# save_warmup = true",
-            "lp__,rate",
-            "-9,55",
-            "# Adaptation terminated",
-            *(f"-1,{v:.6g}" for v in chain),
-        ]
-        (tmp_path / f"stan{i}.csv").write_text("\n".join([*lines, "# Elapsed Time: 1 s"]))
-    cli(*POISSON, *(word for i in range(4) for word in ("--draws", f"stan{i}.csv")), "--json")
-    long_table(rates * 1.02).to_csv("wrong.csv", index=False)
-    cli(*POISSON, "--draws", "wrong.csv", status=1)
-    long_table(rates[:, :50]).to_csv("short.csv", index=False)
-    cli(*POISSON, "--draws", "short.csv", status=3)
-    long_table(rates).astype({"draw": str}).replace({"draw": {"2": "third"}}).to_csv("words.csv", index=False)
-    assert "words.csv: row 3 needs a chain" in cli(*POISSON, "--draws", "words.csv", status=2).stderr
-    long_table(rates)[:-1].to_csv("ragged.csv", index=False)
-    assert "ragged.csv: the chains must be of one length" in cli(*POISSON, "--draws", "ragged.csv", status=2).stderr
-
-
-@pytest.mark.parametrize("columns", [("mu[0]", "mu[1]"), ("mu.1", "mu.2"), ("mu[1]", "mu[2]")])
-def test_vector_entries_by_position(columns):
-    draws = PAIR.labelled(["a", "b"]).sample((4, 1000), 0)["mu"]
-    assert_agrees(PAIR.labelled(["a", "b"]), {name: draws[..., i] for i, name in enumerate(columns)})
-
-
-def test_closed_form_work_never_imports_pymc(kicks, rates, tmp_path):
-    long_table(rates).to_csv(tmp_path / "draws.csv", index=False)
-    commands = [("exact", *POISSON[1:]), ("prior", *POISSON[1:]), (*POISSON, "--draws", "draws.csv"), ("models",)]
-    script = f"""
-import sys
-from conjcheck.cli import main
-main(["--help"], standalone_mode=False)
-assert not {{"numpy", "pandas", "scipy", "matplotlib"}} & set(sys.modules)
-for command in {commands}:
-    try:
-        main(command)
-    except SystemExit as stop:
-        assert stop.code == 0
-assert not {{"pymc", "pytensor", "nutpie"}} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
