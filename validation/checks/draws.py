@@ -13,7 +13,14 @@ from conjcheck.validation.checks import resolution
 from conjcheck.validation.checks.diagnostics import r_hat, summarise
 from conjcheck.validation.checks.error_bars import ErrorBars, Precise
 from conjcheck.validation.checks.obstacles import inspect, obstacles
-from conjcheck.validation.checks.scores import RADIUS, Precision, all_scores, invalid_draws, normal_scores, uniform_scores
+from conjcheck.validation.checks.scores import (
+    RADIUS,
+    Precision,
+    all_scores,
+    invalid_draws,
+    normal_scores,
+    uniform_scores,
+)
 from conjcheck.validation.checks.sizes import in_own_units, worded
 from conjcheck.validation.checks.statistics import ERROR_GAIN, Test, Tester
 from conjcheck.validation.draws.drawn import Drawn

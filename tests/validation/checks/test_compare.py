@@ -75,7 +75,7 @@ def test_reason_gives_the_simplest_fault_with_its_size(spoil, words, size):
 def test_a_shift_has_one_sign_and_is_no_wrong_spread():
     draws = np.random.default_rng(0).gamma(8, 1, (4, 2500)) + 0.3 * 8**0.5
     checks = cc.compare(cc.GammaPoisson(shape=8, rate=1), {"rate": draws}).checks()
-    failed = checks.query("outcome == 'disagree' and statistic != 'shape'").dropna(subset='z')
+    failed = checks.query("outcome == 'disagree' and statistic != 'shape'").dropna(subset="z")
     assert len(failed) > 2 and (failed["z"] > 0).all() and "spread" not in set(failed["statistic"])
 
 
