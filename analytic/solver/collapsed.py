@@ -8,7 +8,6 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.gaussian import GaussianBlock
 from conjcheck.analytic.solver.problem import Problem
 from conjcheck.analytic.solver.scalars import Choices, Scalars
-from conjcheck.analytic.solver.states import possible_values
 from conjcheck.analytic.solver.structure import Structure, coordinates
 from conjcheck.analytic.solver.walls import Wall
 
@@ -26,7 +25,7 @@ class Collapsed:
         continuous = [unknown for unknown in structure.independent if not unknown.discrete]
         discrete = [unknown for unknown in structure.independent if unknown.discrete]
         self.scalars = Scalars(problem, continuous) if continuous else None
-        self.choices = Choices(problem, discrete, possible_values(problem, discrete)) if discrete else None
+        self.choices = Choices(problem, discrete) if discrete else None
         self.parts = [part for part in (self.block, self.scalars, self.choices) if part]
         self.walls: list[Wall] = []
         # Called between batches, to show progress and to stop work that has gone on too long.

@@ -1,7 +1,7 @@
 """Each scalar of each variable and Deterministic: how it depends on the parts of the solution, and so its mixture."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -12,7 +12,8 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.solver import links
 from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.mixtures import Gridded, Mixture, Normals, Points
+from conjcheck.analytic.solver.lattice import Lattice
+from conjcheck.analytic.solver.mixtures import Folded, Gridded, Mixture, Normals, Points
 from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.problem import Function, Quantity, Step
 from conjcheck.analytic.solver.structure import coordinates
@@ -30,7 +31,7 @@ class Core:
     discrete: bool
     # From the real line onto its support.
     link: tuple[Step, ...]
-    # The coordinate of the independent scalar on which it depends.
+    # The coordinate of the independent scalar on which it depends; or the only one on which it depends, or -1.
     scalar: int
     entries: dict[str, tuple[Step, ...]] = field(default_factory=dict)
 
@@ -74,7 +75,7 @@ def _supports(values: Array, typical: Array) -> tuple[Array, Array]:
     return ends[0], ends[1]
 
 
-def groups(density: Collapsed, typical: Array, rng: np.random.Generator) -> list[Group]:
+def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: Collection[str] | None) -> list[Group]:
     """`typical` are positions drawn from the posterior. An entry that is the same at and around all is constant."""
     problem, structure = density.problem, density.structure
     continuous = coordinates(unknown for unknown in problem.unknowns if not unknown.discrete)
@@ -97,6 +98,7 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator) -> list
         block, apart = coordinates(structure.gaussian), coordinates(structure.independent)
         degree = quantity.inner.degrees(np.isin(np.arange(problem.size), block))
         scalar = pattern[:, apart] @ apart
+        lone = np.where(np.diff(pattern.indptr) == 1, pattern @ np.arange(problem.size), -1)
         is_choice = np.isin(scalar, density.choices.at if density.choices else []) & (count(apart) == 1)
         kinds = np.select(
             [
@@ -116,11 +118,12 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator) -> list
         low, high = _supports(quantity.inner(probes), values[:, : typical.shape[1]])
         cores: dict[int, Core] = {}
         for name, k, steps in zip(variable(quantity).entries, quantity.elements, quantity.steps, strict=True):
-            if varies[k] and k not in cores:
+            if not varies[k] or (only is not None and name not in only):
+                continue
+            if k not in cores:
                 link = () if discrete[k] or kinds[k] == "normals" else links.onto(low[k], high[k])
-                cores[k] = Core(k, bool(discrete[k]), link, int(scalar[k]))
-            if varies[k]:
-                cores[k].entries[name] = steps
+                cores[k] = Core(k, bool(discrete[k]), link, int(lone[k] if kinds[k] == "points" else scalar[k]))
+            cores[k].entries[name] = steps
         by_kind = defaultdict(list)
         for k, core in cores.items():
             by_kind[kinds[k]].append(core)
@@ -142,11 +145,12 @@ def mixtures(group: Group, cores: Sequence[Core], nodes: Nodes, tolerance: float
     if group.kind == "points":
         values = np.hstack([function(positions) for _, positions, _ in density.batches(nodes.points, len(cores))])
         for core, row in zip(cores, values, strict=True):
-            yield (
-                Atoms(nodes, row[:, None], np.zeros((1, 1)))
-                if core.discrete
-                else Points(nodes, links.inverse(core.link, row), tolerance)
-            )
+            if core.discrete:
+                yield Atoms(nodes, row[:, None], np.zeros((1, 1)))
+            else:
+                yield _folded(group, core, row, nodes, tolerance) or Points(
+                    nodes, links.inverse(core.link, row), tolerance
+                )
     elif group.kind == "normals":
         assert density.block
         given, width = density.block.moments(function)
@@ -156,6 +160,27 @@ def mixtures(group: Group, cores: Sequence[Core], nodes: Nodes, tolerance: float
         yield from (Normals(nodes, centres, spreads, tolerance) for centres, spreads in zip(*moments, strict=True))
     else:
         yield from _on_grids(group, cores, function, nodes, tolerance)
+
+
+def _folded(group: Group, core: Core, values: Array, nodes: Nodes, tolerance: float) -> Folded | None:
+    """For a function of a single coordinate that turns back on itself, as a square does."""
+    density = nodes.patches.density
+    if (
+        core.scalar < 0
+        or not isinstance(nodes, Lattice)
+        or any(wall.coordinate == core.scalar for wall in density.walls)
+    ):
+        return None
+    argument = nodes.points[list(density.at).index(core.scalar)]
+    changes = np.diff(values[nodes.typical][np.argsort(argument[nodes.typical])])
+    if (changes >= 0).all() or (changes <= 0).all():
+        return None
+    function, start = group.function.rows(np.array([core.element])), density.problem.start[:, None]
+
+    def outer(at: Array) -> Array:
+        return links.inverse(core.link, function(start, np.array([core.scalar]), at[None, :, None]).ravel())
+
+    return Folded(Points(nodes, argument, tolerance), outer, links.inverse(core.link, values), tolerance)
 
 
 def _on_grids(

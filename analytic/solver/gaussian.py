@@ -10,7 +10,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.elimination import Elimination, Factors, pairs_within
 from conjcheck.analytic.solver.problem import Function, Problem, Unknown
-from conjcheck.analytic.solver.structure import coordinates, named
+from conjcheck.analytic.solver.structure import coordinates, marked, named
 
 # An affine function at so long a step, over the step, is its slope: the intercept is lost in rounding.
 _FAR = 2.0**160
@@ -45,6 +45,7 @@ class GaussianBlock:
         self.unknowns, self.at = unknowns, coordinates(unknowns)
         self.size = self.at.size
         self._gradient = problem.gradient([unknown.name for unknown in unknowns])
+        self._folded = self._gradient.linear_part(marked(problem, unknowns))
         pattern = self._gradient.pattern[:, self.at]
         self._pattern = sparse.csr_array(pattern + pattern.T + sparse.eye_array(self.size, dtype=bool))
         self._border = _border(self._pattern)
@@ -67,7 +68,7 @@ class GaussianBlock:
         # An element in a border row is read from that row's own probe.
         i, j = np.where(border[i], j, i), np.where(border[i], i, j)
         self._slots, self._sources = self._plan.slot(i, j), (i, colours[j])
-        self.work = self._gradient.work * (0.6 * self._probes.shape[1] + 1) + self._plan.work
+        self.work = self._gradient.work + 0.6 * self._folded.work * self._probes.shape[1] + self._plan.work
         self.width = self._plan.slots + self._plan.pairs + self._probes.size
 
     def _too_dense(self, count: int) -> Unsolvable:
@@ -80,15 +81,19 @@ class GaussianBlock:
         chosen = sparse.csr_array((np.full(self.size, _FAR), (np.arange(self.size), colours)))
         return (self._basis @ chosen).toarray()[..., None]
 
-    def _slopes(self, positions: Array, values: Array) -> Array:
-        found = self._gradient(positions, self.at, values)
+    def _slopes(self, gradient: Function, positions: Array, values: Array) -> Array:
+        found = gradient(positions, self.at, values)
+        if self._basis.nnz == self.size:
+            return found
         return (self._basis.T @ found.reshape(self.size, -1)).reshape(found.shape)
 
     def settle(self, position: Array) -> None:
         """Starts later solutions from the mode at this position, in a basis in which no columns nearly coincide."""
         border = np.flatnonzero(self._border)
         for _ in range(4 if border.size > 1 else 0):
-            precision = -self._slopes(position[:, None], self._probes[:, : border.size])[border, :, 0] / _FAR
+            precision = (
+                -self._slopes(self._folded, position[:, None], self._probes[:, : border.size])[border, :, 0] / _FAR
+            )
             scale = np.diag(precision) ** -0.5
             if not np.isfinite(scale).all() or not np.isfinite(precision).all():
                 break
@@ -102,6 +107,8 @@ class GaussianBlock:
             # Columns that differ by rounding alone are the same column, and must stay singular.
             if spread[-1] < 1e-13 * spread[0]:
                 break
+            # Multiplied out, such columns would lose the digits that tell them apart.
+            self._folded = self._gradient
             self._use(sparse.csr_array(basis))
         positions = position[:, None].copy()
         if np.isfinite(self.fill(positions)).all():
@@ -110,10 +117,10 @@ class GaussianBlock:
     def _factored(self, positions: Array) -> tuple[Factors, Array]:
         """Moves the block to its conditional mode. Also gives the rise in log density that is left to rounding."""
         values = np.zeros((self._plan.slots, positions.shape[1]))
-        values[self._slots] = self._gradient_at_probes(positions)
+        values[self._slots] = self._slopes(self._folded, positions, self._probes)[self._sources] / -_FAR
         factors, mode = Factors(self._plan, values), self._centre[:, None]
         for attempt in range(4):
-            white = factors.whiten(self._slopes(positions, mode[:, None]))[:, 0]
+            white = factors.whiten(self._slopes(self._gradient, positions, mode[:, None]))[:, 0]
             rise = 0.5 * np.square(white).sum(axis=0)
             if attempt and (attempt == 3 or not ((rise > 1e-6) & np.isfinite(factors.log_determinant)).any()):
                 break
@@ -125,9 +132,6 @@ class GaussianBlock:
         positions[self.at] = mode
         # If it cannot be made small, rounding has swamped the density.
         return factors, np.where(rise < 1, rise, np.nan)
-
-    def _gradient_at_probes(self, positions: Array) -> Array:
-        return self._slopes(positions, self._probes)[self._sources] / -_FAR
 
     def _log_volume(self, factors: Factors) -> Array:
         border = self._border

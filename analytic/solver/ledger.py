@@ -26,7 +26,7 @@ def _masses(atoms: Atoms, values: Array) -> Array:
 
 class Ledger:
     def __init__(self, groups: Sequence[Group], survey: Survey, tolerance: float) -> None:
-        self._survey, self._tolerance = survey, tolerance
+        self.groups, self._survey, self._tolerance = groups, survey, tolerance
         self.marginals: dict[str, Marginal] = {}
         self.errors: dict[str, float] = {}
         # The cheap and the necessary come first.

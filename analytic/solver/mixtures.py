@@ -12,7 +12,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.lattice import Lattice
 from conjcheck.analytic.solver.lines import Lines, Segments, end_to_end, quantiles
 from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.tables import Extent
+from conjcheck.analytic.solver.tables import Extent, tabulate
 
 type Tails = Callable[[Array], Array]
 
@@ -167,6 +167,25 @@ class Points(Normals):
 
     def outcomes(self, fine: bool) -> tuple[Array, Array]:
         return self._centres[:, None], np.zeros((1, 1))
+
+
+class Folded(Points):
+    """Any function of one coordinate, from that coordinate's own CDF cut into very thin slices."""
+
+    def __init__(self, inner: Points, outer: Callable[[Array], Array], values: Array, tolerance: float) -> None:
+        super().__init__(inner.nodes, values, tolerance)
+        self._inner, self._outer = inner, outer
+
+    @cached_property
+    def _parts(self) -> list[Tails]:
+        made = tabulate(self._inner.tails, self._inner.extent, self.nodes.floor, self._tolerance / 20)
+        if made is None:
+            return super()._parts
+        scores = np.linspace(-7, 7, int(min(30 / self._tolerance, 3e6)))
+        values, mass = self._outer(made[0].quantile(scores)), np.diff(ndtr(scores))
+        self.lost += 2 * made[1] + mass.max()
+        ends, even = np.sort([values[:-1], values[1:]], axis=0), np.ones(mass.size)
+        return [Segments(*(each[np.isfinite(ends).all(axis=0)] for each in (mass, *ends, even, even))).tails]
 
 
 class Gridded(Mixture):

@@ -97,6 +97,9 @@ def _calibrated(density: Collapsed, modes: Modes) -> Modes:
     for step in 4 / 2.0 ** np.arange(7):
         falls = modes.heights[:, None] - _around(density, modes.points, directions * np.exp(log_reach)[..., None])
         log_reach += np.where(falls < 2, step, -step)
+    # A frame that already fits its peak stays near it, even where that peak stands on a broad shoulder.
+    bends = (modes.heights[:, None] - _around(density, modes.points, directions)).reshape(-1, 2, d).sum(axis=1)
+    log_reach = np.where(np.tile((bends > 0.3) & (bends < 4), 2), np.minimum(log_reach, np.log(8)), log_reach)
     sides = np.sort(np.exp(log_reach).reshape(-1, 2, d), axis=1)
     scale = np.sqrt(np.maximum(sides[:, 0], sides[:, 1] / 6) * sides[:, 1]) / 2
     return modes._replace(frames=frames * scale[:, None])
@@ -117,7 +120,8 @@ def _distinct(modes: Modes, d: int) -> Modes:
         gaps = (modes.points[left, :d] - modes.points[leader, :d])[..., None]
         seen, sees = (np.linalg.norm(np.linalg.solve(modes.frames[each], gaps), axis=(1, 2)) for each in (leader, left))
         kept.append(left[leads])
-        left = left[(seen > 2.5) | ((sees > 4) & (seen > 0.5))]
+        widths = np.linalg.slogdet(modes.frames[leader])[1] - np.linalg.slogdet(modes.frames[left])[1]
+        left = left[(seen > 2.5) | ((sees > 4) & (seen > 0.5)) | (widths < -2.5 * max(d, 1))]
     found = modes.some(np.concatenate([np.zeros(0, dtype=int), *kept]))
     return found.some(np.argsort(-found.log_masses))
 
@@ -130,6 +134,7 @@ class _Starts:
         self.base = problem.start[density.at[: density.dimensions]].copy()
         self._widths = np.ones((density.dimensions, 2))
         owners = [(unknown, k) for unknown in density.structure.lattice for k in unknown.coordinates]
+        self._owners = owners
         distances = 2.0 ** np.arange(-30, 45)
         for j, (unknown, k) in enumerate(owners):
             values = problem.start[k] + np.r_[0, -distances, distances]
@@ -143,6 +148,39 @@ class _Starts:
             self.base[j], self._widths[j] = 0, 3
         self.frame = np.diag(np.minimum(self._widths.min(axis=1), np.maximum(1, 1e-6 * np.abs(self.base))) / 3)
         self._alike = list(combinations(range(len(owners)), 2))
+
+    def scanned(self, mode: Modes) -> tuple[Array, Array]:
+        """Points and frames at the other peaks of the prior and the posterior, along each coordinate from a mode."""
+        density, point, frame = self._density, mode.points[0], mode.frames[0]
+        count, position = int(min(2e7 / (density.work * len(frame)), 1_000)), density.placed(point[:, None])[0]
+        points, frames, walled = [], [], [wall.coordinate for wall in density.walls]
+        for j, (unknown, k) in enumerate(self._owners):
+            sd = np.linalg.norm(frame[j])
+            drawn = density.problem.prior_draws(unknown.name, 600)[k - unknown.coordinates[0]]
+            scans = []
+            if drawn.size and k not in walled:
+                values = np.unique(drawn[np.isfinite(drawn)])
+                prior = density.problem.log_prior(unknown.name)(position, np.array([k]), values[None, :, None])
+                scans.append((values, prior[0, :, 0]))
+            if count > 40:
+                spread = np.sinh(np.linspace(-2.5, 2.5, count // 2))
+                wide = self.base[j] + spread * np.where(spread < 0, *self._widths[j])
+                values = np.unique(np.r_[wide, point[j] + 3 * sd * np.sinh(np.linspace(-4, 4, count // 2))])
+                scans.append(
+                    (
+                        values,
+                        _around(density, point[None], ((values - point[j])[:, None] * np.eye(len(frame))[j])[None])[0],
+                    )
+                )
+            for values, heights in scans:
+                peaks = 1 + np.flatnonzero((heights[1:-1] > heights[2:] + 1e-9) & (heights[1:-1] > heights[:-2] + 1e-9))
+                for peak in peaks[np.argsort(-heights[peaks])][:12]:
+                    points.append(np.where(np.arange(point.size) == j, values[peak], point))
+                    sds = np.linalg.norm(frame, axis=1)
+                    frames.append(
+                        np.diag(np.where(np.arange(sds.size) == j, np.diff(values[peak - 1 : peak + 2]).min(), sds))
+                    )
+        return np.reshape(points, (-1, point.size)), np.reshape(frames, (-1, *frame.shape))
 
     def from_priors(self, count: int) -> Array:
         noise = self._rng.standard_normal((count, self.base.size))
@@ -179,9 +217,10 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
     d = density.dimensions
     count = int(np.clip(2e8 / (density.work * 12 * (d * d + d + 7)), 4, 16 + 8 * d))
 
-    def climbed(points: Array) -> Modes:
+    def climbed(points: Array, *others: tuple[Array, Array]) -> Modes:
         points = np.hstack([points, states[rng.integers(len(states), size=len(points))]])
-        return _climb(density, points, np.tile(starts.frame, (len(points), 1, 1)))
+        groups = [(points, np.tile(starts.frame, (len(points), 1, 1))), *others]
+        return _climb(density, *map(np.concatenate, zip(*groups, strict=True)))
 
     found = climbed(np.vstack([starts.base, starts.from_priors(count)]))
     for spread in (1, 3, 10, 100):
@@ -192,12 +231,13 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
     density.settle(found.points[np.nanargmax(found.heights)])
     found = _matter(_distinct(_calibrated(density, _distinct(found, d)), d))
     quiet = 0
-    for _ in range(12):
+    for attempt in range(12):
         if not len(found.points) or quiet >= (1 if len(found.points) <= len(states) else 3):
             break
         if len(found.points) > _MOST_MODES * len(states):
             break
-        fresh = _distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)])), d)
+        scanned = starts.scanned(found.some(np.array([attempt % len(found.points)])))
+        fresh = _distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)]), scanned), d)
         before, found = found, _matter(_distinct(_together(found, _calibrated(density, fresh)), d))
         is_same = len(found.points) <= len(before.points) and not (found.heights > before.heights.max() + 1).any()
         quiet = quiet + 1 if is_same else 0
@@ -220,6 +260,12 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> M
             "ridge. Priors or an ordering that tell the modes apart might help"
         )
     return found
+
+
+def follow_modes(density: Collapsed, modes: Modes) -> Modes:
+    """The modes of a density, from those of one that is much like it."""
+    density.settle(modes.points[0])
+    return _calibrated(density, _distinct(_climb(density, modes.points, modes.frames), density.dimensions))
 
 
 def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Modes:

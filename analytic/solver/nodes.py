@@ -36,6 +36,19 @@ class Nodes(ABC):
         """Some nodes, chosen in proportion to their weights."""
         return np.minimum(np.searchsorted(np.cumsum(self.weights), (np.arange(199) + 0.5) / 199), self.size - 1)
 
+    @property
+    def mismatch(self) -> float:
+        """Two patches each measure their overlap. They disagree if a narrow mode falls between a broad one's nodes."""
+        patches = self.patches
+        if patches.siblings.shape[1] == 1:
+            return 0.0
+        felt = np.flatnonzero(self.weights > 1e-6 / self.size)
+        patch = self.patch[felt]
+        shares = patches.shares(patch, self.points.T[felt]) * self.weights[felt]
+        overlaps = np.stack([np.bincount(patch, share, patches.count) for share in shares], axis=1)
+        rank = (patches.siblings == np.arange(patches.count)[:, None]).argmax(axis=1)
+        return float(np.abs(overlaps - overlaps[patches.siblings, rank[:, None]])[patches.siblings >= 0].sum() / 4)
+
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Independent points (coordinate, draw) from the density itself, by rejection."""

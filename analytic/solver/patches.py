@@ -1,7 +1,7 @@
 """A system of coordinates around each mode. Modes of one state share out the density smoothly between them."""
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.collapsed import Collapsed
@@ -54,6 +54,10 @@ class Patches:
             claims = [self._claim(other[patch], points) for other in self.siblings.T]
             found += self._claim(patch, points) - logsumexp(claims, axis=0)
         return found
+
+    def shares(self, patch: Array, points: Array) -> Array:
+        """(sibling, point)."""
+        return softmax([self._claim(other[patch], points) for other in self.siblings.T], axis=0)
 
     def log_density(self, patch: Array, t: Array) -> Array:
         points = self.points(patch, t)

@@ -24,6 +24,9 @@ class Function(Protocol):
     def degrees(self, chosen: Array) -> Array:
         """Each element's degree as a polynomial in the marked coordinates; above 2 if it is not quadratic."""
 
+    def linear_part(self, chosen: Array) -> "Function":
+        """For a function that is affine in the marked coordinates: one with the same slopes, which may be cheaper."""
+
     def rows(self, index: Array) -> "Function": ...
 
     def __call__(self, points: Array, inner: Array | None = None, values: Array | None = None) -> Array:
@@ -80,6 +83,8 @@ class Problem(Protocol):
     start: Array
     # The variables whose priors are known not to integrate.
     improper: list[str]
+    # Whether all priors are known to integrate, with no Potential to undo that.
+    surely_proper: bool
     notes: list[str]
 
     @property
@@ -100,6 +105,9 @@ class Problem(Protocol):
         """For each row of a sparse matrix, the part of the log density in the terms that it marks."""
 
     def log_prior(self, name: str) -> Function: ...
+
+    def prior_draws(self, name: str, count: int) -> Array:
+        """(coordinate of that variable, draw); none where it cannot be drawn."""
 
     def gradient(self, names: Sequence[str]) -> Function:
         """Only for variables in which the log density is quadratic."""

@@ -7,11 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.lines import quantiles
 from conjcheck.analytic.solver.problem import Problem, Unknown
-from conjcheck.analytic.solver.structure import coordinates
+from conjcheck.analytic.solver.states import ranges
+from conjcheck.analytic.solver.structure import coordinates, named
 
 _DROP = 24.0
+_MOST_VALUES = 2_000
 _STENCIL = np.array([-1.0, 0, 1])[:, None]
 
 
@@ -99,11 +102,12 @@ class Scalars:
             was_done = done[:, open_]
             centre[:, open_], scale[:, open_] = np.where(was_done, c, c + s * step), np.where(was_done, s, s * factor)
             top[:, open_] = np.where(was_done, top[:, open_], middle)
-            done[:, open_] = finished = was_done | (inside & (bend > 0.15) & (bend < 8))
+            done[:, open_] = finished = was_done | (inside & (bend > 0.15) & ((bend < 8) | (attempt > 30)))
             open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]
             if not open_.size:
                 break
-        return centre, scale, np.where(top > -1e300, top, np.nan)
+        # So narrow a density is lost in the rounding of its own argument.
+        return centre, scale, np.where(done & (top > -1e300) & (scale > 1e-11 * np.abs(centre)), top, np.nan)
 
     def _reach(self, positions: Array, centre: Array, scale: Array, top: Array, drop: float) -> Array:
         """How far the density extends on each side: (scalar, side, position). NaN where it never dies away."""
@@ -126,7 +130,7 @@ class Scalars:
             open_ = open_[~finished.all(axis=(0, 1))]
             if not open_.size:
                 break
-        return np.where(np.isfinite(far), far, np.nan)
+        return np.where(np.isfinite(far + top[:, None]), far, np.nan)
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
         """`wide` ones are far longer and finer, to audit the others."""
@@ -159,19 +163,39 @@ class Choices(Scalars):
 
     discrete = True
 
-    def __init__(self, problem: Problem, unknowns: Sequence[Unknown], values: Array) -> None:
+    def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
-        self._values, self.order = values.astype(float), values.size
+        ends = ranges(problem, unknowns)
+        self._ends = ends[:, 0].min(), ends[:, 1].max()
+        self._allow(30)
+
+    def _window(self, reach: float) -> Array:
+        """One list of values for all the entries. A count with no bound is cut off this far from its start."""
+        start = self._problem.start[self.at]
+        low, high = np.where(np.isfinite(self._ends), self._ends, [start.min() - reach, start.max() + reach])
+        return np.arange(low, high + 1)
+
+    def _allow(self, reach: float) -> None:
+        bounded = np.isfinite(self._ends).all()
+        if (np.ptp(self._ends) if bounded else self._window(reach).size) > _MOST_VALUES:
+            raise Unsolvable(
+                f"the entries of {named(self.unknowns)} can take more than {_MOST_VALUES:,} values. "
+                "Bounding them with pm.Truncated, or summing them out of the model, might help"
+            )
+        self._reach_of_counts, self._values = reach, self._window(reach)
+        self.order = self._values.size
 
     @property
     def work(self) -> float:
         return (self._density.work + 40 * self.size) * self.order
 
     def settle(self, position: Array) -> None:
-        """There is nothing to search for."""
+        while (self.grids(position[:, None]).log_weights[:, [0, -1], 0][:, np.isinf(self._ends)] > -40).any():
+            self._allow(2 * self._reach_of_counts)
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
-        values = np.broadcast_to(self._values[:, None], (self.size, self.order, positions.shape[1]))
+        listed = self._window(4 * self._reach_of_counts) if wide else self._values
+        values = np.broadcast_to(listed[:, None], (self.size, listed.size, positions.shape[1]))
         return _grids(values, self._density(positions, self.at, values[..., :1]), 0.0)
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:

@@ -10,7 +10,6 @@ from conjcheck.analytic.solver.problem import Problem, Unknown
 from conjcheck.analytic.solver.structure import coordinates, named
 
 MOST_STATES = 50_000
-_MOST_VALUES_EACH = 2_000
 _STEPS = 2.0 ** np.arange(31)
 
 
@@ -52,18 +51,6 @@ def ranges(problem: Problem, unknowns: Sequence[Unknown]) -> Array:
             positions[unknown.coordinates, column] = np.clip(ends[:, column % 2], -1e6, 1e6)
         found.append(ends)
     return np.concatenate([np.zeros((0, 2)), *found])
-
-
-def possible_values(problem: Problem, unknowns: Sequence[Unknown]) -> Array:
-    """One list that covers every entry of these variables."""
-    ends = ranges(problem, unknowns)
-    low, high = ends[:, 0].min(), ends[:, 1].max()
-    if high - low >= _MOST_VALUES_EACH:
-        raise Unsolvable(
-            f"the entries of {named(unknowns)} can take more than {_MOST_VALUES_EACH:,} values. "
-            "Bounding them with pm.Truncated, or summing them out of the model, might help"
-        )
-    return np.arange(low, high + 1)
 
 
 def states(unknowns: Sequence[Unknown], ends: Array) -> Array:

@@ -1,16 +1,15 @@
 """Splits the free variables by how each can be integrated."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.problem import Problem, Unknown
+from conjcheck.analytic.solver.problem import Function, Problem, Unknown
 
 # So few coordinates go on the lattice together even if they are independent, since it serves any function of them.
 _FEW = 3
-_FEW_DISCRETE = 4
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,40 @@ def named(unknowns: Iterable[Unknown]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def split(problem: Problem) -> Structure:
-    """The split that leaves least to the lattice, of those that two greedy orders find."""
-    unknowns = [unknown for unknown in problem.unknowns if unknown.coordinates.size]
+def split(problem: Problem, kept_back: Collection[str] = ()) -> Structure:
+    """The split that leaves least to the lattice, of those that two greedy orders find. `kept_back` go there anyway."""
+    unknowns = [u for u in problem.unknowns if u.coordinates.size and u.name not in kept_back]
     orders = [sorted(order, key=lambda u: -u.coordinates.size) for order in (unknowns[::-1], unknowns)]
     first = _greedy(problem, orders[0])
     if not first.lattice:
         return first
     return min(first, _greedy(problem, orders[1]), key=lambda found: coordinates(found.lattice).size)
+
+
+def untangling(problem: Problem, structure: Structure, functions: Iterable[Function]) -> Structure:
+    """A split with a few more variables on the lattice, so that products and ratios of them have marginals too."""
+    apart = sorted([*structure.gaussian, *structure.independent], key=lambda unknown: unknown.coordinates.size)
+    kept_back = [unknown.name for unknown in structure.lattice]
+
+    def tangle(function: Function) -> int:
+        gaussian, scalars = (
+            [u for u in group if u.name not in kept_back] for group in (structure.gaussian, structure.independent)
+        )
+        return int(
+            (
+                function.degrees(marked(problem, gaussian)) + function.pattern @ marked(problem, scalars).astype(int)
+            ).max()
+        )
+
+    for function in functions:
+        used = [u for u in apart if function.pattern[:, u.coordinates].nnz and u.name not in kept_back]
+        for trial in [*([unknown] for unknown in used), used[:-1], used]:
+            if tangle(function) <= 1:
+                break
+            before, kept_back = kept_back, [*kept_back, *(unknown.name for unknown in trial)]
+            if tangle(function) > 1 or coordinates(u for u in problem.unknowns if u.name in kept_back).size > 4:
+                kept_back = before
+    return split(problem, kept_back)
 
 
 def _greedy(problem: Problem, order: list[Unknown], separate: bool = True) -> Structure:
@@ -69,7 +94,7 @@ def _greedy(problem: Problem, order: list[Unknown], separate: bool = True) -> St
         size = unknown.coordinates.size
         if not unknown.discrete and is_gaussian([*gaussian, unknown]):
             gaussian.append(unknown)
-        elif separate and (size > _FEW_DISCRETE or not unknown.discrete) and are_independent([*independent, unknown]):
+        elif separate and (size > 1 or not unknown.discrete) and are_independent([*independent, unknown]):
             independent.append(unknown)
     rest = [u for u in problem.unknowns if u.coordinates.size and not any(u is v for v in gaussian + independent)]
     lattice = tuple(unknown for unknown in rest if not unknown.discrete)

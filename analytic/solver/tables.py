@@ -101,20 +101,22 @@ def tabulate(
         scores = np.maximum.accumulate(scores)
         known = np.abs(scores) <= deepest
         table = Table(centre, scale, knots[known], scores[known]) if known.sum() > 1 else None
-        inner = np.minimum(np.abs(scores[1:]), np.abs(scores[:-1]))
         # The last known knot must lie well out in the tail.
         crossing = ~(known[1:] & known[:-1]) & (scores[1:] > 0.7 - deepest) & (scores[:-1] < deepest - 0.7)
         mass = np.diff(ndtr(scores))
-        errors = np.where(crossing, np.where(inner < deepest - 0.7, mass, 1), np.minimum(errors, mass))
-        at = np.flatnonzero(((rough & known[1:] & known[:-1]) | crossing) & ((attempt < 8) | (errors > tolerance)))
+        errors = np.where(crossing, mass, np.minimum(errors, mass))
+        at = np.flatnonzero(((rough & known[1:] & known[:-1]) | crossing) & ((attempt < 8) | (mass > tolerance)))
         middle = (knots[at] + knots[at + 1]) / 2
         if not at.size or knots.size > _MOST_KNOTS or attempt == 47 or (np.diff(knots)[at] < 1e-13).any():
             break
         found = scores_at(middle)
         guess = table._at(middle)[0] if table else found + 1
-        errors[at] = np.where(crossing[at], 1, np.abs(ndtr(found) - ndtr(guess)))
-        rough[:] = False
-        rough[at] = (errors[at] > tolerance) | ((np.abs(found - guess) > 0.01) & (np.abs(found) < deepest - 0.7))
+        # One midpoint can be right by luck, so an error is believed to fall no faster than a cubic's does.
+        missed = np.maximum(np.abs(ndtr(found) - ndtr(guess)), np.minimum(errors[at], 1e-2) / 16 * ~crossing[at])
+        errors[at] = np.where(crossing[at], 0, missed)
+        rough = np.convolve(errors > 4 * tolerance, [1, 1, 1], mode="full")[1:-1] > 0
+        rough[at] |= (missed > tolerance) | crossing[at]
+        rough[at] |= (np.abs(found - guess) > 0.01) & (np.abs(found) < deepest - 0.7)
         knots, scores = np.insert(knots, at + 1, middle), np.insert(scores, at + 1, found)
         errors, rough = np.insert(errors, at + 1, errors[at]), np.insert(rough, at + 1, rough[at])
     return None if table is None else (table, float(errors.max()))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.collapsed import Collapsed
 from conjcheck.analytic.solver.modes import Modes
 from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.wording import improper
 
 _GONE = 700.0
 # A log-scale coordinate overflows past this, and then a density of zero says nothing.
@@ -23,23 +23,19 @@ class Rays(NamedTuple):
     log_masses: Array
 
 
-def improper(density: Collapsed, names: str) -> Unsolvable:
-    flat = density.problem.improper
-    remedy = f"A proper prior for {', '.join(flat)}" if flat else "A prior that dies away faster"
-    return Unsolvable(
-        f"the posterior is improper, or too nearly so to integrate: its density does not die away along {names}. "
-        f"{remedy} might help"
-    )
-
-
 def follow_rays(density: Collapsed, modes: Modes) -> Rays:
     """Refuses a posterior that levels off or rises along any coordinate or axis of the frame, however far down."""
     d, point, frame, top = density.dimensions, modes.points[0], modes.frames[0], modes.heights[0]
     directions = np.unique(np.vstack([np.diag(np.linalg.norm(frame, axis=1)), frame.T]), axis=0)
     directions = np.vstack([directions, -directions])
     distances = 2.0 ** np.arange(48)
-    points = np.tile(point, (len(directions), distances.size, 1))
-    points[..., :d] += directions[:, None] * distances[:, None]
+
+    def along(direction: Array, reach: Array) -> Array:
+        return point + reach[:, None] * np.append(direction, np.zeros(point.size - d))
+
+    points = np.array([along(each, distances) for each in directions]).reshape(
+        len(directions), distances.size, point.size
+    )
     heights, open_ = np.full(points.shape[:2], np.nan), np.arange(len(directions))
     for low in range(0, distances.size if d else 0, 6):
         found = density(points[open_, low : low + 6].reshape(-1, point.size).T).reshape(-1, 6)
@@ -49,17 +45,25 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
             break
     owners = [unknown for unknown in density.structure.lattice for _ in unknown.coordinates]
     ends = []
-    for ray, (line, direction) in enumerate(zip(heights, directions, strict=True)):
+    for line, direction in zip(heights, directions, strict=True):
         stop = int(np.argmin(np.append(line > top - _GONE, False)))
         ending = line[stop] if stop < line.size else np.inf
         walled = ending == -np.inf and np.abs(direction * distances[stop]).max() < _OVERFLOW
         last = stop + 1 if np.isfinite(ending) else stop
         if walled or last < 2:
             continue
-        fall = line[last - 2] - line[last - 1]
-        if not np.isfinite(ending) and fall < (1.01 * np.log(2) if ending == np.inf else 2e-3):
+        pair, reach = line[last - 2 : last], distances[last - 2 : last]
+        least_fall = 1.01 * np.log(2) if ending == np.inf else -np.inf
+        if not ending > -np.inf:
+            # Arithmetic gave out, and a plateau may begin just before it did.
+            closer = distances[stop] * np.linspace(0.25, 1, 13)
+            found = density(along(direction, closer).T)
+            end = max(int(np.argmin(np.append(np.isfinite(found), False))) - 2, 2)
+            pair, reach, least_fall = found[[end - 2, end]], closer[[end - 2, end]], 0.05
+        matters = not density.problem.surely_proper or pair[1] + np.log(reach[1]) > top - 15
+        if matters and pair[0] - pair[1] < least_fall:
             raise improper(density, named([owners[np.argmax(np.abs(direction) / np.linalg.norm(frame, axis=1))]]))
-        ends.append((points[ray, last - 2 : last], line[last - 2 : last] + np.log(distances[last - 2 : last])))
+        ends.append((along(direction, reach), pair + np.log(reach)))
     kept = np.array([end for end, _ in ends]).reshape(len(ends), 2, point.size)
     return Rays(kept.transpose(2, 0, 1), np.array([mass for _, mass in ends]).reshape(-1, 2))
 

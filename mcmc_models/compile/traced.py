@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 from pymc.logprob.basic import conditional_logp
+from pytensor.compile.mode import Mode
 from pytensor.graph.traversal import ancestors
 
 from conjcheck.mcmc_models.compile.coordinates import constrained
@@ -18,6 +19,7 @@ from conjcheck.mcmc_models.compile.tape.terms import Step, Terms, peeled
 from conjcheck.mcmc_models.compile.tape.tracing import Tracer
 from conjcheck.mcmc_models.compile.tape.views import view, whole
 
+UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 _IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
 
 
@@ -47,6 +49,7 @@ class TracedModel:
         self._inputs: dict[str, Node] = {}
         self._jacobians: list[Node] = []
         self._powers: Mapping[str, float] = {}
+        self._draws: dict[str, Array] = {}
         self.notes: list[str] = []
         with np.errstate(all="ignore"):
             self._read_coordinates()
@@ -80,7 +83,7 @@ class TracedModel:
         densities = conditional_logp(values, warn_rvs=False)
         self._densities = {rv.name: view(trace(densities[value])).flat for rv, value in values.items()}
         self._densities |= {term.name: view(trace(term)).flat for term in model.potentials}
-        self.unknowns, self.improper = [], []
+        self.unknowns, self.improper, self.surely_proper = [], [], not model.potentials
         names = {node: name for name, node in self._inputs.items()}
         for rv in model.free_RVs:
             span, used = self._inputs[rv.name].data, ordered([self._densities[rv.name]])
@@ -89,8 +92,34 @@ class TracedModel:
             self.unknowns.append(Unknown(rv.name, np.arange(span.start, span.stop), discrete, parents))
             own = ancestors([rv], blockers=[other for other in model.basic_RVs if other is not rv])
             parts = (part for part in own if part.owner and (part is rv or part not in model.basic_RVs))
-            if any(type(part.owner.op).__name__ in _IMPROPER for part in parts):
+            kinds = {type(part.owner.op).__name__ for part in parts}
+            is_custom = any(kind.startswith("CustomDist") for kind in kinds)
+            if kinds & _IMPROPER or (is_custom and not discrete and not self._dies_away(rv)):
                 self.improper.append(rv.name)
+            self.surely_proper &= not is_custom and not self.improper
+
+    def _dies_away(self, rv: Any) -> bool:
+        """Whether a prior that the user wrote falls fast enough, far out along its first coordinate."""
+        far = np.array([1e9, 1e10] if self._model.rvs_to_transforms[rv] is None else [20.0, 30.0])
+        first = np.array([self._inputs[rv.name].data.start])
+        found = self.log_prior(rv.name)(self.start[:, None], first, np.r_[far, -far][None, :, None]).reshape(2, 2)
+        least = np.log(10) * 1.001 if far[0] > 1e3 else 1e-6
+        return not (found[:, 0] - found[:, 1] < least).any()
+
+    def prior_draws(self, name: str, count: int) -> Array:
+        """In the variable's coordinates. Only a prior that may have several modes is worth the compiling."""
+        rv, none = self._model[name], np.zeros((self._inputs[name].size, 0))
+        transform = self._model.rvs_to_transforms[rv]
+        if not any(kind in type(rv.owner.op).__name__ for kind in ("Mixture", "Custom", "Interpolated")):
+            return none
+        if name not in self._draws:
+            try:
+                free = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
+                draws = pm.draw(free, count, random_seed=0, mode=UNCOMPILED)
+                self._draws[name] = np.reshape(draws, (count, -1)).T
+            except NotImplementedError:
+                self._draws[name] = none
+        return self._draws[name]
 
     def _read_quantities(self) -> list[Quantity]:
         found = []

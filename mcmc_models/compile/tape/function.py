@@ -11,6 +11,7 @@ from conjcheck.mcmc_models.compile.tape import algebra
 from conjcheck.mcmc_models.compile.tape.calculus import degrees, dependence
 from conjcheck.mcmc_models.compile.tape.elementwise import is_elementwise, restricted
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, ordered
+from conjcheck.mcmc_models.compile.tape.slopes import linear_part
 
 # Numbers in the widest step of one run: few enough to stay in the cache, unless there are very many steps.
 _WIDTH, _WIDTH_FOR_EACH_STEP, _MOST_HELD = 60_000, 300, 20_000_000
@@ -42,6 +43,10 @@ class Function:
     def degrees(self, chosen: Array) -> Array:
         """Each element's degree as a polynomial in the marked coordinates; 3 stands for all that is not quadratic."""
         return degrees(self.nodes, chosen)[self.output]
+
+    def linear_part(self, chosen: Array) -> "Function":
+        """For a function that is affine in the marked coordinates: one with the same slopes, which may be cheaper."""
+        return min(self, Function(linear_part(self.output, chosen), self.coordinates), key=lambda each: each.work)
 
     def rows(self, index: Array) -> "Function":
         return Function(restricted(self.output, index), self.coordinates)

@@ -88,6 +88,8 @@ def along(value: View, axes: Sequence[int] | None) -> tuple[Array, tuple[int, ..
 
 def summed(value: View, axes: Sequence[int] | None) -> View:
     at, shape = along(value, axes)
+    if not at.size:
+        return view(np.zeros(shape))
     back = np.arange(len(at))
     if len(at) > 1 and (at == at[0]).all():
         at, back = at[:1], 0 * back
@@ -98,6 +100,8 @@ def summed(value: View, axes: Sequence[int] | None) -> View:
 def folded(op: str, value: View, axes: Sequence[int] | None) -> View:
     """A reduction by a function of two arguments, halving the width at each step."""
     at, shape = along(value, axes)
+    if not at.size:
+        return view(np.ones(shape))
     value = View(value.node, at)
     while (width := value.shape[1]) > 1:
         half = width // 2

@@ -1,0 +1,69 @@
+"""Where the posterior lies: its states, modes, walls and tails."""
+
+import numpy as np
+
+from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.lattice import Lattice
+from conjcheck.analytic.solver.modes import Modes, find_modes, follow_modes
+from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.patches import Patches
+from conjcheck.analytic.solver.scattered import Proposal, Scattered
+from conjcheck.analytic.solver.states import ranges, states
+from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.tails import Rays, follow_rays
+from conjcheck.analytic.solver.walls import find_walls
+from conjcheck.analytic.solver.wording import MOST_ON_LATTICE, improper, left_over
+
+
+def explore(density: Collapsed, tolerance: float, rng: np.random.Generator, like: Patches | None) -> tuple[Nodes, Rays]:
+    """Coarse nodes that reach far out. If they meet a wall, the search starts again in coordinates without it.
+
+    `like` are the patches of a density so like this one that no new search is needed.
+    """
+    if like:
+        density.walls = like.density.walls
+    while True:
+        modes = follow_modes(density, like.modes) if like else _modes(density, rng)
+        rays, first = follow_rays(density, modes), _first_look(Patches(density, modes), tolerance, rng)
+        if like or density.walls or not isinstance(first, Lattice):
+            return first, rays
+        if not (outside := first.behind_walls(tolerance / 100)).size:
+            return first, rays
+        felt = np.flatnonzero(first.weights > 1e-9)
+        samples = first.points[:, first.typical], first.points[:, felt[:: felt.size // 300 + 1]]
+        positions = (density.placed(each)[0] for each in (*samples, outside[:, :: outside.shape[1] // 300 + 1]))
+        density.walls = find_walls(density.problem, density.at[: density.dimensions], *positions)
+        if not density.walls:
+            return first, rays
+
+
+def _modes(density: Collapsed, rng: np.random.Generator) -> Modes:
+    problem, enumerated, d = density.problem, density.structure.enumerated, density.dimensions
+    ends, start = ranges(problem, enumerated), problem.start[density.at[d:], None]
+    # A count with no bound is cut off where its probability has died away.
+    for reach in 30 * 3 ** np.arange(9):
+        window = np.where(np.isinf(ends), start + np.sign(ends) * reach, ends)
+        found = find_modes(density, states(enumerated, window).T, rng)
+        felt = found.points[found.log_masses > found.log_masses.max(initial=-np.inf) - 26, d:]
+        if len(felt) and not ((felt[..., None] == window) & np.isinf(ends)).any():
+            return found
+        if np.isfinite(ends).all():
+            break
+    if density.parts and np.isfinite(problem.log_density(problem.start[:, None])).all():
+        apart = named([*density.structure.gaussian, *density.structure.independent])
+        raise improper(density, f"some combination of {apart}")
+    raise Unsolvable(
+        "the model's density is zero or undefined at every point that was tried. "
+        "model.debug() may show which data or priors are to blame"
+    )
+
+
+def _first_look(patches: Patches, tolerance: float, rng: np.random.Generator) -> Nodes:
+    if patches.dimensions > MOST_ON_LATTICE:
+        first = Scattered(patches, Proposal.around(patches), 1 << 13, rng)
+        return Scattered(patches, first.refitted(), 1 << 14, rng)
+    deep = Lattice(patches, 1.2 if patches.dimensions < 4 else 1.6, 60 if patches.count < 50 else 30, rng)
+    if deep.weights[deep.unbounded].sum() > tolerance / 100:
+        raise improper(patches.density, left_over(patches.density))
+    return deep
