@@ -10,11 +10,14 @@ from scipy.linalg import solve_triangular
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Params, Support, Variable
-from conjcheck.analytic.distributions.base import Distribution
+from conjcheck.analytic.distributions.base import Distribution, Univariate
 from conjcheck.analytic.distributions.elliptical import normal_or_t
 from conjcheck.analytic.reference import Pivot, Reference, Seed
 
 _NORMAL, _T, _DIRICHLET = type(stats.multivariate_normal()), type(stats.multivariate_t()), type(stats.dirichlet([1, 1]))
+
+
+_JOINT = (_NORMAL, _T, _DIRICHLET)
 
 
 def _ellipse(frozen: Any) -> tuple[Array, Array, float]:
@@ -24,6 +27,8 @@ def _ellipse(frozen: Any) -> tuple[Array, Array, float]:
 
 def _entries(name: str, frozen: Any) -> tuple[tuple[int, ...], list[Distribution]]:
     """The variable's shape, and the marginal of each entry."""
+    if isinstance(frozen, Univariate):
+        return (), [frozen]
     if isinstance(frozen, _NORMAL | _T):
         centre, matrix, df = _ellipse(frozen)
         return centre.shape, [normal_or_t(df, *pair) for pair in zip(centre, np.sqrt(np.diag(matrix)), strict=True)]
@@ -83,13 +88,13 @@ class Frozen(Reference):
         draws = {}
         for variable in self.variables:
             frozen, shape = self._frozen[variable.name], (*leading, *variable.shape)
-            drawn = frozen.rvs(size=shape if hasattr(frozen, "dist") else leading, random_state=rng)
+            drawn = frozen.rvs(size=leading if isinstance(frozen, _JOINT) else shape, random_state=rng)
             draws[variable.name] = np.reshape(drawn, shape).astype(float)
         return draws
 
     def pivots(self, params: Params) -> list[Pivot]:
         # Those of two variables need not be independent of each other, so only one can have them.
-        joint = next((name for name, frozen in self._frozen.items() if not hasattr(frozen, "dist")), None)
+        joint = next((name for name, frozen in self._frozen.items() if isinstance(frozen, _JOINT)), None)
         return [] if joint is None else _pivots(joint, self._frozen[joint], params[joint])
 
 

@@ -1,7 +1,7 @@
 """An exact answer, as the checks see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -62,6 +62,27 @@ class Reference(ABC):
         mode = self.mode()
         peak = {name: float(value) for name, value in self.entries(mode.values).items()}
         return {name: describe(d, mode.note) | {"map": peak.get(name)} for name, d in self.marginals.items()}
+
+
+class Part(Reference):
+    """Some of a reference's variables."""
+
+    def __init__(self, whole: Reference, variables: Sequence[Variable]) -> None:
+        self.whole, self.variables = whole, tuple(variables)
+        self.name, self.statement, self.source, self.error = whole.name, whole.statement, whole.source, whole.error
+        names = (name for variable in variables for name in variable.entries)
+        self.marginals = {name: whole.marginals[name] for name in names if name in whole.marginals}
+
+    def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
+        draws = self.whole.sample(size, seed)
+        return {variable.name: draws[variable.name].astype(float) for variable in self.variables}
+
+    def log_evidence(self) -> float | None:
+        return self.whole.log_evidence()
+
+    @cached_property
+    def described(self) -> dict[str, dict[str, Any]]:
+        return {name: self.whole.described[name] for name in self.marginals}
 
 
 class DensityReference(Reference):

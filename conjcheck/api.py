@@ -9,14 +9,17 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.result import Result
-from conjcheck.validation.cases.case import AnswerCase
+from conjcheck.validation.cases.case import AnswerCase, Case
+from conjcheck.validation.cases.solved import ModelCase
+from conjcheck.analytic.solver.solution import Solution, StoredSolution
+from functools import partial
 from conjcheck.validation.draws.gathering import Names
 from conjcheck.validation.draws.outside import collect
 from conjcheck.validation.execution.workers import Workers
 from conjcheck.validation.inputs.assembly import build_cases
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.limits import COARSEST
-from conjcheck.validation.options import Drawing, Settings, Simulating, declared, take
+from conjcheck.validation.options import Drawing, Settings, Simulating, Solving, declared, take
 from conjcheck.validation.workflows.run_case import run_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
@@ -33,25 +36,43 @@ def _workers(options: dict[str, Any]) -> Workers:
     return Workers(**take(options, Workers))
 
 
+def _on_model(task: Literal["check", "prior"], model: Any, options: dict[str, Any]) -> Result:
+    from conjcheck.validation.workflows.own_model import model_case
+
+    settings, solving = Settings(task, **take(options, Settings)), Solving(**take(options, Solving))
+    drawing, name = Drawing(**take(options, Drawing)), options.pop("name", None)
+    draws, names = options.pop("draws", None), options.pop("names", None)
+    for key in options.keys() - {"jobs"}:
+        raise InputError(f"a PyMC model holds its own data and priors, and takes no {key}")
+    case = model_case(model, settings, solving, name)
+    if draws is not None:
+        case = case.with_draws(lambda variables, optional: collect(variables, draws, names or {}, drawing, optional))
+    return Result(run_cases([case], settings, Workers(1)))
+
+
 def _on_table(
     task: Literal["check", "prior"], prior: Model, data: Any, alternatives: Sequence[Model], options: dict[str, Any]
 ) -> Result:
+    if not isinstance(prior, Model) and (hasattr(prior, "free_RVs") or hasattr(prior, "backend")):
+        given = {"data": data, "alternatives": alternatives or None}
+        return _on_model(task, prior, options | {key: value for key, value in given.items() if value is not None})
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
     cases = build_cases(Request.of(_model(prior), data, options, alternatives=alternatives))
     return Result(run_cases(cases, settings, workers), cases[0].inputs)
 
 
-def check(prior: Model, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
-    """Checks MCMC on the PyMC twin against the exact posterior, and gives advice on the prior.
+def check(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
+    """Checks MCMC against the exact posterior, and gives advice on the prior.
 
-    `options` are y and the model's other roles: arrays, or names of columns if `data` is a DataFrame or a path.
+    Given a PyMC model, it solves that to `tolerance`, and samples it or judges your `draws` as `compare` does.
+    Given a conjugate prior, it samples our twin. Then `options` are y and the model's other roles: arrays, or names of columns if `data` is a DataFrame or a path.
     The flags of `conjcheck check` are options too: by, name, question, threshold, sequential, sizes, seed, sampler,
     samples, chains, resolution, sd_resolution, jobs, scheduler, and those for reading a table.
     """
     return _on_table("check", prior, data, alternatives, options)
 
 
-def check_prior(prior: Model, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
+def check_prior(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
     """What the prior says, whether the data conflict with it, how much it matters, and the fit. Runs no MCMC.
 
     `options` are as for `check`.
@@ -60,6 +81,8 @@ def check_prior(prior: Model, data: Any = None, *, alternatives: Sequence[Model]
 
 
 def _reference(truth: Any) -> Reference:
+    if type(truth) is StoredSolution:
+        raise InputError("a stored solution has only marginals: solve the model again, or compare with its .marginals")
     if isinstance(truth, Reference):
         return truth
     if isinstance(truth, Model):
@@ -68,7 +91,7 @@ def _reference(truth: Any) -> Reference:
         return Frozen(truth)
     raise InputError(
         "expected a posterior such as conjcheck.GammaPoisson(shape=2, rate=1), a solution, or distributions by name "
-        f"such as {{'x': scipy.stats.norm(0, 2)}}; not {truth!r}"
+        f"such as {{'x': scipy.stats.norm(0, 2)}}; not {truth!r:.200}"
     )
 
 
@@ -82,7 +105,11 @@ def compare(posterior: Any, draws: Any, *, names: Names | None = None, **options
     reference, drawing = _reference(posterior), Drawing(**take(options, Drawing))
     for key in options.keys() - {"seed", *COARSEST._fields}:
         raise unknown("option", key, ["names", "seed", *COARSEST._fields, *(key.name for key in declared(Drawing))])
-    case = AnswerCase(reference.name, reference, draws=collect(reference.variables, draws, names or {}, drawing))
+    read = partial(collect, source=draws, names=names or {}, drawing=drawing)
+    if isinstance(reference, Solution):
+        case: Case = ModelCase(reference.name, reference).with_draws(lambda ours, optional: read(ours, optional=optional))
+    else:
+        case = AnswerCase(reference.name, reference, draws=read(reference.variables))
     return Result(run_cases([case], Settings("check", **options), Workers(1)))
 
 

@@ -13,12 +13,12 @@ import click
 from conjcheck import flags
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.execution.workers import Workers
-from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, Simulating
+from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, Simulating, Solving
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 
 _MODEL = flags.together(flags.of(Priors), flags.of(Shape))
-_TABLE = flags.together(click.argument("data"), flags.of(Roles), flags.of(Reading))
+_TABLE = flags.together(click.argument("data", required=False), flags.of(Roles), flags.of(Reading), flags.of(Solving))
 _WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
 _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers, "jobs"), flags.OUTPUT)
 
@@ -71,7 +71,8 @@ def suite(**options: Any) -> None:
 def check(**options: Any) -> None:
     """Check MCMC against the exact posterior for your table.
 
-    DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input.
+    DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input. With --model FILE.py, your own PyMC model is
+    solved exactly; it needs DATA only if it is a function of the table.
     """
     _run("on_table", "check", **options)
 

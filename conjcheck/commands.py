@@ -10,14 +10,18 @@ from conjcheck.reports import tables, terminal
 from conjcheck.session import Flags, Session, console
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.execution.journal import Journal
-from conjcheck.validation.execution.workers import Progress
+from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.examples import built_in_cases, example_case
 from conjcheck.validation.inputs.stated import stated_cases, take_priors
-from conjcheck.validation.options import Roles, Settings, Simulating, take
+from conjcheck.validation.options import DrawFiles, Drawing, Reading, Roles, Settings, Simulating, Solving, take
+from conjcheck.validation.inputs.model_files import ModelFile
+from conjcheck.validation.draws.files import read_draws
+from conjcheck.validation.tables.frames import read_frame
+from functools import partial
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
-from conjcheck.validation.workflows.runner import results_of
+from conjcheck.validation.workflows.runner import results_of, run_cases
 
 
 def suite(flags: Flags) -> int:
@@ -30,8 +34,31 @@ def suite(flags: Flags) -> int:
     return session.run_cases(cases, Settings("check", **chosen))
 
 
+def _on_model_file(file: ModelFile, flags: Flags, session: Session, settings: Settings) -> int:
+    from conjcheck.validation.workflows.own_model import model_case
+
+    data, name, reading = flags.pop("data", None), flags.pop("name", file.path.stem), Reading(**take(flags, Reading))
+    solving, files, drawing = (group(**take(flags, group)) for group in (Solving, DrawFiles, Drawing))
+    for key in flags.keys() - {"model"}:
+        raise InputError(f"--{key.replace('_', '-')} does not go with a model in a Python file")
+    session.protect(map(Path, filter(None, [file.path, data, *files.draws])))
+    table, notes = read_frame(data, reading) if data else (None, [])
+
+    def work(journal: Journal, progress: Progress) -> Results:
+        case = model_case(file.load(table), settings, solving, name, table_notes=notes)
+        if files.draws:
+            case = case.with_draws(partial(read_draws, files, drawing, Path()))
+        return run_cases([case], settings, Workers(1), journal, progress)
+
+    return session.run(work, 1, "cases")
+
+
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
+    if file := ModelFile.named_by(flags.get("model")):
+        return _on_model_file(file, flags, session, settings)
+    if "tolerance" in flags:
+        raise InputError("--tolerance is for a model that is solved; this one has a closed form")
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
         raise InputError("exact takes one prior; `conjcheck prior` compares several")
     return session.run_cases(stated_cases(flags), settings)

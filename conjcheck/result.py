@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.reports import files, html, tables
 from conjcheck.validation.inputs.priors import stored_posterior
 from conjcheck.validation.results.records import CaseRecord, Results
@@ -57,9 +57,14 @@ class Result:
         return max((case.sd_resolution for case in self._results.cases if case.sd_resolution), default=None)
 
     @property
-    def posterior(self) -> Model:
-        """The exact posterior, ready to be the next prior."""
-        return stored_posterior(self._only)
+    def posterior(self) -> Any:
+        """The exact posterior: a model, ready to be the next prior, or a solution's marginals."""
+        case = self._only
+        if case.exact and "solution" in case.exact.state:
+            return StoredSolution.from_state(case.exact.state["solution"])
+        if case.exact and not case.exact.state:
+            raise InputError("the truth that these draws were held against is not stored")
+        return stored_posterior(case)
 
     @property
     def conflict_p(self) -> float | None:

@@ -70,7 +70,10 @@ class Target:
     def axes(self) -> np.ndarray:
         if self.climb and self.program.has_gradient:
             return curvature_axes(self.density(jacobian=True), self.centre)
-        return np.eye(self.dim)
+        moves = np.ones(self.dim)
+        for rv in self.program.model.free_RVs:
+            moves[self.blocks[rv.name]] = "int" not in rv.dtype
+        return np.diag(moves)
 
     def initial(self, chains: int, seed: int | np.random.Generator) -> np.ndarray:
         """Jittered starts. One where the density is zero is drawn again, ever closer to the centre."""

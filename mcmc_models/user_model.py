@@ -18,11 +18,11 @@ from conjcheck.mcmc_models.tensors import Tensor, Unsupported, in_doubles
 _IMPUTED = "_unobserved"
 
 
-def _require_supported(model: object) -> None:
+def _require_supported(model: object, discrete: bool) -> None:
     if not isinstance(model, pm.Model) or not model.free_RVs:
         raise Unsupported(f"expected a PyMC model with free variables, not {model!r}")
     for rv in model.free_RVs:
-        if rv.dtype == "float64":
+        if rv.dtype == "float64" or (discrete and "int" in rv.dtype):
             continue
         if rv.dtype.startswith("float"):
             raise Unsupported(
@@ -62,12 +62,13 @@ def _predictor(program: Program, values: list[np.ndarray], y: np.ndarray) -> Pre
 
 
 @in_doubles
-def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = True) -> Target:
+def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = True, discrete: bool = False) -> Target:
     """Anyone's model. It predicts its own first row, if its one observed variable holds `y`.
 
     Without `climb`, chains start as PyMC's do: around the model's initial point, and not around a mode.
+    `discrete` allows such variables, which only PyMC's own step methods can sample.
     """
-    _require_supported(model)
+    _require_supported(model, discrete)
     terms = (*model.basic_RVs, *model.deterministics, *model.potentials)
     graph = ancestors([*terms, *model.rvs_to_values.values()])
     data = tuple(node for node in graph if isinstance(node, SharedVariable) and not isinstance(node.type, RandomType))

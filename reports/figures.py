@@ -33,13 +33,13 @@ _STYLE = {
 }
 
 
-def _short(text: str, most: int = 44) -> str:
+def short(text: str, most: int = 44) -> str:
     return printable(text if len(text) <= most else f"{text[: most - 1]}…")
 
 
-def _title(axes: Any, text: str) -> None:
+def title(axes: Any, text: str) -> None:
     # A fixed height spares Matplotlib from measuring every tick to place the title.
-    axes.set_title(_short(text), y=1, pad=10)
+    axes.set_title(short(text), y=1, pad=10)
     axes.locator_params(nbins=4)
 
 
@@ -86,7 +86,7 @@ def _curve(curve: Curve, axes: Any) -> None:
     axes.set(ylim=(0, 1.25 * tallest or 1), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.legend(loc="upper right", ncols=3, handlelength=1.3, columnspacing=0.9, borderaxespad=0)
-    _title(axes, curve.title)
+    title(axes, curve.title)
     if curve.discrete:
         axes.locator_params(axis="x", integer=True)
 
@@ -95,18 +95,18 @@ def _ecdf(ecdf: Ecdf, axes: Any) -> None:
     levels = np.linspace(0, 1, len(ecdf.difference))
     axes.fill_between(levels, ecdf.lower, ecdf.upper, color="#e4e8ec", lw=0)
     axes.plot(levels, ecdf.difference, color=BLUE, lw=1.3)
-    _title(axes, f"ECDF difference: {ecdf.title}")
+    title(axes, f"ECDF difference: {ecdf.title}")
 
 
-def _simplex(labels: Sequence[str], title: str, points: list[list[float]], axes: Any) -> None:
+def _simplex(labels: Sequence[str], name: str, points: list[list[float]], axes: Any) -> None:
     corners = np.array([[0, 0], [1, 0], [0.5, np.sqrt(3) / 2]])
     axes.fill(*corners.T, fill=False, color=GREY, lw=0.8)
     axes.plot(*(np.array(points) @ corners).T, ".", ms=2, alpha=0.5, color=BLUE)
     for label, (x, y) in zip(labels, corners, strict=True):
-        axes.text(x, y + (0.02 if y else -0.1), _short(label, 18), ha="center")
+        axes.text(x, y + (0.02 if y else -0.1), short(label, 18), ha="center")
     axes.set(aspect="equal", ylim=(-0.1, 0.97))
     axes.set_axis_off()
-    _title(axes, title)
+    title(axes, name)
 
 
 def _simplex_row(simplex: Simplex | None) -> list[list[Panel | None]]:
@@ -139,12 +139,12 @@ def _intervals(axes: Any, labels: Sequence[str], summaries: Sequence[Any], colou
     axes.hlines(positions, lower, upper, colors=colours, lw=1.2 if len(labels) <= _MOST_LABELS else 0.4)
     axes.scatter(median, positions, s=12 if len(labels) <= _MOST_LABELS else 1, c=colours, zorder=3)
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.set_yticks(*((positions, [_short(label, 26) for label in labels]) if len(labels) <= _MOST_LABELS else ([],)))
+    axes.set_yticks(*((positions, [short(label, 26) for label in labels]) if len(labels) <= _MOST_LABELS else ([],)))
 
 
 def _priors(alternatives: Sequence[Alternative], name: str, axes: Any) -> None:
     shown = [other for other in alternatives if name in other.parameters]
-    _title(axes, f"{name} under each prior")
+    title(axes, f"{name} under each prior")
     colours = [ORANGE, *[BLUE] * (len(shown) - 1)]
     _intervals(axes, [other.name for other in shown], [other.parameters[name] for other in shown], colours)
     # The labels take their room from this panel, not from its neighbour.
@@ -176,7 +176,7 @@ def overview(cases: Sequence[CaseRecord]) -> str | None:
     colours = [BLUE if case.verdict in (None, Verdict.AGREE) else ORANGE for case, _, _ in groups]
 
     def panel(axes: Any) -> None:
-        _title(axes, f"{groups[0][1]}: median and 95% interval")
+        title(axes, f"{groups[0][1]}: median and 95% interval")
         axes.locator_params(axis="x", nbins=10)
         _intervals(axes, [case.group or "" for case, _, _ in groups], [summary for _, _, summary in groups], colours)
         if len(groups) > _MOST_LABELS:
@@ -187,7 +187,7 @@ def overview(cases: Sequence[CaseRecord]) -> str | None:
 
 def _path(sizes: Sequence[float], name: str, series: dict[str, Any], axes: Any) -> None:
     values = {key: np.array(row, dtype=float) for key, row in series.items()}
-    _title(axes, f"{name} as rows arrive")
+    title(axes, f"{name} as rows arrive")
     axes.fill_between(sizes, values["lower"], values["upper"], color="#e4e8ec", lw=0)
     for key, label, style, colour in (
         ("mean", "mean", "-", INK),
@@ -211,15 +211,15 @@ def _surface(frame: LineFrame, kind: str, weights: Sequence[str], axes: Any) -> 
         interpolation="bilinear",
         vmin=0,
     )
-    axes.set(xlabel=_short(weights[0]), ylabel=_short(weights[1]))
-    _title(axes, f"likelihood of row {frame.n}" if kind == "likelihood" else f"posterior after {frame.n}")
+    axes.set(xlabel=short(weights[0]), ylabel=short(weights[1]))
+    title(axes, f"likelihood of row {frame.n}" if kind == "likelihood" else f"posterior after {frame.n}")
 
 
 def _lines(frame: LineFrame, axes: Any) -> None:
     for line in frame.lines:
         axes.plot(frame.x, line, color=BLUE, lw=0.8, alpha=0.7)
     axes.plot(*np.reshape(frame.points, (-1, 2)).T, "o", ms=3.5, color=ORANGE)
-    _title(axes, f"sampled lines after {frame.n}")
+    title(axes, f"sampled lines after {frame.n}")
 
 
 def learning(path: Sequential | None) -> str | None:

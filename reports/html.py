@@ -29,9 +29,9 @@ def _render(template: str, results: Results, **more: Any) -> str:
 
 
 def report(results: Results) -> str:
-    from conjcheck.reports import figures  # Matplotlib is slow to load
+    from conjcheck.reports import effects, figures  # Matplotlib is slow to load
 
-    return _render("report.html", results, figures=figures)
+    return _render("report.html", results, figures=figures, effects=effects)
 
 
 def for_notebook(results: Results) -> str:

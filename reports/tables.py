@@ -11,6 +11,7 @@ from conjcheck.validation.wording import chance, interval, keys_text, number, pl
 # Past this many cases, only those that need attention are shown in full.
 MOST_IN_FULL = 40
 MOST_PARAMETERS = 60
+_LONG_VECTOR = 10
 _URGENCY: dict[Verdict | None, int] = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
 
@@ -98,8 +99,9 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table:
 def facts(case: CaseRecord) -> list[tuple[str, str]]:
     # Draws may be judged against a posterior alone, with no word of its prior or data.
     has_data = case.data_sha256 is not None
-    entries = [("Model", f"{case.model}: {case.statement}")]
-    if has_data or case.calibration:
+    entries = [("Model", f"{case.model}: {case.statement}" if case.statement else case.model)]
+    solved = case.exact is not None and case.exact.method is not None
+    if (has_data or case.calibration) and not solved:
         entries.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
     entries += [("Known", keys_text(case.known))] if case.known else []
     if case.calibration:
@@ -109,9 +111,11 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
     )
     if exact := case.exact:
         posterior = keys_text(exact.posterior, digits=7)
-        entries.append(("Posterior", posterior if len(posterior) < 400 else "see results.json"))
+        entries += [("Posterior", posterior if len(posterior) < 400 else "see results.json")] if posterior else []
+        if solved:
+            entries.append(("Method", f"{exact.method}. No marginal CDF is off by more than {exact.error or 0:.1g}."))
         evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
-        entries += [("Log evidence", evidence)] if has_data else []
+        entries += [("Log evidence", evidence)] if has_data or solved else []
         if exact.quadrature_error is not None:
             entries.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
     if mcmc := case.mcmc:
@@ -143,12 +147,33 @@ def _diagnostics(sampled: Sampled) -> list[str]:
     ]
 
 
+def failed_quantities(case: CaseRecord) -> set[str]:
+    return {c.quantity for c in case.checks if c.kind != "diagnostic" and c.outcome not in (Verdict.AGREE, "skipped")}
+
+
+def long_vectors(case: CaseRecord) -> dict[str, list[str]]:
+    """The entries of each variable that has too many to list."""
+    by_variable = dict[str, list[str]]()
+    for name in case.exact.parameters if case.exact else ():
+        by_variable.setdefault(name.partition("[")[0], []).append(name)
+    return {variable: names for variable, names in by_variable.items() if len(names) > _LONG_VECTOR}
+
+
+def _tabled(case: CaseRecord) -> list[str]:
+    """Of a solved model's long vectors, which have a figure, only the first entries and those that failed."""
+    assert case.exact
+    hidden, failed = set[str](), failed_quantities(case)
+    for names in long_vectors(case).values() if case.exact.method else ():
+        hidden |= set(names[3:]) - set([name for name in names if name in failed][:_LONG_VECTOR])
+    return [name for name in case.exact.parameters if name not in hidden][:MOST_PARAMETERS]
+
+
 def comparison(case: CaseRecord) -> Table | None:
     if case.exact is None:
         return None
     sampled = (case.mcmc.parameters | case.mcmc.predictive) if case.mcmc else {}
     exact = list[tuple[str, str, Summary]]()
-    exact += [(name, name, row) for name, row in case.exact.parameters.items()][:MOST_PARAMETERS]
+    exact += [(name, name, case.exact.parameters[name]) for name in _tabled(case)]
     exact += [(name, f"new {name}", row) for name, row in case.exact.predictive.items()][:MOST_PARAMETERS]
     rows = []
     for name, label, summary in exact:
@@ -177,8 +202,8 @@ def remarks(case: CaseRecord) -> list[str]:
         listed.append(f"From the data alone: {estimates}.")
     if exact.predictive_at:
         listed.append(f"The new row has {keys_text(exact.predictive_at, digits=5)}.")
-    if len(exact.parameters) > MOST_PARAMETERS:
-        listed.append(f"The first {MOST_PARAMETERS} of {len(exact.parameters)} parameters; results.json has all.")
+    if len(shown := _tabled(case)) < len(exact.parameters):
+        listed.append(f"The table has {len(shown)} of {len(exact.parameters):,} parameters; results.json has all.")
     return listed
 
 
@@ -201,6 +226,12 @@ def sensitivity(case: CaseRecord) -> Table | None:
             ]
         )
     question = [f"P({check.question.question})"] if check.question else []
+    if check.sensitivity[-1].scaled:
+        # A prior raised to a power is not normalised, and so has no Bayes factor.
+        for row, other in zip(rows, check.sensitivity, strict=True):
+            row[2 + len(names)] += f" in {other.shifted_parameter}" if other.shifted_parameter else ""
+            row[3 + len(names)] = "–" if other.widening is None else f"{other.widening:+.0%} in {other.widened_parameter}"
+        return Table("Weaker priors", ["Prior", "Change", *names, "Largest shift (sd)", "Largest widening", *question], rows)
     return Table("Other priors", ["Prior", "Keys", *names, "Shift (sd)", "Log Bayes factor", *question], rows)
 
 

@@ -41,7 +41,7 @@ def whole_number(key: str, value: object, least: int) -> int:
 class Priors:
     """A model and its priors as text. Python states them as objects."""
 
-    model: str | None = option("A name from `conjcheck models`.", "NAME")
+    model: str | None = option("A name from `conjcheck models`, or your own FILE.py[:NAME].", "NAME")
     prior: Sequence[Keys] = option(
         "'Gamma(2, 1)', 'mean=2, n=1' or reference. Repeat to compare others.", "KEYS", default=()
     )
@@ -124,6 +124,11 @@ class Drawing:
             if not (math.isfinite(estimate) and 0 <= error < math.inf):
                 raise InputError(f"log_evidence must be an estimate and its standard error, not {self.log_evidence!r}")
             object.__setattr__(self, "log_evidence", (estimate, error))
+
+
+@dataclass(frozen=True)
+class Solving:
+    tolerance: float = option("For a model that is solved: the largest error allowed in a CDF.", default=1e-4)
 
 
 @dataclass(frozen=True)

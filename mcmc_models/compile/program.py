@@ -70,6 +70,8 @@ class Program:
             end = start + np.prod(shape, dtype=object)
             piece = self._position[start:end] if shape else self._position[start]
             piece = piece.reshape(shape) if len(shape) > 1 else piece
+            if value in model.discrete_value_vars:
+                piece = pt.round(piece).astype(value.dtype)
             self._values[value] = value.type.filter_variable(
                 pt.specify_shape(piece, value.type.shape) if shape else piece
             )

@@ -45,6 +45,11 @@ class Case(ABC):
     @abstractmethod
     def reference(self) -> Reference: ...
 
+    @property
+    def judged(self) -> Reference:
+        """What draws are held against."""
+        return self.reference
+
     @abstractmethod
     def blank_record(self) -> CaseRecord:
         """The record of the input alone."""

@@ -1,6 +1,6 @@
 """Draws from files: ArviZ's NetCDF or Zarr, CmdStan CSV, or a CSV with chain and draw columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, RowError
 from conjcheck.analytic.core.variables import Variable
+from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.validation.draws import stan
 from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.draws.long_form import INDEX_COLUMNS, by_chain
@@ -21,7 +22,7 @@ from conjcheck.validation.tables.delimited import Delimited, decoded
 from conjcheck.validation.tables.files import read_bytes
 
 
-def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequence[Variable]) -> Drawn:
+def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequence[Variable], optional: Collection[str] = ()) -> Drawn:
     """Each file adds its chains."""
     if bad := [pair for pair in files.var if "=" not in pair]:
         raise InputError(f"var must be PARAMETER=NAME, such as rate=lambda; not {bad[0]!r}")
@@ -29,7 +30,8 @@ def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequ
     parts, paths = [], [folder / path for path in files.draws]
     for path in paths:
         try:
-            parts.append(_read(path, variables, names, drawing))
+            source, kind = _read(path, variables, names, drawing)
+            parts.append(collect(variables, source, names, replace(drawing, kind=drawing.kind or kind), optional))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     if len({part.shape[1] for part in parts}) > 1:
@@ -38,20 +40,21 @@ def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequ
     return joined(parts)
 
 
-def _read(path: Path, variables: Sequence[Variable], names: dict[str, str], drawing: Drawing) -> Drawn:
+def _read(path: Path, variables: Sequence[Variable], names: dict[str, str], drawing: Drawing) -> tuple[Any, Kind | None]:
+    """What the file holds, and the kind of draws if it says."""
     if path.is_dir():
         if not any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):
             raise InputError("this folder is not a Zarr store")
         if find_spec("zarr") is None:
             raise InputError("reading Zarr needs the zarr extra: pip install '.[zarr]'")
-        return collect(variables, _groups(path, "zarr"), names, drawing)
+        return _groups(path, "zarr"), None
     content = read_bytes(path)
     if content.startswith((b"\x89HDF", b"CDF")):
-        return collect(variables, _groups(path, "scipy" if content[:3] == b"CDF" else "h5netcdf"), names, drawing)
+        return _groups(path, "scipy" if content[:3] == b"CDF" else "h5netcdf"), None
     text, kind = stan.draws_only(decoded(content).read())
     wanted = [*(name for variable in variables for name in (variable.name, *variable.entries)), *names.values()]
     wanted += [*WEIGHT_NAMES, *DIVERGENCE_NAMES, *filter(None, [drawing.log_weights])]
-    return collect(variables, _csv(text, wanted), names, replace(drawing, kind=drawing.kind or kind))
+    return _csv(text, wanted), kind
 
 
 def _groups(path: Path, engine: str) -> dict[str, Any]:

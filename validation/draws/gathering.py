@@ -118,6 +118,13 @@ def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Arr
     return stacked.reshape(*stacked.shape[:2], *variable.shape)
 
 
+def offered(variable: Variable, available: Mapping[str, Any], names: Names) -> bool:
+    """Whether the draws have the variable, whole or by entry."""
+    first = next(iter(variable.entries.values()))
+    spellings = {*_entry_spellings(variable, variable.name, first, 0), f"{variable.name}[1]"} if first else set()
+    return variable.name in names or any(name in available for name in (variable.name, *spellings))
+
+
 def gather(variables: Sequence[Variable], draws: Any, names: Names | None = None) -> dict[str, Array]:
     names, available = names or {}, variables_of(draws)
     ours = [name for variable in variables for name in (variable.name, *variable.entries)]

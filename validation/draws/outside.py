@@ -1,6 +1,6 @@
 """Draws that were made elsewhere: what came with them, and whether they are fit to be judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.validation.draws.drawn import Drawn
-from conjcheck.validation.draws.gathering import Names, as_array, gather, variables_of
+from conjcheck.validation.draws.gathering import Names, as_array, gather, offered, variables_of
 from conjcheck.validation.options import Drawing
 
 # The names under which weights are taken unasked, and whether each holds logarithms.
@@ -88,11 +88,13 @@ def _require_upright(drawn: Drawn) -> None:
         raise InputError(f"{hint}. Each draw is like the same draw of the next chain, not the next of its own")
 
 
-def collect(variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing) -> Drawn:
-    """`source` is a mapping of arrays, a DataFrame or a DataTree."""
-    drawn = Drawn(gather(variables, source, names), drawing.kind, log_evidence=drawing.log_evidence)
+def collect(variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()) -> Drawn:
+    """`source` is a mapping of arrays, a DataFrame or a DataTree. It need not have the `optional` variables."""
+    available = variables_of(source)
+    variables = [v for v in variables if v.name not in optional or offered(v, available, names)]
+    drawn = Drawn(gather(variables, available, names), drawing.kind, log_evidence=drawing.log_evidence)
     parameters = {*(variable.name for variable in variables), *(n for n in names.values() if isinstance(n, str))}
-    others = {name: values for name, values in variables_of(source).items() if name not in parameters}
+    others = {name: values for name, values in available.items() if name not in parameters}
     others |= _statistics_of(source)
     log_weights, notes = _weights(others, drawing.log_weights, drawn.shape)
     values = drawn.values if log_weights is None else _without_weightless(drawn.values, log_weights)

@@ -159,6 +159,8 @@ def _from_state(state: Mapping[str, Any]) -> Model:
 def stored_posterior(record: CaseRecord) -> Model:
     if record.exact is None:
         raise InputError(f"the case {record.name!r} has no posterior")
+    if "solution" in record.exact.state:
+        raise InputError(f"the case {record.name!r} is a solved model, whose posterior cannot be a prior")
     try:
         model = _from_state(record.exact.state)
         _ = model.marginals

@@ -13,6 +13,7 @@ from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.inputs.assembly import build_cases
 from conjcheck.validation.inputs.history import with_history
+from conjcheck.validation.inputs.model_files import ModelFile
 from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys, prior_keys
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.options import DrawFiles, Drawing, Priors, Settings, Shape, take
@@ -50,6 +51,8 @@ def take_priors(options: dict[str, Any], folder: Path = Path()) -> tuple[list[Mo
 def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableCase]:
     """`given` holds only the options that were stated. Paths start from `folder`."""
     options = dict(given)
+    if ModelFile.named_by(options.get("model")):
+        raise InputError("a case file never runs code: give a Python file to --model on the command line")
     data = options.pop("data", None)
     if data is None:
         raise InputError("data must be a path or a table of columns")

@@ -45,6 +45,9 @@ class Exact(Record):
     mle_note: str | None = None
     predictive: dict[str, Summary]
     predictive_at: dict[str, Any] = {}
+    # Of a solved model: how, and a bound on the error of every marginal CDF.
+    method: str | None = None
+    error: Number = None
 
 
 class Sampled(Summary):
@@ -152,6 +155,10 @@ class Alternative(Record):
     conflict_p: Number = None
     probability: Number = None
     note: str | None = None
+    # In a solved model: whose prior was raised to a power, and the largest growth of a parameter's width.
+    scaled: str | None = None
+    widening: Number = None
+    widened_parameter: str | None = None
 
 
 class Answer(Record):

@@ -36,16 +36,18 @@ def record_draws(
         predictive=examined.predictive,
     )
     if examined.scores:
-        record.plots = plots(reference, rng, {name: drawn.evenly(v) for name, v in drawn.values.items()}, predicted)
+        failed = sorted((c for c in examined.checks if c.kind != "diagnostic" and c.detail), key=lambda c: -abs(c.z or 0))
+        even = {name: drawn.evenly(values) for name, values in drawn.values.items()}
+        record.plots = plots(reference, rng, even, predicted, [check.quantity for check in failed])
         sizes = {check.quantity: check.ess or 1 for check in examined.checks if check.statistic == "mean"}
-        shown = islice(examined.parameters, curves.MOST_PLOTTED)
+        shown = [curve.title for curve in record.plots.densities]
         record.plots.ecdfs = [curves.ecdf(name, drawn.evenly(examined.scores[name]), sizes[name]) for name in shown]
     return record.mcmc
 
 
 def compare_draws(record: CaseRecord, case: Case, settings: Settings, drawn: Drawn) -> None:
     """Judges draws that were made elsewhere. There can be no second run."""
-    rng, reference = case.generator(settings.seed, "check"), case.reference
+    rng, reference = case.generator(settings.seed, "check"), case.judged
     examined = examine(reference, drawn, rng)
     checks = [*examined.checks, *control(reference, examined, rng)]
     record_draws(record, reference, "external", drawn, examined, rng)

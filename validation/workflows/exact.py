@@ -1,6 +1,6 @@
 """The exact part of a record. Each kind of reference adds what it knows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.distributions.base import Distribution, describe
 from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.analytic.updating.model import plain
 from conjcheck.analytic.updating.posterior import ClosedForm, Updated
 from conjcheck.validation.results import curves
@@ -21,18 +22,36 @@ def _predictives(reference: Reference) -> dict[str, Distribution]:
     return reference.model.predictive_marginals(reference.model.new_row())
 
 
+def _in_order(reference: Reference) -> list[str]:
+    """A solved model's long vectors come last, since its few other parameters are what they depend on."""
+    variables = list(reference.variables)
+    if reference.source == "model":
+        variables.sort(key=lambda variable: len(variable.entries) > curves.MOST_PLOTTED)
+    return [name for variable in variables for name in variable.entries if name in reference.marginals]
+
+
+def _plotted(reference: Reference, failed: Sequence[str]) -> list[str]:
+    """The first few, among them the two that failed worst."""
+    names = _in_order(reference)
+    worst = list(dict.fromkeys(name for name in failed if name in reference.marginals))[:2]
+    chosen = list(dict.fromkeys([*worst, *names]))[: curves.MOST_PLOTTED]
+    return sorted(chosen, key=names.index)
+
+
 def exact_record(reference: Reference) -> Exact:
     exact = Exact(
         posterior={},
         state={},
         log_evidence=reference.log_evidence(),
-        parameters={name: ExactParameter(**row) for name, row in reference.described.items()},
+        parameters={name: ExactParameter(**reference.described[name]) for name in _in_order(reference)},
         predictive={name: Summary(**describe(marginal)) for name, marginal in _predictives(reference).items()},
     )
     if isinstance(reference, ClosedForm):
         model = reference.model
         exact.posterior, exact.state, exact.predictive_at = model.stated(), model.state(), plain(model.new_row())
         exact.quadrature_error = model.quadrature_error()
+    if isinstance(reference, StoredSolution):
+        exact.method, exact.error, exact.state = reference.method, reference.error, {"solution": reference.state()}
     if isinstance(reference, Updated):
         estimate = reference.prior.estimate(reference.rows)
         exact.mle_note = estimate.note
@@ -49,6 +68,7 @@ def plots(
     rng: np.random.Generator,
     draws: Params | None = None,
     predicted: Mapping[str, Any] | None = None,
+    failed: Sequence[str] = (),
 ) -> Plots:
     """The exact densities with the prior's behind them, and any draws beside them."""
     sampled = reference.entries(draws) if draws else {}
@@ -57,10 +77,10 @@ def plots(
     densities = [
         curves.curve(
             name,
-            {"exact": marginal} | ({"draws": sampled[name]} if sampled else {}),
+            {"exact": reference.marginals[name]} | ({"draws": sampled[name]} if sampled else {}),
             backdrop={"prior": prior.marginals[name]} if prior else None,
         )
-        for name, marginal in islice(reference.marginals.items(), curves.MOST_PLOTTED)
+        for name in _plotted(reference, failed)
     ]
     if predicted:
         columns = {name: {"exact": exact, "draws": values} for name, (exact, values) in predicted.items()}

@@ -8,7 +8,7 @@ from conjcheck.validation.wording import chance, interval, keys_text, number, pl
 
 
 def methods_sentence(record: CaseRecord) -> str | None:
-    if record.exact is None or not record.n:
+    if record.exact is None or not (record.n or record.exact.method):
         return None
     prior = "the reference prior" if record.reference_prior else f"the prior {keys_text(record.prior)}"
     known = f" and known {keys_text(record.known)}" if record.known else ""
@@ -17,10 +17,12 @@ def methods_sentence(record: CaseRecord) -> str | None:
     name, first = next(iter(record.exact.parameters.items()))
     centre = f"median {number(first.median)}" if first.mean is None else f"mean {number(first.mean, first.sd)}"
     model = f"the {record.model} model" + (f" ({record.statement})" if record.statement else "")
-    clauses = [
-        f"We fitted {model} to {data} with {prior}{known}, giving for {name} "
-        f"a posterior {centre} (95% interval {interval(first.lower, first.upper)})"
-    ]
+    fitted = f"We fitted {model} to {data} with {prior}{known}"
+    if record.exact.method:
+        # The statement holds the priors, and data that enter by a Potential cannot be counted.
+        fitted = f"We fitted {model}{f' to {data}' if record.n else ''} by numerical integration ({record.exact.method}"
+        fitted += f"; error in any marginal CDF at most {record.exact.error or 0:.1g})"
+    clauses = [f"{fitted}, giving for {name} a posterior {centre} (95% interval {interval(first.lower, first.upper)})"]
     if answer := record.answer:
         clauses.append(f"the posterior probability that {answer.question} was {chance(answer.probability)}")
     if record.mcmc and record.verdict:
@@ -38,7 +40,8 @@ def methods_sentence(record: CaseRecord) -> str | None:
         if check.conflict_p is not None:
             clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")
         if shifts := [abs(other.shift) for other in check.plausible if other.shift is not None]:
-            clauses.append(f"{plural(len(shifts), 'other prior')} moved the estimates by at most {max(shifts):.2f} sd")
+            others = "halving the weight of a prior" if record.exact.method else plural(len(shifts), "other prior")
+            clauses.append(f"{others} moved the estimates by at most {max(shifts):.2f} sd")
         if any(finding.topic == "fit" for finding in record.flagged):
             clauses.append("posterior predictive checks showed that the likelihood fits badly")
     return f"{'; '.join(clauses)} (conjcheck {versions().get('conjcheck', '')})."

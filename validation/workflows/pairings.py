@@ -31,9 +31,9 @@ def our_pairing(case: TableCase) -> Pairing:
     return Pairing(case.reference, our_twin(case.prior, case.rows), {}, True, forecast)
 
 
-def their_target(model: object, y: np.ndarray | None = None, *, climb: bool = True) -> Target:
+def their_target(model: object, y: np.ndarray | None = None, **how: bool) -> Target:
     try:
-        return model_target(model, y, climb=climb)
+        return model_target(model, y, **how)
     except Unsupported as refusal:
         raise InputError(str(refusal)) from None
 

@@ -12,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from conjcheck.validation.advice.prior_check import check_prior
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.advice.power_scaling import scale_priors
+from conjcheck.validation.cases.solved import ModelCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
@@ -43,6 +45,13 @@ def _judge(record: CaseRecord, case: Case, settings: Settings, pairing: "Pairing
         from conjcheck.validation.workflows.comparison import compare_draws
 
         compare_draws(record, case, settings, case.draws)
+    elif isinstance(case, ModelCase):
+        from conjcheck.validation.workflows.own_model import sampled
+        from conjcheck.validation.workflows.sampling import cross_check
+
+        pairing, settings, notes = sampled(case, settings)
+        record.notes += notes
+        cross_check(record, pairing, settings, case.generator(settings.seed, "check"), case.say)
     else:
         from conjcheck.validation.workflows.pairings import our_pairing
         from conjcheck.validation.workflows.sampling import cross_check
@@ -70,16 +79,17 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
         except Exception as error:
             conclude_failed(record, describe_error(error))
             return record
-        if isinstance(case, TableCase):
-            if settings.task != "exact" and case.stage_of is None:
+        if isinstance(case, TableCase) or (isinstance(case, ModelCase) and case.model is not None):
+            if settings.task != "exact" and record.stage_of is None:
                 _advise(record, case, settings)
             record.methods = methods_sentence(record)
     return record
 
 
-def _advise(record: CaseRecord, case: TableCase, settings: Settings) -> None:
+def _advise(record: CaseRecord, case: TableCase | ModelCase, settings: Settings) -> None:
     try:
-        record.prior_check = check_prior(case, case.generator(settings.seed, "prior"))
+        rng = case.generator(settings.seed, "prior")
+        record.prior_check = scale_priors(case) if isinstance(case, ModelCase) else check_prior(case, rng)
     except Exception as error:
         # Advice that fails must not take a verdict with it.
         record.error = f"The prior could not be checked: {describe_error(error)}"
@@ -89,4 +99,4 @@ def _advise(record: CaseRecord, case: TableCase, settings: Settings) -> None:
     if settings.task == "prior":
         flagged = record.flagged
         record.reason = flagged[0].sentence if flagged else "Nothing about the prior or the fit needs attention."
-        record.reason = record.reason if case.rows.n else record.prior_check.findings[0].sentence
+        record.reason = record.reason if record.n else record.prior_check.findings[0].sentence

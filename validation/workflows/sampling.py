@@ -6,6 +6,7 @@ import numpy as np
 
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
 from conjcheck.mcmc_models.engines.registry import Engine
+from conjcheck.validation.cases.solved import Say
 from conjcheck.validation.checks.density import check_density
 from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
 from conjcheck.validation.checks.map_check import check_map
@@ -20,7 +21,7 @@ from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
 from conjcheck.validation.workflows.comparison import record_draws
 from conjcheck.validation.workflows.concluding import conclude, describe_error, policy_of
 
-TUNE = 400
+TUNE, _LONG_TUNE = 400, 1000
 _SECOND_RUN = 4  # times the first one's length
 _MOST_RUNS = 5
 # Unasked, a run grows to no more than this many draws a chain.
@@ -51,14 +52,14 @@ def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generat
     return Attempt(plan, chains, drawn, predicted, examined, decide(examined.checks, Policy(own_run=True)))
 
 
-def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int) -> Plan | None:
+def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int, as_given: bool) -> Plan | None:
     plan, decision = attempts[-1].plan, attempts[-1].decision
     budget = min(LIMITS["draws in a run"], LIMITS["sampled values"] // (4 * parameters)) // plan.chains
     if not decision.is_clean:
         # One second opinion only: asking until the answer pleases would let a faulty sampler through.
         if any(not earlier.decision.is_clean for earlier in attempts[:-1]):
             return None
-        return plan._replace(draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=1000, careful=True)
+        return plan._replace(draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_given)
     aims = (settings.resolution or AIMED_RESOLUTION, settings.sd_resolution or COARSEST.sd_resolution)
     shortfall = max(reached / aim for reached, aim in zip(attempts[-1].resolutions, aims, strict=True))
     if settings.resolution is None and settings.sd_resolution is None:
@@ -70,15 +71,18 @@ def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int) -> 
     return plan._replace(draws=min(budget, int(1.25 * plan.draws * shortfall**2)))
 
 
-def _attempts(pairing: Pairing, settings: Settings, rng: np.random.Generator, *, once: bool) -> list[Attempt]:
+def _attempts(pairing: Pairing, settings: Settings, rng: np.random.Generator, say: Say, *, once: bool) -> list[Attempt]:
     attempts: list[Attempt] = []
     parameters = len(pairing.reference.marginals)
     # Many tests raise the critical value, so the usual length would fall just short and be run again.
     usual = DEFAULT_SAMPLES if parameters < 20 else DEFAULT_SAMPLES * 3 // 2
-    plan: Plan | None = Plan(settings.chains, settings.samples or usual, TUNE, 0)
+    # Of a solved model the question is whether the sampler copes as its author runs it, so no run is made easier.
+    as_given = pairing.reference.source == "model"
+    plan: Plan | None = Plan(settings.chains, settings.samples or usual, _LONG_TUNE if as_given else TUNE, 0)
     while plan:
+        say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
         attempts.append(attempt(pairing, settings.engine, plan, rng))
-        plan = None if once else _next_plan(attempts, settings, parameters)
+        plan = None if once else _next_plan(attempts, settings, parameters, as_given)
     return attempts
 
 
@@ -107,20 +111,20 @@ def _density_where_sampled(pairing: Pairing, last: Attempt, rng: np.random.Gener
 
 
 def _sampled_checks(
-    record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, density_agrees: bool
+    record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, density_agrees: bool, say: Say
 ) -> list[Check]:
     """Samples, records the runs, and gives the checks that need draws."""
-    attempts = _attempts(pairing, settings, rng, once=not density_agrees)
+    attempts = _attempts(pairing, settings, rng, say, once=not density_agrees)
     last, reference = attempts[-1], pairing.reference
     record.runs = [_run_record(run, with_checks=run is not last) for run in attempts]
     if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
-        record.notes.append(f"A longer, more careful run followed one in doubt: {doubted.decision.reason}")
+        record.notes.append(f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}")
     checks = [*last.examined.checks, *control(reference, last.examined, rng)]
     mcmc = record_draws(record, reference, settings.sampler, last.drawn, last.examined, rng, last.predicted)
-    if not last.predicted:
+    if not last.predicted and reference.source != "model":
         why = "draws are not finite" if pairing.forecast else "the model has no one variable that observes y uncensored"
         checks.append(Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped", detail=why))
-    if last.examined.scores:
+    if last.examined.scores and reference.source != "model":
         check, optimum = check_map(pairing, last.chains.positions, density_agrees)
         checks.append(check)
         for name, value in optimum.items():
@@ -130,12 +134,12 @@ def _sampled_checks(
     return checks
 
 
-def cross_check(record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator) -> None:
+def cross_check(record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, say: Say = lambda line: None) -> None:
     density = check_density(pairing, rng)
     checks = list(density.checks)
     record.notes += filter(None, [density.note])
     try:
-        checks += _sampled_checks(record, pairing, settings, rng, not density.fault)
+        checks += _sampled_checks(record, pairing, settings, rng, not density.fault, say)
     except Exception as error:
         if not density.fault:
             raise

@@ -1,0 +1,72 @@
+"""What a PyMC model says of itself: its priors, its data and its structure."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+from pytensor.compile import SharedVariable
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import ancestors
+
+from conjcheck.mcmc_models.compile.program import plain
+from conjcheck.mcmc_models.tensors import Tensor
+
+_PRODUCT = re.compile("Mul|Dot")
+_UNSCALABLE = ("flat", "half_flat", "uniform", "discrete_uniform")
+
+
+class Description(NamedTuple):
+    # "Normal(0, 5)" and so on, by free variable; and the same of the observed ones and the Potentials.
+    priors: dict[str, str]
+    likelihoods: dict[str, str]
+    observations: dict[str, np.ndarray]
+    # Free variables that are not a belief to vary: flat ones, and the standardised effects of a non-centred model.
+    unscalable: frozenset[str]
+
+
+def _law(variable: Tensor) -> str:
+    try:
+        return pm.printing.str_for_dist(variable).split("~", 1)[-1].strip()
+    except Exception:  # PyMC's printer does not know every distribution, and a label is not worth the case
+        return type(variable.owner.op).__name__.removesuffix("RV")
+
+
+def _standardised_effects(model: pm.Model) -> set[str]:
+    """Vectors on the whole line that are multiplied by another parameter, as z is in mu + tau * z."""
+    free = model.free_RVs
+
+    def parameters(tensor: Tensor) -> set[Tensor]:
+        return {node for node in ancestors([tensor], blockers=free) if node in free}
+
+    found = set()
+    for tensor in ancestors([*model.basic_RVs, *model.potentials]):
+        op = tensor.owner and tensor.owner.op
+        if not _PRODUCT.fullmatch(type(getattr(op, "scalar_op", getattr(op, "core_op", op))).__name__):
+            continue
+        factors = [own for own in map(parameters, tensor.owner.inputs) if own]
+        for (rv,) in (own for own in factors if len(own) == 1 and any(own != other for other in factors)):
+            if rv.ndim and getattr(model.rvs_to_transforms[rv], "name", "zerosum") == "zerosum":
+                found.add(rv.name)
+    return found
+
+
+def _values(tensor: Tensor) -> np.ndarray:
+    if isinstance(tensor, Constant | SharedVariable):
+        return np.asarray(tensor.data if isinstance(tensor, Constant) else tensor.get_value())
+    return plain(tensor).eval(mode="FAST_COMPILE")
+
+
+def _laws(variables: Sequence[Tensor]) -> dict[str, str]:
+    return {variable.name: _law(variable) for variable in variables}
+
+
+def describe_model(model: pm.Model) -> Description:
+    flat = {rv.name for rv in model.free_RVs if getattr(rv.owner.op, "name", None) in _UNSCALABLE}
+    return Description(
+        _laws(model.free_RVs),
+        _laws(model.observed_RVs) | {term.name: "Potential" for term in model.potentials},
+        {rv.name: np.atleast_1d(_values(model.rvs_to_values[rv])).astype(float) for rv in model.observed_RVs},
+        frozenset(flat | _standardised_effects(model)),
+    )

@@ -1,0 +1,91 @@
+"""Which prior matters in a solved model: each is raised to a power, and the model solved again.
+
+The idea is that of Kallioinen et al. (2024), who approximate by importance sampling what is exact here.
+"""
+
+from itertools import islice
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.distributions.base import Distribution, describe, is_discrete
+from conjcheck.analytic.solver.solution import Solution
+from conjcheck.validation.cases.solved import ModelCase
+from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
+
+POWER = 0.5
+# Halving a prior's weight moves an estimate about two thirds as far as quartering it, which closed forms are held to.
+NOTABLE_SHIFT = 0.33
+# A parameter that its normal prior alone confines grows 41% wider.
+NOTABLE_WIDENING = 0.25
+_MOST_PRIORS, _MOST_ENTRIES = 8, 200
+
+
+def _place(marginal: Distribution) -> tuple[float, float]:
+    """A centre and a width that heavy tails do not sway. The width is the sd, for a normal or a discrete one."""
+    if is_discrete(marginal):
+        return float(marginal.mean()), max(float(marginal.std()), 0.25)
+    lower, median, upper = marginal.ppf([0.1587, 0.5, 0.8413])
+    return float(median), max(float(upper - lower) / 2, 1e-300)
+
+
+def _weakened(solution: Solution, name: str, own: dict[str, tuple[float, float]], shown: list[str]) -> Alternative:
+    record = Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name)
+    try:
+        marginals = solution.powered({name: POWER}).marginals
+    except InputError as refusal:
+        record.note = str(refusal)
+        return record
+    places = {entry: _place(marginals[entry]) for entry in own if entry in marginals}
+    shifts = {entry: (centre - own[entry][0]) / own[entry][1] for entry, (centre, _) in places.items()}
+    widening = {entry: width / own[entry][1] - 1 for entry, (_, width) in places.items()}
+    record.shifted_parameter = max(shifts, key=lambda entry: abs(shifts[entry]))
+    record.widened_parameter = max(widening, key=widening.__getitem__)
+    record.shift, record.widening = shifts[record.shifted_parameter], widening[record.widened_parameter]
+    record.parameters = {entry: Summary(**describe(marginals[entry])) for entry in shown if entry in marginals}
+    return record
+
+
+def _importance(other: Alternative) -> float:
+    return max(abs(other.shift or 0) / NOTABLE_SHIFT, (other.widening or 0) / NOTABLE_WIDENING)
+
+
+def _effect(other: Alternative) -> str:
+    if abs(other.shift or 0) / NOTABLE_SHIFT >= (other.widening or 0) / NOTABLE_WIDENING:
+        return f"moves {other.shifted_parameter} by {other.shift:+.2f} posterior sd"
+    return f"makes {other.widened_parameter} {other.widening:.0%} wider"
+
+
+def _findings(others: list[Alternative]) -> list[Finding]:
+    solved = sorted((other for other in others if other.shift is not None), key=_importance, reverse=True)
+    sentences = [
+        (True, f"The answer depends on the prior of {other.scaled}: at half its weight, it {_effect(other)}.")
+        for other in solved
+        if _importance(other) > 1
+    ]
+    if solved and not sentences:
+        most = f"the prior of {solved[0].scaled} matters most, and at half its weight it {_effect(solved[0])}"
+        sentences = [(False, f"The answer depends little on the priors: {most}.")]
+    sentences += [
+        (False, f"With the prior of {other.scaled} at half its weight there is no answer: {other.note}".rstrip(".") + ".")
+        for other in others
+        if other.note
+    ]
+    return [Finding(topic="sensitivity", flagged=flagged, sentence=sentence) for flagged, sentence in sentences]
+
+
+def scale_priors(case: ModelCase) -> PriorCheck:
+    solution = case.reference
+    names = [name for name in solution.hyperpriors if name not in case.unscalable]
+    variables = sorted(solution.variables, key=lambda variable: (variable.name not in names, len(variable.entries)))
+    entries = (e for v in variables if v.name not in case.unscalable or not v.labels for e in v.entries)
+    own = {e: _place(solution.marginals[e]) for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)}
+    shown, others = list(islice(own, 6)), []
+    for name in names[:_MOST_PRIORS]:
+        case.say(f"Advice: solving again with a weaker prior on {name}")
+        others.append(_weakened(solution, name, own, shown))
+    findings = _findings(others)
+    if len(names) > _MOST_PRIORS or not names:
+        left = f"The priors of {', '.join(names[_MOST_PRIORS:])} were not varied."
+        sentence = left if names else "No prior has a weight to vary: each is flat, or is written as a Potential."
+        findings.append(Finding(topic="sensitivity", flagged=False, sentence=sentence))
+    yours = Alternative(name="yours", prior={}, parameters={e: Summary(**solution.described[e]) for e in shown})
+    return PriorCheck(sensitivity=[yours, *others], findings=findings)

@@ -1,0 +1,69 @@
+"""A model in the user's own Python file. Only the command line's --model runs one."""
+
+import inspect
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from conjcheck.analytic.core.errors import InputError, unknown
+
+
+class ModelFile(NamedTuple):
+    path: Path
+    name: str
+
+    @classmethod
+    def named_by(cls, text: object) -> "ModelFile | None":
+        match = re.fullmatch(r"(.+\.py)(?::([^:/\\]+))?", str(text), re.IGNORECASE)
+        return cls(Path(match[1]), match[2] or "model") if match else None
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """As a script runs, beside its own imports. Its failure is bad input, at the line where it happened."""
+        folder = str(self.path.resolve().parent)
+        sys.path.insert(0, folder)
+        arguments, sys.argv = sys.argv, [str(self.path)]
+        try:
+            with redirect_stdout(sys.stderr):
+                yield
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
+            where = f", line {lines[-1]}" if lines else ""
+            raise InputError(f"{self.path}{where}: {type(error).__name__}: {str(error).strip():.400}") from None
+        finally:
+            sys.argv = arguments
+            sys.path.remove(folder)
+
+    def _takes(self, function: Callable[..., Any], *arguments: Any) -> bool:
+        try:
+            inspect.signature(function).bind(*arguments)
+        except TypeError:
+            return False
+        return True
+
+    def load(self, table: pd.DataFrame | None) -> Any:
+        if not self.path.is_file():
+            raise InputError(f"{self.path}: no such file")
+        with self._running():
+            defined = runpy.run_path(str(self.path), run_name=self.path.stem)
+        if self.name not in defined:
+            fitting = (name for name, value in defined.items() if inspect.isfunction(value) or hasattr(value, "free_RVs"))
+            raise InputError(f"{self.path}: {unknown('name', self.name, fitting)}. Name one as {self.path}:NAME")
+        found, arguments = defined[self.name], [] if table is None else [table]
+        if not callable(found) or hasattr(found, "free_RVs"):
+            if arguments:
+                raise InputError(f"{self.path}: {self.name} holds its own data; to use the table, make it a function of one")
+            return found
+        if not self._takes(found, *arguments):
+            needs = "must take one argument, the table" if arguments else "needs a table: give DATA"
+            raise InputError(f"{self.path}: the function {self.name} {needs}")
+        with self._running():
+            return found(*arguments)
