@@ -1,18 +1,18 @@
 """The checks, as functions."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.frozen import Frozen
 from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.solver.solution import Solution, StoredSolution
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.result import Result
 from conjcheck.validation.cases.case import AnswerCase, Case
 from conjcheck.validation.cases.solved import ModelCase
-from conjcheck.analytic.solver.solution import Solution, StoredSolution
-from functools import partial
 from conjcheck.validation.draws.gathering import Names
 from conjcheck.validation.draws.outside import collect
 from conjcheck.validation.execution.workers import Workers
@@ -65,9 +65,9 @@ def check(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), *
     """Checks MCMC against the exact posterior, and gives advice on the prior.
 
     Given a PyMC model, it solves that to `tolerance`, and samples it or judges your `draws` as `compare` does.
-    Given a conjugate prior, it samples our twin. Then `options` are y and the model's other roles: arrays, or names of columns if `data` is a DataFrame or a path.
-    The flags of `conjcheck check` are options too: by, name, question, threshold, sequential, sizes, seed, sampler,
-    samples, chains, resolution, sd_resolution, jobs, scheduler, and those for reading a table.
+    Given a conjugate prior, it samples our twin, and `options` hold y and the model's other roles: arrays, or names
+    of columns if `data` is a DataFrame or a path. The flags of `conjcheck check` are options too, such as by,
+    question, seed, sampler, samples, chains, resolution, sd_resolution and jobs.
     """
     return _on_table("check", prior, data, alternatives, options)
 
@@ -107,7 +107,9 @@ def compare(posterior: Any, draws: Any, *, names: Names | None = None, **options
         raise unknown("option", key, ["names", "seed", *COARSEST._fields, *(key.name for key in declared(Drawing))])
     read = partial(collect, source=draws, names=names or {}, drawing=drawing)
     if isinstance(reference, Solution):
-        case: Case = ModelCase(reference.name, reference).with_draws(lambda ours, optional: read(ours, optional=optional))
+        case: Case = ModelCase(reference.name, reference).with_draws(
+            lambda ours, optional: read(ours, optional=optional)
+        )
     else:
         case = AnswerCase(reference.name, reference, draws=read(reference.variables))
     return Result(run_cases([case], Settings("check", **options), Workers(1)))

@@ -13,7 +13,18 @@ import click
 from conjcheck import flags
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.execution.workers import Workers
-from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, Simulating, Solving
+from conjcheck.validation.options import (
+    Asking,
+    DrawFiles,
+    Drawing,
+    Priors,
+    Reading,
+    Roles,
+    Settings,
+    Shape,
+    Simulating,
+    Solving,
+)
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,17 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import tables, terminal
 from conjcheck.session import Flags, Session, console
 from conjcheck.validation.catalogue.registry import PAIRS
+from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.execution.journal import Journal
 from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.examples import built_in_cases, example_case
+from conjcheck.validation.inputs.model_files import ModelFile
 from conjcheck.validation.inputs.stated import stated_cases, take_priors
 from conjcheck.validation.options import DrawFiles, Drawing, Reading, Roles, Settings, Simulating, Solving, take
-from conjcheck.validation.inputs.model_files import ModelFile
-from conjcheck.validation.draws.files import read_draws
-from conjcheck.validation.tables.frames import read_frame
-from functools import partial
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
+from conjcheck.validation.tables.frames import read_frame
 from conjcheck.validation.workflows.runner import results_of, run_cases
 
 
@@ -38,7 +38,8 @@ def _on_model_file(file: ModelFile, flags: Flags, session: Session, settings: Se
     from conjcheck.validation.workflows.own_model import model_case
 
     data, name, reading = flags.pop("data", None), flags.pop("name", file.path.stem), Reading(**take(flags, Reading))
-    solving, files, drawing = (group(**take(flags, group)) for group in (Solving, DrawFiles, Drawing))
+    solving, files = Solving(**take(flags, Solving)), DrawFiles(**take(flags, DrawFiles))
+    drawing = Drawing(**take(flags, Drawing))
     for key in flags.keys() - {"model"}:
         raise InputError(f"--{key.replace('_', '-')} does not go with a model in a Python file")
     session.protect(map(Path, filter(None, [file.path, data, *files.draws])))

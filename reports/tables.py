@@ -230,8 +230,12 @@ def sensitivity(case: CaseRecord) -> Table | None:
         # A prior raised to a power is not normalised, and so has no Bayes factor.
         for row, other in zip(rows, check.sensitivity, strict=True):
             row[2 + len(names)] += f" in {other.shifted_parameter}" if other.shifted_parameter else ""
-            row[3 + len(names)] = "–" if other.widening is None else f"{other.widening:+.0%} in {other.widened_parameter}"
-        return Table("Weaker priors", ["Prior", "Change", *names, "Largest shift (sd)", "Largest widening", *question], rows)
+            row[3 + len(names)] = (
+                "–" if other.widening is None else f"{other.widening:+.0%} in {other.widened_parameter}"
+            )
+        return Table(
+            "Weaker priors", ["Prior", "Change", *names, "Largest shift (sd)", "Largest widening", *question], rows
+        )
     return Table("Other priors", ["Prior", "Keys", *names, "Shift (sd)", "Log Bayes factor", *question], rows)
 
 

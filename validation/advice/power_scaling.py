@@ -65,7 +65,10 @@ def _findings(others: list[Alternative]) -> list[Finding]:
         most = f"the prior of {solved[0].scaled} matters most, and at half its weight it {_effect(solved[0])}"
         sentences = [(False, f"The answer depends little on the priors: {most}.")]
     sentences += [
-        (False, f"With the prior of {other.scaled} at half its weight there is no answer: {other.note}".rstrip(".") + ".")
+        (
+            False,
+            f"With the prior of {other.scaled} at half its weight there is no answer: {other.note}".rstrip(".") + ".",
+        )
         for other in others
         if other.note
     ]
@@ -77,7 +80,10 @@ def scale_priors(case: ModelCase) -> PriorCheck:
     names = [name for name in solution.hyperpriors if name not in case.unscalable]
     variables = sorted(solution.variables, key=lambda variable: (variable.name not in names, len(variable.entries)))
     entries = (e for v in variables if v.name not in case.unscalable or not v.labels for e in v.entries)
-    own = {e: _place(solution.marginals[e]) for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)}
+    own = {
+        e: _place(solution.marginals[e])
+        for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)
+    }
     shown, others = list(islice(own, 6)), []
     for name in names[:_MOST_PRIORS]:
         case.say(f"Advice: solving again with a weaker prior on {name}")

@@ -22,7 +22,9 @@ from conjcheck.validation.tables.delimited import Delimited, decoded
 from conjcheck.validation.tables.files import read_bytes
 
 
-def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequence[Variable], optional: Collection[str] = ()) -> Drawn:
+def read_draws(
+    files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequence[Variable], optional: Collection[str] = ()
+) -> Drawn:
     """Each file adds its chains."""
     if bad := [pair for pair in files.var if "=" not in pair]:
         raise InputError(f"var must be PARAMETER=NAME, such as rate=lambda; not {bad[0]!r}")
@@ -40,7 +42,9 @@ def read_draws(files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequ
     return joined(parts)
 
 
-def _read(path: Path, variables: Sequence[Variable], names: dict[str, str], drawing: Drawing) -> tuple[Any, Kind | None]:
+def _read(
+    path: Path, variables: Sequence[Variable], names: dict[str, str], drawing: Drawing
+) -> tuple[Any, Kind | None]:
     """What the file holds, and the kind of draws if it says."""
     if path.is_dir():
         if not any((path / marker).exists() for marker in ("zarr.json", ".zgroup")):

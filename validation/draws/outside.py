@@ -88,7 +88,9 @@ def _require_upright(drawn: Drawn) -> None:
         raise InputError(f"{hint}. Each draw is like the same draw of the next chain, not the next of its own")
 
 
-def collect(variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()) -> Drawn:
+def collect(
+    variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()
+) -> Drawn:
     """`source` is a mapping of arrays, a DataFrame or a DataTree. It need not have the `optional` variables."""
     available = variables_of(source)
     variables = [v for v in variables if v.name not in optional or offered(v, available, names)]

@@ -55,12 +55,16 @@ class ModelFile(NamedTuple):
         with self._running():
             defined = runpy.run_path(str(self.path), run_name=self.path.stem)
         if self.name not in defined:
-            fitting = (name for name, value in defined.items() if inspect.isfunction(value) or hasattr(value, "free_RVs"))
+            fitting = (
+                name for name, value in defined.items() if inspect.isfunction(value) or hasattr(value, "free_RVs")
+            )
             raise InputError(f"{self.path}: {unknown('name', self.name, fitting)}. Name one as {self.path}:NAME")
         found, arguments = defined[self.name], [] if table is None else [table]
         if not callable(found) or hasattr(found, "free_RVs"):
             if arguments:
-                raise InputError(f"{self.path}: {self.name} holds its own data; to use the table, make it a function of one")
+                raise InputError(
+                    f"{self.path}: {self.name} holds its own data; to use the table, make it a function of one"
+                )
             return found
         if not self._takes(found, *arguments):
             needs = "must take one argument, the table" if arguments else "needs a table: give DATA"

@@ -1,7 +1,5 @@
 """Draws, however they were made, into a case's record."""
 
-from itertools import islice
-
 import numpy as np
 
 from conjcheck.analytic.reference import Reference
@@ -36,7 +34,9 @@ def record_draws(
         predictive=examined.predictive,
     )
     if examined.scores:
-        failed = sorted((c for c in examined.checks if c.kind != "diagnostic" and c.detail), key=lambda c: -abs(c.z or 0))
+        failed = sorted(
+            (c for c in examined.checks if c.kind != "diagnostic" and c.detail), key=lambda c: -abs(c.z or 0)
+        )
         even = {name: drawn.evenly(values) for name, values in drawn.values.items()}
         record.plots = plots(reference, rng, even, predicted, [check.quantity for check in failed])
         sizes = {check.quantity: check.ess or 1 for check in examined.checks if check.statistic == "mean"}

@@ -2,12 +2,10 @@
 
 import sys
 import time
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from conjcheck.analytic.core.errors import InputError, Unsolvable
+from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models.describing import Description, describe_model
 from conjcheck.validation.cases.case import digest_of
@@ -48,7 +46,9 @@ def model_case(model: Any, settings: Settings, solving: Solving, name: str | Non
             raise
         solution = refusal
     about = _about(description) | more.pop("about", {})
-    return ModelCase(name or model.name or "model", solution, model, about=about, unscalable=description.unscalable, say=say, **more)
+    return ModelCase(
+        name or model.name or "model", solution, model, about=about, unscalable=description.unscalable, say=say, **more
+    )
 
 
 def sampled(case: ModelCase, settings: Settings) -> tuple[Pairing, Settings, list[str]]:
@@ -57,5 +57,5 @@ def sampled(case: ModelCase, settings: Settings) -> tuple[Pairing, Settings, lis
     discrete = ", ".join(value.name for value in case.model.discrete_value_vars)
     if not discrete or settings.sampler == "metropolis":
         return pairing, settings, []
-    note = f"As {discrete} is discrete, PyMC sampled the model with its own choice of step for that, and NUTS for the rest."
+    note = f"As {discrete} is discrete, PyMC sampled it with a step of its own choice, and the rest with NUTS."
     return pairing, replace(settings, sampler="pymc"), [note]

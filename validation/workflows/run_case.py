@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import check_prior
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.cases.solved import ModelCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.options import Settings

@@ -59,7 +59,9 @@ def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int, as_
         # One second opinion only: asking until the answer pleases would let a faulty sampler through.
         if any(not earlier.decision.is_clean for earlier in attempts[:-1]):
             return None
-        return plan._replace(draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_given)
+        return plan._replace(
+            draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_given
+        )
     aims = (settings.resolution or AIMED_RESOLUTION, settings.sd_resolution or COARSEST.sd_resolution)
     shortfall = max(reached / aim for reached, aim in zip(attempts[-1].resolutions, aims, strict=True))
     if settings.resolution is None and settings.sd_resolution is None:
@@ -118,7 +120,9 @@ def _sampled_checks(
     last, reference = attempts[-1], pairing.reference
     record.runs = [_run_record(run, with_checks=run is not last) for run in attempts]
     if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
-        record.notes.append(f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}")
+        record.notes.append(
+            f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}"
+        )
     checks = [*last.examined.checks, *control(reference, last.examined, rng)]
     mcmc = record_draws(record, reference, settings.sampler, last.drawn, last.examined, rng, last.predicted)
     if not last.predicted and reference.source != "model":
@@ -134,7 +138,9 @@ def _sampled_checks(
     return checks
 
 
-def cross_check(record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, say: Say = lambda line: None) -> None:
+def cross_check(
+    record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, say: Say = lambda line: None
+) -> None:
     density = check_density(pairing, rng)
     checks = list(density.checks)
     record.notes += filter(None, [density.note])
