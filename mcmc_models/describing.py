@@ -28,7 +28,7 @@ class Description(NamedTuple):
 
 def _law(variable: Tensor) -> str:
     try:
-        return pm.printing.str_for_dist(variable).split("~", 1)[-1].strip()
+        return pm.printing.str_for_dist(variable).split("~", 1)[-1].strip().replace("<constant>", "given values")
     except Exception:  # PyMC's printer does not know every distribution, and a label is not worth the case
         return type(variable.owner.op).__name__.removesuffix("RV")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from conjcheck.validation.results.records import Answer, CaseRecord, Results, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance, interval, keys_text, number, plural
+from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
 
 # Past this many cases, only those that need attention are shown in full.
 MOST_IN_FULL = 40
@@ -70,8 +70,8 @@ def _answer_cell(answer: Answer | None, *, named: bool) -> str:
 
 
 def resolutions(case: CaseRecord) -> str:
-    spread = f", {100 * case.sd_resolution:.1f}%" if case.sd_resolution else ""
-    return f"{number(case.resolution, digits=2)} sd{spread}" if case.resolution else "–"
+    spread = f", {rounded_up(100 * case.sd_resolution):.3g}%" if case.sd_resolution else ""
+    return f"{number(rounded_up(case.resolution), digits=2)} sd{spread}" if case.resolution else "–"
 
 
 def verdicts(results: Results, positions: Sequence[int]) -> Table:
@@ -113,7 +113,9 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         posterior = keys_text(exact.posterior, digits=7)
         entries += [("Posterior", posterior if len(posterior) < 400 else "see results.json")] if posterior else []
         if solved:
-            entries.append(("Method", f"{exact.method}. No marginal CDF is off by more than {exact.error or 0:.1g}."))
+            entries.append(
+                ("Method", f"{exact.method}. No marginal CDF is off by more than {rounded_up(exact.error or 0):.2g}.")
+            )
         evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
         entries += [("Log evidence", evidence)] if has_data or solved else []
         if exact.quadrature_error is not None:
@@ -182,9 +184,17 @@ def comparison(case: CaseRecord) -> Table | None:
         if name in sampled:
             rows.append([*_row("", "MCMC", sampled[name], summary.sd), "", *_diagnostics(sampled[name])])
     header = ["Quantity", "Source", "Mean", "SD", "MAP", "95% interval", "ML", "z", "MCSE", "ESS", "R-hat"]
-    if sampled:
-        return Table("Exact against MCMC", header, rows)
-    return Table("Exact posterior", header[:1] + header[2:7], [row[:1] + row[2:7] for row in rows])
+    # MAP and ML are not sought for every kind of exact answer.
+    kept = [
+        i
+        for i in range(len(header))
+        if (sampled or i in (0, 2, 3, 4, 5, 6)) and (i not in (4, 6) or any(row[i] not in ("", "–") for row in rows))
+    ]
+    return Table(
+        "Exact against MCMC" if sampled else "Exact posterior",
+        [header[i] for i in kept],
+        [[row[i] for i in kept] for row in rows],
+    )
 
 
 def remarks(case: CaseRecord) -> list[str]:

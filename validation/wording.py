@@ -34,6 +34,14 @@ def chance(probability: float) -> str:
     return f"{probability:.{min(6, max(3, 1 - math.floor(math.log10(min(probability, 1 - probability)))))}f}"
 
 
+def rounded_up(value: float) -> float:
+    """To two digits. What is claimed or asked for must not shrink in print."""
+    if not 0 < value < math.inf:
+        return value
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return math.ceil(value / unit - 1e-9) * unit
+
+
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 

@@ -6,15 +6,9 @@ from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
-from conjcheck.validation.wording import plural, sentence
+from conjcheck.validation.wording import plural, rounded_up, sentence
 
 _ENOUGH_ESS = 800
-
-
-def _rounded_up(value: float) -> float:
-    """To two digits. What is claimed or asked for must not shrink in print."""
-    unit = 10.0 ** (math.floor(math.log10(value)) - 1)
-    return math.ceil(value / unit - 1e-9) * unit
 
 
 def _reached(evidence: Evidence) -> Resolutions:
@@ -27,11 +21,11 @@ def _more(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSES
         factor = _ENOUGH_ESS / max(evidence.value("least ESS") or 1, 1)
     else:
         factor = 1.3 * max(reached / aim for reached, aim in zip(_reached(evidence), wanted, strict=True)) ** 2
-    return f"about {_rounded_up((evidence.value('length') or 1) * max(factor, least_factor)):,.0f} draws per chain"
+    return f"about {rounded_up((evidence.value('length') or 1) * max(factor, least_factor)):,.0f} draws per chain"
 
 
 def _errors(resolutions: Resolutions) -> str:
-    mean, sd = map(_rounded_up, resolutions)
+    mean, sd = map(rounded_up, resolutions)
     return f"a mean off by {mean:.2g} sd or an sd off by {100 * sd:.3g}%"
 
 

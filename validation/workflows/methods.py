@@ -4,7 +4,7 @@ from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance, interval, keys_text, number, plural
+from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
 
 
 def methods_sentence(record: CaseRecord) -> str | None:
@@ -21,7 +21,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
     if record.exact.method:
         # The statement holds the priors, and data that enter by a Potential cannot be counted.
         fitted = f"We fitted {model}{f' to {data}' if record.n else ''} by numerical integration ({record.exact.method}"
-        fitted += f"; error in any marginal CDF at most {record.exact.error or 0:.1g})"
+        fitted += f"; error in any marginal CDF at most {rounded_up(record.exact.error or 0):.2g})"
     clauses = [f"{fitted}, giving for {name} a posterior {centre} (95% interval {interval(first.lower, first.upper)})"]
     if answer := record.answer:
         clauses.append(f"the posterior probability that {answer.question} was {chance(answer.probability)}")
@@ -29,9 +29,10 @@ def methods_sentence(record: CaseRecord) -> str | None:
         engine = ENGINES.get(record.mcmc.sampler)
         sampler = engine.title if engine else "the supplied draws"
         run = f"{sampler}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
+        of_mean, of_sd = (rounded_up(value or 0) for value in (record.resolution, record.sd_resolution))
         outcome = {
-            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {record.resolution or 0:.2g} sd "
-            f"in a mean and {100 * (record.sd_resolution or 0):.2g}% in an sd",
+            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {of_mean:.2g} sd "
+            f"in a mean and {100 * of_sd:.2g}% in an sd",
             Verdict.DISAGREE: "disagreed with the exact posterior",
             Verdict.INCONCLUSIVE: "could not be shown to agree with the exact posterior",
         }

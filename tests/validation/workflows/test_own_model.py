@@ -14,19 +14,7 @@ import conjcheck as cc
 pytestmark = pytest.mark.xdist_group("own model")
 
 Y, S = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]), np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
-SCHOOLS_FILE = """
-import pymc as pm
-
-def model(table):
-    with pm.Model(coords={"school": table["school"]}) as model:
-        mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
-        theta = pm.Deterministic("theta", mu + tau * pm.Normal("z", dims="school"), dims="school")
-        pm.Normal("y", theta, table["se"].to_numpy(), observed=table["effect"].to_numpy())
-    return model
-
-if __name__ == "__main__":
-    raise SystemExit("the script's own work must not run")
-"""
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 def schools(centred):
@@ -47,7 +35,7 @@ def centred():
 
 @pytest.fixture
 def files(cli):
-    Path("schools.py").write_text(SCHOOLS_FILE)
+    Path("schools.py").write_text((EXAMPLES / "schools.py").read_text() + 'if __name__ == "__main__": 1 / 0')
     rows = (f"{name};{y:g};{s:g}" for name, y, s in zip("ABCDEFGH", Y, S, strict=True))
     Path("schools.csv").write_text("\n".join(["school;effect;se", *rows]))
 
@@ -154,7 +142,7 @@ def test_a_solution_stored_by_an_earlier_release_opens(cli):
         (("schools.csv", "--model", "schools.py:modl"), "Did you mean 'model'"),
         (("schools.csv", "--model", "absent.py"), "no such file"),
         (("schools.csv", "--model", "schools.py", "--y", "effect"), "--y does not go with"),
-        (("other.csv", "--model", "schools.py"), "schools.py, line 5: KeyError: 'school'"),
+        (("other.csv", "--model", "schools.py"), "schools.py, line 7: KeyError: 'school'"),
     ],
 )
 def test_bad_model_files(cli, files, arguments, message):
