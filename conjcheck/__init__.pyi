@@ -56,6 +56,7 @@ from .api import (
     compare as compare,
     compare_model as compare_model,
 )
+from .questions import contrast as contrast, plan as plan
 from .result import Result as Result, load as load
 from .solving import solve as solve
 from .validation.results.verdicts import Verdict as Verdict

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.variables import label_text
 from conjcheck.analytic.frozen import Frozen
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution, StoredSolution
@@ -18,6 +19,7 @@ from conjcheck.validation.draws.outside import collect
 from conjcheck.validation.execution.workers import Workers
 from conjcheck.validation.inputs.assembly import build_cases
 from conjcheck.validation.inputs.request import Request
+from conjcheck.validation.inputs.versus import contrasts
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Drawing, Settings, Simulating, Solving, declared, take
 from conjcheck.validation.workflows.run_case import run_case
@@ -57,8 +59,10 @@ def _on_table(
         given = {"data": data, "alternatives": alternatives or None}
         return _on_model(task, prior, options | {key: value for key, value in given.items() if value is not None})
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
-    cases = build_cases(Request.of(_model(prior), data, options, alternatives=alternatives))
-    return Result(run_cases(cases, settings, workers), cases[0].inputs)
+    own_priors = {label_text(group): _model(own) for group, own in options.pop("group_priors", {}).items()}
+    request = Request.of(_model(prior), data, options, alternatives=alternatives, own_priors=own_priors)
+    cases = build_cases(request)
+    return Result(run_cases([*cases, *contrasts(cases, request.asking)], settings, workers), cases[0].inputs)
 
 
 def check(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
@@ -66,8 +70,8 @@ def check(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), *
 
     Given a PyMC model, it solves that to `tolerance`, and samples it or judges your `draws` as `compare` does.
     Given a conjugate prior, it samples our twin, and `options` hold y and the model's other roles: arrays, or names
-    of columns if `data` is a DataFrame or a path. The flags of `conjcheck check` are options too, such as by,
-    question, seed, sampler, samples, chains, resolution, sd_resolution and jobs.
+    of columns if `data` is a DataFrame or a path. The flags of `conjcheck check` are options too, such as by, versus,
+    question, seed, sampler, resolution and jobs; `group_priors` maps a group to its own prior.
     """
     return _on_table("check", prior, data, alternatives, options)
 

@@ -17,6 +17,7 @@ from conjcheck.validation.options import (
     Asking,
     DrawFiles,
     Drawing,
+    Planning,
     Priors,
     Reading,
     Roles,
@@ -29,6 +30,7 @@ from conjcheck.validation.options import (
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 
 _MODEL = flags.together(flags.of(Priors), flags.of(Shape))
+_QUESTION = ("name", "question", "threshold", "versus", "parameter")
 _TABLE = flags.together(click.argument("data", required=False), flags.of(Roles), flags.of(Reading), flags.of(Solving))
 _WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
 _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers, "jobs"), flags.OUTPUT)
@@ -89,17 +91,29 @@ def check(**options: Any) -> None:
 
 
 @main.command()
-@flags.together(_MODEL, _TABLE, flags.of(Asking, "name", "sequential"), _WITHOUT_MCMC)
+@flags.together(_MODEL, _TABLE, flags.of(Asking, *_QUESTION, "sequential"), _WITHOUT_MCMC)
 def exact(**options: Any) -> None:
     """The exact posterior alone, without MCMC."""
     _run("on_table", "exact", **options)
 
 
 @main.command()
-@flags.together(_MODEL, _TABLE, flags.of(Asking, "name", "question", "threshold"), flags.STRICT, _WITHOUT_MCMC)
+@flags.together(_MODEL, _TABLE, flags.of(Asking, *_QUESTION), flags.STRICT, _WITHOUT_MCMC)
 def prior(**options: Any) -> None:
-    """What a prior says, and whether it suits your table."""
+    """What a prior says, and whether it suits your table, if you give one."""
     _run("on_table", "prior", **options)
+
+
+@main.command()
+@flags.together(flags.of(Priors, "model", "prior", "prior_from", "prior_case", "known"))
+@click.option("--control-prior", metavar="KEYS", help="The control arm's prior, if not the same.")
+@flags.together(flags.of(Asking, "name", "question", "threshold"), flags.of(Planning), flags.OUTPUT)
+def plan(**options: Any) -> None:
+    """The chance that a study will answer a question, by sample size.
+
+    A question about a contrast, such as 'difference > 0', plans two arms.
+    """
+    _run("plan", **options)
 
 
 @main.command()

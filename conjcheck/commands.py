@@ -16,11 +16,23 @@ from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.examples import built_in_cases, example_case
 from conjcheck.validation.inputs.model_files import ModelFile
-from conjcheck.validation.inputs.stated import stated_cases, take_priors
-from conjcheck.validation.options import DrawFiles, Drawing, Reading, Roles, Settings, Simulating, Solving, take
+from conjcheck.validation.inputs.stated import priors_alone, stated_cases, take_priors
+from conjcheck.validation.options import (
+    Asking,
+    DrawFiles,
+    Drawing,
+    Planning,
+    Reading,
+    Roles,
+    Settings,
+    Simulating,
+    Solving,
+    take,
+)
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.tables.frames import read_frame
+from conjcheck.validation.workflows.planning import plan_record
 from conjcheck.validation.workflows.runner import results_of, run_cases
 
 
@@ -62,7 +74,21 @@ def on_table(task: Any, flags: Flags) -> int:
         raise InputError("--tolerance is for a model that is solved; this one has a closed form")
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
         raise InputError("exact takes one prior; `conjcheck prior` compares several")
-    return session.run_cases(stated_cases(flags), settings)
+    return session.run_cases(
+        priors_alone(flags) if task == "prior" and "data" not in flags else stated_cases(flags), settings
+    )
+
+
+def plan(flags: Flags) -> int:
+    session = Session(flags)
+    session.protect([Path(flags["prior_from"])] if "prior_from" in flags else [])
+    if len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
+        raise InputError("plan takes one prior; give the control arm's with --control-prior")
+    flags["prior"] = (*flags.get("prior", ()), *([flags.pop("control_prior")] if "control_prior" in flags else []))
+    (prior, *control), _ = take_priors(flags)
+    asking, planning = Asking(**take(flags, Asking)), Planning(**take(flags, Planning))
+    results = results_of([plan_record(prior, control[0] if control else None, asking, planning)], Settings("plan"))
+    return session.finish(results)
 
 
 def calibrate(flags: Flags) -> int:

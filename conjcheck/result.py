@@ -80,7 +80,10 @@ class Result:
         return self._results.model_dump(mode="json")
 
     def summary(self) -> pd.DataFrame:
-        """A row for each case and parameter: exact values, and those from MCMC under `mcmc_`."""
+        """A row for each case and parameter: exact values, and those from MCMC under `mcmc_`. Or a plan's rows."""
+        if plan := self._results.cases[0].plan:
+            table = pd.DataFrame([row.model_dump() for row in plan]).astype(float)
+            return table[[key for key in table if key == "truth" or table[key].notna().any()]]
         rows = {}
         for case in self._results.cases:
             for name, exact in case.exact.parameters.items() if case.exact else ():

@@ -133,7 +133,7 @@ def _in_threes(panels: Sequence[Panel | None]) -> list[list[Panel | None]]:
     return [list(panels[i : i + 3]) for i in range(0, len(panels), 3)]
 
 
-def _intervals(axes: Any, labels: Sequence[str], summaries: Sequence[Any], colours: Sequence[str]) -> None:
+def intervals(axes: Any, labels: Sequence[str], summaries: Sequence[Any], colours: Sequence[str]) -> None:
     lower, median, upper = np.array([[s.lower, s.median, s.upper] for s in summaries], dtype=float).T
     positions = np.arange(len(labels))
     axes.hlines(positions, lower, upper, colors=colours, lw=1.2 if len(labels) <= _MOST_LABELS else 0.4)
@@ -146,7 +146,7 @@ def _priors(alternatives: Sequence[Alternative], name: str, axes: Any) -> None:
     shown = [other for other in alternatives if name in other.parameters]
     title(axes, f"{name} under each prior")
     colours = [ORANGE, *[BLUE] * (len(shown) - 1)]
-    _intervals(axes, [other.name for other in shown], [other.parameters[name] for other in shown], colours)
+    intervals(axes, [other.name for other in shown], [other.parameters[name] for other in shown], colours)
     # The labels take their room from this panel, not from its neighbour.
     box = axes.get_position()
     axes.set_position([box.x0 + 0.05, box.y0, box.width - 0.05, box.height])
@@ -178,7 +178,7 @@ def overview(cases: Sequence[CaseRecord]) -> str | None:
     def panel(axes: Any) -> None:
         title(axes, f"{groups[0][1]}: median and 95% interval")
         axes.locator_params(axis="x", nbins=10)
-        _intervals(axes, [case.group or "" for case, _, _ in groups], [summary for _, _, summary in groups], colours)
+        intervals(axes, [case.group or "" for case, _, _ in groups], [summary for _, _, summary in groups], colours)
         if len(groups) > _MOST_LABELS:
             axes.set_ylabel(f"{len(groups):,} groups, in order of their medians")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from conjcheck.reports import tables
+from conjcheck.reports import question_tables, tables
 from conjcheck.validation.results.records import Results
 
 
@@ -24,14 +24,18 @@ def _templates() -> Environment:
 
 
 def _render(template: str, results: Results, **more: Any) -> str:
-    text = _templates().get_template(template).render(results=results, tables=tables, **more)
+    text = (
+        _templates()
+        .get_template(template)
+        .render(results=results, tables=tables, question_tables=question_tables, **more)
+    )
     return "\n".join(map(tables.printable, text.split("\n")))
 
 
 def report(results: Results) -> str:
-    from conjcheck.reports import effects, figures  # Matplotlib is slow to load
+    from conjcheck.reports import effects, figures, question_figures  # Matplotlib is slow to load
 
-    return _render("report.html", results, figures=figures, effects=effects)
+    return _render("report.html", results, figures=figures, effects=effects, question_figures=question_figures)
 
 
 def for_notebook(results: Results) -> str:

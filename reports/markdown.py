@@ -2,7 +2,7 @@
 
 import re
 
-from conjcheck.reports import tables
+from conjcheck.reports import question_tables, tables
 from conjcheck.validation.results.records import CaseRecord, Results
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -23,7 +23,8 @@ def _table(table: tables.Table | None) -> list[str]:
 def _section(case: CaseRecord) -> list[str]:
     blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
     blocks += map(_text, case.own_notes)
-    blocks.append("\n".join(f"- {term}: {_text(text)}" for term, text in tables.facts(case)))
+    blocks.append("\n".join(f"- {_text(term)}: {_text(text)}" for term, text in tables.facts(case)))
+    blocks += _table(question_tables.plan(case))
     blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
     if case.prior_check:
         findings = case.prior_check.findings
@@ -43,5 +44,7 @@ def report(results: Results) -> str:
         *map(_text, tables.table_notes(results)),
         *_table(verdicts),
     ]
+    if compared := question_tables.contrasts(results.cases):
+        blocks += [_text(compared.title), *_table(compared)]
     blocks += [block for position in tables.in_full(results) for block in _section(results.cases[position])]
     return "\n\n".join(filter(None, [*blocks, _text(tables.provenance(results))])) + "\n"

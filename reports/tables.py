@@ -65,6 +65,12 @@ def _estimate(summary: Summary, spread: float | None = None) -> str:
     return f"{centre} ({interval(summary.lower, summary.upper)})"
 
 
+def answer_text(answer: Answer) -> str:
+    error = "" if answer.error is None else f" (from exact draws, standard error {answer.error:.1g})"
+    reach = "reaches" if answer.probability >= answer.threshold else "does not reach"
+    return f"P({answer.question}) is {chance(answer.probability)}{error}, which {reach} {answer.threshold:g}."
+
+
 def _answer_cell(answer: Answer | None, *, named: bool) -> str:
     return "–" if answer is None else f"P({answer.question}): " * named + chance(answer.probability)
 
@@ -85,7 +91,7 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table:
                 case.name,
                 (case.verdict or "–") + (f" ({case.blame})" if case.blame else ""),
                 resolutions(case),
-                f"{case.n:,}" + (f" ({case.left_out:,} left out)" if case.left_out else ""),
+                (case.amount or f"{case.n:,}") + (f" ({case.left_out:,} left out)" if case.left_out else ""),
                 f"{first[0]}: {_estimate(first[1])}" if first else "–",
                 *[_answer_cell(answer, named=not one_question)] * bool(asked),
                 ", ".join(dict.fromkeys(finding.topic for finding in case.flagged)) or "–",
@@ -101,9 +107,19 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
     has_data = case.data_sha256 is not None
     entries = [("Model", f"{case.model}: {case.statement}" if case.statement else case.model)]
     solved = case.exact is not None and case.exact.method is not None
-    if (has_data or case.calibration) and not solved:
+    if (has_data or case.calibration or case.design) and not solved:
         entries.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
     entries += [("Known", keys_text(case.known))] if case.known else []
+    if case.design and case.design.control_prior is not None:
+        entries.append(("Control's prior", keys_text(case.design.control_prior) or "reference"))
+    for arm in case.contrast.arms if case.contrast else ():
+        entries.append((f"Group {arm.group}", f"{arm.amount}; prior {keys_text(arm.prior) or 'reference'}"))
+    if case.contrast and case.contrast.probability_greater is not None:
+        entries.append(("P(greater)", chance(case.contrast.probability_greater)))
+    if answer := case.answer:
+        entries.append(("Question", answer_text(answer)))
+    if case.is_prior_alone:
+        return entries
     if case.calibration:
         return [*entries, ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each")]
     entries += (
@@ -191,7 +207,7 @@ def comparison(case: CaseRecord) -> Table | None:
         if (sampled or i in (0, 2, 3, 4, 5, 6)) and (i not in (4, 6) or any(row[i] not in ("", "–") for row in rows))
     ]
     return Table(
-        "Exact against MCMC" if sampled else "Exact posterior",
+        "Exact against MCMC" if sampled else "The prior" if case.is_prior_alone else "Exact posterior",
         [header[i] for i in kept],
         [[row[i] for i in kept] for row in rows],
     )
@@ -206,7 +222,7 @@ def remarks(case: CaseRecord) -> list[str]:
         if summary.note:
             names_by_note.setdefault(summary.note, []).append(name)
     listed = [f"{', '.join(names[:6])}: {note}." for note, names in names_by_note.items()]
-    listed += [f"{exact.mle_note[0].upper()}{exact.mle_note[1:]}."] if exact.mle_note else []
+    listed += [f"{exact.mle_note[0].upper()}{exact.mle_note[1:]}."] if exact.mle_note and case.n else []
     if 0 < len(exact.other_estimates) <= 12:
         estimates = ", ".join(f"{name} {number(value, digits=6)}" for name, value in exact.other_estimates.items())
         listed.append(f"From the data alone: {estimates}.")

@@ -5,11 +5,11 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from conjcheck.reports import tables
+from conjcheck.reports import question_tables, tables
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance
 
+_MOST_ADVISED = 5
 _COLOURS = {Verdict.AGREE: "green", Verdict.DISAGREE: "red", Verdict.INCONCLUSIVE: "yellow", None: ""}
 
 
@@ -32,12 +32,13 @@ def print_table(console: Console, table: tables.Table | None, columns: slice = s
 def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
     _say(console, f"{case.name}: {case.verdict}" if case.verdict else case.name, f"bold {_COLOURS[case.verdict]}")
     for line in (
-        *[case.reason] * bool(case.verdict),
+        *[case.reason] * bool(case.verdict or case.plan),
         *case.notes,
         *(f"{term}: {text}" for term, text in tables.facts(case)),
     ):
         _say(console, line)
     print_table(console, tables.comparison(case), slice(8))
+    print_table(console, question_tables.plan(case))
     for remark in tables.remarks(case):
         _say(console, remark)
     for finding in case.prior_check.findings if case.prior_check else ():
@@ -50,20 +51,26 @@ def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
 
 def print_results(console: Console, results: Results) -> None:
     cases = results.cases
-    if len(cases) == 1:
-        _one_case(console, cases[0], with_priors=results.settings.get("task") == "prior")
+    if len(cases) == 1 or all(case.is_prior_alone for case in cases):
+        for case in cases:
+            _one_case(console, case, with_priors=results.settings.get("task") == "prior")
         return
     shown = tables.in_full(results)
-    if all(case.prior == cases[0].prior for case in cases):
+    if all(case.prior == cases[0].prior for case in cases if not case.contrast):
         _say(console, f"Prior: {dict(tables.facts(cases[0])).get('Prior')}")
     if shown:
         print_table(console, tables.verdicts(results, shown), slice(None if console.width > 110 else 4))
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
             _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
-    for case in (cases[i] for i in shown if console.width <= 110):
-        if answer := case.answer:
-            _say(console, f"{case.name}: P({answer.question}) is {chance(answer.probability)}.")
+    if compared := question_tables.contrasts(cases):
+        _say(console, compared.title)
+        print_table(console, compared)
+    for case in (cases[i] for i in shown):
+        if case.answer and (case.contrast or console.width <= 110):
+            _say(console, f"{case.name}: {tables.answer_text(case.answer)}")
+    for case in [cases[i] for i in shown if cases[i].flagged][:_MOST_ADVISED]:
+        _say(console, f"! {case.name}: {case.flagged[0].sentence}", "yellow")
     for note in tables.table_notes(results):
         _say(console, note)
     if left_out := sum(case.left_out for case in cases):

@@ -11,6 +11,8 @@ LIMITS = {
     "draws in a run": 5_000_000,
     "sampled values": 100_000_000,  # draws × parameters
     "distinct data values for MCMC": 5_000_000,  # distinct rows × parameters
+    "sample sizes in a plan": 1000,
+    "size of a planned study": 1_000_000_000,
     "simulations": 100_000,
     "rows in a simulation": 100_000,
 }

@@ -47,6 +47,7 @@ class Priors:
     )
     prior_from: str | None = option("Take the posterior in a results.json as the prior.", "FILE")
     prior_case: str | None = option("Which of that file's cases.", "NAME")
+    group_prior: Sequence[str] = option("One group's own prior: 'control: Beta(11, 32)'.", "GROUP:PRIOR", default=())
     known: Keys | None = option("The likelihood's constants, such as 'noise_sd=0.2'.", "KEYS")
 
 
@@ -90,10 +91,20 @@ class Reading:
 @dataclass(frozen=True)
 class Asking:
     name: str | None = option("The case's name in the report.")
-    question: str | None = option("Such as 'rate > 1': its probability under each prior.", "TEXT")
+    question: str | None = option("Such as 'rate > 1', '0.05 < p < 0.15' or 'difference > 0'.", "TEXT")
     threshold: float = option("The probability that decides the question.", default=0.95)
     sequential: bool = option("Show the posterior as rows arrive.", default=False)
     sizes: Sequence[int] | None = option("Also run MCMC on the first N rows.", "N,N,...", commas=True)
+    versus: str | int | None = option("With by: compare each other group with this one.", "GROUP")
+    parameter: str | None = option("The parameter that versus compares, if not the first.", "NAME")
+
+
+@dataclass(frozen=True)
+class Planning:
+    n: Sequence[float] | None = option("Trials, exposure or observations in an arm.", "N,N,...", commas=True)
+    truth: Sequence[float] | None = option("True values of the parameter to try.", "A,B,...", commas=True)
+    control_truth: Sequence[float] | None = option("The control's: one, or one for each.", "A,...", commas=True)
+    allocation: float = option("The treated arm's size over the control's.", default=1.0)
 
 
 @dataclass(frozen=True)
@@ -139,7 +150,7 @@ class Simulating:
 
 @dataclass(frozen=True)
 class Settings:
-    task: Literal["check", "exact", "prior", "calibrate"] = "check"
+    task: Literal["check", "exact", "prior", "calibrate", "plan"] = "check"
     seed: int = option("The same seed gives the same numbers.", default=0)
     sampler: str = option(f"One of {', '.join(ENGINES)}.", "NAME", default="nutpie")
     samples: int | None = option("Draws in each chain.")

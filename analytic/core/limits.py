@@ -10,6 +10,7 @@ LIMITS = {
     "dimensions of a matrix": 20,
     "mixture components": 50,
     "successes": 10_000,
+    "outcomes of a control arm": 10_000,
 }
 
 

@@ -61,6 +61,10 @@ class Elliptical:
         scales = np.linalg.norm(self._root, axis=1)
         return [normal_or_t(self.df, loc, scale) for loc, scale in zip(self.loc, scales, strict=True)]
 
+    def along(self, weights: Array) -> Distribution:
+        """The distribution of the entries' weighted sum."""
+        return normal_or_t(self.df, weights @ self.loc, np.linalg.norm(weights @ self._root))
+
     def marginal(self, labels: Sequence[str | int]) -> "Elliptical":
         """The distribution of these entries, named by label or by position."""
         kept = self._positions(labels)

@@ -11,7 +11,7 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.cases.questions import WIDEST_STRENGTH
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results.curves import MOST_PLOTTED
-from conjcheck.validation.results.records import Alternative, Answer, Finding, PriorCheck, Summary
+from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
 from conjcheck.validation.wording import chance, number
 
 STRENGTHS = {"weaker": 0.25, "stronger": 4.0}
@@ -98,13 +98,14 @@ def _warn_if_not_vague(check: PriorCheck, case: TableCase) -> None:
 def _answer(check: PriorCheck, case: TableCase) -> None:
     question = case.question
     assert question is not None
-    probability, strength = question.probability(case.posterior), question.crossing_strength(case.prior, case.rows)
-    check.question = Answer(
-        question=str(question), probability=probability, threshold=question.threshold, crossing_strength=strength
-    )
+    answer = check.question = question.answer(case.posterior)
+    probability, strength = answer.probability, question.crossing_strength(case.prior, case.rows)
+    answer.crossing_strength = strength
     under_each = [probability, *(other.probability for other in check.plausible if other.probability is not None)]
     if strength is not None:
         crossing = f"it crosses {question.threshold:g} at {number(strength, digits=3)} times your prior's weight"
+    elif answer.error is not None:
+        crossing = f"these come from exact draws, with a standard error of {answer.error:.1g}"
     elif case.prior.tempered(1.0) is None:
         crossing = "this prior has no strength to vary"
     else:

@@ -1,6 +1,8 @@
-"""A question about one parameter, such as 'rate > 1'."""
+"""A question about the parameters: 'rate > 1', '0.05 < p < 0.15' or 'w[b] - w[a] > 0'."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,42 +11,151 @@ from scipy.optimize import brentq
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.rows import Rows
+from conjcheck.analytic.core.variables import flatten
+from conjcheck.analytic.distributions.base import Distribution, is_discrete
+from conjcheck.analytic.questions.combinations import combination
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.validation.results.records import Answer
 
 WIDEST_STRENGTH = 1e6
+# A sum whose distribution is not known is counted in exact draws, a batch at a time.
+_BATCHES, _BATCH = 20, 10_000
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_SYMBOLS = str.maketrans({"−": "-", "×": "*", "≤": "<=", "≥": ">="})
+_FORMS = "question must be such as 'rate > 1', '0.05 < p < 0.15' or 'w[b] - w[a] > 0'"
+
+
+def _tokens(text: str, names: Sequence[str]) -> list[tuple[str, str]]:
+    """Each with its kind. A label may hold any character, so the known names are looked for first."""
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    kinds = rf"(?P<name>(?:{known})(?![\w\[]))|(?P<number>{_NUMBER})|(?P<word>\w+(?:\[.*?\])?)|(?P<sign>[<>≤≥]=?|\S)"
+    found = []
+    for match in re.finditer(kinds, text):
+        if match.lastgroup == "word":
+            raise InputError(f"question: {unknown('parameter', match[0], names)}")
+        found.append((str(match.lastgroup), match[0].translate(_SYMBOLS) if match.lastgroup == "sign" else match[0]))
+    return found
+
+
+def _linear(tokens: Sequence[tuple[str, str]]) -> Counter[str]:
+    """One side of a comparison as weights by name, with its constant under the empty name."""
+    shape = "".join({"name": "p", "number": "n"}.get(kind, text) for kind, text in tokens)
+    term = r"(n\*?p|p[*/]n|p|n)"
+    if not re.fullmatch(rf"[-+]?{term}([-+]{term})*", shape):
+        raise ValueError
+    weights: Counter[str] = Counter()
+    for match in re.finditer(rf"[-+]?{term}", shape):
+        parts = dict(tokens[match.start() : match.end()])
+        weight = float(parts.get("number", 1)) ** (-1 if "/" in match[0] else 1)
+        weights[parts.get("name", "")] += -weight if match[0][0] == "-" else weight  # type: ignore[assignment]
+    return weights
 
 
 class Question(NamedTuple):
-    parameter: str
-    above: bool
-    value: float
+    """Whether a weighted sum of parameters lies between two values."""
+
+    terms: dict[str, float]
+    lower: float
+    upper: float
     threshold: float
+    # Whether each end counts, which matters only to a discrete parameter.
+    closed: tuple[bool, bool] = (False, False)
 
     @classmethod
-    def parse(cls, text: str, threshold: float, model: Model) -> "Question":
-        match = re.fullmatch(r"\s*(.+?)\s*([<>])=?\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*", text)
-        if not match:
-            raise InputError(f"question must be a parameter, < or >, and a number, such as 'rate > 1'; not {text!r}")
-        names = [name for variable in model.variables for name in variable.entries]
-        if match[1] not in names:
-            raise InputError(f"question: {unknown('parameter', match[1], names)}")
-        if not 0 < threshold < 1:
+    def parse(cls, text: str, threshold: float, model: Model | Reference) -> "Question":
+        return cls.about(text, threshold, (name for variable in model.variables for name in variable.entries))
+
+    @classmethod
+    def about(cls, text: str, threshold: float, names: Iterable[str]) -> "Question":
+        if not isinstance(threshold, int | float) or not 0 < threshold < 1:
             raise InputError(f"threshold must be between 0 and 1, not {threshold}")
-        return cls(match[1], match[2] == ">", float(match[3]), threshold)
+        tokens = _tokens(str(text), list(names))
+        try:
+            question = cls._of_tokens(tokens, threshold)
+        except (ValueError, ArithmeticError):
+            raise InputError(f"{_FORMS}; not {text!r}") from None
+        if not question.lower < question.upper:
+            raise InputError(f"question: no value satisfies {text!r}")
+        return question
+
+    @classmethod
+    def _of_tokens(cls, tokens: list[tuple[str, str]], threshold: float) -> "Question":
+        cuts = [i for i, (kind, text) in enumerate(tokens) if kind == "sign" and text[0] in "<>"]
+        signs = [tokens[i][1] for i in cuts]
+        sides = [_linear(tokens[start + 1 : end]) for start, end in pairwise([-1, *cuts, len(tokens)])]
+        if len(signs) not in (1, 2) or signs[0][0] != signs[-1][0]:
+            raise ValueError
+        if len(signs) == 1 and not sides[0].keys() - {""}:  # a number on the left
+            sides, signs = sides[::-1], [signs[0].translate(str.maketrans("<>", "><"))]
+        if len(signs) == 1:
+            total = sides[0]
+            total.subtract(sides[1])
+            ends, closed = [-np.inf, 0.0] if signs[0][0] == "<" else [np.inf, 0.0], [False, "=" in signs[0]]
+        elif sides[0].keys() == sides[2].keys() == {""}:
+            total, ends, closed = sides[1], [sides[0][""], sides[2][""]], ["=" in sign for sign in signs]
+        else:
+            raise ValueError
+        step, constant = 1 if signs[0][0] == "<" else -1, total.pop("", 0)
+        terms = {name: float(weight) for name, weight in total.items() if weight}
+        if not terms or not np.isfinite([constant, *terms.values()]).all():
+            raise ValueError
+        (lower, upper), (from_lower, to_upper) = ends[::step], closed[::step]
+        return cls(terms, lower - constant, upper - constant, threshold, (from_lower, to_upper))
 
     def __str__(self) -> str:
-        return f"{self.parameter} {'>' if self.above else '<'} {self.value:.12g}"
+        total = " ".join(
+            f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):.12g} * '}{name}"
+            for name, weight in self.terms.items()
+        ).removeprefix("+ ")
+        from_lower, to_upper = ("=" * closed for closed in self.closed)
+        if self.upper == np.inf:
+            return f"{total} >{from_lower} {self.lower:.12g}"
+        return f"{self.lower:.12g} <{from_lower} " * (self.lower > -np.inf) + f"{total} <{to_upper} {self.upper:.12g}"
 
-    def probability(self, posterior: Model) -> float:
-        marginal = posterior.marginals[self.parameter]
-        return float(marginal.sf(self.value) if self.above else marginal.cdf(self.value))
+    def range_of_one(self) -> tuple[str, float, float]:
+        """For a question about a single quantity: its name, and the range that is asked about."""
+        ((name, weight),) = self.terms.items()
+        lower, upper = sorted((self.lower / weight, self.upper / weight))
+        return name, lower, upper
+
+    def _exactly(self, posterior: Model | Reference) -> float | None:
+        if len(self.terms) == 1:
+            name, lower, upper = self.range_of_one()
+            if name not in posterior.marginals:
+                raise InputError(f"question: {unknown('parameter', name, posterior.marginals)}")
+            return _between(posterior.marginals[name], lower, upper, self.closed[:: int(np.sign(self.terms[name]))])
+        model = posterior.model if isinstance(posterior, ClosedForm) else posterior
+        found = combination(model, self.terms) if isinstance(model, Model) else None
+        return found and _between(found[0], self.lower - found[1], self.upper - found[1], self.closed)
+
+    def answer(self, posterior: Model | Reference) -> Answer:
+        probability, error = self._exactly(posterior), None
+        if probability is None:
+            probability = self._share_of_draws(posterior)
+            error = np.sqrt(max(probability * (1 - probability), 1 / _BATCHES / _BATCH) / _BATCHES / _BATCH)
+        return Answer(question=str(self), probability=probability, threshold=self.threshold, error=error)
+
+    def _share_of_draws(self, posterior: Model | Reference) -> float:
+        rng, shares = np.random.default_rng(0), []
+        for _ in range(_BATCHES):
+            entries = flatten(posterior.variables, posterior.sample(_BATCH, rng))
+            total = np.sum([weight * entries[name] for name, weight in self.terms.items()], axis=0)
+            above = total >= self.lower if self.closed[0] else total > self.lower
+            shares.append(np.mean(above & (total <= self.upper if self.closed[1] else total < self.upper)))
+        return float(np.mean(shares))
+
+    def probability(self, posterior: Model | Reference) -> float:
+        return self.answer(posterior).probability
 
     def crossing_strength(self, prior: Model, rows: Rows) -> float | None:
         """The multiple of the prior's weight, nearest to 1, at which the probability meets the threshold."""
 
         def excess(log_strength: float) -> float:
             tempered = prior.tempered(float(np.exp(log_strength)))
-            return np.nan if tempered is None else self.probability(tempered.posterior(rows)) - self.threshold
+            probability = None if tempered is None else self._exactly(tempered.posterior(rows))
+            return np.nan if probability is None else probability - self.threshold
 
         start, steps = excess(0), np.linspace(0, np.log(WIDEST_STRENGTH), 21)
         for near, far in pairwise(steps):
@@ -52,3 +163,11 @@ class Question(NamedTuple):
                 if excess(sign * far) * start <= 0:
                     return float(np.exp(brentq(excess, sign * near, sign * far, xtol=1e-9)))
         return None
+
+
+def _between(distribution: Distribution, lower: float, upper: float, closed: Sequence[bool]) -> float:
+    if is_discrete(distribution):
+        lower, upper = lower - 1e-9 * closed[0], upper - 1e-9 * (not closed[1])
+    if upper == np.inf:
+        return float(distribution.sf(lower))
+    return float(distribution.cdf(upper) - (distribution.cdf(lower) if lower > -np.inf else 0))

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_origin
 from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.case import Case
 from conjcheck.validation.inputs.stated import stated_cases
 from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, declared
 from conjcheck.validation.results.storage import first_problem
@@ -44,7 +44,7 @@ def _options(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in checked if key in keys and value != []}
 
 
-def read_case_file(path: Path) -> list[TableCase]:
+def read_case_file(path: Path) -> list[Case]:
     try:
         document = tomllib.loads(decoded(read_bytes(path)).read())
     except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
@@ -57,7 +57,7 @@ def read_case_file(path: Path) -> list[TableCase]:
         or not all(isinstance(t, dict) for t in tables)
     ):
         raise InputError(f"{path}: a case file holds [[case]] tables and nothing else")
-    cases: list[TableCase] = []
+    cases: list[Case] = []
     for position, table in enumerate(tables, 1):
         try:
             found = stated_cases(_options({"name": f"case {position}"} | table), path.parent)
@@ -69,11 +69,13 @@ def read_case_file(path: Path) -> list[TableCase]:
     return cases
 
 
-def matching(cases: list[TableCase], pattern: str) -> list[TableCase]:
+def matching(cases: Sequence[Case], pattern: str) -> list[Case]:
     """A pattern is a glob over the name or the model; without wildcards, any part of them."""
     glob = pattern.casefold() if set(pattern) & set("*?") else f"*{pattern.casefold().replace('[', '[[]')}*"
     chosen = [
-        case for case in cases if any(fnmatchcase(text.casefold(), glob) for text in (case.name, case.prior.name))
+        case
+        for case in cases
+        if any(fnmatchcase(text.casefold(), glob) for text in (case.name, case.blank_record().model))
     ]
     if not chosen:
         raise InputError(f"no case matches {pattern!r}; a built-in model past the first sixteen needs --all")

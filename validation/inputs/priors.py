@@ -157,7 +157,7 @@ def _from_state(state: Mapping[str, Any]) -> Model:
 
 
 def stored_posterior(record: CaseRecord) -> Model:
-    if record.exact is None:
+    if record.exact is None or record.contrast:
         raise InputError(f"the case {record.name!r} has no posterior")
     if "solution" in record.exact.state:
         raise InputError(f"the case {record.name!r} is a solved model, whose posterior cannot be a prior")
@@ -178,7 +178,7 @@ def load_posteriors(path: Path, case: str | None = None) -> dict[str | None, Mod
             if case not in named:
                 raise unknown("case", case, named)
             return {None: stored_posterior(named[case])}
-        records = [record for record in records if record.stage_of is None]
+        records = [record for record in records if record.stage_of is None and record.contrast is None]
         if len({record.group for record in records}) < len(records) or not records:
             raise InputError(f"choose one case with --prior-case: {', '.join(record.name for record in records[:30])}")
         return {record.group: stored_posterior(record) for record in records}

@@ -20,6 +20,8 @@ class Request:
     alternatives: Sequence[Model] = ()
     # Stored posteriors that stand in for `prior`, by group.
     group_priors: Mapping[str, Model] = field(default_factory=dict)
+    # Priors that some groups have of their own.
+    own_priors: Mapping[str, Model] = field(default_factory=dict)
 
     @classmethod
     def of(cls, prior: Model, data: Any, options: Mapping[str, Any], **priors: Any) -> "Request":

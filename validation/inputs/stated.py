@@ -1,6 +1,6 @@
 """A case as text states it: the flags of a command, or a table in a case file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.updating.model import Model
+from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.inputs.assembly import build_cases
@@ -16,7 +17,8 @@ from conjcheck.validation.inputs.history import with_history
 from conjcheck.validation.inputs.model_files import ModelFile
 from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys, prior_keys
 from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.options import DrawFiles, Drawing, Priors, Settings, Shape, take
+from conjcheck.validation.inputs.versus import contrasts
+from conjcheck.validation.options import DrawFiles, Drawing, Keys, Priors, Roles, Settings, Shape, take
 
 
 def take_priors(options: dict[str, Any], folder: Path = Path()) -> tuple[list[Model], dict[str, Model]]:
@@ -39,16 +41,37 @@ def take_priors(options: dict[str, Any], folder: Path = Path()) -> tuple[list[Mo
         restated = build_prior(first.name, "reference", first.likelihood_model().given("known", "option") | constants)
         if restated != first.reference_prior():
             raise InputError(f"{', '.join(constants)} must be as stored in {stated.prior_from}, or be left out")
-    shared = first.likelihood_model().given("known", "option")
-    others = []
-    for keys in stated.prior[stated.prior_from is None :]:
-        own = prior_keys(first.name, keys)
-        unstated = shared if "family" in own else {key: value for key, value in shared.items() if key not in own}
-        others.append(build_prior(first.name, keys, unstated))
-    return [first, *others], by_group
+    return [first, *(_beside(first, keys) for keys in stated.prior[stated.prior_from is None :])], by_group
 
 
-def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableCase]:
+def _beside(first: Model, keys: Keys) -> Model:
+    """Another prior, with the first one's known values and options unless it states its own."""
+    shared, own = first.likelihood_model().given("known", "option"), prior_keys(first.name, keys)
+    unstated = shared if "family" in own else {key: value for key, value in shared.items() if key not in own}
+    return build_prior(first.name, keys, unstated)
+
+
+def _own_priors(first: Model, stated: Sequence[str]) -> dict[str, Model]:
+    found = {}
+    for text in stated:
+        group, _, keys = (part.strip() for part in text.rpartition(":"))
+        if not group or group in found:
+            raise InputError(f"group-prior must name a group, once, as in 'control: Beta(11, 32)'; not {text!r}")
+        found[group] = _beside(first, keys)
+    return found
+
+
+def priors_alone(given: Mapping[str, Any]) -> list[TableCase]:
+    """A case without rows for each prior."""
+    options, read = dict(given), [Path(given["prior_from"])] if "prior_from" in given else []
+    if needing := [key for key in (*take(dict(given), Roles), "versus", "group_prior") if key in given]:
+        raise InputError(f"{needing[0].replace('_', '-')} needs a table: give DATA")
+    priors, _ = take_priors(options)
+    cases = [replace(build_cases(Request.of(prior, None, options))[0], inputs=read) for prior in priors]
+    return [replace(case, name=f"prior {i}") for i, case in enumerate(cases, 1)] if len(cases) > 1 else cases
+
+
+def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[Case]:
     """`given` holds only the options that were stated. Paths start from `folder`."""
     options = dict(given)
     if ModelFile.named_by(options.get("model")):
@@ -61,7 +84,8 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableC
     Settings(**overrides)
     if (drawing := take(options, Drawing)) and not files.draws:
         raise InputError(f"{', '.join(drawing)} describes draws from a file, so it needs draws too")
-    request = Request.of(prior, data, options, alternatives=alternatives, group_priors=by_group)
+    own_priors = _own_priors(prior, given.get("group_prior", ()))
+    request = Request.of(prior, data, options, alternatives=alternatives, group_priors=by_group, own_priors=own_priors)
     if isinstance(data, dict):
         # Inline columns that are named after a role need no key of their own.
         taken = [name for names in request.roles.values() for name in np.atleast_1d(names)]
@@ -73,8 +97,9 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[TableC
     cases = [replace(case, overrides=overrides, inputs=[*case.inputs, *read]) for case in build_cases(request)]
     if given.get("prior_from"):
         cases = with_history(cases, folder / given["prior_from"], given.get("prior_case"))
+    compared = contrasts(cases, request.asking)
     if not files.draws:
-        return cases
+        return [*cases, *compared]
     if "by" in options or len(cases) > 1:
         raise InputError("draws are of one posterior, so they cannot go with by or sequential")
     return [replace(cases[0], draws=read_draws(files, Drawing(**drawing), folder, cases[0].prior.variables))]

@@ -233,6 +233,42 @@ class Absorbed(Record):
     data_sha256: str
 
 
+class ComparedArm(Record):
+    group: str
+    amount: str
+    # Empty for the reference prior.
+    prior: dict[str, Any]
+
+
+class Compared(Record):
+    """Two groups, the second of which is the control. The contrasts themselves are the case's parameters."""
+
+    parameter: str
+    arms: Annotated[list[ComparedArm], Field(min_length=2, max_length=2)]
+    probability_greater: Number = None
+
+
+class Design(Record):
+    question: str
+    threshold: float
+    parameter: str
+    unit: str
+    # Null for one arm, and empty for the reference prior.
+    control_prior: dict[str, Any] | None = None
+
+
+class PlanRow(Record):
+    n: int | float
+    # Null where the chance is averaged over the prior.
+    truth: Number
+    probability: float
+    control_n: int | float | None = None
+    control_truth: Number = None
+    # For one arm, the successes, events or mean that answer the question.
+    least: Number = None
+    most: Number = None
+
+
 class CaseRecord(Record):
     name: str
     model: str
@@ -264,6 +300,9 @@ class CaseRecord(Record):
     checks: list[Check] = []
     runs: list[Run] = []
     question: Answer | None = None
+    contrast: Compared | None = None
+    design: Design | None = None
+    plan: list[PlanRow] | None = None
     prior_check: PriorCheck | None = None
     sequential: Sequential | None = None
     calibration: Calibration | None = None
@@ -277,6 +316,10 @@ class CaseRecord(Record):
     def sampler(self) -> str | None:
         """The one that ran, if any did."""
         return self.mcmc.sampler if self.mcmc else self.calibration.sampler if self.calibration else None
+
+    @property
+    def is_prior_alone(self) -> bool:
+        return self.data_sha256 is not None and not self.n and not self.left_out
 
     @property
     def answer(self) -> Answer | None:

@@ -1,28 +1,88 @@
 """A sentence for a methods section."""
 
+from typing import Any
+
 from conjcheck.mcmc_models.engines.registry import ENGINES
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, Summary
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
 
 
+def _prior(keys: dict[str, Any]) -> str:
+    return f"the prior {keys_text(keys)}" if keys else "the reference prior"
+
+
+def _model(record: CaseRecord) -> str:
+    known = f" with known {keys_text(record.known)}" if record.known else ""
+    return f"the {record.model} model" + (f" ({record.statement})" if record.statement else "") + known
+
+
+def _estimate(summary: Summary) -> str:
+    centre = f"median {number(summary.median)}" if summary.mean is None else f"mean {number(summary.mean, summary.sd)}"
+    return f"{centre} (95% interval {interval(summary.lower, summary.upper)})"
+
+
+def _signed(clauses: list[str]) -> str:
+    return f"{'; '.join(clauses)} (conjcheck {versions().get('conjcheck', '')})."
+
+
+def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
+    left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
+    data = (record.amount or plural(record.n, "observation")) + left_out
+    name, first = next(iter(exact.parameters.items()))
+    fitted = f"{_model(record)} to {data} under {_prior({} if record.reference_prior else record.prior)}"
+    if exact.method:
+        # The statement holds the priors, and data that enter by a Potential cannot be counted.
+        fitted = f"{_model(record)}{f' to {data}' if record.n else ''} by numerical integration ({exact.method}"
+        fitted += f"; error in any marginal CDF at most {rounded_up(exact.error or 0):.2g})"
+    return [f"We fitted {fitted}, giving for {name} a posterior {_estimate(first)}"]
+
+
+def _compared(record: CaseRecord, exact: Exact, compared: Compared) -> list[str]:
+    arms = " and ".join(f"{arm.group} ({arm.amount}, under {_prior(arm.prior)})" for arm in compared.arms)
+    sizes = [
+        f"{name.replace('_', ' ')} {number(each.median, digits=3)} ({interval(each.lower, each.upper)})"
+        for name, each in exact.parameters.items()
+    ]
+    return [
+        f"We fitted {_model(record)} separately to {arms}",
+        f"the posterior probability that {compared.parameter} is greater in {compared.arms[0].group} was "
+        f"{chance(compared.probability_greater or 0)}",
+        f"the posterior medians (95% intervals) were {', '.join(sizes)}",
+    ]
+
+
+def plan_sentence(record: CaseRecord, design: Design, rows: list[PlanRow]) -> str:
+    """It quotes the largest size."""
+    prior = _prior({} if record.reference_prior else record.prior)
+    control = (
+        ""
+        if design.control_prior is None
+        else f" for the treated arm and {_prior(design.control_prior)} for the control"
+    )
+    largest = max(rows, key=lambda row: row.n)
+    size = f"{largest.n:,}" + (f" and {largest.control_n:,}" if largest.control_n else "")
+    chances = [
+        f"{chance(row.probability)} "
+        + ("on average over the prior" if row.truth is None else f"if {design.parameter} is {row.truth:g}")
+        + ("" if row.control_truth is None else f" against {row.control_truth:g}")
+        for row in rows
+        if row.n == largest.n
+    ]
+    return _signed(
+        [
+            f"Under {_model(record)} and {prior}{control}, the study succeeds if the posterior probability that "
+            f"{design.question} reaches {design.threshold:g}",
+            f"with {size} {design.unit}, the exact chance of that is {', '.join(chances)}",
+        ]
+    )
+
+
 def methods_sentence(record: CaseRecord) -> str | None:
     if record.exact is None or not (record.n or record.exact.method):
         return None
-    prior = "the reference prior" if record.reference_prior else f"the prior {keys_text(record.prior)}"
-    known = f" and known {keys_text(record.known)}" if record.known else ""
-    left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
-    data = (record.amount or plural(record.n, "observation")) + left_out
-    name, first = next(iter(record.exact.parameters.items()))
-    centre = f"median {number(first.median)}" if first.mean is None else f"mean {number(first.mean, first.sd)}"
-    model = f"the {record.model} model" + (f" ({record.statement})" if record.statement else "")
-    fitted = f"We fitted {model} to {data} with {prior}{known}"
-    if record.exact.method:
-        # The statement holds the priors, and data that enter by a Potential cannot be counted.
-        fitted = f"We fitted {model}{f' to {data}' if record.n else ''} by numerical integration ({record.exact.method}"
-        fitted += f"; error in any marginal CDF at most {rounded_up(record.exact.error or 0):.2g})"
-    clauses = [f"{fitted}, giving for {name} a posterior {centre} (95% interval {interval(first.lower, first.upper)})"]
+    clauses = _compared(record, record.exact, record.contrast) if record.contrast else _fitted(record, record.exact)
     if answer := record.answer:
         clauses.append(f"the posterior probability that {answer.question} was {chance(answer.probability)}")
     if record.mcmc and record.verdict:
@@ -45,4 +105,4 @@ def methods_sentence(record: CaseRecord) -> str | None:
             clauses.append(f"{others} moved the estimates by at most {max(shifts):.2f} sd")
         if any(finding.topic == "fit" for finding in record.flagged):
             clauses.append("posterior predictive checks showed that the likelihood fits badly")
-    return f"{'; '.join(clauses)} (conjcheck {versions().get('conjcheck', '')})."
+    return _signed(clauses)

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from conjcheck.validation.advice.contrast import check_contrast
 from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import check_prior
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.contrast import ContrastCase
 from conjcheck.validation.cases.solved import ModelCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records import CaseRecord, PriorCheck
 from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
 from conjcheck.validation.workflows.exact import exact_record, plots
 from conjcheck.validation.workflows.methods import methods_sentence
@@ -52,6 +54,10 @@ def _judge(record: CaseRecord, case: Case, settings: Settings, pairing: "Pairing
         pairing, settings, notes = sampled(case, settings)
         record.notes += notes
         cross_check(record, pairing, settings, case.generator(settings.seed, "check"), case.say)
+    elif isinstance(case, ContrastCase):
+        from conjcheck.validation.workflows.contrasts import cross_check_contrast
+
+        cross_check_contrast(record, case, settings)
     else:
         from conjcheck.validation.workflows.pairings import our_pairing
         from conjcheck.validation.workflows.sampling import cross_check
@@ -69,6 +75,10 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
     with isolated():
         try:
             record.exact = exact_record(case.reference)
+            if isinstance(case, ContrastCase) and record.contrast:
+                record.contrast.probability_greater = case.reference.probability_greater
+            if isinstance(case, TableCase | ContrastCase) and case.question:
+                record.question = case.question.answer(case.reference)
             if settings.task == "check":
                 _judge(record, case, settings, pairing)
             else:
@@ -79,17 +89,22 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
         except Exception as error:
             conclude_failed(record, describe_error(error))
             return record
-        if isinstance(case, TableCase) or (isinstance(case, ModelCase) and case.model is not None):
+        if isinstance(case, TableCase | ContrastCase) or (isinstance(case, ModelCase) and case.model is not None):
             if settings.task != "exact" and record.stage_of is None:
                 _advise(record, case, settings)
             record.methods = methods_sentence(record)
     return record
 
 
-def _advise(record: CaseRecord, case: TableCase | ModelCase, settings: Settings) -> None:
+def _advice(case: TableCase | ContrastCase | ModelCase, settings: Settings) -> PriorCheck:
+    if isinstance(case, TableCase):
+        return check_prior(case, case.generator(settings.seed, "prior"))
+    return scale_priors(case) if isinstance(case, ModelCase) else check_contrast(case)
+
+
+def _advise(record: CaseRecord, case: TableCase | ContrastCase | ModelCase, settings: Settings) -> None:
     try:
-        rng = case.generator(settings.seed, "prior")
-        record.prior_check = scale_priors(case) if isinstance(case, ModelCase) else check_prior(case, rng)
+        record.prior_check = _advice(case, settings)
     except Exception as error:
         # Advice that fails must not take a verdict with it.
         record.error = f"The prior could not be checked: {describe_error(error)}"
@@ -99,4 +114,4 @@ def _advise(record: CaseRecord, case: TableCase | ModelCase, settings: Settings)
     if settings.task == "prior":
         flagged = record.flagged
         record.reason = flagged[0].sentence if flagged else "Nothing about the prior or the fit needs attention."
-        record.reason = record.reason if record.n else record.prior_check.findings[0].sentence
+        record.reason = record.prior_check.findings[0].sentence if record.is_prior_alone else record.reason

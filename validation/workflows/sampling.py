@@ -1,9 +1,11 @@
 """Exact against MCMC for one case: density, then draws, run again where they are in doubt."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.reference import Reference
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
 from conjcheck.mcmc_models.engines.registry import Engine
 from conjcheck.validation.cases.solved import Say
@@ -73,17 +75,18 @@ def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int, as_
     return plan._replace(draws=min(budget, int(1.25 * plan.draws * shortfall**2)))
 
 
-def _attempts(pairing: Pairing, settings: Settings, rng: np.random.Generator, say: Say, *, once: bool) -> list[Attempt]:
+def escalated(
+    run: Callable[[Plan], Attempt], reference: Reference, settings: Settings, *, once: bool = False
+) -> list[Attempt]:
+    parameters = len(reference.marginals)
     attempts: list[Attempt] = []
-    parameters = len(pairing.reference.marginals)
     # Many tests raise the critical value, so the usual length would fall just short and be run again.
     usual = DEFAULT_SAMPLES if parameters < 20 else DEFAULT_SAMPLES * 3 // 2
     # Of a solved model the question is whether the sampler copes as its author runs it, so no run is made easier.
-    as_given = pairing.reference.source == "model"
+    as_given = reference.source == "model"
     plan: Plan | None = Plan(settings.chains, settings.samples or usual, _LONG_TUNE if as_given else TUNE, 0)
     while plan:
-        say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
-        attempts.append(attempt(pairing, settings.engine, plan, rng))
+        attempts.append(run(plan))
         plan = None if once else _next_plan(attempts, settings, parameters, as_given)
     return attempts
 
@@ -104,6 +107,17 @@ def _run_record(run: Attempt, *, with_checks: bool) -> Run:
     )
 
 
+def record_runs(record: CaseRecord, attempts: list[Attempt]) -> Attempt:
+    """Gives the last, which is the one that is judged."""
+    last = attempts[-1]
+    record.runs = [_run_record(run, with_checks=run is not last) for run in attempts]
+    if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
+        record.notes.append(
+            f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}"
+        )
+    return last
+
+
 def _density_where_sampled(pairing: Pairing, last: Attempt, rng: np.random.Generator) -> list[Check]:
     """A user's model may have mass where the exact posterior has none, which only its draws can show."""
     positions = last.chains.positions.reshape(-1, pairing.target.dim)
@@ -116,13 +130,13 @@ def _sampled_checks(
     record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, density_agrees: bool, say: Say
 ) -> list[Check]:
     """Samples, records the runs, and gives the checks that need draws."""
-    attempts = _attempts(pairing, settings, rng, say, once=not density_agrees)
-    last, reference = attempts[-1], pairing.reference
-    record.runs = [_run_record(run, with_checks=run is not last) for run in attempts]
-    if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
-        record.notes.append(
-            f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}"
-        )
+    reference = pairing.reference
+
+    def run(plan: Plan) -> Attempt:
+        say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
+        return attempt(pairing, settings.engine, plan, rng)
+
+    last = record_runs(record, escalated(run, reference, settings, once=not density_agrees))
     checks = [*last.examined.checks, *control(reference, last.examined, rng)]
     mcmc = record_draws(record, reference, settings.sampler, last.drawn, last.examined, rng, last.predicted)
     if not last.predicted and reference.source != "model":

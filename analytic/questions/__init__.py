@@ -1,0 +1,1 @@
+"""What researchers ask of posteriors: contrasts, combinations, and how large a study must be."""

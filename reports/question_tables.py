@@ -1,0 +1,58 @@
+"""Contrasts and plans, as rows of text."""
+
+from collections.abc import Sequence
+
+from conjcheck.reports.tables import Table
+from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary
+from conjcheck.validation.wording import chance, interval, number
+
+
+def _median(summary: Summary | None) -> str:
+    if summary is None:
+        return "–"
+    return f"{number(summary.median, digits=3)} ({interval(summary.lower, summary.upper)})"
+
+
+def contrasts(cases: Sequence[CaseRecord]) -> Table | None:
+    found = [(case.name, case.contrast, case.exact.parameters) for case in cases if case.contrast and case.exact]
+    if not found:
+        return None
+    names = list(dict.fromkeys(name for *_, summaries in found for name in summaries))
+    rows = [
+        [name, chance(compared.probability_greater or 0), *(_median(summaries.get(key)) for key in names)]
+        for name, compared, summaries in found
+    ]
+    header = ["Contrast", "P(greater)", *(name.replace("_", " ").capitalize() for name in names)]
+    return Table(f"Contrasts in {found[0][1].parameter}: median (95% interval)", header, rows)
+
+
+def scenario(design: Design, row: PlanRow) -> str:
+    if row.truth is None:
+        return "assurance"
+    return f"{design.parameter} = {row.truth:g}" + ("" if row.control_truth is None else f" vs {row.control_truth:g}")
+
+
+def _rule(row: PlanRow) -> str:
+    least, most = (None if end is None else number(end, digits=6) for end in (row.least, row.most))
+    if least is None and most is None:
+        return "none"
+    return f"{least} or more" if most is None else f"{most} or less" if least is None else f"{least} to {most}"
+
+
+def plan(case: CaseRecord) -> Table | None:
+    """A row for each sample size, and a column for each truth."""
+    if case.design is None or case.plan is None:
+        return None
+    design, is_one_arm = case.design, case.design.control_prior is None
+    chances = {(row.n, scenario(design, row)): chance(row.probability) for row in case.plan}
+    columns = list(dict.fromkeys(name for _, name in chances))
+    rows = [
+        [
+            number(n, digits=7),
+            _rule(row) if is_one_arm else number(row.control_n, digits=7),
+            *(chances.get((n, name), "–") for name in columns),
+        ]
+        for n, row in {row.n: row for row in case.plan}.items()
+    ]
+    observed = {"trials": "Successes", "observations": "Mean"}.get(design.unit, "Events")
+    return Table("Chance of success", ["n", f"{observed} needed" if is_one_arm else "Control n", *columns], rows)
