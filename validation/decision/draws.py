@@ -64,7 +64,7 @@ def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None
     density = evidence.of_kind("density")
     if not density or policy.same_density:
         return "sampler", None
-    if all(check.outcome == "skipped" for check in density):
+    if any(check.quantity == "shape" and check.outcome == "skipped" for check in density):
         return None, "with no density check, the model or the sampler may be at fault"
     if {check.kind for check in evidence.checks if check.outcome == Verdict.DISAGREE} == {"predictive"}:
         return "model", "the parameters match, so the model's forward draws are wrong"
