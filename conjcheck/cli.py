@@ -39,7 +39,7 @@ _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers, "jo
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="conjcheck")
 def main() -> None:
-    """Cross-check MCMC against closed-form conjugate posteriors.
+    """Cross-check MCMC against exact posteriors.
 
     Exit status: 0 all agree, 1 any disagree, 2 bad input, 3 inconclusive, 4 advice under --strict, 70 internal error.
     """

@@ -31,6 +31,10 @@ def test_examples(cli, page):
             program, *arguments = shlex.split(line)
             assert program == "conjcheck"
             cli(*arguments, *(["--jobs", 1] if arguments[0] != "report" else []))
+    if page.name == "README.md":
+        (fit,) = namespace["result"].cases
+        assert fit["verdict"] == "disagree" and fit["mcmc"]["divergences"] == 0
+        assert fit["mcmc"]["parameters"]["mu"]["r_hat"] < 1.01
 
 
 def test_example_case_file(cases_from):

@@ -9,25 +9,23 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.checks import resolution
 from conjcheck.validation.checks.diagnostics import r_hat, summarise
 from conjcheck.validation.checks.error_bars import ErrorBars, Precise
 from conjcheck.validation.checks.obstacles import inspect, obstacles
+from conjcheck.validation.checks.resolution import resolution_checks
 from conjcheck.validation.checks.scores import (
     RADIUS,
     Precision,
     all_scores,
     invalid_draws,
-    normal_scores,
     uniform_scores,
 )
 from conjcheck.validation.checks.sizes import in_own_units, worded
 from conjcheck.validation.checks.statistics import ERROR_GAIN, Test, Tester
 from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.draws.outside import FEWEST_DRAWS
-from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results.records import Check, Sampled
-from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, LEAST_ESS, Verdict, from_p
+from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, Verdict, from_p
 
 # For each predicted column, its exact distribution and its draws.
 type Predicted = Mapping[str, tuple[Distribution, Array]]
@@ -131,26 +129,6 @@ def _evidence(reference: Reference, drawn: Drawn) -> tuple[list[Test], list[Chec
     ], []
 
 
-def _resolutions(reference: Reference, drawn: Drawn, tests: list[Test], scores: Mapping[str, Array]) -> list[Check]:
-    """Each from its own ESS: antithetic chains estimate means superbly and spreads badly."""
-    terms, entries = sum(test.terms for test in tests), reference.entries(drawn.values)
-    means = {t.quantity: t for t in tests if t.statistic == "mean" and t.quantity in scores}
-    spreads = {t.quantity: t for t in tests if t.statistic == "spread" and t.quantity in scores}
-    of_means = {name: resolution.of_mean(test.precision, terms, reference.error) for name, test in means.items()}
-    of_sds = {name: resolution.of_sd(test.precision, terms, reference.error) for name, test in spreads.items()}
-    for name, values in entries.items():
-        if reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
-            even, z = drawn.evenly(values), drawn.evenly(normal_scores(scores[name]))
-            of_sds[name] /= resolution.stretch_gain(even, z, reference.described[name]["mean"])
-    checks = []
-    for statistic, found, limit in zip(("resolution", "sd resolution"), (of_means, of_sds), COARSEST, strict=True):
-        name = max(found, key=found.__getitem__)
-        checks.append(Check.diagnostic(name, statistic, found[name] <= limit, value=found[name], tolerance=limit))
-    slowest = min((*means.values(), *spreads.values()), key=lambda test: test.ess)
-    enough = slowest.ess >= LEAST_ESS
-    return [Check.diagnostic(slowest.quantity, "least ESS", enough, value=slowest.ess, tolerance=LEAST_ESS), *checks]
-
-
 def _mixing(
     reference: Reference, bars: ErrorBars, found: Mapping[str, Sampled], scores: Mapping[str, Array]
 ) -> list[Check]:
@@ -219,7 +197,7 @@ def examine(
         *others,
         _gross(tester, {name: means[name] for name in parameters}, scores, separate=separate),
         *_mixing(reference, bars, parameters, scores),
-        *_resolutions(reference, drawn, tests, own),
+        *resolution_checks(reference, drawn, tests, own),
     ]
     return Examined(checks, parameters, predictive, scores, bars.kind)
 

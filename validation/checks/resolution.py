@@ -1,12 +1,20 @@
 """The smallest errors that a set of tests would not have let pass."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.distributions.base import is_discrete
+from conjcheck.analytic.reference import Reference
 from conjcheck.validation.checks.error_bars import Precise
-from conjcheck.validation.checks.statistics import ERROR_GAIN
-from conjcheck.validation.results.verdicts import SUSPECT_BELOW
+from conjcheck.validation.checks.scores import normal_scores
+from conjcheck.validation.checks.statistics import ERROR_GAIN, Test
+from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.limits import COARSEST
+from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.verdicts import LEAST_ESS, SUSPECT_BELOW
 
 # The promise is 95 times in 100. The margin is for the ESS, which differs from run to run.
 _POWER_Z = float(ndtri(0.975))
@@ -29,9 +37,31 @@ def of_sd(precision: Precise, terms: int, reference_error: float = 0.0) -> float
     return float(ratio**1.5 - 1) + 2 * ERROR_GAIN * reference_error
 
 
-def stretch_gain(values: Array, z: Array, centre: float) -> float:
+def _stretch_gain(values: Array, z: Array, centre: float) -> float:
     """How much of a stretch of the values about `centre` shows in their normal scores: less under heavy tails."""
     order = np.argsort(values, axis=None)
     values, z = values.ravel()[order], z.ravel()[order]
     moved = (np.interp(centre + 1.05 * (values - centre), values, z) - z) / 0.05
     return float(np.clip(np.nan_to_num(max(np.mean(moved * z), abs(np.mean(moved)) / np.sqrt(2)), nan=1), 0.3, 1))
+
+
+def resolution_checks(
+    reference: Reference, drawn: Drawn, tests: list[Test], scores: Mapping[str, Array]
+) -> list[Check]:
+    """Each from its own ESS: antithetic chains estimate means superbly and spreads badly."""
+    terms, entries = sum(test.terms for test in tests), reference.entries(drawn.values)
+    means = {t.quantity: t for t in tests if t.statistic == "mean" and t.quantity in scores}
+    spreads = {t.quantity: t for t in tests if t.statistic == "spread" and t.quantity in scores}
+    of_means = {name: of_mean(test.precision, terms, reference.error) for name, test in means.items()}
+    of_sds = {name: of_sd(test.precision, terms, reference.error) for name, test in spreads.items()}
+    for name, values in entries.items():
+        if reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
+            even, z = drawn.evenly(values), drawn.evenly(normal_scores(scores[name]))
+            of_sds[name] /= _stretch_gain(even, z, reference.described[name]["mean"])
+    checks = []
+    for statistic, found, limit in zip(("resolution", "sd resolution"), (of_means, of_sds), COARSEST, strict=True):
+        name = max(found, key=found.__getitem__)
+        checks.append(Check.diagnostic(name, statistic, found[name] <= limit, value=found[name], tolerance=limit))
+    slowest = min((*means.values(), *spreads.values()), key=lambda test: test.ess)
+    enough = slowest.ess >= LEAST_ESS
+    return [Check.diagnostic(slowest.quantity, "least ESS", enough, value=slowest.ess, tolerance=LEAST_ESS), *checks]
