@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from benchmarks.solved.truths.truth import LEVELS, Marginal, Truth, mixture, settled_moments
+from benchmarks.solved.truths.truth import MANY_LEVELS, Marginal, Truth, mixture, settled_moments
 
 DROP = 25.0  # nodes whose log weight is this far below the peak are left out
 STRETCH = 3.0
@@ -150,7 +150,7 @@ class _Grid:
 
         x, used = value(ticks[mass > 0]), mass[mass > 0]
         moments = settled_moments(used @ x, used * (x - used @ x) ** 2, used)
-        return Marginal(cdf, value(np.interp(LEVELS, np.cumsum(mass) - mass / 2, ticks)), *moments)
+        return Marginal(cdf, value(np.interp(MANY_LEVELS, np.cumsum(mass) - mass / 2, ticks)), *moments)
 
 
 def mixtures(chunks: Sequence[tuple[np.ndarray, Mapping[str, Any]]], states: Mapping[str, np.ndarray]) -> dict:

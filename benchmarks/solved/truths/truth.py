@@ -8,11 +8,13 @@ import numpy as np
 from scipy import optimize
 
 LEVELS = np.array([0.001, 0.02, 0.1, 0.22, 0.35, 0.45, 0.5, 0.55, 0.65, 0.78, 0.9, 0.98, 0.999])
+# Where a CDF is cheap.
+MANY_LEVELS = np.r_[0.0002, 0.002, np.linspace(0.01, 0.99, 50), 0.998, 0.9998]
 
 
 class Marginal(NamedTuple):
     cdf: Callable[[np.ndarray], np.ndarray]
-    points: np.ndarray  # near its quantiles at LEVELS
+    points: np.ndarray  # where to compare: near its quantiles
     # NaN where it is not known, and infinite where it does not exist.
     mean: float = np.nan
     sd: float = np.nan
@@ -46,7 +48,7 @@ class Truth:
 
 def known(distributions: Mapping[str, Any], log_evidence: float | None) -> Truth:
     """From frozen distributions."""
-    marginals = {name: Marginal(d.cdf, d.ppf(LEVELS), d.mean(), d.std()) for name, d in distributions.items()}
+    marginals = {name: Marginal(d.cdf, d.ppf(MANY_LEVELS), d.mean(), d.std()) for name, d in distributions.items()}
     return Truth(marginals, log_evidence)
 
 
