@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 LEVELS = np.array([0.001, 0.02, 0.1, 0.22, 0.35, 0.45, 0.5, 0.55, 0.65, 0.78, 0.9, 0.98, 0.999])
 # Where a CDF is cheap.
@@ -90,16 +90,20 @@ def settled_moments(mean: float, spread: np.ndarray, mass: np.ndarray) -> tuple[
 
 def piecewise(name: str, log_joint: Callable[[np.ndarray], np.ndarray], breaks: Sequence[float]) -> Truth:
     """Of one parameter, whose density is smooth between the breaks and negligible outside them."""
-    nodes, weights = np.polynomial.legendre.leggauss(200)
+    nodes, weights = np.polynomial.legendre.leggauss(100)
 
-    def below(x: float, power: int = 0) -> float:
-        ends = np.minimum(breaks, x)[:, None]
-        half = np.diff(ends, axis=0) / 2
-        at = (ends[:-1] + half * (1 + nodes)).reshape(-1, 1)
-        return (half * weights).ravel() @ (np.exp(log_joint(at)) * at**power).ravel()
+    def rule(low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+        at = low + (high - low) / 2 * (1 + nodes)
+        return at, (high - low) / 2 * weights * np.exp(log_joint(at[:, None])).ravel()
 
-    mass, first, second = (below(np.inf, power) for power in range(3))
-    points = [optimize.brentq(lambda x, q=q: below(x) / mass - q, breaks[0], breaks[-1]) for q in LEVELS]
-    sd = np.sqrt(second / mass - (first / mass) ** 2)
-    marginal = Marginal(np.vectorize(lambda x: below(x) / mass), np.array(points), first / mass, sd)
-    return Truth({name: marginal}, np.log(mass))
+    at, mass = np.transpose([rule(low, high) for low, high in pairwise(breaks)], (1, 0, 2))
+    evidence = mass.sum()
+
+    def cdf(x: float) -> float:
+        piece = np.clip(np.searchsorted(breaks, x) - 1, 0, len(at) - 1)
+        return (mass[:piece].sum() + rule(breaks[piece], np.clip(x, breaks[0], breaks[-1]))[1].sum()) / evidence
+
+    mean = np.average(at, weights=mass)
+    points = np.interp(MANY_LEVELS, mass.cumsum() / evidence, at.ravel())
+    sd = np.sqrt(np.average((at - mean) ** 2, weights=mass))
+    return Truth({name: Marginal(np.vectorize(cdf), points, mean, sd)}, np.log(evidence))
