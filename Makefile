@@ -23,9 +23,11 @@ lint: .venv/installed-dev | $(LINKS)
 bench: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.solved.speed
 
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
+	$(BIN)/python -m benchmarks.solved.study
 	$(BIN)/python -m benchmarks.advice_rates
 
 # mypy and import-linter cannot follow an editable install's mapping, so they get the folders as links.

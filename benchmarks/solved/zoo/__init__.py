@@ -1,6 +1,12 @@
 """Models of every kind that `cc.solve` takes, and traps for it. Importing a module registers its families."""
 
-from benchmarks.solved.problem import FAMILIES
-from benchmarks.solved.zoo import counts, hierarchies, mixtures, pairs, regressions, series, smooth, traps
+from importlib import import_module
 
-__all__ = ["FAMILIES", "counts", "hierarchies", "mixtures", "pairs", "regressions", "series", "smooth", "traps"]
+from benchmarks.solved.problem import FAMILIES
+
+__all__ = ["FAMILIES"]
+
+_CORE = ("pairs", "regressions", "hierarchies", "counts", "series", "smooth", "mixtures")
+_FURTHER = ("discrete", "derived", "latent", "effects", "styles", "awkward", "walls", "traps")
+for _module in (*_CORE, *_FURTHER):
+    import_module(f"{__name__}.{_module}")

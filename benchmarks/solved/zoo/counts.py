@@ -23,7 +23,7 @@ def _beta_binomial(y, n, a, b):
     return total(stats.betabinom.logpmf(y, n, a, b)), shown
 
 
-@family(KIND, seeds=8)
+@family(KIND, seeds=4)
 def beta_binomial(rng):
     n, y = _trials(rng, whole(rng, 5, 25))
     size = (priors.exponential(20), priors.gamma(2, 0.1), priors.log_normal_prior(10, 1))[rng.integers(3)]
@@ -51,7 +51,7 @@ def beta_binomial_by_potential(rng):
     return model, lambda: integrate(given, {"ab[0]": Flat(0), "ab[1]": Flat(0)}, start=[2, 4]).improper_prior()
 
 
-@family(KIND, seeds=8)
+@family(KIND, seeds=4)
 def gamma_poisson(rng):
     groups, unit = whole(rng, 5, 25), between(rng, 0.01, 100)
     exposure = rng.uniform(1, 20, groups) / unit
@@ -85,7 +85,7 @@ def latent_normal_truth(log_likelihood, groups, mean, spread):
     return hyper | integrate(with_first, {"eta[0]": Flat(), "_z": stats.norm(), "_tau": spread}, start=[0, 0, 0.5])
 
 
-@family(KIND, *FORMS, seeds=2)
+@family(KIND, *FORMS)
 def logit_normal(rng, variant):
     n = rng.integers(5, 20, whole(rng, 4, 7))
     y = rng.binomial(n, special.expit(rng.normal(-0.5, 0.7, len(n))))
@@ -102,7 +102,7 @@ def logit_normal(rng, variant):
     return model, truth
 
 
-@family(KIND, *FORMS, seeds=2)
+@family(KIND, *FORMS)
 def log_normal_poisson(rng, variant):
     exposure = rng.uniform(1, 4, whole(rng, 4, 7))
     y = rng.poisson(exposure * rng.lognormal(0.3, 0.5, len(exposure)))

@@ -40,7 +40,7 @@ def meta_analysis(rng, variant):
     )
 
 
-@family(KIND, *FORMS, seeds=7)
+@family(KIND, *FORMS, seeds=5)
 def varying_intercepts(rng, variant):
     groups, unit = whole(rng, 4, 14), between(rng, 0.01, 100)
     g = grouped(rng, groups, groups * whole(rng, 3, 8))
@@ -75,7 +75,7 @@ def varying_slopes(rng, variant):
 
 @family(KIND, *FORMS, "by-hand")
 def correlated_slopes(rng, variant):
-    """Four variance parameters; three when centred, where the noise is known."""
+    """Four variance parameters; three where the noise is known."""
     groups, sd, noise = 5, priors.gamma(4, 4), priors.half_normal(1)
     g = np.repeat(np.arange(groups), 8)
     x = rng.normal(size=len(g))
@@ -92,7 +92,7 @@ def correlated_slopes(rng, variant):
             ab = pm.MvNormal("ab", mu, chol=chol, shape=(groups, 2))
         else:
             ab = pm.Deterministic("ab", mu + pt.dot(chol, pm.Normal("z", shape=(2, groups))).T)
-        pm.Normal("y", ab[g, 0] + ab[g, 1] * x, 0.5 if variant == "centred" else noise("sigma"), observed=y)
+        pm.Normal("y", ab[g, 0] + ab[g, 1] * x, noise("sigma") if variant == "non-centred" else 0.5, observed=y)
     design = (indicators(g)[..., None] * np.column_stack([np.ones(len(g)), x])[:, None]).reshape(len(g), -1)
 
     def given(sd_a, sd_b, rho, sigma=0.5):
@@ -103,7 +103,7 @@ def correlated_slopes(rng, variant):
     # In two dimensions LKJ(eta) is Beta(eta, eta) on (-1, 1).
     correlation = {"rho": stats.uniform(-1, 2)} if variant == "by-hand" else {"chol_corr[0,1]": stats.beta(2, 2, -1, 2)}
     hyper = {"chol_stds[0]": sd, "chol_stds[1]": sd} | correlation
-    return model, lambda: integrate(given, hyper if variant == "centred" else hyper | {"sigma": noise})
+    return model, lambda: integrate(given, hyper | {"sigma": noise} if variant == "non-centred" else hyper)
 
 
 @family(KIND, *FORMS)

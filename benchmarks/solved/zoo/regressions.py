@@ -56,7 +56,7 @@ def flat_regression(rng):
     return model, truth
 
 
-@family(KIND, seeds=2)
+@family(KIND)
 def hundred_coefficients(rng):
     x = rng.normal(5, 1, (150, 100))
     y, noise = rng.normal(x @ rng.normal(0, 0.5, 100), 2), any_scale(rng, 2)
@@ -115,7 +115,7 @@ def _wiggle(rng, n):
     return x, rng.normal(1.5 * np.sin(x), 0.3), np.abs(x - x[:, None])
 
 
-@family(GP, "squared", "matern", seeds=2)
+@family(GP, "squared", "matern")
 def marginal_gp(rng, variant):
     x, y, gap = _wiggle(rng, whole(rng, 10, 15))
     hyper = {"ell": priors.inverse_gamma(5, 7), "eta": priors.half_normal(2), "sigma": priors.gamma(3, 8)}

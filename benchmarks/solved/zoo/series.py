@@ -49,7 +49,7 @@ def stationary_ar1(rng):
     )
 
 
-@family(KIND, "built-in", "cumsum", seeds=3)
+@family(KIND, "built-in", "cumsum", seeds=2)
 def local_level(rng, variant):
     n = whole(rng, 12, 28)
     y = rng.normal(np.cumsum(rng.normal(0, between(rng, 0.3, 1), n)), 0.7)
