@@ -20,14 +20,17 @@ class Clock:
     def __init__(self, progress: Progress | None) -> None:
         self._progress, self._began, self._wall = progress, time.thread_time(), time.monotonic()
         self._next = self._wall + _QUIET
+        # Work that is long only because each point is costly goes on, until this many have been tried.
+        self.allowance = 0
         self.stage, self.limit = "starting", PATIENCE
 
     @property
     def spent(self) -> float:
         return time.thread_time() - self._began
 
-    def tick(self) -> None:
-        if self.spent > self.limit:
+    def tick(self, points: int) -> None:
+        self.allowance -= points
+        if self.spent > (self.limit if self.allowance < 0 else LONGEST):
             raise OutOfTime
         if self._progress and (now := time.monotonic()) > self._next:
             self._next = now + _BETWEEN_REPORTS

@@ -11,7 +11,7 @@ from conjcheck.analytic.solver.scalars import Choices, Scalars
 from conjcheck.analytic.solver.structure import Structure, coordinates
 from conjcheck.analytic.solver.walls import Wall
 
-_ROOM = 1_000_000
+_ROOM = 2_000_000
 
 
 class Collapsed:
@@ -29,7 +29,7 @@ class Collapsed:
         self.parts = [part for part in (self.block, self.scalars, self.choices) if part]
         self.walls: list[Wall] = []
         # Called between batches, to show progress and to stop work that has gone on too long.
-        self.tick: Callable[[], None] = lambda: None
+        self.tick: Callable[[int], None] = lambda points: None
 
     @property
     def work(self) -> float:
@@ -42,11 +42,11 @@ class Collapsed:
         positions[self.at] = points
         return positions, sum((wall.place(positions) for wall in self.walls), np.zeros(points.shape[1]))
 
-    def batches(self, points: Array, width: int = 0) -> Iterator[tuple[slice, Array, Array]]:
-        """Positions, few enough at a time for work that takes `width` numbers for each."""
-        step = max(_ROOM // (self.problem.size + width + sum(part.width for part in self.parts)), 1)
+    def batches(self, points: Array, width: int = 0, whole: bool = True) -> Iterator[tuple[slice, Array, Array]]:
+        """Positions, few enough for work that takes `width` numbers for each, beside integrating the `whole` model."""
+        step = max(_ROOM // (self.problem.size + width + whole * sum(part.width for part in self.parts)), 1)
         for low in range(0, points.shape[1], step):
-            self.tick()
+            self.tick(whole * min(step, points.shape[1] - low))
             yield slice(low, low + step), *self.placed(points[:, low : low + step])
 
     def __call__(self, points: Array) -> Array:

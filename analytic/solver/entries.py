@@ -1,9 +1,9 @@
-"""Each scalar of each variable and Deterministic: how it depends on the parts of the solution, and so its mixture."""
+"""Each scalar of each variable and Deterministic: its support, and how it depends on the parts of the solution."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -12,15 +12,10 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.solver import links
 from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.mixtures import Folded, Gridded, Mixture, Normals, Points
-from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.problem import Function, Quantity, Step
 from conjcheck.analytic.solver.structure import coordinates
 
 type Kind = Literal["points", "normals", "gridded", "choices", "tangled"]
-
-_ROOM = 25_000_000
 
 
 @dataclass(eq=False)
@@ -34,17 +29,6 @@ class Core:
     # The coordinate of the independent scalar on which it depends; or the only one on which it depends, or -1.
     scalar: int
     entries: dict[str, tuple[Step, ...]] = field(default_factory=dict)
-
-
-class Atoms(NamedTuple):
-    """A discrete scalar's values and their conditional log weights (node, value)."""
-
-    nodes: Nodes
-    values: Array
-    log_weights: Array
-
-    def outcomes(self, fine: bool) -> tuple[Array, Array]:
-        return self.values, self.log_weights
 
 
 @dataclass(eq=False)
@@ -83,6 +67,8 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: C
     noise = rng.standard_normal((continuous.size, probes.shape[1]))
     nearby, probes[continuous] = probes.copy(), noise * np.geomspace(10, 300, probes.shape[1])
     nearby[continuous] += noise
+    # A square or an absolute value has its bound at the origin instead.
+    probes[continuous, :6] = 0
     for wall in density.walls:
         wall.place(probes)
     free = {unknown.name for unknown in problem.unknowns}
@@ -131,76 +117,3 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: C
             Group(quantity.name, quantity.name in free, kind, quantity.inner, each) for kind, each in by_kind.items()
         ]
     return found
-
-
-def batch_size(group: Group, nodes: Nodes) -> int:
-    choices = nodes.patches.density.choices
-    order = {"gridded": nodes.order, "choices": choices.order if choices else 1}.get(group.kind, 1)
-    return max(_ROOM // (2 * nodes.size * order), 1)
-
-
-def mixtures(group: Group, cores: Sequence[Core], nodes: Nodes, tolerance: float) -> Iterator[Mixture | Atoms]:
-    density = nodes.patches.density
-    function = group.function.rows(np.array([core.element for core in cores]))
-    if group.kind == "points":
-        values = np.hstack([function(positions) for _, positions, _ in density.batches(nodes.points, len(cores))])
-        for core, row in zip(cores, values, strict=True):
-            if core.discrete:
-                yield Atoms(nodes, row[:, None], np.zeros((1, 1)))
-            else:
-                yield _folded(group, core, row, nodes, tolerance) or Points(
-                    nodes, links.inverse(core.link, row), tolerance
-                )
-    elif group.kind == "normals":
-        assert density.block
-        given, width = density.block.moments(function)
-        moments = np.empty((2, len(cores), nodes.size))
-        for some, positions, _ in density.batches(nodes.points, width):
-            moments[..., some] = given(positions)
-        yield from (Normals(nodes, centres, spreads, tolerance) for centres, spreads in zip(*moments, strict=True))
-    else:
-        yield from _on_grids(group, cores, function, nodes, tolerance)
-
-
-def _folded(group: Group, core: Core, values: Array, nodes: Nodes, tolerance: float) -> Folded | None:
-    """For a function of a single coordinate that turns back on itself, as a square does."""
-    density = nodes.patches.density
-    if (
-        core.scalar < 0
-        or not isinstance(nodes, Lattice)
-        or any(wall.coordinate == core.scalar for wall in density.walls)
-    ):
-        return None
-    argument = nodes.points[list(density.at).index(core.scalar)]
-    changes = np.diff(values[nodes.typical][np.argsort(argument[nodes.typical])])
-    if (changes >= 0).all() or (changes <= 0).all():
-        return None
-    function, start = group.function.rows(np.array([core.element])), density.problem.start[:, None]
-
-    def outer(at: Array) -> Array:
-        return links.inverse(core.link, function(start, np.array([core.scalar]), at[None, :, None]).ravel())
-
-    return Folded(Points(nodes, argument, tolerance), outer, links.inverse(core.link, values), tolerance)
-
-
-def _on_grids(
-    group: Group, cores: Sequence[Core], function: Function, nodes: Nodes, tolerance: float
-) -> Iterator[Mixture | Atoms]:
-    density = nodes.patches.density
-    part = density.choices if group.kind == "choices" else density.scalars
-    assert part
-    which, back = np.unique(np.searchsorted(part.at, [core.scalar for core in cores]), return_inverse=True)
-    part, order = part.only(which), part.order
-    part.order = order if part.discrete else nodes.order
-    values, log_weights = np.empty((len(cores), nodes.size, part.order)), np.empty((which.size, nodes.size, part.order))
-    for some, positions, _ in density.batches(nodes.points, len(cores) * part.order):
-        grids = part.grids(positions)
-        values[:, some] = function(positions, part.at, grids.values).transpose(0, 2, 1)
-        log_weights[:, some] = grids.log_weights.transpose(0, 2, 1)
-    part.order = order
-    for core, rows, k in zip(cores, values, back, strict=True):
-        yield (
-            Atoms(nodes, rows, log_weights[k])
-            if core.discrete
-            else Gridded(nodes, links.inverse(core.link, rows), log_weights[k], tolerance)
-        )

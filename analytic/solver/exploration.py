@@ -15,6 +15,9 @@ from conjcheck.analytic.solver.tails import Rays, follow_rays
 from conjcheck.analytic.solver.walls import find_walls
 from conjcheck.analytic.solver.wording import MOST_ON_LATTICE, improper, left_over
 
+# By dimensions: the step of the first lattice, and the fall in log weight at which it ends.
+_SURVEYS = ((1.0, 60), (1.0, 70), (1.2, 55), (1.4, 42), (1.7, 34), (1.8, 30))
+
 
 def explore(density: Collapsed, tolerance: float, rng: np.random.Generator, like: Patches | None) -> tuple[Nodes, Rays]:
     """Coarse nodes that reach far out. If they meet a wall, the search starts again in coordinates without it.
@@ -63,7 +66,8 @@ def _first_look(patches: Patches, tolerance: float, rng: np.random.Generator) ->
     if patches.dimensions > MOST_ON_LATTICE:
         first = Scattered(patches, Proposal.around(patches), 1 << 13, rng)
         return Scattered(patches, first.refitted(), 1 << 14, rng)
-    deep = Lattice(patches, 1.2 if patches.dimensions < 4 else 1.6, 60 if patches.count < 50 else 30, rng)
+    step, drop = _SURVEYS[patches.dimensions]
+    deep = Lattice(patches, step, drop if patches.count < 50 else min(drop, 32), rng)
     if deep.weights[deep.unbounded].sum() > tolerance / 100:
         raise improper(patches.density, left_over(patches.density))
     return deep

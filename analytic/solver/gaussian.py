@@ -150,8 +150,12 @@ class GaussianBlock:
         positions[self.at] += self._basis @ factors.colour(white)
         return -0.5 * np.square(white).sum(axis=0) - self._log_volume(factors)
 
-    def moments(self, function: Function) -> tuple[Callable[[Array], tuple[Array, Array]], int]:
-        """For a function that is affine in the block: positions -> conditional means and sds; and the room it takes."""
+    def factors(self, positions: Array) -> Factors:
+        """Of the conditional precision. Also moves the block to its conditional mean."""
+        return self._factored(positions)[0]
+
+    def moments(self, function: Function) -> tuple[Callable[[Array, Factors], tuple[Array, Array]], int]:
+        """For a function that is affine in the block: what gives its conditional means and sds, and the room needed."""
         pattern = sparse.csr_array(function.pattern[:, self.at] @ self._basis.astype(bool))
         colours = _colours(pattern.T @ pattern)
         probes, counts = self._far(colours), np.diff(pattern.indptr)
@@ -166,8 +170,7 @@ class GaussianBlock:
         total = sparse.csr_array((np.ones(first.size), (rows[first], np.arange(first.size))), (len(short), first.size))
         long, order = np.flatnonzero(~short[rows]), np.cumsum(~short) - 1
 
-        def given(positions: Array) -> tuple[Array, Array]:
-            factors, _ = self._factored(positions)
+        def given(positions: Array, factors: Factors) -> tuple[Array, Array]:
             slopes = function(positions, self.at, probes)[rows, colours[columns]] / _FAR
             variance = total @ (slopes[first] * slopes[second] * factors.inverse[slots])
             if long.size:
@@ -176,4 +179,4 @@ class GaussianBlock:
                 variance[~short] = np.square(factors.whiten(dense)).sum(axis=0)
             return function(positions), np.sqrt(np.maximum(variance, 0))
 
-        return given, self.width + first.size + function.size * probes.shape[1] + 2 * self.size * int((~short).sum())
+        return given, first.size + function.size * probes.shape[1] + 2 * self.size * int((~short).sum())

@@ -132,24 +132,49 @@ class Lattice(Nodes):
     def _lines(self) -> dict[int, tuple[Array, Lines]]:
         return {}
 
-    def lines(self, axis: int) -> tuple[Array, Lines]:
-        """The lines along an axis, and the node at each of their places, or -1 between lines."""
-        if axis not in self._lines:
-            along = (self._keys // self._units[axis]) % (1 << self._bits)
-            order = np.argsort(self._keys - along * self._units[axis], kind="stable")
-            order = np.insert(order, np.flatnonzero(np.diff(self._keys[order]) != self._units[axis]) + 1, -1)
+    @cached_property
+    def _directions(self) -> Array:
+        """The axes, and then the diagonals of each pair of them."""
+        axes = np.eye(self.dimensions, dtype=np.int64)
+        return np.array(
+            [*axes, *(axes[j] + side * axes[i] for j in range(len(axes)) for i in range(j) for side in (1, -1))]
+        )
+
+    def lines(self, direction: int) -> tuple[Array, Lines]:
+        """The lines in one direction, and the node at each of their places, or -1 between lines."""
+        if direction not in self._lines:
+            move = self._directions[direction]
+            offset, along = (
+                move @ self._units,
+                (self._keys // self._units[np.flatnonzero(move)[-1]]) % (1 << self._bits),
+            )
+            order = np.argsort(self._keys - along * offset, kind="stable")
+            order = np.insert(order, np.flatnonzero(np.diff(self._keys[order]) != offset) + 1, -1)
             levels = 0 if self.step < 0.15 else 2 if self.size < 2_000 else 1
-            if self.size > 500_000:
+            if self.size * len(self._lines) > 1_500_000:
                 self._lines.clear()
-            self._lines[axis] = order, Lines(np.append(self.log_weights, np.nan)[order], levels)
-        return self._lines[axis]
+            self._lines[direction] = order, Lines(np.append(self.log_weights, np.nan)[order], levels)
+        return self._lines[direction]
+
+    @cached_property
+    def _sampled(self) -> tuple[Array, Array, Array]:
+        """Nodes from the shoulders as well as the peaks, their weights, and the nodes before them."""
+        roots, count = np.sqrt(self.weights), 400 + 20 * self.patches.count
+        some = np.unique(np.searchsorted(np.cumsum(roots), (np.arange(count) + 0.5) / count * roots.sum()))
+        return some, roots[some] * np.maximum(roots[some], roots.sum() / count), self._neighbours(-1)[:, some]
 
     def steepest(self, values: Array) -> tuple[Array, Array]:
-        """For each node: the axis along which the values change most in its patch, and their change along it."""
-        changes = np.square(values[self.following] - values)
-        shares = np.nan_to_num(changes / changes.sum(axis=0)) * self.weights
-        axis = np.argmax([np.bincount(self.patch, share, self.patches.count) for share in shares], axis=0)[self.patch]
-        return axis, np.sqrt(changes[axis, np.arange(self.size)])
+        """For each node: the direction in which the values are least often level in its patch, and their slope."""
+        some, weights, before = self._sampled
+        slopes = values[self.following[:, some]] - values[before]
+        lengths = np.square(self._directions).sum(axis=1, keepdims=True)
+        squared_cosines = np.square(self._directions @ slopes) / (lengths * np.square(slopes).sum(axis=0))
+        costs = np.fmax(weights * lengths**2 / (squared_cosines + 0.03) ** 2, 0)
+        if self.patches.count == 1:
+            best = costs.sum(axis=1).argmin(keepdims=True)
+        else:
+            best = np.argmin([np.bincount(self.patch[some], cost, self.patches.count) for cost in costs], axis=0)
+        return best[self.patch], np.abs(values[self.following] - values).max(axis=0)
 
     @cached_property
     def _envelope(self) -> tuple[Array, Array, Array]:

@@ -1,21 +1,25 @@
 """Holds each marginal against that from the previous set of nodes, and keeps those that have stopped changing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver import links
-from conjcheck.analytic.solver.entries import Atoms, Core, Group, batch_size, mixtures
+from conjcheck.analytic.solver.entries import Core, Group
 from conjcheck.analytic.solver.marginals import Continuous, Discrete, Marginal
-from conjcheck.analytic.solver.mixtures import Mixture
+from conjcheck.analytic.solver.mixer import Mixer
+from conjcheck.analytic.solver.mixtures import Atoms, Mixture
 from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.survey import Survey, moments
 from conjcheck.analytic.solver.tables import tabulate
 
 _CENTRAL = np.array([-1.0, 0.0, 1.0])
 _MOST_ATOMS = 100_000
+# Entries times nodes, for one Deterministic in one pass: about two minutes.
+_MOST_EXTRA_WORK = 6e7
 
 
 def _masses(atoms: Atoms, values: Array) -> Array:
@@ -34,15 +38,26 @@ class Ledger:
         self.pending = {group: list(group.cores) for group in order if group.kind != "tangled"}
         # The last change in the marginal that held each group back.
         self.misses: dict[Group, float] = {}
+        self._is_doubtful = True
+        # Those whose CDF has converged, but not yet their moments.
+        self._unsettled: set[Core] = set()
+        self._mixers: dict[Nodes, Mixer] = {}
 
     def waiting(self, required: bool) -> list[Group]:
         return [group for group, cores in self.pending.items() if cores and group.required == required]
 
     def update(self, current: Nodes, previous: Nodes, margin: float, safety: float) -> None:
         """An entry's error is `safety` times its change, plus `margin`. A few failures in a group end its turn."""
+        self._mixers = {
+            nodes: self._mixers.get(nodes) or Mixer(nodes, self.pending, self._tolerance)
+            for nodes in (current, previous, self._survey)
+        }
         for group in [*self.waiting(True), *self.waiting(False)]:
-            failed, worst = [], 0.0
+            if not group.required and len(self.pending[group]) * (current.size + 2_000) > _MOST_EXTRA_WORK:
+                continue
+            failed, worst, self._is_doubtful = [], 0.0, True
             for core, error in self._attempts(group, current, previous, margin, safety):
+                self._is_doubtful = error > self._tolerance
                 if error <= self._tolerance:
                     self.pending[group].remove(core)
                     continue
@@ -52,23 +67,37 @@ class Ledger:
                     break
             self.pending[group] = failed + [core for core in self.pending[group] if core not in failed]
             self.misses[group] = worst
+            if self._unsettled:
+                again = replace(group, required=False, cores=[core for core in group.cores if core in self._unsettled])
+                self.pending[again], self.misses[again], self._unsettled = (
+                    list(again.cores),
+                    10 * self._tolerance,
+                    set(),
+                )
 
     def _attempts(
         self, group: Group, current: Nodes, previous: Nodes, margin: float, safety: float
     ) -> Iterator[tuple[Core, float]]:
-        cores, size, survey = list(self.pending[group]), batch_size(group, current), self._survey
+        cores, size, survey = list(self.pending[group]), self._mixers[current].batch_size(group), self._survey
         for low in range(0, len(cores), size):
             some = cores[low : low + size]
-            now, before = (mixtures(group, some, nodes, self._tolerance) for nodes in (current, previous))
-            far = mixtures(group, some, survey, self._tolerance) if survey.size else [None] * len(some)
+            now, before = (self._mixers[nodes].mixtures(group, some) for nodes in (current, previous))
+            far = self._mixers[survey].mixtures(group, some) if survey.size else [None] * len(some)
             for core, *each in zip(some, now, before, far, strict=True):
-                current.patches.density.tick()
+                current.patches.density.tick(0)
                 judge: Callable[..., float] = self._discrete if core.discrete else self._continuous
                 yield core, judge(core, *each, margin, safety)
 
     def _continuous(
         self, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float
     ) -> float:
+        if self._is_doubtful:
+            # A few points show a large change far sooner than a table does.
+            at = now.extent.centre + now.extent.scale * np.array([-1.9, -1.2, -0.6, -0.1, 0.4, 0.9, 1.6])
+            (below, above), (was_below, was_above) = now.tails(at), before.tails(at)
+            change = safety * np.abs(below / (below + above) - was_below / (was_below + was_above)).max()
+            if not change <= self._tolerance:
+                return float(np.nan_to_num(change, nan=1.0))
         made = tabulate(now.tails, now.extent, now.nodes.floor, self._tolerance / 5)
         if made is None or now.lost > self._tolerance:
             return 1.0
@@ -82,9 +111,10 @@ class Ledger:
             known: dict[tuple, Continuous] = {}
             for name, steps in core.entries.items():
                 if (chain := (*core.link, *steps)) not in known:
-                    known[chain] = Continuous(
-                        table, chain, *moments(now, before, far, chain, links.forward(chain, middle))
-                    )
+                    mean, variance, change = moments(now, before, far, chain, links.forward(chain, middle))
+                    known[chain] = Continuous(table, chain, mean, variance)
+                    if change > 20 * self._tolerance:
+                        self._unsettled.add(core)
                 self.marginals[name], self.errors[name] = known[chain], error
         return error
 

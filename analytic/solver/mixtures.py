@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.lattice import Lattice
@@ -42,6 +43,17 @@ def _along_lines(nodes: Lattice, values: Array, axis: Array, wanted: Array, shar
 
 def _joined(parts: list[Segments]) -> Tails:
     return Segments(*map(np.concatenate, zip(*parts, strict=True))).tails
+
+
+class Atoms(NamedTuple):
+    """A discrete scalar's values and their conditional log weights (node, value)."""
+
+    nodes: Nodes
+    values: Array
+    log_weights: Array
+
+    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+        return self.values, self.log_weights
 
 
 class Mixture(ABC):
@@ -129,9 +141,11 @@ class Mixture(ABC):
 
 class Normals(Mixture):
     def _direct(self, which: Array) -> Tails:
-        weights, centres = self.nodes.weights[which], self._centres[which]
+        weights = self.nodes.thinned if isinstance(self.nodes, Lattice) else self.nodes.weights
+        which = which & (weights > 0)
+        weights, centres = weights[which], self._centres[which]
         inverse, middle = 1 / np.maximum(self._spreads[which], 1e-300), self.extent.centre
-        total, step = weights.sum(), max(200_000 // weights.size, 1)
+        total, step = weights.sum(), max(200_000 // max(weights.size, 1), 1)
 
         def tails(at: Array) -> Array:
             # Only the nearer tail is summed; the other is large enough to be a difference.
@@ -181,11 +195,15 @@ class Folded(Points):
         made = tabulate(self._inner.tails, self._inner.extent, self.nodes.floor, self._tolerance / 20)
         if made is None:
             return super()._parts
-        scores = np.linspace(-7, 7, int(min(30 / self._tolerance, 3e6)))
-        values, mass = self._outer(made[0].quantile(scores)), np.diff(ndtr(scores))
+        table, count = made[0], int(min(6 / self._tolerance, 2e6))
+        scores = np.union1d(np.linspace(-7, 7, 2_000), ndtri(np.arange(1, count) / count))
+        at = np.unique(table.values(np.interp(scores, table.scores, table.knots)))
+        values, mass = self._outer(at), np.diff(ndtr(table.score(at)))
         self.lost += 2 * made[1] + mass.max()
         ends, even = np.sort([values[:-1], values[1:]], axis=0), np.ones(mass.size)
-        return [Segments(*(each[np.isfinite(ends).all(axis=0)] for each in (mass, *ends, even, even))).tails]
+        known = np.isfinite(ends).all(axis=0)
+        self.lost += mass[~known].sum()
+        return [Segments(*(each[known] for each in (mass, *ends, even, even))).tails]
 
 
 class Gridded(Mixture):

@@ -36,6 +36,15 @@ class Nodes(ABC):
         """Some nodes, chosen in proportion to their weights."""
         return np.minimum(np.searchsorted(np.cumsum(self.weights), (np.arange(199) + 0.5) / 199), self.size - 1)
 
+    @cached_property
+    def thinned(self) -> Array:
+        """The weights, with those far below the floor pooled into fewer nodes."""
+        least = self.floor / 20
+        light = self.weights < least
+        return np.where(
+            light, least * np.diff(np.floor(np.cumsum(self.weights * light) / least), prepend=0), self.weights
+        )
+
     @property
     def mismatch(self) -> float:
         """Two patches each measure their overlap. They disagree if a narrow mode falls between a broad one's nodes."""

@@ -24,8 +24,12 @@ _SHRINK = (1.0, 1.5, 2**0.5, 1.35, 1.3, 1.25)
 _USUAL_NODES = (10, 300, 2_500, 20_000, 120_000, 600_000)
 
 
+def usual_points(density: Collapsed) -> int:
+    return _USUAL_NODES[min(density.dimensions, 5)]
+
+
 def usual_seconds(density: Collapsed) -> float:
-    return 1e-9 * density.work * _USUAL_NODES[min(density.dimensions, 5)]
+    return 2e-9 * density.work * usual_points(density)
 
 
 class Refinement:
@@ -46,7 +50,7 @@ class Refinement:
         except (OutOfTime, Overgrown):
             raise self._refusal() from None
         finally:
-            density.tick = lambda: None
+            density.tick = lambda points: None
 
     def _refusal(self) -> Unsolvable:
         return wording.unconverged(self._density, self._tolerance, self._reached, self._lost)
@@ -80,9 +84,13 @@ class Refinement:
                 if not ledger.waiting(True) and self._reached <= tolerance:
                     solved, extra = current, extra + 1
                     # Deterministics alone get a few more passes, while those are cheap.
-                    is_cheap = current.size * (self._density.work + 3_000) < 1e9
-                    if not ledger.waiting(False) or extra > (6 if is_cheap else 1):
+                    nearest = min((ledger.misses.get(group, 1) for group in ledger.waiting(False)), default=np.inf)
+                    is_cheap = (current.size + 100) * (self._density.work + 3_000) < 2e8
+                    more = 7 if is_cheap else 2 if nearest < 4 * tolerance else 1
+                    if extra > more or nearest > tolerance * 3 ** (more + 2 - extra):
                         break
+                    if nearest < 4 * tolerance:
+                        clock.limit = max(clock.limit, min(clock.spent + 2.5 * cost, LONGEST))
                 elif self._reached < min(before / 2.5, 20 * tolerance):
                     clock.limit = max(clock.limit, min(clock.spent + 2.5 * cost, LONGEST))
                 clock.stage = f"pass {number + 1}: the error is {self._reached:.0e}, and {tolerance:.0e} is wanted"

@@ -1,5 +1,6 @@
 """Scalars that are independent given the rest. Each is summed on a grid of its own, so none need be conjugate."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -64,17 +65,14 @@ class Scalars:
     def width(self) -> int:
         return 4 * self.size * self.order
 
-    def only(self, which: Array) -> "Scalars":
+    def only(self, which: Array, order: int) -> "Scalars":
         """Some of the scalars, at a cost in proportion."""
-        if which.size == self.size:
-            return self
-        some = object.__new__(type(self))
-        some.__dict__ |= self.__dict__ | {"at": self.at[which], "size": which.size}
-        some._density, some._centre, some._scale = self._problem.sums(self._terms[which]), *self._start(which)
+        some = copy.copy(self)
+        some.at, some.size, some.order = self.at[which], which.size, order
+        some._centre, some._scale = self._centre[which], self._scale[which]
+        if which.size < self.size:
+            some._density = self._problem.sums(self._terms[which])
         return some
-
-    def _start(self, which: Array) -> tuple[Array, Array]:
-        return self._centre[which], self._scale[which]
 
     def settle(self, position: Array) -> None:
         centre, scale, _ = self._modes(position[:, None])
@@ -85,7 +83,7 @@ class Scalars:
         """Roughly: each scalar's mode, its width and the log density there. Newton's method on three points."""
         centre, scale = (np.repeat(each[:, None], positions.shape[1], axis=1) for each in (self._centre, self._scale))
         top, open_ = np.zeros_like(centre), np.arange(positions.shape[1])
-        done = np.zeros(centre.shape, dtype=bool)
+        done, lows, highs = np.zeros(centre.shape, dtype=bool), top - np.inf, top + np.inf
         for attempt in range(50):
             c, s = centre[:, open_], scale[:, open_]
             found = np.fmax(self._density(positions[:, open_], self.at, c[:, None] + s[:, None] * _STENCIL), -1e300)
@@ -99,8 +97,12 @@ class Scalars:
             factor = np.where(
                 inside & ~lost, fitted, np.where(np.abs(step) == 8, 3, np.where(np.abs(step) > 1, 1.2, 2))
             )
-            was_done = done[:, open_]
-            centre[:, open_], scale[:, open_] = np.where(was_done, c, c + s * step), np.where(was_done, s, s * factor)
+            low = lows[:, open_] = np.where(inside, -np.inf, np.where(step > 0, c, lows[:, open_]))
+            high = highs[:, open_] = np.where(inside, np.inf, np.where(step < 0, c, highs[:, open_]))
+            moved, was_done = c + s * step, done[:, open_]
+            moved = np.where((moved <= low) | (moved >= high), (low + high) / 2, moved)
+            centre[:, open_] = np.where(was_done, c, moved)
+            scale[:, open_] = np.where(was_done, s, np.minimum(s * factor, (high - low) / 3))
             top[:, open_] = np.where(was_done, top[:, open_], middle)
             done[:, open_] = finished = was_done | (inside & (bend > 0.15) & ((bend < 8) | (attempt > 30)))
             open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]

@@ -8,13 +8,13 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver import wording
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock, Progress
+from conjcheck.analytic.solver.clock import LONGEST, Clock, Progress
 from conjcheck.analytic.solver.collapsed import Collapsed
 from conjcheck.analytic.solver.entries import variable
 from conjcheck.analytic.solver.ledger import Ledger
 from conjcheck.analytic.solver.patches import Patches
 from conjcheck.analytic.solver.problem import Problem
-from conjcheck.analytic.solver.refinement import Refinement, usual_seconds
+from conjcheck.analytic.solver.refinement import Refinement, usual_points, usual_seconds
 from conjcheck.analytic.solver.scattered import Scattered
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.analytic.solver.structure import Structure, split, untangling
@@ -40,8 +40,7 @@ class _Task:
         wording.require_few(density, self.tolerance)
         if (seconds := usual_seconds(density)) > LONGEST:
             raise wording.too_slow(density, seconds)
-        # Work that is long only because the model is large may go on.
-        clock.limit = max(PATIENCE, min(4 * seconds + 0.01 * problem.size, LONGEST))
+        clock.allowance = 3 * usual_points(density) if seconds > 1 else 0
         nodes, ledger = Refinement(density, self.tolerance, clock).run(like)
         if isinstance(nodes, Scattered):
             ledger.errors = dict.fromkeys(ledger.errors, max(ledger.errors.values()))
@@ -81,7 +80,7 @@ class _Task:
                 return
             density = Collapsed(problem, structure)
             if density.dimensions <= 4 and usual_seconds(density) < _EXTRA / 3:
-                clock.limit = clock.spent + _EXTRA
+                clock.limit, clock.allowance = clock.spent + _EXTRA, -1
                 wanted = {name for _, cores in smooth for core in cores for name in core.entries}
                 _, second = Refinement(density, self.tolerance, clock).run(only=wanted)
                 ledger.marginals |= second.marginals

@@ -8,7 +8,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.problem import Function, Problem, Unknown
 
-# So few coordinates go on the lattice together even if they are independent, since it serves any function of them.
+# A few coordinates go on the lattice even if they are independent: it is as quick, and serves any function of them.
 _FEW = 3
 
 
@@ -101,7 +101,7 @@ def _greedy(problem: Problem, order: list[Unknown], separate: bool = True) -> St
     apart = coordinates(independent).size
     if independent and not any(unknown.discrete for unknown in independent):
         total = apart + coordinates(lattice).size
-        if total <= _FEW or (apart == 1 and total <= 5):
+        if total <= (_FEW if gaussian else 5 if apart <= 2 else 4):
             return _greedy(problem, order, separate=False)
     in_order = (tuple(sorted(group, key=lambda u: u.coordinates[0])) for group in (gaussian, independent))
     return Structure(next(in_order), next(in_order), lattice, tuple(unknown for unknown in rest if unknown.discrete))

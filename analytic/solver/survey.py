@@ -6,12 +6,22 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver import links
-from conjcheck.analytic.solver.entries import Atoms
 from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.mixtures import Gridded, Mixture
+from conjcheck.analytic.solver.mixtures import Atoms, Gridded, Mixture
 from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.problem import Step
 from conjcheck.analytic.solver.tails import Rays, finite_along, finite_moments
+
+
+def _ridges(nodes: Lattice) -> Array:
+    """Marks the heaviest nodes in each slice across each axis, away from the centre. They carry the tails."""
+    kept = np.zeros(nodes.size, dtype=bool)
+    for t in nodes.t.T:
+        layer = np.rint(t / nodes.step)
+        order = np.lexsort((-nodes.log_weights, layer))
+        rank = np.arange(nodes.size) - np.searchsorted(layer[order], layer[order])
+        kept[order[rank < 6 * nodes.dimensions * min(nodes.patches.count, 10)]] = True
+    return kept & (nodes.log_weights < nodes.log_weights.max() - 3)
 
 
 class Survey(Nodes):
@@ -20,7 +30,7 @@ class Survey(Nodes):
     floor = 0.0
 
     def __init__(self, nodes: Nodes, rays: Rays) -> None:
-        outer = nodes.log_weights < nodes.log_weights.max() - 3 if isinstance(nodes, Lattice) else nodes.edge
+        outer = _ridges(nodes) if isinstance(nodes, Lattice) else nodes.edge
         self.patches, self.rays, self.order, self.count = nodes.patches, rays, nodes.order, int(outer.sum())
         ends = rays.log_masses.size
         self.points = np.hstack([nodes.points[:, outer], rays.points.reshape(len(rays.points), ends)])
@@ -54,8 +64,11 @@ def moments(
     far: Mixture | Atoms | None,
     steps: Sequence[Step],
     middle: Array,
-) -> tuple[float, float]:
-    """The mean and variance, each infinite if it does not exist. `middle` holds three central quantiles."""
+) -> tuple[float, float, float]:
+    """The mean and variance, each infinite if it does not exist, and their change as a share of the spread.
+
+    `middle` holds three central quantiles.
+    """
     centre, scale = float(middle[1]), float(abs(middle[2] - middle[0]) / 2) or 1.0
     values, log_weights = _outcomes(current, steps)
     sums, before = _sums(values, log_weights, centre), _sums(*_outcomes(previous, steps), centre)
@@ -64,10 +77,8 @@ def moments(
         ends = np.zeros(values.shape, dtype=bool)
         ends[:, [0, -1]] = current.nodes.weights[:, None] > 1e-4 / current.nodes.size
         finite = finite_moments(np.abs(values - centre).ravel() / scale, log_weights.ravel(), ends.ravel())
-    # Sums that change from one set of nodes to the next have a pole inside, as the mean of a ratio may.
-    spread = max(np.sqrt(sums[2]), scale) if abs(sums[2] - before[2]) < 0.2 * sums[2] else 0
-    if not spread and sums[2] > (1.5 * scale) ** 2:
-        finite = min(finite, int(abs(sums[1] - before[1]) < 0.02 * scale))
+    changes = np.abs(sums - before)[1:] / [np.sqrt(sums[2]), 2 * sums[2]]
+    drift = abs(sums[1] - before[1]) / max(scale, abs(sums[1]))
     if far is not None and isinstance(survey := far.nodes, Survey):
         values, log_weights = _outcomes(far, steps)
         sizes = np.abs(values - centre) / scale
@@ -79,4 +90,8 @@ def moments(
             beyond = survey.depth > current.nodes.drop + 1
             sums += _sums(values[beyond], log_weights[beyond], centre)
     shift, square = sums[1:] / sums[0]
-    return centre + shift if finite else np.inf, max(square - shift**2, 0.0) if finite == 2 else np.inf
+    change = float(np.nan_to_num([0, drift, changes.max()][finite], nan=1.0))
+    # Sums that will not settle have a pole inside, as the mean of a ratio may.
+    if change > 0.03:
+        finite = int(finite == 2 and drift < 0.01)
+    return centre + shift if finite else np.inf, max(square - shift**2, 0.0) if finite == 2 else np.inf, change

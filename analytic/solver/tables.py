@@ -93,6 +93,12 @@ def tabulate(
 
     knots = np.concatenate([[low], _FIRST_KNOTS[(low + 0.01 < _FIRST_KNOTS) & (high - 0.01 > _FIRST_KNOTS)], [high]])
     scores, deepest = scores_at(knots), -ndtri(floor)
+    # A function can reach further between the nodes than at them.
+    for reach in (0.3, 3, 30):
+        if scores[0] > 0.7 - deepest:
+            knots, scores = np.r_[knots[0] - reach, knots], np.r_[scores_at(knots[:1] - reach), scores]
+        if scores[-1] < deepest - 0.7:
+            knots, scores = np.r_[knots, knots[-1] + reach], np.r_[scores, scores_at(knots[-1:] + reach)]
     errors, rough = np.zeros(knots.size - 1), np.ones(knots.size - 1, dtype=bool)
     table = None
     for attempt in range(48):
@@ -116,7 +122,7 @@ def tabulate(
         errors[at] = np.where(crossing[at], 0, missed)
         rough = np.convolve(errors > 4 * tolerance, [1, 1, 1], mode="full")[1:-1] > 0
         rough[at] |= (missed > tolerance) | crossing[at]
-        rough[at] |= (np.abs(found - guess) > 0.01) & (np.abs(found) < deepest - 0.7)
+        rough[at] |= (np.abs(found - guess) > 0.02) & (np.abs(found) < deepest - 0.7) & (attempt < 3)
         knots, scores = np.insert(knots, at + 1, middle), np.insert(scores, at + 1, found)
         errors, rough = np.insert(errors, at + 1, errors[at]), np.insert(rough, at + 1, rough[at])
-    return None if table is None else (table, float(errors.max()))
+    return None if table is None else (table, float(max(errors.max(), ndtr(scores[0]), ndtr(-scores[-1]))))

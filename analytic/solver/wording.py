@@ -76,7 +76,7 @@ def method(nodes: Nodes) -> str:
 
 
 def left_out(name: str, tangled: bool, partly: bool) -> str:
-    reason = "its CDF did not reach the tolerance"
+    reason = "its CDFs did not reach the tolerance with the work that is allowed"
     if tangled:
         reason = "it is neither linear in the Gaussian variables nor a smooth function of one independent variable"
     return f"{name} has draws but no exact marginal{' for some entries' * partly}: {reason}."

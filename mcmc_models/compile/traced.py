@@ -80,7 +80,10 @@ class TracedModel:
         values = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
         trace.known |= {value: trace.known[rv] for rv, value in values.items()}
         values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        densities = conditional_logp(values, warn_rvs=False)
+        try:
+            densities = conditional_logp(values, warn_rvs=False)
+        except (NotImplementedError, RuntimeError) as error:
+            raise Untraceable(f"PyMC has no density for it ({error})") from error
         self._densities = {rv.name: view(trace(densities[value])).flat for rv, value in values.items()}
         self._densities |= {term.name: view(trace(term)).flat for term in model.potentials}
         self.unknowns, self.improper, self.surely_proper = [], [], not model.potentials

@@ -14,7 +14,7 @@ from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, ordered
 from conjcheck.mcmc_models.compile.tape.slopes import linear_part
 
 # Numbers in the widest step of one run: few enough to stay in the cache, unless there are very many steps.
-_WIDTH, _WIDTH_FOR_EACH_STEP, _MOST_HELD = 60_000, 300, 20_000_000
+_WIDTH, _WIDTH_FOR_EACH_STEP, _MOST_HELD = 160_000, 300, 20_000_000
 _QUICK = {"Add", "Sub", "Mul", "Neg", "Sqr", "TrueDiv", "take", "join"}
 
 

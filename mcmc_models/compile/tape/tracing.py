@@ -40,7 +40,17 @@ class Tracer:
             elif missing := [each for each in top.owner.inputs if each not in known]:
                 stack.extend(missing)
             else:
-                results = _apply(top.owner, [known[each] for each in top.owner.inputs])
+                try:
+                    results = _apply(top.owner, [known[each] for each in top.owner.inputs])
+                except (
+                    NotImplementedError,
+                    ValueError,
+                    TypeError,
+                    IndexError,
+                    AttributeError,
+                    AssertionError,
+                ) as error:
+                    raise Untraceable(f"{top.owner.op} could not be evaluated ({error})") from error
                 for output, result in zip(top.owner.outputs, results, strict=True):
                     known.setdefault(output, _settled(result, output))
         return known[variable]

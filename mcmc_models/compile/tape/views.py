@@ -79,7 +79,7 @@ def _distinct(nodes: list[Node], places: list[Array]) -> tuple[Array, Array]:
 
 def along(value: View, axes: Sequence[int] | None) -> tuple[Array, tuple[int, ...]]:
     """The index as a matrix, with `axes` across it, and the shape that its rows had."""
-    axes = list(range(value.at.ndim)) if axes is None else [axis % value.at.ndim for axis in axes]
+    axes = list(range(value.at.ndim)) if axes is None else [axis % value.at.ndim for axis in axes if value.at.ndim]
     others = [axis for axis in range(value.at.ndim) if axis not in axes]
     shape = tuple(value.shape[axis] for axis in others)
     width = int(np.prod([value.shape[axis] for axis in axes]))
