@@ -42,6 +42,16 @@ class Target:
     def free_names(self) -> list[str]:
         return [rv.name for rv in self.program.model.free_RVs]
 
+    @property
+    def discrete_names(self) -> list[str]:
+        return [rv.name for rv in self.program.model.free_RVs if "int" in rv.dtype]
+
+    def labels(self, name: str) -> dict[int, Sequence[Any]]:
+        """By axis, for those of this variable that have coords."""
+        model = self.program.model
+        coords = (model.coords.get(dim) for dim in model.named_vars_to_dims.get(name, ()))
+        return {axis: labels for axis, labels in enumerate(coords) if labels is not None}
+
     def density(self, *, jacobian: bool) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
         compiled, rest = self.program.log_density, (np.array(float(jacobian)), *self.data)
 
@@ -58,21 +68,24 @@ class Target:
         """The log density that a sampler sees, with the Jacobian."""
         return self.density(jacobian=True)(position)
 
+    @property
+    def origin(self) -> np.ndarray:
+        return np.zeros(self.dim) if self.start is None else self.start
+
     @cached_property
     def centre(self) -> np.ndarray:
         """What the chains start around."""
-        start = np.zeros(self.dim) if self.start is None else self.start
         if self.climb and self.program.has_gradient:
-            return typical_position(self.density(jacobian=True), start)
-        return start
+            return typical_position(self.density(jacobian=True), self.origin)
+        return self.origin
 
     @cached_property
     def axes(self) -> np.ndarray:
         if self.climb and self.program.has_gradient:
             return curvature_axes(self.density(jacobian=True), self.centre)
         moves = np.ones(self.dim)
-        for rv in self.program.model.free_RVs:
-            moves[self.blocks[rv.name]] = "int" not in rv.dtype
+        for name in self.discrete_names:
+            moves[self.blocks[name]] = 0
         return np.diag(moves)
 
     def initial(self, chains: int, seed: int | np.random.Generator) -> np.ndarray:

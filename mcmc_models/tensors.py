@@ -14,12 +14,12 @@ class Unsupported(ValueError):
     """A model that cannot be made a target."""
 
 
-def in_doubles[**P, T](build: Callable[P, T]) -> Callable[P, T]:
-    """Builds graphs in float64, whatever the user's PyTensor settings say."""
+def with_our_settings[**P, T](build: Callable[P, T]) -> Callable[P, T]:
+    """Builds graphs in float64, and without the C++ compiler, which PyTensor would run for seconds on inner graphs."""
 
     @wraps(build)
     def wrapped(*arguments: P.args, **keywords: P.kwargs) -> T:
-        with pytensor.config.change_flags(floatX="float64"):
+        with pytensor.config.change_flags(floatX="float64", cxx=""):
             return build(*arguments, **keywords)
 
     return wrapped

@@ -13,7 +13,7 @@ from pytensor.tensor.random.type import RandomType
 from conjcheck.mcmc_models.compile.forward import first_row
 from conjcheck.mcmc_models.compile.program import Program, plain
 from conjcheck.mcmc_models.target import Draws, Predict, Target
-from conjcheck.mcmc_models.tensors import Tensor, Unsupported, in_doubles
+from conjcheck.mcmc_models.tensors import Tensor, Unsupported, with_our_settings
 
 _IMPUTED = "_unobserved"
 
@@ -61,7 +61,7 @@ def _predictor(program: Program, values: list[np.ndarray], y: np.ndarray) -> Pre
     return predict
 
 
-@in_doubles
+@with_our_settings
 def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = True, discrete: bool = False) -> Target:
     """Anyone's model. It predicts its own first row, if its one observed variable holds `y`.
 
@@ -77,5 +77,7 @@ def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = 
     pieces = [np.asarray(point[value.name], dtype=float) for value in model.value_vars]
     form = terms, tuple(map(id, model.rvs_to_transforms.values())), model.check_bounds
     program = _program(model, data, tuple(piece.shape for piece in pieces), form)
+    if program.is_random:
+        raise Unsupported("the model's density is random, as with a Minibatch or a Simulator")
     predict = None if y is None else _predictor(program, values, y)
     return Target(program, values, True, predict, start=np.concatenate([p.ravel() for p in pieces]), climb=climb)

@@ -7,7 +7,7 @@ from scipy import stats
 
 from conjcheck.analytic.conjugate.gamma_law import GammaLaw
 from conjcheck.analytic.conjugate.scalar import ScalarConjugate
-from conjcheck.analytic.core.domains import NONNEGATIVE, Values
+from conjcheck.analytic.core.domains import NONNEGATIVE, REAL, Values
 from conjcheck.analytic.core.fields import hyper, immutable
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Params, Point
@@ -113,4 +113,6 @@ class InverseGammaPrior(GammaFamily):
     second_key = "scale"
     reference_keys: ClassVar = {"shape": 0.0, "scale": 0.0}
 
+    # A flat prior has shape −1.
+    shape: float = hyper(REAL)
     scale: float = hyper(NONNEGATIVE)

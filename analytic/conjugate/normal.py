@@ -114,6 +114,8 @@ class NormalNormal(ScalarConjugate):
 class KnownMeanLikelihood(GammaFamily):
     roles: ClassVar = {"y": REAL}
 
+    # A flat prior on the sd has shape −½.
+    shape: float = hyper(REAL)
     mu: float = known(REAL)
 
     @property

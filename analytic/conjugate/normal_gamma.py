@@ -35,7 +35,7 @@ class NormalGammaFamily(Model):
 
     mean: float = hyper(REAL)
     kappa: float = hyper(NONNEGATIVE)
-    shape: float = hyper(NONNEGATIVE)
+    shape: float = hyper(REAL)
 
     @property
     def law(self) -> GammaLaw:
@@ -142,7 +142,7 @@ class NormalInverseGamma(NormalGammaFamily):
     second_key = "scale"
     reference_keys: ClassVar = {"mean": 0.0, "kappa": 0.0, "shape": -0.5, "scale": 0.0}
 
-    shape: float = hyper(NONNEGATIVE, default=None)
+    shape: float = hyper(REAL, default=None)
     scale: float = hyper(NONNEGATIVE, default=None)
     df: Any = hyper(NONNEGATIVE, default=None)
     variance: Any = hyper(NONNEGATIVE, default=None)

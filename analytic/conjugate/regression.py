@@ -190,7 +190,7 @@ class LinearRegression(Regression):
     )
     reference_keys: ClassVar = {"mean": 0.0, "precision": 0.0, "shape": 0.0, "scale": 0.0}
 
-    shape: float = hyper(NONNEGATIVE)
+    shape: float = hyper(REAL)
     scale: float = hyper(NONNEGATIVE)
 
     def _expand(self, size: int) -> None:

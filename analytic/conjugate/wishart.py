@@ -50,7 +50,7 @@ class WishartFamily(Labelled):
     size_limit = "dimensions of a matrix"
     matrix: ClassVar[str] = "precision"
 
-    df: float = hyper(NONNEGATIVE)
+    df: float = hyper(REAL)
     scale: Any = hyper(POSITIVE, rank=2)
     # Kept beside a Wishart's scale, which is its inverse and does not exist while it is singular.
     inverse_scale: Any = carried(default=None)
@@ -58,7 +58,7 @@ class WishartFamily(Labelled):
     def _expand(self, size: int) -> None:
         super()._expand(size)
         if 0 < self.df <= size - 1 and np.any(self.scale):
-            raise InputError(f"df must be above {size - 1} in {size} dimensions, or zero; not {self.df:g}")
+            raise InputError(f"df must be above {size - 1} in {size} dimensions, or at most zero; not {self.df:g}")
 
     @property
     def _inverted(self) -> bool:

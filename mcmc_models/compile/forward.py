@@ -7,14 +7,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.custom import CustomDistRV
-from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import rewrite_graph
 from pytensor.graph.replace import graph_replace, vectorize_graph
-from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.tensor.random.op import RandomVariable
 
-from conjcheck.mcmc_models.compile.program import function_of, generators_in, lowered, plain
-from conjcheck.mcmc_models.tensors import Tensor, in_doubles
+from conjcheck.mcmc_models.compile.program import function_of, generators_in, inlined, lowered, plain
+from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
 
 
 class Forward:
@@ -27,12 +24,6 @@ class Forward:
     def __call__(self, arguments: Sequence[Any], rng: np.random.Generator) -> np.ndarray:
         with np.errstate(all="ignore"):
             return np.asarray(self._function(*arguments, *rng.spawn(len(self._generators)))[0], dtype=float)
-
-
-@node_rewriter([OpFromGraph])
-def _inline(graph: Any, node: Any) -> list[Tensor]:
-    inner = node.op.fgraph.unfreeze() if hasattr(node.op.fgraph, "unfreeze") else node.op.fgraph
-    return graph_replace(inner.outputs, dict(zip(inner.inputs, node.inputs, strict=True)), strict=False)
 
 
 def _first_row_of_each(y: Tensor, single: list[Tensor], batched: list[Tensor]) -> Tensor | None:
@@ -51,13 +42,12 @@ def _first_row_of_each(y: Tensor, single: list[Tensor], batched: list[Tensor]) -
     return node.op.make_node(node.op.rng_param(node), pt.stack([batched[0].shape[0]]), *params).outputs[-1]
 
 
-@in_doubles
+@with_our_settings
 def first_row(model: pm.Model, data: Sequence[Tensor], *, has_rows: bool) -> Callable[..., np.ndarray]:
     """(draws of each free variable, the data's values, a generator) -> the observed variable's first row, for each."""
     single = [plain(rv).type() for rv in model.free_RVs]
     given = {rv: rv.type.filter_variable(value) for rv, value in zip(model.free_RVs, single, strict=True)}
-    (y,) = lowered(graph_replace([model.observed_RVs[0]], given, strict=False))
-    y = rewrite_graph(y, include=(), custom_rewrite=in2out(_inline, ignore_newtrees=False))
+    (y,) = inlined(lowered(graph_replace([model.observed_RVs[0]], given, strict=False)))
     batched = [pt.tensor(dtype=value.dtype, shape=(None, *value.type.shape)) for value in single]
     if (rows := _first_row_of_each(y, single, batched)) is not None:
         at_once = Forward(batched, data, rows)

@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
+from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.compile.ops import ViewOp
 from pytensor.gradient import NullTypeGradError
@@ -19,7 +20,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
 from conjcheck.mcmc_models.compile.stabilise import stabilised
-from conjcheck.mcmc_models.tensors import Tensor, Unsupported, in_doubles
+from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
 
 # Only the log density is called often enough to repay Numba. The rest runs once, over all draws, in NumPy.
 _UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
@@ -52,16 +53,27 @@ def lowered(outputs: Sequence[Tensor]) -> list[Tensor]:
     return rewrite_graph(copies, include=("lower_xtensor",))
 
 
+@node_rewriter([OpFromGraph])
+def _inline(graph: Any, node: Any) -> list[Tensor]:
+    inner = node.op.fgraph.unfreeze()
+    return graph_replace(inner.outputs, dict(zip(inner.inputs, node.inputs, strict=True)), strict=False)
+
+
+def inlined(outputs: list[Tensor]) -> list[Tensor]:
+    """With no inner graphs, which vectorise only as loops. They may carry a gradient of their own, which is lost."""
+    return rewrite_graph(outputs, include=(), custom_rewrite=in2out(_inline, ignore_newtrees=False))
+
+
 def generators_in(outputs: Sequence[Tensor]) -> list[Tensor]:
     return [node for node in ancestors(outputs) if isinstance(node.type, RandomType) and node.owner is None]
 
 
 class Program:
-    @in_doubles
+    @with_our_settings
     def __init__(self, model: pm.Model, data: Sequence[Tensor], shapes: Sequence[tuple[Any, ...]]) -> None:
         """`shapes` are those of the value variables; they may depend on `data`."""
         self.model, self.data = model, data
-        self._position = pt.dvector("position")
+        self._position, self._switch = pt.dvector("position"), pt.dscalar("jacobian")
         self._values: dict[Tensor, Tensor] = {}
         self._batched: dict[tuple[str, ...], Callable[..., Any]] = {}
         self._ends: list[Any] = []
@@ -81,11 +93,13 @@ class Program:
         return lowered(graph_replace(outputs, self._values, strict=False))
 
     @cached_property
+    @with_our_settings
     def ends(self) -> Callable[..., Any]:
         """(*data) -> where each free variable's coordinates end."""
         return function_of([], self.data, [pt.as_tensor(end) for end in self._ends])
 
     @cached_property
+    @with_our_settings
     def _jacobians(self) -> dict[str, Tensor]:
         """The log Jacobian that each transform states."""
         model = self.model
@@ -97,32 +111,38 @@ class Program:
         return dict(zip(terms, model.replace_rvs_by_values(list(terms.values())), strict=True)) if terms else {}
 
     @cached_property
-    @in_doubles
-    def _compiled(self) -> tuple[Callable[..., Any], bool]:
-        switch = pt.dscalar("jacobian")
-        (logp,) = self._at_position([self.model.logp(jacobian=False) + switch * sum(self._jacobians.values())])
-        logp = stabilised(logp)
-        if generators_in([logp]):
-            raise Unsupported("the model's density is random, as with a Minibatch or a Simulator")
+    @with_our_settings
+    def _logp(self) -> Tensor:
+        (logp,) = self._at_position([self.model.logp(jacobian=False) + self._switch * sum(self._jacobians.values())])
+        return stabilised(logp)
+
+    @cached_property
+    @with_our_settings
+    def _gradient(self) -> Tensor | None:
         try:
-            gradient, has_gradient = pt.grad(logp, self._position, disconnected_inputs="ignore"), True
+            return pt.grad(self._logp, self._position, disconnected_inputs="ignore")
         except (NotImplementedError, NullTypeGradError):
-            gradient, has_gradient = pt.full_like(self._position, np.nan), False
-        checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
-        mode = get_mode("NUMBA").including(checks)
-        return function_of([self._position, switch], self.data, [logp, gradient], mode).vm.jit_fn, has_gradient
+            return None
 
     @property
-    def log_density(self) -> Callable[..., Any]:
-        """(position, 1 to add the Jacobian or 0, *data) -> (log density, gradient). A missing gradient is NaN."""
-        return self._compiled[0]
+    def is_random(self) -> bool:
+        return bool(generators_in([self._logp]))
 
     @property
     def has_gradient(self) -> bool:
-        return self._compiled[1]
+        return self._gradient is not None
 
     @cached_property
-    @in_doubles
+    @with_our_settings
+    def log_density(self) -> Callable[..., Any]:
+        """(position, 1 to add the Jacobian or 0, *data) -> (log density, gradient). A missing gradient is NaN."""
+        gradient = pt.full_like(self._position, np.nan) if self._gradient is None else self._gradient
+        checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
+        mode = get_mode("NUMBA").including(checks)
+        return function_of([self._position, self._switch], self.data, [self._logp, gradient], mode).vm.jit_fn
+
+    @cached_property
+    @with_our_settings
     def jacobians(self) -> tuple[list[str], Callable[..., Any]]:
         """The transformed variables' names, and (position, *data) -> the log Jacobian that each states."""
         terms = list(self._jacobians.values())
@@ -131,11 +151,11 @@ class Program:
         )
 
     @cached_property
-    @in_doubles
+    @with_our_settings
     def named(self) -> dict[str, Tensor]:
         """The free variables, and the Deterministics that are functions of them or of the data."""
         named = [*self.model.free_RVs, *self.model.deterministics]
-        outputs = self._at_position(self.model.replace_rvs_by_values(named))
+        outputs = inlined(self._at_position(self.model.replace_rvs_by_values(named)))
         return {
             variable.name: output
             for variable, output in zip(named, outputs, strict=True)
@@ -149,7 +169,7 @@ class Program:
         arrays = (values.get(node, getattr(node, "data", 1)) for node in leaves if isinstance(node, _STORED))
         return max(map(np.size, arrays), default=1)
 
-    @in_doubles
+    @with_our_settings
     def constrain(self, names: tuple[str, ...]) -> Callable[..., Any]:
         """(positions, *data) -> the values of these variables."""
         if names not in self._batched:
@@ -163,7 +183,7 @@ class Program:
         return self._batched[names]
 
     @cached_property
-    @in_doubles
+    @with_our_settings
     def unconstrain(self) -> Callable[..., Any]:
         """(*one value of each free variable, *data) -> [position]."""
         values = {rv: rv.type() for rv in self.model.free_RVs}
@@ -173,7 +193,7 @@ class Program:
         return function_of(list(values.values()), self.data, [position])
 
     @cached_property
-    @in_doubles
+    @with_our_settings
     def parts(self) -> Callable[..., Any]:
         """(position, *data) -> [log prior, log likelihood]. Potentials are prior terms beside an observed variable."""
         model = self.model

@@ -12,7 +12,7 @@ from conjcheck.mcmc_models.compile.forward import Forward
 from conjcheck.mcmc_models.compile.program import Program
 from conjcheck.mcmc_models.geometry.transforms import Whitening
 from conjcheck.mcmc_models.target import Draws, Geometry, Target
-from conjcheck.mcmc_models.tensors import in_doubles
+from conjcheck.mcmc_models.tensors import with_our_settings
 from conjcheck.mcmc_models.twins.twin import Given, Numbers, Twin, TwinModel
 
 
@@ -29,7 +29,7 @@ def fold(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 class _Built:
     """One form of one twin."""
 
-    @in_doubles
+    @with_our_settings
     def __init__(self, twin: Twin, numbers: Numbers) -> None:
         self.twin, self.given = twin, Given(numbers)
         self._forward: tuple[Given, Forward] | None = None
@@ -43,7 +43,7 @@ class _Built:
         whitened = any(isinstance(transform, Whitening) for transform in model.rvs_to_transforms.values())
         self.geometry: Geometry = "whitened" if whitened else "natural"
 
-    @in_doubles
+    @with_our_settings
     def predict(self, prior: Numbers, draws: Draws, new: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
         free = self.program.model.free_RVs
         values = [draws[rv.name] for rv in free]

@@ -6,8 +6,8 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.reference import DensityReference
 from conjcheck.mcmc_models.geometry.optimise import find_mode
-from conjcheck.validation.checks.density import rounding_error
-from conjcheck.validation.checks.pairing import Pairing
+from conjcheck.validation.checks.pairing import Pairing, why_not
+from conjcheck.validation.checks.shape import rounding_error
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import Verdict
 
@@ -25,7 +25,14 @@ def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple
     if pairing.other_parameters or mode.unbounded or len(exact) < len(reference.marginals):
         check.detail = pairing.other_parameters or mode.note
         return check, {}
-    optimum = pairing.points(find_mode(pairing.target.density(jacobian=False), positions)[None])
+    if not pairing.target.program.has_gradient:
+        check.detail = "the model has no gradient to climb"
+        return check, {}
+    try:
+        optimum = pairing.points(find_mode(pairing.target.density(jacobian=False), positions)[None])
+    except Exception as error:
+        check.detail = why_not(error)
+        return check, {}
     found = {
         name: float(comparable(reference.marginals[name], values[0]))
         for name, values in reference.entries(optimum).items()
@@ -40,10 +47,9 @@ def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple
     if distance <= tolerance or (as_high and density_agrees):
         check.outcome = Verdict.AGREE
     elif density_agrees:
-        check.outcome, check.detail = (
-            Verdict.INCONCLUSIVE,
-            f"the optimiser stopped {distance:.2g} sd from the exact mode",
-        )
+        # Our twins are built to be climbed. A user's model may put its mode on a cliff, or scale it badly.
+        check.outcome = Verdict.INCONCLUSIVE if pairing.is_ours else "skipped"
+        check.detail = f"the optimiser stopped {distance:.2g} sd from the exact mode"
     else:
         check.outcome = Verdict.DISAGREE
     return check, found

@@ -9,7 +9,7 @@ import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.variables import Params, Support, Variable, label_text
+from conjcheck.analytic.core.variables import Support, Variable, label_text
 from conjcheck.validation.draws.long_form import by_chain
 from conjcheck.validation.limits import require_within
 
@@ -136,16 +136,3 @@ def gather(variables: Sequence[Variable], draws: Any, names: Names | None = None
         raise InputError(f"the variables differ in their numbers of chains or draws: {shapes}")
     require_within("sampled values", sum(values.size for values in found.values()))
     return found
-
-
-def in_their_names(variables: Sequence[Variable], params: Params, names: Names) -> dict[str, Array]:
-    """The inverse of `gather`, for the variables and entries that are only renamed."""
-    theirs: dict[str, Array] = {}
-    for variable in variables:
-        values = params[variable.name]
-        if variable.labels and all(entry in names for entry in variable.entries):
-            pieces = {entry: values[(..., *index)] for entry, index in variable.entries.items()}
-        else:
-            pieces = {variable.name: values}
-        theirs |= {str(names.get(ours, ours)): piece for ours, piece in pieces.items()}
-    return theirs

@@ -45,5 +45,10 @@ def their_pairing(case: TableCase, model: object, names: Names) -> Pairing:
     target = their_target(model, case.rows.y if can_predict else None)
     forecast = _forecast(case.posterior, case.posterior.design_of(case.rows, 0)) if target.predict else None
     pairing = Pairing(case.reference, target, names, False, forecast)
-    pairing.points(np.zeros((2, target.dim)))
+    # Names that cannot be matched are bad input, so they are tried before any work.
+    pairing.points(np.tile(target.origin, (2, 1)))
+    # Latent variables may make a hierarchy that has no mode.
+    target.climb = target.dim <= len(pairing.free_entries)
+    if pairing.reorders_labels and "x" not in case.rows.columns:
+        pairing.forecast, pairing.unpredicted = None, "the model has the labels of y in another order"
     return pairing

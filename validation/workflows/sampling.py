@@ -140,7 +140,7 @@ def _sampled_checks(
     checks = [*last.examined.checks, *control(reference, last.examined, rng)]
     mcmc = record_draws(record, reference, settings.sampler, last.drawn, last.examined, rng, last.predicted)
     if not last.predicted and reference.source != "model":
-        why = "draws are not finite" if pairing.forecast else "the model has no one variable that observes y uncensored"
+        why = pairing.unpredicted
         checks.append(Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped", detail=why))
     if last.examined.scores and reference.source != "model":
         check, optimum = check_map(pairing, last.chains.positions, density_agrees)
