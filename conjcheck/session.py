@@ -14,6 +14,7 @@ from conjcheck.reports import machine, terminal
 from conjcheck.reports.files import ReportFolder
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.execution.journal import Journal
+from conjcheck.validation.execution.outcomes import Stopped
 from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.options import Settings, take
 from conjcheck.validation.results.records import Results
@@ -76,8 +77,12 @@ class Session:
         if self.folder:
             self.folder.prepare()
         journal = Journal(self.folder.path if self.folder else None, resume=self.resume)
-        with _progress(total, noun) as progress, redirect_stdout(sys.stderr):
-            results = work(journal, progress)
+        try:
+            with _progress(total, noun) as progress, redirect_stdout(sys.stderr):
+                results = work(journal, progress)
+        except Stopped as error:
+            kept = "Add --resume to the same command to keep the finished work." if self.folder else ""
+            raise InputError(f"{error}. {kept or 'With --out, --resume could keep the finished work.'}") from None
         status = self.finish(results)
         journal.clear()
         return status

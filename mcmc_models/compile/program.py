@@ -19,6 +19,7 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
+from conjcheck.mcmc_models.compile.cache import guard_cache
 from conjcheck.mcmc_models.compile.stabilise import stabilised
 from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
 
@@ -72,6 +73,7 @@ class Program:
     @with_our_settings
     def __init__(self, model: pm.Model, data: Sequence[Tensor], shapes: Sequence[tuple[Any, ...]]) -> None:
         """`shapes` are those of the value variables; they may depend on `data`."""
+        guard_cache()
         self.model, self.data = model, data
         self._position, self._switch = pt.dvector("position"), pt.dscalar("jacobian")
         self._values: dict[Tensor, Tensor] = {}

@@ -2,34 +2,30 @@
 
 `nutpie.compile_pymc_model` does the same, but spends seconds in every process on linking the model into its
 callback. This callback takes the model's address as data, so it compiles at once and the model stays cached.
+It reaches past the public interfaces of both libraries, so every run tests it first.
 """
 
+import ctypes
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.datamodel import default_manager
 from numba.extending import intrinsic
 from nutpie import _lib
 from nutpie.sample import CompiledModel
 
+from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
+from conjcheck.mcmc_models.target import Target
+
 _DOUBLES = types.CPointer(types.float64)
 _RECOVERABLE = 4  # nutpie takes this status for a divergence
-
-
-class Warp(NamedTuple):
-    """Whitening mends collinearity. The sinh draws in tails that run for thousands of units, as Gamma(0.001)'s does."""
-
-    centre: np.ndarray
-    axes: np.ndarray
-
-    def position(self, free: np.ndarray) -> np.ndarray:
-        return self.centre + 2 * np.sinh(free / 2) @ self.axes.T
 
 
 @cache
@@ -106,38 +102,54 @@ def _copy_callback() -> Any:
 
 
 def _as_numba_array(array: np.ndarray) -> list[int]:
-    """Numba's array structure: no owner, no parent object, then size, item size, data, shape and strides."""
+    """Numba's array structure, with no owner and no parent object."""
+    fields = default_manager[numba.typeof(array)]._fields
+    if tuple(fields) != ("meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides"):
+        raise RuntimeError("Numba lays out arrays in another way")
     return [0, 0, array.size, array.itemsize, array.ctypes.data, *array.shape, *array.strides]
 
 
 @dataclass(frozen=True)
 class NativeModel(CompiledModel):
-    log_density: Any  # a Numba dispatcher: (position, *arguments) -> (log density, gradient)
-    arguments: Sequence[np.ndarray]
-    size: int
+    target: Target
     start: Callable[[int], np.ndarray]
     warp: Warp | None
 
     @property
     def n_dim(self) -> int:
-        return self.size
+        return self.target.dim
+
+    def _self_test(self, callback: Any, packed: np.ndarray) -> None:
+        """Called as nutpie will call it, the callback gives what Python gets."""
+        free, found = self.start(0), np.zeros(self.n_dim + 1)
+        call = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, *[ctypes.c_void_p] * 4)(callback.address)
+        status = call(self.n_dim, *(array.ctypes.data for array in (free, found[1:], found, packed)))
+        expected = np.append(*value_and_grad(self.target, self.warp, free))
+        # A warp rounds differently here, and a narrow posterior far from zero magnifies that.
+        slack = (1e-3 if self.warp else 1e-12) * (1 + np.abs(expected[1:]).max() + 1e-6 * abs(expected[0]))
+        if np.isfinite(expected).all() and (status or not np.abs(found - expected).max() <= slack):
+            raise RuntimeError("the callback gives another density than the model")
 
     def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *rest: Any) -> Any:
-        argument_types = tuple(map(numba.typeof, (np.zeros(self.size), *self.arguments)))
+        # A Numba dispatcher: (position, *arguments) -> (log density, gradient).
+        log_density: Any = self.target.program.log_density
+        arguments, size = (np.array(1.0), *self.target.data), self.n_dim
+        argument_types = tuple(map(numba.typeof, (np.zeros(size), *arguments)))
         # PyTensor's function takes *args, which Numba folds into one tuple but passes as separate values.
-        _, _, folded, _ = self.log_density.get_call_template(argument_types, {})
-        compiled = self.log_density.overloads[tuple(folded)]
+        _, _, folded, _ = log_density.get_call_template(argument_types, {})
+        compiled = log_density.overloads[tuple(folded)]
         callback = _log_density_callback(compiled.signature.return_type(*argument_types), self.warp is not None)
         address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-        packed = np.array([address, *(word for array in self.arguments for word in _as_numba_array(array))], np.int64)
+        packed = np.array([address, *(word for array in arguments for word in _as_numba_array(array))], np.int64)
         if self.warp:
             packed = np.concatenate([packed, np.append(self.warp.centre, self.warp.axes.T).view(np.int64)])
-        keep_alive, sizes = (self, packed), {"free": self.size}
+        self._self_test(callback, packed)
+        keep_alive, sizes = (self, arguments, packed), {"free": size}
         model = _lib.PyMcModel(
             _lib.LogpFunc(callback.address, packed.ctypes.data, keep_alive),
-            _lib.ExpandFunc(self.size, self.size, _copy_callback().address, packed.ctypes.data, keep_alive),
-            _lib.PyVariable.new_variables(["position"], ["float64"], [(self.size,)], sizes, {"position": ("free",)}),
-            self.size,
+            _lib.ExpandFunc(size, size, _copy_callback().address, packed.ctypes.data, keep_alive),
+            _lib.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {"position": ("free",)}),
+            size,
             sizes,
             {},
             self.start,

@@ -1,12 +1,64 @@
-"""NUTS, by nutpie."""
+"""NUTS, by nutpie: through a direct call where that passes its self-test, and else through Python."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import nutpie
 import pyarrow
 
-from conjcheck.mcmc_models.engines.native import NativeModel, Warp
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
 from conjcheck.mcmc_models.target import Target
+
+type Start = Callable[[int], np.ndarray]
+
+
+def _sample(model: Any, plan: Plan, **options: Any) -> Any:
+    running = nutpie.sample(
+        model,
+        draws=plan.draws,
+        tune=plan.tune,
+        chains=plan.chains,
+        seed=plan.seed,
+        target_accept=plan.target_accept,
+        progress_bar=False,
+        blocking=False,  # nutpie's own wait swallows Ctrl-C
+        **options,
+    )
+    try:
+        return running.wait()
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
+
+
+def _directly(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:
+    from conjcheck.mcmc_models.engines.native import NativeModel
+
+    draws, statistics = _sample(NativeModel(None, target, start, warp), plan, return_raw_trace=True).get_arrow_trace()
+    columns = [pyarrow.array(batch.column("position")).flatten().to_numpy() for batch in draws]
+    free = np.reshape(columns, (plan.chains, plan.tune + plan.draws, target.dim))[:, plan.tune :]
+    return Chains(free, sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics))
+
+
+def _through_python(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    model = from_pyfunc(
+        target.dim,
+        lambda: partial(value_and_grad, target, warp),
+        lambda *seeds: lambda free: {"position": np.array(free)},
+        [np.dtype(float)],
+        [(target.dim,)],
+        ["position"],
+        make_initial_point_fn=start,
+    )
+    # Python's lock lets only one chain run at a time.
+    trace = _sample(model, plan, cores=1, save_warmup=False)
+    return Chains(trace["posterior"]["position"].to_numpy(), int(trace["sample_stats"]["diverging"].sum()))
 
 
 def run(target: Target, plan: Plan) -> Chains:
@@ -16,23 +68,10 @@ def run(target: Target, plan: Plan) -> Chains:
     def start(seed: int) -> np.ndarray:
         return np.random.default_rng(seed).uniform(-1, 1, target.dim) + (0 if warp else centre)
 
-    running = nutpie.sample(
-        NativeModel(None, target.program.log_density, (np.array(1.0), *target.data), target.dim, start, warp),
-        draws=plan.draws,
-        tune=plan.tune,
-        chains=plan.chains,
-        seed=plan.seed,
-        target_accept=plan.target_accept,
-        progress_bar=False,
-        return_raw_trace=True,
-        blocking=False,  # nutpie's own wait swallows Ctrl-C
-    )
     try:
-        draws, statistics = running.wait().get_arrow_trace()
-    except KeyboardInterrupt:
-        running.cancel()
-        raise
-    columns = [pyarrow.array(batch.column("position")).flatten().to_numpy() for batch in draws]
-    free = np.reshape(columns, (plan.chains, -1, target.dim))[:, plan.tune :]
-    divergences = sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics)
-    return Chains(warp.position(free) if warp else free, divergences)
+        chains = _directly(target, plan, start, warp)
+    except Exception as error:
+        # A fault in the model is raised again here, and then there is nothing to warn of.
+        chains = _through_python(target, plan, start, warp)
+        warnings.warn(f"nutpie ran through Python, which is slower, as the direct call failed: {error!r}", stacklevel=1)
+    return chains._replace(positions=warp.position(chains.positions)) if warp else chains

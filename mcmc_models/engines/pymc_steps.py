@@ -41,10 +41,12 @@ def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains
             random_seed=rng,
             progressbar=False,
             compute_convergence_checks=False,
-            return_inferencedata=False,
+            idata_kwargs={"include_transformed": True},
         )
-    if trace.nchains < plan.chains or len(trace) < plan.draws:
+    posterior, statistics = trace["posterior"], trace["sample_stats"]
+    if posterior.sizes["chain"] < plan.chains or posterior.sizes["draw"] < plan.draws:
         raise KeyboardInterrupt  # PyMC swallows Ctrl-C and returns what it has
-    values = [np.array(trace.get_values(value.name, combine=False, squeeze=False)) for value in model.value_vars]
-    positions = np.concatenate([value.reshape(plan.chains, plan.draws, -1) for value in values], axis=-1)
-    return Chains(positions, int(trace.get_sampler_stats("diverging").sum()) if "diverging" in trace.stat_names else 0)
+    values = [posterior[value.name].to_numpy().reshape(plan.chains, plan.draws, -1) for value in model.value_vars]
+    return Chains(
+        np.concatenate(values, axis=-1), int(statistics["diverging"].sum()) if "diverging" in statistics else 0
+    )

@@ -67,9 +67,9 @@ def _by_shape(lines: Sequence[Line]) -> Header:
     i, doubt = wide[0], None
     for j in wide[1:]:
         apart = not lines[j].follows(lines[i]) and all(after.follows(lines[j]) for after in lines[j + 1 : j + 2])
-        if _has_number(lines[j]) or not apart:
+        if not apart or all(map(is_number, lines[j].cells)):
             break
-        if not any(map(_has_number, lines[j:])):
+        if _has_number(lines[j]) or not any(map(_has_number, lines[j:])):
             doubt = _either(lines[i], lines[j])
         i = j
     if all(map(is_number, lines[i].cells[: lines[i].reach])):

@@ -20,6 +20,7 @@ from conjcheck.validation.limits import LIMITS, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.storage import versions
+from conjcheck.validation.workflows.concluding import conclude_failed
 from conjcheck.validation.workflows.run_case import run_case
 
 # Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.
@@ -57,6 +58,13 @@ def _run_batch(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[
     return [(index, run_case(case, settings)) for index, case in batch]
 
 
+def _killed(batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
+    ((index, case),) = batch
+    record = case.blank_record()
+    conclude_failed(record, "its worker process died, and again when it ran alone, perhaps for lack of memory")
+    return [(index, record)]
+
+
 def _size(case: Case) -> float:
     return sum(math.prod(v.shape) for v in case.prior.variables) if isinstance(case, TableCase) else np.inf
 
@@ -86,16 +94,19 @@ def run_cases(
     cases = [c for c in cases if settings.task == "check" or not (isinstance(c, TableCase) and c.stage_of)]
     for case in cases:
         require_feasible(case, settings)
-    records = {}
-    for index, case in enumerate(cases):
+    records, fingerprints = {}, [case.fingerprint(settings) for case in cases]
+    for index, fingerprint in enumerate(fingerprints):
         with suppress(ValidationError):
-            records[index] = CaseRecord.model_validate(journal.get(case.fingerprint(settings)))
+            records[index] = CaseRecord.model_validate(journal.get(fingerprint))
     progress(len(records))
     pending = [(index, case) for index, case in enumerate(cases) if index not in records]
     if workers.jobs is None and settings.task != "check" and len(pending) <= _FEW_WITHOUT_MCMC:
         workers = replace(workers, jobs=1)
-    for finished in workers.map(partial(_run_batch, settings), _batches(pending, workers)):
+    work, batches = partial(_run_batch, settings), _batches(pending, workers)
+    for finished in workers.map(work, batches, lambda batch: [[item] for item in batch], _killed):
         for index, record in finished:
+            # A worker's own differs if it has another patch release of Python.
+            record.fingerprint = fingerprints[index]
             records[index] = record
             if record.fingerprint and not record.error:
                 journal.add(record.fingerprint, record.model_dump(mode="json"))

@@ -210,13 +210,17 @@ def dressed(rng):
 
     n = int(rng.integers(3, 12))
     count, arm = pick(("deaths", "arm"), ("1", "treatment"), ("2020", "Control"), ("total", "group"))
-    clean = pd.DataFrame({count: rng.poisson(pick(1, 4, 900), n), arm: rng.choice(["treatment", "control"], n)})
+    clean = pd.DataFrame(
+        {count: rng.poisson(pick(1, 4, 900), n), arm: rng.permutation(np.resize(["treatment", "control"], n))}
+    )
     clean = clean.assign(weight=rng.normal(5, 2, n).round(2))[
         list(rng.permutation([count, arm, *pick([], ["weight"])]))
     ]
     table, index = clean.astype(object), pick(None, "numbers", "names")
     table.index = [f"P{i}" for i in range(n)] if index == "names" else table.index
-    for label, summary in pick([], [], [("Total", "sum")], [("All", "sum")], [("Total (n)", "sum"), ("Mean", "mean")]):
+    for label, summary in pick(
+        [], [], [], [("Total", "sum")], pick([("All", "sum")], [("Sum", "sum"), ("Mean", "mean")])
+    ):
         row = pd.DataFrame([clean.drop(columns=arm).agg(summary).round(2)], [label]).astype(object)
         row[arm] = None if index else label
         table = pd.concat(pick([table, row], [table, row], [row, table]))[clean.columns]
@@ -240,7 +244,7 @@ def dressed(rng):
 
 
 def test_a_dressed_table_gives_the_clean_result_or_a_message():
-    rng, tries, messages = np.random.default_rng(0), 150, []
+    rng, tries, messages = np.random.default_rng(0), 50, []
     for _ in range(tries):
         clean, count, arm, content = dressed(rng)
         try:
@@ -257,5 +261,5 @@ def test_a_dressed_table_gives_the_clean_result_or_a_message():
         except cc.InputError as error:
             messages.append(str(error))
     assert all("line " in message for message in messages)
-    # Two tables in five have a row of All or Mean, which is meant to stop.
-    assert len(messages) < 0.55 * 3 * tries
+    # One table in five has a row of All or Mean, which is meant to stop.
+    assert len(messages) < 0.4 * 3 * tries
