@@ -1,6 +1,5 @@
 """Labels as successes and failures."""
 
-import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -11,18 +10,12 @@ import pandas as pd
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import label_text
-from conjcheck.validation.tables.cells import as_labels
+from conjcheck.validation.tables.cells import as_labels, bare_label
 from conjcheck.validation.tables.grid import quoted
-from conjcheck.validation.tables.headers import folded
 
 _IN_FULL = {"y": "yes", "n": "no", "t": "true", "f": "false"}
 _TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 _MOST_LISTED = 10
-
-
-def _spelling(label: object) -> str:
-    """2.0 is 2. Three zeros may be thousands."""
-    return re.sub(r"^([-+]?\d+)[.,]00?$", r"\1", folded(label))
 
 
 def _matches(seen: Sequence[str], wanted: str) -> list[bool]:
@@ -41,7 +34,7 @@ def _listed(counts: pd.Series) -> str:
 def successes(y: Any, success: Any) -> tuple[Array, list[str]]:
     """1, 0 or NaN for each row, and a note of how the labels were counted."""
     labels = pd.Categorical(as_labels(pd.Series(y)))
-    seen, wanted = list(map(_spelling, labels.categories)), _spelling(success)
+    seen, wanted = list(map(bare_label, labels.categories)), bare_label(success)
     matches = np.array(_matches(seen, wanted), dtype=bool)
     # A column of one other label is all failures, unless that label looks like a slip of the pen.
     if not matches.any() and (len(set(seen)) > 1 or get_close_matches(wanted, seen, cutoff=0.75)):

@@ -74,11 +74,19 @@ def as_labels(cells: pd.Series, role: str = "y") -> pd.Series:
     return labels
 
 
+def bare_label(label: object) -> str:
+    """Without what is easily typed in two ways: case, spaces, width, a full stop, and the zero of 2.0."""
+    text = unicodedata.normalize("NFKC", label_text(label)).casefold()
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    # Three zeros may be thousands.
+    return re.sub(r"^([-+]?\d+)[.,]00?$|(\w)\.$", r"\1\2", text)
+
+
 def lookalikes(column: str, labels: Iterable[object]) -> list[str]:
     """A note on labels that may be one. They are not merged, since AA, Aa and aa are three genotypes."""
     alike = defaultdict(list)
     for text in map(label_text, labels):
-        alike[re.sub(r"(?<=\d)[.,]0$", "", "".join(text.casefold().split()))].append(text)
+        alike[bare_label(text)].append(text)
     sets = [", ".join(map(repr, sorted(texts))) for texts in alike.values() if len(texts) > 1]
     if not sets:
         return []

@@ -34,7 +34,9 @@ def _text(table: Table, name: str) -> tuple[pd.Series, list[str]]:
     if 0 < len(words) < labels.count() / 2:
         line, word = table.columns.index[words[0]], quoted(str(labels[words[0]]))
         if table.unit == "line" and list(words) == [0]:
-            raise RowError(name, 0, f"{word} stands above numbers: remove this line, or any title above the header")
+            raise RowError(
+                name, 0, f"{word} is not a number like the rest: mend it, or remove any title above the header"
+            )
         notes.append(f"{name!r} is read as text, since {table.unit} {line} has {word}.")
     return labels, notes
 

@@ -66,7 +66,7 @@ def _by_shape(lines: Sequence[Line]) -> Header:
     wide = [i for i, line in enumerate(lines) if line.reach >= usual]
     i, doubt = wide[0], None
     for j in wide[1:]:
-        apart = not lines[j].follows(lines[i]) and all(after.follows(lines[j]) for after in lines[j + 1 : j + 2])
+        apart = not lines[j].follows(lines[j - 1]) and all(after.follows(lines[j]) for after in lines[j + 1 : j + 2])
         if not apart or all(map(is_number, lines[j].cells)):
             break
         if _has_number(lines[j]) or not any(map(_has_number, lines[j:])):

@@ -105,7 +105,7 @@ def labelled_totals(
     adding = {column for column, values in columns.items() if _add_up(values[is_marked], values[~is_marked])}
     deciding = {i for i in columns if i in used and (i in adding or not _counts_rows(columns[i]))}
     outright = all(map(_OUTRIGHT.fullmatch, labels.unique()))
-    convincing = (~is_marked).sum() >= _CONVINCING and any(np.nansum(columns[i][is_marked]) for i in deciding)
+    convincing = (~is_marked).sum() >= _CONVINCING and any(np.nansum(columns[i][is_marked]) for i in deciding or adding)
     if outright and convincing and deciding <= adding:
         return list(labels.index), []
     # A label that recurs may be a category, whose rows will sometimes add up by chance.

@@ -143,6 +143,8 @@ def test_a_row_is_never_the_header():
         ("y / N / F / N", "N", [1, 0, 1], "failures: 'F' (1)."),
         ("y / cured / . / ? / ?", "cured", [1, 0, 0, 0], "Counted as failures: '?' (2), '.' (1)."),
         ("y / cured / died / Source: trial", "cured", [1, 0], "line 4 (footer"),
+        ("y / cured. / Cured / died", "cured", [1, 1, 0], "failures: 'died' (1)."),
+        ("g,y,age / a,cured,30 / b,died,41 / c,died,9 / Total,,80", "cured", [1, 0, 0], "line 5 (totals"),
         ("y / 1.0 / 2.0 / 2.0", "2", [0, 1, 1], "failures: '1.0' (1)."),
     ],
 )
@@ -197,6 +199,7 @@ def test_every_column_as_a_frame():
     pd.testing.assert_frame_equal(frame, pd.DataFrame(expected))
     assert re.findall(r"line (\d)", " ".join(notes)) == list("12785")
     assert "'y' is read as text, since line 3 has '?'." in read_frame(saved("y / 1 / ? / 3"), Reading())[1]
+    assert read_frame(saved("g,y / a, / b,2 / c,3"), Reading())[0].shape == (3, 2)
     for table, message in (("1,2 / 3,4", "add a header"), (f"Survey, 2020 / {SITES}", "above the header")):
         with pytest.raises(cc.InputError, match=message):
             read_frame(saved(table), Reading())
