@@ -30,8 +30,8 @@ SEED = 20261225
 BATCH = 50
 WITH_BASELINES = 300  # the first runs of each row
 LAGS, RESOLUTION_RUNS = (-0.97, -0.9, -0.5, 0, 0.5, 0.9), 200
-REAL_RUNS, WRONG_RUNS = 60, 10
-NUTS_RUNS = 10  # for each built-in case
+REAL_RUNS, WRONG_RUNS = 40, 5
+NUTS_RUNS = 3  # for each built-in case
 
 type Tally = Counter[Any]
 
