@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
@@ -18,7 +19,8 @@ _STATISTICS: dict[str, Callable[[Array], float]] = {
     r"median\b": np.median,
     r"(?:sd|std|stdev|standard deviation)\b": lambda values: np.std(values, ddof=1),
 }
-_ANY_LABEL = rf"(?i)(?:^|[\s(])(?:{'|'.join([_TOTAL, *_STATISTICS])})"
+# For Arrow, whose word boundary knows only ASCII. Pandas would match this in Python, row by row.
+_ANY_LABEL = rf"(?:^|[\s(])(?:{'|'.join([_TOTAL, *_STATISTICS])})".replace(r"\b", r"(?:$|[^\pL\pN_])")
 _OUTRIGHT = re.compile(rf"\W*(?:{_TOTAL})\W*(?:\(.*\)|n ?= ?\d+)?", re.IGNORECASE)
 # How many rows a number must add up before it is more than chance: under "Total", and with no label at all.
 _CONVINCING, _CONVINCING_UNLABELLED = 3, 5
@@ -30,7 +32,8 @@ def summary_labels(chunk: pd.DataFrame) -> pd.Series:
     for _, cells in chunk.items():
         if cells.dtype.kind == "O":
             text = as_text(cells)
-            found.append(text[text.str.contains(_ANY_LABEL, na=False)].astype(object))
+            matches = pyarrow.compute.match_substring_regex(pyarrow.array(text), _ANY_LABEL, ignore_case=True)
+            found.append(text[np.asarray(matches.fill_null(False), dtype=bool)].astype(object))
     labels = pd.concat([part for part in found if len(part)] or found)
     return labels[~labels.index.duplicated()].sort_index()
 

@@ -5,12 +5,12 @@ import subprocess
 import sys
 import threading
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
 
 import conjcheck as cc
+from conjcheck.session import Session
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.execution import cluster as cluster_module
 from conjcheck.validation.execution.workers import Workers
@@ -21,7 +21,6 @@ from conjcheck.validation.results import storage
 from conjcheck.validation.workflows import runner
 
 LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-CHECK = ("check", "t.csv", "--model", "gamma-poisson", "--prior", "shape=1, rate=1", "--y", "y", "--by", "g")
 
 
 @pytest.fixture
@@ -74,17 +73,16 @@ sys.stdin.read()
 """
 
 
-def test_a_lost_scheduler_ends_in_a_message_with_finished_work_kept(cli, cases_from, monkeypatch):
-    Path("t.csv").write_text("g,y\n" + "".join(f"{i},{i % 3}\n" for i in range(6)))
-    command, add = (*CHECK, "--out", "out"), runner.Journal.add
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+def test_a_lost_scheduler_ends_in_a_message_with_finished_work_kept(tmp_path, monkeypatch):
+    cases = build_cases(Request.of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1] * 12, "by": range(12)}))
+    add, pipes = runner.Journal.add, {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", SCHEDULER.format(LOCAL)], **pipes) as scheduler:
-        address = scheduler.stdout.readline().strip()
-        with monkeypatch.context() as patch:
+        session = Session({"out": tmp_path, "scheduler": scheduler.stdout.readline().strip()})
+        with monkeypatch.context() as patch, pytest.raises(cc.InputError, match=r"lost the Dask scheduler.*--resume"):
             patch.setattr(cluster_module, "_CONNECT", 3)
             patch.setattr(runner.Journal, "add", lambda *entry: add(*entry) or scheduler.kill())
-            error = cli(*command, "--scheduler", address, status=2).stderr
-    assert "lost the Dask scheduler" in error and "--resume" in error
-    kept, ran, run_case = Path("out/.finished.jsonl").read_text().count("}\n"), [], runner.run_case
+            session.run_cases(cases, Settings("exact"))
+    kept, ran, run_case = (tmp_path / ".finished.jsonl").read_text().count("}\n"), [], runner.run_case
     monkeypatch.setattr(runner, "run_case", lambda *job: ran.append(job) or run_case(*job))
-    assert len(cases_from(*command, "--resume", "--jobs", 1)) == 6 and 0 < len(ran) == 6 - kept < 6
+    Session({"out": tmp_path, "resume": True, "as_json": True}).run_cases(cases, Settings("exact"))
+    assert 0 < len(ran) == 12 - kept < 12
