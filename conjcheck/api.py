@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from conjcheck.analytic.core.errors import InputError, unknown
@@ -38,26 +39,28 @@ def _workers(options: dict[str, Any]) -> Workers:
     return Workers(**take(options, Workers))
 
 
-def _on_model(task: Literal["check", "prior"], model: Any, options: dict[str, Any]) -> Result:
-    from conjcheck.validation.workflows.own_model import model_case
+def _on_model(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
+    from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
 
     settings, solving = Settings(task, **take(options, Settings)), Solving(**take(options, Solving))
-    drawing, name = Drawing(**take(options, Drawing)), options.pop("name", None)
-    draws, names = options.pop("draws", None), options.pop("names", None)
-    for key in options.keys() - {"jobs"}:
-        raise InputError(f"a PyMC model holds its own data and priors, and takes no {key}")
-    case = model_case(model, settings, solving, name)
+    drawing, asking = Drawing(**take(options, Drawing)), take_asking(options)
+    draws, names, _ = options.pop("draws", None), options.pop("names", None), options.pop("jobs", None)
+    drafts = drafts_of(model, data, options)
+    if draws is not None and len(drafts) > 1:
+        raise InputError("draws are of one posterior, so they cannot go with by")
+    cases = [solved_case(draft, settings, solving, asking) for draft in drafts]
     if draws is not None:
-        case = case.with_draws(lambda variables, optional: collect(variables, draws, names or {}, drawing, optional))
-    return Result(run_cases([case], settings, Workers(1)))
+        cases = [
+            cases[0].with_draws(lambda variables, optional: collect(variables, draws, names or {}, drawing, optional))
+        ]
+    return Result(run_cases(cases, settings, Workers(1)), [Path(data)] if isinstance(data, str | Path) else [])
 
 
 def _on_table(
-    task: Literal["check", "prior"], prior: Model, data: Any, alternatives: Sequence[Model], options: dict[str, Any]
+    task: Literal["check", "prior"], prior: Any, data: Any, alternatives: Sequence[Model], options: dict[str, Any]
 ) -> Result:
-    if not isinstance(prior, Model) and (hasattr(prior, "free_RVs") or hasattr(prior, "backend")):
-        given = {"data": data, "alternatives": alternatives or None}
-        return _on_model(task, prior, options | {key: value for key, value in given.items() if value is not None})
+    if isinstance(prior, str) or hasattr(prior, "free_RVs") or hasattr(prior, "backend"):
+        return _on_model(task, prior, data, options | ({"alternatives": alternatives} if alternatives else {}))
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
     own_priors = {label_text(group): _model(own) for group, own in options.pop("group_priors", {}).items()}
     request = Request.of(_model(prior), data, options, alternatives=alternatives, own_priors=own_priors)
@@ -69,6 +72,7 @@ def check(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), *
     """Checks MCMC against the exact posterior, and gives advice on the prior.
 
     Given a PyMC model, it solves that to `tolerance`, and samples it or judges your `draws` as `compare` does.
+    A ready model's name or a formula is solved likewise, on `data` and with `priors` by parameter.
     Given a conjugate prior, it samples our twin, and `options` hold y and the model's other roles: arrays, or names
     of columns if `data` is a DataFrame or a path. The flags of `conjcheck check` are options too, such as by, versus,
     question, seed, sampler, resolution and jobs; `group_priors` maps a group to its own prior.

@@ -17,6 +17,7 @@ from conjcheck.validation.options import (
     Asking,
     DrawFiles,
     Drawing,
+    Modelling,
     Planning,
     Priors,
     Reading,
@@ -31,7 +32,9 @@ BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 
 _MODEL = flags.together(flags.of(Priors), flags.of(Shape))
 _QUESTION = ("name", "question", "threshold", "versus", "parameter")
-_TABLE = flags.together(click.argument("data", required=False), flags.of(Roles), flags.of(Reading), flags.of(Solving))
+_TABLE = flags.together(
+    click.argument("data", required=False), flags.of(Roles), *map(flags.of, (Reading, Modelling, Solving))
+)
 _WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
 _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers, "jobs"), flags.OUTPUT)
 

@@ -9,6 +9,8 @@ from typing import Any
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import tables, terminal
 from conjcheck.session import Flags, Session, console
+from conjcheck.validation.cases.solved import Draft
+from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.execution.journal import Journal
@@ -21,6 +23,7 @@ from conjcheck.validation.options import (
     Asking,
     DrawFiles,
     Drawing,
+    Modelling,
     Planning,
     Reading,
     Roles,
@@ -46,32 +49,51 @@ def suite(flags: Flags) -> int:
     return session.run_cases(cases, Settings("check", **chosen))
 
 
-def _on_model_file(file: ModelFile, flags: Flags, session: Session, settings: Settings) -> int:
-    from conjcheck.validation.workflows.own_model import model_case
+def _file_drafts(file: ModelFile, data: str | None, flags: Flags) -> list[Draft]:
+    from conjcheck.validation.workflows.stated_models import drafts_of
 
-    data, name, reading = flags.pop("data", None), flags.pop("name", file.path.stem), Reading(**take(flags, Reading))
+    reading = Reading(**take(flags, Reading))
+    for key in flags:
+        raise InputError(f"--{key.replace('_', '-')} does not go with a model in a Python file")
+    table, notes = read_frame(data, reading) if data else (None, [])
+    return [draft._replace(table_notes=notes) for draft in drafts_of(file.load(table), None, {})]
+
+
+def _on_solved(file: ModelFile | None, flags: Flags, session: Session, settings: Settings) -> int:
+    from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
+
+    if "formula" in flags and ("model" in flags or "~" not in flags["formula"]):
+        raise InputError("--formula, such as 'y ~ x', stands in place of --model")
+    model, data = flags.pop("formula", None) or flags.pop("model"), flags.pop("data", None)
+    asking = take_asking(flags, file.path.stem if file else None)
     solving, files = Solving(**take(flags, Solving)), DrawFiles(**take(flags, DrawFiles))
     drawing = Drawing(**take(flags, Drawing))
-    for key in flags.keys() - {"model"}:
-        raise InputError(f"--{key.replace('_', '-')} does not go with a model in a Python file")
-    session.protect(map(Path, filter(None, [file.path, data, *files.draws])))
-    table, notes = read_frame(data, reading) if data else (None, [])
+    session.protect(map(Path, filter(None, [file and file.path, data, *files.draws])))
+    if file:
+        drafts = _file_drafts(file, data, flags)
+    elif data is None:
+        raise InputError(f"{model} needs a table: give DATA")
+    else:
+        drafts = drafts_of(model, data, {"priors" if key == "prior" else key: value for key, value in flags.items()})
+    if files.draws and len(drafts) > 1:
+        raise InputError("draws are of one posterior, so they cannot go with by")
 
     def work(journal: Journal, progress: Progress) -> Results:
-        case = model_case(file.load(table), settings, solving, name, table_notes=notes)
+        cases = [solved_case(draft, settings, solving, asking) for draft in drafts]
         if files.draws:
-            case = case.with_draws(partial(read_draws, files, drawing, Path()))
-        return run_cases([case], settings, Workers(1), journal, progress)
+            cases = [cases[0].with_draws(partial(read_draws, files, drawing, Path()))]
+        return run_cases(cases, settings, Workers(1), journal, progress)
 
-    return session.run(work, 1, "cases")
+    return session.run(work, len(drafts), "cases")
 
 
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
-    if file := ModelFile.named_by(flags.get("model")):
-        return _on_model_file(file, flags, session, settings)
-    if "tolerance" in flags:
-        raise InputError("--tolerance is for a model that is solved; this one has a closed form")
+    file = ModelFile.named_by(flags.get("model"))
+    if file or "formula" in flags or flags.get("model") in READY:
+        return _on_solved(file, flags, session, settings)
+    for key in (*take(flags, Solving), *take(flags, Modelling)):
+        raise InputError(f"--{key} is for a model that is solved; this one has a closed form")
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
         raise InputError("exact takes one prior; `conjcheck prior` compares several")
     return session.run_cases(
@@ -141,6 +163,16 @@ def models(flags: Flags) -> int:
     rows = [
         [str(row["model"]), *(", ".join(row[key]) for key in ("prior", "known", "data", "parameters"))]
         for row in listed
+    ]
+    rows += [
+        [
+            name,
+            ", ".join(ready.supports),
+            "",
+            ", ".join(ready.roles),
+            ", ".join(filter(None, [*ready.reported, ready.pooled])),
+        ]
+        for name, ready in READY.items()
     ]
     terminal.print_table(
         console(), tables.Table("Models", ["Model", "Prior keys", "Known", "Data", "Parameters"], rows)

@@ -38,5 +38,5 @@ def _vector(case: CaseRecord, variable: str, names: list[str], axes: Any) -> Non
 
 
 def effects(case: CaseRecord) -> str | None:
-    vectors = list(long_vectors(case).items())[:_MOST_VECTORS]
+    vectors = [] if case.pooling and not case.mcmc else list(long_vectors(case).items())[:_MOST_VECTORS]
     return render([[partial(_vector, case, *vector)] for vector in vectors], 2.6, left=0.1) if vectors else None

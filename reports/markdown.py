@@ -24,7 +24,7 @@ def _section(case: CaseRecord) -> list[str]:
     blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
     blocks += map(_text, case.own_notes)
     blocks.append("\n".join(f"- {_text(term)}: {_text(text)}" for term, text in tables.facts(case)))
-    blocks += _table(question_tables.plan(case))
+    blocks += _table(question_tables.plan(case) or question_tables.shrinkage(case))
     blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
     if case.prior_check:
         findings = case.prior_check.findings

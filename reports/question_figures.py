@@ -1,4 +1,4 @@
-"""Forest plots of contrasts, and a plan's chances by sample size."""
+"""Forest plots of contrasts and of pooled groups, survival curves, and a plan's chances by sample size."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib import ticker
 
 from conjcheck.reports import figures
-from conjcheck.reports.question_tables import scenario
-from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary
+from conjcheck.reports.question_tables import pooled_groups, scenario
+from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary, Survival
 from conjcheck.validation.results.verdicts import Verdict
 
 _TRUTHS = (figures.BLUE, figures.ORANGE, "#2e7d4f", "#7b4ba8", figures.GREY)
@@ -58,3 +58,32 @@ def plan(case: CaseRecord) -> str | None:
     return (
         figures.render([[partial(_chances, case.design, case.plan)]], 3.4, 0.1) if case.design and case.plan else None
     )
+
+
+def _shrinkage(variable: str, groups: Sequence[tuple[str, float | None, Summary]], axes: Any) -> None:
+    labels, own, summaries = zip(*groups, strict=True)
+    figures.title(axes, f"{variable}: median and 95% interval")
+    figures.intervals(axes, labels, summaries, [figures.INK if value is None else figures.BLUE for value in own])
+    axes.locator_params(axis="x", nbins=8)
+    axes.plot(np.array(own, dtype=float), range(len(own)), "x", ms=4, color=figures.ORANGE, label="by itself")
+    axes.axvline(summaries[-2].median or 0, color=figures.GREY, lw=0.8, ls="--")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+
+
+def shrinkage(case: CaseRecord) -> str | None:
+    groups = pooled_groups(case)
+    if not groups or not case.pooling:
+        return None
+    return figures.render([[partial(_shrinkage, case.pooling.variable, groups)]], min(1 + 0.19 * len(groups), 12), 0.18)
+
+
+def _survival(curve: Survival, axes: Any) -> None:
+    axes.fill_between(curve.times, curve.lower, curve.upper, color=figures.PALE, lw=0, label="95% interval")
+    axes.plot(curve.times, curve.median, color=figures.BLUE, label="Weibull")
+    axes.step(*np.transpose([[0, 1], *curve.steps]), where="post", color=figures.ORANGE, lw=1, label="Kaplan-Meier")
+    axes.set(xlim=(0, curve.times[-1]), ylim=(0, 1.02), xlabel="time", ylabel="survival")
+    axes.legend(loc="upper right")
+
+
+def survival(case: CaseRecord) -> str | None:
+    return figures.render([[partial(_survival, case.survival)]], 3.2, 0.1) if case.survival else None

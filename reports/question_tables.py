@@ -1,8 +1,8 @@
-"""Contrasts and plans, as rows of text."""
+"""Contrasts, plans and pooled groups, as rows of text."""
 
 from collections.abc import Sequence
 
-from conjcheck.reports.tables import Table
+from conjcheck.reports.tables import MOST_PARAMETERS, Table
 from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary
 from conjcheck.validation.wording import chance, interval, number
 
@@ -56,3 +56,22 @@ def plan(case: CaseRecord) -> Table | None:
     ]
     observed = {"trials": "Successes", "observations": "Mean"}.get(design.unit, "Events")
     return Table("Chance of success", ["n", f"{observed} needed" if is_one_arm else "Control n", *columns], rows)
+
+
+def pooled_groups(case: CaseRecord) -> list[tuple[str, float | None, Summary]]:
+    """Each group's own estimate and its posterior; then the mean of all, and a new group."""
+    if case.pooling is None or case.exact is None:
+        return []
+    variable, found = case.pooling.variable, case.exact.parameters
+    rows = [(label, own, f"{variable}[{label}]") for label, own in case.pooling.own.items()]
+    rows += [(f"mean ({case.pooling.overall})", None, case.pooling.overall), ("a new group", None, f"{variable}_new")]
+    return [(label, own, found[name]) for label, own, name in rows if name in found]
+
+
+def shrinkage(case: CaseRecord) -> Table | None:
+    if not (groups := pooled_groups(case)):
+        return None
+    rows = [[label, number(own, digits=3), _median(summary)] for label, own, summary in groups]
+    if len(rows) > MOST_PARAMETERS + 2:
+        rows[MOST_PARAMETERS:-2] = [[f"{len(rows) - MOST_PARAMETERS - 2:,} more in results.json", "", ""]]
+    return Table("Shrinkage", ["Group", "By itself", "Pooled: median (95% interval)"], rows)

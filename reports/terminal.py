@@ -38,7 +38,7 @@ def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
     ):
         _say(console, line)
     print_table(console, tables.comparison(case), slice(8))
-    print_table(console, question_tables.plan(case))
+    print_table(console, question_tables.plan(case) or question_tables.shrinkage(case))
     for remark in tables.remarks(case):
         _say(console, remark)
     for finding in case.prior_check.findings if case.prior_check else ():

@@ -21,6 +21,8 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_examples(cli, page):
+    if "--formula '" in page.read_text():
+        pytest.importorskip("bambi")
     shutil.copytree(ROOT / "examples", "examples")
     namespace = {"__name__": __name__}
     for language, code in blocks(page):
@@ -30,7 +32,7 @@ def test_examples(cli, page):
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line)
             assert program == "conjcheck"
-            cli(*arguments, *(["--jobs", 1] if arguments[0] != "report" else []))
+            cli(*arguments, *(["--jobs", 1] if arguments[0] not in ("report", "plan") else []))
     if page.name == "README.md":
         (fit,) = namespace["result"].cases
         assert fit["verdict"] == "disagree" and fit["mcmc"]["divergences"] == 0

@@ -13,6 +13,7 @@ LIMITS = {
     "distinct data values for MCMC": 5_000_000,  # distinct rows × parameters
     "sample sizes in a plan": 1000,
     "size of a planned study": 1_000_000_000,
+    "survival times": 50,
     "simulations": 100_000,
     "rows in a simulation": 100_000,
 }

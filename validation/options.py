@@ -73,10 +73,11 @@ class Roles:
     x: Sequence[str] = option("A regression input. Repeat for more.", "COLUMN", default=())
     trials: str | None = option("Binomial trials.", "COLUMN")
     exposure: str | None = option("Poisson exposure.", "COLUMN")
+    se: str | None = option("The standard error of y, for a meta-analysis.", "COLUMN")
     event: str | None = option("1 for an observed lifetime, 0 for a censored one.", "COLUMN")
     count: str | None = option("How many times each row occurred.", "COLUMN")
     sd: str | None = option("For normal data in summary: the sample sd, with y the mean and count the n.", "COLUMN")
-    by: str | None = option("Make a case for each group.", "COLUMN")
+    by: str | None = option("Make a case for each group; or name the groups that a model pools.", "COLUMN")
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,14 @@ class Asking:
     sizes: Sequence[int] | None = option("Also run MCMC on the first N rows.", "N,N,...", commas=True)
     versus: str | int | None = option("With by: compare each other group with this one.", "GROUP")
     parameter: str | None = option("The parameter that versus compares, if not the first.", "NAME")
+
+
+@dataclass(frozen=True)
+class Modelling:
+    formula: str | None = option("In place of a model: a regression such as 'weight ~ group + (1|plot)'.", "TEXT")
+    family: str | None = option("gaussian (the default), bernoulli, poisson and others.", "NAME")
+    link: str | None = option("The link, if not the family's usual one.", "NAME")
+    times: Sequence[float] | None = option("For weibull: when to give survival probabilities.", "A,B,...", commas=True)
 
 
 @dataclass(frozen=True)

@@ -32,5 +32,5 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
     hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-    listed = ", ".join(list(by_folded.values())[:30]) or "none"
+    listed = ", ".join(list(by_folded.values())[:40]) or "none"
     return InputError(f"unknown {kind} {name!r}.{hint} Choices: {listed}")

@@ -79,7 +79,7 @@ def scale_priors(case: ModelCase) -> PriorCheck:
     solution = case.reference
     names = [name for name in solution.hyperpriors if name not in case.unscalable]
     variables = sorted(solution.variables, key=lambda variable: (variable.name not in names, len(variable.entries)))
-    entries = (e for v in variables if v.name not in case.unscalable or not v.labels for e in v.entries)
+    entries = case.shown({e: v for v in variables if v.name not in case.unscalable or not v.labels for e in v.entries})
     own = {
         e: _place(solution.marginals[e])
         for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)

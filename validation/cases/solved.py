@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.reference import Part, Reference
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.results.records import CaseRecord
 
@@ -19,9 +20,20 @@ _LONGEST_JUDGED = 100
 type Say = Callable[[str], None]
 
 
-def _judged_variables(solution: Solution) -> list[Variable]:
-    known = [v for v in solution.variables if any(entry in solution.marginals for entry in v.entries)]
-    return [v for v in known if v.name in solution.free_names or len(v.entries) <= _LONGEST_JUDGED]
+class Draft(NamedTuple):
+    """A PyMC model before it is solved, with what is known of it. The fields are those of `ModelCase`."""
+
+    model: Any
+    about: Mapping[str, Any]
+    hidden: Collection[str] = ()
+    optional: Collection[str] = ()
+    unscalable: Collection[str] = ()
+    notes: Sequence[str] = ()
+    table_notes: Sequence[str] = ()
+    # Further parts of the record, which need the solution.
+    more: Callable[[Solution], Mapping[str, Any]] = lambda solution: {}
+    # What to try if it cannot be solved.
+    nearest: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,10 @@ class ModelCase(Case):
     about: Mapping[str, Any] = field(default_factory=dict)
     # Free variables whose priors are not varied for advice.
     unscalable: Collection[str] = ()
+    # Variables that only serve the sampler; and free ones, such as predictions, that others' draws may lack.
+    hidden: Collection[str] = ()
+    optional: Collection[str] = ()
+    question: Question | None = None
     say: Say = field(default=lambda line: None, repr=False)
 
     @property
@@ -43,17 +59,34 @@ class ModelCase(Case):
             raise self.solution
         return self.solution
 
+    def _shown_variables(self) -> list[Variable]:
+        first = self.about.get("reported", [])
+        shown = [variable for variable in self.reference.variables if variable.name not in self.hidden]
+        return sorted(shown, key=lambda variable: first.index(variable.name) if variable.name in first else len(first))
+
+    def shown[T](self, by_entry: Mapping[str, T]) -> dict[str, T]:
+        """Without the hidden variables, and with the reported ones first."""
+        variables, first = self._shown_variables(), self.about.get("reported", [])
+        kept = {entry for variable in variables for entry in variable.entries}
+        leading = [entry for variable in variables if variable.name in first for entry in variable.entries]
+        return {entry: by_entry[entry] for entry in (*leading, *by_entry) if entry in kept and entry in by_entry}
+
+    def _judged_variables(self) -> list[Variable]:
+        solution = self.reference
+        known = [v for v in self._shown_variables() if any(entry in solution.marginals for entry in v.entries)]
+        return [v for v in known if v.name in solution.free_names or self.hidden or len(v.entries) <= _LONGEST_JUDGED]
+
     @cached_property
     def judged(self) -> Reference:
-        variables = _judged_variables(self.reference)
+        variables = self._judged_variables()
         return Part(self.reference, [v for v in variables if self.draws is None or v.name in self.draws.values])
 
     def with_draws(self, read: Callable[[Sequence[Variable], Collection[str]], Drawn]) -> "ModelCase":
         """`read` is given the variables to judge, and the names of those that the draws may lack."""
         if isinstance(self.solution, Unsolvable):
             return self
-        variables = _judged_variables(self.solution)
-        return replace(self, draws=read(variables, {v.name for v in variables} - set(self.solution.free_names)))
+        variables, needed = self._judged_variables(), set(self.solution.free_names) - set(self.optional)
+        return replace(self, draws=read(variables, {variable.name for variable in variables} - needed))
 
     def _identity(self) -> list[Any]:
         return [self.about.get("statement"), self.about.get("data_sha256")]

@@ -18,10 +18,11 @@ from conjcheck.analytic.conjugate import (
 from conjcheck.analytic.conjugate.mvnormal import MvNormalMvNormal
 from conjcheck.analytic.conjugate.uniform import ParetoUniform
 from conjcheck.analytic.conjugate.von_mises import VonMisesVonMises
-from conjcheck.analytic.core.errors import unknown
+from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.catalogue import example_data as data
 from conjcheck.validation.catalogue.example_data import SIZES, SIZES_COV, SIZES_MEAN, Data, censored, drawn
+from conjcheck.validation.catalogue.ready import READY
 
 if TYPE_CHECKING:
     from conjcheck.mcmc_models.twins.twin import Twin
@@ -151,6 +152,8 @@ PAIRS = {pair.model.name: pair for pair in (*CORE, *FURTHER)}
 
 
 def find_pair(name: str) -> Pair:
+    if name in READY:
+        raise InputError(f"{name} has no closed form, so only the commands check, exact and prior take it")
     if name not in PAIRS:
-        raise unknown("model", name, PAIRS)
+        raise unknown("model", name, [*READY, *PAIRS])
     return PAIRS[name]

@@ -7,7 +7,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
-from conjcheck.analytic.reference import DensityReference
+from conjcheck.analytic.reference import DensityReference, Part
 from conjcheck.mcmc_models.target import Target
 from conjcheck.validation.checks.differences import EPSILON, LOOSEST, MOST_COORDINATES, is_constant, worst_departure
 from conjcheck.validation.checks.other_parameters import log_stretch, reach
@@ -227,7 +227,9 @@ def against_reference(
     if not isinstance(reference, DensityReference):
         why = "comes from this same density" if reference.source == "model" else "has no density"
         if positions is None and not pairing.other_parameters:
-            positions = pairing.positions(reference.sample(_POINTS, rng))
+            # A position needs every free variable, even those that are not judged.
+            whole = reference.whole if isinstance(reference, Part) else reference
+            positions = pairing.positions(Part(whole, whole.variables).sample(_POINTS, rng))
         return DensityResult([_check("shape", "skipped", detail=f"the exact answer {why}")]), positions
     if not pairing.other_parameters:
         return _in_our_parameters(pairing, reference, rng, positions)

@@ -248,6 +248,24 @@ class Compared(Record):
     probability_greater: Number = None
 
 
+class Pooling(Record):
+    """Groups that share a distribution: their variable, the name of its mean, and each one's estimate by itself."""
+
+    variable: str
+    overall: str
+    own: dict[str, Number]
+
+
+class Survival(Record):
+    """The fitted curve with its 95% band, and the (time, survival) steps of the Kaplan-Meier estimate."""
+
+    times: list[float]
+    lower: list[float]
+    median: list[float]
+    upper: list[float]
+    steps: list[list[float]]
+
+
 class Design(Record):
     question: str
     threshold: float
@@ -301,6 +319,10 @@ class CaseRecord(Record):
     runs: list[Run] = []
     question: Answer | None = None
     contrast: Compared | None = None
+    # The variables that matter most, where the model says which.
+    reported: list[str] = []
+    pooling: Pooling | None = None
+    survival: Survival | None = None
     design: Design | None = None
     plan: list[PlanRow] | None = None
     prior_check: PriorCheck | None = None

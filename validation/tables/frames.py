@@ -1,5 +1,6 @@
 """A whole table as a DataFrame, for a model that may use any of its columns."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from conjcheck.validation.options import Reading
 from conjcheck.validation.tables.cells import all_numbers, as_labels, lookalikes, marks_in, numbers_in, text_of
 from conjcheck.validation.tables.files import Source, grid_of, named
 from conjcheck.validation.tables.grid import Grid, quoted
+from conjcheck.validation.tables.headers import column_positions
 from conjcheck.validation.tables.table import Table, table_of
 from conjcheck.validation.tables.totals import refuse_unlabelled_totals
 
@@ -41,15 +43,16 @@ def _text(table: Table, name: str) -> tuple[pd.Series, list[str]]:
     return labels, notes
 
 
-def read_frame(source: Source, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
-    """Every column, and notes on the lines that are not data. A row with a missing value stays, with NaN.
+def read_frame(source: Source, reading: Reading, wanted: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:
+    """Every column or those `wanted`, and notes on the lines that are not data.
 
+    A row with a missing value stays, with NaN.
     A column is numeric if all its cells are, and of integers if all are whole; any other is text. Columns that were
     stored with a type other than text keep it. One without a name is "column 1" and so on, or is dropped if empty.
     """
     with named(source) as title:
-        grid = grid_of(source, reading)
-        positions = _positions(grid)
+        grid = grid_of(source, reading, wanted)
+        positions = column_positions(grid.names, wanted) if wanted else _positions(grid)
         table = table_of(title, grid, positions, (), reading)
         cells = {
             name: column

@@ -8,6 +8,8 @@ from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
 
+_MOST_QUOTED = 8
+
 
 def _prior(keys: dict[str, Any]) -> str:
     return f"the prior {keys_text(keys)}" if keys else "the reference prior"
@@ -23,6 +25,10 @@ def _estimate(summary: Summary) -> str:
     return f"{centre} (95% interval {interval(summary.lower, summary.upper)})"
 
 
+def _median(name: str, summary: Summary) -> str:
+    return f"{name} {number(summary.median, digits=3)} ({interval(summary.lower, summary.upper)})"
+
+
 def _signed(clauses: list[str]) -> str:
     return f"{'; '.join(clauses)} (conjcheck {versions().get('conjcheck', '')})."
 
@@ -30,21 +36,22 @@ def _signed(clauses: list[str]) -> str:
 def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
     left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
     data = (record.amount or plural(record.n, "observation")) + left_out
-    name, first = next(iter(exact.parameters.items()))
+    quoted = [name for name in exact.parameters if name.partition("[")[0] in record.reported or name in record.reported]
     fitted = f"{_model(record)} to {data} under {_prior({} if record.reference_prior else record.prior)}"
     if exact.method:
         # The statement holds the priors, and data that enter by a Potential cannot be counted.
         fitted = f"{_model(record)}{f' to {data}' if record.n else ''} by numerical integration ({exact.method}"
         fitted += f"; error in any marginal CDF at most {rounded_up(exact.error or 0):.2g})"
+    if quoted:
+        medians = ", ".join(_median(name, exact.parameters[name]) for name in quoted[:_MOST_QUOTED])
+        return [f"We fitted {fitted}", f"the posterior medians (95% intervals) were {medians}"]
+    name, first = next(iter(exact.parameters.items()))
     return [f"We fitted {fitted}, giving for {name} a posterior {_estimate(first)}"]
 
 
 def _compared(record: CaseRecord, exact: Exact, compared: Compared) -> list[str]:
     arms = " and ".join(f"{arm.group} ({arm.amount}, under {_prior(arm.prior)})" for arm in compared.arms)
-    sizes = [
-        f"{name.replace('_', ' ')} {number(each.median, digits=3)} ({interval(each.lower, each.upper)})"
-        for name, each in exact.parameters.items()
-    ]
+    sizes = [_median(name.replace("_", " "), each) for name, each in exact.parameters.items()]
     return [
         f"We fitted {_model(record)} separately to {arms}",
         f"the posterior probability that {compared.parameter} is greater in {compared.arms[0].group} was "

@@ -75,15 +75,17 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
     with isolated():
         try:
             record.exact = exact_record(case.reference)
+            if isinstance(case, ModelCase):
+                record.exact.parameters = case.shown(record.exact.parameters)
             if isinstance(case, ContrastCase) and record.contrast:
                 record.contrast.probability_greater = case.reference.probability_greater
-            if isinstance(case, TableCase | ContrastCase) and case.question:
+            if isinstance(case, TableCase | ContrastCase | ModelCase) and case.question:
                 record.question = case.question.answer(case.reference)
             if settings.task == "check":
                 _judge(record, case, settings, pairing)
             else:
                 record.reason = "The exact posterior was computed; no MCMC was run."
-            record.plots = record.plots or plots(case.reference, case.generator(settings.seed, "plots"))
+            record.plots = record.plots or plots(case.judged, case.generator(settings.seed, "plots"))
             if isinstance(case, TableCase) and case.sequential:
                 record.sequential = learning_path(case, case.generator(settings.seed, "sequential"))
         except Exception as error:

@@ -12,16 +12,14 @@ from conjcheck.analytic.solver.solution import Solution
 from conjcheck.analytic.solver.solve import solve
 from conjcheck.mcmc_models.compile.tape.nodes import Untraceable
 from conjcheck.mcmc_models.compile.traced import TracedModel
+from conjcheck.mcmc_models.from_bambi import converted, is_bambi
 
 _TIGHTEST, _LOOSEST = 1e-8, 0.05
 
 
 def pymc_model(model: Any) -> pm.Model:
     """A PyMC model itself, or the one that a Bambi model builds."""
-    if not isinstance(model, pm.Model) and hasattr(model, "build") and hasattr(model, "backend"):
-        if model.backend is None:
-            model.build()
-        model = model.backend.model
+    model = converted(model).model if is_bambi(model) else model
     if not isinstance(model, pm.Model):
         raise InputError(f"a PyMC or Bambi model is needed, not {type(model).__name__}")
     return model

@@ -1,0 +1,105 @@
+"""Ready models against quadrature written for each."""
+
+import json
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+
+import conjcheck as cc
+
+SCHOOLS = "school,effect,se\nA,28,15\nB,8,10\nC,-3,16\nD,7,11\nE,-1,9\nF,1,11\nG,18,10\nH,12,18\n"
+META = ("-", "--model", "meta-analysis", "--y", "effect", "--se", "se", "--by", "school")
+# Freireich and others' (1963) remissions under 6-MP.
+WEEKS = np.array([6, 6, 6, 7, 10, 13, 16, 22, 23, 6, 9, 10, 11, 17, 19, 20, 25, 32, 32, 34, 35])
+RELAPSED = np.arange(21) < 9
+
+
+def on_a_grid(log_likelihood, first, second):
+    """Two parameters under lognormal priors, each given as (mu, sigma): their values, weights and evidence."""
+    z = np.linspace(-7, 7, 561)
+    a, b = np.meshgrid(*(np.exp(mu + sigma * z) for mu, sigma in (first, second)), indexing="ij")
+    with np.errstate(all="ignore"):
+        weights = np.exp(log_likelihood(a[..., None], b[..., None]).sum(axis=-1))
+    weights = np.nan_to_num(weights) * np.outer(*[stats.norm.pdf(z) * (z[1] - z[0])] * 2)
+    return a, b, weights / weights.sum(), np.log(weights.sum())
+
+
+def test_a_meta_analysis_from_table_to_report(cli, tmp_path):
+    prior = ("--prior", 'mu="Normal(0, 5)", tau="Cauchy(0, 5)"', "--question", "mu > 0")
+    output = cli("check", *META, *prior, "--out", "out", stdin=SCHOOLS).stdout
+    (case,) = cc.load("out").cases
+    y, se = np.array([row.split(",")[1:] for row in SCHOOLS.split()[1:]], dtype=float).T
+    tau = stats.halfcauchy.ppf((np.arange(20_000) + 0.5) / 20_000, scale=5)[:, None]
+    precisions = 1 / (se**2 + tau**2)
+    variance = 1 / (1 / 25 + precisions.sum(axis=1))
+    mean = variance * (precisions @ y)
+    weights = np.sqrt(variance * precisions.prod(axis=1)) * np.exp((mean**2 / variance - precisions @ y**2) / 2)
+    new = case["exact"]["parameters"]["theta_new"]
+    below = stats.norm.cdf(new["upper"], mean, np.sqrt(variance + tau[:, 0] ** 2))
+    above = np.average(stats.norm.sf(0, mean, variance**0.5), weights=weights)
+    assert (np.average(below, weights=weights), case["question"]["probability"]) == approx((0.975, above), abs=1e-4)
+    assert case["verdict"] == "agree" and case["prior"]["tau"] == "HalfCauchy(scale=5)"
+    names = ["mu", "tau", "theta_new", *(f"theta[{school}]" for school in "ABCDEFGH")]
+    assert list(case["exact"]["parameters"]) == list(case["mcmc"]["parameters"]) == names
+    assert f"{above:.3f}" in output and f"{above:.3f}" in case["methods"] and "8 studies" in case["methods"]
+    assert "a new group" in output and "Shrinkage" in (tmp_path / "out/report.html").read_text()
+
+
+def test_rat_tumours(shared):
+    known = json.loads((shared / "solved_models.json").read_text())["models"]["rat_tumours"]
+    priors = {"mu": "Uniform(0, 1)", "kappa": "Exponential(0.05)"}
+    solution = cc.solve("hierarchical-binomial", y=known["data"]["y"], trials=known["data"]["n"], priors=priors)
+    assert solution.log_evidence() == approx(known["log_evidence"], abs=1e-4)
+    for ours, theirs in (("mu", "phi"), ("p_new", "phi"), ("kappa", "kappa"), ("p[71]", "p[70]")):
+        assert solution.marginal(ours).mean() == approx(known["posterior"][theirs]["mean"], rel=1e-4)
+
+
+def test_pooled_rates_add_up_each_groups_rows():
+    y, exposure = np.array([5, 1, 14, 3, 19]), np.array([94, 16, 126, 5, 31])
+    mu, shape, weights, evidence = on_a_grid(
+        lambda mu, shape: stats.nbinom.logpmf(y, shape, shape / (shape + mu * exposure)), (-1, 1), (0.5, 0.7)
+    )
+    table = {"y": [2, *y[1:], 3, 9], "exposure": [90, *exposure[1:], 4, 1], "by": [*"abcde", "a", None]}
+    solution = cc.solve("hierarchical-poisson", **table, priors="mu ~ LogNormal(-1, 1), shape=LogNormal(0.5, 0.7)")
+    new = solution.marginal("rate_new")
+    assert solution.log_evidence() == approx(evidence, abs=1e-4)
+    assert solution.marginal("rate[a]").mean() == approx((weights * (shape + 5) / (shape / mu + 94)).sum(), rel=1e-4)
+    assert new.cdf(0.5) == approx((weights * stats.gamma.cdf(0.5, shape, scale=mu / shape)).sum(), abs=1e-4)
+
+
+def test_censored_weibull(tmp_path):
+    def log_likelihood(shape, scale):
+        lifetime = stats.weibull_min(shape, scale=scale)
+        return np.where(RELAPSED, lifetime.logpdf(WEEKS), lifetime.logsf(WEEKS))
+
+    shape, scale, weights, evidence = on_a_grid(log_likelihood, (0, 0.5), (3, 1))
+    priors = {"shape": "LogNormal(0, 0.5)", "scale": "LogNormal(3, 1)"}
+    result = cc.check_prior("weibull", y=WEEKS, event=RELAPSED, priors=priors, times=[12, 24])
+    (case,), means = result.cases, result.summary()["mean"]
+    assert case["exact"]["log_evidence"] == approx(evidence, abs=1e-4)
+    assert means["survival[12]"] == approx((weights * np.exp(-((12 / scale) ** shape))).sum(), abs=1e-4)
+    assert means["median"] == approx((weights * scale * np.log(2) ** (1 / shape)).sum(), rel=1e-3)
+    # The published Kaplan-Meier estimate after the last relapse.
+    assert case["survival"]["steps"][-1][1] == approx(0.448, abs=5e-4)
+    assert "21 lifetimes with 9 events" in case["methods"] and "survival[24]" in case["methods"]
+    assert "fitted survival curve" in result.save(tmp_path).read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "table", "message"),
+    [
+        (("--prior", 'sigma="HalfNormal(1)"'), SCHOOLS, "unknown parameter 'sigma'. Choices: mu, tau"),
+        (("--prior", 'tau="Normal(1, 1)"'), SCHOOLS, "the prior of tau: Normal(mu=1, sigma=1) reaches outside"),
+        (("--prior", "Normal(0, 1)"), SCHOOLS, "each parameter a distribution"),
+        (("--prior", "mu=Flat()", "--prior", "mu=Flat()"), SCHOOLS, "two priors"),
+        (("--trials", "se"), SCHOOLS, "takes no trials"),
+        (("--versus", "A"), SCHOOLS, "theta[b] - theta[a]"),
+        ((), SCHOOLS.replace("16", "0"), "line 4), column 'se'"),
+        ((), SCHOOLS.replace("B", "A"), "'A' has 2 rows"),
+        ((), "school,effect,se\nA,28,15\n", "two groups or more"),
+    ],
+)
+def test_refusals(cli, flags, table, message):
+    assert message in cli("exact", *META, *flags, stdin=table, status=2).output

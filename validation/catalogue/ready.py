@@ -1,0 +1,79 @@
+"""Ready models, which have no closed form and are solved like anyone's."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import BINARY, COUNT, POSITIVE, POSITIVE_COUNT, REAL, Domain
+from conjcheck.analytic.core.rows import Rows
+from conjcheck.analytic.core.variables import Support
+
+
+class Ready(NamedTuple):
+    """Its function, in mcmc_models.ready, has its name with underscores."""
+
+    name: str
+    statement: str
+    roles: Mapping[str, Domain]
+    # The parameters that take a prior; and weak priors for them, on the scale of the data.
+    supports: Mapping[str, Support]
+    defaults: Callable[[Rows], tuple[str, str]]
+    # What a methods sentence quotes.
+    reported: tuple[str, ...]
+    # The variable that has an entry for each group. A new group's has _new added.
+    pooled: str | None = None
+    hidden: tuple[str, ...] = ()
+    wide_role: None = None
+
+
+def _for_effects(rows: Rows) -> tuple[str, str]:
+    spread = max(rows.y.std(), np.median(rows["se"]))
+    return f"Normal(0, {10 * max(np.abs(rows.y).max(), spread):.1g})", f"HalfNormal({2 * spread:.1g})"
+
+
+def _about(size: float) -> str:
+    return f"LogNormal({np.log(size):.0f}, 3)"
+
+
+READY = {
+    model.name: model
+    for model in (
+        Ready(
+            "meta-analysis",
+            "y ~ Normal(theta, se); theta ~ Normal(mu, tau)",
+            {"y": REAL, "se": POSITIVE},
+            {"mu": Support.REAL, "tau": Support.POSITIVE},
+            _for_effects,
+            ("mu", "tau", "theta_new"),
+            "theta",
+            ("z", "z_new"),
+        ),
+        Ready(
+            "hierarchical-binomial",
+            "y ~ Binomial(trials, p); p ~ Beta(mu × kappa, (1 − mu) × kappa)",
+            {"y": COUNT, "trials": POSITIVE_COUNT},
+            {"mu": Support.UNIT, "kappa": Support.POSITIVE},
+            lambda rows: ("Beta(1, 1)", "Gamma(2, 0.02)"),
+            ("mu", "kappa", "p_new"),
+            "p",
+        ),
+        Ready(
+            "hierarchical-poisson",
+            "y ~ Poisson(rate × exposure); rate ~ Gamma(shape, shape / mu)",
+            {"y": COUNT, "exposure": POSITIVE},
+            {"mu": Support.POSITIVE, "shape": Support.POSITIVE},
+            lambda rows: (_about((rows.y.sum() + 0.5) / rows["exposure"].sum()), "Gamma(2, 0.1)"),
+            ("mu", "shape", "rate_new"),
+            "rate",
+        ),
+        Ready(
+            "weibull",
+            "y ~ Weibull(shape, scale), censored where event is 0",
+            {"y": POSITIVE, "event": BINARY},
+            {"shape": Support.POSITIVE, "scale": Support.POSITIVE},
+            lambda rows: ("LogNormal(0, 1)", _about(rows.total(rows.y) / max(rows.total(rows["event"]), 1))),
+            ("median", "shape", "survival"),
+        ),
+    )
+}

@@ -1,0 +1,73 @@
+"""From a formula, or a Bambi model, to the draft of a case."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.mcmc_models.from_bambi import CENTRED, converted
+from conjcheck.validation.cases.case import digest_of
+from conjcheck.validation.cases.solved import Draft
+from conjcheck.validation.inputs.formulas import stated_formula
+from conjcheck.validation.inputs.spelled import Spelled
+from conjcheck.validation.options import Reading
+
+_OPTIONS = ("family", "link", "priors", "event", "versus")
+
+
+def _shown(value: Any) -> Any:
+    """To five digits, and once where all are equal."""
+    if np.asarray(value).dtype.kind not in "iuf":
+        return str(value)
+    values = [float(f"{each:.5g}") for each in np.ravel(value)]
+    return values[0] if len(set(values)) == 1 else values
+
+
+def _nearest(spec: Any) -> str:
+    if spec.family.name == "gaussian":
+        return "Any number of coefficients can be solved if their priors are normal, beside up to three varying terms"
+    if any(each.group_specific_terms for each in spec.conditional_parameters.values()):
+        return "Outside the gaussian family, keep to one varying intercept and two coefficients, or drop varying terms"
+    return "Outside the gaussian family, keep to about eight coefficients, or loosen the tolerance"
+
+
+def bambi_draft(spec: Any) -> Draft:
+    model, priors, hidden, coefficients = converted(spec)
+    laws = {
+        name: str(Spelled(family, {key: _shown(value) for key, value in arguments.items()}))
+        for name, (family, arguments) in priors.items()
+    }
+    family, formulas = spec.family, [spec.formula.main, *spec.formula.additionals]
+    link = family.link[family.likelihood.parent].name
+    terms = [term for each in spec.conditional_parameters.values() for term in each.common_terms.values()]
+    data = {"response": spec.response_term.data} | {term.name: term.data for term in terms}
+    for component in spec.conditional_parameters.values():
+        data |= {name: term.data for name, term in component.offset_terms.items()}
+        data |= {name: np.c_[term.group_index, term.predictor] for name, term in component.group_specific_terms.items()}
+    about = {
+        "model": f"{family.name} regression",
+        "statement": "; ".join(
+            [f"{', '.join(formulas)}, {link} link", *(f"{name} ~ {law}" for name, law in laws.items())]
+        ),
+        "prior": laws,
+        "n": len(spec.response_term.data),
+        "data_sha256": digest_of({name: np.asarray(values, dtype=float) for name, values in data.items()}, None),
+        "reported": coefficients or ["Intercept"],
+    }
+    centred = [name for name in laws if name.endswith(CENTRED)]
+    notes = [
+        f"{name} is the intercept at the predictors' means, which is where Bambi puts its prior." for name in centred
+    ]
+    return Draft(model, about, hidden=hidden, unscalable=hidden - set(centred), notes=notes, nearest=_nearest(spec))
+
+
+def formula_draft(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> Draft:
+    for key in options.keys() - set(_OPTIONS):
+        raise InputError(f"{key} does not go with a formula, which names its own columns")
+    stated = stated_formula(formula, data, options, reading)
+    draft = bambi_draft(stated.spec)
+    assumed = ", ".join(name for name in draft.about["prior"] if name.removesuffix(CENTRED) not in stated.chosen)
+    notes = [f"No prior was given for {assumed}: Bambi's default is used, scaled by the data."] * bool(assumed)
+    about = {**draft.about, "left_out": stated.left_out}
+    return draft._replace(about=about, notes=[*notes, *draft.notes], table_notes=stated.table_notes)
