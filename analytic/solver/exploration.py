@@ -5,9 +5,10 @@ import numpy as np
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.collapsed import Collapsed
 from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.modes import Modes, find_modes, follow_modes
+from conjcheck.analytic.solver.modes import find_modes, follow_modes
 from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.patches import Patches
+from conjcheck.analytic.solver.peaks import Modes
 from conjcheck.analytic.solver.scattered import Proposal, Scattered
 from conjcheck.analytic.solver.states import ranges, states
 from conjcheck.analytic.solver.structure import named

@@ -18,8 +18,8 @@ from conjcheck.analytic.solver.tables import tabulate
 
 _CENTRAL = np.array([-1.0, 0.0, 1.0])
 _MOST_ATOMS = 100_000
-# Entries times nodes, for one Deterministic in one pass: about two minutes.
-_MOST_EXTRA_WORK = 6e7
+# Entries times nodes, for one Deterministic in one pass: about a minute.
+_MOST_EXTRA_WORK = 4e7
 
 
 def _masses(atoms: Atoms, values: Array) -> Array:
@@ -53,7 +53,8 @@ class Ledger:
             for nodes in (current, previous, self._survey)
         }
         for group in [*self.waiting(True), *self.waiting(False)]:
-            if not group.required and len(self.pending[group]) * (current.size + 2_000) > _MOST_EXTRA_WORK:
+            size = current.size * (current.order / 2 if group.kind == "gridded" else 1) + 2_000
+            if not group.required and len(self.pending[group]) * size > _MOST_EXTRA_WORK:
                 continue
             failed, worst, self._is_doubtful = [], 0.0, True
             for core, error in self._attempts(group, current, previous, margin, safety):
@@ -91,6 +92,8 @@ class Ledger:
     def _continuous(
         self, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float
     ) -> float:
+        if max(now.lost, before.lost) > self._tolerance:
+            return 1.0
         if self._is_doubtful:
             # A few points show a large change far sooner than a table does.
             at = now.extent.centre + now.extent.scale * np.array([-1.9, -1.2, -0.6, -0.1, 0.4, 0.9, 1.6])

@@ -76,7 +76,7 @@ class Lines:
         self._levels, self.line = levels, np.cumsum(np.isnan(log_weights))
         density = np.exp(_refined(log_weights, levels + 1, logs=True))
         mass = (density[:-2:2] + 4 * density[1::2] + density[2::2]) / 6
-        self.kept = np.flatnonzero(mass > 1e-30)
+        self.kept = np.flatnonzero(mass > 1e-19)
         mass, self.owner = mass[self.kept], self.kept >> levels
         self._ends = density[2 * self.kept] / mass, density[2 * self.kept + 2] / mass
         # The plain sum along a line is far more exact than any interpolation.

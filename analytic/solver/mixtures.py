@@ -141,7 +141,7 @@ class Mixture(ABC):
 
 class Normals(Mixture):
     def _direct(self, which: Array) -> Tails:
-        weights = self.nodes.thinned if isinstance(self.nodes, Lattice) else self.nodes.weights
+        weights = self.nodes.thinned(self.nodes.floor / 20) if isinstance(self.nodes, Lattice) else self.nodes.weights
         which = which & (weights > 0)
         weights, centres = weights[which], self._centres[which]
         inverse, middle = 1 / np.maximum(self._spreads[which], 1e-300), self.extent.centre
@@ -222,7 +222,15 @@ class Gridded(Mixture):
         return values, values
 
     def _direct(self, which: Array) -> Tails:
-        log_weights = self._log_weights[which] + self.nodes.log_weights[which, None]
+        # Each node costs a whole grid, so of many nodes the light ones are pooled. The error shows between passes.
+        nodes = self.nodes
+        weights = (
+            nodes.thinned(self._tolerance / 500) if nodes.size > 1_500 and isinstance(nodes, Lattice) else nodes.weights
+        )
+        which = which & (weights > 0)
+        if not which.any():
+            return lambda at: np.zeros((2, at.size))
+        log_weights = self._log_weights[which] + np.log(weights[which, None])
         lines = Lines(
             end_to_end(np.where(np.isfinite(self._values[which]), log_weights, np.nan)), 1 if which.sum() > 50 else 2
         )

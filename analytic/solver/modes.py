@@ -1,129 +1,17 @@
 """The search for every mode that matters. It is a search, not a proof."""
 
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.peaks import Modes, around, calibrated, climb, distinct, together
 from conjcheck.analytic.solver.structure import named
 
-_STRIDES = np.array([0.02, 0.12, 0.5, 1, 2, 5, 20])
-_STENCIL_STEP = 0.5
 _NEGLIGIBLE = 22.0
 _MOST_MODES = 48
-
-
-class Modes(NamedTuple):
-    """Each has a point (mode, coordinate), a frame whose columns are about one sd long, and a log density."""
-
-    points: Array
-    frames: Array
-    heights: Array
-
-    @property
-    def log_masses(self) -> Array:
-        return self.heights + np.linalg.slogdet(self.frames)[1]
-
-    def some(self, which: Array) -> "Modes":
-        return Modes(*(part[which] for part in self))
-
-
-def _together(*groups: Modes) -> Modes:
-    return Modes(*map(np.concatenate, zip(*groups, strict=True)))
-
-
-def _around(density: Collapsed, points: Array, moves: Array) -> Array:
-    """The log density at each point plus each of its moves (point, move, coordinate)."""
-    trials = np.repeat(points[:, None], moves.shape[1], axis=1)
-    trials[..., : moves.shape[2]] += moves
-    found = density(trials.reshape(-1, points.shape[1]).T).reshape(moves.shape[:2])
-    return np.where(np.isnan(found), -np.inf, found)
-
-
-def _climb(density: Collapsed, points: Array, frames: Array) -> Modes:
-    """Newton's method from all the starts at once, with differences over about half an sd, which no kink upsets."""
-    d, heights = density.dimensions, density(points.T)
-    points, frames, heights = (part[np.isfinite(heights)] for part in (points, frames, heights))
-    first, second = np.triu_indices(d, 1)
-    half = np.vstack([np.eye(d), np.eye(d)[first] + np.eye(d)[second]]) * _STENCIL_STEP
-    stencil, sound = np.vstack([half, -half]), frames.copy()
-    idle, open_ = np.zeros(len(points), dtype=int), np.arange(len(points) if d else 0)
-    for attempt in range(150):
-        if not open_.size:
-            break
-        frame, height = frames[open_], heights[open_]
-        moves = stencil @ frame.transpose(0, 2, 1)
-        found = _around(density, points[open_], moves)
-        clear = np.isfinite(found).all(axis=1) & (np.abs(found).max(axis=1) < 1e150)
-        up, down = np.split(np.where(clear[:, None], found - height[:, None], 0), 2, axis=1)
-        bends = -(up + down) / _STENCIL_STEP**2
-        curvature = bends[:, :d, None] * np.eye(d)
-        curvature[:, first, second] = curvature[:, second, first] = (
-            bends[:, d:] - bends[:, first] - bends[:, second]
-        ) / 2
-        values, vectors = np.linalg.eigh(curvature)
-        # Far from a mode the density is large, and differences must be too, to stand out from its rounding.
-        target = np.maximum(1, 1e-7 * np.abs(height))[:, None]
-        values = np.maximum(np.abs(values), target / 16)
-        slope = np.einsum("ri,rij->rj", (up - down)[:, :d] / (2 * _STENCIL_STEP), vectors)
-        steps = _STRIDES[:, None] * np.einsum("rij,rj->ri", frame @ vectors, slope / values)[:, None]
-        moves, found = np.hstack([moves, steps]), np.hstack([found, _around(density, points[open_], steps)])
-        best = found.argmax(axis=1)
-        gain = found[np.arange(best.size), best] - height
-        points[open_, :d] += np.where(gain[:, None] > 0, moves[np.arange(best.size), best], 0)
-        heights[open_] += np.maximum(gain, 0)
-        change = np.clip(np.sqrt(target / values), 0.02, 4)
-        frames[open_] = np.where(clear[:, None, None], frame @ vectors * change[:, None], frame / 3)
-        sound[open_[clear]] = frames[open_[clear]]
-        idle[open_] = np.where(gain > 2e-3, 0, idle[open_] + 1)
-        steady = clear & (np.abs(np.log(change)) < 0.5).all(axis=1)
-        hopeless = (attempt > 25) & (heights[open_] + (150 - attempt) * gain < heights.max() - 100)
-        open_ = open_[(idle[open_] < np.where(steady, 1, 8)) & ~hopeless]
-    return Modes(points, sound, density(points.T))
-
-
-def _calibrated(density: Collapsed, modes: Modes) -> Modes:
-    """With triangular frames, each column half as long as the way to where the log density has fallen by 2."""
-    d = density.dimensions
-    if not d or not len(modes.points):
-        return modes
-    frames = np.linalg.qr(modes.frames.transpose(0, 2, 1), mode="r").transpose(0, 2, 1)
-    frames = frames * np.where(np.diagonal(frames, axis1=1, axis2=2) < 0, -1, 1)[:, None]
-    directions = np.hstack([frames.transpose(0, 2, 1), -frames.transpose(0, 2, 1)])
-    log_reach = np.full(directions.shape[:2], np.log(2))
-    for step in 4 / 2.0 ** np.arange(7):
-        falls = modes.heights[:, None] - _around(density, modes.points, directions * np.exp(log_reach)[..., None])
-        log_reach += np.where(falls < 2, step, -step)
-    # A frame that already fits its peak stays near it, even where that peak stands on a broad shoulder.
-    bends = (modes.heights[:, None] - _around(density, modes.points, directions)).reshape(-1, 2, d).sum(axis=1)
-    log_reach = np.where(np.tile((bends > 0.3) & (bends < 4), 2), np.minimum(log_reach, np.log(8)), log_reach)
-    sides = np.sort(np.exp(log_reach).reshape(-1, 2, d), axis=1)
-    scale = np.sqrt(np.maximum(sides[:, 0], sides[:, 1] / 6) * sides[:, 1]) / 2
-    return modes._replace(frames=frames * scale[:, None])
-
-
-def _distinct(modes: Modes, d: int) -> Modes:
-    """The highest of each cluster, by state."""
-    modes = modes.some(np.flatnonzero(np.isfinite(modes.log_masses)))
-    state = (
-        np.unique(modes.points[:, d:], axis=0, return_inverse=True)[1]
-        if modes.points[:, d:].size
-        else 0 * modes.heights
-    )
-    left, kept = np.lexsort((-modes.heights, state)), []
-    while left.size:
-        leads = np.r_[True, np.diff(state[left]) != 0]
-        leader = left[leads][np.cumsum(leads) - 1]
-        gaps = (modes.points[left, :d] - modes.points[leader, :d])[..., None]
-        seen, sees = (np.linalg.norm(np.linalg.solve(modes.frames[each], gaps), axis=(1, 2)) for each in (leader, left))
-        kept.append(left[leads])
-        widths = np.linalg.slogdet(modes.frames[leader])[1] - np.linalg.slogdet(modes.frames[left])[1]
-        left = left[(seen > 2.5) | ((sees > 4) & (seen > 0.5)) | (widths < -2.5 * max(d, 1))]
-    found = modes.some(np.concatenate([np.zeros(0, dtype=int), *kept]))
-    return found.some(np.argsort(-found.log_masses))
 
 
 class _Starts:
@@ -169,7 +57,7 @@ class _Starts:
                 scans.append(
                     (
                         values,
-                        _around(density, point[None], ((values - point[j])[:, None] * np.eye(len(frame))[j])[None])[0],
+                        around(density, point[None], ((values - point[j])[:, None] * np.eye(len(frame))[j])[None])[0],
                     )
                 )
             for values, heights in scans:
@@ -220,7 +108,7 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
     def climbed(points: Array, *others: tuple[Array, Array]) -> Modes:
         points = np.hstack([points, states[rng.integers(len(states), size=len(points))]])
         groups = [(points, np.tile(starts.frame, (len(points), 1, 1))), *others]
-        return _climb(density, *map(np.concatenate, zip(*groups, strict=True)))
+        return climb(density, *map(np.concatenate, zip(*groups, strict=True)))
 
     found = climbed(np.vstack([starts.base, starts.from_priors(count)]))
     for spread in (1, 3, 10, 100):
@@ -229,7 +117,7 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
     if not len(found.points):
         return found
     density.settle(found.points[np.nanargmax(found.heights)])
-    found = _matter(_distinct(_calibrated(density, _distinct(found, d)), d))
+    found = _matter(distinct(calibrated(density, distinct(found, d)), d))
     quiet = 0
     for attempt in range(12):
         if not len(found.points) or quiet >= (1 if len(found.points) <= len(states) else 3):
@@ -237,8 +125,8 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
         if len(found.points) > _MOST_MODES * len(states):
             break
         scanned = starts.scanned(found.some(np.array([attempt % len(found.points)])))
-        fresh = _distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)]), scanned), d)
-        before, found = found, _matter(_distinct(_together(found, _calibrated(density, fresh)), d))
+        fresh = distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)]), scanned), d)
+        before, found = found, _matter(distinct(together(found, calibrated(density, fresh)), d))
         is_same = len(found.points) <= len(before.points) and not (found.heights > before.heights.max() + 1).any()
         quiet = quiet + 1 if is_same else 0
         if len(found.points) > len(states) and density.work < 1e6:
@@ -251,7 +139,7 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> M
     d, starts = density.dimensions, _Starts(density, rng)
     density.settle(np.r_[starts.base, density.problem.start[density.at[d:]]])
     if not d:
-        return _distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
+        return distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
     found = (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
     _, counts = np.unique(found.points[:, d:], axis=0, return_counts=True)
     if counts.max(initial=0) > _MOST_MODES:
@@ -265,7 +153,7 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> M
 def follow_modes(density: Collapsed, modes: Modes) -> Modes:
     """The modes of a density, from those of one that is much like it."""
     density.settle(modes.points[0])
-    return _calibrated(density, _distinct(_climb(density, modes.points, modes.frames), density.dimensions))
+    return calibrated(density, distinct(climb(density, modes.points, modes.frames), density.dimensions))
 
 
 def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Modes:
@@ -275,7 +163,7 @@ def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.
         points = np.hstack(
             [np.repeat(seeds.points[:, :d], len(states), axis=0), np.tile(states, (len(seeds.points), 1))]
         )
-        return _distinct(_climb(density, points, np.repeat(seeds.frames, len(states), axis=0)), d)
+        return distinct(climb(density, points, np.repeat(seeds.frames, len(states), axis=0)), d)
 
     pilot = _search(density, states, starts, rng)
     if not len(pilot.points):
@@ -284,7 +172,7 @@ def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.
     # The likeliest state gets a search of its own, and the modes that it has are looked for in all.
     thorough = _search(density, found.points[:1, d:], starts, rng)
     if len(thorough.points) > 1 or thorough.heights.max(initial=-np.inf) > found.heights[0] + 1:
-        found = _distinct(_together(found, from_each(thorough, states)), d)
+        found = distinct(together(found, from_each(thorough, states)), d)
     felt = found.log_masses > found.log_masses[0] - _NEGLIGIBLE
     first = np.isin(np.arange(felt.size), np.unique(found.points[:, d:], axis=0, return_index=True)[1])
-    return _together(_calibrated(density, found.some(felt)), found.some(first & ~felt))
+    return together(calibrated(density, found.some(felt)), found.some(first & ~felt))

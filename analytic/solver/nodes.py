@@ -36,14 +36,17 @@ class Nodes(ABC):
         """Some nodes, chosen in proportion to their weights."""
         return np.minimum(np.searchsorted(np.cumsum(self.weights), (np.arange(199) + 0.5) / 199), self.size - 1)
 
+    def thinned(self, least: float) -> Array:
+        """The weights, with those below `least` pooled into fewer nodes."""
+        if least not in self._thinned:
+            light = self.weights < least
+            pooled = least * np.diff(np.floor(np.cumsum(self.weights * light) / least), prepend=0)
+            self._thinned[least] = np.where(light, pooled, self.weights)
+        return self._thinned[least]
+
     @cached_property
-    def thinned(self) -> Array:
-        """The weights, with those far below the floor pooled into fewer nodes."""
-        least = self.floor / 20
-        light = self.weights < least
-        return np.where(
-            light, least * np.diff(np.floor(np.cumsum(self.weights * light) / least), prepend=0), self.weights
-        )
+    def _thinned(self) -> dict[float, Array]:
+        return {}
 
     @property
     def mismatch(self) -> float:

@@ -5,7 +5,7 @@ from scipy.special import logsumexp, softmax
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.modes import Modes
+from conjcheck.analytic.solver.peaks import Modes
 
 _STRETCH = 3.0
 _SHARING_DF = 12.0

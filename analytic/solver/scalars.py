@@ -84,7 +84,7 @@ class Scalars:
         centre, scale = (np.repeat(each[:, None], positions.shape[1], axis=1) for each in (self._centre, self._scale))
         top, open_ = np.zeros_like(centre), np.arange(positions.shape[1])
         done, lows, highs = np.zeros(centre.shape, dtype=bool), top - np.inf, top + np.inf
-        for attempt in range(50):
+        for attempt in range(36):
             c, s = centre[:, open_], scale[:, open_]
             found = np.fmax(self._density(positions[:, open_], self.at, c[:, None] + s[:, None] * _STENCIL), -1e300)
             left, middle, right = found.transpose(1, 0, 2)
@@ -104,7 +104,7 @@ class Scalars:
             centre[:, open_] = np.where(was_done, c, moved)
             scale[:, open_] = np.where(was_done, s, np.minimum(s * factor, (high - low) / 3))
             top[:, open_] = np.where(was_done, top[:, open_], middle)
-            done[:, open_] = finished = was_done | (inside & (bend > 0.15) & ((bend < 8) | (attempt > 30)))
+            done[:, open_] = finished = was_done | (inside & (bend > 0.15) & ((bend < 8) | (attempt > 20)))
             open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]
             if not open_.size:
                 break

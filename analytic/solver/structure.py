@@ -94,8 +94,9 @@ def _greedy(problem: Problem, order: list[Unknown], separate: bool = True) -> St
         size = unknown.coordinates.size
         if not unknown.discrete and is_gaussian([*gaussian, unknown]):
             gaussian.append(unknown)
-        elif separate and (size > 1 or not unknown.discrete) and are_independent([*independent, unknown]):
-            independent.append(unknown)
+        # Only the lattice's variables are followed far enough out to find a deep plateau under a flat prior.
+        elif separate and size > (1 if unknown.discrete else 5 if unknown.name in problem.improper else 0):
+            independent += [unknown] if are_independent([*independent, unknown]) else []
     rest = [u for u in problem.unknowns if u.coordinates.size and not any(u is v for v in gaussian + independent)]
     lattice = tuple(unknown for unknown in rest if not unknown.discrete)
     apart = coordinates(independent).size

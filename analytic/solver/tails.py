@@ -6,7 +6,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.modes import Modes
+from conjcheck.analytic.solver.peaks import Modes
 from conjcheck.analytic.solver.structure import named
 from conjcheck.analytic.solver.wording import improper
 
