@@ -9,7 +9,8 @@ from conjcheck.reports import question_tables, tables
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
-_MOST_ADVISED = 5
+# Cases of which the terminal shows the advice, and solved ones that it shows in full.
+_MOST_ADVISED, _MOST_SOLVED = 5, 4
 _COLOURS = {Verdict.AGREE: "green", Verdict.DISAGREE: "red", Verdict.INCONCLUSIVE: "yellow", None: ""}
 
 
@@ -51,13 +52,15 @@ def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
 
 def print_results(console: Console, results: Results) -> None:
     cases = results.cases
-    if len(cases) == 1 or all(case.is_prior_alone for case in cases):
+    are_solved = len(cases) <= _MOST_SOLVED and all(case.reported for case in cases)
+    if len(cases) == 1 or are_solved or all(case.is_prior_alone for case in cases):
         for case in cases:
             _one_case(console, case, with_priors=results.settings.get("task") == "prior")
         return
     shown = tables.in_full(results)
-    if all(case.prior == cases[0].prior for case in cases if not case.contrast):
-        _say(console, f"Prior: {dict(tables.facts(cases[0])).get('Prior')}")
+    prior = dict(tables.facts(cases[0])).get("Prior")
+    if prior and all(case.prior == cases[0].prior for case in cases if not case.contrast):
+        _say(console, f"Prior: {prior}")
     if shown:
         print_table(console, tables.verdicts(results, shown), slice(None if console.width > 110 else 4))
     for case in (cases[i] for i in shown):
