@@ -65,9 +65,9 @@ def _shrinkage(variable: str, groups: Sequence[tuple[str, float | None, Summary]
     figures.title(axes, f"{variable}: median and 95% interval")
     figures.intervals(axes, labels, summaries, [figures.INK if value is None else figures.BLUE for value in own])
     axes.locator_params(axis="x", nbins=8)
-    axes.plot(np.array(own, dtype=float), range(len(own)), "x", ms=4, color=figures.ORANGE, label="by itself")
+    axes.plot(np.array(own, dtype=float), range(len(own)), "x", ms=4, color=figures.ORANGE)
     axes.axvline(summaries[-2].median or 0, color=figures.GREY, lw=0.8, ls="--")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
+    axes.set_xlabel("× marks a group's estimate by itself")
 
 
 def shrinkage(case: CaseRecord) -> str | None:

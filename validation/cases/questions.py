@@ -20,8 +20,8 @@ from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.results.records import Answer
 
 WIDEST_STRENGTH = 1e6
-# A sum whose distribution is not known is counted in exact draws, a batch at a time.
-_BATCHES, _BATCH = 20, 10_000
+# A sum whose distribution is not known is counted in exact draws, a batch at a time. A solved model's cost more.
+_DRAWS, _SOLVED_DRAWS, _BATCH = 200_000, 20_000, 10_000
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SYMBOLS = str.maketrans({"−": "-", "×": "*", "≤": "<=", "≥": ">="})
 _FORMS = "question must be such as 'rate > 1', '0.05 < p < 0.15' or 'w[b] - w[a] > 0'"
@@ -133,13 +133,14 @@ class Question(NamedTuple):
     def answer(self, posterior: Model | Reference) -> Answer:
         probability, error = self._exactly(posterior), None
         if probability is None:
-            probability = self._share_of_draws(posterior)
-            error = np.sqrt(max(probability * (1 - probability), 1 / _BATCHES / _BATCH) / _BATCHES / _BATCH)
+            draws = _SOLVED_DRAWS if isinstance(posterior, Reference) and posterior.source == "model" else _DRAWS
+            probability = self._share_of_draws(posterior, draws)
+            error = np.sqrt(max(probability * (1 - probability), 1 / draws) / draws)
         return Answer(question=str(self), probability=probability, threshold=self.threshold, error=error)
 
-    def _share_of_draws(self, posterior: Model | Reference) -> float:
+    def _share_of_draws(self, posterior: Model | Reference, draws: int) -> float:
         rng, shares = np.random.default_rng(0), []
-        for _ in range(_BATCHES):
+        for _ in range(draws // _BATCH):
             entries = flatten(posterior.variables, posterior.sample(_BATCH, rng))
             total = np.sum([weight * entries[name] for name, weight in self.terms.items()], axis=0)
             above = total >= self.lower if self.closed[0] else total > self.lower

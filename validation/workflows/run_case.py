@@ -114,6 +114,6 @@ def _advise(record: CaseRecord, case: TableCase | ContrastCase | ModelCase, sett
             conclude_failed(record, record.error)
         return
     if settings.task == "prior":
-        flagged = record.flagged
-        record.reason = flagged[0].sentence if flagged else "Nothing about the prior or the fit needs attention."
+        flagged, fit = record.flagged, " or the fit" * bool(record.prior_check.fit)
+        record.reason = flagged[0].sentence if flagged else f"Nothing about the prior{fit} needs attention."
         record.reason = record.prior_check.findings[0].sentence if record.is_prior_alone else record.reason
