@@ -92,6 +92,10 @@ class ModelCase(Case):
         return [self.about.get("statement"), self.about.get("data_sha256")]
 
     def blank_record(self) -> CaseRecord:
-        notes = [*self.table_notes, *self.notes, *([] if isinstance(self.solution, Unsolvable) else self.solution.notes)]
+        notes = [
+            *self.table_notes,
+            *self.notes,
+            *([] if isinstance(self.solution, Unsolvable) else self.solution.notes),
+        ]
         about = {"model": "PyMC", "n": 0, "prior": {}, **self.about}
         return CaseRecord(name=self.name, source=self.source, notes=notes, table_notes=list(self.table_notes), **about)
