@@ -101,5 +101,5 @@ def nested(rng: Generator, power: float = 1) -> Handed:
 SAMPLERS: dict[str, Callable[..., Handed]] = {
     sampler.__name__: sampler for sampler in (ensemble, short_chains, parallel_tempering, nested)
 }
-# This widens the posterior by about a fifth.
+# This widens the posterior by about a quarter.
 WRONG_POWER = 0.65

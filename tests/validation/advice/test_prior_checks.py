@@ -147,7 +147,8 @@ def test_every_one_parameter_model_takes_other_priors(case):
     other = case.prior.with_prior(density, **case.prior.given("known"))
     for prior in (other, cc.Mixture([case.prior, case.prior.tempered(0.3)], [1, 3])):
         pairing = our_pairing(TableCase("", prior, case.rows))
-        assert [check.outcome for check in check_density(pairing, np.random.default_rng(0)).checks] == ["agree"] * 2
+        outcomes = {c.quantity: c.outcome for c in check_density(pairing, np.random.default_rng(0)).checks}
+        assert outcomes == dict.fromkeys(("shape", "constant", "Jacobian", "gradient"), "agree")
 
 
 def test_a_prior_mu_is_not_the_known_mu(cases_from, kicks):
