@@ -160,6 +160,8 @@ def test_refusals():
     with pytest.raises(cc.InputError, match="tolerance"):
         cc.solve(model, tolerance=0)
     with pytest.raises(cc.InputError, match="PyMC or Bambi"):
+        cc.solve({"mu": 0})
+    with pytest.raises(cc.InputError, match="unknown ready model"):
         cc.solve("model.py")
     with pm.Model() as model:
         pm.Potential("noise", pm.Normal("a") * pm.Normal.dist())
