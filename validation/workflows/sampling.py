@@ -57,7 +57,9 @@ def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generat
 def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int, as_given: bool) -> Plan | None:
     plan, decision = attempts[-1].plan, attempts[-1].decision
     budget = min(LIMITS["draws in a run"], LIMITS["sampled values"] // (4 * parameters)) // plan.chains
-    if not decision.is_clean:
+    # Where the usual length falls short, a better geometry is far cheaper than many times the draws.
+    sluggish = decision.verdict is not Verdict.AGREE and not (settings.samples or plan.careful or as_given)
+    if sluggish or not decision.is_clean:
         # One second opinion only: asking until the answer pleases would let a faulty sampler through.
         if any(not earlier.decision.is_clean for earlier in attempts[:-1]):
             return None
