@@ -133,6 +133,7 @@ def calibrate(**options: Any) -> None:
 @click.argument("results", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: the folder of RESULTS]")
 @flags.OVERWRITE
+@flags.FIGURES
 @click.option("--json", "as_json", is_flag=True, help="Print the results; write files only if --out is given.")
 @flags.STRICT
 def report(**options: Any) -> None:

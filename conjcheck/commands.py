@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.reports import tables, terminal
+from conjcheck.reports import terminal
+from conjcheck.reports.table import Table
 from conjcheck.session import Flags, Session, console
 from conjcheck.validation.cases.solved import Draft
 from conjcheck.validation.catalogue.ready import READY
@@ -174,7 +175,5 @@ def models(flags: Flags) -> int:
         ]
         for name, ready in READY.items()
     ]
-    terminal.print_table(
-        console(), tables.Table("Models", ["Model", "Prior keys", "Known", "Data", "Parameters"], rows)
-    )
+    terminal.print_table(console(), Table("Models", ["Model", "Prior keys", "Known", "Data", "Parameters"], rows))
     return 0

@@ -8,7 +8,8 @@ import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.solver.solution import StoredSolution
-from conjcheck.reports import files, html, tables
+from conjcheck.reports import files, html, opening
+from conjcheck.reports.figures import gallery
 from conjcheck.validation.inputs.priors import stored_posterior
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.storage import load_results
@@ -106,12 +107,18 @@ class Result:
         ]
         return pd.DataFrame(rows, columns=["case", "topic", "flagged", "sentence"])
 
-    def save(self, folder: str | Path = "conjcheck-report", overwrite: bool = False) -> Path:
-        """Writes the five report files, and gives the path of report.html.
+    def plot(self) -> dict[str, Any]:
+        """The report's figures by title, as Matplotlib figures. A notebook shows them all."""
+        from conjcheck.reports.figures.canvas import Figures  # Matplotlib is slow to load
+
+        return Figures({exhibit.name: exhibit.chart for exhibit in gallery.every_exhibit(self._results)})
+
+    def save(self, folder: str | Path = "conjcheck-report", overwrite: bool = False, figures: bool = False) -> Path:
+        """Writes the five report files, with `figures` an SVG file for each figure, and gives the path of report.html.
 
         A file that conjcheck did not write is replaced only with `overwrite`, and the table that was read never.
         """
-        files.ReportFolder(Path(folder), overwrite, self._inputs).write(self._results)
+        files.ReportFolder(Path(folder), overwrite, self._inputs, figures=figures).write(self._results)
         return Path(folder) / "report.html"
 
     def __getitem__(self, name: str) -> "Result":
@@ -127,7 +134,7 @@ class Result:
 
     def __repr__(self) -> str:
         if len(self._results.cases) > 1:
-            return f"<Result: {tables.headline(self._results)}>"
+            return f"<Result: {opening.headline(self._results)}>"
         return f"<Result: {self.verdict}. {self.reason}>" if self.verdict else f"<Result: {self.reason}>"
 
     def _repr_html_(self) -> str:

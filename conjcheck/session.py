@@ -62,9 +62,11 @@ class Session:
     def __init__(self, flags: Flags) -> None:
         self.as_json, self.strict, self.resume = (flags.pop(key, False) for key in ("as_json", "strict", "resume"))
         out = flags.pop("out", None if self.as_json else Path("conjcheck-report"))
-        overwrite = flags.pop("overwrite", False)
-        self.folder = ReportFolder(out, overwrite) if out else None
+        overwrite, figures = flags.pop("overwrite", False), flags.pop("figures", False)
+        self.folder = ReportFolder(out, overwrite, figures=figures) if out else None
         self.workers = Workers(**take(flags, Workers))
+        if figures and self.folder is None:
+            raise InputError("--figures with --json needs --out, the folder to write them in")
         if self.resume and self.folder is None:
             raise InputError("--resume with --json needs --out, the folder that holds the finished work")
 

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import html, machine, markdown
+from conjcheck.reports.figures import gallery, svg
 from conjcheck.validation.results.records import FORMAT, Results
 from conjcheck.validation.results.storage import write_atomically
 
-_RESULTS = "results.json"
+_RESULTS, _FIGURES = "results.json", "figures"
 _GLANCE = 4000  # bytes
 
 
@@ -39,12 +40,12 @@ _FILES = {
 
 def _objection(path: Path) -> str | None:
     """Why a file is not ours to replace."""
-    kind = _FILES[path.name]
+    _, first, last = _FILES.get(path.name) or (None, re.escape(svg.START).encode(), b"")
     with path.open("rb") as file:
-        start = re.match(kind.start, file.read(_GLANCE))
+        start = re.match(first, file.read(_GLANCE))
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _GLANCE))
-        if size and not (start and re.search(kind.end, file.read())):
+        if size and not (start and re.search(last, file.read())):
             return f"{path} was not written by conjcheck, or has been changed since"
     return f"{path} is from a newer conjcheck" if start and int(start.groupdict().get("format", 0)) > FORMAT else None
 
@@ -64,6 +65,27 @@ class ReportFolder:
     inputs: set[Path] = field(default_factory=set)
     # The names of files that are not to be written.
     spared: Collection[str] = ()
+    # Whether each figure is also written as a file.
+    figures: bool = False
+
+    def _earlier_figures(self) -> list[str]:
+        folder = self.path / _FIGURES
+        if not self.figures or not os.path.lexists(folder):
+            return []
+        if not folder.is_dir():
+            raise InputError(f"cannot write figures to {folder}: it is not a folder")
+        return [f"{_FIGURES}/{name}" for name in sorted(os.listdir(folder)) if gallery.FILE_NAME.fullmatch(name)]
+
+    def _write_figures(self, results: Results) -> None:
+        """An earlier run's figures go, since they would pass for this one's."""
+        earlier = self._earlier_figures()
+        (self.path / _FIGURES).mkdir(exist_ok=True)
+        charts = {f"{_FIGURES}/{exhibit.file}": exhibit.chart for exhibit in gallery.every_exhibit(results)}
+        for name, chart in charts.items():
+            write_atomically(self.path / name, svg.draw(chart))
+        for name in earlier:
+            if name not in charts and not _objection(self.path / name):
+                (self.path / name).unlink()
 
     def _was_read(self, name: str) -> bool:
         return any(_is_same(path / _RESULTS if path.is_dir() else path, self.path / name) for path in self.inputs)
@@ -71,7 +93,7 @@ class ReportFolder:
     def prepare(self) -> None:
         """Fails now, and not after the sampling, if the folder cannot be written or a file would be lost."""
         try:
-            for name in _FILES:
+            for name in (*_FILES, *self._earlier_figures()):
                 if name not in self.spared and (self.path / name).exists():
                     self._require_replaceable(name)
             self.path.mkdir(parents=True, exist_ok=True)
@@ -101,6 +123,8 @@ class ReportFolder:
             for name, kind in _FILES.items():
                 if name not in self.spared:
                     write_atomically(self.path / name, kind.render(results))
+            if self.figures:
+                self._write_figures(results)
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
         return kept

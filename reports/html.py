@@ -1,13 +1,24 @@
 """The self-contained HTML report, and the short form that a notebook shows."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from conjcheck.reports import question_tables, tables
+from conjcheck.reports import opening, question_tables, ranking, tables, terms
+from conjcheck.reports.figures import gallery, svg
+from conjcheck.reports.figures.chart import Chart
+from conjcheck.reports.table import Cell, printable
 from conjcheck.validation.results.records import Results
+
+# A cell with a longer word than this may break it, where it would otherwise widen its table.
+_LONGEST_WORD = 14
+
+
+def _url(chart: Chart, narrow: bool = False) -> str:
+    return f"data:image/svg+xml;base64,{b64encode(svg.draw(chart, narrow=narrow).encode()).decode()}"
 
 
 @cache
@@ -19,24 +30,26 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["svg_url"] = lambda svg: f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    environment.filters["url"] = _url
+    environment.tests["rich"] = lambda cell: isinstance(cell, Cell)
+    environment.tests["unwieldy"] = lambda text: any(len(word) > _LONGEST_WORD for word in text.split())
+    environment.globals.update(
+        opening=opening, question_tables=question_tables, ranking=ranking, tables=tables, terms=terms
+    )
     return environment
 
 
-def _render(template: str, results: Results, **more: Any) -> str:
-    text = (
-        _templates()
-        .get_template(template)
-        .render(results=results, tables=tables, question_tables=question_tables, **more)
-    )
-    return "\n".join(map(tables.printable, text.split("\n")))
+def _render(template: str, **values: Any) -> str:
+    return "\n".join(map(printable, _templates().get_template(template).render(**values).split("\n")))
 
 
 def report(results: Results) -> str:
-    from conjcheck.reports import effects, figures, question_figures  # Matplotlib is slow to load
-
-    return _render("report.html", results, figures=figures, effects=effects, question_figures=question_figures)
+    return _render("report.html", results=results, exhibits=gallery.exhibits(results))
 
 
 def for_notebook(results: Results) -> str:
-    return _render("notebook.html", results)
+    return _render("notebook.html", results=results)
+
+
+def figures_for_notebook(charts: Sequence[Chart]) -> str:
+    return _render("notebook_figures.html", charts=charts)

@@ -4,7 +4,7 @@ import csv
 import io
 from xml.etree import ElementTree
 
-from conjcheck.reports.tables import printable
+from conjcheck.reports.table import printable
 from conjcheck.validation.results.records import Check, Results
 from conjcheck.validation.results.verdicts import Verdict
 

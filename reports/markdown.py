@@ -2,28 +2,40 @@
 
 import re
 
-from conjcheck.reports import question_tables, tables
+from conjcheck.reports import opening, question_tables, ranking, tables, terms
+from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.verdicts import Verdict
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
 def _text(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]|$~#!@]|(?<=www)\.|:(?=//)", r"\\\g<0>", tables.printable(text))
+    escaped = re.sub(r"[\\`*_\[\]|$~#!@]|(?<=www)\.|:(?=//)", r"\\\g<0>", printable(text))
     return re.sub("[<>&]", lambda match: _ENTITIES[match[0]], escaped)
 
 
-def _table(table: tables.Table | None) -> list[str]:
+def _cell(cell: str) -> str:
+    is_alarm = isinstance(cell, Cell) and cell.tone == Verdict.DISAGREE and cell.strip()
+    return f"**{_text(cell.strip())}**" if is_alarm else _text(cell)
+
+
+def _table(table: Table | None) -> list[str]:
     if table is None:
         return []
-    rows = [map(_text, table.header), ["---"] * len(table.header), *(map(_text, row) for row in table.rows)]
-    return ["\n".join(f"| {' | '.join(row)} |" for row in rows)]
+    rows = [map(_text, table.header), ["---"] * len(table.header), *(map(_cell, row) for row in table.rows)]
+    return [f"### {_text(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows), _text(table.note)]
+
+
+def _facts(facts: list[tuple[str, str]]) -> list[str]:
+    listed = "\n".join(f"- {_text(term)}: {_text(text)}" for term, text in facts)
+    return [listed, _text(terms.explain(dict(facts), terms.OF_FACTS))]
 
 
 def _section(case: CaseRecord) -> list[str]:
     blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
     blocks += map(_text, case.own_notes)
-    blocks.append("\n".join(f"- {_text(term)}: {_text(text)}" for term, text in tables.facts(case)))
+    blocks += _facts(tables.facts(case))
     blocks += _table(question_tables.plan(case) or question_tables.shrinkage(case))
     blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
     if case.prior_check:
@@ -37,14 +49,9 @@ def _section(case: CaseRecord) -> list[str]:
 
 
 def report(results: Results) -> str:
-    verdicts = tables.verdicts(results, tables.listed(results))
-    blocks = [
-        "# conjcheck report",
-        tables.headline(results),
-        *map(_text, tables.table_notes(results)),
-        *_table(verdicts),
-    ]
-    if compared := question_tables.contrasts(results.cases):
-        blocks += [_text(compared.title), *_table(compared)]
-    blocks += [block for position in tables.in_full(results) for block in _section(results.cases[position])]
-    return "\n\n".join(filter(None, [*blocks, _text(tables.provenance(results))])) + "\n"
+    blocks = ["# conjcheck report", *map(_text, [*opening.finding(results), *opening.table_notes(results)])]
+    blocks += _facts(opening.shared_facts(results))
+    for table in (*opening.comparisons(results), opening.verdicts(results, ranking.worst_first(results))):
+        blocks += _table(table)
+    blocks += [block for position in ranking.in_full(results) for block in _section(results.cases[position])]
+    return "\n\n".join(filter(None, [*blocks, _text(opening.provenance(results))])) + "\n"

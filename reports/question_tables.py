@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from conjcheck.reports.tables import MOST_PARAMETERS, Table
+from conjcheck.reports.table import Table
+from conjcheck.reports.tables import MOST_PARAMETERS
 from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary
 from conjcheck.validation.wording import chance, interval, number
 
@@ -23,7 +24,12 @@ def contrasts(cases: Sequence[CaseRecord]) -> Table | None:
         for name, compared, summaries in found
     ]
     header = ["Contrast", "P(greater)", *(name.replace("_", " ").capitalize() for name in names)]
-    return Table(f"Contrasts in {found[0][1].parameter}: median (95% interval)", header, rows)
+    parameter = found[0][1].parameter
+    note = (
+        f"P(greater) is the posterior probability that {parameter} is greater in the first group. The difference is "
+        "the first group's minus the second's, and a ratio is the first's over the second's."
+    )
+    return Table(f"Contrasts in {parameter}: median (95% interval)", header, rows, note)
 
 
 def scenario(design: Design, row: PlanRow) -> str:
@@ -55,7 +61,14 @@ def plan(case: CaseRecord) -> Table | None:
         for n, row in {row.n: row for row in case.plan}.items()
     ]
     observed = {"trials": "Successes", "observations": "Mean"}.get(design.unit, "Events")
-    return Table("Chance of success", ["n", f"{observed} needed" if is_one_arm else "Control n", *columns], rows)
+    header = ["n", f"{observed} needed" if is_one_arm else "Control n", *columns]
+    note = (
+        f"n is in {design.unit}. The study succeeds if P({design.question}) reaches {design.threshold:g}. A column "
+        f"with a value of {design.parameter} gives the chance of that if the value is true"
+        + ("." if is_one_arm else ", in the treated arm vs the control.")
+        + " Assurance is that chance averaged over the prior." * ("assurance" in columns)
+    )
+    return Table("Chance of success", header, rows, note)
 
 
 def pooled_groups(case: CaseRecord) -> list[tuple[str, float | None, Summary]]:
@@ -74,4 +87,5 @@ def shrinkage(case: CaseRecord) -> Table | None:
     rows = [[label, number(own, digits=3), _median(summary)] for label, own, summary in groups]
     if len(rows) > MOST_PARAMETERS + 2:
         rows[MOST_PARAMETERS:-2] = [[f"{len(rows) - MOST_PARAMETERS - 2:,} more in results.json", "", ""]]
-    return Table("Shrinkage", ["Group", "By itself", "Pooled: median (95% interval)"], rows)
+    note = "By itself is the estimate from one group's data alone. Pooled also learns from the other groups."
+    return Table("Shrinkage", ["Group", "By itself", "Pooled: median (95% interval)"], rows, note)

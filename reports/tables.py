@@ -1,67 +1,17 @@
-"""What every readable format shows, as plain text in rows."""
+"""What every readable format shows of one case."""
 
-import re
-from collections.abc import Sequence
-from typing import NamedTuple
-
-from conjcheck.validation.results.records import Answer, CaseRecord, Results, Sampled, Summary
+from conjcheck.reports import terms
+from conjcheck.reports.table import Cell, Table
+from conjcheck.validation.results.records import Answer, CaseRecord, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
 
-# Past this many cases, only those that need attention are shown in full.
-MOST_IN_FULL = 40
 MOST_PARAMETERS = 60
 _LONG_VECTOR = 10
-_URGENCY: dict[Verdict | None, int] = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1}
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
 
 
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-def printable(text: object) -> str:
-    """Control characters would break XML and drive terminals."""
-    return _UNPRINTABLE.sub(" ", str(text))
-
-
-def headline(results: Results) -> str:
-    verdicts = [case.verdict for case in results.cases]
-    counts = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]
-    flagged = sum(bool(case.flagged) for case in results.cases)
-    text = f"{plural(len(verdicts), 'case')}: {', '.join(counts) or 'no MCMC was run'}."
-    return text + (f" Advice on the prior or the fit for {flagged:,}." if flagged else "")
-
-
-def table_notes(results: Results) -> list[str]:
-    """What was noted of each table as a whole. Where there are several tables, a case's name tells them apart."""
-    cases = [case for case in results.cases if case.stage_of is None]
-    one_table = len(cases) == 1 or (
-        all(case.group is not None for case in cases) and not any(case.table_notes for case in cases[1:])
-    )
-    return [note if one_table else f"{case.name}: {note}" for case in cases for note in case.table_notes]
-
-
-def listed(results: Results) -> list[int]:
-    """The cases' positions in the order shown. In a long list, those that do not agree come first."""
-    positions = range(len(results.cases))
-    if len(positions) <= MOST_IN_FULL:
-        return list(positions)
-    return sorted(positions, key=lambda i: _URGENCY.get(results.cases[i].verdict, len(_URGENCY)))
-
-
-def in_full(results: Results) -> list[int]:
-    """The positions of the cases that get a section of their own."""
-    cases, positions = results.cases, listed(results)
-    if len(cases) <= MOST_IN_FULL:
-        return positions
-    return [i for i in positions if cases[i].verdict in _URGENCY or cases[i].flagged][:MOST_IN_FULL]
-
-
-def _estimate(summary: Summary, spread: float | None = None) -> str:
-    centre = f"median {number(summary.median)}" if summary.mean is None else number(summary.mean, spread or summary.sd)
+def estimate(summary: Summary) -> str:
+    centre = f"median {number(summary.median)}" if summary.mean is None else number(summary.mean, summary.sd)
     return f"{centre} ({interval(summary.lower, summary.upper)})"
 
 
@@ -71,45 +21,39 @@ def answer_text(answer: Answer) -> str:
     return f"P({answer.question}) is {chance(answer.probability)}{error}, which {reach} {answer.threshold:g}."
 
 
-def _answer_cell(answer: Answer | None, *, named: bool) -> str:
-    return "–" if answer is None else f"P({answer.question}): " * named + chance(answer.probability)
-
-
 def resolutions(case: CaseRecord) -> str:
     spread = f", {rounded_up(100 * case.sd_resolution):.3g}%" if case.sd_resolution else ""
     return f"{number(rounded_up(case.resolution), digits=2)} sd{spread}" if case.resolution else "–"
 
 
-def verdicts(results: Results, positions: Sequence[int]) -> Table:
-    rows, answers = [], [results.cases[i].answer for i in positions]
-    asked = next((answer.question for answer in answers if answer), None)
-    one_question = all(answer.question == asked for answer in answers if answer)
-    for case, answer in zip((results.cases[i] for i in positions), answers, strict=True):
-        first = next(iter(case.exact.parameters.items()), None) if case.exact else None
-        rows.append(
-            [
-                case.name,
-                (case.verdict or "–") + (f" ({case.blame})" if case.blame else ""),
-                resolutions(case),
-                (case.amount or f"{case.n:,}") + (f" ({case.left_out:,} left out)" if case.left_out else ""),
-                f"{first[0]}: {_estimate(first[1])}" if first else "–",
-                *[_answer_cell(answer, named=not one_question)] * bool(asked),
-                ", ".join(dict.fromkeys(finding.topic for finding in case.flagged)) or "–",
-            ]
-        )
-    question = [f"P({asked})" if one_question else "Question"] * bool(asked)
-    header = ["Case", "Verdict", "Resolution", "n", "Exact mean (95% interval)", *question, "Advice"]
-    return Table("Verdicts", header, rows)
+def _posterior(case: CaseRecord) -> str | None:
+    """Its family, and its keys."""
+    keys = case.exact.posterior if case.exact else {}
+    if not keys:
+        return None
+    if "family" in keys:
+        return "of no named family: the prior times the likelihood, normalised by quadrature"
+    family = case.statement.partition("; ")[2]
+    if set(keys) == {"p", "a", "b"}:
+        family = "generalised inverse Gaussian, with density ∝ rate^(p − 1) exp(−(a × rate + b / rate) / 2)"
+    elif "precision" in keys and "cov" in family:
+        family += ", where cov is the inverse of precision"
+    text = keys_text(keys, digits=7)
+    return f"{family}; {text if len(text) < 400 else 'results.json has the numbers'}".removeprefix("; ")
+
+
+def stated(case: CaseRecord) -> list[tuple[str, str]]:
+    """The model, its prior and its known values."""
+    entries = [("Model", f"{case.model}: {case.statement}" if case.statement else case.model)]
+    # Draws may be judged against a posterior alone, and a solved model's statement holds its priors.
+    if (case.data_sha256 or case.calibration or case.design) and not (case.exact and case.exact.method):
+        entries.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
+    return entries + ([("Known", keys_text(case.known))] if case.known else [])
 
 
 def facts(case: CaseRecord) -> list[tuple[str, str]]:
-    # Draws may be judged against a posterior alone, with no word of its prior or data.
-    has_data = case.data_sha256 is not None
-    entries = [("Model", f"{case.model}: {case.statement}" if case.statement else case.model)]
+    entries, has_data = stated(case), case.data_sha256 is not None
     solved = case.exact is not None and case.exact.method is not None
-    if (has_data or case.calibration or case.design) and not solved:
-        entries.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
-    entries += [("Known", keys_text(case.known))] if case.known else []
     if case.design and case.design.control_prior is not None:
         entries.append(("Control's prior", keys_text(case.design.control_prior) or "reference"))
     for arm in case.contrast.arms if case.contrast else ():
@@ -126,8 +70,7 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         [("Data", f"{case.amount or plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
     )
     if exact := case.exact:
-        posterior = keys_text(exact.posterior, digits=7)
-        entries += [("Posterior", posterior if len(posterior) < 400 else "see results.json")] if posterior else []
+        entries += [("Posterior", posterior)] if (posterior := _posterior(case)) else []
         if solved:
             entries.append(
                 ("Method", f"{exact.method}. No marginal CDF is off by more than {rounded_up(exact.error or 0):.2g}.")
@@ -210,6 +153,7 @@ def comparison(case: CaseRecord) -> Table | None:
         "Exact against MCMC" if sampled else "The prior" if case.is_prior_alone else "Exact posterior",
         [header[i] for i in kept],
         [[row[i] for i in kept] for row in rows],
+        terms.explain([*(header[i] for i in kept), *["new"] * bool(case.exact.predictive)], terms.OF_ESTIMATES),
     )
 
 
@@ -237,43 +181,47 @@ def sensitivity(case: CaseRecord) -> Table | None:
     check = case.prior_check
     if check is None or len(check.sensitivity) < 2:
         return None
-    names = list(check.sensitivity[0].parameters)[:2]
+    # A prior raised to a power is not normalised, and so has no Bayes factor.
+    is_powered = bool(check.sensitivity[-1].scaled)
+    known = check.sensitivity[0].parameters
+    moved = max(check.sensitivity, key=lambda other: abs(other.shift or 0)).shifted_parameter
+    names = list(dict.fromkeys([*list(known)[:1], *[moved or ""] * (moved in known), *known]))[:2]
     rows = []
     for other in check.sensitivity:
         keys = "" if other.name == "reference" else keys_text(other.prior, digits=4)
+        where = f" in {other.shifted_parameter}" * bool(other.shifted_parameter and (len(known) > 1 or is_powered))
+        widening = "–" if other.widening is None else f"{other.widening:+.0%} in {other.widened_parameter}"
         rows.append(
             [
                 other.name,
                 other.note or (keys if len(keys) < 70 else f"{keys[:67]}..."),
-                *(_estimate(other.parameters[name]) if name in other.parameters else "–" for name in names),
-                "–" if other.shift is None else f"{other.shift:+.2f}",
-                "–" if other.log_bayes_factor is None else f"{other.log_bayes_factor:+.2f}",
+                *(estimate(other.parameters[name]) if name in other.parameters else "–" for name in names),
+                "–" if other.shift is None or other is check.sensitivity[0] else f"{other.shift:+.2f}{where}",
+                widening if is_powered else "–" if other.log_bayes_factor is None else f"{other.log_bayes_factor:+.2f}",
                 *[number(other.probability, digits=3)] * bool(check.question),
             ]
         )
+    measures = ["Largest shift (sd)", "Largest widening" if is_powered else "Log Bayes factor"]
     question = [f"P({check.question.question})"] if check.question else []
-    if check.sensitivity[-1].scaled:
-        # A prior raised to a power is not normalised, and so has no Bayes factor.
-        for row, other in zip(rows, check.sensitivity, strict=True):
-            row[2 + len(names)] += f" in {other.shifted_parameter}" if other.shifted_parameter else ""
-            row[3 + len(names)] = (
-                "–" if other.widening is None else f"{other.widening:+.0%} in {other.widened_parameter}"
-            )
-        return Table(
-            "Weaker priors", ["Prior", "Change", *names, "Largest shift (sd)", "Largest widening", *question], rows
-        )
-    return Table("Other priors", ["Prior", "Keys", *names, "Shift (sd)", "Log Bayes factor", *question], rows)
+    used = ["estimates", *measures, *(["power"] if is_powered else (other.name for other in check.sensitivity))]
+    return Table(
+        "Weaker priors" if is_powered else "Other priors",
+        ["Prior", "Change" if is_powered else "Keys", *names, *measures, *question],
+        rows,
+        terms.explain(used, terms.OF_PRIORS),
+    )
 
 
 def checks(case: CaseRecord) -> Table | None:
-    """Those that did not pass come first, and a long list is cut."""
-    ordered = sorted(case.checks, key=lambda check: check.outcome in (Verdict.AGREE, "skipped"))[:120]
+    """The worst come first, and a long list is cut."""
+    urgency = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1, "skipped": 2}
+    ordered = sorted(case.checks, key=lambda check: urgency.get(check.outcome, 3))[:120]
     rows = [
         [
             check.kind,
             check.quantity,
             check.statistic + (f": {check.detail}" if check.detail else ""),
-            check.outcome,
+            Cell(check.outcome, tone=None if check.outcome == "skipped" else check.outcome),
             "" if check.z is None else f"{check.z:+.1f}",
             *(
                 "" if value is None else number(value, digits=4)
@@ -284,8 +232,6 @@ def checks(case: CaseRecord) -> Table | None:
     ]
     title = f"Checks ({len(rows)}{f' of {len(case.checks)}' if len(rows) < len(case.checks) else ''})"
     header = ["Kind", "Quantity", "Statistic", "Outcome", "z", "Adjusted p", "Value", "Limit"]
-    return Table(title, header, rows) if rows else None
-
-
-def provenance(results: Results) -> str:
-    return f"Seed {results.seed}. " + ", ".join(f"{name} {version}" for name, version in results.versions.items()) + "."
+    used = [*header, *(terms.of_check(check) for check in ordered), *(check.outcome for check in ordered)]
+    used += ["predictive"] * any(check.kind == "predictive" for check in ordered)
+    return Table(title, header, rows, terms.explain(used, terms.OF_CHECKS)) if rows else None

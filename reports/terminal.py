@@ -5,28 +5,40 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from conjcheck.reports import question_tables, tables
+from conjcheck.reports import opening, question_tables, ranking, tables
+from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
 # Cases of which the terminal shows the advice, and solved ones that it shows in full.
 _MOST_ADVISED, _MOST_SOLVED = 5, 4
-_COLOURS = {Verdict.AGREE: "green", Verdict.DISAGREE: "red", Verdict.INCONCLUSIVE: "yellow", None: ""}
+_MOST_LISTED = 10  # of a long list in which nothing needs attention
+_COLOURS = {
+    Verdict.AGREE: "green",
+    Verdict.DISAGREE: "red",
+    Verdict.INCONCLUSIVE: "yellow",
+    "advice": "yellow",
+    None: "",
+}
 
 
 def _say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(tables.printable(text), style), soft_wrap=True)
+    console.print(Text(printable(text), style), soft_wrap=True)
 
 
-def print_table(console: Console, table: tables.Table | None, columns: slice = slice(None)) -> None:
+def _cell(cell: str) -> Text:
+    return Text(printable(cell), _COLOURS[cell.tone if isinstance(cell, Cell) else None])
+
+
+def print_table(console: Console, table: Table | None, columns: slice = slice(None)) -> None:
     if table is None:
         return
-    header = [Text(tables.printable(cell)) for cell in table.header[columns]]
+    header = [Text(printable(cell)) for cell in table.header[columns]]
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
     for cell in header:
         grid.add_column(cell, overflow="fold")
     for row in table.rows:
-        grid.add_row(*(Text(tables.printable(cell)) for cell in row[columns]))
+        grid.add_row(*(_cell(cell) for cell in row[columns]))
     console.print(grid)
 
 
@@ -57,25 +69,27 @@ def print_results(console: Console, results: Results) -> None:
         for case in cases:
             _one_case(console, case, with_priors=results.settings.get("task") == "prior")
         return
-    shown = tables.in_full(results)
-    prior = dict(tables.facts(cases[0])).get("Prior")
-    if prior and all(case.prior == cases[0].prior for case in cases if not case.contrast):
-        _say(console, f"Prior: {prior}")
+    shown = ranking.in_full(results) or ranking.worst_first(results)[:_MOST_LISTED] * (results.verdict is None)
+    for term, text in opening.shared_facts(results):
+        _say(console, f"{term}: {text}")
+    for table in opening.comparisons(results):
+        _say(console, table.title, "bold")
+        print_table(console, table)
+        _say(console, table.note, "dim")
     if shown:
-        print_table(console, tables.verdicts(results, shown), slice(None if console.width > 110 else 4))
+        print_table(console, opening.verdicts(results, shown), slice(None if console.width > 110 else 4))
+        if len(shown) < len(cases):
+            _say(console, f"The report lists the other {len(cases) - len(shown):,}.")
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
             _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
-    if compared := question_tables.contrasts(cases):
-        _say(console, compared.title)
-        print_table(console, compared)
     for case in (cases[i] for i in shown):
         if case.answer and (case.contrast or console.width <= 110):
             _say(console, f"{case.name}: {tables.answer_text(case.answer)}")
     for case in [cases[i] for i in shown if cases[i].flagged][:_MOST_ADVISED]:
         _say(console, f"! {case.name}: {case.flagged[0].sentence}", "yellow")
-    for note in tables.table_notes(results):
+    for note in opening.table_notes(results):
         _say(console, note)
     if left_out := sum(case.left_out for case in cases):
         _say(console, f"Rows left out for a missing value: {left_out:,}.")
-    _say(console, tables.headline(results), f"bold {_COLOURS[results.verdict]}")
+    _say(console, opening.headline(results), f"bold {_COLOURS[results.verdict]}")

@@ -33,9 +33,9 @@ def test_labels_stay_text(cli):
 
     html = Path("out/report.html").read_text()
     assert "p[&lt;b&gt;]" in html and "p[<b>]" not in html and "= <b>" not in html
-    assert not re.search(r"""(src|href)=["'](?!data:|#)|<script|<link""", html)
+    assert not re.search(r"""(src|href)=["'](?!data:|#)|<link""", html) and html.count("<script") == 1
     drawn = {text.text for svg in figures(html) for text in ElementTree.fromstring(svg).iterfind(".//{*}text")}
-    assert {"<b>", "$x$", r"$\frac$", "p[a|b]", "exact posterior"} <= drawn
+    assert {"<b>", "$x$", r"$\frac$", "p[a|b]", "Posterior: p[<b>]"} <= drawn
 
     rendered = MarkdownIt("gfm-like", {"linkify": False}).render(Path("out/report.md").read_text())
     assert "<td>=cmd: g = a|b</td>" in rendered and "<b>" not in rendered

@@ -208,6 +208,8 @@ class LineFrame(Record):
     x: list[float]
     lines: list[list[float]]
     points: list[list[float]]
+    # Where the posterior's grid lies, if not over all of `extent`.
+    posterior_extent: list[float] | None = None
 
 
 class Sequential(Record):

@@ -15,6 +15,8 @@ from conjcheck.validation.results.records import LineFrame, Sequential
 _STEPS = 40
 _GRID = 48
 _LINES = 8
+# A posterior this many times narrower than its window could hardly be seen in it.
+_MOST_SHRUNK = 40
 
 
 def _first(case: TableCase, size: int) -> Model:
@@ -43,7 +45,7 @@ def learning_path(case: TableCase, rng: np.random.Generator) -> Sequential:
     clouds = {title: ClosedForm(first) for title, first in firsts.items() if not first.improper_because()}
     path.simplex = curves.simplex(weights, clouds, rng)
     if "x" in model.roles and weights.shape == (2,) and case.rows["x"].shape[1] == 1 and total:
-        path.weights, path.frames = list(weights.entries), [_line_frame(case, size, rng) for size in stages]
+        path.weights, path.frames = list(weights.entries), _line_frames(case, stages, rng)
     return Sequential.model_validate(path.model_dump())
 
 
@@ -51,25 +53,52 @@ def _relative(log_density: Array) -> list[list[float]]:
     return np.exp(log_density - log_density.max()).round(3).tolist()
 
 
-def _line_frame(case: TableCase, size: int, rng: np.random.Generator) -> LineFrame:
+def _grid(box: Array) -> Array:
+    """The centres of equal cells."""
+    return np.stack(np.meshgrid(*(np.linspace(low, high, 2 * _GRID + 1)[1::2] for low, high in box)), axis=-1)
+
+
+def _box(model: Model) -> Array | None:
+    """Nearly all of each weight's distribution."""
+    if model.improper_because():
+        return None
+    ends = np.array([model.marginals[name].ppf([0.16, 0.84]) for name in model.variables[0].entries])
+    box = ends.mean(axis=1, keepdims=True) + np.diff(ends) * [-1.75, 1.75]
+    return box if (np.abs(box) < 1e100).all() else None
+
+
+def _line_frames(case: TableCase, stages: list[int], rng: np.random.Generator) -> list[LineFrame]:
+    """Stages share a window, which shows the posterior shrink, for as long as it can be seen there."""
+    boxes = {size: _box(_first(case, size)) for size in stages}
+    frames, waiting = [], list(stages)
+    while waiting:
+        window, sharing = None, []
+        for size in waiting:
+            if (box := boxes[size]) is not None:
+                if window is not None and (np.diff(window) > _MOST_SHRUNK * np.diff(box)).any():
+                    break
+                window = box if window is None else np.sort(np.c_[window, box])[:, [0, -1]]
+            sharing.append(size)
+        frames += [_line_frame(case, size, window, boxes[size], rng) for size in sharing if window is not None]
+        waiting = waiting[len(sharing) :]
+    return frames
+
+
+def _line_frame(case: TableCase, size: int, window: Array, box: Array | None, rng: np.random.Generator) -> LineFrame:
     model, weights = _first(case, size), case.posterior.variables[0]
-    proper = not model.improper_because()
-    # One window for every frame shows the posterior shrink, as long as the last can still be seen in it.
-    final = np.array([case.posterior.marginals[name].ppf([0.05, 0.95]) for name in weights.entries])
-    window = final.mean(axis=1, keepdims=True) + np.diff(final) * [-6, 6]
-    grid = np.stack(np.meshgrid(*(np.linspace(low, high, _GRID) for low, high in window)), axis=-1)
     x = np.linspace(case.rows["x"].min(), case.rows["x"].max(), 30)
     frame = LineFrame(
         n=size, likelihood=None, posterior=None, extent=window.ravel().tolist(), x=x.tolist(), lines=[], points=[]
     )
     if size:
         # Any other parameter is held at its final mode.
-        params = {**case.posterior.mode().values, weights.name: grid}
+        params = {**case.posterior.mode().values, weights.name: _grid(window)}
         frame.likelihood = _relative(case.prior.log_likelihood(params, case.rows.take(slice(size - 1, size))))
         shown = case.rows.take(slice(0, size, max(1, size // 200)))
         frame.points = np.column_stack([shown["x"], shown.y]).tolist()
-    if proper:
-        frame.posterior = _relative(model.marginal(weights.name).logpdf(grid))
+    if box is not None:
+        frame.posterior_extent = box.ravel().tolist()
+        frame.posterior = _relative(model.marginal(weights.name).logpdf(_grid(box)))
         design = model.design(x[:, None])  # type: ignore[attr-defined]
         frame.lines = (model.sample(_LINES, rng)[weights.name] @ design.T).tolist()
     return frame

@@ -1,0 +1,1 @@
+"""Figures, from the numbers in a record. Each is a `Chart`, which `svg` and `canvas` both draw."""

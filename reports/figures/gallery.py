@@ -1,0 +1,52 @@
+"""Every figure of a report, in its place and under its own name."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from conjcheck.reports import ranking
+from conjcheck.reports.figures import densities, intervals, trends
+from conjcheck.reports.figures.chart import Chart
+from conjcheck.validation.results.records import CaseRecord, Results
+
+FILE_NAME = re.compile(r"\d{3,}-[\w-]*\.svg")
+
+
+class Exhibit(NamedTuple):
+    chart: Chart
+    name: str
+    file: str
+    # Whether it starts a row of figures.
+    leads: bool
+
+
+def _of_case(case: CaseRecord) -> Iterator[tuple[str, list[Chart]]]:
+    yield "answer", [*trends.plan(case), *intervals.shrinkage(case), *trends.survival(case)]
+    yield "agreement", [*densities.agreement(case), *intervals.vectors(case)]
+    # Without data, the prior is what the figures above show.
+    findings = case.prior_check.findings if case.prior_check and not (case.is_prior_alone and case.plots) else []
+    yield "advice", [*(chart for each in findings for chart in densities.of_finding(each)), *intervals.priors(case)]
+    yield from (("learning", row) for row in (trends.learning(case), *trends.lines(case)))
+
+
+def exhibits(results: Results) -> dict[tuple[int | None, str], list[Exhibit]]:
+    """By the position of the case, or None for the opening, and by the part of its section."""
+    rows: list[tuple[int | None, str, list[Chart]]] = [
+        (None, "contrasts", intervals.contrasts(results)),
+        (None, "groups", intervals.groups(results)),
+        *((i, *row) for i in ranking.in_full(results) for row in _of_case(results.cases[i])),
+    ]
+    placed, names = dict[tuple[int | None, str], list[Exhibit]](), set[str]()
+    for position, part, charts in rows:
+        case = "" if position is None or len(results.cases) == 1 else f"{results.cases[position].name}: "
+        for chart in charts:
+            name, number = case + chart.title, len(names) + 1
+            names.add(name := f"{name} ({number})" if name in names else name)
+            words = ["-".join(re.findall("[a-z0-9]+", text.lower()))[:40].strip("-") for text in (case, chart.title)]
+            file = f"{number:03}-{'-'.join(filter(None, words))}.svg"
+            placed.setdefault((position, part), []).append(Exhibit(chart, name, file, chart is charts[0]))
+    return placed
+
+
+def every_exhibit(results: Results) -> list[Exhibit]:
+    return [exhibit for part in exhibits(results).values() for exhibit in part]

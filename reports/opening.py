@@ -1,0 +1,196 @@
+"""What a report says of all its cases together: the finding, and the tables that set them side by side."""
+
+from collections.abc import Callable, Sequence
+
+from conjcheck.reports import question_tables, ranking, tables, terms
+from conjcheck.reports.table import Cell, Table
+from conjcheck.validation.results.records import CaseRecord, Results, Summary
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.wording import chance, interval, number, plural
+
+_MOST_QUOTED = 3
+_OUTCOMES = {
+    Verdict.DISAGREE: "disagrees with the exact answer",
+    Verdict.INCONCLUSIVE: "could not be shown to agree with the exact answer",
+    Verdict.AGREE: "agrees with the exact answer",
+}
+
+
+def headline(results: Results) -> str:
+    verdicts = [case.verdict for case in results.cases]
+    counts = [f"{verdicts.count(verdict):,} {verdict}" for verdict in Verdict if verdict in verdicts]
+    flagged = sum(bool(case.flagged) for case in results.cases)
+    text = f"{plural(len(verdicts), 'case')}: {', '.join(counts) or 'no MCMC was run'}."
+    return text + (f" Advice on the prior or the fit for {flagged:,}." if flagged else "")
+
+
+def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
+    judged = [case for case in cases if case.verdict]
+    if not judged:
+        return []
+    worst, verdicts = judged[0], [case.verdict for case in judged]
+    assert worst.verdict
+    if len(cases) == 1:
+        lead = (
+            "The case could not be finished" if worst.error and not worst.mcmc else f"MCMC {_OUTCOMES[worst.verdict]}"
+        )
+        return [f"{lead}.", worst.reason]
+    count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
+    share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
+    lead = f"MCMC {_OUTCOMES[worst.verdict]} in {share}."
+    if worst.verdict == Verdict.DISAGREE and (doubtful := verdicts.count(Verdict.INCONCLUSIVE)):
+        lead += f" Another {doubtful:,} {'is' if doubtful == 1 else 'are'} inconclusive."
+    return [lead] if worst.verdict == Verdict.AGREE else [lead, f"The worst is “{worst.name}”. {worst.reason}"]
+
+
+def _about(summary: Summary) -> str:
+    return f"{number(summary.median, summary.sd, 3)} (95% interval {interval(summary.lower, summary.upper)})"
+
+
+def _on_plan(case: CaseRecord) -> list[str]:
+    assert case.design and case.plan
+    design, largest = case.design, max(row.n for row in case.plan)
+    chances = [
+        f"{chance(row.probability)} "
+        + ("on average over the prior" if row.truth is None else f"if {question_tables.scenario(design, row)}")
+        for row in case.plan
+        if row.n == largest
+    ]
+    return [
+        f"With {largest:,} {design.unit}, the chance of success is {'; '.join(chances)}.",
+        f"Success means that the posterior probability of {design.question} reaches {design.threshold:g}.",
+    ]
+
+
+def _on_answer(case: CaseRecord) -> list[str]:
+    if case.plan and case.design:
+        return _on_plan(case)
+    if case.is_prior_alone:
+        said = [case.reason] * (case.verdict is None)
+    elif case.contrast:
+        first, second = (arm.group for arm in case.contrast.arms)
+        greater = chance(case.contrast.probability_greater or 0)
+        said = [f"The probability that {case.contrast.parameter} is greater in {first} than in {second} is {greater}."]
+    elif case.exact and case.exact.parameters:
+        name, summary = next(iter(case.exact.parameters.items()))
+        said = [f"The exact posterior median of {name} is {_about(summary)}."]
+    else:
+        said = []
+    return said + ([tables.answer_text(case.answer)] if case.answer else [])
+
+
+def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
+    whole = [case for case in cases if case.stage_of is None] or cases
+    if len(whole) == 1:
+        return _on_answer(whole[0])
+    if contrasts := [case for case in cases if case.contrast and case.exact]:
+        return [sentence for case in contrasts[:_MOST_QUOTED] for sentence in _on_answer(case)]
+    firsts = [(case, *next(iter(case.exact.parameters.items()))) for case in whole if case.exact and case.group]
+    if len({name for _, name, _ in firsts}) != 1:
+        return []
+    firsts.sort(key=lambda first: first[2].median or 0)
+    (low, name, lowest), (high, _, highest) = firsts[0], firsts[-1]
+    return [
+        f"Over {plural(len({case.group for case, *_ in firsts}), 'group')}, the exact posterior median of {name} runs "
+        f"from {number(lowest.median, lowest.sd, 3)} in “{low.group}” to {number(highest.median, highest.sd, 3)} in "
+        f"“{high.group}”."
+    ]
+
+
+def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
+    flagged = [case for case in cases if case.flagged]
+    if not flagged:
+        checked = [case.prior_check for case in cases if case.prior_check and not case.is_prior_alone]
+        fit = " or the fit" * any(check.fit for check in checked)
+        return [f"Nothing about the prior{fit} needs attention."] * bool(checked)
+    if len(cases) == 1:
+        return ["The prior or the fit needs a look.", *(finding.sentence for finding in flagged[0].flagged)]
+    worst = min(flagged, key=ranking.concern)
+    share = f"{len(flagged):,} of {plural(len(cases), 'case')}"
+    return [f"The prior or the fit needs a look in {share}, most of all in “{worst.name}”.", worst.flagged[0].sentence]
+
+
+def finding(results: Results) -> list[str]:
+    """In plain words, a paragraph each: how MCMC did, what the answer is, and what needs a look."""
+    ranked = [results.cases[i] for i in ranking.worst_first(results)]
+    parts = (_on_mcmc(ranked), _on_answers(results.cases), _on_advice(ranked))
+    return [" ".join(sentences) for sentences in parts if sentences] or [headline(results)]
+
+
+def table_notes(results: Results) -> list[str]:
+    """What was noted of each table as a whole. Where there are several tables, a case's name tells them apart."""
+    cases = [case for case in results.cases if case.stage_of is None]
+    one_table = len(cases) == 1 or (
+        all(case.group is not None for case in cases) and not any(case.table_notes for case in cases[1:])
+    )
+    return [note if one_table else f"{case.name}: {note}" for case in cases for note in case.table_notes]
+
+
+def shared_facts(results: Results) -> list[tuple[str, str]]:
+    """The model and the prior, where several cases have the same."""
+    first, *others = [tables.stated(case) for case in results.cases if not case.contrast] or [[]]
+    shared = [fact for fact in first if all(fact in facts for facts in others)]
+    return shared if others and shared[:1] == first[:1] else []
+
+
+def comparisons(results: Results) -> list[Table]:
+    """The tables that every format shows above the list of cases."""
+    return [table for table in (question_tables.contrasts(results.cases),) if table]
+
+
+def _verdict(case: CaseRecord) -> str:
+    text = (case.verdict or "–") + (f" ({case.blame})" if case.blame else "")
+    return Cell(text, tone=case.verdict, order=ranking.URGENCY[case.verdict])
+
+
+def _amount(case: CaseRecord) -> str:
+    text = (case.amount or f"{case.n:,}") + (f" ({case.left_out:,} left out)" if case.left_out else "")
+    return text if case.n or case.data_sha256 else "–"
+
+
+def _estimate(case: CaseRecord) -> str:
+    if not case.exact or not case.exact.parameters:
+        return "–"
+    name, first = next(iter(case.exact.parameters.items()))
+    return Cell(f"{name}: {tables.estimate(first)}", order=first.median if first.mean is None else first.mean)
+
+
+def _advice(case: CaseRecord) -> str:
+    topics = dict.fromkeys(finding.topic for finding in case.flagged)
+    return Cell(", ".join(topics), tone="advice") if topics else "–"
+
+
+def verdicts(results: Results, positions: Sequence[int]) -> Table | None:
+    """A row for each of several cases, without the columns that none of them fills."""
+    if len(results.cases) == 1:
+        return None
+    cases = [results.cases[i] for i in positions]
+    asked = list(dict.fromkeys(case.answer.question for case in cases if case.answer))
+
+    def answer(case: CaseRecord) -> str:
+        if (found := case.answer) is None:
+            return "–"
+        return Cell(f"P({found.question}): " * (len(asked) > 1) + chance(found.probability), order=found.probability)
+
+    samplers = {case.sampler for case in cases} - {None}
+    columns: dict[str, Callable[[CaseRecord], str]] = {
+        "Verdict": _verdict,
+        "Sampler": lambda case: case.sampler if case.sampler and len(samplers) > 1 else "–",
+        "Resolution": lambda case: Cell(tables.resolutions(case), order=case.resolution),
+        "n": _amount,
+        "Exact mean (95% interval)": _estimate,
+        f"P({asked[0]})" if len(asked) == 1 else "Question": answer,
+        "Advice": _advice,
+    }
+    cells: dict[str, list[str]] = {"Case": [Cell(results.cases[i].name, case=i) for i in positions]}
+    for name, cell_of in columns.items():
+        column = list(map(cell_of, cases))
+        cells |= {name: column} if set(column) != {"–"} else {}
+    used = [*cells, *(finding.topic for case in cases for finding in case.flagged)]
+    note = terms.explain([*used, *["blame"] * any(case.blame for case in cases)], terms.OF_CASES)
+    title = "Cases, worst first" if any(map(ranking.needs_attention, cases)) else "Cases"
+    return Table(title, list(cells), list(zip(*cells.values(), strict=True)), note, sortable=True)
+
+
+def provenance(results: Results) -> str:
+    return f"Seed {results.seed}. " + ", ".join(f"{name} {version}" for name, version in results.versions.items()) + "."

@@ -1,0 +1,109 @@
+"""What the report's terms mean. Each table explains, under itself, those that it uses."""
+
+from collections.abc import Iterable, Mapping
+
+from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, SUSPECT_BELOW
+
+OF_CASES = {
+    "Verdict": "Each case has a posterior that is known exactly, and MCMC is held against it. Agree: no check found a "
+    "difference. Disagree: a difference is too large to be Monte Carlo error. Inconclusive: the draws cannot tell.",
+    "blame": "The fault is laid on the model's code or on the sampler.",
+    "Resolution": "Resolution is the smallest error in a mean, in posterior standard deviations (sd), and in an sd, "
+    "in percent, that would have been caught 95 times in 100.",
+    "n": "n is the amount of data.",
+    "Exact mean (95% interval)": "The mean and the central 95% interval are those of the first parameter.",
+    "Advice": "Advice names what needs a look, and never changes a verdict.",
+    "conflict": "Conflict: the prior did not expect data like these.",
+    "sensitivity": "Sensitivity: another prior gives another estimate.",
+    "vagueness": "Vagueness: a prior that looks vague moves the estimate.",
+    "question": "Question: the answer crosses its threshold under another prior.",
+    "fit": "Fit: the data do not look like draws from the likelihood.",
+    "evidence": "Evidence: the data favour another prior.",
+}
+
+OF_FACTS = {
+    "Model": "~ reads “is distributed as”.",
+    "P(greater)": "P(greater) is the posterior probability that the first group's parameter is the greater.",
+    "Log evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
+    "Method": "A marginal CDF is the posterior probability that one parameter lies below a value.",
+    "Quadrature": "Quadrature is numerical integration.",
+    "Simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
+    "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
+}
+
+OF_ESTIMATES = {
+    "new": "A quantity called “new” is the prediction for one more row.",
+    "SD": "SD is the standard deviation, and the interval is the central 95%.",
+    "MAP": "MAP is the joint mode.",
+    "ML": "ML is the maximum likelihood estimate.",
+    "z": "z is the error of the draws' mean in Monte Carlo standard errors, after mapping the exact posterior to a "
+    "normal one.",
+    "MCSE": "MCSE is the Monte Carlo standard error of the mean.",
+    "ESS": "ESS is the number of independent draws that the draws are worth.",
+    "R-hat": f"R-hat compares the chains, and is at most {GOOD_R_HAT} once they have mixed.",
+}
+
+OF_PRIORS = {
+    "estimates": "Each estimate is a posterior mean with its 95% interval.",
+    "weaker": "The weaker prior has a quarter of your prior's weight.",
+    "stronger": "The stronger one has four times its weight, and is only shown, never flagged.",
+    "reference": "The reference prior is the model's least informative one.",
+    "power": "Raising a prior to the power 0.5 halves its weight.",
+    "Largest shift (sd)": "The shift is the furthest that any parameter's estimate moves from yours, in your "
+    "posterior's standard deviations, which may be tiny; that parameter need not have a column here.",
+    "Largest widening": "The widening is the most that any parameter's posterior spread grows.",
+    "Log Bayes factor": "A log Bayes factor above 0 means that the data favour that prior over yours.",
+}
+
+OF_CHECKS = {
+    "z": "z is the error in standard errors, positive where the draws are too high or too wide.",
+    "Adjusted p": "Adjusted p allows for the number of tests: under "
+    f"{DISAGREE_BELOW:.5f} is disagree, and under {SUSPECT_BELOW} inconclusive.",
+    "Value": "Value is what was measured, and Limit is the most that passes, unless said otherwise below.",
+    "skipped": "A skipped check did not apply, or could not run.",
+    "density of shape": "Density, shape: the most that the model's log density strays from the exact one, up to a "
+    "constant.",
+    "density of constant": "Density, constant: how far that constant is from the exact log evidence.",
+    "finite differences": "Finite differences: the error of the gradient or log Jacobian that the sampler is given.",
+    "mean": "Mean: the error of the draws' mean, in posterior sds.",
+    "spread": "Spread: the relative error of their sd.",
+    "quantile": "Tail, quartile, median: the share of draws below that exact quantile; only the worst is listed.",
+    "shape": "Distribution, shape: bumps and gaps that the other tests would miss.",
+    "most extreme draw": "Most extreme draw: whether one lies further out than chance allows.",
+    "dependence": "Dependence: whether parameters vary together as they should; only the worst pair is listed.",
+    "predictive": "Predictive: the same tests, on draws of a new row.",
+    "MAP": "MAP: the distance of the model's optimum from the exact mode, in sds.",
+    "log evidence": "Log evidence: the error of the sampler's estimate of it.",
+    "ranks": "Ranks: whether the true values rank uniformly among the draws.",
+    "squared bias": "Squared bias: errors that would cancel in the mean over simulations.",
+    "simulations": "Simulations: how many were judged; Limit is the fewest.",
+    "failures": "Failures: simulations that could not be judged.",
+    "second runs": "Second runs: simulations that missed grossly twice.",
+    "divergences": "Divergences are counted, and never fail a case alone.",
+    "length": "Length: draws in a chain; Limit is the fewest.",
+    "independence": "Independence: no chain is stuck, or a copy of another.",
+    "digits": "Digits: how much rounding blurs the draws.",
+    "support": "Support: every draw is a value that the parameter can take.",
+    "Pareto k": "Pareto k: how heavy the tail of the draws' weights is.",
+    "gross error": "Gross error: one that is beyond chance however badly the chains mixed.",
+    "R-hat": "R-hat: how much the chains differ, where 1 is not at all.",
+    "least ESS": "Least ESS: the fewest independent draws that any estimate is worth; Limit is the fewest that pass.",
+    "resolution": "Resolution: the error in a mean, in sds, that would be caught 95 times in 100.",
+    "sd resolution": "Sd resolution: the same for the relative error in an sd.",
+    "control": "Control: exact independent draws go through the same tests, and must pass.",
+}
+
+
+def of_check(check: Check) -> str:
+    """The key that explains it."""
+    if check.statistic == "log density":
+        return f"density of {check.quantity}"
+    if check.statistic.startswith("dependence of "):
+        return "dependence"
+    return "quantile" if check.statistic.endswith(("tail", "quartile", "median")) else check.statistic
+
+
+def explain(used: Iterable[str], meanings: Mapping[str, str]) -> str:
+    used = set(used)
+    return " ".join(meaning for term, meaning in meanings.items() if term in used)
