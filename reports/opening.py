@@ -14,6 +14,11 @@ _OUTCOMES = {
     Verdict.INCONCLUSIVE: "could not be shown to agree with the exact answer",
     Verdict.AGREE: "agrees with the exact answer",
 }
+_LEADS = {
+    Verdict.DISAGREE: "MCMC fails the check.",
+    Verdict.INCONCLUSIVE: "The check is inconclusive.",
+    Verdict.AGREE: "MCMC passes the check.",
+}
 
 
 def headline(results: Results) -> str:
@@ -31,10 +36,10 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
     worst, verdicts = judged[0], [case.verdict for case in judged]
     assert worst.verdict
     if len(cases) == 1:
-        lead = (
-            "The case could not be finished" if worst.error and not worst.mcmc else f"MCMC {_OUTCOMES[worst.verdict]}"
-        )
-        return [f"{lead}.", worst.reason]
+        return [
+            "The case could not be finished." if worst.error and not worst.mcmc else _LEADS[worst.verdict],
+            worst.reason,
+        ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
     share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
     lead = f"MCMC {_OUTCOMES[worst.verdict]} in {share}."
@@ -56,8 +61,9 @@ def _on_plan(case: CaseRecord) -> list[str]:
         for row in case.plan
         if row.n == largest
     ]
+    arm = " in the treated arm" * (design.control_prior is not None)
     return [
-        f"With {largest:,} {design.unit}, the chance of success is {'; '.join(chances)}.",
+        f"With {largest:,} {design.unit}{arm}, the chance of success is {'; '.join(chances)}.",
         f"Success means that the posterior probability of {design.question} reaches {design.threshold:g}.",
     ]
 
@@ -71,9 +77,12 @@ def _on_answer(case: CaseRecord) -> list[str]:
         first, second = (arm.group for arm in case.contrast.arms)
         greater = chance(case.contrast.probability_greater or 0)
         said = [f"The probability that {case.contrast.parameter} is greater in {first} than in {second} is {greater}."]
+        if case.exact and (difference := case.exact.parameters.get("difference")):
+            said.append(f"The difference has a posterior median of {_about(difference)}.")
     elif case.exact and case.exact.parameters:
         name, summary = next(iter(case.exact.parameters.items()))
-        said = [f"The exact posterior median of {name} is {_about(summary)}."]
+        name = "the median lifetime" if case.survival and name == "median" else name
+        said = [f"For {name}, the exact posterior median is {_about(summary)}."]
     else:
         said = []
     return said + ([tables.answer_text(case.answer)] if case.answer else [])
@@ -90,8 +99,9 @@ def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
         return []
     firsts.sort(key=lambda first: first[2].median or 0)
     (low, name, lowest), (high, _, highest) = firsts[0], firsts[-1]
+    groups = plural(len({case.group for case, *_ in firsts}), "group")
     return [
-        f"Over {plural(len({case.group for case, *_ in firsts}), 'group')}, the exact posterior median of {name} runs "
+        f"Over {groups}, the exact posterior median of “{name}” runs "
         f"from {number(lowest.median, lowest.sd, 3)} in “{low.group}” to {number(highest.median, highest.sd, 3)} in "
         f"“{high.group}”."
     ]

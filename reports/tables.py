@@ -203,7 +203,7 @@ def sensitivity(case: CaseRecord) -> Table | None:
         )
     measures = ["Largest shift (sd)", "Largest widening" if is_powered else "Log Bayes factor"]
     question = [f"P({check.question.question})"] if check.question else []
-    used = ["estimates", *measures, *(["power"] if is_powered else (other.name for other in check.sensitivity))]
+    used = ["estimates", *measures, *(["power"] if is_powered else ("Keys", *(o.name for o in check.sensitivity)))]
     return Table(
         "Weaker priors" if is_powered else "Other priors",
         ["Prior", "Change" if is_powered else "Keys", *names, *measures, *question],

@@ -26,7 +26,8 @@ OF_FACTS = {
     "Model": "~ reads “is distributed as”.",
     "P(greater)": "P(greater) is the posterior probability that the first group's parameter is the greater.",
     "Log evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
-    "Method": "A marginal CDF is the posterior probability that one parameter lies below a value.",
+    "Method": "A lattice is a grid of values, its nodes, over which the posterior is summed. A marginal CDF is the "
+    "posterior probability that one parameter lies below a value.",
     "Quadrature": "Quadrature is numerical integration.",
     "Simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
     "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
@@ -46,6 +47,7 @@ OF_ESTIMATES = {
 
 OF_PRIORS = {
     "estimates": "Each estimate is a posterior mean with its 95% interval.",
+    "Keys": "Keys are the numbers that define a prior.",
     "weaker": "The weaker prior has a quarter of your prior's weight.",
     "stronger": "The stronger one has four times its weight, and is only shown, never flagged.",
     "reference": "The reference prior is the model's least informative one.",
@@ -91,8 +93,27 @@ OF_CHECKS = {
     "least ESS": "Least ESS: the fewest independent draws that any estimate is worth; Limit is the fewest that pass.",
     "resolution": "Resolution: the error in a mean, in sds, that would be caught 95 times in 100.",
     "sd resolution": "Sd resolution: the same for the relative error in an sd.",
+    "scores": "Scores: whether every draw could be mapped through the exact distribution.",
+    "completion": "Completion: whether the case ran to its end.",
     "control": "Control: exact independent draws go through the same tests, and must pass.",
 }
+
+# By the start of a statistic's name.
+OF_FIT = {
+    "dispersion": "Dispersion is the variance of the rows about the fit.",
+    "skewness": "Skewness is how lopsided the rows are about the fit.",
+    "weight of the tails": "Kurtosis is high where a few rows lie far out.",
+    "largest residual": "A residual is a row's distance from its expected value, in sds.",
+    "curvature": "Curvature is the correlation of the residuals with a bend.",
+    "growth in spread": "Growth in spread is the correlation of the residuals' size with an input.",
+    "rise in the hazard": "The hazard is the rate of events among those still at risk.",
+    "bend in the hazard": "The hazard is the rate of events among those still at risk.",
+    "sufficient statistic": "The sufficient statistic is the summary that holds all that the data say.",
+}
+
+
+def of_statistic(name: str) -> str:
+    return next((meaning for start, meaning in OF_FIT.items() if name.startswith(start)), "")
 
 
 def of_check(check: Check) -> str:
@@ -105,5 +126,6 @@ def of_check(check: Check) -> str:
 
 
 def explain(used: Iterable[str], meanings: Mapping[str, str]) -> str:
+    """A line for each term."""
     used = set(used)
-    return " ".join(meaning for term, meaning in meanings.items() if term in used)
+    return "\n".join(meaning for term, meaning in meanings.items() if term in used)

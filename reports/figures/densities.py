@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from conjcheck.reports import terms
 from conjcheck.reports.figures.chart import BLUE, FAINT, GREY, INK, ORANGE, PALE, Axis, Chart, Mark, band, covering
 from conjcheck.validation.results.records import CaseRecord, Curve, Ecdf, Finding, Simplex
 
@@ -91,4 +92,10 @@ def agreement(case: CaseRecord) -> list[Chart]:
 
 def of_finding(finding: Finding) -> list[Chart]:
     title, caption = _ADVICE.get(finding.topic, ("{}", ""))
-    return [_density(curve, title.format(curve.title), caption) for curve in finding.curves]
+    is_statistic = finding.topic != "meaning"
+    return [
+        _density(
+            curve, title.format(curve.title), f"{caption} {terms.of_statistic(curve.title) * is_statistic}".strip()
+        )
+        for curve in finding.curves
+    ]

@@ -99,7 +99,10 @@ def groups(results: Results) -> list[Chart]:
     marked = [row.name for row in rows.values() if row.colour == ORANGE]
     caption = _READING + " Orange marks a group that does not agree, or has advice." * bool(marked)
     caption += " Only the worst and the outermost groups are named." * (len(rows) > _MOST_NAMED)
-    labels, wanted = (name, f"{len(rows):,} groups"), [*marked, ordered[0].name, ordered[-1].name]
+    labels, wanted = (
+        (name, "group" if len(rows) <= _MOST_NAMED else f"{len(rows):,} groups"),
+        [*marked, ordered[0].name, ordered[-1].name],
+    )
     return [_forest(f"{name} in each group", caption, labels, ordered, wanted=wanted)]
 
 

@@ -103,10 +103,10 @@ def across(axis: Axis, room: float) -> Ticks:
     return ticks
 
 
-def upward(axis: Axis, room: float) -> Ticks:
+def upward(axis: Axis, room: float, most: int) -> Ticks:
     """`room` is the width that names may take."""
     if axis.names is None:
-        return _numbered(axis, 5)
+        return _numbered(axis, most)
     names = distinct([name for _, name in axis.names], int(room / FONT * 3.2))
     return Ticks(axis.label, [(at, wrapped(name, room)) for (at, _), name in zip(axis.names, names, strict=True)])
 
@@ -123,7 +123,7 @@ class Layout(NamedTuple):
 
 
 def layout(chart: Chart, total: int) -> Layout:
-    y = upward(chart.y, 0.36 * total)
+    y = upward(chart.y, 0.36 * total, 8 if chart.wide else 5)
     left = 26 + max((width(line) for _, lines in y.at for line in lines), default=0)
     room, height = total - left - 16, 130.0 if total < PAGE else 220.0
     if chart.y.names is not None:

@@ -40,7 +40,7 @@ function addSorting(table, rows) {
 }
 
 function addFilter(box, rows) {
-  const input = element("input", { type: "search", placeholder: "Filter by name, verdict or advice" });
+  const input = element("input", { type: "search", placeholder: "Filter the rows" });
   const count = element("output");
   const texts = rows.map((row) => [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase());
   input.setAttribute("aria-label", "Filter the rows");

@@ -1,5 +1,6 @@
 """Advice on a prior: what it says, whether the data conflict with it, how much it matters, and the fit."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -66,7 +67,8 @@ def _explain(check: PriorCheck, case: TableCase) -> None:
     sentence += "" if check.weight_unit == "trials" else f", and a new {_ranges(check.predictive)}"
     if weights:
         for_each = [f" for {name}" * (len(prior.variables) > 1) for name in weights]
-        sizes = [f"{number(weight, digits=3)} {check.weight_unit}" for weight in weights.values()]
+        unit, sizes = str(check.weight_unit), [number(weight, digits=3) for weight in weights.values()]
+        sizes = [f"{size} {re.sub(r's\b', '', unit, count=1) if size == '1' else unit}" for size in sizes]
         sentence += f"; it weighs as much as {' and '.join(map(str.__add__, sizes, for_each))}"
         amount = prior.likelihood_model().amount(case.rows)
         sentence += f", beside {number(amount)} in the data" if amount else ""
