@@ -6,6 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.logprob.transforms import CircularTransform, IntervalTransform
+from pytensor.xtensor.type import XTensorVariable
 
 from conjcheck.mcmc_models.compile.tape.tracing import Tracer
 from conjcheck.mcmc_models.compile.tape.views import View
@@ -18,6 +19,12 @@ def constrained(rv: Tensor, transform: Any, free: Tensor, trace: Tracer) -> tupl
     nothing, shape = pt.zeros(()), trace(free).shape
     if transform is None:
         return free, nothing, True
+    if isinstance(free, XTensorVariable):
+        # `pymc.dims` has transforms of its own.
+        if transform.name == "circular":
+            return *_between(-np.pi, np.pi, free.values), False
+        if transform.name == "zerosum":
+            return *_zero_sum(free.values, shape, tuple(map(free.dims.index, transform.dims))), False
     if isinstance(transform, CircularTransform):
         return *_between(-np.pi, np.pi, free), False
     if isinstance(transform, transforms.ZeroSumTransform):

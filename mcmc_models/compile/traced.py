@@ -95,7 +95,7 @@ class TracedModel:
             self.unknowns.append(Unknown(rv.name, np.arange(span.start, span.stop), discrete, parents))
             own = ancestors([rv], blockers=[other for other in model.basic_RVs if other is not rv])
             parts = (part for part in own if part.owner and (part is rv or part not in model.basic_RVs))
-            kinds = {type(part.owner.op).__name__ for part in parts}
+            kinds = {_kind(part) for part in parts}
             is_custom = any(kind.startswith("CustomDist") for kind in kinds)
             if kinds & _IMPROPER or (is_custom and not discrete and not self._dies_away(rv)):
                 self.improper.append(rv.name)
@@ -113,7 +113,7 @@ class TracedModel:
         """In the variable's coordinates. Only a prior that may have several modes is worth the compiling."""
         rv, none = self._model[name], np.zeros((self._inputs[name].size, 0))
         transform = self._model.rvs_to_transforms[rv]
-        if not any(kind in type(rv.owner.op).__name__ for kind in ("Mixture", "Custom", "Interpolated")):
+        if not any(kind in _kind(rv) for kind in ("Mixture", "Custom", "Interpolated")):
             return none
         if name not in self._draws:
             try:
@@ -194,6 +194,11 @@ class TracedModel:
             chosen[node.data] = True
         with np.errstate(all="ignore"):
             return Function(gradient(self.log_density.output, inputs, chosen), self.size)
+
+
+def _kind(variable: Any) -> str:
+    """The name of the op that makes it, which `pymc.dims` wraps in another."""
+    return type(getattr(variable.owner.op, "core_op", variable.owner.op)).__name__
 
 
 def _terms_of(parts: Sequence[tuple[Node, float]]) -> Terms:

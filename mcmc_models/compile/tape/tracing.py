@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Constant
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from conjcheck.mcmc_models.compile.tape import algebra
 from conjcheck.mcmc_models.compile.tape.function import Function
@@ -71,6 +73,10 @@ def _apply(node: Any, inputs: list[Any]) -> Sequence[Any]:
     op, name = node.op, type(node.op).__name__
     if isinstance(op, RandomVariable):
         return None, _random(node, inputs)
+    if isinstance(op, XTypeCastOp):
+        return inputs
+    if isinstance(op, XOp):
+        return _lowered(node, inputs)
     if isinstance(op, Scan):
         return _unrolled(op, inputs)
     if isinstance(op, OpFromGraph):
@@ -84,6 +90,15 @@ def _apply(node: Any, inputs: list[Any]) -> Sequence[Any]:
     if found is None:
         return _point_by_point(node, inputs)
     return found if isinstance(found, list) else [found]
+
+
+def _lowered(node: Any, inputs: list[Any]) -> list[Any]:
+    """An op on named dimensions, as in `pymc.dims`, becomes ops on plain tensors."""
+    blanks = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
+    outputs = rewrite_graph(node.clone_with_new_inputs(blanks).outputs, include=("lower_xtensor",))
+    if any(type(getattr(output.owner, "op", None)) is type(node.op) for output in outputs):
+        raise NotImplementedError("it has no form without named dimensions")
+    return list(map(Tracer(dict(zip(blanks, inputs, strict=True))), outputs))
 
 
 def _random(node: Any, inputs: list[Any]) -> View:

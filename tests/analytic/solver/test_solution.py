@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from scipy import special, stats
@@ -130,6 +131,26 @@ def test_a_square_of_a_gaussian_variable():
     solution = cc.solve(model)
     assert_exact(solution, "square", stats.ncx2(1, 0.49))
     assert solution.notes[0].startswith("step has draws but no exact marginal")
+
+
+def test_named_dimensions():
+    with pm.Model(coords={"side": ["up", "down"], "row": range(6)}) as model:
+        variance = pmd.InverseGamma("variance", 3, 2)
+        mu = pmd.Normal("mu", 0, variance**0.5)
+        pmd.Normal("y", mu, variance**0.5, observed=pmd.Data("data", Y, dims="row"))
+        pmd.VonMises("angle", 0, 2)
+        pmd.Deterministic("moved", mu + pmd.as_xtensor(np.array([0, 1]), dims=("side",)))
+        pmd.ZeroSumNormal("effect", core_dims="row")
+    solution = cc.solve(model)
+    assert_exact(solution, "variance", conjugate()[0])
+    assert_exact(solution, "moved[up]", conjugate()[1])
+    assert_exact(solution, "angle", stats.vonmises(2))
+    assert_exact(solution, "effect[2]", stats.norm(0, np.sqrt(5 / 6)))
+    evidence = stats.multivariate_t(np.zeros(6), 2 / 3 * (np.eye(6) + 1), df=6).logpdf(Y)
+    assert solution.log_evidence() == pytest.approx(evidence, abs=1e-5)
+    with pm.Model(coords={"row": range(6)}) as model:
+        pmd.Normal("y", pmd.Flat("mu"), 1, observed=pmd.as_xtensor(Y, dims=("row",)))
+    assert cc.solve(model).log_evidence() is None
 
 
 def test_more_dimensions_need_a_looser_tolerance():
