@@ -1,12 +1,14 @@
-"""Shows progress, and stops work that is not getting anywhere."""
+"""Counts the work done, shows progress, and stops work that has outrun its allowance."""
 
 import time
 from collections.abc import Callable
 
 type Progress = Callable[[str], None]
 
-# Seconds of work. Past the first, only a solution that is plainly converging goes on.
-PATIENCE, LONGEST = 45.0, 900.0
+# Counted seconds. Past the first, only work that is projected to converge goes on.
+PATIENCE, LONGEST = 30.0, 900.0
+# The count cannot see into a user's own Op. So CPU time stops work too, but much later than the count usually does.
+_MOST_CPU, _SLACK = 50.0, 4.0
 _QUIET, _BETWEEN_REPORTS = 3.0, 2.0
 
 
@@ -15,22 +17,21 @@ class OutOfTime(Exception):
 
 
 class Clock:
-    """It counts this thread's CPU time, so that a busy machine refuses no more than an idle one."""
+    """Its seconds are counted from the sizes of the arrays, so a busy machine decides just as an idle one does."""
 
-    def __init__(self, progress: Progress | None) -> None:
+    def __init__(self, progress: Progress | None = None, limit: float = float("inf")) -> None:
         self._progress, self._began, self._wall = progress, time.thread_time(), time.monotonic()
         self._next = self._wall + _QUIET
-        # Work that is long only because each point is costly goes on, until this many have been tried.
-        self.allowance = 0
-        self.stage, self.limit = "starting", PATIENCE
+        self.stage, self.spent, self.limit = "starting", 0.0, limit
 
-    @property
-    def spent(self) -> float:
-        return time.thread_time() - self._began
+    def allow(self, seconds: float) -> None:
+        self.limit = max(self.limit, self.spent + seconds)
 
-    def tick(self, points: int) -> None:
-        self.allowance -= points
-        if self.spent > (self.limit if self.allowance < 0 else LONGEST):
+    def tick(self, nanoseconds: float) -> None:
+        """Before work of about this length."""
+        self.spent += 1e-9 * nanoseconds
+        most_cpu = _MOST_CPU + _SLACK * max(self.limit - PATIENCE, 0)
+        if self.spent > self.limit or time.thread_time() - self._began > most_cpu:
             raise OutOfTime
         if self._progress and (now := time.monotonic()) > self._next:
             self._next = now + _BETWEEN_REPORTS

@@ -1,10 +1,11 @@
 """The density of the lattice's variables and the states, with all the others integrated out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.gaussian import GaussianBlock
 from conjcheck.analytic.solver.problem import Problem
 from conjcheck.analytic.solver.scalars import Choices, Scalars
@@ -28,13 +29,15 @@ class Collapsed:
         self.choices = Choices(problem, discrete) if discrete else None
         self.parts = [part for part in (self.block, self.scalars, self.choices) if part]
         self.walls: list[Wall] = []
-        # Called between batches, to show progress and to stop work that has gone on too long.
-        self.tick: Callable[[int], None] = lambda points: None
+        self.clock = Clock()
+        # The nanoseconds that a batch takes however few its points: each step is a call, and the parts iterate.
+        calls = 1 + 6 * bool(self.block) + 16 * bool(self.scalars)
+        self._overhead = 1_500 * calls * (problem.log_density.length + 50)
 
     @property
     def work(self) -> float:
         """Roughly the nanoseconds for one point."""
-        return 200 + self.problem.log_density.work + sum(part.work for part in self.parts)
+        return 200 + 250 * self.dimensions + self.problem.log_density.work + sum(part.work for part in self.parts)
 
     def placed(self, points: Array) -> tuple[Array, Array]:
         """The points' positions, and the log Jacobian of the map to them."""
@@ -46,7 +49,7 @@ class Collapsed:
         """Positions, few enough for work that takes `width` numbers for each, beside integrating the `whole` model."""
         step = max(_ROOM // (self.problem.size + width + whole * sum(part.width for part in self.parts)), 1)
         for low in range(0, points.shape[1], step):
-            self.tick(whole * min(step, points.shape[1] - low))
+            self.clock.tick(whole * (self._overhead + self.work * min(step, points.shape[1] - low)))
             yield slice(low, low + step), *self.placed(points[:, low : low + step])
 
     def __call__(self, points: Array) -> Array:
@@ -66,7 +69,7 @@ class Collapsed:
 
     def completed(self, points: Array, rng: np.random.Generator) -> Iterator[Array]:
         """Positions, with a conditional draw of all that was integrated out."""
-        for _, positions, _ in self.batches(points, 20 * self.scalars.width if self.scalars else 0):
+        for _, positions, _ in self.batches(points):
             for part in self.parts:
                 part.draw(positions, rng)
             yield positions

@@ -20,12 +20,18 @@ _CENTRAL = np.array([-1.0, 0.0, 1.0])
 _MOST_ATOMS = 100_000
 # Entries times nodes, for one Deterministic in one pass: about a minute.
 _MOST_EXTRA_WORK = 4e7
+# Nanoseconds for each entry and node.
+_GLANCE = 1_000
 
 
 def _masses(atoms: Atoms, values: Array) -> Array:
     weights = np.exp(atoms.log_weights + atoms.nodes.log_weights[:, None])
     weights = np.broadcast_to(np.nan_to_num(weights), atoms.values.shape)
     return np.bincount(np.searchsorted(values, atoms.values.ravel()), weights.ravel(), values.size + 1)[:-1]
+
+
+def _work(group: Group, nodes: Nodes) -> float:
+    return nodes.size * (nodes.order / 2 if group.kind == "gridded" else 1) + 2_000
 
 
 class Ledger:
@@ -53,8 +59,7 @@ class Ledger:
             for nodes in (current, previous, self._survey)
         }
         for group in [*self.waiting(True), *self.waiting(False)]:
-            size = current.size * (current.order / 2 if group.kind == "gridded" else 1) + 2_000
-            if not group.required and len(self.pending[group]) * size > _MOST_EXTRA_WORK:
+            if not group.required and len(self.pending[group]) * _work(group, current) > _MOST_EXTRA_WORK:
                 continue
             failed, worst, self._is_doubtful = [], 0.0, True
             for core, error in self._attempts(group, current, previous, margin, safety):
@@ -80,14 +85,19 @@ class Ledger:
         self, group: Group, current: Nodes, previous: Nodes, margin: float, safety: float
     ) -> Iterator[tuple[Core, float]]:
         cores, size, survey = list(self.pending[group]), self._mixers[current].batch_size(group), self._survey
+        density = current.patches.density
+        clock, work = density.clock, _work(group, current)
         for low in range(0, len(cores), size):
             some = cores[low : low + size]
             now, before = (self._mixers[nodes].mixtures(group, some) for nodes in (current, previous))
             far = self._mixers[survey].mixtures(group, some) if survey.size else [None] * len(some)
             for core, *each in zip(some, now, before, far, strict=True):
-                current.patches.density.tick(0)
+                clock.tick(_GLANCE * work)
                 judge: Callable[..., float] = self._discrete if core.discrete else self._continuous
-                yield core, judge(core, *each, margin, safety)
+                if (error := judge(core, *each, margin, safety)) <= self._tolerance:
+                    # Work that ends in a marginal is progress, however many entries there are.
+                    clock.limit += 1e-9 * _GLANCE * work + 2e-9 * current.size * density.work / len(cores)
+                yield core, error
 
     def _continuous(
         self, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.patches import Patches
 
 
@@ -20,7 +20,7 @@ class Nodes(ABC):
 
     def __init__(self, patches: Patches, patch: Array, t: Array, log_masses: Array) -> None:
         self.patches, self.patch, self.t, self.size = patches, patch, t, patch.size
-        self.log_total = float(logsumexp(log_masses))
+        self.log_total = float(log_sum(log_masses))
         self.log_weights = log_masses - self.log_total
         self.weights = np.exp(self.log_weights)
         # The number of nodes in the grid of each independent scalar.

@@ -1,9 +1,10 @@
 """A system of coordinates around each mode. Modes of one state share out the density smoothly between them."""
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.collapsed import Collapsed
 from conjcheck.analytic.solver.peaks import Modes
 
@@ -52,7 +53,7 @@ class Patches:
         found = self._log_volumes[patch] + np.log(np.cosh(t / _STRETCH)).sum(axis=1)
         if self.siblings.shape[1] > 1:
             claims = [self._claim(other[patch], points) for other in self.siblings.T]
-            found += self._claim(patch, points) - logsumexp(claims, axis=0)
+            found += self._claim(patch, points) - log_sum(np.array(claims))
         return found
 
     def shares(self, patch: Array, points: Array) -> Array:
@@ -60,5 +61,6 @@ class Patches:
         return softmax([self._claim(other[patch], points) for other in self.siblings.T], axis=0)
 
     def log_density(self, patch: Array, t: Array) -> Array:
+        self.density.clock.tick(30 * t.size * (self.siblings.shape[1] - 1))
         points = self.points(patch, t)
         return self.density(points.T) + self.log_factor(patch, t, points)

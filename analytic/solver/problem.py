@@ -18,6 +18,10 @@ class Function(Protocol):
         """Roughly the nanoseconds for one point."""
 
     @property
+    def length(self) -> int:
+        """The number of steps, each of which costs a call however few the points."""
+
+    @property
     def pattern(self) -> Any:
         """A sparse matrix that marks the coordinates on which each element may depend."""
 

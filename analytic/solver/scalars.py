@@ -9,13 +9,13 @@ from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.lines import quantiles
 from conjcheck.analytic.solver.problem import Problem, Unknown
 from conjcheck.analytic.solver.states import ranges
 from conjcheck.analytic.solver.structure import coordinates, named
 
 _DROP = 24.0
 _MOST_VALUES = 2_000
+_MOST_TRIES = 1_000
 _STENCIL = np.array([-1.0, 0, 1])[:, None]
 
 
@@ -134,8 +134,8 @@ class Scalars:
                 break
         return np.where(np.isfinite(far + top[:, None]), far, np.nan)
 
-    def grids(self, positions: Array, wide: bool = False) -> Grids:
-        """`wide` ones are far longer and finer, to audit the others."""
+    def _laid(self, positions: Array, wide: bool = False) -> tuple[Array, Array, Array]:
+        """The grids' values, the log density there, and the logs of their widths."""
         centre, scale, top = self._modes(positions)
         reach = self._reach(positions, centre, scale, top, _DROP)
         stretch = np.clip(reach.min(axis=1) / 2, 0.1 * scale, 3 * scale)[:, None]
@@ -145,7 +145,11 @@ class Scalars:
         growth = np.exp(step * np.arange(order)[:, None] - ends[:, :1])
         values = centre[:, None] + stretch / 2 * (growth - 1 / growth)
         log_widths = np.log(stretch * step / 2 * (growth + 1 / growth))
-        return _grids(values, self._density(positions, self.at, values), log_widths)
+        return values, self._density(positions, self.at, values), log_widths
+
+    def grids(self, positions: Array, wide: bool = False) -> Grids:
+        """`wide` ones are far longer and finer, to audit the others."""
+        return _grids(*self._laid(positions, wide))
 
     def fill(self, positions: Array, wide: bool = False) -> Array:
         """Moves the scalars to near their modes, and gives the log of their integral over the density there."""
@@ -154,10 +158,26 @@ class Scalars:
         return grids.log_volume.sum(axis=0)
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
-        grids = self.grids(positions)
-        values, log_weights = (each.transpose(0, 2, 1).reshape(-1, self.order) for each in grids[:2])
-        drawn = quantiles(log_weights, values, rng.standard_normal((len(values), 1)))
-        positions[self.at] = drawn.reshape(self.size, -1)
+        """By rejection, under a staircase that clears the density between each two nodes of the grid."""
+        values, heights, _ = self._laid(positions)
+        heights, widths = np.fmax(heights, -np.inf), np.diff(values, axis=1)
+        bends = np.fmin(np.abs(np.diff(heights, 2, axis=1)), 4)
+        bends = np.concatenate([bends[:, :1], bends, bends[:, -1:]], axis=1)
+        roofs = np.maximum(heights[:, 1:], heights[:, :-1]) + np.maximum(bends[:, 1:], bends[:, :-1]) / 4 + 0.02
+        below = np.cumsum(np.exp(roofs - roofs.max(axis=1, keepdims=True)) * widths, axis=1)
+        drawn, wanted = np.full(below[:, 0].shape, np.nan), np.isfinite(below[:, -1])
+        for _ in range(_MOST_TRIES):
+            if not (open_ := np.flatnonzero(wanted.any(axis=0))).size:
+                break
+            level, within = rng.random((2, self.size, 1, open_.size))
+            cell = (below[..., open_] < level * below[:, -1:, open_]).sum(axis=1, keepdims=True)
+            at = np.arange(self.size)[:, None, None], cell, open_
+            trial = values[at] + within * widths[at]
+            excess = self._density(positions[:, open_], self.at, trial) - roofs[at]
+            kept = wanted[:, open_] & (excess > -rng.standard_exponential(excess.shape))[:, 0]
+            drawn[:, open_] = np.where(kept, trial[:, 0], drawn[:, open_])
+            wanted[:, open_] &= ~kept
+        positions[self.at] = drawn
 
 
 class Choices(Scalars):

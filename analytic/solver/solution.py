@@ -11,6 +11,7 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.reference import Reference, Seed
 from conjcheck.analytic.solver import marginals
+from conjcheck.analytic.solver.arithmetic import arithmetic
 from conjcheck.analytic.solver.marginals import Marginal
 from conjcheck.analytic.solver.nodes import Nodes
 
@@ -113,7 +114,7 @@ class Solution(StoredSolution):
             raise InputError(f"size must be whole numbers that are not negative, not {size!r}")
         count, quantities, done = int(np.prod(shape)), density.problem.quantities, 0
         draws = [np.empty((count, each.value.size), dtype=np.int64 if each.discrete else float) for each in quantities]
-        with np.errstate(all="ignore"):
+        with arithmetic():
             for positions in density.completed(self._nodes.draw(count, rng), rng):
                 for quantity, values in zip(quantities, draws, strict=True):
                     values[done : done + positions.shape[1]] = quantity.value(positions).T

@@ -8,23 +8,22 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver import wording
-from conjcheck.analytic.solver.clock import LONGEST, Clock, Progress
+from conjcheck.analytic.solver.arithmetic import arithmetic
+from conjcheck.analytic.solver.budget import EXTRA, usual_seconds
+from conjcheck.analytic.solver.clock import PATIENCE, Clock, Progress
 from conjcheck.analytic.solver.collapsed import Collapsed
 from conjcheck.analytic.solver.entries import variable
 from conjcheck.analytic.solver.ledger import Ledger
 from conjcheck.analytic.solver.patches import Patches
 from conjcheck.analytic.solver.problem import Problem
-from conjcheck.analytic.solver.refinement import Refinement, usual_points, usual_seconds
+from conjcheck.analytic.solver.refinement import Refinement
 from conjcheck.analytic.solver.scattered import Scattered
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.analytic.solver.structure import Structure, split, untangling
 
-# Seconds for Deterministics that need a lattice of their own.
-_EXTRA = 15.0
-
 
 def solve(problem: Problem, tolerance: float, progress: Progress | None = None, name: str = "model") -> Solution:
-    with np.errstate(all="ignore"):
+    with arithmetic():
         return _Task(split(problem), tolerance, progress, name).solution(problem)
 
 
@@ -36,19 +35,16 @@ class _Task:
     name: str
 
     def solution(self, problem: Problem, normalised: bool = True, like: Patches | None = None) -> Solution:
-        clock, density = Clock(self.progress), Collapsed(problem, self.structure)
+        clock, density = Clock(self.progress, PATIENCE), Collapsed(problem, self.structure)
         wording.require_few(density, self.tolerance)
-        if (seconds := usual_seconds(density)) > LONGEST:
-            raise wording.too_slow(density, seconds)
-        clock.allowance = 3 * usual_points(density) if seconds > 1 else 0
         nodes, ledger = Refinement(density, self.tolerance, clock).run(like)
         if isinstance(nodes, Scattered):
             ledger.errors = dict.fromkeys(ledger.errors, max(ledger.errors.values()))
-        self._untangle(problem, ledger, clock)
+        self._untangle(problem, ledger)
 
         def powered(powers: Mapping[str, float]) -> Solution:
             is_near = all(0.7 < power < 1.4 for power in powers.values()) and not self.structure.enumerated
-            with np.errstate(all="ignore"):
+            with arithmetic():
                 return self.solution(problem.powered(powers), False, nodes.patches if is_near else None)
 
         return Solution(
@@ -65,7 +61,7 @@ class _Task:
             notes=[*problem.notes, *_notes(ledger)],
         )
 
-    def _untangle(self, problem: Problem, ledger: Ledger, clock: Clock) -> None:
+    def _untangle(self, problem: Problem, ledger: Ledger) -> None:
         """A product or ratio of variables that were integrated out gets a second solution, with some on the lattice."""
         tangled = [group for group in ledger.groups if group.kind == "tangled"]
         smooth = [(group, [core for core in group.cores if not core.discrete]) for group in tangled]
@@ -79,10 +75,9 @@ class _Task:
             if len(structure.lattice) <= len(self.structure.lattice):
                 return
             density = Collapsed(problem, structure)
-            if density.dimensions <= 4 and usual_seconds(density) < _EXTRA / 3:
-                clock.limit, clock.allowance = clock.spent + _EXTRA, -1
+            if density.dimensions <= 4 and usual_seconds(density) < EXTRA / 3:
                 wanted = {name for _, cores in smooth for core in cores for name in core.entries}
-                _, second = Refinement(density, self.tolerance, clock).run(only=wanted)
+                _, second = Refinement(density, self.tolerance, Clock(self.progress, EXTRA)).run(only=wanted)
                 ledger.marginals |= second.marginals
                 ledger.errors |= second.errors
 

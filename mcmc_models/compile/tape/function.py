@@ -24,6 +24,7 @@ class Function:
     def __init__(self, output: Node, coordinates: int) -> None:
         self.output, self.coordinates, self.size = output, coordinates, output.size
         self.nodes = ordered([output])
+        self.length = len(self.nodes)
 
     @cached_property
     def _steps(self) -> list[tuple[Callable[..., Array], list[int], list[int]]]:
