@@ -5,7 +5,7 @@ A posterior moves one way as its total rises, so the totals that answer it form 
 
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy import stats
 
 from conjcheck.analytic.conjugate.beta import BetaBinomial
 from conjcheck.analytic.conjugate.normal import NormalNormal
-from conjcheck.analytic.conjugate.poisson import PoissonLikelihood
+from conjcheck.analytic.conjugate.poisson import GammaPoisson, PoissonLikelihood
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.limits import require_within
 from conjcheck.analytic.core.rows import Rows
@@ -22,6 +22,7 @@ from conjcheck.analytic.distributions.combined import Combined, Operation
 from conjcheck.analytic.distributions.ladder import Ladder
 from conjcheck.analytic.distributions.tabulated import Tabulated
 from conjcheck.analytic.questions.contrast import require_resolved
+from conjcheck.analytic.questions.trapezoid import Beta, Gamma, QuickContrast
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.one_parameter import OneParameter
 
@@ -52,7 +53,7 @@ def _first(holds: Callable[[int], bool], least: int, most: int, guess: int) -> i
 
 
 def _run(
-    posterior: Callable[[int], Distribution], goal: Goal, least: int, most: int, guess: tuple[int, int]
+    posterior: Callable[[int], Distribution | QuickContrast], goal: Goal, least: int, most: int, guess: tuple[int, int]
 ) -> tuple[int, int]:
     """The first and last totals that meet the goal. If none does, the last is before the first."""
     above = cache(lambda total: 1.0 if goal.lower == -np.inf else float(posterior(total).sf(goal.lower)))
@@ -99,6 +100,14 @@ class Arm:
         self.most = int(size) if self._role == "trials" else _FAR
         self._statistic = prior.statistic(self._rows(0))
         self.ladder = cache(lambda total: Ladder(self.posterior(total)))
+        self.conjugate = lru_cache(64)(self._conjugate)
+
+    def _conjugate(self, total: int) -> Beta | Gamma | None:
+        if isinstance(self.prior, BetaBinomial):
+            return Beta(self.prior.alpha + total, self.prior.beta + (self.size - total))
+        if isinstance(self.prior, GammaPoisson):
+            return Gamma(self.prior.shape + total, self.prior.rate + self.size)
+        return None
 
     def _rows(self, total: float) -> Rows:
         return Rows({"y": np.array([float(total)]), "count": np.ones(1), self._role: np.array([self.size])})
@@ -150,20 +159,20 @@ class TwoArms:
         self._treated, self._control, self._operation, self._goal = treated, control, operation, goal
         self._runs: dict[int, tuple[int, int]] = {}
 
+    def _contrast(self, total: int, control_total: int) -> Distribution | QuickContrast:
+        def general() -> Distribution:
+            return Combined(self._treated.ladder(total), self._control.ladder(control_total), self._operation)
+
+        x, y = self._treated.conjugate(total), self._control.conjugate(control_total)
+        return QuickContrast(x, y, self._operation, general) if x and y else general()
+
     def _run_beside(self, total: int) -> tuple[int, int]:
         """The treated arm's totals that meet the goal, when the control has this one."""
         if total not in self._runs:
-            control = self._control.ladder(total)
             # The ends move steadily with the control's total.
             last, earlier = (self._runs.get(total - back, (total, total)) for back in (1, 2))
             guess = 2 * last[0] - earlier[0], 2 * last[1] - earlier[1]
-            self._runs[total] = _run(
-                lambda own: Combined(self._treated.ladder(own), control, self._operation),
-                self._goal,
-                0,
-                self._treated.most,
-                guess,
-            )
+            self._runs[total] = _run(lambda own: self._contrast(own, total), self._goal, 0, self._treated.most, guess)
         return self._runs[total]
 
     def _of_counts(self, treated: Distribution, control: Distribution) -> float:

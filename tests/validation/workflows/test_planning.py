@@ -1,11 +1,16 @@
 """Plans against sums over every outcome, and against the textbook formulas for a normal mean."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import integrate, stats
 
 import conjcheck as cc
+from conjcheck.analytic.distributions.combined import DIFFERENCE, ODDS_RATIO, RATIO, Combined
+from conjcheck.analytic.distributions.ladder import Ladder
+from conjcheck.analytic.questions.trapezoid import Beta, Gamma, QuickContrast
 
 
 def chances(prior, **options):
@@ -92,6 +97,31 @@ def test_two_arms_with_counts():
     expected = stats.poisson.pmf(y, 15) @ wins @ stats.poisson.pmf(y, 30)
     assert result.summary()["probability"].to_list() == approx([expected], abs=1e-8)
     assert "no assurance" in result.cases[0]["notes"][0]
+
+
+def test_the_quick_contrast_is_the_general_one_wherever_it_answers():
+    rng, answered = np.random.default_rng(0), 0
+    declined = SimpleNamespace(cdf=lambda d: np.nan)
+    for i in range(200):
+        (a, b, c, e), is_beta = 10 ** rng.uniform(-0.5, 3.5, 4), i % 5 < 3
+        operation = (DIFFERENCE, RATIO, ODDS_RATIO, DIFFERENCE, RATIO)[i % 5]
+        x, y = (stats.beta(*own) if is_beta else stats.gamma(own[0], scale=1 / own[1]) for own in ((a, b), (c, e)))
+        d = operation.combine(*(each.ppf(rng.uniform(0.02, 0.98)) for each in (x, y)))
+        family = Beta if is_beta else Gamma
+        found = QuickContrast(family(a, b), family(c, e), operation, lambda: declined).cdf(d)
+        if not np.isnan(found):
+            answered += 1
+            assert found == approx(Combined(Ladder(x), Ladder(y), operation).cdf(d), abs=1e-7)
+    assert 100 < answered < 200
+
+
+def test_two_large_arms():
+    y = np.arange(201)
+    # With whole parameters, one beta exceeds another as often as a hypergeometric count is small.
+    wins = stats.hypergeom.cdf(y[:, None], 402, y[:, None] + y + 1, 201) >= 0.975
+    expected = [stats.binom.pmf(y, 200, 0.4) @ wins @ stats.binom.pmf(y, 200, 0.3), wins.mean()]
+    asked = {"question": "difference > 0", "threshold": 0.975, "n": 200, "truth": 0.4, "control_truth": 0.3}
+    assert chances(cc.BetaBinomial(alpha=1, beta=1), **asked) == approx(expected, abs=1e-8)
 
 
 def test_a_plan_is_reported_and_stored(cli, tmp_path):
