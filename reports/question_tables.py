@@ -25,9 +25,10 @@ def contrasts(cases: Sequence[CaseRecord]) -> Table | None:
     ]
     header = ["Contrast", "P(greater)", *(name.replace("_", " ").capitalize() for name in names)]
     parameter = found[0][1].parameter
+    ratio = ", and a ratio is the first's over the second's" * ("ratio" in names)
     note = (
         f"P(greater) is the posterior probability that {parameter} is greater in the first group. The difference is "
-        "the first group's minus the second's, and a ratio is the first's over the second's."
+        f"the first group's minus the second's{ratio}."
     )
     return Table(f"Contrasts in {parameter}: median (95% interval)", header, rows, note)
 
