@@ -15,6 +15,7 @@ from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.result import Result
 from conjcheck.validation.cases.case import AnswerCase, Case
 from conjcheck.validation.cases.solved import ModelCase
+from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.draws.gathering import Names
 from conjcheck.validation.draws.outside import collect
 from conjcheck.validation.execution.workers import Workers
@@ -40,12 +41,14 @@ def _workers(options: dict[str, Any]) -> Workers:
 
 
 def _on_model(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
+    from conjcheck.validation.workflows.ready_models import prior_draft
     from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
 
     settings, solving = Settings(task, **take(options, Settings)), Solving(**take(options, Solving))
     drawing, asking = Drawing(**take(options, Drawing)), take_asking(options)
     draws, names, _ = options.pop("draws", None), options.pop("names", None), options.pop("jobs", None)
-    drafts = drafts_of(model, data, options)
+    is_alone = task == "prior" and isinstance(model, str) and model in READY and data is None and "y" not in options
+    drafts = [prior_draft(READY[model], options)] if is_alone else drafts_of(model, data, options)
     if draws is not None and len(drafts) > 1:
         raise InputError("draws are of one posterior, so they cannot go with by")
     cases = [solved_case(draft, settings, solving, asking) for draft in drafts]

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,39 +9,44 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import terminal
 from conjcheck.reports.table import Table
 from conjcheck.session import Flags, Session, console
-from conjcheck.validation.cases.solved import Draft
+from conjcheck.validation.cases.case import Case
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.execution.journal import Journal
-from conjcheck.validation.execution.workers import Progress, Workers
+from conjcheck.validation.execution.workers import Progress
 from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.examples import built_in_cases, example_case
 from conjcheck.validation.inputs.model_files import ModelFile
-from conjcheck.validation.inputs.stated import priors_alone, stated_cases, take_priors
+from conjcheck.validation.inputs.stated import is_solved, priors_alone, stated_cases, take_priors
 from conjcheck.validation.options import (
     Asking,
-    DrawFiles,
-    Drawing,
-    Modelling,
     Planning,
-    Reading,
     Roles,
     Settings,
     Simulating,
-    Solving,
     take,
 )
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
-from conjcheck.validation.tables.frames import read_frame
 from conjcheck.validation.workflows.planning import plan_record
-from conjcheck.validation.workflows.runner import results_of, run_cases
+from conjcheck.validation.workflows.runner import results_of
+
+
+def _cases_of(options: Flags, folder: Path) -> list[Case]:
+    if not is_solved(options):
+        return stated_cases(options, folder)
+    from conjcheck.validation.workflows.stated_models import pending_cases  # loads PyMC
+
+    return pending_cases(options, folder, "check")
 
 
 def suite(flags: Flags) -> int:
     session, chosen = Session(flags), take(flags, Settings)
-    cases = read_case_file(flags["cases"]) if "cases" in flags else built_in_cases(everything="everything" in flags)
+    cases = (
+        read_case_file(flags["cases"], _cases_of)
+        if "cases" in flags
+        else built_in_cases(everything="everything" in flags)
+    )
     session.protect(path for case in cases for path in case.inputs)
     cases = matching(cases, flags["only"]) if "only" in flags else cases
     # A flag outranks a case file's own setting.
@@ -50,51 +54,12 @@ def suite(flags: Flags) -> int:
     return session.run_cases(cases, Settings("check", **chosen))
 
 
-def _file_drafts(file: ModelFile, data: str | None, flags: Flags) -> list[Draft]:
-    from conjcheck.validation.workflows.stated_models import drafts_of
-
-    reading = Reading(**take(flags, Reading))
-    for key in flags:
-        raise InputError(f"--{key.replace('_', '-')} does not go with a model in a Python file")
-    table, notes = read_frame(data, reading) if data else (None, [])
-    return [draft._replace(table_notes=notes) for draft in drafts_of(file.load(table), None, {})]
-
-
-def _on_solved(file: ModelFile | None, flags: Flags, session: Session, settings: Settings) -> int:
-    from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
-
-    if "formula" in flags and ("model" in flags or "~" not in flags["formula"]):
-        raise InputError("--formula, such as 'y ~ x', stands in place of --model")
-    model, data = flags.pop("formula", None) or flags.pop("model"), flags.pop("data", None)
-    asking = take_asking(flags, file.path.stem if file else None)
-    solving, files = Solving(**take(flags, Solving)), DrawFiles(**take(flags, DrawFiles))
-    drawing = Drawing(**take(flags, Drawing))
-    session.protect(map(Path, filter(None, [file and file.path, data, *files.draws])))
-    if file:
-        drafts = _file_drafts(file, data, flags)
-    elif data is None:
-        raise InputError(f"{model} needs a table: give DATA")
-    else:
-        drafts = drafts_of(model, data, {"priors" if key == "prior" else key: value for key, value in flags.items()})
-    if files.draws and len(drafts) > 1:
-        raise InputError("draws are of one posterior, so they cannot go with by")
-
-    def work(journal: Journal, progress: Progress) -> Results:
-        cases = [solved_case(draft, settings, solving, asking) for draft in drafts]
-        if files.draws:
-            cases = [cases[0].with_draws(partial(read_draws, files, drawing, Path()))]
-        return run_cases(cases, settings, Workers(1), journal, progress)
-
-    return session.run(work, len(drafts), "cases")
-
-
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
-    file = ModelFile.named_by(flags.get("model"))
-    if file or "formula" in flags or flags.get("model") in READY:
-        return _on_solved(file, flags, session, settings)
-    for key in (*take(flags, Solving), *take(flags, Modelling)):
-        raise InputError(f"--{key} is for a model that is solved; this one has a closed form")
+    if (file := ModelFile.named_by(flags.get("model"))) or is_solved(flags):
+        from conjcheck.validation.workflows.stated_models import pending_cases
+
+        return session.run_cases(pending_cases(flags, Path(), task, file), settings)
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
         raise InputError("exact takes one prior; `conjcheck prior` compares several")
     return session.run_cases(
@@ -146,7 +111,7 @@ def report(flags: Flags) -> int:
 
 
 def models(flags: Flags) -> int:
-    listed = [
+    listed: list[dict[str, Any]] = [
         {
             "model": name,
             "class": pair.model.__name__,
@@ -158,22 +123,24 @@ def models(flags: Flags) -> int:
         }
         for name, pair in PAIRS.items()
     ]
+    listed += [
+        {
+            "model": name,
+            "class": None,
+            "prior": list(ready.supports),
+            "known": [],
+            "data": list(ready.roles),
+            "parameters": list(dict.fromkeys(filter(None, [*ready.supports, ready.pooled, *ready.reported]))),
+            "statement": ready.statement,
+        }
+        for name, ready in READY.items()
+    ]
     if "as_json" in flags:
         print(json.dumps(listed, indent=1))
         return 0
     rows = [
         [str(row["model"]), *(", ".join(row[key]) for key in ("prior", "known", "data", "parameters"))]
         for row in listed
-    ]
-    rows += [
-        [
-            name,
-            ", ".join(ready.supports),
-            "",
-            ", ".join(ready.roles),
-            ", ".join(filter(None, [*ready.reported, ready.pooled])),
-        ]
-        for name, ready in READY.items()
     ]
     terminal.print_table(console(), Table("Models", ["Model", "Prior keys", "Known", "Data", "Parameters"], rows))
     return 0

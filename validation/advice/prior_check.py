@@ -1,6 +1,7 @@
 """Advice on a prior: what it says, whether the data conflict with it, how much it matters, and the fit."""
 
 import re
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
@@ -49,9 +50,15 @@ def _range(summary: Summary) -> str:
     return "in a range that is effectively unbounded"
 
 
-def _ranges(summaries: dict[str, Summary]) -> str:
+def _ranges(summaries: Mapping[str, Summary]) -> str:
     listed = [f"{name} {_range(summary)}" for name, summary in islice(summaries.items(), 3)]
     return ", ".join(listed) + (f" (and {len(summaries) - 3} more)" if len(summaries) > 3 else "")
+
+
+def meaning_of(summaries: Mapping[str, Summary]) -> PriorCheck:
+    """All that can be said of a solved model's prior without data."""
+    sentence = f"With 95% probability the prior puts {_ranges(summaries)}."
+    return PriorCheck(findings=[Finding(topic="meaning", flagged=False, sentence=sentence)])
 
 
 def _explain(check: PriorCheck, case: TableCase) -> None:

@@ -12,6 +12,7 @@ from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
 
 # A Deterministic only repeats what the free variables say, so a long one is not worth its tests.
@@ -99,3 +100,18 @@ class ModelCase(Case):
         ]
         about = {"model": "PyMC", "n": 0, "prior": {}, **self.about}
         return CaseRecord(name=self.name, source=self.source, notes=notes, table_notes=list(self.table_notes), **about)
+
+
+@dataclass(frozen=True)
+class PendingCase(Case):
+    """Its input is read, but solving waits until all the other input is known to be good."""
+
+    model: str
+    solve: Callable[[Settings], ModelCase]
+
+    @property
+    def reference(self) -> Solution:
+        return self.solve(Settings("exact")).reference
+
+    def blank_record(self) -> CaseRecord:
+        return CaseRecord(name=self.name, model=self.model, n=0, prior={})

@@ -153,7 +153,7 @@ PAIRS = {pair.model.name: pair for pair in (*CORE, *FURTHER)}
 
 def find_pair(name: str) -> Pair:
     if name in READY:
-        raise InputError(f"{name} has no closed form, so only the commands check, exact and prior take it")
+        raise InputError(f"{name} has no closed form, so only the commands check, exact, prior and suite take it")
     if name not in PAIRS:
         raise unknown("model", name, [*READY, *PAIRS])
     return PAIRS[name]

@@ -1,30 +1,42 @@
 """Case files: [[case]] tables whose keys are the options."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import Field, replace
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.inputs.stated import stated_cases
-from conjcheck.validation.options import Asking, DrawFiles, Drawing, Priors, Reading, Roles, Settings, Shape, declared
+from conjcheck.validation.options import (
+    Asking,
+    DrawFiles,
+    Drawing,
+    Modelling,
+    Priors,
+    Reading,
+    Roles,
+    Settings,
+    Shape,
+    Solving,
+    declared,
+)
 from conjcheck.validation.results.storage import first_problem
 from conjcheck.validation.tables.delimited import decoded
 from conjcheck.validation.tables.files import read_bytes
 
-_GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings)
+_GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings, Modelling, Solving)
 
 
 def _type(key: Field[Any]) -> Any:
     """What a flag would repeat may be given once, without brackets."""
     listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-    return Annotated[key.type, listed] if get_origin(key.type) is Sequence else key.type
+    repeats = Sequence in map(get_origin, (key.type, *get_args(key.type)[:1]))
+    return Annotated[key.type, listed] if repeats else key.type
 
 
 @cache
@@ -44,7 +56,8 @@ def _options(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in checked if key in keys and value != []}
 
 
-def read_case_file(path: Path) -> list[Case]:
+def read_case_file(path: Path, cases_of: Callable[[dict[str, Any], Path], list[Case]]) -> list[Case]:
+    """`cases_of` is given each table's options, and the folder that its paths start from."""
     try:
         document = tomllib.loads(decoded(read_bytes(path)).read())
     except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
@@ -60,7 +73,7 @@ def read_case_file(path: Path) -> list[Case]:
     cases: list[Case] = []
     for position, table in enumerate(tables, 1):
         try:
-            found = stated_cases(_options({"name": f"case {position}"} | table), path.parent)
+            found = cases_of(_options({"name": f"case {position}"} | table), path.parent)
             if {case.name for case in found} & {case.name for case in cases}:
                 raise InputError("an earlier case has this name")
         except InputError as error:

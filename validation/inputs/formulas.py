@@ -61,6 +61,8 @@ def columns_in(formula: str) -> list[str]:
             "RIGHT_BRACKET",
             "RIGHT_BRACE",
         ):
+            if name == "cbind":
+                raise InputError("formula: in place of cbind(events, others), write p(events, trials)")
             if token.kind != "IDENTIFIER" or name not in (*FUNCTIONS, *(f"np.{each}" for each in _MATHS)):
                 raise InputError(f"formula: {unknown('function', name, FUNCTIONS)}")
         elif token.kind in ("IDENTIFIER", "BQNAME") and after.kind != "EQUAL" and tokens[i - 1].kind != "LEFT_BRACKET":

@@ -11,6 +11,8 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.catalogue.ready import READY
+from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.inputs.assembly import build_cases
 from conjcheck.validation.inputs.history import with_history
@@ -18,7 +20,18 @@ from conjcheck.validation.inputs.model_files import ModelFile
 from conjcheck.validation.inputs.priors import build_prior, load_posteriors, parse_keys, prior_keys
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.inputs.versus import contrasts
-from conjcheck.validation.options import DrawFiles, Drawing, Keys, Priors, Roles, Settings, Shape, take
+from conjcheck.validation.options import (
+    DrawFiles,
+    Drawing,
+    Keys,
+    Modelling,
+    Priors,
+    Roles,
+    Settings,
+    Shape,
+    Solving,
+    take,
+)
 
 
 def take_priors(options: dict[str, Any], folder: Path = Path()) -> tuple[list[Model], dict[str, Model]]:
@@ -71,6 +84,24 @@ def priors_alone(given: Mapping[str, Any]) -> list[TableCase]:
     return [replace(case, name=f"prior {i}") for i, case in enumerate(cases, 1)] if len(cases) > 1 else cases
 
 
+def inline_roles(data: Mapping[str, Any], roles: Sequence[str], named: Mapping[str, Any]) -> dict[str, str]:
+    """Inline columns that are named after a role need no key of their own."""
+    taken = [name for names in named.values() for name in np.atleast_1d(names)]
+    return {role: role for role in roles if role in data and role not in taken}
+
+
+def is_solved(given: Mapping[str, Any]) -> bool:
+    """Whether the options state a ready model or a formula. The solver's options go with nothing else."""
+    if "formula" in given or given.get("model") in READY:
+        return True
+    if not ModelFile.named_by(given.get("model")):
+        if "model" in given:
+            find_pair(given["model"])
+        for key in (*take(dict(given), Solving), *take(dict(given), Modelling)):
+            raise InputError(f"{key} is for a model that is solved; this one has a closed form")
+    return False
+
+
 def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[Case]:
     """`given` holds only the options that were stated. Paths start from `folder`."""
     options = dict(given)
@@ -87,9 +118,7 @@ def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[Case]:
     own_priors = _own_priors(prior, given.get("group_prior", ()))
     request = Request.of(prior, data, options, alternatives=alternatives, group_priors=by_group, own_priors=own_priors)
     if isinstance(data, dict):
-        # Inline columns that are named after a role need no key of their own.
-        taken = [name for names in request.roles.values() for name in np.atleast_1d(names)]
-        own = {role: role for role in (*prior.roles, "count", "sd") if role in data and role not in taken}
+        own = inline_roles(data, (*prior.roles, "count", "sd"), request.roles)
         request = replace(request, roles=own | dict(request.roles))
     elif data != "-":
         request = replace(request, data=folder / data)

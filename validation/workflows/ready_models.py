@@ -88,14 +88,23 @@ def _round_times(longest: float) -> Array:
     return step * np.arange(1, longest // step + 1)
 
 
+def _times(given: Any) -> Array:
+    times = np.unique(checked("times", given, POSITIVE, 1))
+    require_within("survival times", len(times))
+    return times
+
+
+def _time_labels(times: Array) -> dict[str, list[str]]:
+    return {"time": [f"{time:.12g}" for time in times]}
+
+
 def _lifetimes(ready: Ready, groups: Mapping[str | None, Rows], given: Any, times: Any) -> list[Draft]:
     whole = Rows({role: np.concatenate([rows[role] for rows in groups.values()]) for role in (*ready.roles, "count")})
     priors, notes = _priors(ready, given, whole)
-    times = _round_times(whole.y.max()) if times is None else np.unique(checked("times", times, POSITIVE, 1))
-    require_within("survival times", len(times))
+    times = _round_times(whole.y.max()) if times is None else _times(times)
     drafts = []
     for group, rows in groups.items():
-        draft = _draft(ready, priors, rows, {"time": [f"{time:.12g}" for time in times]}, times=times)
+        draft = _draft(ready, priors, rows, _time_labels(times), times=times)
         amount = f"{plural(rows.n, 'lifetime')} with {plural(rows.total(rows['event']), 'event')}"
         about = {**draft.about, "amount": amount, "group": group}
         drafts.append(draft._replace(about=about, notes=notes, more=partial(_survival, rows)))
@@ -117,3 +126,21 @@ def ready_drafts(ready: Ready, data: Any, options: Mapping[str, Any], reading: R
         [_pooled(ready, groups, given)] if ready.pooled else _lifetimes(ready, groups, given, options.get("times"))
     )
     return [first._replace(about={**first.about, "left_out": 0 if others else left_out}, table_notes=notes), *others]
+
+
+def prior_draft(ready: Ready, options: Mapping[str, Any]) -> Draft:
+    """The model before any data, which shows what its priors say of a new group, or of survival."""
+    for key in options.keys() - {"priors", *["times"] * (not ready.pooled)}:
+        raise InputError(f"{key.replace('_', '-')} needs a table")
+    stated = named_priors(options.get("priors", ()), ready.supports)
+    for name in ready.supports:
+        if name not in stated or stated[name].family.endswith("Flat"):
+            raise InputError(f"without a table, {name} needs a proper prior")
+    priors, rows = (
+        {name: stated[name] for name in ready.supports},
+        Rows(dict.fromkeys((*ready.roles, "count"), np.empty(0))),
+    )
+    if ready.pooled:
+        return _draft(ready, priors, rows, {"group": []})
+    times = _times(options["times"]) if "times" in options else np.empty(0)
+    return _draft(ready, priors, rows, _time_labels(times), times=times)

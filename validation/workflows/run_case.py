@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from conjcheck.validation.advice.contrast import check_contrast
 from conjcheck.validation.advice.power_scaling import scale_priors
-from conjcheck.validation.advice.prior_check import check_prior
+from conjcheck.validation.advice.prior_check import check_prior, meaning_of
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.contrast import ContrastCase
 from conjcheck.validation.cases.solved import ModelCase
@@ -98,15 +98,17 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
     return record
 
 
-def _advice(case: TableCase | ContrastCase | ModelCase, settings: Settings) -> PriorCheck:
+def _advice(record: CaseRecord, case: TableCase | ContrastCase | ModelCase, settings: Settings) -> PriorCheck:
     if isinstance(case, TableCase):
         return check_prior(case, case.generator(settings.seed, "prior"))
+    if record.is_prior_alone and record.exact:
+        return meaning_of(record.exact.parameters)
     return scale_priors(case) if isinstance(case, ModelCase) else check_contrast(case)
 
 
 def _advise(record: CaseRecord, case: TableCase | ContrastCase | ModelCase, settings: Settings) -> None:
     try:
-        record.prior_check = _advice(case, settings)
+        record.prior_check = _advice(record, case, settings)
     except Exception as error:
         # Advice that fails must not take a verdict with it.
         record.error = f"The prior could not be checked: {describe_error(error)}"

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.solved import ModelCase, PendingCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.execution.journal import Journal
 from conjcheck.validation.execution.workers import Progress, Workers
@@ -52,6 +53,14 @@ def require_feasible(case: Case, settings: Settings) -> None:
                 require_within(limit, len(table.drop_duplicates()) * width)
     except InputError as error:
         raise type(error)(f"{case.name}: {error}") from None
+
+
+def _solved(case: PendingCase, settings: Settings) -> Case:
+    try:
+        return replace(case.solve(settings), overrides=case.overrides)
+    except InputError as error:
+        error.args = (f"{case.name}: {error}",)
+        raise
 
 
 def _run_batch(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
@@ -94,11 +103,17 @@ def run_cases(
     cases = [c for c in cases if settings.task == "check" or not (isinstance(c, TableCase) and c.stage_of)]
     for case in cases:
         require_feasible(case, settings)
+    cases = [_solved(case, settings) if isinstance(case, PendingCase) else case for case in cases]
     records, fingerprints = {}, [case.fingerprint(settings) for case in cases]
     for index, fingerprint in enumerate(fingerprints):
         with suppress(ValidationError):
             records[index] = CaseRecord.model_validate(journal.get(fingerprint))
     progress(len(records))
+    # A solved model holds compiled functions, which cannot be sent to a worker.
+    for index, case in enumerate(cases):
+        if isinstance(case, ModelCase) and index not in records:
+            records[index] = run_case(case, settings)
+            progress(1)
     pending = [(index, case) for index, case in enumerate(cases) if index not in records]
     if workers.jobs is None and settings.task != "check" and len(pending) <= _FEW_WITHOUT_MCMC:
         workers = replace(workers, jobs=1)

@@ -1,6 +1,7 @@
 """Ready models against quadrature written for each."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,6 +67,7 @@ def test_pooled_rates_add_up_each_groups_rows():
     new = solution.marginal("rate_new")
     assert solution.log_evidence() == approx(evidence, abs=1e-4)
     assert solution.marginal("rate[a]").mean() == approx((weights * (shape + 5) / (shape / mu + 94)).sum(), rel=1e-4)
+    assert new.var() + new.mean() ** 2 == approx((weights * mu**2 * (1 + 1 / shape)).sum(), rel=1e-3)
     assert new.cdf(0.5) == approx((weights * stats.gamma.cdf(0.5, shape, scale=mu / shape)).sum(), abs=1e-4)
 
 
@@ -103,3 +105,56 @@ def test_censored_weibull(tmp_path):
 )
 def test_refusals(cli, flags, table, message):
     assert message in cli("exact", *META, *flags, stdin=table, status=2).output
+
+
+def test_priors_without_a_table(cases_from, cli):
+    priors = "mu=LogNormal(0, 1), shape=Gamma(3, 0.5)"
+    (case,) = cases_from("prior", "--model", "hierarchical-poisson", "--prior", priors)
+    new = case["exact"]["parameters"]["rate_new"]
+    # E mu² = e², and E 1/shape = 0.5 / (3 − 1).
+    assert (new["mean"], new["sd"]) == approx((np.e**0.5, (1.25 * np.e**2 - np.e) ** 0.5), rel=1e-3)
+    assert case["reason"].startswith("With 95% probability the prior puts mu from 0.141 to 7.1")
+    lifetimes = cc.check_prior("weibull", priors="shape=Gamma(4, 2), scale=Exponential(0.1)")
+    assert lifetimes.summary()["mean"][["shape", "scale"]].tolist() == approx([2, 10], rel=1e-4)
+    assert "tau needs a proper prior" in cli("prior", *META[1:3], "--prior", "mu=Normal(0, 1)", status=2).output
+    assert "needs a table" in cli("exact", *META[1:3], status=2).output
+
+
+def test_a_case_file_holds_ready_models_beside_closed_forms(cases_from):
+    Path("cases").mkdir()
+    Path("cases/schools.csv").write_text(SCHOOLS)
+    Path("cases/c.toml").write_text("""
+        [[case]]
+        data = { y = [3] }
+        model = "gamma-poisson"
+        prior = "Gamma(3, 5)"
+        [[case]]
+        data = "schools.csv"
+        model = "meta-analysis"
+        y = "effect"
+        se = "se"
+        by = "school"
+        prior = { mu = "Normal(0, 5)", tau = "HalfCauchy(5)" }
+        samples = 2000
+    """)
+    closed, solved = cases_from("suite", "cases/c.toml", "--jobs", 1)
+    assert (closed["verdict"], solved["verdict"], solved["runs"][0]["draws"]) == ("agree", "agree", 2000)
+    assert solved["prior"]["tau"] == "HalfCauchy(scale=5)" and solved["pooling"]["own"]["A"] == 28
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('model = "meta-analysis"\nprior = { sigma = "HalfNormal(1)" }', "case 1: prior: unknown parameter 'sigma'"),
+        ('model = "meta-analysis"\nquestion = "rate > 1"', "'rate'"),
+        ('model = "meta-analysis"\ntimes = 3', "takes no times"),
+        ('model = "meta-analisys"', "Did you mean 'meta-analysis'"),
+        ('model = "gamma-poisson"\nfamily = "poisson"', "has a closed form"),
+        ('model = "mine.py"', "never runs code"),
+        ('model = "mine.py"\nformula = "y ~ se"', "in place of the model"),
+    ],
+)
+def test_a_case_files_refusals(cli, keys, message):
+    Path("mine.py").write_text("open('ran', 'w').close()")
+    Path("c.toml").write_text(f"[[case]]\ndata = {{ y = [1, 2], se = [1, 1] }}\n{keys}")
+    assert message in cli("suite", "c.toml", status=2).output and not Path("ran").exists()
