@@ -51,7 +51,11 @@ def examine(family: Family, seed: int = 0) -> Outcome:
     elif truth is None:
         outcome.faults.append(f"answered where only a refusal is right: {solution.method}")
     else:
-        _compare(outcome, solution, truth())
+        try:
+            _compare(outcome, solution, truth())
+        except ArithmeticError as error:
+            outcome.true_error = np.nan
+            outcome.faults.append(f"the truth could not be found: {error}")
     return outcome
 
 

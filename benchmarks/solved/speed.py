@@ -2,9 +2,9 @@
 
 import argparse
 import logging
+import os
 import resource
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -37,12 +37,17 @@ TARGETS = {"0 to 2": "median 1 ×, worst 3 ×", "3": "10 ×"}
 GROUPS = (20, 200, 2000)
 
 
+def cpu_seconds() -> float:
+    """With those of the processes that have ended, in which chains may have run."""
+    return sum(os.times()[:4])
+
+
 def warm_seconds(run: Callable[[pm.Model], object], build: Callable[[], pm.Model]) -> float:
-    """Of a second run, on a model built afresh, after a first has filled the compile caches."""
+    """CPU seconds of a second run, on a model built afresh, after a first has filled the compile caches."""
     run(build())
-    model, start = build(), time.perf_counter()
+    model, start = build(), cpu_seconds()
     run(model)
-    return time.perf_counter() - start
+    return cpu_seconds() - start
 
 
 def ratio(name: str) -> float:
