@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 import conjcheck as cc
 from benchmarks.solved import published, verdicts
 from benchmarks.solved.examine import Outcome, examine
+from benchmarks.solved.journal import Journal
 from benchmarks.solved.zoo import FAMILIES
 
 
@@ -29,25 +30,34 @@ def row(kind: str, outcomes: list[Outcome]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def published_row(title: str, names: list[str], gap, unit: str, limit: float, folder: Path) -> str:
-    gaps = []
-    for name in names:
+def published_row(title: str, names: list[str], gap, unit: str, limit: float, folder: Path, journal: Journal) -> str:
+    def measure(name: str) -> float | None:
         model, entry = published.load(name, folder)
         try:
-            gaps.append(gap(cc.solve(model), entry))
+            return gap(cc.solve(model), entry)
         except cc.Unsolvable as refusal:
             print(f"{name} refused: {refusal}", file=sys.stderr)
+            return None
+
+    gaps = [found for name in names if (found := journal.once(name, measure, name)) is not None]
     refused = len(names) - len(gaps)
     faults = refused + sum(not gap <= limit for gap in gaps)
     return f"| {title} | {len(names)} | {len(gaps)} | {refused} | {max(gaps, default=0):.2g} {unit} | | | | {faults} |"
 
 
-def accuracy(first_seed: int, jobs: int, folder: Path) -> None:
-    work = [(family, first_seed + seed) for family in FAMILIES.values() for seed in range(family.seeds)]
-    by_kind = defaultdict(list)
-    for outcome in Parallel(jobs, return_as="generator")(delayed(examine)(*one) for one in work):
-        by_kind[outcome.family.kind].append(outcome)
+def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal) -> None:
+    # Every family once before any twice, so that a study cut short is still broad.
+    rounds = range(max(family.seeds for family in FAMILIES.values()))
+    cases = [(family, first_seed + seed) for seed in rounds for family in FAMILIES.values() if seed < family.seeds]
+    work = {f"{family.name}:{seed}": (family, seed) for family, seed in cases}
+    left = [key for key in work if key not in journal.results]
+    outcomes = Parallel(jobs, return_as="generator")(delayed(examine)(*work[key]) for key in left)
+    for key, outcome in zip(left, outcomes, strict=True):
+        journal.keep(key, {name: value for name, value in vars(outcome).items() if name != "family"})
         print(outcome, file=sys.stderr, flush=True)
+    by_kind = defaultdict(list)
+    for key, (family, _) in work.items():
+        by_kind[family.kind].append(Outcome(family, **journal.results[key]))
     errors = "Worst CDF error | Worst `error` | `error` is a bound"
     print(f"| Kind | Models | Solved | Refused | {errors} | Slowest refusal | Faults |\n|---{'|--:' * 8}|")
     for kind, outcomes in by_kind.items():
@@ -57,9 +67,9 @@ def accuracy(first_seed: int, jobs: int, folder: Path) -> None:
         print(f"Two rows are left out: the public data sets are not in {folder}", file=sys.stderr)
         return
     quadratures = list(published.SOLVED_MODELS), published.gap_to_quadrature, "in evidence, means and sds", 1e-4
-    print(published_row("`solved_models.json`", *quadratures, folder))
+    print(published_row("`solved_models.json`", *quadratures, folder, journal))
     draws = list(published.POSTERIORDB), published.gap_to_draws, "Monte Carlo errors", 4
-    print(published_row("posteriordb", *draws, folder), flush=True)
+    print(published_row("posteriordb", *draws, folder, journal), flush=True)
 
 
 def main() -> None:
@@ -68,11 +78,13 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0, help="another gives other models")
     parser.add_argument("--data", type=Path, default=published.SHARED, help="the folder of the public data sets")
     parser.add_argument("--only", choices=["accuracy", "verdicts"])
+    parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
     options = parser.parse_args()
+    journal = Journal(options.journal)
     if options.only != "verdicts":
-        accuracy(options.first_seed, options.jobs, options.data)
+        accuracy(options.first_seed, options.jobs, options.data, journal)
     if options.only != "accuracy":
-        print("", *verdicts.table(options.first_seed), sep="\n")
+        print("", *journal.once("verdicts", lambda: list(verdicts.table(options.first_seed))), sep="\n")
 
 
 if __name__ == "__main__":
