@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.collapsed import Collapsed
 from conjcheck.analytic.solver.lattice import Lattice
@@ -10,7 +11,7 @@ from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.patches import Patches
 from conjcheck.analytic.solver.peaks import Modes
 from conjcheck.analytic.solver.scattered import Proposal, Scattered
-from conjcheck.analytic.solver.states import ranges, states
+from conjcheck.analytic.solver.states import FIRST_REACH, beyond, cut, ranges, states, widened
 from conjcheck.analytic.solver.structure import named
 from conjcheck.analytic.solver.tails import Rays, follow_rays
 from conjcheck.analytic.solver.walls import find_walls
@@ -44,13 +45,14 @@ def explore(density: Collapsed, tolerance: float, rng: np.random.Generator, like
 
 def _modes(density: Collapsed, rng: np.random.Generator) -> Modes:
     problem, enumerated, d = density.problem, density.structure.enumerated, density.dimensions
-    ends, start = ranges(problem, enumerated), problem.start[density.at[d:], None]
+    ends = widened(problem, enumerated, ranges(problem, enumerated))
     # A count with no bound is cut off where its probability has died away.
-    for reach in 30 * 3 ** np.arange(9):
-        window = np.where(np.isinf(ends), start + np.sign(ends) * reach, ends)
+    for reach in FIRST_REACH * 3 ** np.arange(9):
+        window = cut(problem, enumerated, ends, float(reach))
         found = find_modes(density, states(enumerated, window).T, rng)
         felt = found.points[found.log_masses > found.log_masses.max(initial=-np.inf) - 26, d:]
-        if len(felt) and not ((felt[..., None] == window) & np.isinf(ends)).any():
+        is_cut = ((felt[..., None] == window) & np.isinf(ends)).any()
+        if len(felt) and not is_cut and not _rises_again(density, found, window, ends):
             return found
         if np.isfinite(ends).all():
             break
@@ -61,6 +63,18 @@ def _modes(density: Collapsed, rng: np.random.Generator) -> Modes:
         "the model's density is zero or undefined at every point that was tried. "
         "model.debug() may show which data or priors are to blame"
     )
+
+
+def _rises_again(density: Collapsed, modes: Modes, window: Array, ends: Array) -> bool:
+    """Whether a count with no bound has more probability, past where it has died away."""
+    for k in np.flatnonzero(np.isinf(ends).any(axis=1)):
+        values = beyond(*window[k])
+        values = values[(ends[k, 0] <= values) & (values <= ends[k, 1])]
+        points = np.repeat(modes.points[0, :, None], values.size, axis=1)
+        points[density.dimensions + k] = values
+        if (density(points) > modes.heights[0] - 20).any():
+            return True
+    return False
 
 
 def _first_look(patches: Patches, tolerance: float, rng: np.random.Generator) -> Nodes:

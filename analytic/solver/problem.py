@@ -116,4 +116,7 @@ class Problem(Protocol):
     def gradient(self, names: Sequence[str]) -> Function:
         """Only for variables in which the log density is quadratic."""
 
+    def confirm(self, positions: Array) -> None:
+        """Raises an error unless, at these positions, the functions above give what the model itself does."""
+
     def powered(self, powers: Mapping[str, float]) -> "Problem": ...

@@ -18,6 +18,7 @@ from conjcheck.analytic.solver.ledger import Ledger
 from conjcheck.analytic.solver.nodes import Nodes
 from conjcheck.analytic.solver.patches import Patches
 from conjcheck.analytic.solver.scattered import Scattered
+from conjcheck.analytic.solver.strays import require_no_strays
 from conjcheck.analytic.solver.survey import Survey
 
 # By dimensions: the fall in log weight at which a lattice ends, and the ratio of one step to the next.
@@ -45,6 +46,8 @@ class Refinement:
         try:
             first, rays = explore(density, self._tolerance, rng, like)
             typical = np.hstack(list(density.completed(first.points[:, first.typical[::5]], rng)))
+            density.problem.confirm(typical[:, 4::8])
+            require_no_strays(density, typical[:, 4::8], self._tolerance)
             ledger = Ledger(groups(density, typical, rng, only), Survey(first, rays), self._tolerance)
             self._last = first
             passes = self._scattered() if isinstance(first, Scattered) else self._lattices()

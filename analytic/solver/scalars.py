@@ -10,7 +10,7 @@ from scipy import sparse
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.problem import Problem, Unknown
-from conjcheck.analytic.solver.states import ranges
+from conjcheck.analytic.solver.states import beyond, ranges
 from conjcheck.analytic.solver.structure import coordinates, named
 
 _DROP = 24.0
@@ -53,13 +53,13 @@ class Scalars:
         self._problem, self.unknowns, self.at = problem, unknowns, coordinates(unknowns)
         self.size = self.at.size
         self._terms = sparse.csr_array(problem.terms.pattern[:, self.at].T)
-        self._density = problem.sums(self._terms)
+        self.density = problem.sums(self._terms)
         self._centre, self._scale = problem.start[self.at], np.ones(self.size)
         self.order = 24
 
     @property
     def work(self) -> float:
-        return (self._density.work + 40 * self.size) * (self.order + 25)
+        return (self.density.work + 40 * self.size) * (self.order + 25)
 
     @property
     def width(self) -> int:
@@ -71,7 +71,7 @@ class Scalars:
         some.at, some.size, some.order = self.at[which], which.size, order
         some._centre, some._scale = self._centre[which], self._scale[which]
         if which.size < self.size:
-            some._density = self._problem.sums(self._terms[which])
+            some.density = self._problem.sums(self._terms[which])
         return some
 
     def settle(self, position: Array) -> None:
@@ -86,7 +86,7 @@ class Scalars:
         done, lows, highs = np.zeros(centre.shape, dtype=bool), top - np.inf, top + np.inf
         for attempt in range(36):
             c, s = centre[:, open_], scale[:, open_]
-            found = np.fmax(self._density(positions[:, open_], self.at, c[:, None] + s[:, None] * _STENCIL), -1e300)
+            found = np.fmax(self.density(positions[:, open_], self.at, c[:, None] + s[:, None] * _STENCIL), -1e300)
             left, middle, right = found.transpose(1, 0, 2)
             bend = np.maximum(2 * middle - left - right, 1e-300)
             newton = (right - left) / (2 * bend)
@@ -118,7 +118,7 @@ class Scalars:
         near, far, open_ = np.zeros_like(trial), np.full_like(trial, np.inf), np.arange(positions.shape[1])
         for attempt in range(30):
             r = trial[..., open_]
-            found = self._density(positions[:, open_], self.at, centre[:, None, open_] + sides * r)
+            found = self.density(positions[:, open_], self.at, centre[:, None, open_] + sides * r)
             fall = top[:, None, open_] - found - np.log1p(r / scale[:, None, open_]) / 2
             within = fall < drop
             low, high = np.where(within, r, near[..., open_]), np.where(within, far[..., open_], r)
@@ -145,7 +145,7 @@ class Scalars:
         growth = np.exp(step * np.arange(order)[:, None] - ends[:, :1])
         values = centre[:, None] + stretch / 2 * (growth - 1 / growth)
         log_widths = np.log(stretch * step / 2 * (growth + 1 / growth))
-        return values, self._density(positions, self.at, values), log_widths
+        return values, self.density(positions, self.at, values), log_widths
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
         """`wide` ones are far longer and finer, to audit the others."""
@@ -173,7 +173,7 @@ class Scalars:
             cell = (below[..., open_] < level * below[:, -1:, open_]).sum(axis=1, keepdims=True)
             at = np.arange(self.size)[:, None, None], cell, open_
             trial = values[at] + within * widths[at]
-            excess = self._density(positions[:, open_], self.at, trial) - roofs[at]
+            excess = self.density(positions[:, open_], self.at, trial) - roofs[at]
             kept = wanted[:, open_] & (excess > -rng.standard_exponential(excess.shape))[:, 0]
             drawn[:, open_] = np.where(kept, trial[:, 0], drawn[:, open_])
             wanted[:, open_] &= ~kept
@@ -187,7 +187,7 @@ class Choices(Scalars):
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
-        ends = ranges(problem, unknowns)
+        ends = ranges(problem, unknowns, most=4)
         self._ends = ends[:, 0].min(), ends[:, 1].max()
         self._allow(30)
 
@@ -209,16 +209,22 @@ class Choices(Scalars):
 
     @property
     def work(self) -> float:
-        return (self._density.work + 40 * self.size) * self.order
+        return (self.density.work + 40 * self.size) * self.order
 
     def settle(self, position: Array) -> None:
-        while (self.grids(position[:, None]).log_weights[:, [0, -1], 0][:, np.isinf(self._ends)] > -40).any():
+        """Takes in any value that has some probability here, even past a gap."""
+        while True:
+            grids = self.grids(position[:, None], wide=True)
+            felt = grids.values[0, (grids.log_weights[..., 0] > -40).any(axis=0), 0]
+            if np.isin(felt, self._values).all():
+                return
+            self._ends = min(self._ends[0], felt.min()), max(self._ends[1], felt.max())
             self._allow(2 * self._reach_of_counts)
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
-        listed = self._window(4 * self._reach_of_counts) if wide else self._values
+        listed = np.union1d(self._values, beyond(*self._values[[0, -1]])) if wide else self._values
         values = np.broadcast_to(listed[:, None], (self.size, listed.size, positions.shape[1]))
-        return _grids(values, self._density(positions, self.at, values[..., :1]), 0.0)
+        return _grids(values, self.density(positions, self.at, values[..., :1]), 0.0)
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
         log_weights = self.grids(positions).log_weights

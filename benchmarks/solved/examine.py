@@ -1,5 +1,7 @@
 """Holds one solution against its truth."""
 
+import resource
+import sys
 import time
 from dataclasses import dataclass, field
 
@@ -7,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 import conjcheck as cc
+from benchmarks.solved.journal import Journal
 from benchmarks.solved.problem import Family
 from benchmarks.solved.truths.truth import Marginal, Truth
 
@@ -20,6 +23,7 @@ class Outcome:
     refusal: str | None = None
     method: str = ""
     seconds: float = 0.0  # of CPU, in `solve`
+    megabytes: float = 0.0  # the process's peak so far, which bounds that of `solve`
     # The largest error of a CDF, the entry that has it, and what the solution claimed.
     true_error: float = 0.0
     worst: str = ""
@@ -38,24 +42,33 @@ class Outcome:
         return "\n    FAULT ".join([line, *self.faults])
 
 
-def examine(family: Family, seed: int = 0) -> Outcome:
+def peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def examine(family: Family, seed: int = 0, truths: Journal | None = None) -> Outcome:
+    """Most truths take longer than their solutions, so `truths` keeps them for another run."""
     model, truth = family.pose(seed)
     outcome, start = Outcome(family, seed), time.process_time()
     try:
         solution = cc.solve(model, tolerance=family.tolerance)
     except cc.Unsolvable as refusal:
         outcome.refusal = str(refusal)
-    outcome.seconds = time.process_time() - start
+    outcome.seconds, outcome.megabytes = time.process_time() - start, peak_megabytes()
     if outcome.refusal is not None:
         outcome.faults += ["refused a model of a kind that it should solve"] * (family.expect == "answer")
     elif truth is None:
         outcome.faults.append(f"answered where only a refusal is right: {solution.method}")
     else:
         try:
-            _compare(outcome, solution, truth())
+            state = (truths or Journal(None)).once(f"{family.name}:{seed}", lambda: truth().state())
+            _compare(outcome, solution, Truth.from_state(state))
         except ArithmeticError as error:
             outcome.true_error = np.nan
             outcome.faults.append(f"the truth could not be found: {error}")
+        except cc.InputError as error:
+            outcome.true_error = np.nan
+            outcome.faults.append(str(error))
     return outcome
 
 

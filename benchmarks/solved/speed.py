@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-import resource
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +12,7 @@ import numpy as np
 import pymc as pm
 
 import conjcheck as cc
+from benchmarks.solved.examine import peak_megabytes
 from benchmarks.solved.zoo import FAMILIES
 
 # By the parameters left for the lattice once every closed form is used.
@@ -82,7 +82,7 @@ def hierarchy(kind: str, groups: int) -> pm.Model:
 def scaled(kind: str, groups: int) -> tuple[float, float]:
     """Seconds, and the peak megabytes of the process."""
     seconds = warm_seconds(cc.solve, lambda: hierarchy(kind, groups))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return seconds, peak_megabytes()
 
 
 def against_sampling() -> None:

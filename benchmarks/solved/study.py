@@ -45,13 +45,13 @@ def published_row(title: str, names: list[str], gap, unit: str, limit: float, fo
     return f"| {title} | {len(names)} | {len(gaps)} | {refused} | {max(gaps, default=0):.2g} {unit} | | | | {faults} |"
 
 
-def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal) -> None:
+def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal, truths: Journal) -> None:
     # Every family once before any twice, so that a study cut short is still broad.
     rounds = range(max(family.seeds for family in FAMILIES.values()))
     cases = [(family, first_seed + seed) for seed in rounds for family in FAMILIES.values() if seed < family.seeds]
     work = {f"{family.name}:{seed}": (family, seed) for family, seed in cases}
     left = [key for key in work if key not in journal.results]
-    outcomes = Parallel(jobs, return_as="generator")(delayed(examine)(*work[key]) for key in left)
+    outcomes = Parallel(jobs, return_as="generator")(delayed(examine)(*work[key], truths) for key in left)
     for key, outcome in zip(left, outcomes, strict=True):
         journal.keep(key, {name: value for name, value in vars(outcome).items() if name != "family"})
         print(outcome, file=sys.stderr, flush=True)
@@ -79,10 +79,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=published.SHARED, help="the folder of the public data sets")
     parser.add_argument("--only", choices=["accuracy", "verdicts"])
     parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
+    parser.add_argument("--truths", type=Path, help="a file to keep the truths in, which take most of the time")
     options = parser.parse_args()
     journal = Journal(options.journal)
     if options.only != "verdicts":
-        accuracy(options.first_seed, options.jobs, options.data, journal)
+        accuracy(options.first_seed, options.jobs, options.data, journal, Journal(options.truths))
     if options.only != "accuracy":
         print("", *journal.once("verdicts", lambda: list(verdicts.table(options.first_seed))), sep="\n")
 

@@ -1,6 +1,7 @@
 """A PyMC model as batched NumPy functions of one vector of coordinates, with plain descriptions of its variables."""
 
 import copy
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from conjcheck.mcmc_models.compile.tape.views import view, whole
 
 UNCOMPILED = Mode(linker="py", optimizer="fast_compile")
 _IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
+_WITH_ATOMS = ("Censored", "Hurdle")
 
 
 class Unknown(NamedTuple):
@@ -51,6 +53,10 @@ class TracedModel:
         self._powers: Mapping[str, float] = {}
         self._draws: dict[str, Array] = {}
         self.notes: list[str] = []
+        # In PyTensor's graph: each variable's coordinates and value, and every part of the log density.
+        self._graphs: dict[Any, tuple[Any, Any]] = {}
+        self._summands: list[Any] = []
+        self._is_confirmed = False
         with np.errstate(all="ignore"):
             self._read_coordinates()
             self._read_densities()
@@ -63,13 +69,16 @@ class TracedModel:
         for rv in model.observed_RVs:
             trace.known[rv] = trace(model.rvs_to_values[rv])
         for rv in model.free_RVs:
+            if rv.type.dtype.startswith("float") and any(kind in _kind(rv) for kind in _WITH_ATOMS):
+                raise Untraceable(f"the prior of {rv.name} has a point mass, to which a density gives no weight")
             free = model.rvs_to_values[rv].type()
             start = np.asarray(point[model.rvs_to_values[rv].name], dtype=float)
             node = Node("input", start.size, (), slice(self.size, self.size + start.size), finite=True)
             trace.known[free] = whole(node, start.shape)
             value, log_jacobian, same = constrained(rv, model.rvs_to_transforms[rv], free, trace)
             trace.known[rv] = trace(value)
-            self._inputs[rv.name] = node
+            self._inputs[rv.name], self._graphs[rv] = node, (free, value)
+            self._summands.append(log_jacobian)
             self._jacobians.append(view(trace(log_jacobian)).flat)
             starts.append(np.where(np.isfinite(start) & same, start, 0).ravel())
             self.size += start.size
@@ -77,7 +86,8 @@ class TracedModel:
 
     def _read_densities(self) -> None:
         model, trace = self._model, self._trace
-        values = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        self._values = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        values = dict(self._values)
         trace.known |= {value: trace.known[rv] for rv, value in values.items()}
         values |= {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         try:
@@ -86,6 +96,7 @@ class TracedModel:
             raise Untraceable(f"PyMC has no density for it ({error})") from error
         self._densities = {rv.name: view(trace(densities[value])).flat for rv, value in values.items()}
         self._densities |= {term.name: view(trace(term)).flat for term in model.potentials}
+        self._summands += [*(densities[value] for value in values.values()), *model.potentials]
         self.unknowns, self.improper, self.surely_proper = [], [], not model.potentials
         names = {node: name for name, node in self._inputs.items()}
         for rv in model.free_RVs:
@@ -157,6 +168,36 @@ class TracedModel:
             labels = tuple(map(str, coords or ()))
             axes.append(labels if len(set(labels)) == len(labels) == length else tuple(map(str, range(length))))
         return tuple(axes)
+
+    def confirm(self, positions: Array) -> None:
+        """The tape is a translation, so it is held against PyTensor's own ops. These may round badly at some points."""
+        doubts = []
+        for position in () if self._is_confirmed else positions.T:
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                if not (doubt := self._differing(position)):
+                    break
+            doubts.append(doubt)
+        if len(doubts) == positions.shape[1]:
+            raise Untraceable(f"{doubts[0]} was read differently from how PyTensor evaluates it")
+        self._is_confirmed = True
+
+    def _differing(self, position: Array) -> str | None:
+        model, literal = self._model, Tracer(literal=True)
+        literal.known |= {rv: literal(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+        for rv, (free, value) in self._graphs.items():
+            at, shape = self._inputs[rv.name].data, self._trace(free).shape
+            literal.known[free] = position[at].reshape(shape).astype(free.type.dtype)
+            literal.known[rv] = literal.known[self._values[rv]] = literal(value)
+        parts = np.concatenate([np.ravel(literal(part)) for part in self._summands], dtype=float)
+        pairs = [("it", self.log_density, parts.sum(), np.abs(parts).sum() + parts.size)]
+        for quantity in self.quantities:
+            values = np.ravel(literal(model[quantity.name])).astype(float)
+            pairs.append((quantity.name, quantity.value, values, np.abs(values).max(initial=1)))
+        for name, function, expected, size in pairs:
+            # PyTensor works out some constants in single precision.
+            if (np.abs(function(position[:, None])[:, 0] - expected) > 1e-6 * size).any():
+                return name
+        return None
 
     def powered(self, powers: Mapping[str, float]) -> "TracedModel":
         """The same model, with the densities of some variables raised to a power. Jacobians stay as they are."""

@@ -45,6 +45,22 @@ class Truth:
     def improper_prior(self) -> "Truth":
         return replace(self, log_evidence=None)
 
+    def state(self) -> dict[str, Any]:
+        """As JSON, with each CDF at its points alone."""
+        tables = {
+            name: [np.asarray(part, float).tolist() for part in (each.cdf(each.points), *each[1:])]
+            for name, each in self.marginals.items()
+        }
+        return {"tables": tables, "log_evidence": self.log_evidence, "error": self.error}
+
+    @staticmethod
+    def from_state(state: Mapping[str, Any]) -> "Truth":
+        marginals = {
+            name: Marginal(lambda _, levels=levels: np.array(levels), np.array(points), *moments)
+            for name, (levels, points, *moments) in state["tables"].items()
+        }
+        return Truth(marginals, state["log_evidence"], state["error"])
+
 
 def known(distributions: Mapping[str, Any], log_evidence: float | None) -> Truth:
     """From frozen distributions."""

@@ -7,6 +7,6 @@ from benchmarks.solved.problem import FAMILIES
 __all__ = ["FAMILIES"]
 
 _CORE = ("pairs", "regressions", "hierarchies", "counts", "series", "smooth", "mixtures")
-_FURTHER = ("discrete", "derived", "latent", "effects", "styles", "awkward", "walls", "traps")
+_FURTHER = ("discrete", "derived", "latent", "effects", "styles", "awkward", "walls", "traps", "hidden")
 for _module in (*_CORE, *_FURTHER):
     import_module(f"{__name__}.{_module}")

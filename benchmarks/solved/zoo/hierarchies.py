@@ -102,8 +102,9 @@ def correlated_slopes(rng, variant):
 
     # In two dimensions LKJ(eta) is Beta(eta, eta) on (-1, 1).
     correlation = {"rho": stats.uniform(-1, 2)} if variant == "by-hand" else {"chol_corr[0,1]": stats.beta(2, 2, -1, 2)}
-    hyper = {"chol_stds[0]": sd, "chol_stds[1]": sd} | correlation
-    return model, lambda: integrate(given, hyper | {"sigma": noise} if variant == "non-centred" else hyper)
+    # Each marginal takes a grid of its own, which in four dimensions takes minutes.
+    hyper = {"chol_stds[0]": sd, "_sd" if variant == "non-centred" else "chol_stds[1]": sd} | correlation
+    return model, lambda: integrate(given, hyper | {"_sigma": noise} if variant == "non-centred" else hyper)
 
 
 @family(KIND, *FORMS)

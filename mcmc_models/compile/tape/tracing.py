@@ -24,10 +24,14 @@ _ALWAYS_TRANSLATED = {"Elemwise", "CheckParameterValue", "AllocEmpty"}
 
 
 class Tracer:
-    """`known` holds a View, or an array, for each variable so far."""
+    """`known` holds a View, or an array, for each variable so far. A `literal` one leaves arithmetic to PyTensor."""
 
-    def __init__(self, known: dict[Any, Any] | None = None) -> None:
-        self.known = known or {}
+    def __init__(self, known: dict[Any, Any] | None = None, literal: bool = False) -> None:
+        self.known, self.literal = known or {}, literal
+
+    def given(self, variables: Sequence[Any], values: Sequence[Any]) -> "Tracer":
+        """Another like it, for an inner graph."""
+        return Tracer(dict(zip(variables, values, strict=True)), self.literal)
 
     def __call__(self, variable: Any) -> Any:
         known, stack = self.known, [variable]
@@ -43,7 +47,7 @@ class Tracer:
                 stack.extend(missing)
             else:
                 try:
-                    results = _apply(top.owner, [known[each] for each in top.owner.inputs])
+                    results = _apply(self, top.owner, [known[each] for each in top.owner.inputs])
                 except (
                     NotImplementedError,
                     ValueError,
@@ -69,22 +73,26 @@ def _settled(result: Any, variable: Any) -> Any:
     return np.asarray(result.node.data[result.at], dtype=float if dtype.startswith("float") else dtype)
 
 
-def _apply(node: Any, inputs: list[Any]) -> Sequence[Any]:
+def _apply(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
     op, name = node.op, type(node.op).__name__
     if isinstance(op, RandomVariable):
         return None, _random(node, inputs)
     if isinstance(op, XTypeCastOp):
         return inputs
     if isinstance(op, XOp):
-        return _lowered(node, inputs)
+        return _lowered(tracer, node, inputs)
     if isinstance(op, Scan):
-        return _unrolled(op, inputs)
+        return _unrolled(tracer, op, inputs)
     if isinstance(op, OpFromGraph):
-        inner = Tracer(dict(zip(op.inner_inputs, inputs, strict=True)))
+        inner = tracer.given(op.inner_inputs, inputs)
         return [inner(output) for output in op.inner_outputs]
     if isinstance(op, Blockwise):
-        return _blockwise(node, inputs)
-    if name not in _ALWAYS_TRANSLATED and not any(isinstance(each, View) for each in inputs):
+        return _blockwise(tracer, node, inputs)
+    if name == "Sum" and not node.inputs[0].type.ndim:
+        # PyMC sums some scalars over their last axis, which PyTensor's own Python refuses to do.
+        return inputs
+    is_translated = name in _ALWAYS_TRANSLATED and not (tracer.literal and name == "Elemwise")
+    if not is_translated and not any(isinstance(each, View) for each in inputs):
         return performed(node, inputs)
     found = TRANSLATIONS.get(name, moved)(node, *inputs)
     if found is None:
@@ -92,13 +100,13 @@ def _apply(node: Any, inputs: list[Any]) -> Sequence[Any]:
     return found if isinstance(found, list) else [found]
 
 
-def _lowered(node: Any, inputs: list[Any]) -> list[Any]:
+def _lowered(tracer: Tracer, node: Any, inputs: list[Any]) -> list[Any]:
     """An op on named dimensions, as in `pymc.dims`, becomes ops on plain tensors."""
     blanks = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
     outputs = rewrite_graph(node.clone_with_new_inputs(blanks).outputs, include=("lower_xtensor",))
     if any(type(getattr(output.owner, "op", None)) is type(node.op) for output in outputs):
         raise NotImplementedError("it has no form without named dimensions")
-    return list(map(Tracer(dict(zip(blanks, inputs, strict=True))), outputs))
+    return list(map(tracer.given(blanks, inputs), outputs))
 
 
 def _random(node: Any, inputs: list[Any]) -> View:
@@ -113,7 +121,7 @@ def _random(node: Any, inputs: list[Any]) -> View:
     return whole(Node("opaque", int(np.prod(shape)), (), (refuse, 0)), shape)
 
 
-def _blockwise(node: Any, inputs: list[Any]) -> Sequence[Any]:
+def _blockwise(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
     op, depth = node.op, node.op.batch_ndim(node)
     name = type(op.core_op).__name__
     if name == "Dot" and any(isinstance(each, View) for each in inputs):
@@ -128,6 +136,7 @@ def _blockwise(node: Any, inputs: list[Any]) -> Sequence[Any]:
 
     if (
         name in ("SolveTriangular", "CholeskySolve")
+        and not tracer.literal
         and op.core_op.b_ndim == 1
         and np.prod(inputs[0].shape[:depth]) == 1
     ):
@@ -135,12 +144,12 @@ def _blockwise(node: Any, inputs: list[Any]) -> Sequence[Any]:
         columns = view(inputs[1]).moved(lambda at: at.reshape(-1, at.shape[-1]).T)
         solved = TRANSLATIONS[name](core, part(inputs[0], (0,) * depth), columns)
         return [solved.moved(lambda at: at.T.reshape(*batch, -1))]
-    results = [_apply(core, [part(each, where) for each in inputs]) for where in np.ndindex(batch)]
+    results = [_apply(tracer, core, [part(each, where) for each in inputs]) for where in np.ndindex(batch)]
     outputs = [stacked(parts) for parts in zip(*results, strict=True)]
     return [output.moved(lambda at: at.reshape(batch + at.shape[1:])) for output in outputs]
 
 
-def _unrolled(op: Any, inputs: list[Any]) -> list[Any]:
+def _unrolled(tracer: Tracer, op: Any, inputs: list[Any]) -> list[Any]:
     info, steps = op.info, inputs[0]
     if info.as_while or info.n_mit_mot or isinstance(steps, View):
         raise Untraceable("it has a scan whose length is not fixed")
@@ -158,7 +167,7 @@ def _unrolled(op: Any, inputs: list[Any]) -> list[Any]:
     for step in range(int(steps)):
         past = [history[lag] for history, lags in zip(histories, taps, strict=False) for lag in lags]
         given = [*(row(each, step) for each in op.outer_seqs(inputs)), *past, *carried, *op.outer_non_seqs(inputs)]
-        inner = Tracer(dict(zip(op.inner_inputs, given, strict=True)))
+        inner = tracer.given(op.inner_inputs, given)
         results = [inner(output) for output in op.inner_outputs]
         for history, result in zip(histories, results, strict=False):
             history.append(result)

@@ -49,15 +49,25 @@ def moved(node: Any, first: Any = None, *rest: Any) -> Any:
 
 
 def _chosen(node: Any, table: View, indices: tuple[Any, ...]) -> View | None:
-    """table[z] for a variable z, as one switch for each row. This keeps the entries of z apart."""
-    key, *others = unflatten_index_variables(indices, node.op.idx_list)
-    if others or not isinstance(key, View) or table.shape[0] > _MOST_CHOICES:
+    """table[z] or table[i, z] for a variable z, as one switch for each row. This keeps the entries of z apart."""
+    where = list(unflatten_index_variables(indices, node.op.idx_list))
+    axes = [axis for axis, each in enumerate(where) if isinstance(each, View)]
+    is_mask = any(each.type.dtype == "bool" for each in node.inputs[1:])
+    if len(axes) != 1 or sum(map(_varies, indices)) != 1 or is_mask or table.shape[axes[0]] > _MOST_CHOICES:
         return None
-    key = key.moved(lambda at: at.reshape(at.shape + (1,) * (table.at.ndim - 1)))
-    found, rows = view(np.nan), table.shape[0]
-    key = elementwise("Switch", elementwise("LT", key, 0, function=np.less), elementwise("Add", key, rows), key)
+    axis, key = axes[0], where[axes[0]]
+    found, rows = view(np.nan), table.shape[axis]
+
+    def picked(array: Array, index: Array) -> Array:
+        return np.asarray(array[(*where[:axis], index, *where[axis + 1 :])])
+
+    # Indexing a table of the key's own places lays the key out as the result is.
+    places = np.moveaxis(np.broadcast_to(key.at.ravel(), (*np.delete(table.shape, axis), key.at.size)), -1, axis)
+    laid = View(key.node, picked(places, np.arange(key.at.size).reshape(key.shape)))
+    laid = elementwise("Switch", elementwise("LT", laid, 0, function=np.less), elementwise("Add", laid, rows), laid)
     for k in range(rows):
-        found = elementwise("Switch", elementwise("EQ", key, k), View(table.node, np.asarray(table.at[k])), found)
+        row = View(table.node, picked(table.at, np.full(key.shape, k)))
+        found = elementwise("Switch", elementwise("EQ", laid, k), row, found)
     return found
 
 
@@ -85,6 +95,8 @@ def _elemwise(node: Any, *inputs: Any) -> Any:
         rounds = "int" in dtype and node.inputs[0].type.dtype.startswith("float")
         return elementwise("Trunc", inputs[0]) if rounds else view(inputs[0])
     function = _scalar_function(op)
+    if name == "Add" and dtype == "bool":
+        name = "Maximum"
     if name in ("Add", "Mul", "Maximum", "Minimum"):
         return reduce(lambda a, b: elementwise(name, a, b), inputs[1:], view(inputs[0]))
     if not _varies(*inputs):

@@ -5,7 +5,9 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
+import conjcheck as cc
 from conjcheck.analytic.solver.structure import coordinates, marked, split
+from conjcheck.mcmc_models.compile.tape.elementwise import FUNCTIONS
 from conjcheck.mcmc_models.compile.traced import UNCOMPILED, TracedModel
 
 RNG = np.random.default_rng(0)
@@ -86,3 +88,25 @@ def test_a_density_stays_finite_after_a_probability_has_rounded_to_its_bound():
         pm.Binomial("y", 5, pm.Beta("p", 0.01, 0.02), observed=5)
     far = TracedModel(model).log_density(np.array([[2000.0, 3000.0]]))[0]
     assert far[0] - far[1] == pytest.approx(20)
+
+
+@pytest.mark.parametrize("in_density", [True, False])
+def test_a_fault_in_the_tape_ends_in_a_refusal(monkeypatch, in_density):
+    monkeypatch.setitem(FUNCTIONS, "Sin", np.cos)
+    with pm.Model() as model:
+        wave = pm.Deterministic("wave", pt.sin(pm.Normal("x")))
+        pm.Normal("y", wave if in_density else 0, observed=Y)
+    with pytest.raises(cc.Unsolvable, match=f"{'it' if in_density else 'wave'} was read differently"):
+        cc.solve(model)
+
+
+def test_labels_stay_apart_whichever_axis_they_index():
+    table = RNG.normal(size=(9, 3))
+    with pm.Model() as model:
+        z = pm.Categorical("z", pm.Dirichlet("w", np.ones(3)), shape=9)
+        pm.Deterministic("picked", pt.as_tensor(table)[np.arange(9), z] + pt.as_tensor(table)[:, z][4])
+        pm.Normal("y", model["picked"], observed=Y)
+    traced = TracedModel(model)
+    assert [unknown.name for unknown in split(traced).independent] == ["z"]
+    picked = traced.quantities[-1].value(np.r_[0, 0, GROUP][:, None])
+    np.testing.assert_allclose(picked[:, 0], table[np.arange(9), GROUP] + table[4, GROUP])

@@ -1,0 +1,107 @@
+"""A search for what the grids of the independent scalars miss: a far or narrow mode, or a plateau."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.scalars import Scalars
+from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.wording import improper
+
+# From (scalar, value, position) to the log densities there.
+type Heights = Callable[[Array], Array]
+
+_OUTWARD = np.sinh(np.r_[np.arange(0.25, 12, 0.25), np.arange(12, 29)])
+_AROUND = np.r_[-_OUTWARD[::-1], 0, _OUTWARD][:, None]
+_QUARTERS = np.arange(1, 4)[:, None, None, None] / 4
+_MOST_PEAKS = 4
+
+
+def require_no_strays(density: Collapsed, positions: Array, tolerance: float) -> None:
+    """`positions` are drawn from the posterior that the grids give."""
+    scalars = density.scalars
+    if not scalars:
+        return
+
+    def heights(values: Array) -> Array:
+        return np.fmax(scalars.density(positions, scalars.at, values), -np.inf)
+
+    grids = scalars.grids(positions)
+    values = _scan(density, scalars, grids.values, grids.peak[:, None])
+    found = heights(values)
+    _require_proper(density, scalars, values - grids.peak[:, None], found)
+    peaks, widths, tops = _other_peaks(heights, values, found, grids.peak[:, None])
+    cell = (grids.values[:, None] < peaks[:, :, None]).sum(axis=2)
+    cells = np.diff(grids.values, axis=1, prepend=-np.inf, append=np.inf)
+    # A peak that the grid sees, if badly, shows in the audit and between passes.
+    is_missed = widths < np.take_along_axis(cells, cell, axis=1) / 8
+    log_totals = heights(grids.peak[:, None]) + grids.log_volume[:, None]
+    shares = np.where(is_missed, np.fmin(2.5 * widths * np.exp(tops - log_totals), 1), 0).sum(axis=1).mean(axis=1)
+    if shares.sum() > tolerance / 10:
+        owner = [unknown for unknown in scalars.unknowns if scalars.at[shares.argmax()] in unknown.coordinates]
+        raise Unsolvable(
+            f"entries of {named(owner)} have several modes each, too far apart or too unlike in width for one grid. "
+            "A discrete label for the mode, or a prior that rules out all but one, might help"
+        )
+
+
+def _scan(density: Collapsed, scalars: Scalars, grid: Array, peak: Array) -> Array:
+    """Values around the known peak, its mirror image and the model's start, and draws from a prior that has several."""
+    problem, scale = density.problem, np.diff(grid, axis=1).min(axis=1, keepdims=True)
+    start = problem.start[scalars.at, None, None]
+    parts = [peak + scale * _AROUND, -peak, start + 0.1 * _AROUND]
+    draws = [problem.prior_draws(unknown.name, 600) for unknown in scalars.unknowns]
+    if any(each.size for each in draws):
+        filled = np.vstack([each if each.size else np.zeros((len(each), 600)) for each in draws])
+        parts.append(np.where(np.isfinite(filled), filled, 0)[..., None])
+    return np.sort(np.hstack([np.broadcast_to(part, (len(peak), part.shape[1], peak.shape[2])) for part in parts]), 1)
+
+
+def _require_proper(density: Collapsed, scalars: Scalars, offsets: Array, found: Array) -> None:
+    """Under a flat prior, the density must still be falling where it is last known."""
+    owners = [unknown for unknown in scalars.unknowns for _ in unknown.coordinates]
+    is_flat = np.array([unknown.name in density.problem.improper for unknown in owners])
+    for side in (1, -1) if is_flat.any() else ():
+        distances = np.where(np.isfinite(found), side * offsets, 0)
+        farthest = distances.max(axis=1, keepdims=True)
+        last, earlier = (
+            np.take_along_axis(found, np.abs(distances - farthest / part).argmin(axis=1)[:, None], axis=1)
+            for part in (1, 3)
+        )
+        is_level = ((farthest > 100) & (earlier - last < 0.5) & (last > found.max(axis=1, keepdims=True) - 700))[:, 0]
+        if (is_level := is_level.any(axis=1) & is_flat).any():
+            raise improper(density, named([owners[is_level.argmax()]]))
+
+
+def _other_peaks(heights: Heights, values: Array, found: Array, known: Array) -> tuple[Array, Array, Array]:
+    """The highest few peaks of the scan, each narrowed down: their places, widths and heights; NaN widths if none."""
+    is_peak = (found[:, 1:-1] > found[:, :-2]) & (found[:, 1:-1] >= found[:, 2:])
+    is_peak &= (values[:, :-2] > known) | (values[:, 2:] < known)
+    count = int(np.clip(is_peak.sum(axis=1).max(), 1, _MOST_PEAKS))
+    at = np.argsort(np.where(is_peak, -found[:, 1:-1], np.inf), axis=1)[:, :count]
+    is_peak = np.take_along_axis(is_peak, at, axis=1)
+    # (left, middle and right; scalar, peak, position)
+    x, y = (np.stack([np.take_along_axis(each, at + k, axis=1) for k in range(3)]) for each in (values, found))
+
+    def several(trials: Array) -> Array:
+        return np.stack(np.split(heights(np.hstack(list(trials))), len(trials), axis=1))
+
+    for _ in range(24):
+        if not (open_ := is_peak & (y[1] - y.min(axis=0) > 1)).any():
+            break
+        trials = np.concatenate([x[k] + _QUARTERS * (x[k + 1] - x[k]) for k in (0, 1)])
+        xs, ys = (np.insert(new, [0, 3, 6], old, axis=0) for new, old in ((trials, x), (several(trials), y)))
+        best = ys[1:-1].argmax(axis=0) + np.arange(3)[:, None, None, None]
+        x, y = (np.where(open_, np.take_along_axis(new, best, axis=0), old) for new, old in ((xs, x), (ys, y)))
+    if not is_peak.any():
+        return x[1], np.nan * x[1], y[1]
+    # The width is where the density has fallen by a half or more on both sides. Rounding noise never falls gently.
+    reaches = (x[2] - x[0]) * 2.0 ** np.arange(-6, 7)[:, None, None, None]
+    falls = y[1] - np.maximum(several(x[1] - reaches), several(x[1] + reaches))
+    first = (falls > 0.5).argmax(axis=0)[None]
+    reach, fall = (np.take_along_axis(each, first, axis=0)[0] for each in (reaches, falls))
+    is_real = is_peak & (fall > 0.5) & (np.abs(falls[0]) < 0.1) & (reach > 1e-11 * np.abs(x[1]))
+    return x[1], np.where(is_real, reach / np.sqrt(2 * np.minimum(fall, 2)), np.nan), y[1]
