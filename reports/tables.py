@@ -101,7 +101,7 @@ def _row(label: str, source: str, summary: Summary, sd: float | None) -> list[st
 def _diagnostics(sampled: Sampled) -> list[str]:
     z, r_hat = sampled.z, sampled.r_hat
     return [
-        "" if z is None else f"{z:+.1f}",
+        "" if z is None else f"{z:+z.1f}",
         "" if sampled.mcse_mean is None else number(sampled.mcse_mean, digits=2),
         "" if sampled.ess_bulk is None else f"{sampled.ess_bulk:,.0f}",
         "" if r_hat is None else f"{r_hat:.3f}",
@@ -190,14 +190,18 @@ def sensitivity(case: CaseRecord) -> Table | None:
     for other in check.sensitivity:
         keys = "" if other.name == "reference" else keys_text(other.prior, digits=4)
         where = f" in {other.shifted_parameter}" * bool(other.shifted_parameter and (len(known) > 1 or is_powered))
-        widening = "–" if other.widening is None else f"{other.widening:+.0%} in {other.widened_parameter}"
+        widening = "–" if other.widening is None else f"{other.widening:+z.0%} in {other.widened_parameter}"
         rows.append(
             [
                 other.name,
                 other.note or (keys if len(keys) < 70 else f"{keys[:67]}..."),
                 *(estimate(other.parameters[name]) if name in other.parameters else "–" for name in names),
-                "–" if other.shift is None or other is check.sensitivity[0] else f"{other.shift:+.2f}{where}",
-                widening if is_powered else "–" if other.log_bayes_factor is None else f"{other.log_bayes_factor:+.2f}",
+                "–" if other.shift is None or other is check.sensitivity[0] else f"{other.shift:+z.2f}{where}",
+                widening
+                if is_powered
+                else "–"
+                if other.log_bayes_factor is None
+                else f"{other.log_bayes_factor:+z.2f}",
                 *[number(other.probability, digits=3)] * bool(check.question),
             ]
         )
@@ -222,7 +226,7 @@ def checks(case: CaseRecord) -> Table | None:
             check.quantity,
             check.statistic + (f": {check.detail}" if check.detail else ""),
             Cell(check.outcome, tone=None if check.outcome == "skipped" else check.outcome),
-            "" if check.z is None else f"{check.z:+.1f}",
+            "" if check.z is None else f"{check.z:+z.1f}",
             *(
                 "" if value is None else number(value, digits=4)
                 for value in (check.adjusted_p, check.value, check.tolerance)

@@ -1,5 +1,7 @@
 """Does the likelihood fit? Predictive checks under the reference posterior, so that a bad prior is not blamed on it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from conjcheck.analytic.conjugate.regression import Regression
@@ -21,8 +23,11 @@ REPLICATES = 1000
 _IN_DOUBT, _MORE_REPLICATES = (0.002, 0.05), 10_000
 _MOST_VALUES = 10_000_000
 
+# By quantity and statistic: the data's value, then each replicate's.
+type ByQuantity = dict[tuple[str, str], Array]
 
-def _single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
+
+def single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     """Rows without their counts; a random `most` of them where there are more."""
     total = round(rows.n)
     chosen = np.arange(total) if total <= most else np.sort(rng.choice(total, most, replace=False))
@@ -30,8 +35,7 @@ def _single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     return single.replace(count=np.ones(len(single)))
 
 
-def _measure(posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator) -> dict[tuple[str, str], Array]:
-    """By quantity and statistic: the data's value, then each replicate's."""
+def _measure(posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator) -> ByQuantity:
     sets = np.concatenate([rows.y[None], posterior.simulate(posterior.sample(replicates, rng), rows, rng)])
     domain, found = posterior.roles["y"], dict[tuple[str, str], Array]()
     names = posterior.predictive_marginals(posterior.new_row())
@@ -55,7 +59,7 @@ def _extremity(values: Array) -> Array:
     return np.abs(values - middle) / np.where(reach > 0, reach, np.ptp(values) or 1)
 
 
-def _overall(measured: dict[tuple[str, str], Array]) -> tuple[float, tuple[str, str]]:
+def _overall(measured: ByQuantity) -> tuple[float, tuple[str, str]]:
     """The share of data sets whose most extreme statistic is as far out as the data's, and which that is."""
     extremities = np.array([_extremity(values) for values in measured.values()])
     worst = extremities.max(axis=0)
@@ -78,26 +82,20 @@ def _obstacle(case: TableCase, posterior: Model) -> str | None:
     return "the data alone do not determine the parameters" if posterior.improper_because() else None
 
 
-def _not_checked(why: str) -> Finding:
+def not_checked(why: str) -> Finding:
     return Finding(topic="fit", flagged=False, sentence=f"The likelihood's fit is not checked: {why}.")
 
 
-def check_fit(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> None:
-    posterior = case.prior.reference_prior().posterior(case.rows)
-    if why := _obstacle(case, posterior):
-        check.findings.append(_not_checked(why))
-        return
-    rows = _single_rows(case.rows, min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // case.rows.y[0].size)), rng)
-    measured = _measure(posterior, rows, REPLICATES, rng)
+def judge_fit(measure: Callable[[int], ByQuantity], size: int) -> PriorCheck:
+    """`measure` is given the number of replicates, each of `size` values."""
+    measured = measure(REPLICATES)
     if not measured:
-        check.findings.append(_not_checked("there are too few rows"))
-        return
+        return PriorCheck(findings=[not_checked("there are too few rows")])
     p, worst = _overall(measured)
-    more = min(_MORE_REPLICATES, _MOST_VALUES // 4 // rows.y.size)
+    more = min(_MORE_REPLICATES, _MOST_VALUES // 4 // size)
     if _IN_DOUBT[0] < p < _IN_DOUBT[1] and more > REPLICATES:
-        measured = _measure(posterior, rows, more, rng)
+        measured = measure(more)
         p, worst = _overall(measured)
-    check.fit_p, check.fit = p, [_fit_check(*key, values) for key, values in measured.items()]
     values, subject = measured[worst], worst[1] if worst[0] == "y" else f"{worst[1]} of {worst[0]}"
     if p < MISFIT_BELOW:
         side = "higher" if values[0] > np.median(values) else "lower"
@@ -105,4 +103,22 @@ def check_fit(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> N
     else:
         sentence = f"The likelihood passes its predictive checks (p = {p:.2g}); the {subject} stands out most."
     picture = curves.curve(subject, {"replicated": values[1:]}, mark=float(values[0]))
-    check.findings.append(Finding(topic="fit", flagged=p < MISFIT_BELOW, sentence=sentence, curves=[picture]))
+    return PriorCheck(
+        fit_p=p,
+        fit=[_fit_check(*key, values) for key, values in measured.items()],
+        findings=[Finding(topic="fit", flagged=p < MISFIT_BELOW, sentence=sentence, curves=[picture])],
+    )
+
+
+def add_fit(check: PriorCheck, found: PriorCheck) -> None:
+    check.fit_p, check.fit = found.fit_p, found.fit
+    check.findings += found.findings
+
+
+def check_fit(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> None:
+    posterior = case.prior.reference_prior().posterior(case.rows)
+    if why := _obstacle(case, posterior):
+        check.findings.append(not_checked(why))
+        return
+    rows = single_rows(case.rows, min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // case.rows.y[0].size)), rng)
+    add_fit(check, judge_fit(lambda replicates: _measure(posterior, rows, replicates, rng), rows.y.size))

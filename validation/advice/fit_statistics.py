@@ -16,12 +16,12 @@ type Measured = dict[str, Array]
 _MOST_INPUTS = 20
 
 
-def _standardised(sets: Array) -> Array:
+def standardised(sets: Array) -> Array:
     spread = sets.std(axis=0)
     return (sets - sets.mean(axis=0)) / np.where(spread > 0, spread, 1)
 
 
-def _shape(residuals: Array) -> Measured:
+def shape_of(residuals: Array) -> Measured:
     centred = residuals - residuals.mean(axis=1, keepdims=True)
     squares = centred * centred
     variance = squares.mean(axis=1)
@@ -32,14 +32,14 @@ def _shape(residuals: Array) -> Measured:
     }
 
 
-def _logarithm(sets: Array) -> Array:
+def logarithm(sets: Array) -> Array:
     # A lifetime rounded to zero is only known to be short.
     least = 1e-300 if sets[0].all() else sets[0][sets[0] > 0].min(initial=1e300) / 2
     return np.log(np.clip(sets, least, 1e300))
 
 
 def of_counts(sets: Array) -> Measured:
-    residuals = _standardised(sets)
+    residuals = standardised(sets)
     return {
         "dispersion": residuals.var(axis=1),
         "share of zeros": (sets == 0).mean(axis=1),
@@ -51,11 +51,11 @@ def of_measurements(sets: Array, domain: domains.Domain) -> Measured:
     if domain is domains.ANGLE:
         sets = wrapped(sets - stats.circmean(sets[1:]))
     elif domain in (domains.POSITIVE, domains.NONNEGATIVE):
-        sets = _logarithm(sets)
-    return _shape((sets - sets[1:].mean()) / sets[1:].std())
+        sets = logarithm(sets)
+    return shape_of((sets - sets[1:].mean()) / sets[1:].std())
 
 
-def _correlation(values: Array, direction: Array) -> Array:
+def correlation(values: Array, direction: Array) -> Array:
     """On Fisher's scale, where a perfect one stands out however few the rows."""
     cosine = values @ direction / np.linalg.norm(values, axis=1) / np.linalg.norm(direction)
     return np.arctanh(np.clip(cosine, -1 + 1e-12, 1 - 1e-12))
@@ -76,20 +76,20 @@ def of_regression(sets: Array, model: Regression, rows: Rows) -> Measured:
     # An exact fit leaves only rounding, whose patterns mean nothing.
     if np.linalg.norm(residuals[0]) < 1e-13 * np.linalg.norm(sets[0]):
         return {"dispersion": residuals.var(axis=1)}
-    found, inputs = _shape(residuals), dict(zip(model.names[:_MOST_INPUTS], rows["x"].T, strict=False))
+    found, inputs = shape_of(residuals), dict(zip(model.names[:_MOST_INPUTS], rows["x"].T, strict=False))
     for name, x in (inputs | ({"the fitted values": fitted} if len(inputs) > 1 else {})).items():
         if not np.ptp(x):
             continue
         x = stats.zscore(x)
         bend = unexplained(x ** (model.degree + 1))
         if np.linalg.norm(bend) > 1e-6:
-            found[f"curvature along {name}"] = _correlation(residuals, bend)
+            found[f"curvature along {name}"] = correlation(residuals, bend)
         sizes = np.abs(residuals)
-        found[f"growth in spread along {name}"] = _correlation(sizes - sizes.mean(axis=1, keepdims=True), x)
+        found[f"growth in spread along {name}"] = correlation(sizes - sizes.mean(axis=1, keepdims=True), x)
     return found
 
 
-def _censoring_times(rows: Rows, sets: int, rng: np.random.Generator) -> Array:
+def censoring_times(rows: Rows, sets: int, rng: np.random.Generator) -> Array:
     """A censored row keeps its time. Any other draws a later one from the Kaplan-Meier estimate of censoring."""
     censored = rows["event"] == 0
     estimate = stats.ecdf(stats.CensoredData.right_censored(rows.y, ~censored)).sf
@@ -100,10 +100,10 @@ def _censoring_times(rows: Rows, sets: int, rng: np.random.Generator) -> Array:
 
 def of_censored(sets: Array, model: OneParameter, rows: Rows, rng: np.random.Generator) -> Measured:
     """Score statistics for a hazard that drifts from the model's, with the replicates censored as the data were."""
-    limits = _censoring_times(rows, len(sets) - 1, rng)
+    limits = censoring_times(rows, len(sets) - 1, rng)
     events = np.vstack([rows["event"] == 1, sets[1:] <= limits])
     times = np.vstack([rows.y, np.minimum(sets[1:], limits)])
-    log_hazard = _logarithm(-model.likelihood(model.distribution.median(), {}).logsf(times))
+    log_hazard = logarithm(-model.likelihood(model.distribution.median(), {}).logsf(times))
     total = np.maximum(events.sum(axis=1), 1)
     # At each set's own ML estimate, the cumulative hazards add up to its events.
     log_hazard += np.log(total / np.exp(log_hazard).sum(axis=1))[:, None]

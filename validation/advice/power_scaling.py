@@ -50,7 +50,7 @@ def _importance(other: Alternative) -> float:
 
 def _effect(other: Alternative) -> str:
     if abs(other.shift or 0) / NOTABLE_SHIFT >= (other.widening or 0) / NOTABLE_WIDENING:
-        return f"moves {other.shifted_parameter} by {other.shift:+.2f} posterior sd"
+        return f"moves {other.shifted_parameter} by {other.shift:+z.2f} posterior sd"
     return f"makes {other.widened_parameter} {other.widening:.0%} wider"
 
 

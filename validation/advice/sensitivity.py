@@ -67,7 +67,7 @@ def check_sensitivity(check: PriorCheck, case: TableCase) -> None:
         flagged = abs(most.shift or 0) > NOTABLE_SHIFT
         sentence = (
             f"The answer {'depends' if flagged else 'depends little'} on the prior: the largest shift, under "
-            f"{_called(most)}, is {most.shift:+.2f} posterior sd in {most.shifted_parameter}."
+            f"{_called(most)}, is {most.shift:+z.2f} posterior sd in {most.shifted_parameter}."
         )
     else:
         flagged, sentence = False, "There is no other prior to compare with; give one as an alternative."

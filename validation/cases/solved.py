@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from conjcheck.analytic.core.domains import Array, Domain
 from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.reference import Part, Reference
 from conjcheck.analytic.solver.solution import Solution
@@ -19,6 +21,25 @@ from conjcheck.validation.results.records import CaseRecord
 _LONGEST_JUDGED = 100
 
 type Say = Callable[[str], None]
+
+
+type Draws = Mapping[str, Array]
+
+
+class Observed(NamedTuple):
+    """A model's data and how it would replicate them, for a check of the fit."""
+
+    # With y; and perhaps count, event, and the trials, exposure or se.
+    rows: Rows
+    # A frozen SciPy distribution, shaped (draw, row), for some of those rows.
+    law: Callable[[Draws, Rows], Any]
+    # What its statistics are: of groups' estimates, of counts or of yes and no; or of measurements on this domain.
+    kind: Literal["groups", "counts", "binary"] | Domain
+    # A regression's sparse design, and the terms that are single columns. Both are indexed by the column "row".
+    design: Any = None
+    inputs: Mapping[str, Array] = {}
+    # Whether a parameter sets the rise in the hazard.
+    has_shape: bool = True
 
 
 class Draft(NamedTuple):
@@ -35,6 +56,8 @@ class Draft(NamedTuple):
     more: Callable[[Solution], Mapping[str, Any]] = lambda solution: {}
     # What to try if it cannot be solved.
     nearest: str | None = None
+    # Or why its fit cannot be checked.
+    observed: Observed | str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +74,7 @@ class ModelCase(Case):
     # Variables that only serve the sampler; and free ones, such as predictions, that others' draws may lack.
     hidden: Collection[str] = ()
     optional: Collection[str] = ()
+    observed: Observed | str | None = None
     question: Question | None = None
     say: Say = field(default=lambda line: None, repr=False)
 

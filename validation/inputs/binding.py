@@ -23,6 +23,8 @@ def bound(request: Request, columns: Mapping[str, Any], table: Table | None = No
         if request.prior.roles["y"] is not domains.BINARY:
             raise InputError(f"success is for yes-or-no data, which {request.prior.name} does not take")
         data["y"], notes = successes(data.get("y", []), request.reading.success)
+        # The note goes with the first group, but its counts are of them all.
+        notes = [note.replace(":", " in the whole table:", 1) if "by" in columns else note for note in notes]
     prior, rows = request.prior.bind(data)
     if request.data is not None and not len(rows):
         names = (name for given in request.roles.values() if given is not None for name in np.atleast_1d(given))

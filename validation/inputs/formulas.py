@@ -30,6 +30,13 @@ FAMILIES: dict[str, Domain | None] = {
     "beta": Domain("between 0 and 1", lambda v: (v > 0) & (v < 1)),
 }
 _ALSO = {"normal": "gaussian", "logistic": "bernoulli", "student": "t", "studentt": "t"}
+# What people write in R, and what stands for it here.
+_FROM_R = {
+    "cbind": "in place of cbind(events, others), write p(events, trials)",
+    "Surv": "in place of Surv(time, status), write the time alone, and name the status with --event",
+    **dict.fromkeys(("factor", "as.factor"), "in place of factor(x), write C(x)"),
+    **dict.fromkeys(("s", "ns", "rcs"), "for a spline, write bs(x, df=4)"),
+}
 _STATUS = "censoring"
 
 
@@ -50,7 +57,8 @@ def columns_in(formula: str) -> list[str]:
             raise ValueError("it needs one ~, and backquotes in pairs")
         tokens = Scanner(formula).scan()
     except Exception as error:
-        raise InputError(f"formula must be such as 'y ~ x + (1|group)', not {formula!r}: {error}") from None
+        why = "write a power as I(x ** 2)" if str(error).endswith("^") else error
+        raise InputError(f"formula must be such as 'y ~ x + (1|group)', not {formula!r}: {why}") from None
     found = []
     for i, (token, after) in enumerate(pairwise(tokens)):
         name = token.lexeme.strip("`")
@@ -61,8 +69,8 @@ def columns_in(formula: str) -> list[str]:
             "RIGHT_BRACKET",
             "RIGHT_BRACE",
         ):
-            if name == "cbind":
-                raise InputError("formula: in place of cbind(events, others), write p(events, trials)")
+            if name in _FROM_R:
+                raise InputError(f"formula: {_FROM_R[name]}")
             if token.kind != "IDENTIFIER" or name not in (*FUNCTIONS, *(f"np.{each}" for each in _MATHS)):
                 raise InputError(f"formula: {unknown('function', name, FUNCTIONS)}")
         elif token.kind in ("IDENTIFIER", "BQNAME") and after.kind != "EQUAL" and tokens[i - 1].kind != "LEFT_BRACKET":
@@ -85,6 +93,11 @@ def _numbers(frame: pd.DataFrame, column: str, domain: Domain) -> np.ndarray:
     except RowError as error:
         raise InputError(f"column {error.role!r}, row {error.row + 1}: {error.problem}") from None
     return values
+
+
+def _has_two_labels(column: pd.Series) -> bool:
+    labels = column.dropna().drop_duplicates()
+    return len(labels) == 2 and bool(pd.to_numeric(labels.astype(object), errors="coerce").isna().all())
 
 
 def _with_levels(frame: pd.DataFrame, baseline: object, notes: Sequence[str]) -> pd.DataFrame:
@@ -154,6 +167,8 @@ def stated_formula(formula: str, data: Any, options: Mapping[str, Any], reading:
             raise InputError(
                 f"the binomial family needs p({column}, TRIALS) as the response; for yes or no, use bernoulli"
             )
+        if family != "bernoulli" and _has_two_labels(frame[column]):
+            raise InputError(f"column {column!r} holds two labels, so it needs the bernoulli family")
         if reading.success is not None and family == "bernoulli":
             frame[column], remarks = successes(frame[column], reading.success)
             notes += remarks

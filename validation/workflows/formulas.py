@@ -12,6 +12,7 @@ from conjcheck.validation.cases.solved import Draft
 from conjcheck.validation.inputs.formulas import stated_formula
 from conjcheck.validation.inputs.spelled import Spelled
 from conjcheck.validation.options import Reading
+from conjcheck.validation.workflows.formula_replicates import observed_in
 
 _OPTIONS = ("family", "link", "priors", "event", "versus")
 
@@ -30,6 +31,22 @@ def _nearest(spec: Any) -> str:
     if any(each.group_specific_terms for each in spec.conditional_parameters.values()):
         return "Outside the gaussian family, keep to one varying intercept and two coefficients, or drop varying terms"
     return "Outside the gaussian family, keep to about eight coefficients, or loosen the tolerance"
+
+
+def _meanings(spec: Any) -> list[str]:
+    """What a reader must know to read the coefficients."""
+    family = spec.family
+    terms = spec.parameters[family.likelihood.parent].common_terms
+    baselines = [
+        f"{name} is compared with {left.pop()!r}."
+        for name, term in terms.items()
+        if term.kind == "categoric" and name in spec.data
+        if len(left := set(map(str, spec.data[name].dropna().unique())) - set(map(str, term.levels))) == 1
+    ]
+    link = family.link[family.likelihood.parent].name
+    ratio = {"logit": "an odds ratio", "log": "a ratio of means"}.get(link)
+    ratio = f"{ratio}, not of hazards" if link == "log" and family.name in ("weibull", "exponential") else ratio
+    return [*baselines, *[f"A coefficient is the logarithm of {ratio}."] * bool(terms and ratio)]
 
 
 def bambi_draft(spec: Any) -> Draft:
@@ -59,7 +76,15 @@ def bambi_draft(spec: Any) -> Draft:
     notes = [
         f"{name} is the intercept at the predictors' means, which is where Bambi puts its prior." for name in centred
     ]
-    return Draft(model, about, hidden=hidden, unscalable=hidden - set(centred), notes=notes, nearest=_nearest(spec))
+    return Draft(
+        model,
+        about,
+        hidden=hidden,
+        unscalable=hidden - set(centred),
+        notes=[*_meanings(spec), *notes],
+        nearest=_nearest(spec),
+        observed=observed_in(spec),
+    )
 
 
 def formula_draft(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> Draft:

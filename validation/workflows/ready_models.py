@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from scipy import stats
 
 from conjcheck.analytic.core.domains import POSITIVE, Array
 from conjcheck.analytic.core.errors import InputError
@@ -14,7 +15,7 @@ from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models import ready as functions
 from conjcheck.validation.cases.case import digest_of
-from conjcheck.validation.cases.solved import Draft
+from conjcheck.validation.cases.solved import Draft, Draws, Observed
 from conjcheck.validation.catalogue.ready import Ready
 from conjcheck.validation.inputs.named_priors import named_priors
 from conjcheck.validation.inputs.ready_rows import ready_rows, totals
@@ -53,6 +54,22 @@ def _priors(ready: Ready, given: Any, rows: Rows) -> tuple[dict[str, Spelled], l
     return defaults | stated, [f"Where no prior was given, a weak one was chosen: {assumed}."] * bool(assumed)
 
 
+def _new_groups(draws: Draws, rows: Rows) -> Any:
+    """Each replicate has groups of its own: with the fitted groups' effects, any data would seem to fit."""
+    mu = draws["mu"][:, None]
+    if "se" in rows.columns:
+        return stats.norm(mu, np.hypot(draws["tau"][:, None], rows["se"]))
+    if "trials" in rows.columns:
+        kappa = draws["kappa"][:, None]
+        return stats.betabinom(rows["trials"].astype(np.int64), mu * kappa, (1 - mu) * kappa)
+    shape = draws["shape"][:, None]
+    return stats.nbinom(shape, shape / (shape + mu * rows["exposure"]))
+
+
+def _new_lifetimes(draws: Draws, rows: Rows) -> Any:
+    return stats.weibull_min(draws["shape"][:, None], scale=draws["scale"][:, None] * np.ones(len(rows)))
+
+
 def _pooled(ready: Ready, groups: Mapping[str | None, Rows], given: Any) -> Draft:
     rows, labels = totals(ready, groups), [str(label) for label in groups]
     priors, notes = _priors(ready, given, rows)
@@ -65,7 +82,8 @@ def _pooled(ready: Ready, groups: Mapping[str | None, Rows], given: Any) -> Draf
     else:
         amount = f"{len(rows):,} studies"
     pooling = Pooling(variable=str(ready.pooled), overall="mu", own=dict(zip(labels, own, strict=True)))
-    return draft._replace(about={**draft.about, "amount": amount, "pooling": pooling}, notes=notes)
+    about = {**draft.about, "amount": amount, "pooling": pooling}
+    return draft._replace(about=about, notes=notes, observed=Observed(rows, _new_groups, "groups"))
 
 
 def _survival(rows: Rows, solution: Solution) -> dict[str, Survival]:
@@ -107,7 +125,8 @@ def _lifetimes(ready: Ready, groups: Mapping[str | None, Rows], given: Any, time
         draft = _draft(ready, priors, rows, _time_labels(times), times=times)
         amount = f"{plural(rows.n, 'lifetime')} with {plural(rows.total(rows['event']), 'event')}"
         about = {**draft.about, "amount": amount, "group": group}
-        drafts.append(draft._replace(about=about, notes=notes, more=partial(_survival, rows)))
+        observed = Observed(rows, _new_lifetimes, POSITIVE)
+        drafts.append(draft._replace(about=about, notes=notes, more=partial(_survival, rows), observed=observed))
     return drafts
 
 

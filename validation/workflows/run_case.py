@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from conjcheck.validation.advice.contrast import check_contrast
 from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import check_prior, meaning_of
+from conjcheck.validation.advice.solved_fit import check_solved_fit
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.contrast import ContrastCase
 from conjcheck.validation.cases.solved import ModelCase
@@ -103,7 +104,11 @@ def _advice(record: CaseRecord, case: TableCase | ContrastCase | ModelCase, sett
         return check_prior(case, case.generator(settings.seed, "prior"))
     if record.is_prior_alone and record.exact:
         return meaning_of(record.exact.parameters)
-    return scale_priors(case) if isinstance(case, ModelCase) else check_contrast(case)
+    if isinstance(case, ContrastCase):
+        return check_contrast(case)
+    check = scale_priors(case)
+    check_solved_fit(check, case, case.generator(settings.seed, "prior"))
+    return check
 
 
 def _advise(record: CaseRecord, case: TableCase | ContrastCase | ModelCase, settings: Settings) -> None:

@@ -56,7 +56,9 @@ def solved_case(draft: Draft, settings: Settings, solving: Solving, asking: Aski
         case = model_case(draft.model, settings, solving, _name(draft, asking), about=draft.about, notes=draft.notes)
     except Unsolvable as refusal:
         raise helped(refusal) from None
-    case = replace(case, table_notes=draft.table_notes, hidden=draft.hidden, optional=draft.optional)
+    case = replace(
+        case, table_notes=draft.table_notes, hidden=draft.hidden, optional=draft.optional, observed=draft.observed
+    )
     if isinstance(case.solution, Unsolvable):
         return replace(case, solution=helped(case.solution))
     names = case.shown(case.solution.marginals)

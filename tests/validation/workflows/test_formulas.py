@@ -93,6 +93,9 @@ def test_success_and_event_mean_what_they_say():
         ("y ~ np.save(x)", {}, "unknown function 'np.save'"),
         ("y ~ I((x)(1))", {}, "unknown function"),
         ("y ~ `x", {}, "backquotes"),
+        ("Surv(y, plot) ~ x", {}, "--event"),
+        ("y ~ as.factor(plot)", {}, r"write C\(x\)"),
+        ("y ~ I(x^2)", {}, r"I\(x \*\* 2\)"),
         ("y ~ x +", {}, "cannot use the formula"),
         ("y ~ log(plot)", {}, r"log\(plot\) is not a finite number in row 1"),
         ("y ~ x", {"priors": "z=Normal(0, 1)"}, "unknown parameter 'z'.*Intercept, x"),
@@ -107,6 +110,11 @@ def test_success_and_event_mean_what_they_say():
 def test_refusals(plants, formula, options, message):
     with pytest.raises(cc.InputError, match=message):
         cc.check_prior(formula, plants, **options)
+
+
+def test_two_labels_need_the_bernoulli_family():
+    with pytest.raises(cc.InputError, match="needs the bernoulli family"):
+        cc.solve("y ~ x", data=pd.DataFrame({"y": ["cured", "ill", "ill"], "x": [1, 2, 3]}))
 
 
 def test_without_bambi(monkeypatch, plants):
