@@ -100,6 +100,8 @@ def _reference(truth: Any) -> Reference:
         return ClosedForm(truth.require_proper().bind({})[0], truth.evidence_of_update())
     if isinstance(truth, Mapping):
         return Frozen(truth)
+    if hasattr(truth, "free_RVs") or hasattr(truth, "backend"):
+        raise InputError("this is a model, not its posterior: use check(model, draws=draws), or solve it first")
     raise InputError(
         "expected a posterior such as conjcheck.GammaPoisson(shape=2, rate=1), a solution, or distributions by name "
         f"such as {{'x': scipy.stats.norm(0, 2)}}; not {truth!r:.200}"
@@ -118,9 +120,7 @@ def compare(posterior: Any, draws: Any, *, names: Names | None = None, **options
         raise unknown("option", key, ["names", "seed", *COARSEST._fields, *(key.name for key in declared(Drawing))])
     read = partial(collect, source=draws, names=names or {}, drawing=drawing)
     if isinstance(reference, Solution):
-        case: Case = ModelCase(reference.name, reference).with_draws(
-            lambda ours, optional: read(ours, optional=optional)
-        )
+        case: Case = ModelCase.of(reference).with_draws(lambda ours, optional: read(ours, optional=optional))
     else:
         case = AnswerCase(reference.name, reference, draws=read(reference.variables))
     return Result(run_cases([case], Settings("check", **options), Workers(1)))

@@ -5,6 +5,7 @@ from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.solver.solution import Solution
+from conjcheck.validation.cases.solved import remember
 from conjcheck.validation.workflows.solving import solve_model
 from conjcheck.validation.workflows.stated_models import drafts_of
 
@@ -18,4 +19,5 @@ def solve(model: Any, tolerance: float = 1e-4, *, data: Any = None, **options: A
     draft, *others = drafts_of(model, data, options)
     if others:
         raise InputError("solve gives one posterior, so it cannot go with by")
-    return solve_model(draft.model, tolerance, lambda line: print(f"Solving: {line}", file=sys.stderr, flush=True))
+    solution = solve_model(draft.model, tolerance, lambda line: print(f"Solving: {line}", file=sys.stderr, flush=True))
+    return remember(solution, draft)

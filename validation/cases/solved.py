@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from conjcheck.analytic.core.domains import Array, Domain
 from conjcheck.analytic.core.errors import Unsolvable
@@ -60,6 +61,15 @@ class Draft(NamedTuple):
     observed: Observed | str | None = None
 
 
+# A solution leaves its draft behind, and may come back to judge draws that lack the draft's own variables.
+_unsampled = WeakKeyDictionary[Solution, tuple[Collection[str], Collection[str]]]()
+
+
+def remember(solution: Solution, draft: Draft) -> Solution:
+    _unsampled[solution] = draft.hidden, draft.optional
+    return solution
+
+
 @dataclass(frozen=True)
 class ModelCase(Case):
     # Or the solver's refusal, which `reference` raises.
@@ -77,6 +87,11 @@ class ModelCase(Case):
     observed: Observed | str | None = None
     question: Question | None = None
     say: Say = field(default=lambda line: None, repr=False)
+
+    @staticmethod
+    def of(solution: Solution) -> "ModelCase":
+        hidden, optional = _unsampled.get(solution, ((), ()))
+        return ModelCase(solution.name, solution, hidden=hidden, optional=optional)
 
     @property
     def reference(self) -> Solution:

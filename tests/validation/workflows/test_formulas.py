@@ -57,11 +57,15 @@ def test_varying_intercepts_against_a_grid(cases_from, plants):
 
 def test_a_bambi_model_keeps_bambis_meaning_of_the_intercept(plants):
     model = bambi.Model("y ~ x + (1|plot)", plants)
-    draws = cc.solve(model).sample((4, 1000), seed=0)
+    solution = cc.solve(model)
+    draws = solution.sample((4, 1000), seed=0)
     assert draws["Intercept"] == approx(draws["Intercept_centred"] - plants["x"].mean() * draws["x"])
     # What Bambi's fit holds: no offsets, and the intercept at zero.
     fit = {name: draws[name] for name in ("Intercept", "x", "sigma", "1|plot", "1|plot_sigma")}
-    assert cc.check(model, draws=fit).verdict == "agree"
+    assert cc.check(model, draws=fit).verdict == cc.compare(solution, fit).verdict == "agree"
+    assert cc.compare(solution, fit | {"Intercept": draws["Intercept_centred"]}).verdict == "disagree"
+    with pytest.raises(cc.InputError, match=r"use check\(model, draws"):
+        cc.compare(model, fit)
     assert model.backend is None and "centred" not in str(model)
 
 
