@@ -45,7 +45,9 @@ def _section(case: CaseRecord) -> list[str]:
         )
         blocks += _table(tables.sensitivity(case))
     blocks += [f"> {_text(case.methods)}"] if case.methods else []
-    return blocks + ([f"Data SHA-256: {_text(case.data_sha256)}"] if case.data_sha256 else [])
+    return blocks + (
+        [f"Data SHA-256: {_text(case.data_sha256)}"] if case.data_sha256 and not case.is_prior_alone else []
+    )
 
 
 def report(results: Results) -> str:

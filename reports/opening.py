@@ -42,7 +42,7 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
         ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
     share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
-    lead = f"MCMC {_OUTCOMES[worst.verdict]} in {share}."
+    lead = f"MCMC {_OUTCOMES[worst.verdict]} in {share}{' where it was run' * (len(judged) < len(cases))}."
     if worst.verdict == Verdict.DISAGREE and (doubtful := verdicts.count(Verdict.INCONCLUSIVE)):
         lead += f" Another {doubtful:,} {'is' if doubtful == 1 else 'are'} inconclusive."
     return [lead] if worst.verdict == Verdict.AGREE else [lead, f"The worst is “{worst.name}”. {worst.reason}"]
@@ -68,6 +68,18 @@ def _on_plan(case: CaseRecord) -> list[str]:
     ]
 
 
+def _called(case: CaseRecord, name: str) -> str:
+    return "the median lifetime" if case.survival and name == "median" else name
+
+
+def _leading(case: CaseRecord) -> list[str]:
+    """The first parameter; but of a regression, the first few slopes, since nobody asks about an intercept."""
+    assert case.exact
+    names = list(case.exact.parameters)
+    slopes = [name for name in names if name.partition("[")[0] in (case.reported or ["w"]) and name != "w[intercept]"]
+    return slopes[:_MOST_QUOTED] if "regression" in case.model and slopes else names[:1]
+
+
 def _on_answer(case: CaseRecord) -> list[str]:
     if case.plan and case.design:
         return _on_plan(case)
@@ -80,28 +92,30 @@ def _on_answer(case: CaseRecord) -> list[str]:
         if case.exact and (difference := case.exact.parameters.get("difference")):
             said.append(f"The difference has a posterior median of {_about(difference)}.")
     elif case.exact and case.exact.parameters:
-        name, summary = next(iter(case.exact.parameters.items()))
-        name = "the median lifetime" if case.survival and name == "median" else name
-        said = [f"For {name}, the exact posterior median is {_about(summary)}."]
+        (name, summary), *others = ((_called(case, name), case.exact.parameters[name]) for name in _leading(case))
+        more = "".join(f"; for {name}, {_about(summary)}" for name, summary in others)
+        said = [f"For {name}, the exact posterior median is {_about(summary)}{more}."]
     else:
         said = []
     return said + ([tables.answer_text(case.answer)] if case.answer else [])
 
 
 def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
+    """A paragraph for each."""
     whole = [case for case in cases if case.stage_of is None] or cases
     if len(whole) == 1:
-        return _on_answer(whole[0])
+        return [" ".join(_on_answer(whole[0]))]
     if contrasts := [case for case in cases if case.contrast and case.exact]:
-        return [sentence for case in contrasts[:_MOST_QUOTED] for sentence in _on_answer(case)]
+        return [" ".join(_on_answer(case)) for case in contrasts[:_MOST_QUOTED]]
     firsts = [(case, *next(iter(case.exact.parameters.items()))) for case in whole if case.exact and case.group]
     if len({name for _, name, _ in firsts}) != 1:
         return []
     firsts.sort(key=lambda first: first[2].median or 0)
     (low, name, lowest), (high, _, highest) = firsts[0], firsts[-1]
     groups = plural(len({case.group for case, *_ in firsts}), "group")
+    name = _called(low, name) if low.survival else f"“{name}”"
     return [
-        f"Over {groups}, the exact posterior median of “{name}” runs "
+        f"Over {groups}, the exact posterior median of {name} runs "
         f"from {number(lowest.median, lowest.sd, 3)} in “{low.group}” to {number(highest.median, highest.sd, 3)} in "
         f"“{high.group}”."
     ]
@@ -123,8 +137,8 @@ def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
 def finding(results: Results) -> list[str]:
     """In plain words, a paragraph each: how MCMC did, what the answer is, and what needs a look."""
     ranked = [results.cases[i] for i in ranking.worst_first(results)]
-    parts = (_on_mcmc(ranked), _on_answers(results.cases), _on_advice(ranked))
-    return [" ".join(sentences) for sentences in parts if sentences] or [headline(results)]
+    parts = (" ".join(_on_mcmc(ranked)), *_on_answers(results.cases), " ".join(_on_advice(ranked)))
+    return list(filter(None, parts)) or [headline(results)]
 
 
 def table_notes(results: Results) -> list[str]:

@@ -4,7 +4,7 @@ from conjcheck.reports import terms
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import Answer, CaseRecord, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
+from conjcheck.validation.wording import chance, interval, is_unbounded, keys_text, number, plural, rounded_up
 
 MOST_PARAMETERS = 60
 _LONG_VECTOR = 10
@@ -88,13 +88,14 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
 
 
 def _row(label: str, source: str, summary: Summary, sd: float | None) -> list[str]:
+    is_wide = (summary.lower, summary.upper) != (None, None) and is_unbounded(summary.lower, summary.upper)
     return [
         label,
         source,
         number(summary.mean, sd, 6),
         number(summary.sd),
         number(getattr(summary, "map", None), sd, 6),
-        interval(summary.lower, summary.upper),
+        "effectively unbounded" if is_wide else interval(summary.lower, summary.upper),
     ]
 
 

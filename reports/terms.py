@@ -108,7 +108,7 @@ OF_FIT = {
     "growth in spread": "Growth in spread is the correlation of the residuals' size with an input.",
     "rise in the hazard": "The hazard is the rate of events among those still at risk.",
     "bend in the hazard": "The hazard is the rate of events among those still at risk.",
-    "most outlying group": "A group's distance from the others is in units of their spread.",
+    "distance of the furthest group": "A group's distance from the others is in units of their spread.",
     "trend with precision": "A trend with precision means that small groups differ from large ones, as in a lopsided "
     "funnel plot.",
     "change in the hazard": "Where the hazard's rise changes along an input, hazards are not proportional.",

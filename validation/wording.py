@@ -27,6 +27,11 @@ def interval(lower: float | None, upper: float | None) -> str:
     return f"{number(lower, 4 * (upper - lower), 3)} to {number(upper, 4 * (upper - lower), 3)}"
 
 
+def is_unbounded(lower: float | None, upper: float | None) -> bool:
+    """Whether an interval is too wide to mean anything, as that of a vague prior may be."""
+    return lower is None or upper is None or upper - lower > 1e30 * max(1, lower, -upper)
+
+
 def chance(probability: float) -> str:
     """With the digits that tell it from 0 and from 1, up to a point."""
     if not 1e-6 <= probability <= 1 - 1e-6:

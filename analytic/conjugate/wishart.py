@@ -97,7 +97,8 @@ class WishartFamily(Labelled):
             return None if self.df > 0 and self.scale else "df or scale is zero"
         if self.df <= self.size - 1:
             return f"df is {self.df:g} and must be above {self.size - 1}, so there are too few rows"
-        return None if is_definite(self._scatter) else "the columns are constant or collinear"
+        why = "the columns are constant or collinear, or seem so from a prior mean that is far from them all"
+        return None if is_definite(self._scatter) else why
 
     def log_kernel(self, params: Params) -> Values:
         matrix = params[self.matrix]

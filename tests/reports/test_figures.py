@@ -20,13 +20,13 @@ PLAN = ("plan", "--model", "beta-binomial", "--prior", "Beta(1, 1)", "--question
 OPENINGS = {
     "groups": "needs a look in 4 of 100 cases, most of all in “Zurich”. The data conflict",
     "compare": "MCMC fails the check. The draws differ from the exact answer: rate is too high",
-    "suite": "MCMC agrees with the exact answer in all 2 cases.",
+    "suite": "MCMC agrees with the exact answer in all 2 cases where it was run.",
     "solved": "MCMC passes the check.",
     "prior": "With 95% probability the prior puts rate from 0.242 to 5.57, and a new y from 0 to 7; it weighs as much "
     "as 1 unit of exposure.",
     "contrasts": "The probability that p is greater in",
     "plan": "With 40 trials, the chance of success is",
-    "sequential": "the exact posterior median is -0.28",
+    "sequential": "For w[x], the exact posterior median is 0.437",
 }
 
 

@@ -14,10 +14,10 @@ from conjcheck.validation.advice.sensitivity import check_sensitivity
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
-from conjcheck.validation.wording import interval, number
+from conjcheck.validation.wording import interval, is_unbounded, number
 
 CONFLICT_BELOW = 0.01
-_UNBOUNDED = 1e30
+_CHEAP_SUM = 2000
 # Kass and Raftery's (1995) words, by the least Bayes factor that earns them.
 _STRENGTH_OF_EVIDENCE = {150: "very strongly", 20: "strongly", 3: "moderately"}
 
@@ -44,10 +44,9 @@ def check_prior(case: TableCase, rng: np.random.Generator) -> PriorCheck:
 
 
 def _range(summary: Summary) -> str:
-    lower, upper = (None if end is None or abs(end) > _UNBOUNDED else end for end in (summary.lower, summary.upper))
-    if lower is not None and upper is not None:
-        return f"from {interval(lower, upper)}"
-    return "in a range that is effectively unbounded"
+    if is_unbounded(summary.lower, summary.upper):
+        return "in a range that is effectively unbounded"
+    return f"from {interval(summary.lower, summary.upper)}"
 
 
 def _ranges(summaries: Mapping[str, Summary]) -> str:
@@ -103,9 +102,11 @@ def _check_conflict(check: PriorCheck, conflict: Conflict) -> None:
     check.conflict_p, check.conflict_error = conflict.p, conflict.error
     finding = _conflict_finding(conflict, "the prior")
     if conflict.expected is not None and np.isfinite(conflict.observed):
-        # The quantiles of our own count distributions cost a long sum each, and draws do for a picture.
+        # A large quantile of our own count distributions costs a long sum, and then draws do for a picture.
         expected: Any = conflict.expected
-        expected = expected.rvs(20_000, 0) if getattr(expected, "discrete", False) else expected
+        if getattr(expected, "discrete", False):
+            draws = expected.rvs(20_000, 0)
+            expected = expected if max(draws.max(), conflict.observed) <= _CHEAP_SUM else draws
         finding.curves = [curves.curve(conflict.label, {"prior": expected}, mark=float(conflict.observed))]
     check.findings.append(finding)
 

@@ -40,7 +40,7 @@ def _of_groups(sets: Array, rows: Rows) -> Measured:
     sets = sets - np.median(sets, axis=1, keepdims=True)
     sets = (sets - np.median(sets[1:], axis=0)) / np.maximum(np.abs(sets[1:]).mean(axis=0), 1e-300)
     centred = sets - sets.mean(axis=1, keepdims=True)
-    found = {"most outlying group": np.abs(centred).max(axis=1) / centred.std(axis=1)}
+    found = {"distance of the furthest group": np.abs(centred).max(axis=1) / centred.std(axis=1)}
     size = 1 / rows["se"] if "se" in rows.columns else rows["trials" if "trials" in rows.columns else "exposure"]
     if np.ptp(size):
         found["trend with precision"] = correlation(centred, stats.zscore(np.log(size)))

@@ -15,6 +15,7 @@ class Ready(NamedTuple):
 
     name: str
     statement: str
+    meaning: str
     roles: Mapping[str, Domain]
     # The parameters that take a prior; and weak priors for them, on the scale of the data.
     supports: Mapping[str, Support]
@@ -42,6 +43,8 @@ READY = {
         Ready(
             "meta-analysis",
             "y ~ Normal(theta, se); theta ~ Normal(mu, tau)",
+            "mu is the mean effect and tau the sd between studies. theta is a study's own effect, mu + tau × z, and "
+            "theta_new that of a new study.",
             {"y": REAL, "se": POSITIVE},
             {"mu": Support.REAL, "tau": Support.POSITIVE},
             _for_effects,
@@ -52,6 +55,8 @@ READY = {
         Ready(
             "hierarchical-binomial",
             "y ~ Binomial(trials, p); p ~ Beta(mu × kappa, (1 − mu) × kappa)",
+            "p is a group's own probability, p_new that of a new group, and mu their mean. The larger kappa, which is "
+            "a weight in trials, the more alike the groups.",
             {"y": COUNT, "trials": POSITIVE_COUNT},
             {"mu": Support.UNIT, "kappa": Support.POSITIVE},
             lambda rows: ("Beta(1, 1)", "Gamma(2, 0.02)"),
@@ -61,6 +66,8 @@ READY = {
         Ready(
             "hierarchical-poisson",
             "y ~ Poisson(rate × exposure); rate ~ Gamma(shape, shape / mu)",
+            "rate is a group's own rate, rate_new that of a new group, and mu their mean. The larger shape, the more "
+            "alike the groups.",
             {"y": COUNT, "exposure": POSITIVE},
             {"mu": Support.POSITIVE, "shape": Support.POSITIVE},
             lambda rows: (_about((rows.y.sum() + 0.5) / rows["exposure"].sum()), "Gamma(2, 0.1)"),
@@ -70,6 +77,8 @@ READY = {
         Ready(
             "weibull",
             "y ~ Weibull(shape, scale), censored where event is 0",
+            "median is the time by which half have had the event, and survival[t] the share still free of it at time "
+            "t. A shape above 1 means that the hazard rises with time.",
             {"y": POSITIVE, "event": BINARY},
             {"shape": Support.POSITIVE, "scale": Support.POSITIVE},
             lambda rows: ("LogNormal(0, 1)", _about(rows.total(rows.y) / max(rows.total(rows["event"]), 1))),

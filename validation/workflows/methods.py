@@ -87,7 +87,7 @@ def plan_sentence(record: CaseRecord, design: Design, rows: list[PlanRow]) -> st
 
 
 def methods_sentence(record: CaseRecord) -> str | None:
-    if record.exact is None or not (record.n or record.exact.method):
+    if record.exact is None or record.is_prior_alone or not (record.n or record.exact.method):
         return None
     clauses = _compared(record, record.exact, record.contrast) if record.contrast else _fitted(record, record.exact)
     if answer := record.answer:
@@ -109,7 +109,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
             clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")
         if shifts := [abs(other.shift) for other in check.plausible if other.shift is not None]:
             others = "halving the weight of a prior" if record.exact.method else plural(len(shifts), "other prior")
-            clauses.append(f"{others} moved the estimates by at most {max(shifts):.2f} sd")
+            clauses.append(f"{others} moved the estimates by at most {max(*shifts, 0.01):.2f} sd")
         if any(finding.topic == "fit" for finding in record.flagged):
             clauses.append("posterior predictive checks showed that the likelihood fits badly")
     return _signed(clauses)

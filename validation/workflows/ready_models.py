@@ -44,7 +44,8 @@ def _draft(
         "data_sha256": digest_of(columns, coords.get("group")),
         "reported": list(ready.reported),
     }
-    return Draft(model, about, hidden=ready.hidden, unscalable=ready.hidden, optional=[f"{ready.pooled}_new"])
+    optional = [f"{ready.pooled}_new"]
+    return Draft(model, about, hidden=ready.hidden, unscalable=ready.hidden, optional=optional, notes=[ready.meaning])
 
 
 def _priors(ready: Ready, given: Any, rows: Rows) -> tuple[dict[str, Spelled], list[str]]:
@@ -83,7 +84,7 @@ def _pooled(ready: Ready, groups: Mapping[str | None, Rows], given: Any) -> Draf
         amount = f"{len(rows):,} studies"
     pooling = Pooling(variable=str(ready.pooled), overall="mu", own=dict(zip(labels, own, strict=True)))
     about = {**draft.about, "amount": amount, "pooling": pooling}
-    return draft._replace(about=about, notes=notes, observed=Observed(rows, _new_groups, "groups"))
+    return draft._replace(about=about, notes=[*notes, *draft.notes], observed=Observed(rows, _new_groups, "groups"))
 
 
 def _survival(rows: Rows, solution: Solution) -> dict[str, Survival]:
@@ -126,7 +127,9 @@ def _lifetimes(ready: Ready, groups: Mapping[str | None, Rows], given: Any, time
         amount = f"{plural(rows.n, 'lifetime')} with {plural(rows.total(rows['event']), 'event')}"
         about = {**draft.about, "amount": amount, "group": group}
         observed = Observed(rows, _new_lifetimes, POSITIVE)
-        drafts.append(draft._replace(about=about, notes=notes, more=partial(_survival, rows), observed=observed))
+        drafts.append(
+            draft._replace(about=about, notes=[*notes, *draft.notes], more=partial(_survival, rows), observed=observed)
+        )
     return drafts
 
 

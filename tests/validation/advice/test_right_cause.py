@@ -131,3 +131,18 @@ def test_a_sample_of_the_published_study(kind):
     counts = advice_rates.tally(kind, range(14))
     flagged, right = (sum(n for (outcome, _), n in counts.items() if outcome == key) for key in ("flagged", "right"))
     assert right >= 12 if advice_rates.KINDS[kind].cause else flagged <= 2
+
+
+def test_a_vague_priors_table_shows_no_absurd_interval(cli):
+    keys = "mean=0, kappa=0.001, shape=0.001, scale=0.001"
+    assert "e+153" not in cli("prior", "--model", "normal-inverse-gamma", "--prior", keys).output
+    assert (
+        "unbounded"
+        not in cli("prior", "--model", "gamma-poisson", "--prior", "Gamma(50, 1e-40)").output.split("new")[0]
+    )
+
+
+def test_a_flat_priors_forecast_is_drawn_flat():
+    result = cc.check_prior(cc.BetaBinomial(alpha=1, beta=1), y=26, trials=41)
+    (found,) = (each for each in result.cases[0]["prior_check"]["findings"] if each["topic"] == "conflict")
+    assert found["curves"][0]["series"]["prior"] == pytest.approx([1 / 42] * 42, rel=1e-3)

@@ -114,6 +114,7 @@ def test_priors_without_a_table(cases_from, cli):
     # E mu² = e², and E 1/shape = 0.5 / (3 − 1).
     assert (new["mean"], new["sd"]) == approx((np.e**0.5, (1.25 * np.e**2 - np.e) ** 0.5), rel=1e-3)
     assert case["reason"].startswith("With 95% probability the prior puts mu from 0.141 to 7.1")
+    assert case["methods"] is None and "rate_new that of a new group" in case["notes"][0]
     lifetimes = cc.check_prior("weibull", priors="shape=Gamma(4, 2), scale=Exponential(0.1)")
     assert lifetimes.summary()["mean"][["shape", "scale"]].tolist() == approx([2, 10], rel=1e-4)
     assert "tau needs a proper prior" in cli("prior", *META[1:3], "--prior", "mu=Normal(0, 1)", status=2).output
