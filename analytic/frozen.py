@@ -29,6 +29,8 @@ def _entries(name: str, frozen: Any) -> tuple[tuple[int, ...], list[Distribution
     """The variable's shape, and the marginal of each entry."""
     if isinstance(frozen, Univariate):
         return (), [frozen]
+    if isinstance(frozen, list) and frozen and all(isinstance(each, Univariate) for each in frozen):
+        return (len(frozen),), frozen
     if isinstance(frozen, _NORMAL | _T):
         centre, matrix, df = _ellipse(frozen)
         return centre.shape, [normal_or_t(df, *pair) for pair in zip(centre, np.sqrt(np.diag(matrix)), strict=True)]
@@ -83,14 +85,19 @@ class Frozen(Reference):
         self.variables, self.marginals = tuple(variables), marginals
         self.statement = "; ".join(f"{name} ~ {_stated(frozen)}" for name, frozen in distributions.items())
 
+    @staticmethod
+    def _is_multivariate(frozen: Any) -> bool:
+        return isinstance(frozen, _JOINT)
+
+    def _draw(self, variable: Variable, frozen: Any, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
+        leading = tuple(np.atleast_1d(size))
+        shape = (*leading, *variable.shape)
+        drawn = frozen.rvs(size=leading if self._is_multivariate(frozen) else shape, random_state=rng)
+        return np.reshape(drawn, shape).astype(float)
+
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
-        rng, leading = np.random.default_rng(seed), tuple(np.atleast_1d(size))
-        draws = {}
-        for variable in self.variables:
-            frozen, shape = self._frozen[variable.name], (*leading, *variable.shape)
-            drawn = frozen.rvs(size=leading if isinstance(frozen, _JOINT) else shape, random_state=rng)
-            draws[variable.name] = np.reshape(drawn, shape).astype(float)
-        return draws
+        rng = np.random.default_rng(seed)
+        return {each.name: self._draw(each, self._frozen[each.name], size, rng) for each in self.variables}
 
     def pivots(self, params: Params) -> list[Pivot]:
         # Those of two variables need not be independent of each other, so only one can have them.

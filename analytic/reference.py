@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.core.errors import unknown
 from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
 from conjcheck.analytic.distributions.base import Distribution, describe
 
@@ -55,6 +57,18 @@ class Reference(ABC):
     def entries(self, params: Params) -> dict[str, Array]:
         """The values of each entry that has a marginal."""
         return {name: values for name, values in flatten(self.variables, params).items() if name in self.marginals}
+
+    def marginal(self, name: str) -> Distribution:
+        """The distribution of one entry, such as "tau" or "theta[0]"."""
+        if name not in self.marginals:
+            raise unknown("parameter", name, self.marginals)
+        return self.marginals[name]
+
+    def summary(self) -> pd.DataFrame:
+        """Mean, sd, MAP, median and central 95% interval. The note says why a value is missing."""
+        columns = ["mean", "sd", "map", "median", "lower", "upper"]
+        table = pd.DataFrame.from_dict(self.described, orient="index").reindex(columns=[*columns, "note"])
+        return table[columns].astype(float).assign(note=table["note"])
 
     @cached_property
     def described(self) -> dict[str, dict[str, Any]]:

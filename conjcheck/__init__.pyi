@@ -56,6 +56,7 @@ from .api import (
     compare as compare,
     compare_model as compare_model,
 )
+from .kit import Target as Target, target as target, targets as targets
 from .questions import contrast as contrast, plan as plan
 from .result import Result as Result, load as load
 from .solving import solve as solve

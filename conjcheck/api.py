@@ -24,6 +24,7 @@ from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.inputs.versus import contrasts
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Drawing, Settings, Simulating, Solving, declared, take
+from conjcheck.validation.workflows.contest import side_by_side
 from conjcheck.validation.workflows.run_case import run_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
@@ -138,9 +139,11 @@ def compare_model(prior: Model, model: Any, data: Any = None, *, names: Names | 
     if others or case.group is not None:
         raise InputError("a model is of one posterior, so it cannot go with by or sequential")
     require_feasible(case, settings)
-    return Result(
-        results_of([run_case(case, settings, their_pairing(case, model, names or {}))], settings), case.inputs
-    )
+    if settings.geometry == "whitened":
+        raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
+    pairing = their_pairing(case, model, names or {})
+    records = [run_case(each, settings, pairing) for each in side_by_side([case], settings)]
+    return Result(results_of(records, settings), case.inputs)
 
 
 def calibrate(prior: Model, **options: Any) -> Result:

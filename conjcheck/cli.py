@@ -75,6 +75,7 @@ def _run(command: str, *arguments: Any, **options: Any) -> None:
 @main.command()
 @click.argument("cases", required=False, type=click.Path(path_type=Path))
 @click.option("--all", "everything", is_flag=True, help="Every built-in model, not only the first sixteen.")
+@click.option("--hard", is_flag=True, help="The hard targets, in place of those or, with --all, after them.")
 @click.option("--only", metavar="PATTERN", help="Cases whose name or model contains this, or matches it as a glob.")
 @_WITH_MCMC
 def suite(**options: Any) -> None:
@@ -123,7 +124,7 @@ def plan(**options: Any) -> None:
 @flags.together(_MODEL, flags.of(Simulating))
 @click.option("--trials", type=int, help="Trials in each row.  [default: 1]")
 @click.option("--exposure", type=float, help="Exposure of each row.  [default: 1]")
-@flags.together(flags.of(Settings, "seed", "sampler", "samples", "chains"), flags.of(Workers), flags.OUTPUT)
+@flags.together(flags.of(Settings, "seed", "sampler", "geometry", "samples", "chains"), flags.of(Workers), flags.OUTPUT)
 def calibrate(**options: Any) -> None:
     """Simulation-based calibration of a sampler."""
     _run("calibrate", **options)

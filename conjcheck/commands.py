@@ -42,11 +42,12 @@ def _cases_of(options: Flags, folder: Path) -> list[Case]:
 
 def suite(flags: Flags) -> int:
     session, chosen = Session(flags), take(flags, Settings)
-    cases = (
-        read_case_file(flags["cases"], _cases_of)
-        if "cases" in flags
-        else built_in_cases(everything="everything" in flags)
-    )
+    if "cases" not in flags:
+        cases = built_in_cases(everything="everything" in flags, hard="hard" in flags)
+    elif "hard" in flags:
+        raise InputError("--hard runs the built-in hard targets, so it cannot go with a case file")
+    else:
+        cases = read_case_file(flags["cases"], _cases_of)
     session.protect(path for case in cases for path in case.inputs)
     cases = matching(cases, flags["only"]) if "only" in flags else cases
     # A flag outranks a case file's own setting.

@@ -19,6 +19,7 @@ from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.options import Settings, take
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.workflows.contest import side_by_side
 from conjcheck.validation.workflows.runner import require_feasible, run_cases
 
 type Flags = dict[str, Any]
@@ -94,7 +95,8 @@ class Session:
         for case in cases:
             require_feasible(case, settings)
             self.protect(case.inputs)
-        return self.run(lambda *tracking: run_cases(cases, settings, self.workers, *tracking), len(cases), "cases")
+        count = len(side_by_side(cases, settings))
+        return self.run(lambda *tracking: run_cases(cases, settings, self.workers, *tracking), count, "cases")
 
     def finish(self, results: Results) -> int:
         if self.folder and (kept := self.folder.write(results)):

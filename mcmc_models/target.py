@@ -16,6 +16,8 @@ type Draws = Mapping[str, np.ndarray]
 # (parameter draws, the new row, a generator) -> one y for each draw
 type Predict = Callable[[Draws, Mapping[str, Any], np.random.Generator], np.ndarray]
 
+DISPERSED = 2.0  # Stan starts its chains within this of zero
+
 
 @dataclass
 class Target:
@@ -27,6 +29,8 @@ class Target:
     # The model's own initial point, and whether to climb from there to a mode. A centred hierarchy has none.
     start: np.ndarray | None = None
     climb: bool = True
+    # How far from the centre chains start: for all coordinates, or for each.
+    spread: float | np.ndarray = 1.0
 
     @cached_property
     def blocks(self) -> dict[str, slice]:
@@ -45,6 +49,14 @@ class Target:
     @property
     def discrete_names(self) -> list[str]:
         return [rv.name for rv in self.program.model.free_RVs if "int" in rv.dtype]
+
+    @cached_property
+    def circular(self) -> np.ndarray:
+        """Which coordinates are angles, along which the density repeats for ever."""
+        model, mask = self.program.model, np.zeros(self.dim, dtype=bool)
+        for rv in model.free_RVs:
+            mask[self.blocks[rv.name]] = getattr(model.rvs_to_transforms[rv], "name", None) == "circular"
+        return mask
 
     def labels(self, name: str) -> dict[int, Sequence[Any]]:
         """By axis, for those of this variable that have coords."""
@@ -67,6 +79,20 @@ class Target:
     def value_and_grad(self, position: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density that a sampler sees, with the Jacobian."""
         return self.density(jacobian=True)(position)
+
+    def jax(self) -> Callable[[Any], Any]:
+        """The same log density for JAX to trace. It is held against the compiled one, which the checks have seen."""
+        from conjcheck.mcmc_models.compile.to_jax import jax_log_density, require_same
+
+        log_density = jax_log_density(self.program.logp_with(self.data))
+        require_same(log_density, self.value_and_grad, self.initial(2, 0))
+        return log_density
+
+    def model_with_data(self) -> Any:
+        """For PyMC's own samplers. The cases of one twin share a model."""
+        for shared, value in zip(self.program.data, self.data, strict=True):
+            shared.set_value(value)
+        return self.program.model
 
     @property
     def origin(self) -> np.ndarray:
@@ -91,12 +117,12 @@ class Target:
     def initial(self, chains: int, seed: int | np.random.Generator) -> np.ndarray:
         """Jittered starts. One where the density is zero is drawn again, ever closer to the centre."""
         rng = np.random.default_rng(seed)
-        starts = self.centre + rng.uniform(-1, 1, (chains, self.dim)) @ self.axes
+        starts = self.centre + self.spread * (rng.uniform(-1, 1, (chains, self.dim)) @ self.axes)
         for start in starts:
             for reach in np.geomspace(1, 1e-6, 100):
                 if np.isfinite(self.value_and_grad(start)[0]):
                     break
-                start[:] = self.centre + rng.uniform(-reach, reach, self.dim) @ self.axes
+                start[:] = self.centre + self.spread * (rng.uniform(-reach, reach, self.dim) @ self.axes)
         return starts
 
     def constrain(self, positions: np.ndarray, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:

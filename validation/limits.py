@@ -10,6 +10,7 @@ LIMITS = {
     "chains": 256,
     "draws in a run": 5_000_000,
     "sampled values": 100_000_000,  # draws × parameters
+    "values in a sampler's test": 1_000_000_000,  # in one look
     "distinct data values for MCMC": 5_000_000,  # distinct rows × parameters
     "sample sizes in a plan": 1000,
     "size of a planned study": 1_000_000_000,

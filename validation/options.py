@@ -6,6 +6,7 @@ Nothing heavy is imported here, so that `conjcheck --help` starts at once.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
@@ -157,11 +158,25 @@ class Simulating:
     simulations: int = option("The number of simulated tables.", default=1000)
 
 
+def _installed(sampler: object) -> str:
+    name = "pymc" if sampler == "nuts" else sampler
+    if not isinstance(name, str) or name not in ENGINES:
+        raise unknown("sampler", name, ENGINES)
+    if (needs := ENGINES[name].needs) and not find_spec(needs[0]):
+        raise InputError(f"the sampler {name} needs the {needs[1]} extra: in a clone, pip install '.[{needs[1]}]'")
+    return name
+
+
 @dataclass(frozen=True)
 class Settings:
     task: Literal["check", "exact", "prior", "calibrate", "plan"] = "check"
     seed: int = option("The same seed gives the same numbers.", default=0)
-    sampler: str = option(f"One of {', '.join(ENGINES)}.", "NAME", default="nutpie")
+    sampler: Sequence[str] | str = option(
+        f"One of {', '.join(ENGINES)}. Repeat to compare them.", "NAME", default="nutpie"
+    )
+    geometry: Literal["natural", "whitened"] | None = option(
+        "A twin's coordinates: as a user's model has them, or fitted to the data.  [default: whitened]"
+    )
     samples: int | None = option("Draws in each chain.")
     chains: int = option("The number of chains; calibrate takes 2.", default=4)
     resolution: float | None = option("Demand that a mean off by this many posterior sds would be caught.")
@@ -170,10 +185,10 @@ class Settings:
     def __post_init__(self) -> None:
         for key, least in (("seed", 0), ("chains", 1), *[("samples", 1)] * (self.samples is not None)):
             object.__setattr__(self, key, whole_number(key, getattr(self, key), least))
-        if self.sampler == "nuts":
-            object.__setattr__(self, "sampler", "pymc")
-        if not isinstance(self.sampler, str) or self.sampler not in ENGINES:
-            raise unknown("sampler", self.sampler, ENGINES)
+        samplers = tuple(dict.fromkeys(map(_installed, self.samplers)))
+        object.__setattr__(self, "sampler", samplers[0] if len(samplers) == 1 else samplers)
+        if self.geometry not in (None, "natural", "whitened"):
+            raise unknown("geometry", self.geometry, ("natural", "whitened"))
         for key, most in COARSEST._asdict().items():
             if (value := getattr(self, key)) is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
                 raise InputError(f"{key} must be above 0 and at most {most}, not {value!r}")
@@ -181,5 +196,11 @@ class Settings:
         require_within("draws in a run", self.chains * (self.samples or DEFAULT_SAMPLES))
 
     @property
+    def samplers(self) -> Sequence[Any]:
+        return self.sampler if isinstance(self.sampler, list | tuple) and self.sampler else [self.sampler]
+
+    @property
     def engine(self) -> Engine:
+        if not isinstance(self.sampler, str):
+            raise InputError(f"{self.task} takes one sampler")
         return ENGINES[self.sampler]

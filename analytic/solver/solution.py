@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
@@ -56,12 +55,6 @@ class StoredSolution(Reference):
                 reason = next((note for note in self.notes if note.startswith(f"{variable.name} ")), "It is constant.")
                 raise InputError(f"{name} has no marginal. {reason}")
         raise unknown("parameter", name, self.marginals)
-
-    def summary(self) -> pd.DataFrame:
-        """Mean, sd, median and central 95% interval. The note says why a value is missing. No MAP is sought."""
-        columns = ["mean", "sd", "map", "median", "lower", "upper"]
-        table = pd.DataFrame.from_dict(self.described, orient="index").reindex(columns=[*columns, "note"])
-        return table[columns].astype(float).assign(note=table["note"])
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         raise InputError("a stored solution has only marginals. For joint draws, solve the model again")

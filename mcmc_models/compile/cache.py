@@ -29,7 +29,9 @@ class Entries:
         self._folder, self._prefix = folder, hashlib.sha256(function.encode()).hexdigest()[:32]
 
     def _path(self, key: Any) -> Path:
-        return self._folder / f"{self._prefix}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}.nbc"
+        # Numba prints a tuple and a function's *args alike, and their entries would replace each other for ever.
+        spelled = repr((key, [type(argument).__name__ for argument in key[0]]))
+        return self._folder / f"{self._prefix}-{hashlib.sha256(spelled.encode()).hexdigest()[:24]}.nbc"
 
     def load(self, key: Any) -> Any:
         """None, which makes Numba compile, for anything but a sound entry."""

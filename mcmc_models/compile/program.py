@@ -13,7 +13,7 @@ from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode, get_mode
 from pytensor.compile.ops import ViewOp
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import Constant, rewrite_graph
+from pytensor.graph import Constant, FunctionGraph, rewrite_graph
 from pytensor.graph.replace import graph_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
@@ -126,6 +126,21 @@ class Program:
         except (NotImplementedError, NullTypeGradError):
             return None
 
+    @with_our_settings
+    def logp_with(self, data: Sequence[np.ndarray]) -> FunctionGraph:
+        """A graph from the position to the log density, with the Jacobian, and with these data as constants."""
+        values = {self._switch: 1.0, **dict(zip(self.data, data, strict=True))}
+        constants = {
+            node: node.type.filter_variable(pt.constant(value, dtype=node.dtype)) for node, value in values.items()
+        }
+        return FunctionGraph([self._position], [graph_replace(self._logp, constants, strict=False)])
+
+    @cached_property
+    @with_our_settings
+    def split(self) -> Callable[..., Any]:
+        """(position, *data) -> each free variable's coordinates, in their own shape."""
+        return function_of([self._position], self.data, list(self._values.values()))
+
     @property
     def is_random(self) -> bool:
         return bool(generators_in([self._logp]))
@@ -195,13 +210,17 @@ class Program:
         return function_of(list(values.values()), self.data, [position])
 
     @cached_property
-    @with_our_settings
     def parts(self) -> Callable[..., Any]:
         """(position, *data) -> [log prior, log likelihood]. Potentials are prior terms beside an observed variable."""
         model = self.model
         likelihood = model.observed_RVs or [term for term in model.potentials if not term.name.startswith("prior")]
         prior = [term for term in (*model.free_RVs, *model.potentials) if term not in likelihood]
-        outputs = [model.logp(terms, jacobian=False) if terms else pt.zeros(()) for terms in (prior, likelihood)]
+        return self.sums([prior, likelihood])
+
+    @with_our_settings
+    def sums(self, groups: Sequence[Sequence[Tensor]]) -> Callable[..., Any]:
+        """(position, *data) -> the log density of each group of variables and Potentials, without Jacobians."""
+        outputs = [self.model.logp(terms, jacobian=False) if terms else pt.zeros(()) for terms in groups]
         mode = (
             Mode(linker="py", optimizer="fast_run")
             .excluding("fusion", "BlasOpt", "inplace")

@@ -114,6 +114,7 @@ class NativeModel(CompiledModel):
     target: Target
     start: Callable[[int], np.ndarray]
     warp: Warp | None
+    on_ready: Callable[[], None] = lambda: None
 
     @property
     def n_dim(self) -> int:
@@ -136,8 +137,10 @@ class NativeModel(CompiledModel):
         arguments, size = (np.array(1.0), *self.target.data), self.n_dim
         argument_types = tuple(map(numba.typeof, (np.zeros(size), *arguments)))
         # PyTensor's function takes *args, which Numba folds into one tuple but passes as separate values.
-        _, _, folded, _ = log_density.get_call_template(argument_types, {})
-        compiled = log_density.overloads[tuple(folded)]
+        # This is the form that Python calls; asking Numba for a call's form would compile it all a second time.
+        folded = (types.Tuple(argument_types),)
+        log_density.compile(folded)
+        compiled = log_density.overloads[folded]
         callback = _log_density_callback(compiled.signature.return_type(*argument_types), self.warp is not None)
         address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         packed = np.array([address, *(word for array in arguments for word in _as_numba_array(array))], np.int64)
@@ -155,4 +158,5 @@ class NativeModel(CompiledModel):
             self.start,
             None,
         )
+        self.on_ready()
         return _lib.PySampler.from_pymc(settings, cores, model, *rest)

@@ -9,11 +9,13 @@ import numpy as np
 import nutpie
 import pyarrow
 
-from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
 from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
 from conjcheck.mcmc_models.target import Target
 
 type Start = Callable[[int], np.ndarray]
+
+_COUNTED = ("diverging", "n_steps")
 
 
 def _sample(model: Any, plan: Plan, **options: Any) -> Any:
@@ -38,10 +40,15 @@ def _sample(model: Any, plan: Plan, **options: Any) -> Any:
 def _directly(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:
     from conjcheck.mcmc_models.engines.native import NativeModel
 
-    draws, statistics = _sample(NativeModel(None, target, start, warp), plan, return_raw_trace=True).get_arrow_trace()
+    watch = Stopwatch()
+    trace = _sample(NativeModel(None, target, start, warp, watch.start), plan, return_raw_trace=True)
+    seconds, (draws, statistics) = watch.seconds, trace.get_arrow_trace()
     columns = [pyarrow.array(batch.column("position")).flatten().to_numpy() for batch in draws]
     free = np.reshape(columns, (plan.chains, plan.tune + plan.draws, target.dim))[:, plan.tune :]
-    return Chains(free, sum(int(batch.column("diverging").to_numpy()[plan.tune :].sum()) for batch in statistics))
+    divergences, gradients = (
+        sum(int(batch.column(name).to_numpy()[plan.tune :].sum()) for batch in statistics) for name in _COUNTED
+    )
+    return Chains(free, divergences, seconds, gradients)
 
 
 def _through_python(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:
@@ -58,15 +65,17 @@ def _through_python(target: Target, plan: Plan, start: Start, warp: Warp | None)
     )
     # Python's lock lets only one chain run at a time.
     trace = _sample(model, plan, cores=1, save_warmup=False)
-    return Chains(trace["posterior"]["position"].to_numpy(), int(trace["sample_stats"]["diverging"].sum()))
+    divergences, gradients = (int(trace["sample_stats"][name].sum()) for name in _COUNTED)
+    return Chains(trace["posterior"]["position"].to_numpy(), divergences, None, gradients)
 
 
 def run(target: Target, plan: Plan) -> Chains:
     centre = target.centre
-    warp = Warp(centre, target.axes) if plan.careful else None
+    warp = Warp(centre, target.axes) if plan.careful and not plan.as_given else None
 
     def start(seed: int) -> np.ndarray:
-        return np.random.default_rng(seed).uniform(-1, 1, target.dim) + (0 if warp else centre)
+        jitter = np.random.default_rng(seed).uniform(-1, 1, target.dim)
+        return jitter if warp else centre + target.spread * jitter
 
     try:
         chains = _directly(target, plan, start, warp)
@@ -74,4 +83,4 @@ def run(target: Target, plan: Plan) -> Chains:
         # A fault in the model is raised again here, and then there is nothing to warn of.
         chains = _through_python(target, plan, start, warp)
         warnings.warn(f"nutpie ran through Python, which is slower, as the direct call failed: {error!r}", stacklevel=1)
-    return chains._replace(positions=warp.position(chains.positions)) if warp else chains
+    return chains._replace(positions=warp.position(chains.positions), whitened=True) if warp else chains

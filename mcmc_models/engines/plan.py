@@ -1,5 +1,6 @@
 """What an engine is asked for, and what it returns."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,34 @@ class Plan(NamedTuple):
     seed: int
     # Smaller steps and a better geometry, at a higher cost: for a second try.
     careful: bool = False
+    # As a user would run the sampler: at its own defaults, and always in the target's own coordinates.
+    as_given: bool = False
 
     @property
     def target_accept(self) -> float:
-        return 0.98 if self.careful else 0.85
+        return 0.98 if self.careful else 0.8 if self.as_given else 0.85
 
 
 class Chains(NamedTuple):
     positions: np.ndarray  # (chain, draw, free coordinate)
     divergences: int
+    # CPU time, with tuning and without compiling.
+    seconds: float | None = None
+    # Those that the kept draws took.
+    gradients: int | None = None
+    # Whether the engine moved in whitened coordinates of its own.
+    whitened: bool = False
+
+
+class Stopwatch:
+    """CPU seconds of all threads since the first `start`, which an engine calls once it has compiled."""
+
+    def __init__(self) -> None:
+        self._began: float | None = None
+
+    def start(self, **_: object) -> None:
+        self._began = self._began or time.process_time()
+
+    @property
+    def seconds(self) -> float | None:
+        return self._began and time.process_time() - self._began

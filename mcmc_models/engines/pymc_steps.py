@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
 from conjcheck.mcmc_models.target import Target
 
 
 @contextmanager
-def _quiet_pymc() -> Iterator[None]:
+def quiet_pymc() -> Iterator[None]:
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
@@ -26,11 +26,10 @@ def _quiet_pymc() -> Iterator[None]:
 
 
 def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains:
-    model, rng = target.program.model, np.random.default_rng(plan.seed)
-    for shared, value in zip(target.program.data, target.data, strict=True):
-        shared.set_value(value)
+    model, rng = target.model_with_data(), np.random.default_rng(plan.seed)
     starts = target.constrain(target.initial(plan.chains, rng))
-    with model, _quiet_pymc():
+    watch = Stopwatch()
+    with model, quiet_pymc():
         trace = pm.sample(
             plan.draws,
             tune=max(plan.tune, 1000),
@@ -40,13 +39,14 @@ def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains
             initvals=[{name: starts[name][chain] for name in target.free_names} for chain in range(plan.chains)],
             random_seed=rng,
             progressbar=False,
+            callback=watch.start,
             compute_convergence_checks=False,
             idata_kwargs={"include_transformed": True},
         )
-    posterior, statistics = trace["posterior"], trace["sample_stats"]
+    seconds, posterior, statistics = watch.seconds, trace["posterior"], trace["sample_stats"]
     if posterior.sizes["chain"] < plan.chains or posterior.sizes["draw"] < plan.draws:
         raise KeyboardInterrupt  # PyMC swallows Ctrl-C and returns what it has
     values = [posterior[value.name].to_numpy().reshape(plan.chains, plan.draws, -1) for value in model.value_vars]
-    return Chains(
-        np.concatenate(values, axis=-1), int(statistics["diverging"].sum()) if "diverging" in statistics else 0
-    )
+    divergences = int(statistics["diverging"].sum()) if "diverging" in statistics else 0
+    gradients = int(statistics["n_steps"].sum()) if "n_steps" in statistics else None
+    return Chains(np.concatenate(values, axis=-1), divergences, seconds, gradients)

@@ -19,6 +19,9 @@ class Engine(NamedTuple):
     citation: str
     kind: Kind
     run: Run
+    # The module that it needs, and the extra that installs that.
+    needs: tuple[str, str] | None = None
+    is_mcmc: bool = True
 
 
 def _in(module: str) -> Run:
@@ -32,5 +35,12 @@ ENGINES = {
         Engine("pymc", "NUTS (PyMC)", "Hoffman and Gelman, 2014", "chains", _in("pymc_nuts")),
         Engine("metropolis", "Metropolis (PyMC)", "Metropolis et al., 1953", "chains", _in("metropolis")),
         Engine("slice", "slice sampling (PyMC)", "Neal, 2003", "chains", _in("slice")),
+        Engine("numpyro", "NUTS (NumPyro)", "Phan et al., 2019", "chains", _in("numpyro_nuts"), ("numpyro", "jax")),
+        Engine(
+            "blackjax", "NUTS (BlackJAX)", "Cabezas et al., 2024", "chains", _in("blackjax_nuts"), ("blackjax", "jax")
+        ),
+        # Particles stand in the order of their ancestors, so that kin are neighbours, as in a chain.
+        Engine("smc", "sequential Monte Carlo (PyMC)", "Del Moral et al., 2006", "chains", _in("smc"), is_mcmc=False),
+        Engine("advi", "mean-field ADVI (PyMC)", "Kucukelbir et al., 2017", "independent", _in("advi"), is_mcmc=False),
     )
 }

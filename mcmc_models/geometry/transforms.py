@@ -1,5 +1,6 @@
 """Maps from a sampler's free coordinates to the named parameters. They shape the geometry, never the density."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,17 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from conjcheck.mcmc_models.tensors import Tensor
+
+# For each of a transform's data, a function from its fitted value to the one that leaves the coordinates natural.
+type Neutral = dict[Tensor, Callable[[np.ndarray], np.ndarray]]
+
+
+def _identity(matrix: np.ndarray) -> np.ndarray:
+    return np.eye(len(matrix))
+
+
+def _in_order(positions: np.ndarray) -> np.ndarray:
+    return np.arange(len(positions), dtype=float)
 
 
 def _times(matrix: Tensor, vector: Tensor) -> Tensor:
@@ -16,6 +28,9 @@ def _times(matrix: Tensor, vector: Tensor) -> Tensor:
 class Whitening(Transform):
     """A transform that is fitted to the data."""
 
+    def unfitted(self) -> Neutral:
+        raise NotImplementedError
+
 
 class Shifted(Whitening):
     name = "shifted"
@@ -23,6 +38,9 @@ class Shifted(Whitening):
 
     def __init__(self, centre: Tensor, scale: Tensor) -> None:
         self.centre, self.scale = centre, scale
+
+    def unfitted(self) -> Neutral:
+        return {self.centre: np.zeros_like, self.scale: np.ones_like}
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         return (value - self.centre) / self.scale
@@ -40,6 +58,9 @@ class ScaledLog(Whitening):
 
     def __init__(self, log_scale: Tensor) -> None:
         self.log_scale = log_scale
+
+    def unfitted(self) -> Neutral:
+        return {self.log_scale: np.zeros_like}
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         return pt.log(value) - self.log_scale
@@ -61,6 +82,9 @@ class Framed(Whitening):
         self.centre, self.axes, self.inverse = centre, axes, inverse
         self.size = centre.shape[0]
 
+    def unfitted(self) -> Neutral:
+        return {self.centre: np.zeros_like, self.axes: _identity, self.inverse: _identity}
+
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         return _times(self.inverse, value - self.centre)
 
@@ -80,6 +104,10 @@ class LogRatios(Whitening):
     def __init__(self, order: Tensor, positions: Tensor, shared: Tensor) -> None:
         self.order, self.positions, self.shared = pt.cast(order, "int64"), pt.cast(positions, "int64"), shared
         self.size = shared.shape[0]
+        self._unfitted: Neutral = {order: _in_order, positions: _in_order, shared: np.zeros_like}
+
+    def unfitted(self) -> Neutral:
+        return self._unfitted
 
     @staticmethod
     def layout(weights: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -118,6 +146,9 @@ class ScaledCholesky(Whitening):
     def __init__(self, frame: Tensor, inverse: Tensor, placement: Tensor, powers: Tensor) -> None:
         self.frame, self.inverse, self.placement, self.powers = frame, inverse, placement, powers
         self.size = powers.shape[0]
+
+    def unfitted(self) -> Neutral:
+        return {self.frame: _identity, self.inverse: _identity}
 
     @staticmethod
     def layout(frame: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,6 +1,7 @@
 """A twin with its numbers, as a target."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from pytensor.tensor import TensorType
 from conjcheck.mcmc_models.compile.forward import Forward
 from conjcheck.mcmc_models.compile.program import Program
 from conjcheck.mcmc_models.geometry.transforms import Whitening
-from conjcheck.mcmc_models.target import Draws, Geometry, Target
+from conjcheck.mcmc_models.target import DISPERSED, Draws, Geometry, Target
 from conjcheck.mcmc_models.tensors import with_our_settings
 from conjcheck.mcmc_models.twins.twin import Given, Numbers, Twin, TwinModel
 
@@ -24,6 +25,10 @@ def fold(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     starts = np.flatnonzero(np.diff(table[order], axis=0, prepend=np.nan).any(axis=1))
     counts = np.add.reduceat(columns["count"][kept[order]], starts)
     return {role: values[kept[order[starts]]] for role, values in columns.items()} | {"count": counts}
+
+
+def _whitenings(model: pm.Model) -> list[Whitening]:
+    return [transform for transform in model.rvs_to_transforms.values() if isinstance(transform, Whitening)]
 
 
 class _Built:
@@ -40,8 +45,7 @@ class _Built:
             pm.Potential("likelihood", (self.given["count"] * row_logp).sum())
         shapes = [(model.rvs_to_transforms[rv].size,) if rv.ndim else () for rv in model.free_RVs]
         self.program = Program(model, self.given.data, shapes)
-        whitened = any(isinstance(transform, Whitening) for transform in model.rvs_to_transforms.values())
-        self.geometry: Geometry = "whitened" if whitened else "natural"
+        self.geometry: Geometry = "whitened" if _whitenings(model) else "natural"
 
     @with_our_settings
     def predict(self, prior: Numbers, draws: Draws, new: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
@@ -73,3 +77,17 @@ def twin_target(twin: Twin, prior: Numbers, columns: Mapping[str, np.ndarray]) -
         partial(built.predict, prior),
         built.geometry,
     )
+
+
+def in_natural_geometry(twin: Target) -> Target:
+    """The same compiled twin in the coordinates that a user's model would have, with dispersed starts."""
+    neutral = {data: make for each in _whitenings(twin.program.model) for data, make in each.unfitted().items()}
+    data = [neutral.get(shared, np.array)(value) for shared, value in zip(twin.program.data, twin.data, strict=True)]
+    natural = replace(twin, data=data, geometry="natural", climb=False)
+    if not neutral:
+        return replace(natural, start=twin.centre, spread=DISPERSED)
+    # Natural coordinates may be too badly scaled to climb in, so the whitened starts say where the posterior is.
+    points = twin.constrain(np.vstack([twin.centre, twin.initial(16, 0)]), twin.free_names)
+    centre, *others = (natural.unconstrain({name: values[i] for name, values in points.items()}) for i in range(17))
+    reach = np.nan_to_num(3 * np.abs(others - centre).max(axis=0), posinf=0)
+    return replace(natural, start=centre, spread=np.maximum(reach, DISPERSED))

@@ -54,7 +54,7 @@ _FAMILIES = {
 def kernel_prior(name: str, transform: Any, logp: Callable[[Tensor], Tensor], **shape: Any) -> Tensor:
     """A parameter whose log density is written out, because PyMC has no such distribution."""
     variable = pm.Flat(name, default_transform=transform, **shape)
-    pm.Potential(f"prior of {name}", logp(variable))
+    pm.Potential(f"prior of {name}", logp(variable)).tag.is_prior = True
     return variable
 
 

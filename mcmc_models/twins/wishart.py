@@ -71,7 +71,10 @@ def _matrix(name: str, given: Given) -> Tensor:
         ratio = pt.linalg.cho_solve((pt.linalg.cholesky(matrix), True), scatter)
         return constant - (df + d + 1) / 2 * _log_det(matrix) - pt.diagonal(ratio).sum() / 2
 
-    return kernel_prior(name, transform, logp, shape=(d, d))
+    matrix = kernel_prior(name, transform, logp, shape=(d, d))
+    if proper:
+        matrix.tag.inverse_wishart = [df, scatter]
+    return matrix
 
 
 def _matrix_and_mean(name: str, given: Given) -> Tensor:

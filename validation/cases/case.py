@@ -40,6 +40,9 @@ class Case(ABC):
     draws: Drawn | None = None
     # The case file's own sampler, samples and so on.
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    # Where samplers are compared: the target, which is the name that the case had before it got a sampler.
+    contest: str | None = None
+    wants_advice: bool = True
 
     @property
     @abstractmethod

@@ -63,6 +63,8 @@ class TableCase(Case):
             self.sequential,
             self.summarised,
             self.stage_of,
+            self.contest,
+            self.wants_advice,
         ]
         arrays, drawn = {}, self.draws
         if drawn:

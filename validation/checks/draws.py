@@ -12,7 +12,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.validation.checks.diagnostics import r_hat, summarise
 from conjcheck.validation.checks.error_bars import ErrorBars, Precise
 from conjcheck.validation.checks.obstacles import inspect, obstacles
-from conjcheck.validation.checks.resolution import resolution_checks
+from conjcheck.validation.checks.resolution import resolution_checks, stretch_gains
 from conjcheck.validation.checks.scores import (
     RADIUS,
     Precision,
@@ -42,9 +42,15 @@ class Examined:
     predictive: dict[str, Sampled] = field(default_factory=dict)
     scores: dict[str, Array] = field(default_factory=dict)
     kind: str | None = None
+    # What the checks were made from, for pooling with other runs.
+    tests: list[Test] = field(default_factory=list)
+    gains: dict[str, float] = field(default_factory=dict)
+    # The largest in any parameter's normal score, which has a mean and an sd however heavy the tails.
+    mean_error: float | None = None
+    sd_error: float | None = None
 
 
-def _as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
+def as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
     terms, checks = sum(test.terms for test in tests), []
     for test in tests:
         p, (size, error) = min(1.0, terms * test.p), test.size or (None, None)
@@ -181,7 +187,8 @@ def examine(
     if unscored := next((name for name, uniform in scores.items() if np.isnan(uniform).any()), None):
         return Examined([Check.diagnostic(unscored, "scores", False), *counted], parameters)
     evidence, unchecked = _evidence(reference, drawn)
-    tests = _sized(reference, tester, _tests(reference, tester, scores, pivots, rng), entries, parameters) + evidence
+    of_scores, gains = _tests(reference, tester, scores, pivots, rng), stretch_gains(reference, drawn, own)
+    tests = _sized(reference, tester, of_scores, entries, parameters) + evidence
     predictive = {name: summarise(*pair, drawn) for name, pair in predicted.items()}
     means = {test.quantity: test for test in tests if test.statistic == "mean"}
     for name, summary in (parameters | predictive).items():
@@ -190,16 +197,20 @@ def examine(
     independence, *others = obstacles(inspection, min(means[name].ess for name in own))
     separate = independence.outcome == Verdict.AGREE
     checks = [
-        *_as_checks(tests, predicted),
+        *as_checks(tests, predicted),
         *unchecked,
         *counted,
         independence,
         *others,
         _gross(tester, {name: means[name] for name in parameters}, scores, separate=separate),
         *_mixing(reference, bars, parameters, scores),
-        *resolution_checks(reference, drawn, tests, own),
+        *resolution_checks(tests, gains, reference.error),
     ]
-    return Examined(checks, parameters, predictive, scores, bars.kind)
+    errors = (
+        max((t.size[0] for t in of_scores if t.statistic == statistic and t.quantity in parameters and t.size), key=abs)
+        for statistic in ("mean", "spread")
+    )
+    return Examined(checks, parameters, predictive, scores, bars.kind, tests, gains, *errors)
 
 
 def control(reference: Reference, examined: Examined, rng: np.random.Generator) -> list[Check]:

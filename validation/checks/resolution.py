@@ -45,19 +45,22 @@ def _stretch_gain(values: Array, z: Array, centre: float) -> float:
     return float(np.clip(np.nan_to_num(max(np.mean(moved * z), abs(np.mean(moved)) / np.sqrt(2)), nan=1), 0.3, 1))
 
 
-def resolution_checks(
-    reference: Reference, drawn: Drawn, tests: list[Test], scores: Mapping[str, Array]
-) -> list[Check]:
-    """Each from its own ESS: antithetic chains estimate means superbly and spreads badly."""
-    terms, entries = sum(test.terms for test in tests), reference.entries(drawn.values)
-    means = {t.quantity: t for t in tests if t.statistic == "mean" and t.quantity in scores}
-    spreads = {t.quantity: t for t in tests if t.statistic == "spread" and t.quantity in scores}
-    of_means = {name: of_mean(test.precision, terms, reference.error) for name, test in means.items()}
-    of_sds = {name: of_sd(test.precision, terms, reference.error) for name, test in spreads.items()}
-    for name, values in entries.items():
+def stretch_gains(reference: Reference, drawn: Drawn, scores: Mapping[str, Array]) -> dict[str, float]:
+    gains = dict.fromkeys(scores, 1.0)
+    for name, values in reference.entries(drawn.values).items():
         if reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
             even, z = drawn.evenly(values), drawn.evenly(normal_scores(scores[name]))
-            of_sds[name] /= _stretch_gain(even, z, reference.described[name]["mean"])
+            gains[name] = _stretch_gain(even, z, reference.described[name]["mean"])
+    return gains
+
+
+def resolution_checks(tests: list[Test], gains: Mapping[str, float], reference_error: float) -> list[Check]:
+    """Of the quantities in `gains`, each from its own ESS: antithetic chains estimate means well and spreads badly."""
+    terms = sum(test.terms for test in tests)
+    means = {t.quantity: t for t in tests if t.statistic == "mean" and t.quantity in gains}
+    spreads = {t.quantity: t for t in tests if t.statistic == "spread" and t.quantity in gains}
+    of_means = {name: of_mean(test.precision, terms, reference_error) for name, test in means.items()}
+    of_sds = {name: of_sd(test.precision, terms, reference_error) / gains[name] for name, test in spreads.items()}
     checks = []
     for statistic, found, limit in zip(("resolution", "sd resolution"), (of_means, of_sds), COARSEST, strict=True):
         name = max(found, key=found.__getitem__)

@@ -91,5 +91,5 @@ def matching(cases: Sequence[Case], pattern: str) -> list[Case]:
         if any(fnmatchcase(text.casefold(), glob) for text in (case.name, case.blank_record().model))
     ]
     if not chosen:
-        raise InputError(f"no case matches {pattern!r}; a built-in model past the first sixteen needs --all")
+        raise InputError(f"no case matches {pattern!r}; further built-in cases need --all or --hard")
     return chosen

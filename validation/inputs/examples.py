@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.hard import HardCase
 from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.catalogue.hard import HARD
 from conjcheck.validation.catalogue.registry import CORE, PAIRS, Pair
 
 
@@ -11,5 +14,6 @@ def example_case(pair: Pair) -> TableCase:
     return TableCase(f"{pair.model.name}: {pair.data.title}", prior, rows, source=pair.data.source)
 
 
-def built_in_cases(*, everything: bool) -> list[TableCase]:
-    return [example_case(pair) for pair in (PAIRS.values() if everything else CORE)]
+def built_in_cases(*, everything: bool, hard: bool = False) -> list[Case]:
+    pairs = PAIRS.values() if everything else () if hard else CORE
+    return [*map(example_case, pairs), *(HardCase(name, name) for name in HARD if hard)]

@@ -66,6 +66,8 @@ class Mcmc(Record):
     divergences: int | None = None
     # The error bars that were used, such as "chains" or "weighted ensemble".
     kind: str | None = None
+    # The coordinates that our own sampler moved in.
+    geometry: Literal["natural", "whitened"] | None = None
     parameters: dict[str, Sampled]
     predictive: dict[str, Sampled] = {}
 
@@ -104,6 +106,22 @@ class Run(Record):
     sd_resolution: Number = None
     divergences: int
     checks: list[Check] = []
+    geometry: Literal["natural", "whitened"] | None = None
+    # The largest in any parameter's normal score: in sds, and as a fraction of the sd.
+    mean_error: Number = None
+    sd_error: Number = None
+    # The least of any mean or spread.
+    ess: Number = None
+    gradients: int | None = None
+    # CPU time. Only a comparison of samplers keeps it, so that other results repeat to the last byte.
+    seconds: Number = None
+
+
+class Contest(Record):
+    """The case's place in the matrix of targets by samplers."""
+
+    target: str
+    sampler: str
 
 
 class Curve(Record):
@@ -319,6 +337,7 @@ class CaseRecord(Record):
     mcmc: Mcmc | None = None
     checks: list[Check] = []
     runs: list[Run] = []
+    contest: Contest | None = None
     question: Answer | None = None
     contrast: Compared | None = None
     # The variables that matter most, where the model says which.

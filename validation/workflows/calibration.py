@@ -66,6 +66,7 @@ class Study:
         simulations: int,
         sampler: OwnSampler | None = None,
     ) -> "Study":
+        _ = settings.engine
         require_within("simulations", whole_number("simulations", simulations, 1))
         lengths = [len(values) for values in design.values() if np.ndim(values) and not isinstance(values, Mapping)]
         n = whole_number("n", (lengths or [20])[0] if n is None else n, 1)
@@ -85,7 +86,7 @@ class Study:
     @property
     def sampler(self) -> str:
         own = self.own_sampler
-        return f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else self.settings.sampler
+        return f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else self.settings.engine.name
 
     def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
         prior, settings = self.case.prior, self.settings
@@ -94,8 +95,13 @@ class Study:
             return gather(prior.variables, self.own_sampler(data, rng))
         from conjcheck.validation.workflows.pairings import our_twin
 
-        target, draws, seed = our_twin(prior, rows), settings.samples or DRAWS, int(rng.integers(2**31))
+        target, draws, seed = (
+            our_twin(prior, rows, settings.geometry),
+            settings.samples or DRAWS,
+            int(rng.integers(2**31)),
+        )
         plan = Plan(4, 4 * draws, 1000, seed, careful=True) if careful else Plan(settings.chains, draws, TUNE, seed)
+        plan = plan._replace(as_given=settings.geometry == "natural")
         return gather(prior.variables, target.constrain(settings.engine.run(target, plan).positions))
 
     def run_batch(self, start: int) -> tuple[int, list[dict[str, Any]]]:

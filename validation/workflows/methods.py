@@ -95,7 +95,10 @@ def methods_sentence(record: CaseRecord) -> str | None:
     if record.mcmc and record.verdict:
         engine = ENGINES.get(record.mcmc.sampler)
         sampler = engine.title if engine else "the supplied draws"
-        run = f"{sampler}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
+        run = f"MCMC by {sampler}, {plural(record.mcmc.chains, 'chain')} of {record.mcmc.draws:,} draws"
+        if engine and not engine.is_mcmc:
+            run = f"{sampler}, with {record.mcmc.chains * record.mcmc.draws:,} draws"
+        run += " in whitened coordinates" * (record.mcmc.geometry == "whitened")
         of_mean, of_sd = (rounded_up(value or 0) for value in (record.resolution, record.sd_resolution))
         outcome = {
             Verdict.AGREE: f"agreed with the exact posterior at a resolution of {of_mean:.2g} sd "
@@ -103,7 +106,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
             Verdict.DISAGREE: "disagreed with the exact posterior",
             Verdict.INCONCLUSIVE: "could not be shown to agree with the exact posterior",
         }
-        clauses.append(f"MCMC by {run}, {outcome[record.verdict]}")
+        clauses.append(f"{run}, {outcome[record.verdict]}")
     if check := record.prior_check:
         if check.conflict_p is not None:
             clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")

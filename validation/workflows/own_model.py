@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models.describing import Description, describe_model
 from conjcheck.validation.cases.case import digest_of
@@ -57,5 +57,7 @@ def sampled(case: ModelCase, settings: Settings) -> tuple[Pairing, Settings, lis
     discrete = ", ".join(value.name for value in case.model.discrete_value_vars)
     if not discrete or settings.sampler == "metropolis":
         return pairing, settings, []
+    if case.contest and settings.sampler != "pymc":
+        raise InputError(f"{settings.sampler} cannot sample {discrete}, which is discrete; pymc and metropolis can")
     note = f"As {discrete} is discrete, PyMC sampled it with a step of its own choice, and the rest with NUTS."
     return pairing, replace(settings, sampler="pymc"), [note]

@@ -16,10 +16,11 @@ from conjcheck.validation.advice.prior_check import check_prior, meaning_of
 from conjcheck.validation.advice.solved_fit import check_solved_fit
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.contrast import ContrastCase
+from conjcheck.validation.cases.hard import HardCase
 from conjcheck.validation.cases.solved import ModelCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, PriorCheck
+from conjcheck.validation.results.records import CaseRecord, Contest, PriorCheck
 from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
 from conjcheck.validation.workflows.exact import exact_record, plots
 from conjcheck.validation.workflows.methods import methods_sentence
@@ -60,16 +61,24 @@ def _judge(record: CaseRecord, case: Case, settings: Settings, pairing: "Pairing
 
         cross_check_contrast(record, case, settings)
     else:
-        from conjcheck.validation.workflows.pairings import our_pairing
+        from conjcheck.validation.workflows.pairings import built_in_pairing
         from conjcheck.validation.workflows.sampling import cross_check
 
-        assert isinstance(case, TableCase)
-        cross_check(record, pairing or our_pairing(case), settings, case.generator(settings.seed, "check"))
+        assert isinstance(case, TableCase | HardCase)
+        pairing = pairing or built_in_pairing(case, settings.geometry)
+        cross_check(record, pairing, settings, case.generator(settings.seed, "check"))
+
+
+def blank_record(case: Case, settings: Settings) -> CaseRecord:
+    record = case.blank_record()
+    if case.contest:
+        record.contest = Contest(target=case.contest, sampler=replace(settings, **case.overrides).engine.name)
+    return record
 
 
 def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -> CaseRecord:
     """A failure is recorded, not raised, so that other cases go on. `pairing` stands in for our own twin."""
-    record = case.blank_record()
+    record = blank_record(case, settings)
     # A fingerprint knows nothing of a user's model, so no later run may resume from its record.
     record.fingerprint = None if pairing else case.fingerprint(settings)
     settings = replace(settings, **case.overrides)
@@ -93,7 +102,7 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
             conclude_failed(record, describe_error(error))
             return record
         if isinstance(case, TableCase | ContrastCase) or (isinstance(case, ModelCase) and case.model is not None):
-            if settings.task != "exact" and record.stage_of is None:
+            if settings.task != "exact" and record.stage_of is None and case.wants_advice:
                 _advise(record, case, settings)
             record.methods = methods_sentence(record)
     return record

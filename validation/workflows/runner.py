@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.hard import HardCase
 from conjcheck.validation.cases.solved import ModelCase, PendingCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.execution.journal import Journal
@@ -22,7 +23,8 @@ from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.workflows.concluding import conclude_failed
-from conjcheck.validation.workflows.run_case import run_case
+from conjcheck.validation.workflows.contest import side_by_side
+from conjcheck.validation.workflows.run_case import blank_record, run_case
 
 # Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.
 _KEPT_TOGETHER = 4
@@ -38,6 +40,8 @@ def results_of(records: Sequence[CaseRecord], settings: Settings) -> Results:
 
 def require_feasible(case: Case, settings: Settings) -> None:
     """Refuses, before any work starts, what would fail or never end."""
+    if isinstance(case, ModelCase | PendingCase | HardCase) and replace(settings, **case.overrides).geometry == "whitened":
+        raise InputError(f"{case.contest or case.name} is sampled as it is written; only a conjugate twin is whitened")
     if not isinstance(case, TableCase):
         return
     try:
@@ -67,9 +71,9 @@ def _run_batch(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[
     return [(index, run_case(case, settings)) for index, case in batch]
 
 
-def _killed(batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
+def _killed(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
     ((index, case),) = batch
-    record = case.blank_record()
+    record = blank_record(case, settings)
     conclude_failed(record, "its worker process died, and again when it ran alone, perhaps for lack of memory")
     return [(index, record)]
 
@@ -81,7 +85,7 @@ def _size(case: Case) -> float:
 def _batches(pending: list[tuple[int, Case]], workers: Workers) -> list[list[tuple[int, Case]]]:
     by_model = defaultdict(list)
     for index, case in pending:
-        by_model[case.prior.name if isinstance(case, TableCase) else case.name].append((index, case))
+        by_model[case.prior.name if isinstance(case, TableCase) else case.contest or case.name].append((index, case))
     if workers.is_serial(len(pending)):
         return [[item] for item in pending]
     # Models with more parameters take longest to compile, and the longest jobs should start first.
@@ -103,7 +107,7 @@ def run_cases(
     cases = [c for c in cases if settings.task == "check" or not (isinstance(c, TableCase) and c.stage_of)]
     for case in cases:
         require_feasible(case, settings)
-    cases = [_solved(case, settings) if isinstance(case, PendingCase) else case for case in cases]
+    cases = side_by_side([_solved(case, settings) if isinstance(case, PendingCase) else case for case in cases], settings)
     records, fingerprints = {}, [case.fingerprint(settings) for case in cases]
     for index, fingerprint in enumerate(fingerprints):
         with suppress(ValidationError):
@@ -118,7 +122,7 @@ def run_cases(
     if workers.jobs is None and settings.task != "check" and len(pending) <= _FEW_WITHOUT_MCMC:
         workers = replace(workers, jobs=1)
     work, batches = partial(_run_batch, settings), _batches(pending, workers)
-    for finished in workers.map(work, batches, lambda batch: [[item] for item in batch], _killed):
+    for finished in workers.map(work, batches, lambda batch: [[item] for item in batch], partial(_killed, settings)):
         for index, record in finished:
             # A worker's own differs if it has another patch release of Python.
             record.fingerprint = fingerprints[index]

@@ -8,6 +8,7 @@ import numpy as np
 from conjcheck.analytic.reference import Reference
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
 from conjcheck.mcmc_models.engines.registry import Engine
+from conjcheck.mcmc_models.target import Geometry
 from conjcheck.validation.cases.solved import Say
 from conjcheck.validation.checks.density import check_density
 from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
@@ -26,6 +27,7 @@ from conjcheck.validation.workflows.concluding import conclude, describe_error, 
 TUNE, _LONG_TUNE = 400, 1000
 _SECOND_RUN = 4  # times the first one's length
 _MOST_RUNS = 5
+_CONTEST_DRAWS = 1000  # the default of most samplers
 # Unasked, a run grows to no more than this many draws a chain.
 _LONGEST_UNASKED = 16 * DEFAULT_SAMPLES
 
@@ -38,6 +40,11 @@ class Attempt(NamedTuple):
     examined: Examined
     # On these draws alone.
     decision: Decision
+    target_geometry: Geometry
+
+    @property
+    def geometry(self) -> Geometry:
+        return "whitened" if self.chains.whitened else self.target_geometry
 
     @property
     def resolutions(self) -> Resolutions:
@@ -51,24 +58,29 @@ def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generat
     drawn = Drawn(pairing.draws(chains.positions), engine.kind, divergences=chains.divergences)
     predicted = pairing.predicted(chains.positions, drawn.values, rng)
     examined = examine(pairing.reference, drawn, rng, predicted)
-    return Attempt(plan, chains, drawn, predicted, examined, decide(examined.checks, Policy(own_run=True)))
+    decision = decide(examined.checks, Policy(own_run=True))
+    return Attempt(plan, chains, drawn, predicted, examined, decision, pairing.target.geometry)
 
 
-def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int, as_given: bool) -> Plan | None:
+def _next_plan(
+    attempts: list[Attempt], settings: Settings, parameters: int, *, as_written: bool, contest: bool
+) -> Plan | None:
     plan, decision = attempts[-1].plan, attempts[-1].decision
     budget = min(LIMITS["draws in a run"], LIMITS["sampled values"] // (4 * parameters)) // plan.chains
     # Where the usual length falls short, a better geometry is far cheaper than many times the draws.
-    sluggish = decision.verdict is not Verdict.AGREE and not (settings.samples or plan.careful or as_given)
-    if sluggish or not decision.is_clean:
+    sluggish = decision.verdict is not Verdict.AGREE and not (settings.samples or plan.careful or as_written)
+    if sluggish or (contest and decision.verdict is not Verdict.AGREE and not plan.careful) or not decision.is_clean:
         # One second opinion only: asking until the answer pleases would let a faulty sampler through.
-        if any(not earlier.decision.is_clean for earlier in attempts[:-1]):
+        if any(not earlier.decision.is_clean for earlier in attempts[:-1]) or (contest and plan.careful):
             return None
         return plan._replace(
-            draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_given
+            draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_written
         )
     aims = (settings.resolution or AIMED_RESOLUTION, settings.sd_resolution or COARSEST.sd_resolution)
     shortfall = max(reached / aim for reached, aim in zip(attempts[-1].resolutions, aims, strict=True))
     if settings.resolution is None and settings.sd_resolution is None:
+        if contest:
+            return None
         # A length that was asked for is kept, unless it was too short to tell.
         asked_for = settings.samples and settings.samples * (1 if decision.verdict is Verdict.AGREE else _SECOND_RUN)
         budget = min(budget, asked_for or _LONGEST_UNASKED)
@@ -78,22 +90,31 @@ def _next_plan(attempts: list[Attempt], settings: Settings, parameters: int, as_
 
 
 def escalated(
-    run: Callable[[Plan], Attempt], reference: Reference, settings: Settings, *, once: bool = False
+    run: Callable[[Plan], Attempt],
+    reference: Reference,
+    settings: Settings,
+    *,
+    once: bool = False,
+    contest: bool = False,
 ) -> list[Attempt]:
+    """In a `contest` every sampler gets a run at its defaults and, unless that agrees, a careful one."""
     parameters = len(reference.marginals)
     attempts: list[Attempt] = []
     # Many tests raise the critical value, so the usual length would fall just short and be run again.
-    usual = DEFAULT_SAMPLES if parameters < 20 else DEFAULT_SAMPLES * 3 // 2
+    usual = _CONTEST_DRAWS if contest else DEFAULT_SAMPLES if parameters < 20 else DEFAULT_SAMPLES * 3 // 2
     # Of a solved model the question is whether the sampler copes as its author runs it, so no run is made easier.
-    as_given = reference.source == "model"
-    plan: Plan | None = Plan(settings.chains, settings.samples or usual, _LONG_TUNE if as_given else TUNE, 0)
+    as_written = reference.source == "model" and not contest
+    as_given = as_written or contest or settings.geometry == "natural"
+    plan: Plan | None = Plan(
+        settings.chains, settings.samples or usual, _LONG_TUNE if as_given else TUNE, 0, as_given=as_given
+    )
     while plan:
         attempts.append(run(plan))
-        plan = None if once else _next_plan(attempts, settings, parameters, as_given)
+        plan = None if once else _next_plan(attempts, settings, parameters, as_written=as_written, contest=contest)
     return attempts
 
 
-def _run_record(run: Attempt, *, with_checks: bool) -> Run:
+def _run_record(run: Attempt, *, with_checks: bool, timed: bool) -> Run:
     plan, decision = run.plan, run.decision
     return Run(
         chains=plan.chains,
@@ -106,13 +127,19 @@ def _run_record(run: Attempt, *, with_checks: bool) -> Run:
         sd_resolution=run.resolutions.sd_resolution,
         divergences=run.chains.divergences,
         checks=upheld(run.examined.checks, decision) if with_checks else [],
+        geometry=run.geometry,
+        mean_error=run.examined.mean_error,
+        sd_error=run.examined.sd_error,
+        ess=Evidence(run.examined.checks).value("least ESS"),
+        gradients=run.chains.gradients,
+        seconds=run.chains.seconds if timed else None,
     )
 
 
 def record_runs(record: CaseRecord, attempts: list[Attempt]) -> Attempt:
     """Gives the last, which is the one that is judged."""
     last = attempts[-1]
-    record.runs = [_run_record(run, with_checks=run is not last) for run in attempts]
+    record.runs = [_run_record(run, with_checks=run is not last, timed=bool(record.contest)) for run in attempts]
     if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
         record.notes.append(
             f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}"
@@ -138,9 +165,12 @@ def _sampled_checks(
         say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
         return attempt(pairing, settings.engine, plan, rng)
 
-    last = record_runs(record, escalated(run, reference, settings, once=not density_agrees))
+    last = record_runs(
+        record, escalated(run, reference, settings, once=not density_agrees, contest=bool(record.contest))
+    )
     checks = [*last.examined.checks, *control(reference, last.examined, rng)]
-    mcmc = record_draws(record, reference, settings.sampler, last.drawn, last.examined, rng, last.predicted)
+    mcmc = record_draws(record, reference, settings.engine.name, last.drawn, last.examined, rng, last.predicted)
+    mcmc.geometry = last.geometry
     if not last.predicted and reference.source != "model":
         why = pairing.unpredicted
         checks.append(Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped", detail=why))

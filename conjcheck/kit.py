@@ -1,0 +1,200 @@
+"""Log densities with exact answers, for the authors of samplers."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.hard import HardCase
+from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.catalogue.hard import HARD
+from conjcheck.validation.catalogue.registry import PAIRS
+from conjcheck.validation.inputs.assembly import build_cases
+from conjcheck.validation.inputs.examples import example_case
+from conjcheck.validation.inputs.request import Request
+from conjcheck.validation.options import Settings, Solving, take, whole_number
+
+if TYPE_CHECKING:
+    from conjcheck.mcmc_models import target as inner
+
+
+class Target:
+    """A log density on Rⁿ, with the Jacobian, beside its exact posterior. Nothing is built until it is used."""
+
+    def __init__(self, name: str, make_case: Callable[[], Case], geometry: str = "natural") -> None:
+        self.name, self._make_case, self._geometry = name, make_case, Settings(geometry=geometry).geometry  # type: ignore[arg-type]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<Target {self.name}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process builds its own."""
+        return {key: vars(self)[key] for key in ("name", "_make_case", "_geometry")}
+
+    @cached_property
+    def _case(self) -> Any:
+        return self._make_case()
+
+    @cached_property
+    def _inner(self) -> "inner.Target":
+        from conjcheck.validation.workflows.pairings import dispersed_target
+
+        return dispersed_target(self._case, self._geometry)
+
+    @property
+    def posterior(self) -> Any:
+        """The exact answer, with `summary()`, `marginal(name)`, `sample(size, seed)` and `log_evidence()`."""
+        return self._case.reference
+
+    @property
+    def dim(self) -> int:
+        return self._inner.dim
+
+    def _points(self, x: Any) -> Array:
+        points = np.array(x, dtype=float, order="C")
+        if points.shape[-1:] != (self.dim,):
+            raise InputError(f"{self} has {self.dim} coordinates, so positions cannot be shaped {points.shape}")
+        return points
+
+    @cached_property
+    def _evaluate(self) -> Callable[[Array], tuple[float, Array]]:
+        return self._inner.density(jacobian=True)
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array] | None:
+        """One turn of each angle, since a density that repeats for ever is not a proper one."""
+        reach = np.where(self._inner.circular, np.pi, np.inf)
+        return (self._inner.centre - reach, self._inner.centre + reach) if self._inner.circular.any() else None
+
+    def value_and_grad(self, x: Any) -> tuple[Any, Array]:
+        """At one position, or at many shaped (..., dim). Where the density is zero: −inf, and a gradient of zeros."""
+        x = self._points(x)
+        if x.ndim > 1:
+            values, gradients = zip(*map(self.value_and_grad, x), strict=True)
+            return np.array(values), np.array(gradients)
+        value, gradient = self._evaluate(x)
+        if not value > -np.inf or (self._bounds and ((x < self._bounds[0]) | (x > self._bounds[1])).any()):
+            return -np.inf, np.zeros_like(x)
+        return value, gradient
+
+    def log_density(self, x: Any) -> Any:
+        return self.value_and_grad(x)[0]
+
+    @cached_property
+    def _in_jax(self) -> Callable[[Any], Any]:
+        from conjcheck.validation.workflows.pairings import in_jax
+
+        return in_jax(self._inner, self._bounds)
+
+    def jax(self) -> Callable[[Any], Any]:
+        """The log density of one position, for JAX to trace. It switches JAX to 64 bits."""
+        return self._in_jax
+
+    def initial(self, chains: int, seed: int | np.random.Generator = 0) -> Array:
+        """Dispersed starts, shaped (chains, dim), at which the density is not zero."""
+        return self._inner.initial(whole_number("chains", chains, 1), seed)
+
+    def constrain(self, x: Any) -> dict[str, Array]:
+        """The named variables at positions shaped (..., dim)."""
+        names = [variable.name for variable in self._case.judged.variables]
+        return self._inner.constrain(self._points(x), list(dict.fromkeys([*names, *self._inner.free_names])))
+
+    def unconstrain(self, values: Mapping[str, Any]) -> Array:
+        """The position of one value of each free variable."""
+        for name in set(self._inner.free_names) - set(values):
+            raise InputError(f"a position of {self} needs a value of {name}")
+        position = self._inner.unconstrain(values)
+        if self._bounds:
+            angles, lower = self._inner.circular, self._bounds[0][self._inner.circular]
+            position[angles] = lower + (position[angles] - lower) % (2 * np.pi)
+        return position
+
+    @cached_property
+    def _nested(self) -> "_Nested":
+        from conjcheck.mcmc_models.compile import cube
+
+        inner, case, program = self._inner, self._case, self._inner.program
+        if isinstance(case, TableCase) and case.prior.improper_because():
+            return _Nested()
+        from_graph, rest = cube.prior_values(program), cube.log_likelihood(program)
+        is_scalar_twin = isinstance(case, TableCase) and self.dim == 1 and not case.prior.variables[0].shape
+        if rest is None or not (from_graph or is_scalar_twin):
+            return _Nested()
+
+        def log_likelihood(x: Any) -> float:
+            x = self._points(x)
+            with np.errstate(all="ignore"):
+                return float(np.fmax(rest(x, *inner.data)[0], -np.inf)) if np.isfinite(x).all() else -np.inf
+
+        def prior_transform(u: Any) -> Array:
+            u = self._points(u)
+            if is_scalar_twin:
+                return self.unconstrain({name: law.ppf(u[0]) for name, law in case.prior.marginals.items()})
+            assert from_graph
+            return self.unconstrain(from_graph(program.split(u, *inner.data), inner.data))
+
+        return _Nested(log_likelihood, prior_transform)
+
+    @property
+    def log_likelihood(self) -> Callable[[Any], float] | None:
+        """A function of one position, for nested samplers. None where `prior_transform` is."""
+        return self._nested.log_likelihood
+
+    @property
+    def prior_transform(self) -> Callable[[Any], Array] | None:
+        """From the unit cube to a position. None without data, or where a prior is improper or has no quantiles."""
+        return self._nested.prior_transform
+
+
+class _Nested(NamedTuple):
+    log_likelihood: Callable[[Any], float] | None = None
+    prior_transform: Callable[[Any], Array] | None = None
+
+
+def _example(name: str) -> Case:
+    return HardCase(name, name) if name in HARD else example_case(PAIRS[name])
+
+
+@cache
+def _built_in(name: str, geometry: str) -> Target:
+    return Target(name, partial(_example, name), geometry)
+
+
+def _same(case: Case) -> Case:
+    return case
+
+
+def target(source: Any, data: Any = None, *, geometry: str = "natural", **options: Any) -> Target:
+    """A built-in target by name; a conjugate prior with its data, given as to `check`; or a model to solve."""
+    is_pair = hasattr(source, "absorb")
+    if geometry == "whitened" and not (is_pair or (isinstance(source, str) and source in PAIRS)):
+        raise InputError("only a conjugate twin can be whitened")
+    if isinstance(source, str) and data is None and not options:
+        if source not in HARD and source not in PAIRS:
+            raise unknown("target", source, [*HARD, *PAIRS])
+        return _built_in(source, geometry)
+    if is_pair:
+        cases: list[Any] = build_cases(Request.of(source, data, options))
+    else:
+        from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
+
+        solving, asking = Solving(**take(options, Solving)), take_asking(options)
+        cases = [solved_case(draft, Settings("exact"), solving, asking) for draft in drafts_of(source, data, options)]
+    if len(cases) > 1 or getattr(cases[0], "group", None) is not None:
+        raise InputError("a target is one posterior, so it cannot go with by or sequential")
+    return Target(cases[0].name, partial(_same, cases[0]), geometry)
+
+
+def targets(kind: str | None = None) -> list[Target]:
+    """The built-in targets: "conjugate", "hard", or by default all."""
+    kinds = {"conjugate": [*PAIRS], "hard": [*HARD], "all": [*PAIRS, *HARD]}
+    if (kind or "all") not in kinds:
+        raise unknown("kind of target", kind, kinds)
+    return [_built_in(name, "natural") for name in kinds[kind or "all"]]

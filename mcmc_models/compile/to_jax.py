@@ -1,0 +1,43 @@
+"""A log density's graph as a function that JAX can trace."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from pytensor.compile.mode import get_mode
+from pytensor.graph import FunctionGraph
+
+from conjcheck.mcmc_models.tensors import Unsupported, with_our_settings
+
+
+@with_our_settings
+def jax_log_density(graph: FunctionGraph) -> Callable[[Any], Any]:
+    """Switches JAX to 64 bits, as PyMC does."""
+    from pytensor.link.jax.dispatch import jax_funcify
+
+    jax.config.update("jax_enable_x64", True)
+    mode = get_mode("JAX").including("local_check_parameter_to_ninf_switch").excluding("inplace")
+    mode.optimizer.rewrite(graph)
+    try:
+        outputs = jax_funcify(graph)
+    except NotImplementedError as error:
+        raise Unsupported(f"PyTensor cannot write this model in JAX: {error}") from None
+
+    def log_density(position: Any) -> Any:
+        (logp,) = outputs(jax.numpy.asarray(position, dtype=float))
+        return jax.numpy.where(jax.numpy.isnan(logp), -np.inf, logp)
+
+    return log_density
+
+
+def require_same(
+    log_density: Callable[[Any], Any], compiled: Callable[[np.ndarray], tuple[float, np.ndarray]], positions: np.ndarray
+) -> None:
+    """Or else a fault in the translation would be laid on the sampler."""
+    traced = jax.jit(jax.value_and_grad(log_density))
+    for position in positions:
+        expected, found = np.append(*compiled(position)), np.append(*traced(position))
+        known = np.isfinite(expected)
+        if not np.allclose(found[known], expected[known], atol=1e-6 * (1 + np.abs(expected[known]).max(initial=0))):
+            raise Unsupported("in JAX this model has another density or gradient than in PyMC")

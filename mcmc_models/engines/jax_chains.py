@@ -1,0 +1,23 @@
+"""Runs a chain that is written in JAX, once for each start."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
+from conjcheck.mcmc_models.target import Target
+
+# (log density, key, start) -> each kept draw's position, whether it diverged, and its number of gradients
+type Chain = Callable[[Callable[[Any], Any], Any, Any], tuple[Any, Any, Any]]
+
+
+def run_chains(chain: Chain, target: Target, plan: Plan) -> Chains:
+    log_density, starts = target.jax(), target.initial(plan.chains, plan.seed)
+    keys, watch = jax.random.split(jax.random.key(plan.seed), plan.chains), Stopwatch()
+    compiled = jax.jit(lambda key, start: chain(log_density, key, start)).lower(keys[0], starts[0]).compile()
+    watch.start()
+    runs = [jax.device_get(compiled(key, start)) for key, start in zip(keys, starts, strict=True)]
+    positions, diverged, gradients = map(np.array, zip(*runs, strict=True))
+    return Chains(positions, int(diverged.sum()), watch.seconds, int(gradients.sum()))
