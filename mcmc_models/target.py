@@ -85,7 +85,8 @@ class Target:
         from conjcheck.mcmc_models.compile.to_jax import jax_log_density, require_same
 
         log_density = jax_log_density(self.program.logp_with(self.data))
-        require_same(log_density, self.value_and_grad, self.initial(2, 0))
+        # Near the centre, as a matrix at a dispersed start may be singular but for rounding.
+        require_same(log_density, self.value_and_grad, self.centre + (self.initial(2, 0) - self.centre) / 100)
         return log_density
 
     def model_with_data(self) -> Any:

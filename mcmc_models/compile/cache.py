@@ -59,6 +59,20 @@ class Entries:
             path.unlink(missing_ok=True)
 
 
+def unwrapped(function: Any) -> Any:
+    """A compiled graph without the wrapper that PyTensor caches it through, for which Numba optimises it all again."""
+    from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+
+    wrapper = function.py_func
+    inner, key = wrapper.__globals__.get("jitable_func"), CACHED_SRC_FUNCTIONS.get(wrapper)
+    if inner is None or key is None:
+        return function
+    # Its source is in a temporary file, whose name would become part of the key.
+    inner.py_func.__code__ = inner.py_func.__code__.replace(co_filename=wrapper.__code__.co_filename)
+    CACHED_SRC_FUNCTIONS[inner.py_func] = f"{key}_unwrapped"
+    return numba.jit(inner.py_func, cache=True, no_cfunc_wrapper=True, **function.targetoptions)
+
+
 @cache
 def guard_cache() -> None:
     """From now on, in this process. Numba's caches for other libraries are left as they are."""

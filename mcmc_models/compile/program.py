@@ -19,7 +19,8 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
-from conjcheck.mcmc_models.compile.cache import guard_cache
+from conjcheck.mcmc_models.compile.cache import guard_cache, unwrapped
+from conjcheck.mcmc_models.compile.small_matrices import with_loops
 from conjcheck.mcmc_models.compile.stabilise import stabilised
 from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
 
@@ -71,10 +72,12 @@ def generators_in(outputs: Sequence[Tensor]) -> list[Tensor]:
 
 class Program:
     @with_our_settings
-    def __init__(self, model: pm.Model, data: Sequence[Tensor], shapes: Sequence[tuple[Any, ...]]) -> None:
-        """`shapes` are those of the value variables; they may depend on `data`."""
+    def __init__(
+        self, model: pm.Model, data: Sequence[Tensor], shapes: Sequence[tuple[Any, ...]], *, small: bool = False
+    ) -> None:
+        """`shapes` are those of the value variables; they may depend on `data`. `small` says that its matrices are."""
         guard_cache()
-        self.model, self.data = model, data
+        self.model, self.data, self._small = model, data, small
         self._position, self._switch = pt.dvector("position"), pt.dscalar("jacobian")
         self._values: dict[Tensor, Tensor] = {}
         self._batched: dict[tuple[str, ...], Callable[..., Any]] = {}
@@ -155,8 +158,8 @@ class Program:
         """(position, 1 to add the Jacobian or 0, *data) -> (log density, gradient). A missing gradient is NaN."""
         gradient = pt.full_like(self._position, np.nan) if self._gradient is None else self._gradient
         checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
-        mode = get_mode("NUMBA").including(checks)
-        return function_of([self._position, self._switch], self.data, [self._logp, gradient], mode).vm.jit_fn
+        mode = with_loops(get_mode("NUMBA").including(checks), all_small=self._small)
+        return unwrapped(function_of([self._position, self._switch], self.data, [self._logp, gradient], mode).vm.jit_fn)
 
     @cached_property
     @with_our_settings

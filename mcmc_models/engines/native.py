@@ -6,6 +6,7 @@ It reaches past the public interfaces of both libraries, so every run tests it f
 """
 
 import ctypes
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -136,9 +137,9 @@ class NativeModel(CompiledModel):
         log_density: Any = self.target.program.log_density
         arguments, size = (np.array(1.0), *self.target.data), self.n_dim
         argument_types = tuple(map(numba.typeof, (np.zeros(size), *arguments)))
-        # PyTensor's function takes *args, which Numba folds into one tuple but passes as separate values.
-        # This is the form that Python calls; asking Numba for a call's form would compile it all a second time.
-        folded = (types.Tuple(argument_types),)
+        # The form that Python calls, or it would all be compiled again. Numba folds *args into one tuple.
+        is_folded = inspect.getfullargspec(log_density.py_func).varargs
+        folded = (types.Tuple(argument_types),) if is_folded else argument_types
         log_density.compile(folded)
         compiled = log_density.overloads[folded]
         callback = _log_density_callback(compiled.signature.return_type(*argument_types), self.warp is not None)

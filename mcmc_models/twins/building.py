@@ -11,6 +11,7 @@ from pytensor.tensor import TensorType
 
 from conjcheck.mcmc_models.compile.forward import Forward
 from conjcheck.mcmc_models.compile.program import Program
+from conjcheck.mcmc_models.compile.small_matrices import SMALL
 from conjcheck.mcmc_models.geometry.transforms import Whitening
 from conjcheck.mcmc_models.target import DISPERSED, Draws, Geometry, Target
 from conjcheck.mcmc_models.tensors import with_our_settings
@@ -44,7 +45,8 @@ class _Built:
             row_logp = twin.row_logp(self.given, twin.likelihood(self.given, **params), **params)
             pm.Potential("likelihood", (self.given["count"] * row_logp).sum())
         shapes = [(model.rvs_to_transforms[rv].size,) if rv.ndim else () for rv in model.free_RVs]
-        self.program = Program(model, self.given.data, shapes)
+        small = self.given.choose(lambda numbers: np.size(numbers.get("mean", 0)) <= SMALL)
+        self.program = Program(model, self.given.data, shapes, small=small)
         self.geometry: Geometry = "whitened" if _whitenings(model) else "natural"
 
     @with_our_settings
