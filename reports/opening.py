@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from conjcheck.reports import question_tables, ranking, tables, terms
+from conjcheck.reports import matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Results, Summary
 from conjcheck.validation.results.verdicts import Verdict
@@ -137,8 +137,8 @@ def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
 def finding(results: Results) -> list[str]:
     """In plain words, a paragraph each: how MCMC did, what the answer is, and what needs a look."""
     ranked = [results.cases[i] for i in ranking.worst_first(results)]
-    parts = (" ".join(_on_mcmc(ranked)), *_on_answers(results.cases), " ".join(_on_advice(ranked)))
-    return list(filter(None, parts)) or [headline(results)]
+    on_mcmc, tally, on_advice = map(" ".join, (_on_mcmc(ranked), matrix.tally(results.cases), _on_advice(ranked)))
+    return list(filter(None, (on_mcmc, tally, *_on_answers(results.cases), on_advice))) or [headline(results)]
 
 
 def table_notes(results: Results) -> list[str]:
@@ -159,7 +159,7 @@ def shared_facts(results: Results) -> list[tuple[str, str]]:
 
 def comparisons(results: Results) -> list[Table]:
     """The tables that every format shows above the list of cases."""
-    return [table for table in (question_tables.contrasts(results.cases),) if table]
+    return [table for table in (*matrix.matrices(results.cases), question_tables.contrasts(results.cases)) if table]
 
 
 def _verdict(case: CaseRecord) -> str:

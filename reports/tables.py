@@ -84,6 +84,7 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         kind = "" if mcmc.kind in (None, "chains") else f"; judged as {mcmc.kind}"
         run = f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}{kind}"
         entries.append(("MCMC", run))
+        entries += [("Geometry", mcmc.geometry)] if mcmc.geometry else []
     return entries
 
 

@@ -31,6 +31,8 @@ OF_FACTS = {
     "Quadrature": "Quadrature is numerical integration.",
     "Simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
     "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
+    "Geometry": "Natural geometry is the model's own coordinates. Whitened ones are fitted to the posterior, which "
+    "makes it easier to sample.",
 }
 
 OF_ESTIMATES = {
