@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Run
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import plural
+from conjcheck.validation.wording import number, plural
 
 _TERMS = (
     "An error is the largest in any parameter, after mapping its exact posterior to a standard normal; it is positive "
@@ -16,7 +16,7 @@ _TERMS = (
 
 
 def _rate(ess: float | None, cost: float | None) -> str:
-    return f"{float(f'{ess / cost:.2g}'):,.12g}" if ess and cost else "–"
+    return number(ess / cost, digits=2) if ess and cost else "–"
 
 
 _MEASURES: dict[str, Callable[[Run], str]] = {

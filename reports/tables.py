@@ -22,7 +22,7 @@ def answer_text(answer: Answer) -> str:
 
 
 def resolutions(case: CaseRecord) -> str:
-    spread = f", {rounded_up(100 * case.sd_resolution):.3g}%" if case.sd_resolution else ""
+    spread = f", {rounded_up(100 * case.sd_resolution):,.12g}%" if case.sd_resolution else ""
     return f"{number(rounded_up(case.resolution), digits=2)} sd{spread}" if case.resolution else "–"
 
 

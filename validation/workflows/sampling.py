@@ -79,11 +79,11 @@ def _next_plan(
     aims = (settings.resolution or AIMED_RESOLUTION, settings.sd_resolution or COARSEST.sd_resolution)
     shortfall = max(reached / aim for reached, aim in zip(attempts[-1].resolutions, aims, strict=True))
     if settings.resolution is None and settings.sd_resolution is None:
-        if contest:
+        if contest and decision.verdict is Verdict.AGREE:
             return None
         # A length that was asked for is kept, unless it was too short to tell.
         asked_for = settings.samples and settings.samples * (1 if decision.verdict is Verdict.AGREE else _SECOND_RUN)
-        budget = min(budget, asked_for or _LONGEST_UNASKED)
+        budget = min(budget, asked_for or (16 * _CONTEST_DRAWS if contest else _LONGEST_UNASKED))
     if shortfall <= 1 or plan.draws >= budget or len(attempts) == _MOST_RUNS:
         return None
     return plan._replace(draws=min(budget, int(1.25 * plan.draws * shortfall**2)))
