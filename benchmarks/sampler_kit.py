@@ -65,7 +65,13 @@ def main() -> None:
     skewed = through(gamma.posterior.marginal("rate"), "rate", autoregressive(0.45))
     rows = [
         ("mean off by 0.004 sd, `resolution=0.004`", normal, autoregressive(0, 0.004), 5, {"resolution": 0.004}),
-        ("unadjusted Langevin, sd 3% too large, `sd_resolution=0.03`", normal, langevin(normal, 0.115), 5, {"sd_resolution": 0.03}),
+        (
+            "unadjusted Langevin, sd 3% too large, `sd_resolution=0.03`",
+            normal,
+            langevin(normal, 0.115),
+            5,
+            {"sd_resolution": 0.03},
+        ),
         ("correct, autocorrelation 0.45", normal, autoregressive(0.45), 2500, {}),
         ("correct, autocorrelation 0.9", normal, autoregressive(0.9), 500, {}),
         ("correct, autocorrelation −0.9", normal, autoregressive(-0.9), 500, {}),

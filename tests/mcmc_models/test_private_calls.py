@@ -16,6 +16,8 @@ from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.workflows.pairings import our_twin
 
+FLOATS, INTEGERS = ((numba.float64,), "machine"), ((numba.int64,), "machine")
+
 
 def rates(careful):
     """Draws from Gamma(14, 4)."""
@@ -70,7 +72,14 @@ def test_a_damaged_cache_entry_is_compiled_again(monkeypatch):
 
 def test_entries_have_no_index_to_race_for(tmp_path):
     one, other = Entries(tmp_path, "f"), Entries(tmp_path, "f")
-    one.save("floats", 1)
-    other.save("integers", 2)
+    one.save(FLOATS, 1)
+    other.save(INTEGERS, 2)
     assert len(list(tmp_path.iterdir())) == 2
-    assert (other.load("floats"), one.load("integers"), Entries(tmp_path, "g").load("floats")) == (1, 2, None)
+    assert (other.load(FLOATS), one.load(INTEGERS), Entries(tmp_path, "g").load(FLOATS)) == (1, 2, None)
+
+
+def test_a_tuple_and_star_arguments_have_their_own_entries(tmp_path):
+    entries, kinds = Entries(tmp_path, "f"), (numba.types.UniTuple, numba.types.StarArgUniTuple)
+    for kind in kinds:
+        entries.save(((kind(numba.float64, 2),), "machine"), kind.__name__)
+    assert [entries.load(((kind(numba.float64, 2),), "machine")) for kind in kinds] == ["UniTuple", "StarArgUniTuple"]

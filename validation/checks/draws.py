@@ -213,6 +213,24 @@ def examine(
     return Examined(checks, parameters, predictive, scores, bars.kind, tests, gains, *errors)
 
 
+def glance(reference: Reference, drawn: Drawn, rng: np.random.Generator) -> Examined:
+    """The tests of means and spreads alone, which are all that further runs of one sampler sharpen."""
+    precision, entries = Precision.of(drawn.values), reference.entries(drawn.values)
+    if invalid_draws(reference, drawn.values, precision):
+        return examine(reference, drawn, rng)
+    scores, _ = all_scores(reference, drawn.values, precision, rng)
+    if any(np.isnan(uniform).any() for uniform in scores.values()):
+        return examine(reference, drawn, rng)
+    tester = Tester(inspect(reference, drawn, precision, rng).bars, reference.error)
+    tests = [test for name, uniform in scores.items() for test in tester.moments(name, uniform)]
+    errors, found = {(test.quantity, test.statistic): test.size[1] for test in tests if test.size}, {}
+    for name, values in entries.items():
+        found[name] = summary = summarise(reference.marginals[name], values, drawn)
+        if summary.sd is not None:
+            summary.mcse_mean, summary.mcse_sd = (summary.sd * errors[name, each] for each in ("mean", "spread"))
+    return Examined([], tests=_sized(reference, tester, tests, entries, found))
+
+
 def control(reference: Reference, examined: Examined, rng: np.random.Generator) -> list[Check]:
     """Puts exact draws through the same tests. If those fail too, the fault is ours and no verdict stands."""
     if not examined.scores:

@@ -11,13 +11,14 @@ from conjcheck.validation.checks.statistics import Test
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import Verdict
 
+_AVERAGED = ("mean", "spread")
 _SUMMED = ("length", "divergences")
 _FOUND_AFRESH = ("least ESS", "resolution", "sd resolution")
 
 
 def _test(tests: Sequence[Test]) -> Test:
     """Means and spreads are averaged, with equal weights, as an estimated ESS goes up and down with the error."""
-    if tests[0].statistic not in ("mean", "spread"):
+    if tests[0].statistic not in _AVERAGED:
         return min(tests, key=lambda test: test.p)._replace(terms=sum(test.terms for test in tests))
     z, ess, df = np.array([(test.z, *test.precision) for test in tests]).T
     sizes, errors = np.array([test.size for test in tests]).T
@@ -38,14 +39,18 @@ def _diagnostic(checks: Sequence[Check]) -> Check:
     return next((check for check in checks if check.outcome != Verdict.AGREE), checks[0])
 
 
-def pooled(runs: Sequence[Examined], reference_error: float) -> list[Check]:
-    if unfit := next((run for run in runs if not run.tests), None):
+def pooled(runs: Sequence[Examined], glanced: Sequence[Examined], reference_error: float) -> list[Check]:
+    if unfit := next((run for run in (*runs, *glanced) if not run.tests), None):
         return unfit.checks
     if len(runs) == 1:
         return runs[0].checks
     # Only nested sampling's draws lack a quantity, and they may not be recognised in every run.
     shared = set.intersection(*({test.quantity for test in run.tests} for run in runs))
-    tests = list(map(_test, zip(*([t for t in run.tests if t.quantity in shared] for run in runs), strict=True)))
+    more: dict[tuple[str, str], list[Test]] = {}
+    for test in (test for run in glanced for test in run.tests if test.statistic in _AVERAGED):
+        more.setdefault((test.quantity, test.statistic), []).append(test)
+    alike = zip(*([test for test in run.tests if test.quantity in shared] for run in runs), strict=True)
+    tests = [_test([*same, *more.get((same[0].quantity, same[0].statistic), ())]) for same in alike]
     diagnostics: dict[str, list[Check]] = {}
     for check in (check for run in runs for check in run.checks):
         if check.kind == "diagnostic" and check.statistic not in _FOUND_AFRESH:

@@ -14,7 +14,7 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.checks.draws import Examined, control, examine
+from conjcheck.validation.checks.draws import Examined, control, examine, glance
 from conjcheck.validation.checks.pooling import pooled
 from conjcheck.validation.checks.statistics import ERROR_GAIN
 from conjcheck.validation.decision.decide import decide
@@ -36,6 +36,7 @@ MOST_LOOKS = 10
 _FIRST = 1000
 # One run is held to these, unless the caller says how long it may be.
 _RUN_LENGTH, _RUN_DRAWS, _RUN_VALUES = 64_000, 1_000_000, 20_000_000
+_EXAMINED = 3  # runs of a look that get every check
 _SURE_Z = 9  # a look that is to confirm a fault needs no more draws than would show it this plainly
 
 
@@ -69,7 +70,7 @@ class _Runs:
     def __post_init__(self) -> None:
         self.longest, self._asked, self.shape = self.max_draws or _RUN_LENGTH, 0, (0, 0)
 
-    def _run(self, draws: int, seed: int) -> Examined:
+    def _run(self, draws: int, seed: int, check: Callable[..., Examined]) -> Examined:
         self.drawn = self.sample(draws, seed)
         chains, length = self.drawn.shape
         if self._asked and draws >= 2 * self._asked and length <= 1.1 * self.shape[1]:
@@ -80,13 +81,14 @@ class _Runs:
             self.longest = min(self.longest, max(_FIRST, int(fitting)))
         self._asked, self.shape = draws, (chains, length)
         with isolated():
-            self.examined = examine(self.reference, self.drawn, self.rng)
+            self.examined = check(self.reference, self.drawn, self.rng)
         return replace(self.examined, scores={})
 
     def look(self, wanted: float) -> Look:
         count = math.ceil(wanted / self.longest)
         draws, seeds = min(math.ceil(wanted), self.longest), self.rng.choice(2**31, count, replace=False).tolist()
-        checks = pooled([self._run(draws, seed) for seed in seeds], self.reference.error)
+        glanced = [self._run(draws, seed, glance) for seed in seeds[:-_EXAMINED]]
+        checks = pooled([self._run(draws, seed, examine) for seed in seeds[-_EXAMINED:]], glanced, self.reference.error)
         if decide(checks, self.policy).verdict is Verdict.DISAGREE:
             with isolated():
                 checks = [*checks, *control(self.reference, self.examined, self.rng)]
