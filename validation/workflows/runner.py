@@ -40,7 +40,10 @@ def results_of(records: Sequence[CaseRecord], settings: Settings) -> Results:
 
 def require_feasible(case: Case, settings: Settings) -> None:
     """Refuses, before any work starts, what would fail or never end."""
-    if isinstance(case, ModelCase | PendingCase | HardCase) and replace(settings, **case.overrides).geometry == "whitened":
+    if (
+        isinstance(case, ModelCase | PendingCase | HardCase)
+        and replace(settings, **case.overrides).geometry == "whitened"
+    ):
         raise InputError(f"{case.contest or case.name} is sampled as it is written; only a conjugate twin is whitened")
     if not isinstance(case, TableCase):
         return
@@ -107,7 +110,9 @@ def run_cases(
     cases = [c for c in cases if settings.task == "check" or not (isinstance(c, TableCase) and c.stage_of)]
     for case in cases:
         require_feasible(case, settings)
-    cases = side_by_side([_solved(case, settings) if isinstance(case, PendingCase) else case for case in cases], settings)
+    cases = side_by_side(
+        [_solved(case, settings) if isinstance(case, PendingCase) else case for case in cases], settings
+    )
     records, fingerprints = {}, [case.fingerprint(settings) for case in cases]
     for index, fingerprint in enumerate(fingerprints):
         with suppress(ValidationError):
