@@ -28,6 +28,7 @@ bench: .venv/installed
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.solved.study
+	$(BIN)/python -m benchmarks.sampler_kit
 	$(BIN)/python -m benchmarks.advice_rates
 
 # mypy and import-linter cannot follow an editable install's mapping, so they get the folders as links.
