@@ -14,6 +14,7 @@ import warnings
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -30,7 +31,7 @@ class Entries:
 
     def _path(self, key: Any) -> Path:
         # Numba prints a tuple and a function's *args alike, and their entries would replace each other for ever.
-        spelled = repr((key, [type(argument).__name__ for argument in key[0]]))
+        spelled = repr((key, [type(argument).__name__ for argument in getattr(key[0], "args", key[0])]))
         return self._folder / f"{self._prefix}-{hashlib.sha256(spelled.encode()).hexdigest()[:24]}.nbc"
 
     def load(self, key: Any) -> Any:
@@ -71,6 +72,18 @@ def unwrapped(function: Any) -> Any:
     inner.py_func.__code__ = inner.py_func.__code__.replace(co_filename=wrapper.__code__.co_filename)
     CACHED_SRC_FUNCTIONS[inner.py_func] = f"{key}_unwrapped"
     return numba.jit(inner.py_func, cache=True, no_cfunc_wrapper=True, **function.targetoptions)
+
+
+def cached_callback(signature: Any, function: Any, key: str = "", **names: Any) -> Any:
+    """A C callback with these global `names`, which `key` must fix. A closure could not be cached."""
+    from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+
+    digest = hashlib.sha256(key.encode() + Path(inspect.getfile(function)).read_bytes()).hexdigest()
+    copy = FunctionType(function.__code__, function.__globals__ | names)
+    # Compiled code is looked up by name.
+    copy.__qualname__ = f"{function.__name__}_{digest[:16]}"
+    CACHED_SRC_FUNCTIONS[copy] = digest
+    return numba.cfunc(signature, cache=True)(copy)
 
 
 @cache

@@ -22,11 +22,50 @@ from numba.extending import intrinsic
 from nutpie import _lib
 from nutpie.sample import CompiledModel
 
+from conjcheck.mcmc_models.compile.cache import cached_callback
 from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
 from conjcheck.mcmc_models.target import Target
 
 _DOUBLES = types.CPointer(types.float64)
 _RECOVERABLE = 4  # nutpie takes this status for a divergence
+# Set for each callback: the call of the model, and how many words its packed arguments take.
+_call: Any = None
+_words = 0
+
+
+def _plain(size: int, position: Any, gradient: Any, logp: Any, packed: Any) -> int:
+    try:
+        value, slope = _call(numba.carray(position, (size,)), packed)
+    except Exception:
+        return _RECOVERABLE
+    total = logp[0] = value.item()
+    for i in range(size):
+        gradient[i] = slope[i]
+        total += slope[i]
+    return 0 if total - total == 0 else _RECOVERABLE
+
+
+def _through_warp(size: int, free: Any, gradient: Any, logp: Any, packed: Any) -> int:
+    """The density of `free`, where the position is `Warp.position(free)`."""
+    frame = numba.carray(packed, (_words + size + size * size,), np.float64)[_words:]
+    position = frame[:size].copy()
+    for j in range(size):
+        stretched = 2 * math.sinh(free[j] / 2)
+        for i in range(size):
+            position[i] += frame[size + j * size + i] * stretched
+    try:
+        value, slope = _call(position, packed)
+    except Exception:
+        return _RECOVERABLE
+    logp[0], total = value.item(), 0.0
+    for j in range(size):
+        along = 0.0
+        for i in range(size):
+            along += frame[size + j * size + i] * slope[i]
+        gradient[j] = along * math.cosh(free[j] / 2) + math.tanh(free[j] / 2) / 2
+        logp[0] += math.log(math.cosh(free[j] / 2))
+        total += gradient[j] + logp[0]
+    return 0 if total - total == 0 else _RECOVERABLE
 
 
 @cache
@@ -54,52 +93,19 @@ def _log_density_callback(signature: Any, warped: bool) -> Any:
 
     words = 1 + sum(5 + 2 * array.ndim for array in signature.args[1:])
 
-    def plain(size: int, position: Any, gradient: Any, logp: Any, packed: Any) -> int:
-        try:
-            value, slope = call(numba.carray(position, (size,)), packed)
-        except Exception:
-            return _RECOVERABLE
-        total = logp[0] = value.item()
-        for i in range(size):
-            gradient[i] = slope[i]
-            total += slope[i]
-        return 0 if total - total == 0 else _RECOVERABLE
-
-    def through_warp(size: int, free: Any, gradient: Any, logp: Any, packed: Any) -> int:
-        """The density of `free`, where the position is `Warp.position(free)`."""
-        frame = numba.carray(packed, (words + size + size * size,), np.float64)[words:]
-        position = frame[:size].copy()
-        for j in range(size):
-            stretched = 2 * math.sinh(free[j] / 2)
-            for i in range(size):
-                position[i] += frame[size + j * size + i] * stretched
-        try:
-            value, slope = call(position, packed)
-        except Exception:
-            return _RECOVERABLE
-        logp[0], total = value.item(), 0.0
-        for j in range(size):
-            along = 0.0
-            for i in range(size):
-                along += frame[size + j * size + i] * slope[i]
-            gradient[j] = along * math.cosh(free[j] / 2) + math.tanh(free[j] / 2) / 2
-            logp[0] += math.log(math.cosh(free[j] / 2))
-            total += gradient[j] + logp[0]
-        return 0 if total - total == 0 else _RECOVERABLE
-
     kind = types.int64(types.int64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
-    return numba.cfunc(kind)(through_warp if warped else plain)
+    return cached_callback(kind, _through_warp if warped else _plain, repr(signature), _call=call, _words=words)
+
+
+def _copy(size: int, expanded: int, position: Any, out: Any, packed: Any) -> int:
+    for i in range(size):
+        out[i] = position[i]
+    return 0
 
 
 @cache
 def _copy_callback() -> Any:
-    @numba.cfunc(types.int64(types.int64, types.int64, _DOUBLES, _DOUBLES, types.voidptr))
-    def callback(size: int, expanded: int, position: Any, out: Any, packed: Any) -> int:
-        for i in range(size):
-            out[i] = position[i]
-        return 0
-
-    return callback
+    return cached_callback(types.int64(types.int64, types.int64, _DOUBLES, _DOUBLES, types.voidptr), _copy)
 
 
 def _as_numba_array(array: np.ndarray) -> list[int]:

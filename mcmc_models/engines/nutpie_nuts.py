@@ -6,12 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow
 
+from conjcheck.mcmc_models.engines.deferred import deferring
 from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
 from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
 from conjcheck.mcmc_models.target import Target
+
+# nutpie imports ArviZ, and so Matplotlib, for traces that we seldom ask for. That is an eighth of a check's time.
+with deferring("arviz"):
+    import nutpie
 
 type Start = Callable[[int], np.ndarray]
 

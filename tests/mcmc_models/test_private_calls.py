@@ -10,13 +10,19 @@ from pytensor.link.numba import cache as pytensor_cache
 from pytest import approx
 
 import conjcheck as cc
-from conjcheck.mcmc_models.compile.cache import Entries, guard_cache
+from conjcheck.mcmc_models.compile.cache import Entries, cached_callback, guard_cache
 from conjcheck.mcmc_models.engines import native
+from conjcheck.mcmc_models.engines.deferred import deferring
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.workflows.pairings import our_twin
 
 FLOATS, INTEGERS = ((numba.float64,), "machine"), ((numba.int64,), "machine")
+STEP = 0
+
+
+def stepped(x):
+    return x + STEP
 
 
 def rates(careful):
@@ -83,3 +89,19 @@ def test_a_tuple_and_star_arguments_have_their_own_entries(tmp_path):
     for kind in kinds:
         entries.save(((kind(numba.float64, 2),), "machine"), kind.__name__)
     assert [entries.load(((kind(numba.float64, 2),), "machine")) for kind in kinds] == ["UniTuple", "StarArgUniTuple"]
+
+
+def test_callbacks_are_cached_by_their_key():
+    def callback(step):
+        return cached_callback(numba.float64(numba.float64), stepped, str(step), STEP=step)
+
+    guard_cache()
+    assert [callback(step).ctypes(1.0) for step in (2, 5, 2)] == [3, 6, 3] and callback(5).cache_hits
+
+
+def test_a_deferred_module_loads_when_it_is_used(monkeypatch):
+    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
+    with deferring("colorsys"):
+        import colorsys
+    assert "colorsys" not in sys.modules
+    assert colorsys.rgb_to_hsv(1, 0, 0) == (0, 1, 1) and sys.modules["colorsys"] is not colorsys
