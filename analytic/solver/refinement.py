@@ -24,6 +24,7 @@ from conjcheck.analytic.solver.survey import Survey
 # By dimensions: the fall in log weight at which a lattice ends, and the ratio of one step to the next.
 _DROPS = (36.0, 36.0, 27.0, 21.0, 18.0, 16.5)
 _SHRINK = (1.0, 1.5, 2**0.5, 1.35, 1.3, 1.25)
+_LEAST_SHRINK = 2**0.25
 
 # A pass's projected number of nodes, and what makes them.
 type Pass = tuple[float, Callable[[], Nodes]]
@@ -69,8 +70,12 @@ class Refinement:
             # Each lattice has a rim of nodes beyond its drop.
             kept = (guide.log_weights > guide.log_weights.max() - drop).sum() * 1.17**d
             size = min(kept, guide.size) * (guide.step / step) ** d
-            if size > MOST_NODES:
-                return
+            if size > 0.95 * MOST_NODES:
+                # The finest lattice that there is room for will do, if its error would still be half the last one's.
+                step *= (size / (0.95 * MOST_NODES)) ** (1 / d)
+                size = 0.95 * MOST_NODES
+                if guide.step / step < _LEAST_SHRINK:
+                    return
             yield size, partial(Lattice, guide.patches, step, drop, self._rng, guide)
             step /= _SHRINK[d]
             if scalars and scalars.order > (200 if d else 5_000):

@@ -12,6 +12,7 @@ import conjcheck as cc
 from benchmarks.solved.journal import Journal
 from benchmarks.solved.problem import Family
 from benchmarks.solved.truths.truth import Marginal, Truth
+from conjcheck.analytic.solver.arithmetic import arithmetic
 
 DRAWS = 2000
 
@@ -61,7 +62,8 @@ def examine(family: Family, seed: int = 0, truths: Journal | None = None) -> Out
         outcome.faults.append(f"answered where only a refusal is right: {solution.method}")
     else:
         try:
-            state = (truths or Journal(None)).once(f"{family.name}:{seed}", lambda: truth().state())
+            with arithmetic():
+                state = (truths or Journal(None)).once(f"{family.name}:{seed}", lambda: truth().state())
             _compare(outcome, solution, Truth.from_state(state))
         except ArithmeticError as error:
             outcome.true_error = np.nan

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pymc as pm
 
 import conjcheck as cc
+from benchmarks.solved import textbook
 from benchmarks.solved.examine import peak_megabytes
+from benchmarks.solved.journal import Journal
 from benchmarks.solved.zoo import FAMILIES
 
 # By the parameters left for the lattice once every closed form is used.
@@ -50,14 +53,16 @@ def warm_seconds(run: Callable[[pm.Model], object], build: Callable[[], pm.Model
     return cpu_seconds() - start
 
 
-def ratio(name: str) -> float:
+def timed(name: str) -> tuple[float, float]:
+    """Seconds to solve, and to sample."""
+
     def build() -> pm.Model:
-        return FAMILIES[name].pose()[0]
+        return textbook.build(name) if name in textbook.WRITERS else FAMILIES[name].pose()[0]
 
     solving = warm_seconds(cc.solve, build)
     sampling = warm_seconds(lambda model: pm.sample(model=model, progressbar=False, random_seed=0), build)
     print(f"{name}: solve {solving:.2f} s, pm.sample {sampling:.2f} s", file=sys.stderr, flush=True)
-    return solving / sampling
+    return solving, sampling
 
 
 def hierarchy(kind: str, groups: int) -> pm.Model:
@@ -85,12 +90,15 @@ def scaled(kind: str, groups: int) -> tuple[float, float]:
     return seconds, peak_megabytes()
 
 
-def against_sampling() -> None:
-    print("| Lattice dimensions | Models | Median of `solve` ÷ `pm.sample` | Worst | Target |\n|---|--:|--:|--:|---|")
-    for dimensions, names in MODELS.items():
-        ratios = [ratio(name) for name in names]
-        found = f"{np.median(ratios):.2f} × | {max(ratios):.2f} ×"
-        print(f"| {dimensions} | {len(names)} | {found} | {TARGETS[dimensions]} |", flush=True)
+def against_sampling(journal: Journal) -> None:
+    print("| Lattice dimensions | Models | `solve` | Median of `solve` ÷ `pm.sample` | Worst | Target |")
+    print("|---|--:|--:|--:|--:|---|")
+    for dimensions, full_size in textbook.BY_DIMENSIONS.items():
+        names = [*MODELS.get(dimensions, ()), *(write.__name__ for write in full_size)]
+        solving, sampling = np.transpose([journal.once(name, timed, name) for name in names])
+        ratios, seconds = solving / sampling, f"{solving.min():.1f} to {solving.max():.1f} s"
+        found = f"{seconds} | {np.median(ratios):.2f} × | {ratios.max():.2f} ×"
+        print(f"| {dimensions} | {len(names)} | {found} | {TARGETS.get(dimensions, 'none')} |", flush=True)
 
 
 def scaling() -> None:
@@ -108,9 +116,10 @@ def scaling() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["sampling", "scaling"])
-    only = parser.parse_args().only
+    parser.add_argument("--journal", type=Path, help="a file to keep the ratios in, and to resume from")
+    options = parser.parse_args()
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    if only != "scaling":
-        against_sampling()
-    if only != "sampling":
+    if options.only != "scaling":
+        against_sampling(Journal(options.journal))
+    if options.only != "sampling":
         scaling()

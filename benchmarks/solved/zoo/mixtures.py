@@ -12,7 +12,7 @@ from benchmarks.solved.priors import between, whole
 from benchmarks.solved.problem import family
 from benchmarks.solved.truths.gaussian import log_normal
 from benchmarks.solved.truths.quadrature import integrate, total
-from benchmarks.solved.truths.truth import blend
+from benchmarks.solved.truths.truth import Marginal, Truth, blend
 
 KIND = "mixtures and several modes"
 
@@ -97,7 +97,23 @@ def lost_sign(rng):
     y, hyper = rng.normal(between(rng, 0.5, 6), 1, 12), {"x": priors.normal(0.5, 2), "sigma": priors.any_scale(rng, 1)}
     with pm.Model() as model:
         pm.Normal("y", hyper["x"]("x") ** 2, hyper["sigma"]("sigma"), observed=y)
-    return model, lambda: integrate(lambda x, s: total(log_normal(y, x**2, s)), hyper, start=[0, 1], sds=[0.5, 0.3])
+
+    def side(sign):
+        return integrate(
+            lambda size, s: total(log_normal(y, size**2, s)) + hyper["x"].logpdf(sign * size),
+            hyper | {"x": priors.Flat(0)},
+            start=[np.sqrt(abs(y.mean())), 1],
+        )
+
+    def truth():
+        low, high = side(-1), side(1)
+        log_evidence, size = np.logaddexp(low.log_evidence, high.log_evidence), low["x"]
+        low |= {"x": Marginal(lambda x: 1 - size.cdf(-x), -size.points, -size.mean, size.sd)}
+        shares = np.exp([low.log_evidence - log_evidence, high.log_evidence - log_evidence])
+        marginals = {name: blend([low[name], high[name]], shares) for name in hyper}
+        return Truth(marginals, log_evidence, max(low.error, high.error))
+
+    return model, truth
 
 
 @family(KIND, seeds=3)

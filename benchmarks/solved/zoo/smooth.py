@@ -84,7 +84,13 @@ def negative_binomial(rng):
     hyper = {"mu": any_scale(rng, mean), "alpha": priors.exponential(between(rng, 1, 10))}
     with pm.Model() as model:
         pm.NegativeBinomial("y", **{name: prior(name) for name, prior in hyper.items()}, observed=y)
-    return model, lambda: integrate(lambda mu, alpha: total(stats.nbinom.logpmf(y, alpha, alpha / (alpha + mu))), hyper)
+
+    def truth():
+        found = integrate(lambda mu, alpha: total(stats.nbinom.logpmf(y, alpha, alpha / (alpha + mu))), hyper)
+        # As alpha vanishes the likelihood falls only as a power of log mu, so mu keeps a half-Cauchy's lack of an sd.
+        return found | {"mu": found["mu"]._replace(sd=np.inf)} if hyper["mu"].family is pm.HalfCauchy else found
+
+    return model, truth
 
 
 @family(KIND, seeds=4)
