@@ -89,8 +89,8 @@ def test_each_arm_against_a_control_with_its_own_prior(cli, tmp_path):
 def test_a_wrong_contrast_is_caught(monkeypatch):
     from conjcheck.validation.workflows import contrasts
 
-    def on_one_more_event(prior, rows, twin=contrasts.our_twin):
-        return twin(prior, rows.replace(y=rows.y + (rows.y == 13)))
+    def on_one_more_event(prior, rows, geometry, twin=contrasts.our_twin):
+        return twin(prior, rows.replace(y=rows.y + (rows.y == 13)), geometry)
 
     monkeypatch.setattr(contrasts, "our_twin", on_one_more_event)
     result = cc.check(cc.BetaBinomial(alpha=1, beta=1), y=[29, 13], trials=[162, 163], by=["a", "b"], versus="a")
