@@ -42,8 +42,8 @@ def _workers(options: dict[str, Any]) -> Workers:
 
 
 def _on_model(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
-    from conjcheck.validation.workflows.ready_models import prior_draft
-    from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
+    from conjcheck.validation.stated.ready_models import prior_draft
+    from conjcheck.validation.stated.stated_models import drafts_of, solved_case, take_asking
 
     settings, solving = Settings(task, **take(options, Settings)), Solving(**take(options, Solving))
     drawing, asking = Drawing(**take(options, Drawing)), take_asking(options)

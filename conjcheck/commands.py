@@ -35,7 +35,7 @@ from conjcheck.validation.workflows.runner import results_of
 def _cases_of(options: Flags, folder: Path) -> list[Case]:
     if not is_solved(options):
         return stated_cases(options, folder)
-    from conjcheck.validation.workflows.stated_models import pending_cases  # loads PyMC
+    from conjcheck.validation.stated.stated_models import pending_cases  # loads PyMC
 
     return pending_cases(options, folder, "check")
 
@@ -58,7 +58,7 @@ def suite(flags: Flags) -> int:
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
     if (file := ModelFile.named_by(flags.get("model"))) or is_solved(flags):
-        from conjcheck.validation.workflows.stated_models import pending_cases
+        from conjcheck.validation.stated.stated_models import pending_cases
 
         return session.run_cases(pending_cases(flags, Path(), task, file), settings)
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:

@@ -183,7 +183,7 @@ def target(source: Any, data: Any = None, *, geometry: str = "natural", **option
     if is_pair:
         cases: list[Any] = build_cases(Request.of(source, data, options))
     else:
-        from conjcheck.validation.workflows.stated_models import drafts_of, solved_case, take_asking
+        from conjcheck.validation.stated.stated_models import drafts_of, solved_case, take_asking
 
         solving, asking = Solving(**take(options, Solving)), take_asking(options)
         cases = [solved_case(draft, Settings("exact"), solving, asking) for draft in drafts_of(source, data, options)]

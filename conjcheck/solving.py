@@ -6,8 +6,8 @@ from typing import Any
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.solved import remember
-from conjcheck.validation.workflows.solving import solve_model
-from conjcheck.validation.workflows.stated_models import drafts_of
+from conjcheck.validation.stated.solving import solve_model
+from conjcheck.validation.stated.stated_models import drafts_of
 
 
 def solve(model: Any, tolerance: float = 1e-4, *, data: Any = None, **options: Any) -> Solution:

@@ -4,9 +4,9 @@ import numpy as np
 
 from conjcheck.analytic.solver import wording
 from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.grids.lattice import Lattice
+from conjcheck.analytic.solver.grids.nodes import Nodes
 
 # By dimensions: the nodes that an easy posterior takes in all its passes.
 _USUAL_NODES = (10, 300, 2_500, 20_000, 120_000, 600_000)

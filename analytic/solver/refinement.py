@@ -10,16 +10,16 @@ from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver import wording
 from conjcheck.analytic.solver.budget import Budget
 from conjcheck.analytic.solver.clock import Clock, OutOfTime
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.entries import groups
-from conjcheck.analytic.solver.exploration import explore
-from conjcheck.analytic.solver.lattice import MOST_NODES, Lattice, Overgrown
-from conjcheck.analytic.solver.ledger import Ledger
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.patches import Patches
-from conjcheck.analytic.solver.scattered import Scattered
-from conjcheck.analytic.solver.strays import require_no_strays
-from conjcheck.analytic.solver.survey import Survey
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.grids.lattice import MOST_NODES, Lattice, Overgrown
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.grids.patches import Patches
+from conjcheck.analytic.solver.grids.scattered import Scattered
+from conjcheck.analytic.solver.margins.entries import groups
+from conjcheck.analytic.solver.margins.ledger import Ledger
+from conjcheck.analytic.solver.margins.survey import Survey
+from conjcheck.analytic.solver.search.exploration import explore
+from conjcheck.analytic.solver.search.strays import require_no_strays
 
 # By dimensions: the fall in log weight at which a lattice ends, and the ratio of one step to the next.
 _DROPS = (36.0, 36.0, 27.0, 21.0, 18.0, 16.5)

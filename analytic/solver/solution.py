@@ -9,10 +9,10 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.reference import Reference, Seed
-from conjcheck.analytic.solver import marginals
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.marginals import Marginal
-from conjcheck.analytic.solver.nodes import Nodes
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.margins import marginals
+from conjcheck.analytic.solver.margins.marginals import Marginal
 
 
 class StoredSolution(Reference):

@@ -11,15 +11,15 @@ from conjcheck.analytic.solver import wording
 from conjcheck.analytic.solver.arithmetic import arithmetic
 from conjcheck.analytic.solver.budget import EXTRA, usual_seconds
 from conjcheck.analytic.solver.clock import PATIENCE, Clock, Progress
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.entries import variable
-from conjcheck.analytic.solver.ledger import Ledger
-from conjcheck.analytic.solver.patches import Patches
-from conjcheck.analytic.solver.problem import Problem
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.problem import Problem
+from conjcheck.analytic.solver.density.structure import Structure, split, untangling
+from conjcheck.analytic.solver.grids.patches import Patches
+from conjcheck.analytic.solver.grids.scattered import Scattered
+from conjcheck.analytic.solver.margins.entries import variable
+from conjcheck.analytic.solver.margins.ledger import Ledger
 from conjcheck.analytic.solver.refinement import Refinement
-from conjcheck.analytic.solver.scattered import Scattered
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.analytic.solver.structure import Structure, split, untangling
 
 
 def solve(problem: Problem, tolerance: float, progress: Progress | None = None, name: str = "model") -> Solution:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.structure import named
+from conjcheck.analytic.solver.grids.nodes import Nodes
 
 MOST_ON_LATTICE, MOST_SCATTERED = 5, 12
 _TIGHTEST_SCATTERED = 5e-4

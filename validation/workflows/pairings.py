@@ -19,6 +19,7 @@ from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.checks.pairing import Forecast, Pairing
 from conjcheck.validation.draws.gathering import Names
+from conjcheck.validation.options import Settings
 
 
 def _forecast(posterior: Model, row: Mapping[str, Any]) -> Forecast:
@@ -84,3 +85,15 @@ def their_pairing(case: TableCase, model: object, names: Names) -> Pairing:
     if pairing.reorders_labels and "x" not in case.rows.columns:
         pairing.forecast, pairing.unpredicted = None, "the model has the labels of y in another order"
     return pairing
+
+
+def solved_pairing(case: ModelCase, settings: Settings) -> tuple[Pairing, Settings, list[str]]:
+    """The model as its author would sample it, the settings that can, and a note if those are others."""
+    pairing = Pairing(case.judged, their_target(case.model, climb=False, discrete=True), {}, is_ours=False)
+    discrete = ", ".join(value.name for value in case.model.discrete_value_vars)
+    if not discrete or settings.sampler == "metropolis":
+        return pairing, settings, []
+    if case.contest and settings.sampler != "pymc":
+        raise InputError(f"{settings.sampler} cannot sample {discrete}, which is discrete; pymc and metropolis can")
+    note = f"As {discrete} is discrete, PyMC sampled it with a step of its own choice, and the rest with NUTS."
+    return pairing, replace(settings, sampler="pymc"), [note]

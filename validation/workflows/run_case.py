@@ -50,10 +50,10 @@ def _judge(record: CaseRecord, case: Case, settings: Settings, pairing: "Pairing
 
         compare_draws(record, case, settings, case.draws)
     elif isinstance(case, ModelCase):
-        from conjcheck.validation.workflows.own_model import sampled
+        from conjcheck.validation.workflows.pairings import solved_pairing
         from conjcheck.validation.workflows.sampling import cross_check
 
-        pairing, settings, notes = sampled(case, settings)
+        pairing, settings, notes = solved_pairing(case, settings)
         record.notes += notes
         cross_check(record, pairing, settings, case.generator(settings.seed, "check"), case.say)
     elif isinstance(case, ContrastCase):

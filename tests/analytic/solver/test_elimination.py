@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from conjcheck.analytic.solver.elimination import Elimination, Factors
+from conjcheck.analytic.solver.density.elimination import Elimination, Factors
 
 
 def design(kind, rng):

@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 import pytest
 
 import conjcheck as cc
-from conjcheck.analytic.solver.structure import coordinates, marked, split
+from conjcheck.analytic.solver.density.structure import coordinates, marked, split
 from conjcheck.mcmc_models.compile.tape.elementwise import FUNCTIONS
 from conjcheck.mcmc_models.compile.traced import UNCOMPILED, TracedModel
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.scalars import Scalars
-from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.scalars import Scalars
+from conjcheck.analytic.solver.density.structure import named
 from conjcheck.analytic.solver.wording import improper
 
 # From (scalar, value, position) to the log densities there.

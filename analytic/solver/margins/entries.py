@@ -10,10 +10,10 @@ from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Support, Variable
-from conjcheck.analytic.solver import links
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.problem import Function, Quantity, Step
-from conjcheck.analytic.solver.structure import coordinates
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.problem import Function, Quantity, Step
+from conjcheck.analytic.solver.density.structure import coordinates
+from conjcheck.analytic.solver.margins import links
 
 type Kind = Literal["points", "normals", "gridded", "choices", "tangled"]
 

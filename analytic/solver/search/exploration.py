@@ -4,17 +4,17 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.modes import find_modes, follow_modes
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.patches import Patches
-from conjcheck.analytic.solver.peaks import Modes
-from conjcheck.analytic.solver.scattered import Proposal, Scattered
-from conjcheck.analytic.solver.states import FIRST_REACH, beyond, cut, ranges, states, widened
-from conjcheck.analytic.solver.structure import named
-from conjcheck.analytic.solver.tails import Rays, follow_rays
-from conjcheck.analytic.solver.walls import find_walls
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.states import FIRST_REACH, beyond, cut, ranges, states, widened
+from conjcheck.analytic.solver.density.structure import named
+from conjcheck.analytic.solver.density.walls import find_walls
+from conjcheck.analytic.solver.grids.lattice import Lattice
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.grids.patches import Patches
+from conjcheck.analytic.solver.grids.peaks import Modes
+from conjcheck.analytic.solver.grids.scattered import Proposal, Scattered
+from conjcheck.analytic.solver.search.modes import find_modes, follow_modes
+from conjcheck.analytic.solver.search.tails import Rays, follow_rays
 from conjcheck.analytic.solver.wording import MOST_ON_LATTICE, improper, left_over
 
 # By dimensions: the step of the first lattice, and the fall in log weight at which it ends.

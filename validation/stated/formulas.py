@@ -12,7 +12,7 @@ from conjcheck.validation.cases.solved import Draft
 from conjcheck.validation.inputs.formulas import stated_formula
 from conjcheck.validation.inputs.spelled import Spelled
 from conjcheck.validation.options import Reading
-from conjcheck.validation.workflows.formula_replicates import observed_in
+from conjcheck.validation.stated.formula_replicates import observed_in
 
 _OPTIONS = ("family", "link", "priors", "event", "versus")
 

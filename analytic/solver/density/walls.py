@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.problem import Function, Problem
+from conjcheck.analytic.solver.density.problem import Function, Problem
 
 _OUTWARD = np.array([0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6])
 # Trial values of a coordinate, as asinh of their distance from its anchor.

@@ -6,8 +6,8 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.problem import Problem, Unknown
-from conjcheck.analytic.solver.structure import coordinates, named
+from conjcheck.analytic.solver.density.problem import Problem, Unknown
+from conjcheck.analytic.solver.density.structure import coordinates, named
 
 MOST_STATES, FIRST_REACH = 50_000, 30
 _MOST_TRIED = 400_000

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import expm
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.lines import Lines
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.patches import Patches
+from conjcheck.analytic.solver.grids.lines import Lines
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.grids.patches import Patches
 
 MOST_NODES = 4_000_000
 # In a patch's coordinates: 1e12 sds.

@@ -18,10 +18,10 @@ from conjcheck.validation.draws.files import read_draws
 from conjcheck.validation.inputs.model_files import ModelFile
 from conjcheck.validation.inputs.stated import inline_roles
 from conjcheck.validation.options import Asking, DrawFiles, Drawing, Reading, Roles, Settings, Solving, take
+from conjcheck.validation.stated.formulas import bambi_draft, formula_draft
+from conjcheck.validation.stated.own_model import model_case
+from conjcheck.validation.stated.ready_models import prior_draft, ready_drafts
 from conjcheck.validation.tables.frames import read_frame
-from conjcheck.validation.workflows.formulas import bambi_draft, formula_draft
-from conjcheck.validation.workflows.own_model import model_case
-from conjcheck.validation.workflows.ready_models import prior_draft, ready_drafts
 
 
 def take_asking(options: dict[str, Any], name: str | None = None) -> Asking:

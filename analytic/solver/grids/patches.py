@@ -5,8 +5,8 @@ from scipy.special import softmax
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.peaks import Modes
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.grids.peaks import Modes
 
 _STRETCH = 3.0
 _SHARING_DF = 12.0

@@ -7,8 +7,8 @@ from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.patches import Patches
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.grids.patches import Patches
 
 _STRETCH = 4.0
 

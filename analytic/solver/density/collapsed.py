@@ -6,11 +6,11 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.clock import Clock
-from conjcheck.analytic.solver.gaussian import GaussianBlock
-from conjcheck.analytic.solver.problem import Problem
-from conjcheck.analytic.solver.scalars import Choices, Scalars
-from conjcheck.analytic.solver.structure import Structure, coordinates
-from conjcheck.analytic.solver.walls import Wall
+from conjcheck.analytic.solver.density.gaussian import GaussianBlock
+from conjcheck.analytic.solver.density.problem import Problem
+from conjcheck.analytic.solver.density.scalars import Choices, Scalars
+from conjcheck.analytic.solver.density.structure import Structure, coordinates
+from conjcheck.analytic.solver.density.walls import Wall
 
 _ROOM = 2_000_000
 

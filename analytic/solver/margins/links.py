@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.problem import Step
+from conjcheck.analytic.solver.density.problem import Step
 
 
 class _Link(NamedTuple):

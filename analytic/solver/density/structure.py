@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.problem import Function, Problem, Unknown
+from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown
 
 # A few coordinates go on the lattice even if they are independent: it is as quick, and serves any function of them.
 _FEW = 3

@@ -7,7 +7,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
-from conjcheck.analytic.solver.patches import Patches
+from conjcheck.analytic.solver.grids.patches import Patches
 
 
 class Nodes(ABC):

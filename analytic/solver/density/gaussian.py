@@ -8,9 +8,9 @@ from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.elimination import Elimination, Factors, pairs_within
-from conjcheck.analytic.solver.problem import Function, Problem, Unknown
-from conjcheck.analytic.solver.structure import coordinates, marked, named
+from conjcheck.analytic.solver.density.elimination import Elimination, Factors, pairs_within
+from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown
+from conjcheck.analytic.solver.density.structure import coordinates, marked, named
 
 # An affine function at so long a step, over the step, is its slope: the intercept is lost in rounding.
 _FAR = 2.0**160

@@ -6,9 +6,9 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.peaks import Modes, around, calibrated, climb, distinct, together
-from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.structure import named
+from conjcheck.analytic.solver.grids.peaks import Modes, around, calibrated, climb, distinct, together
 
 _NEGLIGIBLE = 22.0
 _MOST_MODES = 48

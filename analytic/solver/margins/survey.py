@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver import links
-from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.mixtures import Atoms, Gridded, Mixture
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.problem import Step
-from conjcheck.analytic.solver.tails import Rays, finite_along, finite_moments
+from conjcheck.analytic.solver.density.problem import Step
+from conjcheck.analytic.solver.grids.lattice import Lattice
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.margins import links
+from conjcheck.analytic.solver.margins.mixtures import Atoms, Gridded, Mixture
+from conjcheck.analytic.solver.search.tails import Rays, finite_along, finite_moments
 
 
 def _ridges(nodes: Lattice) -> Array:

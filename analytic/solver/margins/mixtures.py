@@ -10,10 +10,10 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr, ndtri
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.lines import Lines, Segments, end_to_end, quantiles
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.tables import Extent, tabulate
+from conjcheck.analytic.solver.grids.lattice import Lattice
+from conjcheck.analytic.solver.grids.lines import Lines, Segments, end_to_end, quantiles
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.margins.tables import Extent, tabulate
 
 type Tails = Callable[[Array], Array]
 

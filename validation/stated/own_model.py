@@ -1,19 +1,16 @@
-"""From a user's PyMC model, or its solution, to a case; and from that case to what is sampled."""
+"""From a user's PyMC model, or its solution, to a case."""
 
 import sys
 import time
-from dataclasses import replace
 from typing import Any
 
-from conjcheck.analytic.core.errors import InputError, Unsolvable
+from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models.describing import Description, describe_model
 from conjcheck.validation.cases.case import digest_of
 from conjcheck.validation.cases.solved import ModelCase, Say
-from conjcheck.validation.checks.pairing import Pairing
 from conjcheck.validation.options import Settings, Solving
-from conjcheck.validation.workflows.pairings import their_target
-from conjcheck.validation.workflows.solving import pymc_model, solve_model
+from conjcheck.validation.stated.solving import pymc_model, solve_model
 
 _QUIET = 3.0  # seconds
 
@@ -49,15 +46,3 @@ def model_case(model: Any, settings: Settings, solving: Solving, name: str | Non
     return ModelCase(
         name or model.name or "model", solution, model, about=about, unscalable=description.unscalable, say=say, **more
     )
-
-
-def sampled(case: ModelCase, settings: Settings) -> tuple[Pairing, Settings, list[str]]:
-    """The model as its author would sample it, the settings that can, and a note if those are others."""
-    pairing = Pairing(case.judged, their_target(case.model, climb=False, discrete=True), {}, is_ours=False)
-    discrete = ", ".join(value.name for value in case.model.discrete_value_vars)
-    if not discrete or settings.sampler == "metropolis":
-        return pairing, settings, []
-    if case.contest and settings.sampler != "pymc":
-        raise InputError(f"{settings.sampler} cannot sample {discrete}, which is discrete; pymc and metropolis can")
-    note = f"As {discrete} is discrete, PyMC sampled it with a step of its own choice, and the rest with NUTS."
-    return pairing, replace(settings, sampler="pymc"), [note]

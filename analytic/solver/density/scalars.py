@@ -9,9 +9,9 @@ from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.problem import Problem, Unknown
-from conjcheck.analytic.solver.states import beyond, ranges
-from conjcheck.analytic.solver.structure import coordinates, named
+from conjcheck.analytic.solver.density.problem import Problem, Unknown
+from conjcheck.analytic.solver.density.states import beyond, ranges
+from conjcheck.analytic.solver.density.structure import coordinates, named
 
 _DROP = 24.0
 _MOST_VALUES = 2_000

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver import links
-from conjcheck.analytic.solver.entries import Core, Group
-from conjcheck.analytic.solver.lattice import Lattice
-from conjcheck.analytic.solver.mixtures import Atoms, Folded, Gridded, Mixture, Normals, Points
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.problem import Function
+from conjcheck.analytic.solver.density.problem import Function
+from conjcheck.analytic.solver.grids.lattice import Lattice
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.margins import links
+from conjcheck.analytic.solver.margins.entries import Core, Group
+from conjcheck.analytic.solver.margins.mixtures import Atoms, Folded, Gridded, Mixture, Normals, Points
 
 # Numbers that are held at once.
 _ROOM = 25_000_000

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver import links
-from conjcheck.analytic.solver.entries import Core, Group
-from conjcheck.analytic.solver.marginals import Continuous, Discrete, Marginal
-from conjcheck.analytic.solver.mixer import Mixer
-from conjcheck.analytic.solver.mixtures import Atoms, Mixture
-from conjcheck.analytic.solver.nodes import Nodes
-from conjcheck.analytic.solver.survey import Survey, moments
-from conjcheck.analytic.solver.tables import tabulate
+from conjcheck.analytic.solver.grids.nodes import Nodes
+from conjcheck.analytic.solver.margins import links
+from conjcheck.analytic.solver.margins.entries import Core, Group
+from conjcheck.analytic.solver.margins.marginals import Continuous, Discrete, Marginal
+from conjcheck.analytic.solver.margins.mixer import Mixer
+from conjcheck.analytic.solver.margins.mixtures import Atoms, Mixture
+from conjcheck.analytic.solver.margins.survey import Survey, moments
+from conjcheck.analytic.solver.margins.tables import tabulate
 
 _CENTRAL = np.array([-1.0, 0.0, 1.0])
 _MOST_ATOMS = 100_000

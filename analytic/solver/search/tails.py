@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.collapsed import Collapsed
-from conjcheck.analytic.solver.peaks import Modes
-from conjcheck.analytic.solver.structure import named
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.structure import named
+from conjcheck.analytic.solver.grids.peaks import Modes
 from conjcheck.analytic.solver.wording import improper
 
 _GONE = 700.0

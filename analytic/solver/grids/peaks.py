@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.collapsed import Collapsed
+from conjcheck.analytic.solver.density.collapsed import Collapsed
 
 _STRIDES = np.array([0.02, 0.12, 0.5, 1, 2, 5, 20])
 _STENCIL_STEP = 0.5

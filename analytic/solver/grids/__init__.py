@@ -1,0 +1,1 @@
+"""Weighted nodes around the modes, over which what is left is summed."""
