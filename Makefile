@@ -27,7 +27,7 @@ bench: .venv/installed
 
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
-	$(BIN)/python -m benchmarks.solved.study
+	$(BIN)/python -m benchmarks.solved.study --first-seed 100
 	$(BIN)/python -m benchmarks.sampler_kit
 	$(BIN)/python -m benchmarks.advice_rates
 
