@@ -37,7 +37,7 @@ def _careful(case: CaseRecord) -> Run | None:
 
 def _column(position: int, case: CaseRecord, run: Run | None) -> list[str]:
     if run is None:
-        return [Cell("failed", tone=case.verdict, case=position), *["–"] * len(_MEASURES)]
+        return [Cell("no draws", tone=case.verdict, case=position), *["–"] * len(_MEASURES)]
     # The case's verdict also rests on the density and the control.
     verdict = case.verdict if run is case.runs[-1] and case.verdict else run.verdict
     return [Cell(verdict, tone=verdict, case=position), *(measure(run) for measure in _MEASURES.values())]

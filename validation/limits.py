@@ -12,6 +12,7 @@ LIMITS = {
     "sampled values": 100_000_000,  # draws × parameters
     "values in a sampler's test": 1_000_000_000,  # in one look
     "distinct data values for MCMC": 5_000_000,  # distinct rows × parameters
+    "dimensions for SMC": 200,  # its proposal is a dense normal, and past this a run takes hours
     "sample sizes in a plan": 1000,
     "size of a planned study": 1_000_000_000,
     "survival times": 50,

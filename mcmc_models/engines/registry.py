@@ -22,6 +22,8 @@ class Engine(NamedTuple):
     # The module that it needs, and the extra that installs that.
     needs: tuple[str, str] | None = None
     is_mcmc: bool = True
+    # The name of a limit on the dimensions that it can take.
+    limit: str | None = None
 
 
 def _in(module: str) -> Run:
@@ -40,7 +42,15 @@ ENGINES = {
             "blackjax", "NUTS (BlackJAX)", "Cabezas et al., 2024", "chains", _in("blackjax_nuts"), ("blackjax", "jax")
         ),
         # Particles stand in the order of their ancestors, so that kin are neighbours, as in a chain.
-        Engine("smc", "sequential Monte Carlo (PyMC)", "Del Moral et al., 2006", "chains", _in("smc"), is_mcmc=False),
+        Engine(
+            "smc",
+            "sequential Monte Carlo (PyMC)",
+            "Del Moral et al., 2006",
+            "chains",
+            _in("smc"),
+            is_mcmc=False,
+            limit="dimensions for SMC",
+        ),
         Engine("advi", "mean-field ADVI (PyMC)", "Kucukelbir et al., 2017", "independent", _in("advi"), is_mcmc=False),
     )
 }

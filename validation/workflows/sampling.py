@@ -17,7 +17,7 @@ from conjcheck.validation.checks.pairing import Pairing
 from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.draws.drawn import Drawn
-from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions
+from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Check, Run
 from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
@@ -53,6 +53,8 @@ class Attempt(NamedTuple):
 
 
 def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generator) -> Attempt:
+    if engine.limit:
+        require_within(engine.limit, pairing.target.dim)
     plan = plan._replace(seed=int(rng.integers(2**31)))
     chains = engine.run(pairing.target, plan)
     drawn = Drawn(pairing.draws(chains.positions), engine.kind, divergences=chains.divergences)

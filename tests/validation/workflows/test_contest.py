@@ -67,6 +67,11 @@ def test_further_samplers_agree(sampler):
     assert result.cases[0]["mcmc"]["geometry"] == "natural" and ENGINES[sampler].title in result.cases[0]["methods"]
 
 
+def test_smc_is_not_started_in_a_thousand_dimensions(cases_from):
+    (case,) = cases_from("suite", "--hard", "--only", "high-dim", "--sampler", "smc", "--jobs", 1, status=3)
+    assert "dimensions for SMC" in case["reason"] and not case["runs"]
+
+
 def test_advi_finds_the_normal_that_is_nearest():
     target = cc.target(cc.NormalNormal(mean=0, sd=1, noise_sd=1), y=[1.0])
     positions = ENGINES["advi"].run(target._inner, Plan(2, 5000, 0, 0)).positions
