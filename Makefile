@@ -3,6 +3,9 @@ BIN := .venv/bin
 FOLDERS := analytic mcmc_models validation reports
 LINKS := $(FOLDERS:%=conjcheck/%)
 
+# Tests start many processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: suite install test lint bench study
 
 suite: .venv/installed
