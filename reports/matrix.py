@@ -50,7 +50,7 @@ def _matrix(title: str, samplers: Sequence[str], columns: dict[tuple[str, str], 
         for measure, *cells in zip(["verdict", *_MEASURES], *found, strict=True):
             if set(cells) - {"", "–"}:
                 rows.append([target * (measure == "verdict"), measure, *cells])
-    return Table(title, ["Target", "Measure", *samplers], rows, note)
+    return Table(title, ["Target", "Measure", *samplers], rows, note, whole=True)
 
 
 def matrices(cases: Sequence[CaseRecord]) -> list[Table]:

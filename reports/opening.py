@@ -15,9 +15,9 @@ _OUTCOMES = {
     Verdict.AGREE: "agrees with the exact answer",
 }
 _LEADS = {
-    Verdict.DISAGREE: "MCMC fails the check.",
+    Verdict.DISAGREE: "{} fails the check.",
     Verdict.INCONCLUSIVE: "The check is inconclusive.",
-    Verdict.AGREE: "MCMC passes the check.",
+    Verdict.AGREE: "{} passes the check.",
 }
 
 
@@ -35,14 +35,16 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
         return []
     worst, verdicts = judged[0], [case.verdict for case in judged]
     assert worst.verdict
+    is_mcmc = not any(case.contest or (case.mcmc and case.mcmc.kind == "independent") for case in judged)
+    subject = "MCMC" if is_mcmc else "Sampling"
     if len(cases) == 1:
         return [
-            "The case could not be finished." if worst.error and not worst.mcmc else _LEADS[worst.verdict],
+            "The case could not be finished." if worst.error and not worst.mcmc else _LEADS[worst.verdict].format(subject),
             worst.reason,
         ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
     share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
-    lead = f"MCMC {_OUTCOMES[worst.verdict]} in {share}{' where it was run' * (len(judged) < len(cases))}."
+    lead = f"{subject} {_OUTCOMES[worst.verdict]} in {share}{' where it was run' * (len(judged) < len(cases))}."
     if worst.verdict == Verdict.DISAGREE and (doubtful := verdicts.count(Verdict.INCONCLUSIVE)):
         lead += f" Another {doubtful:,} {'is' if doubtful == 1 else 'are'} inconclusive."
     return [lead] if worst.verdict == Verdict.AGREE else [lead, f"The worst is “{worst.name}”. {worst.reason}"]

@@ -34,6 +34,8 @@ class Table(NamedTuple):
     note: str = ""
     # Whether a browser offers to sort and filter the rows.
     sortable: bool = False
+    # Whether a browser shows every row of a long table, rather than a box that scrolls.
+    whole: bool = False
 
 
 def printable(text: object) -> str:
