@@ -39,7 +39,9 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
     subject = "MCMC" if is_mcmc else "Sampling"
     if len(cases) == 1:
         return [
-            "The case could not be finished." if worst.error and not worst.mcmc else _LEADS[worst.verdict].format(subject),
+            "The case could not be finished."
+            if worst.error and not worst.mcmc
+            else _LEADS[worst.verdict].format(subject),
             worst.reason,
         ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")

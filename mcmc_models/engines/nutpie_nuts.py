@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow
 from conjcheck.mcmc_models.engines.deferred import deferring
 from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
 from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
+from conjcheck.mcmc_models.interrupts import ctrl_c_delayed
 from conjcheck.mcmc_models.target import Target
 
 # nutpie imports ArviZ, and so Matplotlib, for traces that we seldom ask for. That is an eighth of a check's time.
@@ -23,22 +25,24 @@ _COUNTED = ("diverging", "n_steps")
 
 
 def _sample(model: Any, plan: Plan, **options: Any) -> Any:
-    running = nutpie.sample(
-        model,
-        draws=plan.draws,
-        tune=plan.tune,
-        chains=plan.chains,
-        seed=plan.seed,
-        target_accept=plan.target_accept,
-        progress_bar=False,
-        blocking=False,  # nutpie's own wait swallows Ctrl-C
-        **options,
-    )
-    try:
-        return running.wait()
-    except KeyboardInterrupt:
-        running.cancel()
-        raise
+    with ExitStack() as stack:
+        # Threads that had started unknown to us would run on, and crash Python as it exits.
+        with ctrl_c_delayed():
+            running = nutpie.sample(
+                model,
+                draws=plan.draws,
+                tune=plan.tune,
+                chains=plan.chains,
+                seed=plan.seed,
+                target_accept=plan.target_accept,
+                progress_bar=False,
+                blocking=False,  # nutpie's own wait swallows Ctrl-C
+                **options,
+            )
+            stack.callback(running.cancel)
+        trace = running.wait()
+        stack.pop_all()
+    return trace
 
 
 def _directly(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:

@@ -160,7 +160,8 @@ def test_resume_does_only_the_rest(cases_from, groups, monkeypatch, stop):
     wait_for(lambda: finished() >= 3)
     children = psutil.Process(process.pid).children()
     process.send_signal(stop)
-    assert process.wait() == (130 if stop == signal.SIGINT else -stop)
+    # If Ctrl-C lands in an exec(), `python -m` ends by the signal, which a shell also reports as 130.
+    assert process.wait() in (128 + stop, -stop)
     wait_for(lambda: not any(map(is_alive, children)))
     kept, ran, run_case = finished(), [], runner.run_case
     monkeypatch.setattr(runner, "run_case", lambda case, settings: ran.append(case.group) or run_case(case, settings))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from conjcheck.mcmc_models.interrupts import ctrl_c_kept
 from conjcheck.validation.advice.contrast import check_contrast
 from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import check_prior, meaning_of
@@ -39,7 +40,7 @@ def isolated() -> Iterator[None]:
 
     Overflow is expected under vague priors, and shows in the record as null.
     """
-    with _lock, _thread_pools().limit(limits=1), np.errstate(all="ignore"):
+    with ctrl_c_kept(), _lock, _thread_pools().limit(limits=1), np.errstate(all="ignore"):
         yield
 
 
