@@ -9,7 +9,7 @@ from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
 from conjcheck.validation.wording import plural, rounded_up, sentence
 
 _ENOUGH_ESS = 800
-# Chains with this R-hat after this many draws give no hint of how long they would take to meet.
+# Chains with this R-hat after this many draws may be slow, or may never meet.
 _APART, _LONG = 1.4, 1000
 
 
@@ -113,7 +113,7 @@ def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
         doubt = "the chains have not mixed or are too short" if r_hat else "the draws are too few"
         remedy = f"it would take {_more(evidence, 2)}, or more"
         if r_hat and (r_hat.value or math.inf) > _APART and (evidence.value("length") or 0) >= _LONG:
-            remedy = "they stay apart, as in separate modes or along a ridge, and more draws may not mend that"
+            remedy += "; if they stay apart, as in separate modes or along a ridge, more draws may not mend that"
         return _unsure(evidence, f"{doubt} ({mixing})", remedy)
     if worst.outcome == Verdict.DISAGREE:
         return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
