@@ -15,6 +15,8 @@ _WITHIN_REACH = (50.0, 8.0)
 _WITHIN_REACH_SCATTERED = (4.0, 2.8, 2.0, 1.4)
 # Counted seconds for Deterministics, once the free variables are solved.
 EXTRA = 15.0
+# Seconds for each node and mode, which the clock does not count. Only a jump's many small modes make them matter.
+_FOR_EACH_MODE = 1e-6
 
 
 def usual_seconds(density: Collapsed) -> float:
@@ -59,6 +61,9 @@ class Budget:
         """For a pass of about this many nodes after `last`, whose `error` is None if nothing was compared yet."""
         clock, seconds = self._clock, self._seconds(size) * (2 if self._density.parts else 1.2)
         is_short = clock.spent + seconds <= PATIENCE
+        is_far = error is not None and error > 5 * self._tolerance
+        if is_far and _FOR_EACH_MODE * size * (last.patches.count - 1) > PATIENCE / 3 and not self._smooth(last):
+            return False
         # A short pass is not held to its projection either, if it is converging.
         is_near = clock.spent + 3 * seconds > PATIENCE
         if is_near and clock.spent + seconds <= LONGEST and self._is_converging(size, last, error, compared):
@@ -76,10 +81,14 @@ class Budget:
         else:
             reach = (_WITHIN_REACH if is_lattice else _WITHIN_REACH_SCATTERED)[self._granted.get(compared, 0) :]
             is_near = bool(reach) and error <= reach[0] * self._tolerance
-        if is_near and self._is_smooth is None:
-            self._clock.allow(2 * self._seconds(200 * patches.dimensions) + 1)
-            self._is_smooth = not (is_lattice and patches.dimensions) or roughness(last) < max(self._tolerance, 3e-4)
-        return is_near and bool(self._is_smooth)
+        return is_near and self._smooth(last)
+
+    def _smooth(self, last: Nodes) -> bool:
+        if self._is_smooth is None:
+            d = last.patches.dimensions
+            self._clock.allow(2 * self._seconds(200 * d) + 1)
+            self._is_smooth = not (isinstance(last, Lattice) and d) or roughness(last) < max(self._tolerance, 3e-4)
+        return self._is_smooth
 
     def grants_extra(self, size: float, began: float) -> bool:
         """For a pass that only Deterministics need. Such passes began at that time."""

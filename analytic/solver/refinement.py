@@ -52,11 +52,13 @@ class Refinement:
             ledger = Ledger(groups(density, typical, rng, only), Survey(first, rays), self._tolerance)
             self._last = first
             passes = self._scattered() if isinstance(first, Scattered) else self._lattices()
-            return self._converged(ledger, passes), ledger
+            nodes = self._converged(ledger, passes)
         except (OutOfTime, Overgrown):
             raise self._refusal() from None
         finally:
             density.clock = Clock()
+        ledger.void_moments_at_poles()
+        return nodes, ledger
 
     def _refusal(self) -> Unsolvable:
         return wording.unconverged(self._density, self._tolerance, self._reached, self._lost)

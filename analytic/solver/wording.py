@@ -51,13 +51,18 @@ def unconverged(density: Collapsed, tolerance: float, reached: float, lost: floa
     ending = f"the error was still about {reached:.0e}" if np.isfinite(reached) else "it ran out of time or room"
     looser = f"tolerance={float(f'{3 * reached:.0e}'):g}, " if reached < 0.015 else ""
     cause = "A jump or kink in the density, a funnel or a curved ridge is the usual cause"
+    remedy = "a discrete variable for a change point, tighter priors or a non-centred form"
     if lost > tolerance / 2:
         cause = "Some of the posterior lies where the model's density cannot be computed"
+        remedy = "tighter priors"
+        if lost > 0.1:
+            cause += ", and it may be improper, as when data with no spread let an sd fall to zero"
+            remedy = "priors that keep away from the extremes"
     elif density.problem.improper and not np.isfinite(reached):
-        cause = "The posterior may be improper"
+        cause, remedy = "The posterior may be improper", "proper priors"
     return Unsolvable(
         f"the integral over {left_over(density)} did not reach a tolerance of {tolerance:g}: {ending}. "
-        f"{cause}; {looser}tighter priors or a non-centred form might help"
+        f"{cause}; {looser}{remedy} might help"
     )
 
 

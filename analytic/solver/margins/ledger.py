@@ -13,6 +13,7 @@ from conjcheck.analytic.solver.margins.entries import Core, Group
 from conjcheck.analytic.solver.margins.marginals import Continuous, Discrete, Marginal
 from conjcheck.analytic.solver.margins.mixer import Mixer
 from conjcheck.analytic.solver.margins.mixtures import Atoms, Mixture
+from conjcheck.analytic.solver.margins.poles import entries_with_poles
 from conjcheck.analytic.solver.margins.survey import Survey, moments
 from conjcheck.analytic.solver.margins.tables import tabulate
 
@@ -80,6 +81,15 @@ class Ledger:
                     10 * self._tolerance,
                     set(),
                 )
+
+    def void_moments_at_poles(self) -> None:
+        for group in self.groups:
+            unbounded = (core for core in group.cores if not core.discrete and not core.link)
+            cores = [core for core in unbounded if next(iter(core.entries)) in self.marginals]
+            if group.kind == "points" and not group.required and cores and self._survey.count:
+                for name in entries_with_poles(group, cores, self._survey):
+                    if isinstance(marginal := self.marginals.get(name), Continuous):
+                        self.marginals[name] = marginal.without_moments()
 
     def _attempts(
         self, group: Group, current: Nodes, previous: Nodes, margin: float, safety: float

@@ -22,6 +22,9 @@ class Continuous(Univariate):
         self._table, self._steps, self._mean, self._variance = table, steps, mean, variance
         self._sign = 1 if links.rises(steps) else -1
 
+    def without_moments(self) -> "Continuous":
+        return Continuous(self._table, self._steps, np.inf, np.inf)
+
     def support(self) -> tuple[float, float]:
         with np.errstate(all="ignore"):
             low, high = np.sort(links.forward(self._steps, np.array([-np.inf, np.inf])))

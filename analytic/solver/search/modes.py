@@ -145,7 +145,7 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> M
     if counts.max(initial=0) > _MOST_MODES:
         raise Unsolvable(
             f"the posterior of {named(density.structure.lattice)} has more than {_MOST_MODES} modes, or a long curved "
-            "ridge or edge. Priors or an ordering that tell the modes apart, or explicit bounds, might help"
+            "ridge or edge. Priors or an ordering that tell the modes apart, or narrower bounds, might help"
         )
     return found
 

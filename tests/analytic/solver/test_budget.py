@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.analytic.solver import budget, clock, solve
+from conjcheck.analytic.solver import budget, clock, refinement, solve
 
 
 @pytest.fixture
@@ -62,3 +62,19 @@ def test_cpu_time_stops_work_that_the_count_cannot_see(monkeypatch):
     monkeypatch.setattr(time, "thread_time", lambda: true_time() + 59)
     with pytest.raises(clock.OutOfTime):
         running.tick(1)
+
+
+def test_a_continuous_change_point_is_refused_before_its_many_modes_grow_costly(monkeypatch):
+    monkeypatch.setattr(budget, "_FOR_EACH_MODE", 1e-3)
+    sizes, lattice = [], refinement.Lattice.__init__
+    monkeypatch.setattr(
+        refinement.Lattice, "__init__", lambda self, *given: lattice(self, *given) or sizes.append(self.size)
+    )
+    years = np.arange(35)
+    counts = np.random.default_rng(0).poisson(np.where(years < 18, 5, 2.5))
+    with pm.Model() as model:
+        rates = pm.Exponential("rates", 0.3, shape=2)
+        pm.Poisson("counts", pm.math.switch(years < pm.Uniform("year", 0, 34), rates[0], rates[1]), observed=counts)
+    with pytest.raises(cc.Unsolvable, match="a discrete variable for a change point"):
+        cc.solve(model)
+    assert max(sizes) < 100_000

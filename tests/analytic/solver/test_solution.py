@@ -196,3 +196,25 @@ def test_long_work_shows_progress(monkeypatch):
         pm.Gamma("x", 2, 1)
     solve_model(model, progress=(lines := []).append)
     assert lines[0].startswith("searching for modes")
+
+
+def test_a_ratio_has_no_mean_if_its_denominator_can_be_zero():
+    """Eleven sds from zero, where no node comes near the pole."""
+    with pm.Model() as model:
+        b = pm.Logistic("b", 20, 1.0)
+        a = pm.Logistic("a", 4, 0.3)
+        pm.Potential("tie", -1e-3 * pt.cos(a * b))
+        pm.Deterministic("ratio", a / b)
+        pm.Deterministic("bounded", pt.sigmoid(a / b))
+        pm.Deterministic("crossing", b - 20 + a)
+    summary = cc.solve(model).summary()
+    assert summary.loc["ratio", ["mean", "sd"]].isna().all()
+    assert summary["mean"]["bounded"] == pytest.approx(special.expit(0.2), abs=0.002)
+    assert summary["mean"]["crossing"] == pytest.approx(4, abs=0.01)
+
+
+def test_data_with_no_spread_are_called_improper():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 5), pm.HalfNormal("sd", 2), observed=[3.0, 3, 3])
+    with pytest.raises(cc.Unsolvable, match="improper"):
+        cc.solve(model)
