@@ -107,14 +107,32 @@ class Target:
         return self._inner.constrain(self._points(x), list(dict.fromkeys([*names, *self._inner.free_names])))
 
     def unconstrain(self, values: Mapping[str, Any]) -> Array:
-        """The position of one value of each free variable."""
-        for name in set(self._inner.free_names) - set(values):
-            raise InputError(f"a position of {self} needs a value of {name}")
-        position = self._inner.unconstrain(values)
+        """The positions, shaped (..., dim), of one or many values of each free variable."""
+        found, leading = {}, set[tuple[int, ...]]()
+        for name, shape in self._shapes.items():
+            if name not in values:
+                raise InputError(f"a position of {self} needs a value of {name}")
+            value = np.asarray(values[name])
+            value = value.reshape(shape) if value.ndim == 0 and np.prod(shape) == 1 else value
+            outer = value.shape[: max(value.ndim - len(shape), 0)]
+            if value.shape != outer + shape:
+                raise InputError(f"each value of {name} must be shaped {shape}, so they cannot be {value.shape}")
+            found[name] = value
+            leading.add(outer)
+        if len(leading) > 1:
+            raise InputError(f"the variables of {self} need as many values each, not {sorted(leading)}")
+        positions = np.empty((*leading.pop(), self.dim))
+        for at in np.ndindex(positions.shape[:-1]):
+            positions[at] = self._inner.unconstrain({name: value[at] for name, value in found.items()})
         if self._bounds:
             angles, lower = self._inner.circular, self._bounds[0][self._inner.circular]
-            position[angles] = lower + (position[angles] - lower) % (2 * np.pi)
-        return position
+            positions[..., angles] = lower + (positions[..., angles] - lower) % (2 * np.pi)
+        return positions
+
+    @cached_property
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        inner = self._inner
+        return {name: value.shape for name, value in inner.constrain(inner.origin, inner.free_names).items()}
 
     @cached_property
     def _nested(self) -> "_Nested":

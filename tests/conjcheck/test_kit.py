@@ -135,3 +135,25 @@ def test_weights_and_evidence_are_judged(normal):
     exact = stats.norm(0, 2).logpdf(0)
     assert_samples(normal, importance(exact), kind="independent")
     assert "evidence" in failures(normal, importance(exact + 0.3), 1, kind="independent")[0]
+
+
+@pytest.mark.parametrize("name", ["banana", "eight-schools", "dirichlet-categorical", "von-mises-von-mises"])
+def test_many_positions_there_and_back(name):
+    target = cc.target(name)
+    x = target.initial(6, 0).reshape(2, 3, -1)
+    assert target.unconstrain(target.constrain(x)) == approx(x)
+
+
+def test_values_of_the_wrong_shape_have_no_position():
+    target = cc.target("eight-schools")
+    values = target.constrain(target.initial(3, 0))
+    with pytest.raises(cc.InputError, match="as many values each"):
+        target.unconstrain(values | {"mu": 0.0})
+    with pytest.raises(cc.InputError, match=r"must be shaped \(8,\)"):
+        target.unconstrain({name: value.T for name, value in values.items()})
+
+
+def test_chains_that_never_leave_distant_starts_are_called_stuck(gamma):
+    starts = np.array([4.0, 5, 6, 7])[:, None, None]
+    with pytest.raises(AssertionError, match=r"disagree.*chain 1 is stuck"):
+        cc.testing.assert_samples(gamma, lambda draws, seed: starts.repeat(draws, axis=1))

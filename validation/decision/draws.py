@@ -75,7 +75,8 @@ def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None
 
 def _wrong(evidence: Evidence, policy: Policy, finding: str) -> Decision:
     blame, why = _blame(evidence, policy)
-    return Decision(Verdict.DISAGREE, sentence(finding, _divergences(evidence), why), blame, finding=finding)
+    stuck = check.detail if (check := evidence.failed("independence")) else None
+    return Decision(Verdict.DISAGREE, sentence(finding, stuck, _divergences(evidence), why), blame, finding=finding)
 
 
 def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
@@ -143,5 +144,6 @@ def of_draws(evidence: Evidence, policy: Policy) -> Decision:
     reason = sentence(
         f"{matched}, and {_errors(reached)} would have been caught",
         "the log evidence matches within its stated error" if estimated else None,
+        _divergences(evidence),
     )
     return Decision(Verdict.AGREE, reason, None, True)
