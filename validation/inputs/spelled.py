@@ -70,6 +70,21 @@ def _literals(brackets: str) -> tuple[list[Any], dict[str, Any]]:
     return [ast.literal_eval(argument) for argument in call.args], named
 
 
+def _from_moments(family: str, mu: Any, sigma: Any) -> dict[str, Any]:
+    """PyMC's other way to state a distribution with two shapes."""
+    mu, sigma = checked(f"{family}'s mu", mu, POSITIVE, 0), checked(f"{family}'s sigma", sigma, POSITIVE, 0)
+    with np.errstate(all="ignore"):
+        sharpness = np.square(np.divide(mu, sigma))
+        if family == "Gamma":
+            return {"alpha": sharpness, "beta": sharpness / mu}
+        if family == "InverseGamma":
+            return {"alpha": sharpness + 2, "beta": mu * (sharpness + 1)}
+        weight = sharpness * (1 - mu) / mu - 1
+    if weight <= 0:
+        raise InputError(f"no Beta has a mean of {mu:g} and an sd of {sigma:g}: the sd must be below √(mu (1 − mu))")
+    return {"alpha": mu * weight, "beta": (1 - mu) * weight}
+
+
 def spelled(text: object) -> Spelled:
     match = _CALL.fullmatch(text) if isinstance(text, str) else None
     try:
@@ -85,6 +100,8 @@ def spelled(text: object) -> Spelled:
     values = [values] if family == "Dirichlet" and len(values) > 1 else values
     spellings = _ALSO | {name: key for key, name in plain.items()}
     given = dict(zip(domains, values, strict=False)) | {spellings.get(key, key): v for key, v in named.items()}
+    if domains is _TWO_SHAPES and given.keys() == {"mu", "sigma"}:
+        given = _from_moments(family, **given)
     if given.keys() != domains.keys() or len(given) != len(values) + len(named):
         raise InputError(f"{text!r} must be {family}({', '.join(plain.get(key, key) for key in domains)})")
     rank = int(family == "Dirichlet")

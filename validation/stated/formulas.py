@@ -87,12 +87,32 @@ def bambi_draft(spec: Any) -> Draft:
     )
 
 
+def _far_intercept(spec: Any) -> list[str]:
+    """Under the log link, Bambi's prior for the intercept ignores the response's unit."""
+    parent = spec.family.likelihood.parent
+    component = spec.parameters[parent]
+    if spec.family.link[parent].name != "log" or not component.intercept_term:
+        return []
+    response = np.reshape(spec.response_term.data, (len(spec.response_term.data), -1))[:, 0]
+    offsets = sum(np.mean(term.data) for term in component.offset_terms.values())
+    if (mean := np.mean(response.astype(float))) <= 0:
+        return []
+    level, prior = np.log(mean) - offsets, component.intercept_term.prior.args
+    distance = abs(level - float(prior["mu"])) / float(prior["sigma"])
+    return [
+        f"The data put the intercept near {level:.1f}, which is {distance:.1f} sds out in its default prior. Change "
+        f"""the unit, or give a prior that suits it, such as Intercept="Normal({level:.0f}, 2.5)"."""
+    ] * bool(distance > 2)
+
+
 def formula_draft(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> Draft:
     for key in options.keys() - set(_OPTIONS):
         raise InputError(f"{key} does not go with a formula, which names its own columns")
     stated = stated_formula(formula, data, options, reading)
     draft = bambi_draft(stated.spec)
     assumed = ", ".join(name for name in draft.about["prior"] if name.removesuffix(CENTRED) not in stated.chosen)
-    notes = [f"No prior was given for {assumed}: Bambi's default is used, scaled by the data."] * bool(assumed)
+    notes = [f"No prior was given for {assumed}: Bambi's default is used."] * bool(assumed)
+    if "Intercept" not in stated.chosen:
+        notes += _far_intercept(stated.spec)
     about = {**draft.about, "left_out": stated.left_out}
     return draft._replace(about=about, notes=[*notes, *draft.notes], table_notes=stated.table_notes)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 
 import conjcheck as cc
 from conjcheck.validation.inputs.priors import build_prior
@@ -55,6 +56,7 @@ def test_a_mean_with_a_weight_or_an_sd(case):
         ("beta-binomial", "Beta(1)", r"must be Beta\(alpha, beta\)"),
         ("beta-binomial", "Beta(1, 2, alpha=3)", r"must be Beta\(alpha, beta\)"),
         ("beta-binomial", "Bta(1, 1)", "Did you mean 'Beta'"),
+        ("beta-binomial", "Beta(mu=0.5, sigma=0.6)", "no Beta has"),
         ("beta-binomial", "Beta(-1, 1)", "Beta's alpha"),
         ("beta-binomial", "Beta(len('a'), 1)", "plain numbers"),
         ("beta-binomial", "Beta(1, 1)(2)", "plain numbers"),
@@ -119,3 +121,16 @@ def test_summaries_by_group(cli, cases_from, doses):
     assert (
         "needs count" in cli("exact", "-", *model, "--y", "mean", "--sd", "std", stdin=table.to_csv(), status=2).output
     )
+
+
+@pytest.mark.parametrize(
+    ("family", "law"),
+    [
+        ("Beta", stats.beta),
+        ("Gamma", lambda shape, rate: stats.gamma(shape, scale=1 / rate)),
+        ("InverseGamma", lambda shape, scale: stats.invgamma(shape, scale=scale)),
+    ],
+)
+def test_two_shapes_from_a_mean_and_an_sd(family, law):
+    found = law(*spelled(f"{family}(mu=0.3, sigma=0.1)").arguments.values())
+    assert (found.mean(), found.std()) == approx((0.3, 0.1))
