@@ -1,7 +1,8 @@
 """Samplers side by side: targets by samplers, once at their defaults and once for the careful second runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from conjcheck.reports.ranking import URGENCY
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Run
 from conjcheck.validation.results.verdicts import Verdict
@@ -20,8 +21,8 @@ def _rate(ess: float | None, cost: float | None) -> str:
 
 
 _MEASURES: dict[str, Callable[[Run], str]] = {
-    "error in a mean": lambda run: "–" if run.mean_error is None else f"{run.mean_error:+.2f} sd",
-    "error in an sd": lambda run: "–" if run.sd_error is None else f"{run.sd_error:+.0%}",
+    "error in a mean": lambda run: "–" if run.mean_error is None else f"{run.mean_error:+z.2f} sd",
+    "error in an sd": lambda run: "–" if run.sd_error is None else f"{run.sd_error:+z.0%}",
     "ESS a second": lambda run: _rate(run.ess, run.seconds),
     "ESS a gradient": lambda run: _rate(run.ess, run.gradients),
 }
@@ -67,6 +68,22 @@ def matrices(cases: Sequence[CaseRecord]) -> list[Table]:
     return tables
 
 
+def once_each(cases: Iterable[CaseRecord]) -> list[CaseRecord]:
+    """For all that no sampler changes: one case for each target, under its name, and the worst sampler's verdict."""
+    alike: dict[str | int, list[CaseRecord]] = {}
+    for position, case in enumerate(cases):
+        alike.setdefault(case.contest.target if case.contest else position, []).append(case)
+    kept = []
+    for own in alike.values():
+        # Only one of them holds the advice.
+        case = max(own, key=lambda case: (case.exact is not None, case.prior_check is not None))
+        if case.contest and own[1:]:
+            verdict = min((each.verdict for each in own), key=URGENCY.__getitem__)
+            case = case.model_copy(update={"name": case.contest.target, "verdict": verdict})
+        kept.append(case)
+    return kept
+
+
 def tally(cases: Sequence[CaseRecord]) -> list[str]:
     """A sentence on how often each sampler agreed, if they were set side by side."""
     by_sampler: dict[str, list[CaseRecord]] = {}
@@ -77,6 +94,6 @@ def tally(cases: Sequence[CaseRecord]) -> list[str]:
     for sampler, own in by_sampler.items():
         agreed = [case for case in own if case.verdict == Verdict.AGREE]
         at_once = sum(not _careful(case) for case in agreed)
-        later = f", and on {len(agreed) - at_once:,} more with care" * (at_once < len(agreed))
+        later = f"; after a careful second run, on {len(agreed):,}" * (at_once < len(agreed))
         sentences.append(f"At its defaults {sampler} agrees on {at_once:,} of {plural(len(own), 'target')}{later}.")
     return sentences

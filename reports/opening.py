@@ -141,13 +141,14 @@ def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
 def finding(results: Results) -> list[str]:
     """In plain words, a paragraph each: how MCMC did, what the answer is, and what needs a look."""
     ranked = [results.cases[i] for i in ranking.worst_first(results)]
-    on_mcmc, tally, on_advice = map(" ".join, (_on_mcmc(ranked), matrix.tally(results.cases), _on_advice(ranked)))
-    return list(filter(None, (on_mcmc, tally, *_on_answers(results.cases), on_advice))) or [headline(results)]
+    on_mcmc, tally = map(" ".join, (_on_mcmc(ranked), matrix.tally(results.cases)))
+    on_answers, on_advice = _on_answers(matrix.once_each(results.cases)), " ".join(_on_advice(matrix.once_each(ranked)))
+    return list(filter(None, (on_mcmc, tally, *on_answers, on_advice))) or [headline(results)]
 
 
 def table_notes(results: Results) -> list[str]:
     """What was noted of each table as a whole. Where there are several tables, a case's name tells them apart."""
-    cases = [case for case in results.cases if case.stage_of is None]
+    cases = [case for case in matrix.once_each(results.cases) if case.stage_of is None]
     one_table = len(cases) == 1 or (
         all(case.group is not None for case in cases) and not any(case.table_notes for case in cases[1:])
     )
@@ -163,7 +164,8 @@ def shared_facts(results: Results) -> list[tuple[str, str]]:
 
 def comparisons(results: Results) -> list[Table]:
     """The tables that every format shows above the list of cases."""
-    return [table for table in (*matrix.matrices(results.cases), question_tables.contrasts(results.cases)) if table]
+    contrasts = question_tables.contrasts(matrix.once_each(results.cases))
+    return [table for table in (*matrix.matrices(results.cases), contrasts) if table]
 
 
 def _verdict(case: CaseRecord) -> str:
@@ -200,6 +202,7 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table | None:
             return "–"
         return Cell(f"P({found.question}): " * (len(asked) > 1) + chance(found.probability), order=found.probability)
 
+    advised = {case.contest.target: case for case in matrix.once_each(results.cases) if case.contest}
     samplers = {case.sampler for case in cases} - {None}
     columns: dict[str, Callable[[CaseRecord], str]] = {
         "Verdict": _verdict,
@@ -208,7 +211,7 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table | None:
         "n": _amount,
         "Exact mean (95% interval)": _estimate,
         f"P({asked[0]})" if len(asked) == 1 else "Question": answer,
-        "Advice": _advice,
+        "Advice": lambda case: _advice(advised[case.contest.target] if case.contest else case),
     }
     cells: dict[str, list[str]] = {"Case": [Cell(results.cases[i].name, case=i) for i in positions]}
     for name, cell_of in columns.items():

@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from conjcheck.reports import opening, question_tables, ranking, tables
+from conjcheck.reports.matrix import once_each
 from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
@@ -83,13 +84,14 @@ def print_results(console: Console, results: Results) -> None:
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
             _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
-    for case in (cases[i] for i in shown):
+    targets = once_each(cases[i] for i in shown)
+    for case in targets:
         if case.answer and (case.contrast or console.width <= 110):
             _say(console, f"{case.name}: {tables.answer_text(case.answer)}")
-    for case in [cases[i] for i in shown if cases[i].flagged][:_MOST_ADVISED]:
+    for case in [case for case in targets if case.flagged][:_MOST_ADVISED]:
         _say(console, f"! {case.name}: {case.flagged[0].sentence}", "yellow")
     for note in opening.table_notes(results):
         _say(console, note)
-    if left_out := sum(case.left_out for case in cases):
+    if left_out := sum(case.left_out for case in once_each(cases)):
         _say(console, f"Rows left out for a missing value: {left_out:,}.")
     _say(console, opening.headline(results), f"bold {_COLOURS[results.verdict]}")

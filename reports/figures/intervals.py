@@ -22,6 +22,7 @@ from conjcheck.reports.figures.chart import (
     covering,
     numbers,
 )
+from conjcheck.reports.matrix import once_each
 from conjcheck.reports.question_tables import pooled_groups
 from conjcheck.reports.tables import failed_quantities, long_vectors
 from conjcheck.validation.results.records import CaseRecord, Results, Summary
@@ -107,7 +108,7 @@ def groups(results: Results) -> list[Chart]:
 
 
 def contrasts(results: Results) -> list[Chart]:
-    shown = [(case, case.exact.parameters) for case in results.cases if case.contrast and case.exact]
+    shown = [(case, case.exact.parameters) for case in once_each(results.cases) if case.contrast and case.exact]
     charts = []
     for name in dict.fromkeys(name for _, summaries in shown for name in summaries):
         rows = [

@@ -38,7 +38,7 @@ def record_draws(
             (c for c in examined.checks if c.kind != "diagnostic" and c.detail), key=lambda c: -abs(c.z or 0)
         )
         even = {name: drawn.evenly(values) for name, values in drawn.values.items()}
-        record.plots = plots(reference, rng, even, predicted, [check.quantity for check in failed])
+        record.plots = plots(reference, rng, record.answer, even, predicted, [check.quantity for check in failed])
         sizes = {check.quantity: check.ess or 1 for check in examined.checks if check.statistic == "mean"}
         shown = [curve.title for curve in record.plots.densities]
         record.plots.ecdfs = [curves.ecdf(name, drawn.evenly(examined.scores[name]), sizes[name]) for name in shown]

@@ -99,6 +99,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
         if engine and not engine.is_mcmc:
             run = f"{sampler}, with {record.mcmc.chains * record.mcmc.draws:,} draws"
         run += " in whitened coordinates" * (record.mcmc.geometry == "whitened")
+        run += f" with {plural(record.mcmc.divergences, 'divergence')}" if record.mcmc.divergences else ""
         of_mean, of_sd = (rounded_up(value or 0) for value in (record.resolution, record.sd_resolution))
         outcome = {
             Verdict.AGREE: f"agreed with the exact posterior at a resolution of {of_mean:.2g} sd "

@@ -96,7 +96,7 @@ def run_case(case: Case, settings: Settings, pairing: "Pairing | None" = None) -
                 _judge(record, case, settings, pairing)
             else:
                 record.reason = "The exact posterior was computed; no MCMC was run."
-            record.plots = record.plots or plots(case.judged, case.generator(settings.seed, "plots"))
+            record.plots = record.plots or plots(case.judged, case.generator(settings.seed, "plots"), record.answer)
             if isinstance(case, TableCase) and case.sequential:
                 record.sequential = learning_path(case, case.generator(settings.seed, "sequential"))
         except Exception as error:

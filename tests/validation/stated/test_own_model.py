@@ -154,3 +154,8 @@ def test_a_case_file_never_runs_code(cli):
     Path("m.py").write_text("open('ran', 'w')")
     Path("cases.toml").write_text('[[case]]\nmodel = "m.py"\n')
     assert "never runs code" in cli("suite", "cases.toml", status=2).stderr and not Path("ran").exists()
+
+
+def test_the_quantity_in_the_question_has_a_figure():
+    (case,) = cc.check_prior(schools(centred=False), question="theta[7] > 0").cases
+    assert "theta[7]" in [curve["title"] for curve in case["plots"]["densities"]]

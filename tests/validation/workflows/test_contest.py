@@ -96,3 +96,24 @@ def test_samplers_side_by_side(cli, monkeypatch, tmp_path):
     assert narrow["runs"][0]["sd_error"] == approx(-0.3, abs=0.03)
     first, second = (tmp_path / "conjcheck-report/report.md").read_text().split("Careful second run", 1)
     assert "| gamma-poisson | verdict | agree | **disagree** |" in first and "| verdict |  | **disagree** |" in second
+
+
+def test_what_no_sampler_changes_is_said_once(cli, monkeypatch, tmp_path):
+    for name in ("slice", "metropolis"):
+        monkeypatch.setitem(ENGINES, name, ENGINES[name]._replace(run=exact_draws()))
+    (tmp_path / "y.csv").write_text("arm,y\nold,1\nold,0\nold,3\nold,2\nnew,2\nnew,2\nnew,1\nnew,1\nnew,\n")
+    stated = "check", "y.csv", "--y", "y", "--model", "gamma-poisson", "--prior", "Gamma(2, 1)", "--geometry", "natural"
+    flags = "--by", "arm", "--versus", "old", "--sampler", "slice", "--sampler", "metropolis", "--jobs", 1
+    assert "Rows left out for a missing value: 1." in cli(*stated, *flags).stdout
+    report = (tmp_path / "conjcheck-report/report.md").read_text()
+    assert report.count("The probability that rate is greater in new than in old is 0.5") == 1
+    assert report.count("| new vs old | 0.5") == 1
+
+
+def test_divergences_are_told_even_if_the_draws_agree(monkeypatch):
+    def run(target, plan):
+        return exact_draws()(target, plan)._replace(divergences=7)
+
+    monkeypatch.setitem(ENGINES, "slice", ENGINES["slice"]._replace(run=run))
+    (case,) = cc.check(PRIOR, y=COUNTS, sampler="slice", geometry="natural").cases
+    assert case["verdict"] == "agree" and "7 divergences" in case["reason"] and "7 divergences" in case["methods"]
