@@ -124,6 +124,9 @@ class Target:
         positions = np.empty((*leading.pop(), self.dim))
         for at in np.ndindex(positions.shape[:-1]):
             positions[at] = self._inner.unconstrain({name: value[at] for name, value in found.items()})
+        return self._within_one_turn(positions)
+
+    def _within_one_turn(self, positions: Array) -> Array:
         if self._bounds:
             angles, lower = self._inner.circular, self._bounds[0][self._inner.circular]
             positions[..., angles] = lower + (positions[..., angles] - lower) % (2 * np.pi)
@@ -154,9 +157,11 @@ class Target:
         def prior_transform(u: Any) -> Array:
             u = self._points(u)
             if is_scalar_twin:
-                return self.unconstrain({name: law.ppf(u[0]) for name, law in case.prior.marginals.items()})
-            assert from_graph
-            return self.unconstrain(from_graph(program.split(u, *inner.data), inner.data))
+                values = {name: law.ppf(u[0]) for name, law in case.prior.marginals.items()}
+            else:
+                assert from_graph
+                values = from_graph(program.split(u, *inner.data), inner.data)
+            return self._within_one_turn(inner.unconstrain(values))
 
         return _Nested(log_likelihood, prior_transform)
 

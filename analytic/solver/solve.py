@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver import wording
 from conjcheck.analytic.solver.arithmetic import arithmetic
@@ -65,9 +63,7 @@ class _Task:
         """A product or ratio of variables that were integrated out gets a second solution, with some on the lattice."""
         tangled = [group for group in ledger.groups if group.kind == "tangled"]
         smooth = [(group, [core for core in group.cores if not core.discrete]) for group in tangled]
-        functions = [
-            group.function.rows(np.array([core.element for core in cores])) for group, cores in smooth if cores
-        ]
+        functions = [group.function_of(cores) for group, cores in smooth if cores]
         if not functions:
             return
         with suppress(Unsolvable):

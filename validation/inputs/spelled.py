@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.conjugate.beta import BetaBinomial
+from conjcheck.analytic.conjugate.lifetimes import InverseGammaExponential
+from conjcheck.analytic.conjugate.poisson import GammaPoisson
+from conjcheck.analytic.conjugate.scalar import ScalarConjugate
 from conjcheck.analytic.core.domains import NONNEGATIVE, POSITIVE, REAL, Domain
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.fields import checked
@@ -14,6 +18,12 @@ from conjcheck.validation.wording import keys_text
 
 _LOCATED = {"mu": REAL, "sigma": POSITIVE}
 _TWO_SHAPES = {"alpha": NONNEGATIVE, "beta": NONNEGATIVE}
+# A model with each such prior, which can find the shapes from a mean and an sd.
+_WITH_TWO_SHAPES: dict[str, type[ScalarConjugate]] = {
+    "Beta": BetaBinomial,
+    "Gamma": GammaPoisson,
+    "InverseGamma": InverseGammaExponential,
+}
 _ARGUMENTS: dict[str, Mapping[str, Domain]] = {
     "Normal": _LOCATED,
     "StudentT": {"nu": POSITIVE, **_LOCATED},
@@ -73,16 +83,12 @@ def _literals(brackets: str) -> tuple[list[Any], dict[str, Any]]:
 def _from_moments(family: str, mu: Any, sigma: Any) -> dict[str, Any]:
     """PyMC's other way to state a distribution with two shapes."""
     mu, sigma = checked(f"{family}'s mu", mu, POSITIVE, 0), checked(f"{family}'s sigma", sigma, POSITIVE, 0)
-    with np.errstate(all="ignore"):
-        sharpness = np.square(np.divide(mu, sigma))
-        if family == "Gamma":
-            return {"alpha": sharpness, "beta": sharpness / mu}
-        if family == "InverseGamma":
-            return {"alpha": sharpness + 2, "beta": mu * (sharpness + 1)}
-        weight = sharpness * (1 - mu) / mu - 1
-    if weight <= 0:
-        raise InputError(f"no Beta has a mean of {mu:g} and an sd of {sigma:g}: the sd must be below √(mu (1 − mu))")
-    return {"alpha": mu * weight, "beta": (1 - mu) * weight}
+    try:
+        prior = _WITH_TWO_SHAPES[family].from_mean(mu, sd=sigma)
+    except (InputError, ArithmeticError):
+        rule = ": the sd must be below √(mu (1 − mu))" * (family == "Beta" and sigma * sigma >= mu * (1 - mu))
+        raise InputError(f"no {family} has a mean of {mu:g} and an sd of {sigma:g}{rule}") from None
+    return dict(zip(_TWO_SHAPES, prior.stated().values(), strict=True))
 
 
 def spelled(text: object) -> Spelled:
@@ -100,7 +106,7 @@ def spelled(text: object) -> Spelled:
     values = [values] if family == "Dirichlet" and len(values) > 1 else values
     spellings = _ALSO | {name: key for key, name in plain.items()}
     given = dict(zip(domains, values, strict=False)) | {spellings.get(key, key): v for key, v in named.items()}
-    if domains is _TWO_SHAPES and given.keys() == {"mu", "sigma"}:
+    if family in _WITH_TWO_SHAPES and given.keys() == {"mu", "sigma"}:
         given = _from_moments(family, **given)
     if given.keys() != domains.keys() or len(given) != len(values) + len(named):
         raise InputError(f"{text!r} must be {family}({', '.join(plain.get(key, key) for key in domains)})")

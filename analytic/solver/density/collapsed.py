@@ -7,7 +7,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.gaussian import GaussianBlock
-from conjcheck.analytic.solver.density.problem import Problem
+from conjcheck.analytic.solver.density.problem import Function, Problem
 from conjcheck.analytic.solver.density.scalars import Choices, Scalars
 from conjcheck.analytic.solver.density.structure import Structure, coordinates
 from conjcheck.analytic.solver.density.walls import Wall
@@ -51,6 +51,10 @@ class Collapsed:
         for low in range(0, points.shape[1], step):
             self.clock.tick(whole * (self._overhead + self.work * min(step, points.shape[1] - low)))
             yield slice(low, low + step), *self.placed(points[:, low : low + step])
+
+    def values(self, function: Function, points: Array) -> Array:
+        """For a function of the points' own coordinates: (element, point)."""
+        return np.hstack([function(positions) for _, positions, _ in self.batches(points, function.size, False)])
 
     def __call__(self, points: Array) -> Array:
         found = np.empty(points.shape[1])

@@ -1,7 +1,7 @@
 """Each scalar of each variable and Deterministic: its support, and how it depends on the parts of the solution."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -40,6 +40,9 @@ class Group:
     kind: Kind
     function: Function
     cores: list[Core]
+
+    def function_of(self, cores: Sequence[Core]) -> Function:
+        return self.function.rows(np.array([core.element for core in cores]))
 
 
 def variable(quantity: Quantity) -> Variable:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.analytic.solver.grids.lattice import Lattice
 from conjcheck.analytic.solver.grids.nodes import Nodes
 from conjcheck.analytic.solver.margins import links
@@ -14,10 +13,6 @@ from conjcheck.analytic.solver.margins.mixtures import Atoms, Folded, Gridded, M
 
 # Numbers that are held at once.
 _ROOM = 25_000_000
-
-
-def _function(group: Group, cores: Sequence[Core]) -> Function:
-    return group.function.rows(np.array([core.element for core in cores]))
 
 
 class Mixer:
@@ -34,10 +29,8 @@ class Mixer:
         return {"points": self._points, "normals": self._normals}.get(group.kind, self._on_grids)(group, cores)
 
     def _points(self, group: Group, cores: Sequence[Core]) -> Iterator[Mixture | Atoms]:
-        nodes, function = self._nodes, _function(group, cores)
-        values = np.hstack(
-            [function(positions) for _, positions, _ in self._density.batches(nodes.points, len(cores), False)]
-        )
+        nodes = self._nodes
+        values = self._density.values(group.function_of(cores), nodes.points)
         for core, row in zip(cores, values, strict=True):
             if core.discrete:
                 yield Atoms(nodes, row[:, None], np.zeros((1, 1)))
@@ -53,7 +46,7 @@ class Mixer:
         changes = np.diff(values[nodes.typical][np.argsort(argument[nodes.typical])])
         if (changes >= 0).all() or (changes <= 0).all():
             return None
-        function, start = _function(group, [core]), density.problem.start[:, None]
+        function, start = group.function_of([core]), density.problem.start[:, None]
 
         def outer(at: Array) -> Array:
             return links.inverse(core.link, function(start, np.array([core.scalar]), at[None, :, None]).ravel())
@@ -75,7 +68,7 @@ class Mixer:
     def _find_moments(self, wanted: Mapping[Group, Sequence[Core]]) -> None:
         block, self._moments = self._density.block, {}
         assert block
-        finders, widths = zip(*(block.moments(_function(*each)) for each in wanted.items()), strict=True)
+        finders, widths = zip(*(block.moments(group.function_of(some)) for group, some in wanted.items()), strict=True)
         cores = [core for each in wanted.values() for core in each]
         found = np.empty((2, len(cores), self._nodes.size))
         for some, positions, _ in self._density.batches(self._nodes.points, max(widths)):
@@ -84,7 +77,7 @@ class Mixer:
         self._moments = dict(zip(cores, found.transpose(1, 0, 2), strict=True))
 
     def _on_grids(self, group: Group, cores: Sequence[Core]) -> Iterator[Mixture | Atoms]:
-        nodes, density, function = self._nodes, self._density, _function(group, cores)
+        nodes, density, function = self._nodes, self._density, group.function_of(cores)
         every = density.choices if group.kind == "choices" else density.scalars
         assert every
         which, back = np.unique(np.searchsorted(every.at, [core.scalar for core in cores]), return_inverse=True)

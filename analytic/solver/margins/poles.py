@@ -8,11 +8,10 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.margins import links
 from conjcheck.analytic.solver.margins.entries import Core, Group
 from conjcheck.analytic.solver.margins.survey import Survey
+from conjcheck.analytic.solver.search.tails import GONE
 
 _MOST_LINES, _MOST_TRIED = 48, 4
 _ALONG = np.linspace(0, 1, 41)
-# A pole counts unless the log density there is this far below the mode's.
-_GONE = 700.0
 
 
 def _lines(survey: Survey) -> Array:
@@ -26,25 +25,24 @@ def _lines(survey: Survey) -> Array:
 
 def _closing_in(group: Group, core: Core, survey: Survey, ends: Array) -> Array:
     """Bisects changes of sign, (coordinate, pair, 2). Gives the values at the first and last step, (2, pair, 2)."""
-    density, function = survey.patches.density, group.function.rows(np.array([core.element]))
+    density, function = survey.patches.density, group.function_of([core])
 
     def values(points: Array) -> Array:
-        return function(density.placed(points.reshape(len(points), -1))[0]).reshape(points.shape[1:])
+        return density.values(function, points.reshape(len(points), -1)).reshape(points.shape[1:])
 
     first, pairs = values(ends), np.arange(ends.shape[1])
     for _ in range(30):
         middle = ends.mean(axis=2)
         ends[:, pairs, (values(middle) * first[:, 0] <= 0).astype(int)] = middle
-    is_felt = density(ends[..., 0]) > survey.patches.modes.heights[0] - _GONE
+    is_felt = density(ends[..., 0]) > survey.patches.modes.heights[0] - GONE
     return np.array([first, values(ends)])[:, is_felt]
 
 
 def entries_with_poles(group: Group, cores: Sequence[Core], survey: Survey) -> Iterator[str]:
     """Among functions of the lattice's variables: those that pass through infinity as they change sign."""
-    lines, function = _lines(survey), group.function.rows(np.array([core.element for core in cores]))
-    batches = survey.patches.density.batches(lines.reshape(len(lines), -1), len(cores), False)
-    along = np.hstack([function(positions) for _, positions, _ in batches]).reshape(len(cores), *lines.shape[1:])
-    for core, values in zip(cores, along, strict=True):
+    lines = _lines(survey)
+    along = survey.patches.density.values(group.function_of(cores), lines.reshape(len(lines), -1))
+    for core, values in zip(cores, along.reshape(len(cores), *lines.shape[1:]), strict=True):
         # Near a zero the values shrink, and near a pole they grow.
         grows = np.diff(np.abs(values), axis=1) > 0
         line, step = np.nonzero((values[:, 1:-2] * values[:, 2:-1] < 0) & grows[:, :-2] & ~grows[:, 2:])

@@ -10,7 +10,8 @@ from conjcheck.analytic.solver.density.structure import named
 from conjcheck.analytic.solver.grids.peaks import Modes
 from conjcheck.analytic.solver.wording import improper
 
-_GONE = 700.0
+# A log density this far below the mode's counts as none.
+GONE = 700.0
 # A log-scale coordinate overflows past this, and then a density of zero says nothing.
 _OVERFLOW = 300.0
 
@@ -40,13 +41,13 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
     for low in range(0, distances.size if d else 0, 6):
         found = density(points[open_, low : low + 6].reshape(-1, point.size).T).reshape(-1, 6)
         heights[open_, low : low + 6] = found
-        open_ = open_[(found > top - _GONE).all(axis=1)]
+        open_ = open_[(found > top - GONE).all(axis=1)]
         if not open_.size:
             break
     owners = [unknown for unknown in density.structure.lattice for _ in unknown.coordinates]
     ends = []
     for line, direction in zip(heights, directions, strict=True):
-        stop = int(np.argmin(np.append(line > top - _GONE, False)))
+        stop = int(np.argmin(np.append(line > top - GONE, False)))
         ending = line[stop] if stop < line.size else np.inf
         walled = ending == -np.inf and np.abs(direction * distances[stop]).max() < _OVERFLOW
         last = stop + 1 if np.isfinite(ending) else stop
