@@ -44,7 +44,10 @@ class ScalarConjugate(OneParameter):
             raise InputError(f"mean must be a value of {cls.parameter.name} in ({lower:g}, {upper:g}), not {mean:g}")
         key, size = ("n", n) if sd is None else ("sd", sd)
         size = checked(key, size, POSITIVE)
-        solved: dict[str, Any] = flat._solve_weight(mean, size) if sd is None else flat._solve_sd(mean, size)
+        try:
+            solved: dict[str, Any] = flat._solve_weight(mean, size) if sd is None else flat._solve_sd(mean, size)
+        except ArithmeticError:
+            raise InputError(f"{key}: {size:g} is too small beside a mean of {mean:g}") from None
         if min(value for name, value in solved.items() if name != "mean") <= 0:
             raise InputError(f"no {cls.name} prior has mean {mean:g} and {key} {size:g}")
         return cls(**solved, **known)

@@ -85,7 +85,7 @@ def _from_moments(family: str, mu: Any, sigma: Any) -> dict[str, Any]:
     mu, sigma = checked(f"{family}'s mu", mu, POSITIVE, 0), checked(f"{family}'s sigma", sigma, POSITIVE, 0)
     try:
         prior = _WITH_TWO_SHAPES[family].from_mean(mu, sd=sigma)
-    except (InputError, ArithmeticError):
+    except InputError:
         rule = ": the sd must be below √(mu (1 − mu))" * (family == "Beta" and sigma * sigma >= mu * (1 - mu))
         raise InputError(f"no {family} has a mean of {mu:g} and an sd of {sigma:g}{rule}") from None
     return dict(zip(_TWO_SHAPES, prior.stated().values(), strict=True))
