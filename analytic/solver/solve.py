@@ -20,9 +20,15 @@ from conjcheck.analytic.solver.refinement import Refinement
 from conjcheck.analytic.solver.solution import Solution
 
 
-def solve(problem: Problem, tolerance: float, progress: Progress | None = None, name: str = "model") -> Solution:
+def solve(
+    problem: Problem,
+    tolerance: float | None,
+    progress: Progress | None = None,
+    name: str = "model",
+    budget: float | None = None,
+) -> Solution:
     with arithmetic():
-        return _Task(split(problem), tolerance, progress, name).solution(problem)
+        return _Task(split(problem), tolerance or 1e-4, progress, name).solution(problem)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class _Task:
             name=self.name,
             variables=[variable(quantity) for quantity in problem.quantities],
             free_names=[unknown.name for unknown in problem.unknowns],
-            hyperpriors=[unknown.name for unknown in problem.unknowns if not unknown.parents],
+            hyperpriors=[unknown.name for unknown in problem.unknowns if unknown.parents == ()],
             marginals=ledger.marginals,
             errors=ledger.errors,
             log_evidence=nodes.log_total if normalised and not problem.improper else None,

@@ -53,8 +53,8 @@ class Unknown(Protocol):
     def discrete(self) -> bool: ...
 
     @property
-    def parents(self) -> tuple[str, ...]:
-        """The free variables on which its prior depends."""
+    def parents(self) -> tuple[str, ...] | None:
+        """The free variables on which its prior depends; None if it has no prior of its own."""
 
 
 class Quantity(Protocol):

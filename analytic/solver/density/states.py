@@ -57,7 +57,7 @@ def ranges(problem: Problem, unknowns: Sequence[Unknown], most: int | None = Non
     Only the first `most` entries of each variable are looked at.
     """
     positions, found = _positions(problem), []
-    parents = {name for unknown in unknowns for name in unknown.parents}
+    parents = {name for unknown in unknowns for name in unknown.parents or ()}
     for unknown in problem.unknowns:
         is_wanted = any(unknown is each for each in unknowns)
         if not is_wanted and not (unknown.discrete and unknown.name in parents):
