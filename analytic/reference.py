@@ -38,6 +38,9 @@ class Reference(ABC):
     error: float = 0.0
     # False where only the marginals are known, and `sample` draws each by itself.
     is_joint: bool = True
+    # Variables that only serve a sampler; and free ones, such as predictions, that others' draws may lack.
+    hidden: frozenset[str] = frozenset()
+    optional: frozenset[str] = frozenset()
 
     @abstractmethod
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:

@@ -16,11 +16,11 @@ from benchmarks.scenarios import MEAN, SCENARIOS, normal
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.checks.draws import Examined, control, examine
+from conjcheck.validation.checks.draws.examine import Examined, control, examine
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
-from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.inputs.examples import example_case
 from conjcheck.validation.options import Settings
 from conjcheck.validation.workflows.pairings import our_pairing

@@ -14,17 +14,17 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.result import Result
 from conjcheck.validation.cases.case import AnswerCase, Case
+from conjcheck.validation.cases.draws.gathering import Names
+from conjcheck.validation.cases.draws.outside import collect
 from conjcheck.validation.cases.solved import ModelCase
 from conjcheck.validation.catalogue.ready import READY
-from conjcheck.validation.draws.gathering import Names
-from conjcheck.validation.draws.outside import collect
-from conjcheck.validation.execution.workers import Workers
-from conjcheck.validation.inputs.assembly import build_cases
+from conjcheck.validation.inputs.closed_form.updates import build_cases
+from conjcheck.validation.inputs.closed_form.versus import contrasts
 from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.inputs.versus import contrasts
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Drawing, Settings, Simulating, Solving, declared, take
 from conjcheck.validation.workflows.contest import side_by_side
+from conjcheck.validation.workflows.execution.workers import Workers
 from conjcheck.validation.workflows.run_case import run_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
@@ -42,8 +42,8 @@ def _workers(options: dict[str, Any]) -> Workers:
 
 
 def _on_model(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
-    from conjcheck.validation.stated.ready_models import prior_draft
-    from conjcheck.validation.stated.stated_models import drafts_of, solved_case, take_asking
+    from conjcheck.validation.inputs.solved.drafts import drafts_of, solved_case, take_asking
+    from conjcheck.validation.inputs.solved.ready_models import prior_draft
 
     settings, solving = Settings(task, **take(options, Settings)), Solving(**take(options, Solving))
     drawing, asking = Drawing(**take(options, Drawing)), take_asking(options)

@@ -12,7 +12,6 @@ import click
 
 from conjcheck import flags
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.execution.workers import Workers
 from conjcheck.validation.options import (
     Asking,
     DrawFiles,
@@ -27,6 +26,7 @@ from conjcheck.validation.options import (
     Simulating,
     Solving,
 )
+from conjcheck.validation.workflows.execution.workers import Workers
 
 BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 

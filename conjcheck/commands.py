@@ -12,12 +12,10 @@ from conjcheck.session import Flags, Session, console
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.execution.journal import Journal
-from conjcheck.validation.execution.workers import Progress
 from conjcheck.validation.inputs.case_files import matching, read_case_file
+from conjcheck.validation.inputs.closed_form.from_flags import is_solved, priors_alone, stated_cases, take_priors
 from conjcheck.validation.inputs.examples import built_in_cases, example_case
-from conjcheck.validation.inputs.model_files import ModelFile
-from conjcheck.validation.inputs.stated import is_solved, priors_alone, stated_cases, take_priors
+from conjcheck.validation.inputs.solved.model_files import ModelFile
 from conjcheck.validation.options import (
     Asking,
     Planning,
@@ -28,6 +26,8 @@ from conjcheck.validation.options import (
 )
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
+from conjcheck.validation.workflows.execution.journal import Journal
+from conjcheck.validation.workflows.execution.workers import Progress
 from conjcheck.validation.workflows.planning import plan_record
 from conjcheck.validation.workflows.runner import results_of
 
@@ -35,7 +35,7 @@ from conjcheck.validation.workflows.runner import results_of
 def _cases_of(options: Flags, folder: Path) -> list[Case]:
     if not is_solved(options):
         return stated_cases(options, folder)
-    from conjcheck.validation.stated.stated_models import pending_cases  # loads PyMC
+    from conjcheck.validation.inputs.solved.drafts import pending_cases  # loads PyMC
 
     return pending_cases(options, folder, "check")
 
@@ -58,7 +58,7 @@ def suite(flags: Flags) -> int:
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
     if (file := ModelFile.named_by(flags.get("model"))) or is_solved(flags):
-        from conjcheck.validation.stated.stated_models import pending_cases
+        from conjcheck.validation.inputs.solved.drafts import pending_cases
 
         return session.run_cases(pending_cases(flags, Path(), task, file), settings)
     if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:

@@ -13,7 +13,7 @@ from conjcheck.validation.cases.hard import HardCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.catalogue.hard import HARD
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.inputs.assembly import build_cases
+from conjcheck.validation.inputs.closed_form.updates import build_cases
 from conjcheck.validation.inputs.examples import example_case
 from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.options import Settings, Solving, take, whole_number
@@ -206,7 +206,7 @@ def target(source: Any, data: Any = None, *, geometry: str = "natural", **option
     if is_pair:
         cases: list[Any] = build_cases(Request.of(source, data, options))
     else:
-        from conjcheck.validation.stated.stated_models import drafts_of, solved_case, take_asking
+        from conjcheck.validation.inputs.solved.drafts import drafts_of, solved_case, take_asking
 
         solving, asking = Solving(**take(options, Solving)), take_asking(options)
         cases = [solved_case(draft, Settings("exact"), solving, asking) for draft in drafts_of(source, data, options)]

@@ -10,7 +10,7 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.reports import files, html, opening
 from conjcheck.reports.figures import gallery
-from conjcheck.validation.inputs.priors import stored_posterior
+from conjcheck.validation.inputs.priors.closed_form import stored_posterior
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict

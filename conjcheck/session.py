@@ -13,13 +13,13 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import machine, terminal
 from conjcheck.reports.files import ReportFolder
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.execution.journal import Journal
-from conjcheck.validation.execution.outcomes import Stopped
-from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.options import Settings, take
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.contest import side_by_side
+from conjcheck.validation.workflows.execution.journal import Journal
+from conjcheck.validation.workflows.execution.outcomes import Stopped
+from conjcheck.validation.workflows.execution.workers import Progress, Workers
 from conjcheck.validation.workflows.runner import require_feasible, run_cases
 
 type Flags = dict[str, Any]

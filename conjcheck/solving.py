@@ -6,8 +6,8 @@ from typing import Any
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.solved import remember
-from conjcheck.validation.stated.solving import solve_model
-from conjcheck.validation.stated.stated_models import drafts_of
+from conjcheck.validation.inputs.solved.drafts import drafts_of
+from conjcheck.validation.inputs.solved.solving import solve_model
 
 
 def solve(model: Any, tolerance: float = 1e-4, *, data: Any = None, **options: Any) -> Solution:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.api import compare
 from conjcheck.result import Result
-from conjcheck.validation.draws.gathering import Names
-from conjcheck.validation.draws.returned import Returned
+from conjcheck.validation.cases.draws.gathering import Names
+from conjcheck.validation.cases.draws.returned import Returned
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Drawing, Settings, declared, take, whole_number
 from conjcheck.validation.results.verdicts import Verdict

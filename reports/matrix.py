@@ -6,7 +6,7 @@ from conjcheck.reports.ranking import URGENCY
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Run
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import number, plural
+from conjcheck.validation.results.wording import number, plural
 
 _TERMS = (
     "An error is the largest in any parameter, after mapping its exact posterior to a standard normal; it is positive "

@@ -6,7 +6,7 @@ from conjcheck.reports import matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Results, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance, interval, number, plural
+from conjcheck.validation.results.wording import chance, interval, number, plural
 
 _MOST_QUOTED = 3
 _OUTCOMES = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from conjcheck.reports.table import Table
 from conjcheck.reports.tables import MOST_PARAMETERS
 from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary
-from conjcheck.validation.wording import chance, interval, number
+from conjcheck.validation.results.wording import chance, interval, number
 
 
 def _median(summary: Summary | None) -> str:

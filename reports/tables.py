@@ -4,7 +4,7 @@ from conjcheck.reports import terms
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import Answer, CaseRecord, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance, interval, is_unbounded, keys_text, number, plural, rounded_up
+from conjcheck.validation.results.wording import chance, interval, is_unbounded, keys_text, number, plural, rounded_up
 
 MOST_PARAMETERS = 60
 _LONG_VECTOR = 10

@@ -13,9 +13,9 @@ from conjcheck.analytic.core.variables import Support, flatten
 from conjcheck.analytic.distributions.base import is_discrete, log_density
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.checks.scores import Precision, all_scores
+from conjcheck.validation.checks.draws.scores import Precision, all_scores
 from conjcheck.validation.inputs.examples import example_case
-from conjcheck.validation.inputs.priors import stored_posterior
+from conjcheck.validation.inputs.priors.closed_form import stored_posterior
 from conjcheck.validation.workflows.exact import exact_record
 from conjcheck.validation.workflows.pairings import our_twin
 

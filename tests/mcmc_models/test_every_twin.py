@@ -9,7 +9,7 @@ import conjcheck as cc
 from conjcheck.mcmc_models.twins.building import twin_target
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.checks.density import check_density
+from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.options import Settings
 from conjcheck.validation.workflows.pairings import our_pairing, our_twin
 from conjcheck.validation.workflows.run_case import run_case

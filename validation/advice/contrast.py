@@ -6,7 +6,7 @@ from conjcheck.validation.advice.sensitivity import STRENGTHS
 from conjcheck.validation.cases.contrast import ContrastCase
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.results.records import Finding, PriorCheck
-from conjcheck.validation.wording import chance
+from conjcheck.validation.results.wording import chance
 
 
 def check_contrast(case: ContrastCase) -> PriorCheck:

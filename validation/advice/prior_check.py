@@ -14,7 +14,7 @@ from conjcheck.validation.advice.sensitivity import check_sensitivity
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
-from conjcheck.validation.wording import interval, is_unbounded, number
+from conjcheck.validation.results.wording import interval, is_unbounded, number
 
 CONFLICT_BELOW = 0.01
 _CHEAP_SUM = 2000

@@ -12,7 +12,7 @@ from conjcheck.validation.cases.questions import WIDEST_STRENGTH
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.results.curves import MOST_PLOTTED
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
-from conjcheck.validation.wording import chance, number
+from conjcheck.validation.results.wording import chance, number
 
 STRENGTHS = {"weaker": 0.25, "stronger": 4.0}
 NOTABLE_SHIFT = 0.5  # posterior sds

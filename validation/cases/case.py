@@ -12,7 +12,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
 

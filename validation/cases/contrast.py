@@ -10,7 +10,7 @@ from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, Compared, ComparedArm
-from conjcheck.validation.wording import plural
+from conjcheck.validation.results.wording import plural
 
 
 def _arm(case: TableCase) -> ComparedArm:

@@ -13,8 +13,8 @@ from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.reference import Part, Reference
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.questions import Question
-from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
 

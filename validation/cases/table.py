@@ -13,7 +13,7 @@ from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import Absorbed, CaseRecord
 from conjcheck.validation.results.storage import versions
-from conjcheck.validation.wording import number, plural
+from conjcheck.validation.results.wording import number, plural
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.validation.checks.error_bars import Precise
-from conjcheck.validation.checks.resolution import of_mean
+from conjcheck.validation.checks.draws.error_bars import Precise
+from conjcheck.validation.checks.draws.resolution import of_mean
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Check, Ecdf

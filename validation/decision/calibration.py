@@ -2,7 +2,7 @@
 
 from conjcheck.validation.decision.terms import Decision, Evidence
 from conjcheck.validation.results.verdicts import Blame, Verdict
-from conjcheck.validation.wording import plural, sentence
+from conjcheck.validation.results.wording import plural, sentence
 
 
 def of_calibration(evidence: Evidence) -> Decision:

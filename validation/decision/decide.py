@@ -7,7 +7,7 @@ from conjcheck.validation.decision.draws import of_draws
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import sentence
+from conjcheck.validation.results.wording import sentence
 
 
 def decide(checks: Sequence[Check], policy: Policy) -> Decision:

@@ -6,7 +6,7 @@ from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
-from conjcheck.validation.wording import plural, rounded_up, sentence
+from conjcheck.validation.results.wording import plural, rounded_up, sentence
 
 _ENOUGH_ESS = 800
 # Chains with this R-hat after this many draws may be slow, or may never meet.

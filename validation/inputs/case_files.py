@@ -12,6 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.inputs.tables.delimited import decoded
+from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import (
     Asking,
     DrawFiles,
@@ -26,8 +28,6 @@ from conjcheck.validation.options import (
     declared,
 )
 from conjcheck.validation.results.storage import first_problem
-from conjcheck.validation.tables.delimited import decoded
-from conjcheck.validation.tables.files import read_bytes
 
 _GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings, Modelling, Solving)
 

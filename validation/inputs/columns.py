@@ -9,9 +9,9 @@ import pandas as pd
 from conjcheck.analytic.core import domains
 from conjcheck.analytic.core.errors import InputError, RowError
 from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.tables.cells import as_labels
-from conjcheck.validation.tables.files import read_table
-from conjcheck.validation.tables.table import Table
+from conjcheck.validation.inputs.tables.cells import as_labels
+from conjcheck.validation.inputs.tables.files import read_table
+from conjcheck.validation.inputs.tables.table import Table
 
 
 def _column_names(request: Request) -> dict[str, list[str]]:

@@ -10,8 +10,8 @@ import pandas as pd
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import label_text
-from conjcheck.validation.tables.cells import as_labels, bare_label
-from conjcheck.validation.tables.grid import quoted
+from conjcheck.validation.inputs.tables.cells import as_labels, bare_label
+from conjcheck.validation.inputs.tables.grid import quoted
 
 _IN_FULL = {"y": "yes", "n": "no", "t": "true", "f": "false"}
 _TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}

@@ -14,12 +14,12 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.checks.draws import Examined, control, examine, glance
-from conjcheck.validation.checks.pooling import pooled
-from conjcheck.validation.checks.statistics import ERROR_GAIN
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.checks.draws.examine import Examined, control, examine, glance
+from conjcheck.validation.checks.draws.pooling import pooled
+from conjcheck.validation.checks.draws.statistics import ERROR_GAIN
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
-from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.limits import COARSEST, LIMITS
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, Check, Run

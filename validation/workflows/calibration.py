@@ -18,25 +18,25 @@ from conjcheck.analytic.core.variables import Params, flatten
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.gathering import gather
+from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
-from conjcheck.validation.checks.draws import examine
-from conjcheck.validation.checks.error_bars import ErrorBars, effective_size
-from conjcheck.validation.checks.scores import Precision, all_scores, invalid_draws, normal_scores
-from conjcheck.validation.checks.statistics import Tester
+from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
+from conjcheck.validation.checks.draws.examine import examine
+from conjcheck.validation.checks.draws.scores import Precision, all_scores, invalid_draws, normal_scores
+from conjcheck.validation.checks.draws.statistics import Tester
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
-from conjcheck.validation.draws.drawn import Drawn
-from conjcheck.validation.draws.gathering import gather
-from conjcheck.validation.draws.outside import FEWEST_DRAWS
-from conjcheck.validation.execution.journal import Journal
-from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Settings, whole_number
 from conjcheck.validation.results.records import Calibration, CaseRecord, Check
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import plural
+from conjcheck.validation.results.wording import plural
 from conjcheck.validation.workflows.concluding import conclude, describe_error
+from conjcheck.validation.workflows.execution.journal import Journal
+from conjcheck.validation.workflows.execution.workers import Progress, Workers
 from conjcheck.validation.workflows.run_case import isolated
 
 # (the simulated data by role, a generator) -> draws
@@ -209,7 +209,7 @@ def _record(record: CaseRecord, study: Study, outcomes: list[dict[str, Any]]) ->
 
 
 def _twin_density(study: Study) -> list[Check]:
-    from conjcheck.validation.checks.density import check_density
+    from conjcheck.validation.checks.density.overall import check_density
     from conjcheck.validation.workflows.pairings import our_pairing
 
     prior, rng = study.case.prior, np.random.default_rng(study.settings.seed)

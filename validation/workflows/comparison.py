@@ -4,12 +4,12 @@ import numpy as np
 
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
-from conjcheck.validation.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.checks.draws.examine import Examined, Predicted, control, examine
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import CaseRecord, Mcmc
-from conjcheck.validation.wording import sentence
+from conjcheck.validation.results.wording import sentence
 from conjcheck.validation.workflows.concluding import conclude, policy_of
 from conjcheck.validation.workflows.exact import plots
 

@@ -2,11 +2,11 @@
 
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.validation.cases.contrast import ContrastCase
-from conjcheck.validation.checks.draws import control, examine
-from conjcheck.validation.checks.pairing import Pairing
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.pairing import Pairing
+from conjcheck.validation.checks.draws.examine import control, examine
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Policy
-from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.workflows.comparison import record_draws

@@ -6,7 +6,7 @@ from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, Summary
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.wording import chance, interval, keys_text, number, plural, rounded_up
+from conjcheck.validation.results.wording import chance, interval, keys_text, number, plural, rounded_up
 
 _MOST_QUOTED = 8
 

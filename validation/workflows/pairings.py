@@ -13,12 +13,12 @@ from conjcheck.mcmc_models.target import DISPERSED, Geometry, Target
 from conjcheck.mcmc_models.tensors import Unsupported
 from conjcheck.mcmc_models.twins.building import in_natural_geometry, twin_target
 from conjcheck.mcmc_models.user_model import model_target
+from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.hard import HardCase
+from conjcheck.validation.cases.pairing import Forecast, Pairing
 from conjcheck.validation.cases.solved import ModelCase
 from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.catalogue.registry import find_pair
-from conjcheck.validation.checks.pairing import Forecast, Pairing
-from conjcheck.validation.draws.gathering import Names
 from conjcheck.validation.options import Settings
 
 

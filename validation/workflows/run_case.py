@@ -28,7 +28,7 @@ from conjcheck.validation.workflows.methods import methods_sentence
 from conjcheck.validation.workflows.sequential import learning_path
 
 if TYPE_CHECKING:
-    from conjcheck.validation.checks.pairing import Pairing
+    from conjcheck.validation.cases.pairing import Pairing
 
 _lock = threading.RLock()
 _thread_pools = cache(ThreadpoolController)

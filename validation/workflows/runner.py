@@ -16,14 +16,14 @@ from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.hard import HardCase
 from conjcheck.validation.cases.solved import ModelCase, PendingCase
 from conjcheck.validation.cases.table import TableCase
-from conjcheck.validation.execution.journal import Journal
-from conjcheck.validation.execution.workers import Progress, Workers
 from conjcheck.validation.limits import LIMITS, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.workflows.concluding import conclude_failed
 from conjcheck.validation.workflows.contest import side_by_side
+from conjcheck.validation.workflows.execution.journal import Journal
+from conjcheck.validation.workflows.execution.workers import Progress, Workers
 from conjcheck.validation.workflows.run_case import blank_record, run_case
 
 # Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.

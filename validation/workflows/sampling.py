@@ -9,14 +9,14 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
 from conjcheck.mcmc_models.engines.registry import Engine
 from conjcheck.mcmc_models.target import Geometry
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.cases.solved import Say
-from conjcheck.validation.checks.density import check_density
-from conjcheck.validation.checks.draws import Examined, Predicted, control, examine
-from conjcheck.validation.checks.map_check import check_map
-from conjcheck.validation.checks.pairing import Pairing
+from conjcheck.validation.checks.density.mode import check_map
+from conjcheck.validation.checks.density.overall import check_density
+from conjcheck.validation.checks.draws.examine import Examined, Predicted, control, examine
 from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
-from conjcheck.validation.draws.drawn import Drawn
 from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, Check, Run

@@ -12,7 +12,7 @@ from scipy import special, stats
 import conjcheck as cc
 from conjcheck.analytic.solver import clock
 from conjcheck.analytic.solver.solution import StoredSolution
-from conjcheck.validation.stated.solving import solve_model
+from conjcheck.validation.inputs.solved.solving import solve_model
 
 Y = np.array([1.2, -0.3, 2.2, 0.7, 1.9, 0.1])
 LEVELS = np.linspace(0.002, 0.998, 60)

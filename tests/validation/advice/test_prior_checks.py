@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 import conjcheck as cc
 from conjcheck.validation.cases.table import TableCase
-from conjcheck.validation.checks.density import check_density
+from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.workflows.pairings import our_pairing
 
 KICKS = ("kicks.csv", "--model", "gamma-poisson", "--y", "deaths")

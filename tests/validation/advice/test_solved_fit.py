@@ -8,7 +8,7 @@ from pytest import approx
 
 import conjcheck as cc
 from conjcheck.mcmc_models.from_bambi import converted
-from conjcheck.validation.stated.formula_replicates import observed_in
+from conjcheck.validation.inputs.solved.formula_replicates import observed_in
 
 
 def flags(result, topic="fit"):

@@ -11,8 +11,8 @@ from pymc.logprob.transforms import LogTransform
 import conjcheck as cc
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.mcmc_models.user_model import model_target
-from conjcheck.validation.checks.density import check_density
-from conjcheck.validation.checks.pairing import Pairing
+from conjcheck.validation.cases.pairing import Pairing
+from conjcheck.validation.checks.density.overall import check_density
 
 pytestmark = pytest.mark.xdist_group("compare_model")
 
@@ -132,8 +132,8 @@ def test_checks_that_cannot_run_leave_the_verdict(monkeypatch):
     def broken(*arguments):
         raise RuntimeError("no way")
 
-    for path in ("density.check_jacobian", "density.check_gradient", "map_check.find_mode"):
-        monkeypatch.setattr(f"conjcheck.validation.checks.{path}", broken)
+    for path in ("overall.check_jacobian", "overall.check_gradient", "mode.find_mode"):
+        monkeypatch.setattr(f"conjcheck.validation.checks.density.{path}", broken)
     monkeypatch.setattr("conjcheck.mcmc_models.user_model.first_row", lambda *_, **__: broken)
     result = compared(adjusted(), names={"rate": "lam"})
     skipped = result.checks().query("outcome == 'skipped'")

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from conjcheck.validation.checks.gradient import check_gradient
+from conjcheck.validation.checks.density.gradient import check_gradient
 
 ROWS = np.random.default_rng(0).laplace(size=10_000)
 RIDGE = np.array([[1.0, 1.0], [1e8, -1e8]])

@@ -8,7 +8,7 @@ from pymc.distributions import transforms
 from pymc.logprob.transforms import LogTransform, Transform
 
 from conjcheck.mcmc_models.user_model import model_target
-from conjcheck.validation.checks.jacobian import check_jacobian
+from conjcheck.validation.checks.density.jacobian import check_jacobian
 
 
 class OntoSphere(Transform):

@@ -7,8 +7,8 @@ from pytest import approx
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.validation.inputs.priors import build_prior
-from conjcheck.validation.inputs.spelled import spelled
+from conjcheck.validation.inputs.priors.closed_form import build_prior
+from conjcheck.validation.inputs.priors.notation import spelled
 
 
 @pytest.mark.parametrize(

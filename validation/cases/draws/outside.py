@@ -1,0 +1,121 @@
+"""Draws that were made elsewhere: what came with them, and whether they are fit to be judged."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.variables import Variable
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.gathering import Names, as_array, gather, offered, variables_of
+from conjcheck.validation.options import Drawing
+
+# The names under which weights are taken unasked, and whether each holds logarithms.
+WEIGHT_NAMES = {"log_weights": True, "log_weight": True, ".log_weight": True, "logwt": True, "weights": False}
+DIVERGENCE_NAMES = ("diverging", "divergent__")
+FEWEST_DRAWS = 8
+_MANY_CHAINS = 16
+
+
+def _statistics_of(source: Any) -> Mapping[str, Any]:
+    with suppress(KeyError, TypeError, IndexError):
+        return variables_of(source["sample_stats"])
+    return {}
+
+
+def _weights(available: Mapping[str, Any], given: Any, shape: tuple[int, int]) -> tuple[Array | None, list[str]]:
+    """Log weights shaped (chain, draw), and a note if they were found unasked."""
+    notes, is_log = [], True
+    if given is None:
+        fitting = (name for name in WEIGHT_NAMES if name in available and np.size(available[name]) == np.prod(shape))
+        if (given := next(fitting, None)) is None:
+            return None, []
+        notes, is_log = [f"The draws were weighted by {given!r}."], WEIGHT_NAMES[given]
+    if isinstance(given, str) and given not in available:
+        raise InputError(f"log_weights: {unknown('variable', given, map(str, available))}")
+    weights = as_array("the weights", available[given] if isinstance(given, str) else given)
+    if weights.shape not in (shape, (shape[0] * shape[1],)):
+        raise InputError(f"there must be one weight for each draw, shaped {shape}, not {weights.shape}")
+    with np.errstate(all="ignore"):
+        logs = (weights if is_log else np.log(weights)).reshape(shape)
+    if not (logs < np.inf).all() or not np.isfinite(logs).any():
+        raise InputError("the weights must be finite, not negative, and not all zero")
+    return logs, notes
+
+
+def _without_weightless(values: dict[str, Array], log_weights: Array) -> dict[str, Array]:
+    """A draw of no weight may be anything, so the heaviest stands in for it."""
+    weightless = log_weights < log_weights.max() - 700
+    heaviest = np.unravel_index(log_weights.argmax(), log_weights.shape)
+    return {
+        name: np.where(weightless.reshape(*weightless.shape, *[1] * (array.ndim - 2)), array[heaviest], array)
+        for name, array in values.items()
+    }
+
+
+def _require_finished(values: Mapping[str, Array]) -> None:
+    empty = np.all([np.isnan(array).reshape(*array.shape[:2], -1).all(axis=2) for array in values.values()], axis=0)
+    if empty[:, -1].any() and not empty.all():
+        chain, length = int(empty[:, -1].argmax()), empty.shape[1]
+        made = np.flatnonzero(~empty[chain]).max(initial=-1) + 1
+        raise InputError(
+            f"the run is unfinished: chain {chain + 1} has {made:,} of {length:,} draws, and then NaN. "
+            "Finish it, or cut every chain to the draws that were made"
+        )
+
+
+def _neighbour_correlation(standard: Array) -> float:
+    return float(np.mean(standard[1:] * standard[:-1])) if len(standard) > 1 else 0.0
+
+
+def _require_upright(drawn: Drawn) -> None:
+    chains, length = drawn.shape
+    hint = f"the draws are shaped ({chains}, {length}), which looks like (draw, chain): transpose the first two axes"
+    if drawn.kind == "independent" or chains < _MANY_CHAINS:
+        return
+    if length < FEWEST_DRAWS and drawn.kind is None:
+        raise InputError(f"{hint}, or state their kind if these are {chains:,} very short chains")
+    first = next(iter(drawn.values.values())).reshape(chains, length, -1)[..., 0]
+    sides = np.sign(first - np.median(first))
+    across, along = abs(_neighbour_correlation(sides)), abs(_neighbour_correlation(sides.T))
+    # Chains that are exact copies are not misshapen, and get a verdict that says so.
+    if max(0.05, 6 / np.sqrt(sides.size), 2 * along) < across < 0.99:
+        raise InputError(f"{hint}. Each draw is like the same draw of the next chain, not the next of its own")
+
+
+def collect(
+    variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()
+) -> Drawn:
+    """`source` is a mapping of arrays, a DataFrame or a DataTree. It need not have the `optional` variables."""
+    available = variables_of(source)
+    variables = [v for v in variables if v.name not in optional or offered(v, available, names)]
+    drawn = Drawn(gather(variables, available, names), drawing.kind, log_evidence=drawing.log_evidence)
+    parameters = {*(variable.name for variable in variables), *(n for n in names.values() if isinstance(n, str))}
+    others = {name: values for name, values in available.items() if name not in parameters}
+    others |= _statistics_of(source)
+    log_weights, notes = _weights(others, drawing.log_weights, drawn.shape)
+    values = drawn.values if log_weights is None else _without_weightless(drawn.values, log_weights)
+    divergences = next((int(np.nansum(as_array(n, others[n]))) for n in DIVERGENCE_NAMES if n in others), None)
+    _require_finished(values)
+    _require_upright(drawn)
+    return replace(drawn, values=values, log_weights=log_weights, divergences=divergences, notes=notes)
+
+
+def joined(parts: Sequence[Drawn]) -> Drawn:
+    """The chains of several runs of one length."""
+    first, weights = parts[0], [part.log_weights for part in parts if part.log_weights is not None]
+    if 0 < len(weights) < len(parts):
+        raise InputError("some of the files have weights, and some have none")
+    counts = [part.divergences for part in parts if part.divergences is not None]
+    return replace(
+        first,
+        values={name: np.concatenate([part.values[name] for part in parts]) for name in first.values},
+        # Each run's weights are only known up to a factor of its own.
+        log_weights=np.concatenate([logs - logsumexp(logs) for logs in weights]) if weights else None,
+        divergences=sum(counts) if counts else None,
+    )

@@ -1,0 +1,1 @@
+"""Checks of a target's log density, which need no draws."""

@@ -1,0 +1,1 @@
+"""Checks of draws: their statistics, error bars and diagnostics."""

@@ -1,0 +1,176 @@
+"""Tests that scores shaped (chain, draw) are uniform, and independent, each at its own effective sample size.
+
+A positive z always says that the draws' mean, spread or quantile is too high.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit, xlogy
+
+from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.validation.checks.draws.error_bars import ErrorBars, Precise
+from conjcheck.validation.checks.draws.scores import normal_scores
+
+TAILS = {"lower 1% tail": 0.01, "lower 5% tail": 0.05, "upper 5% tail": 0.95, "upper 1% tail": 0.99}
+QUARTILES = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
+_WAVES = (3, 4, 5, 6, 7, 8, 10, 12, 16, 24)
+# Waves in the normal score, which see further into the tails than those in the uniform one.
+_RIPPLES = (3, 6)
+# A CDF that is off by e can move the average of a standardised statistic by up to about this many e.
+ERROR_GAIN = 10
+
+
+class Test(NamedTuple):
+    """The most extreme of `terms` statistics of one kind."""
+
+    quantity: str
+    statistic: str
+    z: float
+    precision: Precise
+    terms: int = 1
+    # On the statistic's own scale, with its standard error.
+    size: tuple[float, float] | None = None
+
+    @property
+    def ess(self) -> float:
+        return self.precision.ess
+
+    @property
+    def p(self) -> float:
+        return float(2 * stdtr(self.precision.df, -abs(self.z)))
+
+
+def _signed_deviance(share: Values, level: Values) -> Values:
+    """Closer to normal than the plain z of a proportion when few draws are expected."""
+    deviance = 2 * (xlogy(share, share / level) + xlogy(1 - share, (1 - share) / (1 - level)))
+    return np.sign(level - share) * np.sqrt(np.maximum(deviance, 0))
+
+
+def _wave(uniform: Array, order: int) -> Array:
+    return np.sqrt(2) * np.cos(order * np.pi * uniform)
+
+
+def _ripples(z: Array) -> list[Array]:
+    """Each has mean 0 and, to within 1e-7, variance 1."""
+    return [np.sqrt(2) * f for w in _RIPPLES for f in (np.sin(w * z), np.cos(w * z) - np.exp(-(w**2) / 2))]
+
+
+class Tester:
+    def __init__(self, bars: ErrorBars, reference_error: float = 0.0) -> None:
+        self.bars, self.reference_error = bars, reference_error
+
+    def _beyond_error(self, effects: Values) -> Values:
+        """What the reference's own error cannot explain."""
+        return np.sign(effects) * np.maximum(np.abs(effects) - ERROR_GAIN * self.reference_error, 0)
+
+    def _most_extreme(
+        self,
+        quantity: str,
+        effects: Array,
+        describe: Callable[[int], tuple[str, Array]],
+        most_ess: float = np.inf,
+        reference_draws: float = np.inf,
+    ) -> Test:
+        """`effects` are z-scores per root draw. An ESS is costly, and is worked out only where it could matter."""
+        effects, most_ess, best = self._beyond_error(effects), min(most_ess, self.bars.most_ess), None
+        for index in np.argsort(-np.abs(effects))[:60]:
+            if best and abs(effects[index]) * np.sqrt(most_ess) <= abs(best.z):
+                break
+            statistic, series = describe(index)
+            ess, df = self.bars.precision(series)
+            ess = 1 / (1 / min(ess, most_ess) + 1 / reference_draws)
+            z = float(effects[index] * np.sqrt(ess))
+            if best is None or abs(z) > abs(best.z):
+                best = Test(quantity, statistic, z, Precise(ess, max(min(df, ess / 6), 1)), len(effects))
+        assert best is not None
+        return best
+
+    def _levels(self, quantity: str, uniform: Array, levels: Mapping[str, float], most_ess: float = np.inf) -> Test:
+        names, cuts = list(levels), np.array(list(levels.values()))
+        shares = np.clip([self.bars.mean(uniform < cut) for cut in cuts], 0, 1)
+        effects = _signed_deviance(shares, cuts)
+        test = self._most_extreme(quantity, effects, lambda i: (names[i], 1.0 * (uniform < cuts[i])), most_ess)
+        share, level = shares[names.index(test.statistic)], levels[test.statistic]
+        return test._replace(size=(share, np.sqrt(level * (1 - level) / test.ess)))
+
+    def mean(self, quantity: str, z: Array) -> Test:
+        shift, precision = self.bars.mean(z), self.bars.precision(z)
+        root = np.sqrt(precision.ess)
+        return Test(quantity, "mean", float(self._beyond_error(shift) * root), precision, size=(shift, 1 / root))
+
+    def spread(self, quantity: str, z: Array, mean: Test) -> Test:
+        """About the draws' own mean, so that a shift is not a wrong spread as well."""
+        squares = (z - self.bars.mean(z)) ** 2
+        ratio, precision = self.bars.mean(squares) / (1 - 1 / max(mean.ess, 2)), self.bars.precision(squares)
+        # Wilson and Hilferty's cube root makes a chi-squared mean normal.
+        effect = (np.cbrt(ratio) - 1 + 2 / (9 * precision.ess)) * 3 / np.sqrt(2)
+        size = (np.sqrt(ratio) - 1, np.sqrt(ratio / (2 * precision.ess)))
+        return Test(
+            quantity, "spread", float(self._beyond_error(effect) * np.sqrt(precision.ess)), precision, size=size
+        )
+
+    def moments(self, quantity: str, uniform: Array) -> tuple[Test, Test]:
+        z = normal_scores(uniform)
+        mean = self.mean(quantity, z)
+        return mean, self.spread(quantity, z, mean)
+
+    def _wildest(self, quantity: str, uniform: Array) -> Test:
+        """A union bound, which holds under any dependence; one wild draw would pass every other test."""
+        edges = np.maximum(np.minimum(uniform, 1 - uniform), 1e-17) + self.reference_error
+        with np.errstate(divide="ignore", over="ignore"):
+            odds = (edges / self.bars.shares()).ravel()
+        precision, side = Precise(self.bars.most_ess, max(self.bars.size / 6, 1)), uniform.flat[odds.argmin()] - 0.5
+        z = -stdtrit(precision.df, min(0.5, odds.min())) * np.sign(side)
+        return Test(quantity, "most extreme draw", float(z), precision)
+
+    def uniformity(self, quantity: str, uniform: Array) -> list[Test]:
+        mean, spread = self.moments(quantity, uniform)
+        waves = [*(_wave(uniform, order) for order in _WAVES), *_ripples(normal_scores(uniform))]
+        return [
+            mean,
+            spread,
+            # A tail that was visited too seldom also looks too well mixed, so its ESS is held to the moments'.
+            self._levels(quantity, uniform, TAILS, min(mean.ess, spread.ess)),
+            self._levels(quantity, uniform, QUARTILES),
+            self._most_extreme(quantity, np.array(list(map(self.bars.mean, waves))), lambda i: ("shape", waves[i])),
+            self._wildest(quantity, uniform),
+        ]
+
+    def dependence(self, scores: Mapping[str, Array], exact: Mapping[str, Array] | None = None) -> Test:
+        """Products of waves in two scores, against those of `exact` draws, or else of independent scores."""
+        names, orders = list(scores), (2, 3, 4) if len(scores) <= 12 else (2,)
+
+        def basis_of(uniforms: Mapping[str, Array]) -> Array:
+            # The product of two dependent normal scores is too skewed for a z-test, so a wave stands in.
+            first = normal_scores if exact is None else lambda uniform: -_wave(uniform, 1)
+            features = ((first(uniforms[name]), *(_wave(uniforms[name], k) for k in orders)) for name in names)
+            return np.array([feature.ravel() for own in features for feature in own])
+
+        basis = basis_of(scores)
+        owner = np.arange(len(basis)) // (len(orders) + 1)
+        left, right = np.nonzero(owner[:, None] < owner[None, :])
+        effects, count = ((basis * self.bars.shares().ravel()) @ basis.T)[left, right], np.inf
+        if exact is not None:
+            theirs = basis_of(exact)
+            count = theirs.shape[1]
+            means, squares = ((power @ power.T)[left, right] / count for power in (theirs, theirs**2))
+            effects = (effects - means) / np.sqrt(np.maximum(squares - means**2, 1e-6))
+
+        def describe(index: int) -> tuple[str, Array]:
+            i, j = left[index], right[index]
+            product = (basis[i] * basis[j]).reshape(self.bars.chains, self.bars.length)
+            return f"dependence of {names[owner[i]]} and {names[owner[j]]}", product
+
+        return self._most_extreme("joint distribution", effects, describe, reference_draws=count)
+
+    def gross(self, uniform: Array, worst_ess: float) -> float:
+        """A p-value that holds however badly chains mix, so long as each draw alone follows the posterior."""
+        edges = np.minimum(uniform, 1 - uniform).ravel()
+        furthest_tenth = np.quantile(edges, 0.1, weights=self.bars.shares().ravel(), method="inverted_cdf")
+        markov = 2 * (furthest_tenth + self.reference_error) / 0.1
+        limit = -ndtri(max(self.reference_error, 1e-16))
+        shift = self._beyond_error(self.bars.mean(np.clip(normal_scores(uniform), -limit, limit)))
+        chernoff = 2 * np.exp(-worst_ess * shift**2 / 2)
+        return float(2 * min(markov, chernoff))

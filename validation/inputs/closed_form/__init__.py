@@ -1,0 +1,1 @@
+"""The cases of a closed-form model on a table."""

@@ -1,0 +1,1 @@
+"""Draws that were saved by other programs."""

@@ -1,0 +1,1 @@
+"""Priors as people write them."""

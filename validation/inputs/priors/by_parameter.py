@@ -1,0 +1,70 @@
+"""A prior for each of several parameters: 'mu="Normal(0, 5)", tau="HalfCauchy(5)"'."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.variables import BOUNDS, Support
+from conjcheck.validation.inputs.priors.notation import Spelled, spelled
+from conjcheck.validation.options import Keys
+
+# Quotes may be left out, and ~ may stand for =.
+_ITEM = re.compile(
+    r"""\s*(["']?)(?P<name>[^~]+?)\1\s*[=~]\s*(["']?)(?P<law>[A-Za-z][\w. -]*\([^()]*\))\3\s*(?:[,;]\s*|$)"""
+)
+_WHOLE_LINE = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
+_HALVES = {"Normal": "mu", "StudentT": "mu", "Cauchy": "alpha", "Flat": None}
+
+
+def _items(given: Keys) -> list[tuple[str, object]]:
+    if isinstance(given, Mapping):
+        return list(given.items())
+    text, found = str(given).strip().removeprefix("{").removesuffix("}"), list[tuple[str, object]]()
+    while match := _ITEM.match(text):
+        found.append((match["name"], match["law"]))
+        text = text[match.end() :]
+    if text or not found:
+        raise InputError(
+            f"""prior must give each parameter a distribution, as in 'tau="HalfNormal(1)"'; not {given!r}"""
+        )
+    return found
+
+
+def _bounds(prior: Spelled) -> tuple[float, float]:
+    if prior.family == "Uniform":
+        return prior.arguments["lower"], prior.arguments["upper"]
+    return -np.inf if prior.family in _WHOLE_LINE else 0, 1 if prior.family in ("Beta", "LogitNormal") else np.inf
+
+
+def _suited(prior: Spelled, support: Support) -> Spelled:
+    """A symmetric prior about zero, on a positive parameter, is its upper half."""
+    family, arguments = prior
+    if family in ("Dirichlet", "VonMises"):
+        raise InputError(f"{family} is no prior for a single number")
+    if family in ("Beta", "Gamma", "InverseGamma") and 0 in arguments.values():
+        raise InputError(f"{prior} is improper: make both numbers positive")
+    if support is Support.POSITIVE and family in _HALVES and not arguments.get(str(_HALVES[family])):
+        return Spelled(f"Half{family}", {key: value for key, value in arguments.items() if key != _HALVES[family]})
+    (lower, upper), (least, most) = _bounds(prior), BOUNDS[support]
+    if lower < least or upper > most:
+        suited = "Beta or LogitNormal" if support is Support.UNIT else "HalfNormal, LogNormal or Gamma"
+        raise InputError(f"{prior} reaches outside {least:g} to {most:g}; {suited} does not")
+    return prior
+
+
+def named_priors(given: Keys | Sequence[Keys], supports: Mapping[str, Support]) -> dict[str, Spelled]:
+    names, found = {name.replace(" ", "").casefold(): name for name in supports}, {}
+    for each in [given] if isinstance(given, str | Mapping) else given:
+        for key, text in _items(each):
+            name = key if key in supports else names.get(str(key).replace(" ", "").casefold())
+            if name is None:
+                raise InputError(f"prior: {unknown('parameter', key, supports)}")
+            if name in found:
+                raise InputError(f"{name} is given two priors; to compare them, run each")
+            try:
+                found[name] = _suited(spelled(text), supports[name])
+            except InputError as error:
+                raise InputError(f"the prior of {name}: {error}") from None
+    return found

@@ -1,0 +1,198 @@
+"""A formula and a table, as a Bambi model. A formula may call only the functions that are listed here."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from itertools import pairwise
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from conjcheck.analytic.core.domains import BINARY, COUNT, POSITIVE, Domain
+from conjcheck.analytic.core.errors import InputError, RowError, unknown
+from conjcheck.analytic.core.rows import as_numbers
+from conjcheck.analytic.core.variables import Support, label_text
+from conjcheck.validation.inputs.priors.by_parameter import named_priors
+from conjcheck.validation.inputs.successes import successes
+from conjcheck.validation.inputs.tables.frames import read_frame
+from conjcheck.validation.options import Keys, Reading
+
+_MATHS = {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")}
+FUNCTIONS = (*_MATHS, "I", "C", "center", "scale", "poly", "bs", "offset", "p", "prop", "proportion")
+# Each with the values that its response may take.
+FAMILIES: dict[str, Domain | None] = {
+    **dict.fromkeys(("gaussian", "t", "binomial")),
+    "bernoulli": BINARY,
+    **dict.fromkeys(("poisson", "negativebinomial"), COUNT),
+    **dict.fromkeys(("gamma", "exponential", "weibull"), POSITIVE),
+    "beta": Domain("between 0 and 1", lambda v: (v > 0) & (v < 1)),
+}
+_ALSO = {"normal": "gaussian", "logistic": "bernoulli", "student": "t", "studentt": "t"}
+# What people write in R, and what stands for it here.
+_FROM_R = {
+    "cbind": "in place of cbind(events, others), write p(events, trials)",
+    "Surv": "in place of Surv(time, status), write the time alone, and name the status with --event",
+    **dict.fromkeys(("factor", "as.factor"), "in place of factor(x), write C(x)"),
+    **dict.fromkeys(("s", "ns", "rcs"), "for a spline, write bs(x, df=4)"),
+}
+_STATUS = "censoring"
+
+
+class Stated(NamedTuple):
+    spec: Any
+    left_out: int
+    table_notes: list[str]
+    # The variables whose priors were given.
+    chosen: set[str]
+
+
+def columns_in(formula: str) -> list[str]:
+    """The columns that the formula names, once every function in it is known to be allowed."""
+    from formulae.scanner import Scanner
+
+    try:
+        if formula.count("`") % 2 or formula.count("~") != 1:
+            raise ValueError("it needs one ~, and backquotes in pairs")
+        tokens = Scanner(formula).scan()
+    except Exception as error:
+        why = "write a power as I(x ** 2)" if str(error).endswith("^") else error
+        raise InputError(f"formula must be such as 'y ~ x + (1|group)', not {formula!r}: {why}") from None
+    found = []
+    for i, (token, after) in enumerate(pairwise(tokens)):
+        name = token.lexeme.strip("`")
+        if after.kind == "LEFT_PAREN" and token.kind in (
+            "IDENTIFIER",
+            "BQNAME",
+            "RIGHT_PAREN",
+            "RIGHT_BRACKET",
+            "RIGHT_BRACE",
+        ):
+            if name in _FROM_R:
+                raise InputError(f"formula: {_FROM_R[name]}")
+            if token.kind != "IDENTIFIER" or name not in (*FUNCTIONS, *(f"np.{each}" for each in _MATHS)):
+                raise InputError(f"formula: {unknown('function', name, FUNCTIONS)}")
+        elif token.kind in ("IDENTIFIER", "BQNAME") and after.kind != "EQUAL" and tokens[i - 1].kind != "LEFT_BRACKET":
+            found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def _family(name: object) -> str:
+    squeezed = "".join(filter(str.isalpha, str(name).casefold()))
+    if _ALSO.get(squeezed, squeezed) not in FAMILIES:
+        raise unknown("family", name, FAMILIES)
+    return _ALSO.get(squeezed, squeezed)
+
+
+def _numbers(frame: pd.DataFrame, column: str, domain: Domain) -> np.ndarray:
+    try:
+        values = as_numbers(column, frame[column].astype(object).to_numpy(), binary=domain is BINARY)
+        for row in np.flatnonzero(~(np.isnan(values) | domain.holds(values)))[:1]:
+            raise RowError(column, int(row), domain.complaint(values[row]))
+    except RowError as error:
+        raise InputError(f"column {error.role!r}, row {error.row + 1}: {error.problem}") from None
+    return values
+
+
+def _has_two_labels(column: pd.Series) -> bool:
+    labels = column.dropna().drop_duplicates()
+    return len(labels) == 2 and bool(pd.to_numeric(labels.astype(object), errors="coerce").isna().all())
+
+
+def _with_levels(frame: pd.DataFrame, baseline: object, notes: Sequence[str]) -> pd.DataFrame:
+    """Text as categories, with the baseline first wherever it is one."""
+    labels, found = {}, set[str]()
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        text = frame[name].astype(object).map(label_text)
+        levels = sorted(set(text))
+        if len(levels) > 10 and pd.to_numeric(text, errors="coerce").notna().mean() > 0.5:
+            raise InputError(" ".join([f"column {name!r} holds both numbers and text.", *notes]))
+        if getattr(frame[name].dtype, "ordered", False):
+            levels = [level for level in map(label_text, frame[name].cat.categories) if level in levels]
+        levels.sort(key=lambda level: level != label_text(baseline))
+        labels[name] = pd.Categorical(text, levels, ordered=True)
+        found.update(levels)
+    if baseline is not None and label_text(baseline) not in found:
+        raise InputError(f"versus: {unknown('level', baseline, sorted(found))}")
+    return frame.assign(**labels)
+
+
+def _supports(spec: Any) -> dict[str, Support]:
+    component = spec.parameters[spec.family.likelihood.parent]
+    effects = [*["Intercept"] * bool(component.intercept_term), *component.common_terms, "common"]
+    spreads = [name + ending for name in component.group_specific_terms for ending in ("", "_sigma")]
+    spreads += [*["group_specific"] * bool(spreads), *spec.marginal_parameters]
+    return dict.fromkeys(effects, Support.REAL) | dict.fromkeys(spreads, Support.POSITIVE)
+
+
+def _set_priors(spec: Any, given: Keys | Sequence[Keys]) -> set[str]:
+    import bambi
+
+    component, priors = spec.parameters[spec.family.likelihood.parent], dict[str, Any]()
+    stated = named_priors(given, _supports(spec))
+    every = {"common": component.common_terms, "group_specific": component.group_specific_terms}
+    shared = {name: stated[key] for key, terms in every.items() if key in stated for name in terms}
+    for name, (family, arguments) in (shared | {key: each for key, each in stated.items() if key not in every}).items():
+        prior, term = bambi.Prior(family, **arguments), name.removesuffix("_sigma")
+        is_varying = term in component.group_specific_terms
+        priors[term if is_varying else name] = bambi.Prior("Normal", mu=0, sigma=prior) if is_varying else prior
+    spec.set_priors(priors)
+    return {name + "_sigma" * (name in component.group_specific_terms) for name in priors}
+
+
+def _require_usable(spec: Any, frame: pd.DataFrame) -> None:
+    component = spec.parameters[spec.family.likelihood.parent]
+    for name, term in (component.common_terms | component.offset_terms | {"the response": spec.response_term}).items():
+        values = np.reshape(term.data, (len(frame), -1))
+        for row in np.flatnonzero(~np.isfinite(values.astype(float)).all(axis=1))[:1]:
+            raise InputError(f"formula: {name} is not a finite number in row {frame.index[row] + 1}")
+        if name in component.common_terms and not (values.size and np.ptp(values, axis=0).all()):
+            raise InputError(f"formula: {name} has a column that never varies, so the data say nothing of it")
+
+
+def stated_formula(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> Stated:
+    """`options` may hold family, link, priors, event and versus."""
+    if find_spec("bambi") is None:
+        raise InputError("formulas need Bambi: run pip install '.[formula]' in the clone")
+    import bambi
+
+    if data is None:
+        raise InputError("a formula needs a table")
+    family, event, columns = _family(options.get("family", "gaussian")), options.get("event"), columns_in(formula)
+    frame, notes = read_frame(data, reading, [*columns, *filter(None, [event])])
+    response, predictors = (side.strip() for side in formula.split("~"))
+    if (column := response.strip("`")) in frame:
+        if family == "binomial":
+            raise InputError(
+                f"the binomial family needs p({column}, TRIALS) as the response; for yes or no, use bernoulli"
+            )
+        if family != "bernoulli" and _has_two_labels(frame[column]):
+            raise InputError(f"column {column!r} holds two labels, so it needs the bernoulli family")
+        if reading.success is not None and family == "bernoulli":
+            frame[column], remarks = successes(frame[column], reading.success)
+            notes += remarks
+        frame[column] = _numbers(frame, column, FAMILIES[family] or Domain("a finite number", np.isfinite))
+    if reading.success is not None and (family != "bernoulli" or column not in frame):
+        raise InputError("success is for the bernoulli family, with a column as its response")
+    if event:
+        frame[event] = _numbers(frame, event, BINARY)
+    kept = _with_levels(frame.dropna(), options.get("versus"), notes)
+    if kept.empty:
+        raise InputError(f"no row has a value in every one of: {', '.join(frame)}")
+    if event:
+        status = _STATUS + "_" * max(map(len, kept)) * (_STATUS in kept)
+        kept[status], formula = (
+            np.where(kept[event] == 1, "none", "right"),
+            f"censored({response}, {status}) ~ {predictors}",
+        )
+    # Bambi's default for these is the inverse, under which a mean may be negative.
+    link = options.get("link", "log" if family == "gamma" else None)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            namespace = _MATHS | {"np": SimpleNamespace(**_MATHS)}
+            spec = bambi.Model(formula, kept.reset_index(drop=True), family, link=link, extra_namespace=namespace)
+    except Exception as error:
+        raise InputError(f"Bambi cannot use the formula {formula!r}: {error or type(error).__name__}") from None
+    _require_usable(spec, kept)
+    return Stated(spec, len(frame) - len(kept), notes, _set_priors(spec, options.get("priors", ())))

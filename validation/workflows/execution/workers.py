@@ -1,0 +1,73 @@
+"""Where work runs: in this process, on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from conjcheck.validation.options import option, whole_number
+from conjcheck.validation.workflows.execution.outcomes import LOST, Stopped
+
+if TYPE_CHECKING:
+    from conjcheck.validation.workflows.execution.cluster import Cluster
+    from conjcheck.validation.workflows.execution.processes import Processes
+
+# Told how many more items are finished.
+type Progress = Callable[[int], object]
+
+
+def _stop(task: object) -> NoReturn:
+    raise Stopped("part of the work kills every process that takes it, perhaps for lack of memory")
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int | None = option("Processes to use.  [default: every core]")
+    scheduler: str | None = option("Run on the Dask cluster at this address.", "ADDRESS")
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None:
+            whole_number("jobs", self.jobs, 1)
+
+    def processes(self) -> int:
+        from joblib import cpu_count
+
+        return self.jobs or cpu_count()
+
+    def is_serial(self, tasks: int) -> bool:
+        return not self.scheduler and (tasks <= 1 or self.processes() == 1)
+
+    def _pool(self, tasks: int) -> AbstractContextManager["Cluster | Processes"]:
+        if self.scheduler:
+            from conjcheck.validation.workflows.execution.cluster import connected
+
+            return connected(self.scheduler)
+        from conjcheck.validation.workflows.execution.processes import Processes
+
+        return nullcontext(Processes(min(self.processes(), tasks)))
+
+    def map[T](
+        self,
+        function: Callable[[Any], T],
+        tasks: Sequence[Any],
+        parts: Callable[[Any], Sequence[Any]] = lambda task: [task],
+        fatal: Callable[[Any], T] = _stop,
+    ) -> Iterator[T]:
+        """Results in the order in which they finish.
+
+        A process that dies takes innocent tasks with it. So those under way are done last, each of their `parts`
+        alone, and only for one that kills its process again does `fatal` give the result.
+        """
+        if self.is_serial(len(tasks)):
+            yield from map(function, tasks)
+            return
+        with self._pool(len(tasks)) as pool:
+            suspects: list[Any] = []
+            for task, result in pool.run(function, tasks):
+                if result is LOST:
+                    suspects += parts(task)
+                else:
+                    yield result
+            for task in suspects:
+                result = pool.run_alone(function, task)
+                yield fatal(task) if result is LOST else result
