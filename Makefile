@@ -27,6 +27,7 @@ bench: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.solved.speed
+	$(BIN)/python -m benchmarks.gradient
 
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates

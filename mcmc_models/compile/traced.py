@@ -13,9 +13,11 @@ from pytensor.compile.mode import Mode
 from pytensor.graph.traversal import ancestors
 
 from conjcheck.mcmc_models.compile.coordinates import constrained
-from conjcheck.mcmc_models.compile.tape.calculus import gradient
 from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.gradient import gradient
+from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, join, ordered, take
+from conjcheck.mcmc_models.compile.tape.ragged import Ragged
 from conjcheck.mcmc_models.compile.tape.terms import Step, Terms, peeled
 from conjcheck.mcmc_models.compile.tape.tracing import Tracer
 from conjcheck.mcmc_models.compile.tape.views import view, whole
@@ -94,8 +96,8 @@ class TracedModel:
             densities = conditional_logp(values, warn_rvs=False)
         except (NotImplementedError, RuntimeError) as error:
             raise Untraceable(f"PyMC has no density for it ({error})") from error
-        self._densities = {rv.name: view(trace(densities[value])).flat for rv, value in values.items()}
-        self._densities |= {term.name: view(trace(term)).flat for term in model.potentials}
+        self._densities = {rv.name: self._summand(densities[value]) for rv, value in values.items()}
+        self._densities |= {term.name: self._summand(term) for term in model.potentials}
         self._summands += [*(densities[value] for value in values.values()), *model.potentials]
         self.unknowns, self.improper, self.surely_proper = [], [], not model.potentials
         names = {node: name for name, node in self._inputs.items()}
@@ -111,6 +113,10 @@ class TracedModel:
             if kinds & _IMPROPER or (is_custom and not discrete and not self._dies_away(rv)):
                 self.improper.append(rv.name)
             self.surely_proper &= not is_custom and not self.improper
+
+    def _summand(self, term: Any) -> Node:
+        found = self._trace(term)
+        return view(self._trace(term.sum()) if isinstance(found, Ragged) else found).flat
 
     def _dies_away(self, rv: Any) -> bool:
         """Whether a prior that the user wrote falls fast enough, far out along its first coordinate."""
@@ -182,16 +188,19 @@ class TracedModel:
         self._is_confirmed = True
 
     def _differing(self, position: Array) -> str | None:
-        model, literal = self._model, Tracer(literal=True)
-        literal.known |= {rv: literal(model.rvs_to_values[rv]) for rv in model.observed_RVs}
-        for rv, (free, value) in self._graphs.items():
-            at, shape = self._inputs[rv.name].data, self._trace(free).shape
-            literal.known[free] = position[at].reshape(shape).astype(free.type.dtype)
-            literal.known[rv] = literal.known[self._values[rv]] = literal(value)
-        parts = np.concatenate([np.ravel(literal(part)) for part in self._summands], dtype=float)
+        model, graphs = self._model, self._graphs
+        aliases = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        aliases |= {rv: value for rv, (_, value) in graphs.items()} | {self._values[rv]: rv for rv in graphs}
+        outputs = [*self._summands, *(model[quantity.name] for quantity in self.quantities)]
+        given = [
+            position[self._inputs[rv.name].data].reshape(self._trace(free).shape).astype(free.type.dtype)
+            for rv, (free, _) in graphs.items()
+        ]
+        found = Interpreter([free for free, _ in graphs.values()], outputs, aliases).values(given)
+        parts = np.concatenate([np.ravel(part) for part in found[: len(self._summands)]], dtype=float)
         pairs = [("it", self.log_density, parts.sum(), np.abs(parts).sum() + parts.size)]
-        for quantity in self.quantities:
-            values = np.ravel(literal(model[quantity.name])).astype(float)
+        for quantity, value in zip(self.quantities, found[len(self._summands) :], strict=True):
+            values = np.ravel(value).astype(float)
             pairs.append((quantity.name, quantity.value, values, np.abs(values).max(initial=1)))
         for name, function, expected, size in pairs:
             # PyTensor works out some constants in single precision.
@@ -230,11 +239,13 @@ class TracedModel:
             return Function(_terms_of([(self._densities[name], 1.0), (jacobian, 1.0)]).summed(), self.size)
 
     def gradient(self, names: Sequence[str]) -> Function:
-        inputs, chosen = [self._inputs[name] for name in names], np.zeros(self.size, dtype=bool)
-        for node in inputs:
-            chosen[node.data] = True
+        """In the coordinates of these continuous variables. It means nothing where the density is not finite."""
         with np.errstate(all="ignore"):
-            return Function(gradient(self.log_density.output, inputs, chosen), self.size)
+            return Function(gradient(self.log_density.output, [self._inputs[name] for name in names]), self.size)
+
+    def value_and_gradient(self, names: Sequence[str]) -> Function:
+        """Element 0 is the log density, and the rest are its gradient."""
+        return Function(join([self.log_density.output, self.gradient(names).output]), self.size)
 
 
 def _kind(variable: Any) -> str:

@@ -114,7 +114,7 @@ class Problem(Protocol):
         """(coordinate of that variable, draw); none where it cannot be drawn."""
 
     def gradient(self, names: Sequence[str]) -> Function:
-        """Only for variables in which the log density is quadratic."""
+        """In the coordinates of these continuous variables. It means nothing where the density is not finite."""
 
     def confirm(self, positions: Array) -> None:
         """Raises an error unless, at these positions, the functions above give what the model itself does."""

@@ -1,4 +1,8 @@
-"""Linear algebra on a tape."""
+"""Linear algebra on a tape: small matrices element by element, and large ones through LAPACK.
+
+The adjoints are those of Giles (2008), "Collected matrix derivative results", and for the Cholesky factor of Murray
+(2016), "Differentiation of the Cholesky decomposition".
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,13 +10,20 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, linear, scatter
-from conjcheck.mcmc_models.compile.tape.views import View, elementwise, stacked, summed, view, whole
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Opaque, Undefined, linear, scatter, take
+from conjcheck.mcmc_models.compile.tape.views import View, elementwise, pooled, stacked, summed, view, whole
 
-_SMALL = 6
+_SMALL, _FEW_COLUMNS, _LARGE = 6, 32, 20_000
 
 
-def opaque(function: Callable[..., Array], shape: Sequence[int], *values: View, work: float = 0) -> View:
+def opaque(
+    function: Callable[..., Array],
+    pullback: Callable[[Node, int, Node], Node],
+    shape: Sequence[int],
+    *values: View,
+    work: float = 0,
+    degree: Callable[[Sequence[int]], int] | None = None,
+) -> View:
     """Any function of whole tensors. It takes and returns them with one leading axis of points."""
 
     def run(*flats: Array) -> Array:
@@ -24,7 +35,13 @@ def opaque(function: Callable[..., Array], shape: Sequence[int], *values: View, 
         )
         return np.asarray(function(*tensors), dtype=float).reshape(count, -1).T.reshape(-1, *points)
 
-    return whole(Node("opaque", int(np.prod(shape)), tuple(value.flat for value in values), (run, work)), shape)
+    data = Opaque(run, work, pullback, degree)
+    return whole(Node("opaque", int(np.prod(shape)), tuple(value.flat for value in values), data), shape)
+
+
+def no_slope(*_: Any) -> Node:
+    """The pullback of a function that is piecewise constant, and of one that is never differentiated."""
+    return view(0).flat
 
 
 def each_point(function: Callable[..., Any], shape: Sequence[int]) -> Callable[..., Array]:
@@ -33,7 +50,7 @@ def each_point(function: Callable[..., Any], shape: Sequence[int]) -> Callable[.
         for k, arguments in enumerate(zip(*tensors, strict=True)):
             try:
                 found[k] = function(*arguments)
-            except (ValueError, IndexError, ArithmeticError):
+            except (Undefined, np.linalg.LinAlgError):
                 continue
         return found
 
@@ -56,7 +73,62 @@ def _factor_small(matrices: Array) -> Array:
 def cholesky(matrix: View) -> View:
     n = matrix.shape[0]
     function = _factor_small if n <= _SMALL else each_point(_factor, matrix.shape)
-    return opaque(function, matrix.shape, matrix, work=n**3 / 40 + 3000 * (n > _SMALL))
+
+    def pullback(node: Node, _: int, slope: Node) -> Node:
+        upper, halved = transposed(whole(node, (n, n))), np.tri(n) - np.eye(n) / 2
+        middle = elementwise("Chain", product(upper, triangle(whole(slope, (n, n)), True)), halved)
+        both = solve(upper, transposed(solve(upper, middle, False)), False)
+        return elementwise("Mul", elementwise("Add", both, transposed(both)), halved).flat
+
+    return opaque(function, pullback, matrix.shape, matrix, work=n**3 / 40 + 3000 * (n > _SMALL))
+
+
+def _inverses(matrices: Array) -> Array:
+    try:
+        return np.linalg.inv(matrices)
+    except np.linalg.LinAlgError:
+        return each_point(np.linalg.inv, matrices.shape[1:])(matrices)
+
+
+def inverse(matrix: View) -> View:
+    if matrix.node.is_constant:
+        return view(np.linalg.inv(matrix.node.data[matrix.at]))
+
+    def pullback(node: Node, _: int, slope: Node) -> Node:
+        turned = transposed(whole(node, matrix.shape))
+        return elementwise("Neg", product(product(turned, whole(slope, matrix.shape)), turned)).flat
+
+    return opaque(_inverses, pullback, matrix.shape, matrix, work=500 + matrix.shape[0] ** 3 / 5)
+
+
+def determinant(matrix: View) -> View:
+    """As a sign times an exponential, so that its log is finite where it is too large or small to hold."""
+
+    def pullback(_: Node, __: int, slope: Node) -> Node:
+        return elementwise("Mul", whole(slope, ()), transposed(inverse(matrix))).flat
+
+    work = 500 + matrix.shape[0] ** 3 / 20
+    sign = opaque(lambda matrices: np.linalg.slogdet(matrices)[0], no_slope, (), matrix, work=work)
+    size = opaque(lambda matrices: np.linalg.slogdet(matrices)[1], pullback, (), matrix, work=work)
+    return elementwise("Mul", sign, elementwise("Exp", size))
+
+
+def ascending(value: View, axis: int) -> View:
+    def unsorted(tensors: Array, slopes: Array) -> Array:
+        return np.take_along_axis(slopes, tensors.argsort(axis + 1).argsort(axis + 1), axis + 1)
+
+    def pullback(_: Node, __: int, slope: Node) -> Node:
+        return opaque(unsorted, no_slope, value.shape, value, whole(slope, value.shape), work=40 * value.at.size).flat
+
+    return opaque(lambda tensors: np.sort(tensors, axis + 1), pullback, value.shape, value)
+
+
+def triangle(matrix: View, lower: bool, diagonal: float | None = None) -> View:
+    """With zeros in the other triangle, and perhaps a number on the diagonal."""
+    pool, (at, fill) = pooled([matrix, np.array([0, diagonal or 0])])
+    below = np.tri(len(at), dtype=bool)
+    at = np.where(below if lower else below.T, at, fill[0])
+    return View(pool, at if diagonal is None else np.where(np.eye(len(at)), fill[1], at))
 
 
 def transposed(value: View) -> View:
@@ -73,6 +145,9 @@ def product(a: View, b: View) -> View:
         if a.node.is_constant:
             numbers = a.node.data[a.at]
             i, j = np.nonzero(numbers)
+            if 1 < n <= _FEW_COLUMNS and i.size > max(_LARGE, m * k / 2):
+                # Apart, each column is a dense product. Together they would make one sparse one.
+                return transposed(stacked([whole(linear(numbers, take(b.node, at)), (m,)) for at in b.at.T]))
             matrix = scatter(i[:, None] * n + np.arange(n), b.at[j], (m * n, b.node.size), np.repeat(numbers[i, j], n))
             return whole(linear(matrix, b.node), (m, n))
         if b.node.is_constant:

@@ -1,4 +1,7 @@
-"""What can be proved from a tape: which coordinates an element depends on, in what degree, and its gradient."""
+"""What can be proved from a tape: which coordinates an element depends on, and in what degree.
+
+The first is the forward propagation of sparsity patterns (Griewank and Walther, 2008, section 7.1).
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
@@ -7,20 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from conjcheck.mcmc_models.compile.tape import algebra
-from conjcheck.mcmc_models.compile.tape.elementwise import apply, is_elementwise
-from conjcheck.mcmc_models.compile.tape.nodes import (
-    Array,
-    Node,
-    constant,
-    join,
-    linear,
-    ordered,
-    selection,
-    spread,
-    take,
-)
-from conjcheck.mcmc_models.compile.tape.views import whole
+from conjcheck.mcmc_models.compile.tape.elementwise import is_elementwise
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, selection
 
 BEYOND = 3
 
@@ -91,9 +82,9 @@ def _degree(node: Node, args: list[Array]) -> Any:
             return np.concatenate(args)
         case "linear":
             return sum((abs(node.data) @ (args[0] > k) > 0).astype(np.int8) for k in range(BEYOND))
-        case "Add" | "Sub" | "Neg":
+        case "Add" | "Sub" | "Neg" | "FiniteOrZero":
             return reduce(np.maximum, args)
-        case "Mul":
+        case "Mul" | "Chain":
             return args[0] + args[1]
         case "Sqr":
             return 2 * args[0]
@@ -105,76 +96,6 @@ def _degree(node: Node, args: list[Array]) -> Any:
             return args[0].max() + args[1].max()
         case "solve":
             return BEYOND * args[0].max() + args[1].max()
+        case "opaque" if node.data.degree:
+            return node.data.degree([int(arg.max(initial=0)) for arg in args])
     return BEYOND * reduce(np.maximum, args) if is_elementwise(node) else BEYOND
-
-
-def gradient(total: Node, inputs: Sequence[Node], chosen: Array) -> Node:
-    """Of a scalar that is at most quadratic in `inputs`, so only the steps of a polynomial need rules."""
-    nodes = ordered([total])
-    active = {node for node, degree in degrees(nodes, chosen).items() if degree.any()}
-    # A single element stands for the same value in every place.
-    slopes = {total: constant(1)}
-    for node in reversed(nodes):
-        if node not in slopes or node not in active:
-            continue
-        for k, arg in enumerate(node.args):
-            if arg in active and (part := _pulled_back(node, k, slopes[node])) is not None:
-                if is_elementwise(node) and arg.size < node.size:
-                    part = linear(np.ones((1, node.size)), spread(part, node.size))
-                slopes[arg] = apply("Add", slopes[arg], part) if arg in slopes else part
-    return join([spread(slopes.get(node, constant(0)), node.size) for node in inputs])
-
-
-def _pulled_back(node: Node, k: int, slope: Node) -> Node | None:
-    args = node.args
-    if not is_elementwise(node):
-        slope = spread(slope, node.size)
-    match node.op, k:
-        case ("Add", _) | ("Sub" | "Walled" | "Trusted", 0):
-            return slope
-        case ("Neg", _) | ("Sub", 1):
-            return _times(slope, constant(-1))
-        case "Mul", _:
-            return _times(slope, args[1 - k])
-        case "Sqr", _:
-            return _times(_times(slope, constant(2)), args[0])
-        case "TrueDiv", 0:
-            return _times(slope, apply("TrueDiv", constant(1), args[1]))
-        case "Switch", 1 | 2:
-            return apply("Switch", args[0], *((slope, constant(0)) if k == 1 else (constant(0), slope)))
-        case "take", _:
-            return _mapped(selection(node.data, args[0].size).T, slope)
-        case "join", _:
-            return take(slope, sum(arg.size for arg in args[:k]) + np.arange(args[k].size))
-        case "linear", _:
-            return _mapped(node.data.T, slope)
-        case "product", _:
-            m, inner, n = node.data
-            a, b, outer = whole(args[0], (m, inner)), whole(args[1], (inner, n)), whole(slope, (m, n))
-            factors = (algebra.transposed(a), outer) if k else (outer, algebra.transposed(b))
-            return algebra.product(*factors).flat
-        case "solve", 1:
-            n, columns, lower = node.data
-            return algebra.solve(algebra.transposed(whole(args[0], (n, n))), whole(slope, (n, columns)), not lower).flat
-    return None
-
-
-def _scalar_and_vector(node: Node) -> tuple[Node, Node] | None:
-    if node.op == "Mul" and node.args[0].size == 1 < node.size:
-        return node.args[0], node.args[1]
-    return None
-
-
-def _times(a: Node, b: Node) -> Node:
-    """Gathers the factors that are single numbers, which then cost nothing for each row."""
-    a, b = (b, a) if b.size == 1 else (a, b)
-    if a.size == 1 and (parts := _scalar_and_vector(b)):
-        a, b = apply("Mul", a, parts[0]), parts[1]
-    elif parts := _scalar_and_vector(a):
-        a, b = parts[0], apply("Mul", parts[1], b)
-    return apply("Mul", a, b)
-
-
-def _mapped(matrix: Any, slope: Node) -> Node:
-    parts = _scalar_and_vector(slope)
-    return apply("Mul", parts[0], linear(matrix, parts[1])) if parts else linear(matrix, slope)

@@ -1,56 +1,18 @@
-"""Elementwise steps, simplified as they are built.
+"""Elementwise steps, simplified as they are built (constant folding and peephole rewriting).
 
 Logs of exponentials and sigmoids cancel, and checks that cannot fail are dropped. So a density stays finite after a
-parameter has rounded to its bound, and a log-normal variable is seen to be Gaussian.
+parameter has rounded to its bound, and a log-normal variable is seen to be Gaussian. The stable forms are
+those of Mächler (2012), "Accurately computing log(1 − exp(−|a|))".
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, spread, take
-
-
-def _softplus(x: Array) -> Array:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
-
-
-# By the name of PyTensor's scalar op, where NumPy has no such function, or not for floats.
-FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "Add": np.add,
-    "Sub": np.subtract,
-    "Mul": np.multiply,
-    "TrueDiv": np.divide,
-    "Neg": np.negative,
-    "Sqr": np.square,
-    "Sqrt": np.sqrt,
-    "Exp": np.exp,
-    "Log": np.log,
-    "Log1p": np.log1p,
-    "Trunc": np.trunc,
-    "Maximum": np.maximum,
-    "Minimum": np.minimum,
-    "EQ": np.equal,
-    "NEQ": np.not_equal,
-    "AND": np.logical_and,
-    "OR": np.logical_or,
-    "XOR": np.logical_xor,
-    "Invert": np.logical_not,
-    "Switch": np.where,
-    "Clip": np.clip,
-    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "Softplus": _softplus,
-    "Log1mexp": lambda x: np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-    "TriGamma": lambda x: special.polygamma(1, x),
-    "RoundHalfAwayFromZero": lambda x: np.trunc(x + np.copysign(0.5, x)),
-    # A wall is 0 where its condition holds and -inf elsewhere. Behind one, even a NaN is a density of zero.
-    "Wall": lambda holds: np.where(holds, 0.0, -np.inf),
-    # A sum is rounding error where terms of this size have cancelled in it, as log-gammas of huge numbers do.
-    "Trusted": lambda x, size: np.where(size > 1e13 + 1e6 * np.abs(x), np.nan, x),
-    "Walled": lambda x, wall: np.where(wall == -np.inf, wall, x + wall),
-}
 
 
 def apply(op: str, *args: Node, function: Callable[..., Array] | None = None) -> Node:
@@ -62,9 +24,9 @@ def apply(op: str, *args: Node, function: Callable[..., Array] | None = None) ->
 
     def build() -> Node:
         simpler = _RULES[op](*args) if op in _RULES else None
-        return simpler or Node(op, max(arg.size for arg in args), args, function, *_facts(op, args))
+        return simpler or _bounded(Node(op, max(arg.size for arg in args), args, function, *_facts(op, args)))
 
-    key = (op, *(arg.data.tobytes() if arg.is_constant else arg for arg in args))
+    key = (op, function, *(arg.data.tobytes() if arg.is_constant else arg for arg in args))
     return spread(next(arg for arg in args if not arg.is_constant).once(key, build), size)
 
 
@@ -81,7 +43,84 @@ def _facts(op: str, args: tuple[Node, ...]) -> tuple[bool, bool, bool]:
         return first.positive and args[1].positive and finite, False, finite and args[1].positive
     if op in ("Sqrt", "Pow", "Reciprocal"):
         return first.positive and finite, False, first.positive and finite
-    return False, False, finite and (op in ("Sub", "Neg", "Tanh") or (op == "Log" and first.positive))
+    return False, False, finite and (op in _KEEP_FINITE or (op == "Log" and first.positive))
+
+
+class _Curve(NamedTuple):
+    """shift + scale × F(inner), where F is Exp, Sigmoid or Erfc."""
+
+    op: str
+    inner: Node
+    shift: float = 0.0
+    scale: float = 1.0
+
+    def mapped(self, shift: float, scale: float) -> "_Curve":
+        return self._replace(shift=shift + scale * self.shift, scale=scale * self.scale)
+
+
+def _curve(x: Node, depth: int = 6) -> _Curve | None:
+    if x.op in ("Exp", "Sigmoid", "Erfc", "Erf"):
+        return _Curve("Erfc", x.args[0], 1, -1) if x.op == "Erf" else _Curve(x.op, x.args[0])
+    varying = [arg for arg in x.args if not arg.is_constant]
+    if not depth or x.op not in ("take", "Neg", "Add", "Sub", "Mul", "TrueDiv") or len(varying) > 1:
+        return None
+    if any(arg.is_constant and (arg.size > 1 or not arg.finite or arg.equals(0)) for arg in x.args):
+        return None
+    if not (curve := _curve(varying[0], depth - 1)):
+        return None
+    if x.op == "take":
+        return curve._replace(inner=take(curve.inner, x.data))
+    c, is_first = next((float(arg.data[0]) for arg in x.args if arg.is_constant), 0.0), x.args[0] is varying[0]
+    if x.op == "TrueDiv":
+        return curve.mapped(0, 1 / c) if is_first else None
+    return curve.mapped(*{"Neg": (0, -1), "Add": (c, 1), "Sub": (-c, 1) if is_first else (c, -1), "Mul": (0, c)}[x.op])
+
+
+def _bounded(x: Node) -> Node:
+    """Adds what follows from the ends of an S-shaped curve, such as that a probit lies between 0 and 1."""
+    if (curve := _curve(x)) and curve.op != "Exp" and curve.inner.finite:
+        ends = curve.shift, curve.shift + curve.scale * _HEIGHTS[curve.op]
+        x.positive, x.below_one, x.finite = x.positive or min(ends) >= 0, max(ends) <= 1, True
+    return x
+
+
+def _log_of_curve(curve: _Curve | None) -> Node | None:
+    """Where one of its ends is zero."""
+    if curve is None:
+        return None
+    op, inner, shift, scale = curve
+    height = scale * _HEIGHTS[op]
+    rises, falls = shift == 0 and height > 0, shift == -height > 0
+    if not rises and not falls:
+        return None
+    if op == "Exp":
+        log = inner if rises else apply("Log1mexp", inner)
+    elif op == "Sigmoid":
+        log = apply("Neg", apply("Softplus", apply("Neg", inner) if rises else inner))
+    else:
+        log = apply("LogNdtr", apply("Mul", constant(-np.sqrt(2) if rises else np.sqrt(2)), inner))
+    return apply("Add", log, constant(np.log(abs(height))))
+
+
+def _logit(x: Node) -> Node | None:
+    """Of sigmoids, perhaps padded with 0 and 1 as the cumulative probabilities of an ordered outcome are."""
+    if x.is_constant:
+        return constant(special.logit(x.data)) if np.isin(x.data, (0, 1)).all() else None
+    if x.op == "take":
+        return _beneath_take(x, _logit)
+    if x.op == "join":
+        parts = [part for part in map(_logit, x.args) if part]
+        return join(parts) if len(parts) == len(x.args) else None
+    return x.args[0] if x.op == "Sigmoid" else None
+
+
+def _log_of_difference(x: Node) -> Node | None:
+    """sigmoid(a) − sigmoid(b) = sigmoid(a) sigmoid(−b) (1 − exp(b − a))."""
+    a, b = map(_logit, x.args)
+    if not a or not b:
+        return None
+    tails = apply("Add", apply("Softplus", apply("Neg", a)), apply("Softplus", b))
+    return apply("Sub", apply("Log1mexp", apply("Sub", b, a)), tails)
 
 
 def _beneath_take(node: Node, rule: Callable[[Node], Node | None]) -> Node | None:
@@ -89,19 +128,23 @@ def _beneath_take(node: Node, rule: Callable[[Node], Node | None]) -> Node | Non
     return found and take(spread(found, node.args[0].size), node.data)
 
 
+def _is_exponential(x: Node) -> bool:
+    return (x.args[0] if x.op == "take" else x).op == "Exp"
+
+
 def _log(x: Node) -> Node | None:
-    if x.op == "Exp":
-        return x.args[0]
-    if x.op == "Sigmoid":
-        return apply("Neg", apply("Softplus", apply("Neg", x.args[0])))
     if x.op == "take":
         return _beneath_take(x, _log)
+    if found := _log_of_curve(_curve(x)):
+        return found
+    if x.op == "Sub":
+        return _log_of_difference(x)
+    if x.op in ("Mul", "TrueDiv") and (x.positive or any(map(_is_exponential, x.args))):
+        return apply("Add" if x.op == "Mul" else "Sub", *(apply("Log", arg) for arg in x.args))
     if not x.positive:
         return None
     if x.op == "join":
         return join([apply("Log", part) for part in x.args])
-    if x.op in ("Mul", "TrueDiv"):
-        return apply("Add" if x.op == "Mul" else "Sub", *(apply("Log", arg) for arg in x.args))
     if x.op in _EXPONENTS and x.args[0].positive:
         return apply("Mul", x.args[1] if x.op == "Pow" else constant(_EXPONENTS[x.op]), apply("Log", x.args[0]))
     return None
@@ -118,8 +161,34 @@ def _log1p(x: Node) -> Node | None:
         return _beneath_take(x, _log1p)
     if x.op == "Exp":
         return apply("Softplus", x.args[0])
-    rest = _complement(x.args[0]) if x.op == "Neg" else None
-    return rest and apply("Log", rest)
+    curve = _curve(x)
+    return _log_of_curve(curve and curve.mapped(1, 1))
+
+
+def _log1mexp(x: Node) -> Node | None:
+    """It is its own inverse, and PyMC takes a log survival function from a log CDF that was taken from one."""
+    if x.op == "take":
+        return _beneath_take(x, _log1mexp)
+    if x.op == "Walled" and (found := _log1mexp(x.args[0])):
+        return apply("Switch", x.args[1], constant(0), found)
+    if x.op != "Log1mexp":
+        return None
+    inner = x.args[0]
+    if inner.op == "Neg" and inner.args[0].positive:
+        return inner
+    return apply("Switch", apply("LE", inner, constant(0)), inner, constant(np.nan))
+
+
+def _absolute(x: Node) -> Node | None:
+    if x.op == "Mul" and _is_exponential(x.args[1]) and not x.positive:
+        return apply("Mul", apply("Abs", x.args[0]), x.args[1])
+    return x if x.positive else None
+
+
+def _chain(a: Node, b: Node) -> Node | None:
+    if a.equals(0) or b.equals(0):
+        return constant(0)
+    return apply("Mul", a, b) if any(x.is_constant and x.finite and x.data.all() for x in (a, b)) else None
 
 
 def _multiply(a: Node, b: Node) -> Node | None:
@@ -172,6 +241,9 @@ def _logical(absorbing: int) -> Callable[[Node, Node], Node | None]:
     return rule
 
 
+_KEEP_FINITE = {"Sub", "Neg", "Tanh", "Maximum", "Minimum", "LogNdtr"}
+# The greatest value of each curve; of an exponential, that which leaves a probability.
+_HEIGHTS = {"Exp": 1, "Sigmoid": 1, "Erfc": 2}
 _EXPONENTS = {"Sqr": 2.0, "Sqrt": 0.5, "Reciprocal": -1.0, "Pow": np.nan}
 _RULES: dict[str, Any] = {
     "Add": lambda a, b: b if a.equals(0) else a if b.equals(0) else None,
@@ -179,12 +251,14 @@ _RULES: dict[str, Any] = {
     "Mul": _multiply,
     "TrueDiv": lambda a, b: a if b.equals(1) else None,
     "Neg": lambda x: x.args[0] if x.op == "Neg" else None,
-    "Abs": lambda x: x if x.positive else None,
+    "Abs": _absolute,
     "Sign": lambda x: constant(1) if x.positive else None,
     "Sqr": lambda x: apply("Sqr", x.args[0]) if x.op == "Abs" else None,
     "Pow": _power,
     "Log": _log,
     "Log1p": _log1p,
+    "Log1mexp": _log1mexp,
+    "Chain": _chain,
     "GT": _comparison(True, False),
     "GE": _comparison(True, False),
     "LT": _comparison(False, True),

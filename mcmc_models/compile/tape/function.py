@@ -1,4 +1,8 @@
-"""Runs a tape on many points at once, and says how its result depends on the coordinates."""
+"""Runs a tape on many points at once, and says how its result depends on the coordinates.
+
+It is a vectorised interpreter: each step is one NumPy call on a block of points that fits the cache (Boncz, Zukowski
+and Nes, 2005, "MonetDB/X100"), and a value is freed after its last use.
+"""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -10,12 +14,17 @@ from scipy import sparse
 from conjcheck.mcmc_models.compile.tape import algebra
 from conjcheck.mcmc_models.compile.tape.calculus import degrees, dependence
 from conjcheck.mcmc_models.compile.tape.elementwise import is_elementwise, restricted
+from conjcheck.mcmc_models.compile.tape.functions import USUAL_WORK, WORK
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, ordered
 from conjcheck.mcmc_models.compile.tape.slopes import linear_part
 
 # Numbers in the widest step of one run: few enough to stay in the cache, unless there are very many steps.
-_WIDTH, _WIDTH_FOR_EACH_STEP, _MOST_HELD = 160_000, 300, 20_000_000
-_QUICK = {"Add", "Sub", "Mul", "Neg", "Sqr", "TrueDiv", "take", "join"}
+_WIDTH, _WIDTH_FOR_EACH_STEP = 160_000, 300
+# Numbers in all the steps that are held at once, which is 240 MB.
+_MOST_HELD = 30_000_000
+# Once glibc has freed a block this large, it keeps smaller ones for reuse (see M_MMAP_THRESHOLD in mallopt(3)).
+# Otherwise each wide step gets fresh pages from the system, which takes longer than its arithmetic.
+np.empty(4_000_000)
 
 
 class Function:
@@ -35,6 +44,18 @@ class Function:
             (_runner(node), [place[a] for a in node.args], [place[a] for a in node.args if last[a] is node])
             for node in self.nodes
         ]
+
+    @cached_property
+    def _room(self) -> tuple[int, int]:
+        """The points in one run: as many as is quickest, and as many as memory allows."""
+        sizes = [node.size for node in self.nodes]
+        widest, held, peak = max(*sizes, 1), 0, 1
+        for node, (_, _, spent) in zip(self.nodes, self._steps, strict=True):
+            held += 0 if node.is_constant else node.size
+            peak = max(peak, held)
+            held -= sum(sizes[j] for j in set(spent) if not self.nodes[j].is_constant)
+        room = max(max(_WIDTH, _WIDTH_FOR_EACH_STEP * len(sizes)) // widest, 40 * sum(sizes) // widest**2, 4)
+        return min(room, _MOST_HELD // peak), _MOST_HELD // peak
 
     @cached_property
     def pattern(self) -> Any:
@@ -67,10 +88,8 @@ class Function:
         place = np.full(self.coordinates, -1)
         if inner is not None:
             place[inner] = np.arange(len(inner))
-        sizes = [node.size for node in self.nodes]
-        room = max(_WIDTH, _WIDTH_FOR_EACH_STEP * len(sizes)) // max(*sizes, 1)
-        room = min(max(room, 40 * sum(sizes) // max(*sizes, 1) ** 2, 4), _MOST_HELD // max(*sizes, 1))
-        across = max(min(variants, 16 * room, _MOST_HELD // max(*sizes, 1)), 1)
+        room, most = self._room
+        across = max(min(variants, 16 * room, most), 1)
         step = max(room // across, 1)
         found = np.empty((self.size, variants, count))
         with np.errstate(all="ignore"):
@@ -138,7 +157,7 @@ def _runner(node: Node) -> Callable[..., Array]:
         "linear": lambda: _linear(sparse.csr_array(node.data)),
         "product": lambda: partial(algebra.run_product, node.data),
         "solve": lambda: partial(algebra.run_solve, node.data),
-        "opaque": lambda: node.data[0],
+        "opaque": lambda: node.data.run,
     }
     return runners[node.op]()
 
@@ -149,5 +168,5 @@ def _work(node: Node) -> float:
     if node.op in ("product", "solve"):
         return node.args[0].size + node.size * node.data[1 if node.op == "product" else 0] / 5 + 2000
     if node.op == "opaque":
-        return 5 * node.size + node.data[1]
-    return 0 if node.is_constant else node.size * (1.5 if node.op in _QUICK else 8)
+        return 5 * node.size + node.data.work
+    return 0 if node.is_constant else node.size * WORK.get(node.op, USUAL_WORK)

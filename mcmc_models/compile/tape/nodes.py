@@ -1,8 +1,12 @@
-"""The steps of a tape. Each gives a flat vector; when run, two axes of points follow the vector's own."""
+"""The steps of a tape: an evaluation trace, or Wengert list (Wengert, 1964; Griewank and Walther, 2008, chapter 2).
+
+Each gives a flat vector; when run, two axes of points follow the vector's own. A step that is asked for twice is
+built once (hash consing).
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +17,22 @@ type Array = NDArray[Any]
 
 class Untraceable(Exception):
     """The graph holds something that is no fixed function of the model's variables."""
+
+
+class Undefined(Untraceable):
+    """An op has no result for these values, as with an index out of range."""
+
+
+class Opaque(NamedTuple):
+    """A function of whole vectors, into which the tape cannot see."""
+
+    run: Callable[..., Array]
+    # Nanoseconds for one point.
+    work: float
+    # (the step, the number of an argument, the step's adjoint) -> that argument's share of it.
+    pullback: Callable[["Node", int, "Node"], "Node"]
+    # Its degree as a polynomial, from its arguments' degrees, if that is known.
+    degree: Callable[[Sequence[int]], int] | None = None
 
 
 @dataclass(eq=False, repr=False)

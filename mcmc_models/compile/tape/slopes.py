@@ -1,5 +1,7 @@
 """The linear part of an affine function, with its constant matrices multiplied out once.
 
+This is preaccumulation of a Jacobian (Griewank and Walther, 2008, section 10.2).
+
 A gradient runs from the effects out to the rows of the data and back. Its slopes, such as XᵀX / σ², need no rows.
 """
 
@@ -64,7 +66,7 @@ def _scaled(form: Form, by: Node, size: int) -> Form:
     if by.is_constant:
         return _mapped(sparse.diags_array(np.broadcast_to(by.data, size)), form)
     if by.size > 1:
-        return _plain(apply("Mul", by, _built(form, size)))
+        return _plain(apply("Chain", by, _built(form, size)))
     terms = form.items()
     parts: list[Form] = [{(apply("Mul", factor, by) if factor else by, base): each} for (factor, base), each in terms]
     return _added(*parts)
@@ -80,7 +82,7 @@ def _form(node: Node, forms: list[Form]) -> Form:
         ends = np.cumsum([arg.size for arg in args])
         places = (selection(np.arange(end - arg.size, end), size).T for arg, end in zip(args, ends, strict=True))
         return _added(*map(_mapped, places, forms))
-    if node.op not in ("Add", "Sub", "Neg", "Mul", "TrueDiv"):
+    if node.op not in ("Add", "Sub", "Neg", "Mul", "Chain", "TrueDiv"):
         return _plain(node)
     forms = [
         _mapped(selection(np.arange(size) % arg.size, arg.size), form) for arg, form in zip(args, forms, strict=True)
@@ -90,5 +92,5 @@ def _form(node: Node, forms: list[Form]) -> Form:
     if node.op in ("Add", "Sub", "Neg"):
         return _added(*forms)
     if not forms[1]:
-        return _scaled(forms[0], args[1] if node.op == "Mul" else apply("TrueDiv", constant(1), args[1]), size)
-    return _scaled(forms[1], args[0], size) if node.op == "Mul" and not forms[0] else _plain(node)
+        return _scaled(forms[0], args[1] if node.op != "TrueDiv" else apply("TrueDiv", constant(1), args[1]), size)
+    return _scaled(forms[1], args[0], size) if node.op != "TrueDiv" and not forms[0] else _plain(node)

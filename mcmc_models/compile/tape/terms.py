@@ -1,4 +1,8 @@
-"""A log density as a weighted sum of its smallest terms, and a quantity as monotone steps on a simpler one."""
+"""A log density as a weighted sum of its smallest terms, and a quantity as monotone steps on a simpler one.
+
+The first is a partially separable form (Griewank and Toint, 1982), whose weights come from a reverse sweep over the
+steps that are linear.
+"""
 
 from collections.abc import Mapping
 from functools import partial, reduce
@@ -43,7 +47,7 @@ class Terms:
                 part = linear(matrix[:, used] * weight[used], restricted(leaf, used))
                 total, walls = (total, apply("Add", walls, part)) if is_wall else (apply("Add", total, part), walls)
         if is_whole and (large := [(leaf, weight) for leaf, weight, _ in self._leaves if leaf.op == "GammaLn"]):
-            sizes = (linear(np.abs(weight)[None], apply("Abs", leaf, function=np.abs)) for leaf, weight in large)
+            sizes = (linear(np.abs(weight)[None], apply("Abs", leaf)) for leaf, weight in large)
             total = apply("Trusted", total, reduce(partial(apply, "Add"), sizes))
         return apply("Walled", total, walls)
 

@@ -1,37 +1,63 @@
-"""Reads a PyTensor graph onto a tape. All that the data alone decide is computed here, once; loops are unrolled."""
+"""Reads a PyTensor graph onto a tape. All that the data alone decide is computed here, once; loops are unrolled.
 
-from collections.abc import Sequence
+This is online partial evaluation (Jones, Gomard and Sestoft, 1993, "Partial Evaluation and Automatic Program
+Generation"), with the data static and the variables dynamic.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Constant
-from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from conjcheck.mcmc_models.compile.tape import algebra
-from conjcheck.mcmc_models.compile.tape.function import Function
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, ordered
-from conjcheck.mcmc_models.compile.tape.translations import TRANSLATIONS, moved, performed
-from conjcheck.mcmc_models.compile.tape.views import View, stacked, view, whole
+from conjcheck.mcmc_models.compile.tape.fallback import Foreign, point_by_point
+from conjcheck.mcmc_models.compile.tape.interpreter import (
+    Interpreter,
+    drawn_shape,
+    failure,
+    is_if_else,
+    lowered,
+    performed,
+    stored,
+)
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Opaque, Untraceable
+from conjcheck.mcmc_models.compile.tape.ragged import Ragged, is_dense_and_real, put_off
+from conjcheck.mcmc_models.compile.tape.translations import TRANSLATIONS, moved
+from conjcheck.mcmc_models.compile.tape.views import View, elementwise, stacked, view, whole
+
+# (a random variable's op, its parameters, its shape) -> its value.
+type Sampler = Callable[[Any, list[Any], list[int]], View]
 
 _MOST_STEPS = 200_000
 # These are quicker here than in PyTensor's own Python, even on constants.
 _ALWAYS_TRANSLATED = {"Elemwise", "CheckParameterValue", "AllocEmpty"}
 
 
-class Tracer:
-    """`known` holds a View, or an array, for each variable so far. A `literal` one leaves arithmetic to PyTensor."""
+def _no_draws(op: Any, _: list[Any], shape: list[int]) -> View:
+    """A density may use the shape of a distribution that is no variable of the model, but never a draw from it."""
 
-    def __init__(self, known: dict[Any, Any] | None = None, literal: bool = False) -> None:
-        self.known, self.literal = known or {}, literal
+    def refuse(*_: Array) -> Array:
+        raise Untraceable(f"it draws random numbers ({op.name}) that are no variable of the model")
+
+    return whole(Node("opaque", int(np.prod(shape)), (), Opaque(refuse, 0, algebra.no_slope)), shape)
+
+
+class Tracer:
+    """`known` holds, for each variable so far, an array if it is constant and otherwise a View or a Ragged."""
+
+    def __init__(self, known: Mapping[Any, Any] = {}, sampler: Sampler = _no_draws) -> None:
+        self.known, self.sampler = dict(known), sampler
 
     def given(self, variables: Sequence[Any], values: Sequence[Any]) -> "Tracer":
         """Another like it, for an inner graph."""
-        return Tracer(dict(zip(variables, values, strict=True)), self.literal)
+        return Tracer(dict(zip(variables, values, strict=True)), self.sampler)
 
     def __call__(self, variable: Any) -> Any:
         known, stack = self.known, [variable]
@@ -40,26 +66,37 @@ class Tracer:
             if top in known:
                 stack.pop()
             elif top.owner is None:
-                if not isinstance(top, Constant) and not hasattr(top, "get_value"):
-                    raise Untraceable(f"{top} has no value")
-                known[top] = top.data if isinstance(top, Constant) else top.get_value()
-            elif missing := [each for each in top.owner.inputs if each not in known]:
+                known[top] = stored(top)
+            elif missing := [each for each in self._needed(top) if each not in known]:
                 stack.extend(missing)
+            elif (branch := self._taken(top)) is not None:
+                known[top] = known[branch]
             else:
                 try:
                     results = _apply(self, top.owner, [known[each] for each in top.owner.inputs])
-                except (
-                    NotImplementedError,
-                    ValueError,
-                    TypeError,
-                    IndexError,
-                    AttributeError,
-                    AssertionError,
-                ) as error:
-                    raise Untraceable(f"{top.owner.op} could not be evaluated ({error})") from error
+                except Exception as error:
+                    raise failure(top.owner.op, error) from error
                 for output, result in zip(top.owner.outputs, results, strict=True):
                     known.setdefault(output, _settled(result, output))
         return known[variable]
+
+    def _needed(self, variable: Any) -> Sequence[Any]:
+        """A branch that the data rule out may make no sense, and is left unread."""
+        node = variable.owner
+        if is_if_else(node.op) and node.inputs[0] not in self.known:
+            return node.inputs[:1]
+        return node.inputs if (branch := self._taken(variable)) is None else [branch]
+
+    def _taken(self, variable: Any) -> Any:
+        node = variable.owner
+        if not is_if_else(node.op) or isinstance(condition := self.known[node.inputs[0]], View | Ragged):
+            return None
+        return node.inputs[1 + variable.index + (0 if condition else len(node.outputs))]
+
+
+def read(given: Mapping[Any, Any], variable: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return Tracer(given)(variable)
 
 
 def _settled(result: Any, variable: Any) -> Any:
@@ -75,14 +112,20 @@ def _settled(result: Any, variable: Any) -> Any:
 
 def _apply(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
     op, name = node.op, type(node.op).__name__
+    if any(isinstance(each, Ragged) for each in inputs):
+        return put_off(node, inputs, read)
     if isinstance(op, RandomVariable):
-        return None, _random(node, inputs)
+        shape = list(map(tracer.given(node.inputs, inputs), drawn_shape(node)))
+        if any(isinstance(length, View) for length in shape):
+            return put_off(node, inputs, read)
+        return None, tracer.sampler(op, inputs[2:], list(map(int, shape)))
     if isinstance(op, XTypeCastOp):
         return inputs
     if isinstance(op, XOp):
-        return _lowered(tracer, node, inputs)
+        blanks, outputs = lowered(node)
+        return list(map(tracer.given(blanks, inputs), outputs))
     if isinstance(op, Scan):
-        return _unrolled(tracer, op, inputs)
+        return _scan(tracer, node, inputs)
     if isinstance(op, OpFromGraph):
         inner = tracer.given(op.inner_inputs, inputs)
         return [inner(output) for output in op.inner_outputs]
@@ -91,34 +134,18 @@ def _apply(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
     if name == "Sum" and not node.inputs[0].type.ndim:
         # PyMC sums some scalars over their last axis, which PyTensor's own Python refuses to do.
         return inputs
-    is_translated = name in _ALWAYS_TRANSLATED and not (tracer.literal and name == "Elemwise")
-    if not is_translated and not any(isinstance(each, View) for each in inputs):
+    varies = any(isinstance(each, View) for each in inputs)
+    if not varies and name not in _ALWAYS_TRANSLATED:
         return performed(node, inputs)
-    found = TRANSLATIONS.get(name, moved)(node, *inputs)
+    # An op from elsewhere may share a name with one of these.
+    is_known = type(op).__module__.startswith(("pytensor.", "pymc."))
+    if any("complex" in getattr(each.type, "dtype", "") for each in (*node.inputs, *node.outputs)):
+        found = None
+    else:
+        found = TRANSLATIONS.get(name, moved)(node, *inputs) if is_known else None
     if found is None:
-        return _point_by_point(node, inputs)
+        return _untranslated(node, inputs) if varies else performed(node, inputs)
     return found if isinstance(found, list) else [found]
-
-
-def _lowered(tracer: Tracer, node: Any, inputs: list[Any]) -> list[Any]:
-    """An op on named dimensions, as in `pymc.dims`, becomes ops on plain tensors."""
-    blanks = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
-    outputs = rewrite_graph(node.clone_with_new_inputs(blanks).outputs, include=("lower_xtensor",))
-    if any(type(getattr(output.owner, "op", None)) is type(node.op) for output in outputs):
-        raise NotImplementedError("it has no form without named dimensions")
-    return list(map(tracer.given(blanks, inputs), outputs))
-
-
-def _random(node: Any, inputs: list[Any]) -> View:
-    """A density may use the shape of a distribution that is no variable of the model, but never a draw from it."""
-
-    def refuse(*_: Array) -> Array:
-        raise Untraceable(f"it draws random numbers ({node.op.name}) that are no variable of the model")
-
-    lengths = node.op._infer_shape(node.inputs[1], node.inputs[2:])
-    tracer = Tracer(dict(zip(node.inputs, inputs, strict=True)))
-    shape = [int(tracer(lengths[axis])) for axis in range(node.outputs[1].ndim)]
-    return whole(Node("opaque", int(np.prod(shape)), (), (refuse, 0)), shape)
 
 
 def _blockwise(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
@@ -136,7 +163,6 @@ def _blockwise(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
 
     if (
         name in ("SolveTriangular", "CholeskySolve")
-        and not tracer.literal
         and op.core_op.b_ndim == 1
         and np.prod(inputs[0].shape[:depth]) == 1
     ):
@@ -149,10 +175,19 @@ def _blockwise(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
     return [output.moved(lambda at: at.reshape(batch + at.shape[1:])) for output in outputs]
 
 
+def _scan(tracer: Tracer, node: Any, inputs: list[Any]) -> list[Any]:
+    op, steps = node.op, inputs[0]
+    if op.info.n_mit_mot:
+        raise Untraceable("it holds the gradient of a scan")
+    if op.info.as_while:
+        if any(isinstance(each, View) for each in inputs):
+            return put_off(node, inputs, read, by_state=False)
+        return Interpreter(node.inputs, node.outputs).values(inputs)
+    return put_off(node, inputs, read) if isinstance(steps, View) else _unrolled(tracer, op, inputs)
+
+
 def _unrolled(tracer: Tracer, op: Any, inputs: list[Any]) -> list[Any]:
     info, steps = op.info, inputs[0]
-    if info.as_while or info.n_mit_mot or isinstance(steps, View):
-        raise Untraceable("it has a scan whose length is not fixed")
     if int(steps) * len(op.fgraph.apply_nodes) > _MOST_STEPS:
         raise Untraceable(f"its scan of {int(steps):,} steps is too long")
 
@@ -175,29 +210,34 @@ def _unrolled(tracer: Tracer, op: Any, inputs: list[Any]) -> list[Any]:
     return [*map(stacked, histories), *carried]
 
 
-def _point_by_point(node: Any, inputs: list[Any]) -> list[View]:
-    """Any other op runs through its own Python, which is slow and shows no structure."""
-    varying = [k for k, each in enumerate(inputs) if isinstance(each, View)]
+def _untranslated(node: Any, inputs: list[Any]) -> list[Any]:
+    if not all(is_dense_and_real(each) for each in node.outputs):
+        return put_off(node, inputs, read, by_state=False)
+    if type(node.op).__name__ == "Elemwise" and len(node.outputs) == 1 and all(map(is_dense_and_real, node.inputs)):
+        function = Foreign(node.op.scalar_op, tuple(each.type.dtype for each in node.inputs), read)
+        return [elementwise("foreign", *inputs, function=function)]
+    blanks = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
+    own, given = node.clone_with_new_inputs(blanks), dict(zip(blanks, inputs, strict=True))
+    if (shapes := _shapes(own, given)) is None:
+        return put_off(node, inputs, read)
+    return [point_by_point(read, given, *pair, [node.op]) for pair in zip(own.outputs, shapes, strict=True)]
 
-    def run(*values: Array) -> list[Any]:
-        given = list(inputs)
-        for k, value in zip(varying, values, strict=True):
-            given[k] = np.asarray(value).astype(getattr(node.inputs[k].type, "dtype", float))
-        return performed(node, given)
 
+def _shapes(node: Any, given: Mapping[Any, Any]) -> list[list[int]] | None:
+    """Of an op's results, where the op shows that its arguments' values do not matter."""
     shapes = [getattr(output.type, "shape", ()) for output in node.outputs]
     if any(None in shape for shape in shapes):
-        if any(not node.inputs[k].type.dtype.startswith("float") and not inputs[k].shape for k in varying[1:]):
-            raise Untraceable(f"the shape of the result of {node.op} depends on the value of a variable")
-        shapes = [np.shape(result) for result in run(*(_example(inputs[k]) for k in varying))]
-
-    def output(k: int) -> View:
-        function = algebra.each_point(lambda *values: np.reshape(run(*values)[k], shapes[k]), shapes[k])
-        return algebra.opaque(function, shapes[k], *(inputs[j] for j in varying), work=20_000)
-
-    return [output(k) for k in range(len(shapes))]
-
-
-def _example(value: View) -> Array:
-    size = max((node.data.stop for node in ordered([value.flat]) if node.op == "input"), default=0)
-    return Function(value.flat, size)(np.zeros((size, 1))).reshape(value.shape)
+        known = [tuple(each.shape) if getattr(each, "ndim", 0) else () for each in node.inputs]
+        try:
+            shapes = node.op.infer_shape(node, known)
+        except Exception:
+            return None
+    graphs = [each for shape in shapes for each in shape if hasattr(each, "owner")]
+    # Some ops answer with the shapes of their own results.
+    if any(each.owner is node for each in ancestors(graphs)):
+        return None
+    trace = Tracer(given)
+    lengths = [[trace(each) if hasattr(each, "owner") else each for each in shape] for shape in shapes]
+    if any(isinstance(each, View | Ragged) for shape in lengths for each in shape):
+        return None
+    return [list(map(int, shape)) for shape in lengths]

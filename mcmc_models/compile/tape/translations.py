@@ -1,8 +1,10 @@
-"""How each of PyTensor's ops is written on a tape. A translation that returns None does not apply."""
+"""How each of PyTensor's ops is written on a tape. A translation that returns None does not apply.
+
+This is a lowering to a few primitives, as compilers of array programs make (Frostig, Johnson and Leary, 2018).
+"""
 
 from collections.abc import Callable
 from functools import reduce
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,10 @@ from pytensor.tensor.subtensor import unflatten_index_variables
 from scipy import sparse
 
 from conjcheck.mcmc_models.compile.tape import algebra
-from conjcheck.mcmc_models.compile.tape.elementwise import FUNCTIONS, apply
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, join, linear, scatter
+from conjcheck.mcmc_models.compile.tape.elementwise import apply
+from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS, OF_PYTENSOR
+from conjcheck.mcmc_models.compile.tape.interpreter import performed
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Undefined, join, linear, scatter
 from conjcheck.mcmc_models.compile.tape.views import (
     View,
     elementwise,
@@ -23,15 +27,9 @@ from conjcheck.mcmc_models.compile.tape.views import (
     whole,
 )
 
-_MOVES = {"DimShuffle", "Reshape", "Subtensor", "AdvancedSubtensor", "ExtractDiag", "Repeat", "Split"}
-_MOVES |= {"JoinDims", "SplitDims"}
+MOVES = {"DimShuffle", "Reshape", "Subtensor", "AdvancedSubtensor", "ExtractDiag", "Repeat", "Split"}
+MOVES |= {"JoinDims", "SplitDims"}
 _MOST_CHOICES = 500
-
-
-def performed(node: Any, inputs: list[Any]) -> list[Any]:
-    storage: list[list[Any]] = [[None] for _ in node.outputs]
-    node.op.perform(node, inputs, storage)
-    return [cell[0] for cell in storage]
 
 
 def _varies(*values: Any) -> bool:
@@ -41,7 +39,7 @@ def _varies(*values: Any) -> bool:
 def moved(node: Any, first: Any = None, *rest: Any) -> Any:
     """An op that only rearranges its first input can be run on that input's index."""
     name = type(node.op).__name__
-    if name not in _MOVES:
+    if name not in MOVES:
         return None
     if not _varies(*rest):
         return [View(first.node, np.asarray(at)) for at in performed(node, [first.at, *rest])]
@@ -64,44 +62,57 @@ def _chosen(node: Any, table: View, indices: tuple[Any, ...]) -> View | None:
     # Indexing a table of the key's own places lays the key out as the result is.
     places = np.moveaxis(np.broadcast_to(key.at.ravel(), (*np.delete(table.shape, axis), key.at.size)), -1, axis)
     laid = View(key.node, picked(places, np.arange(key.at.size).reshape(key.shape)))
-    laid = elementwise("Switch", elementwise("LT", laid, 0, function=np.less), elementwise("Add", laid, rows), laid)
+    laid = elementwise("Switch", elementwise("LT", laid, 0), elementwise("Add", laid, rows), laid)
     for k in range(rows):
         row = View(table.node, picked(table.at, np.full(key.shape, k)))
         found = elementwise("Switch", elementwise("EQ", laid, k), row, found)
     return found
 
 
-def _scalar_function(op: Any) -> Callable[..., Array]:
-    name = type(op).__name__
-    if name in FUNCTIONS:
-        return FUNCTIONS[name]
-    if spec := getattr(op, "nfunc_spec", None):
-        module, _, function = spec[0].rpartition(".")
-        return getattr(import_module(module or "numpy"), function)
-    return np.vectorize(op.impl, otypes=[float])
+def is_foreign(op: Any) -> bool:
+    """Whether a scalar op is none of those that the tape knows, whatever its name."""
+    known = type(op).__name__ in (*OF_PYTENSOR, "Second", "Cast", "Identity")
+    return not known or not type(op).__module__.startswith("pytensor.scalar")
+
+
+def _wrapped(value: View, dtype: str) -> View:
+    """Arithmetic in short integers wraps around, and in booleans stops at 1."""
+    if dtype == "bool":
+        return elementwise("NEQ", value, 0)
+    if dtype.startswith("float") or dtype.endswith("64"):
+        return value
+    low, count = float(np.iinfo(dtype).min), 2.0 ** np.iinfo(dtype).bits
+    return elementwise("Add", elementwise("Mod", elementwise("Sub", value, low), count), low)
+
+
+def _cast(value: Any, source: str, dtype: str) -> View:
+    if np.can_cast(source, dtype):
+        return view(value)
+    return _wrapped(elementwise("Trunc", value) if "int" in dtype and "float" in source else view(value), dtype)
 
 
 def _elemwise(node: Any, *inputs: Any) -> Any:
     op = node.op.scalar_op
     name, dtype = type(op).__name__, node.outputs[0].type.dtype
-    if len(node.outputs) > 1 or dtype.startswith("complex") or (name in ("AND", "OR", "XOR") and dtype != "bool"):
-        return None if _varies(*inputs) else performed(node, list(inputs))
+    if is_foreign(op):
+        return None
     if name == "Second":
         shape = np.broadcast_shapes(*(view(each).shape for each in inputs))
         return view(inputs[1]).moved(lambda at: np.broadcast_to(at, shape))
-    if name == "Cast" and dtype == "bool":
-        return elementwise("NEQ", inputs[0], 0)
     if name in ("Cast", "Identity"):
-        rounds = "int" in dtype and node.inputs[0].type.dtype.startswith("float")
-        return elementwise("Trunc", inputs[0]) if rounds else view(inputs[0])
-    function = _scalar_function(op)
-    if name == "Add" and dtype == "bool":
-        name = "Maximum"
+        return _cast(inputs[0], node.inputs[0].type.dtype, dtype)
+    if name == "Invert" and dtype != "bool":
+        return elementwise("Sub", float(np.iinfo(dtype).max) if dtype.startswith("u") else -1, inputs[0])
+    if name in ("AND", "OR", "XOR") and dtype != "bool":
+        name = f"Bit{name}"
     if name in ("Add", "Mul", "Maximum", "Minimum"):
-        return reduce(lambda a, b: elementwise(name, a, b), inputs[1:], view(inputs[0]))
-    if not _varies(*inputs):
-        return view(function(*(np.asarray(each, dtype=float) for each in inputs)))
-    return elementwise(name, *inputs, function=function)
+        found = reduce(lambda a, b: elementwise(name, a, b), inputs[1:], view(inputs[0]))
+    elif _varies(*inputs):
+        found = elementwise(name, *inputs)
+    else:
+        found = view(FUNCTIONS[name](*(np.asarray(each, dtype=float) for each in inputs)))
+    overflows = name in ("Add", "Sub", "Neg", "Abs", "Sqr", "Pow") or (name == "Mul" and dtype != "bool")
+    return _wrapped(found, dtype) if overflows else found
 
 
 def _all(node: Any, value: View) -> View:
@@ -126,17 +137,33 @@ def _walls(condition: Node) -> Node:
     return apply("Wall", condition)
 
 
-def _checked(node: Any, value: Any, condition: Any) -> View:
+def _checked(node: Any, value: Any, *conditions: Any) -> View:
     # The transform of a zero-sum variable sees to its sum, and the check would hide that the density is Gaussian.
     if node.op.msg.startswith("mean(value"):
-        return view(value)
-    return elementwise("Walled", value, whole(_walls(view(condition).flat), ()))
+        conditions = tuple(each for each in conditions if not _varies(each))
+    walls = (whole(_walls(view(condition).flat), ()) for condition in conditions)
+    return reduce(lambda found, wall: elementwise("Walled", found, wall), walls, view(value))
+
+
+def _asserted(node: Any, value: Any, *conditions: Any) -> View:
+    if not all(np.all(condition) for condition in conditions if not _varies(condition)):
+        raise Undefined(node.op.msg)
+    return reduce(lambda x, holds: elementwise("Switch", holds, x, np.nan), filter(_varies, conditions), view(value))
+
+
+def _if_else(node: Any, condition: Any, *branches: Any) -> list[Any] | None:
+    yes, no = branches[: len(node.outputs)], branches[len(node.outputs) :]
+    if any(view(a).shape != view(b).shape for a, b in zip(yes, no, strict=True)):
+        return None
+    return [elementwise("Switch", condition, a, b) for a, b in zip(yes, no, strict=True)]
 
 
 def _updated(node: Any, x: Any, y: Any, *indices: Any) -> View | None:
     if _varies(*indices):
         return None
-    x, y, where = view(x), view(y), tuple(unflatten_index_variables(indices, node.op.idx_list))
+    dtype = node.outputs[0].type.dtype
+    x, y = view(x), _cast(y, node.inputs[1].type.dtype, dtype)
+    where = tuple(unflatten_index_variables(indices, node.op.idx_list))
     if node.op.set_instead_of_inc:
         pool, (old, new) = pooled([x, y])
         old = old.copy()
@@ -146,7 +173,7 @@ def _updated(node: Any, x: Any, y: Any, *indices: Any) -> View | None:
         return None
     targets = np.arange(x.at.size).reshape(x.shape)[where]
     matrix = scatter(targets, np.broadcast_to(y.at, np.shape(targets)), (x.at.size, y.node.size))
-    return elementwise("Add", x, whole(linear(matrix, y.node), x.shape))
+    return _wrapped(elementwise("Add", x, whole(linear(matrix, y.node), x.shape)), dtype)
 
 
 def _join(node: Any, *parts: Any) -> View:
@@ -165,17 +192,16 @@ def _cumulative(node: Any, x: View) -> View:
         for k in range(1, n):
             rows.append(elementwise("Mul", rows[-1], View(x.node, np.asarray(x.at[k]))))
         found = stacked(rows)
-    return found.moved(lambda at: np.moveaxis(at.reshape(shape), 0, axis or 0))
+    found = found.moved(lambda at: np.moveaxis(at.reshape(shape), 0, axis or 0))
+    return _wrapped(found, node.outputs[0].type.dtype)
 
 
-def _dot(_: Any, a: Any, b: Any) -> View:
-    return algebra.product(view(a), view(b))
-
-
-def _sparse_dot(_: Any, a: Any, b: Any) -> View | None:
-    if not sparse.issparse(a):
-        return None
-    return whole(linear(sparse.kron(a, sparse.eye(b.at[0].size)), b.flat), (a.shape[0], *b.shape[1:]))
+def _dot(node: Any, a: Any, b: Any) -> View:
+    if sparse.issparse(a):
+        return whole(linear(sparse.kron(a, sparse.eye(b.at[0].size)), b.flat), (a.shape[0], *b.shape[1:]))
+    if sparse.issparse(b):
+        return _dot(node, b.T, a.moved(np.transpose)).moved(np.transpose)
+    return _wrapped(algebra.product(view(a), view(b)), node.outputs[0].type.dtype)
 
 
 def _cholesky(node: Any, matrix: View) -> View:
@@ -184,11 +210,9 @@ def _cholesky(node: Any, matrix: View) -> View:
     )
 
 
-def _solve_triangular(node: Any, a: Any, b: Any) -> View | None:
-    if node.op.unit_diagonal:
-        return None
-    b = view(b)
-    solved = algebra.solve(view(a), b.moved(lambda at: at.reshape(len(at), -1)), node.op.lower)
+def _solve_triangular(node: Any, a: Any, b: Any) -> View:
+    a, b = algebra.triangle(view(a), node.op.lower, 1) if node.op.unit_diagonal else view(a), view(b)
+    solved = algebra.solve(a, b.moved(lambda at: at.reshape(len(at), -1)), node.op.lower)
     return solved.moved(lambda at: at.reshape(b.shape))
 
 
@@ -198,30 +222,20 @@ def _solve_cholesky(node: Any, factor: Any, b: Any) -> View:
     return algebra.solve(algebra.transposed(factor), half, False).moved(lambda at: at.reshape(b.shape))
 
 
-def _inverses(matrices: Array) -> Array:
-    try:
-        return np.linalg.inv(matrices)
-    except np.linalg.LinAlgError:
-        return algebra.each_point(np.linalg.inv, matrices.shape[1:])(matrices)
-
-
-def _inverse(_: Any, a: Any) -> View:
-    if not _varies(a):
-        return view(np.linalg.inv(a))
-    return algebra.opaque(_inverses, a.shape, a, work=500 + a.shape[0] ** 3 / 5)
-
-
 def _solve(node: Any, a: Any, b: Any) -> View | None:
     if node.op.assume_a not in ("gen", "pos", "sym"):
         return None
-    b = view(b)
-    solved = algebra.product(_inverse(node, a), b.moved(lambda at: at.reshape(len(at), -1)))
+    a, b = view(a), view(b)
+    if node.op.assume_a != "gen":
+        # Only one triangle is read.
+        a = a.moved(lambda at: np.where(np.tri(len(at), dtype=bool) == node.op.lower, at, at.T))
+    solved = algebra.product(algebra.inverse(a), b.moved(lambda at: at.reshape(len(at), -1)))
     return solved.moved(lambda at: at.reshape(b.shape))
 
 
 def _sort(node: Any, x: View, *axis: Any) -> View:
     where = int(axis[0]) if axis else getattr(node.op, "axis", -1)
-    return algebra.opaque(lambda tensors: np.sort(tensors, axis=where % x.at.ndim + 1), x.shape, x)
+    return algebra.ascending(x, where % x.at.ndim)
 
 
 def _same(_: Any, first: Any, *__: Any) -> View:
@@ -235,7 +249,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "Alloc": lambda _, x, *shape: (
         None if _varies(*shape) else x.moved(lambda at: np.broadcast_to(at, tuple(map(int, shape))))
     ),
-    "AllocEmpty": lambda _, *shape: view(np.zeros(tuple(map(int, shape)))),
+    "AllocEmpty": lambda _, *shape: None if _varies(*shape) else view(np.zeros(tuple(map(int, shape)))),
     "MakeVector": lambda _, *parts: stacked(parts),
     "Join": _join,
     "IncSubtensor": _updated,
@@ -248,23 +262,19 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "Any": lambda node, x: elementwise("NEQ", summed(elementwise("NEQ", x, 0), node.op.axis), 0),
     "CumOp": _cumulative,
     "CheckParameterValue": _checked,
+    "CheckAndRaise": _asserted,
+    "Assert": _asserted,
+    "IfElse": _if_else,
     "Dot": _dot,
-    "StructuredDot": _sparse_dot,
+    "StructuredDot": _dot,
     "Cholesky": _cholesky,
     "SolveTriangular": _solve_triangular,
     "CholeskySolve": _solve_cholesky,
     "Solve": _solve,
-    "MatrixInverse": _inverse,
-    "Det": lambda _, a: algebra.opaque(np.linalg.det, (), a, work=500 + a.shape[0] ** 3 / 20),
+    "MatrixInverse": lambda _, a: algebra.inverse(a),
+    "Det": lambda _, a: algebra.determinant(a),
     "SortOp": _sort,
 }
-_CHECKS_AND_CASTS = (
-    "SpecifyShape",
-    "SpecifyAssumptions",
-    "ScalarFromTensor",
-    "TensorFromScalar",
-    "CheckAndRaise",
-    "Assert",
-)
+_CHECKS_AND_CASTS = ("SpecifyShape", "SpecifyAssumptions", "ScalarFromTensor", "TensorFromScalar")
 _HINTS = ("DeepCopyOp", "ViewOp", "CpuContiguous", "ZeroGrad", "DisconnectedGrad", "GradClip", "GradScale")
 TRANSLATIONS.update(dict.fromkeys((*_CHECKS_AND_CASTS, *_HINTS), _same))

@@ -1,4 +1,7 @@
-"""Tensors on a tape. Indexing, reshaping and broadcasting move no numbers: they rearrange a view's index."""
+"""Tensors on a tape. Indexing, reshaping and broadcasting move no numbers: they rearrange a view's index.
+
+A view is a gather whose index is known beforehand, like NumPy's strided views (Harris et al., 2020) but for any index.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
