@@ -24,6 +24,13 @@ class Pivot(NamedTuple):
     values: Array
 
 
+class CdfError(NamedTuple):
+    """The error of one marginal CDF: a bound on its bias, and its Monte Carlo variance where that is greatest."""
+
+    bias: float
+    variance: float = 0.0
+
+
 class Reference(ABC):
     """Named quantities with their distributions. What it has no way to know, it leaves at the default."""
 

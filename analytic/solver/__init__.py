@@ -1,1 +1,1 @@
-"""The exact posterior of any small enough model, from its density alone."""
+"""The posterior of a model, from its density alone. `docs/architecture.md` follows one model through it."""

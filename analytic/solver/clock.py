@@ -27,6 +27,10 @@ class Clock:
     def allow(self, seconds: float) -> None:
         self.limit = max(self.limit, self.spent + seconds)
 
+    def stop(self) -> None:
+        """Work on a finished solution, such as drawing from it, is not limited."""
+        self.limit, self._progress = float("inf"), None
+
     def tick(self, nanoseconds: float) -> None:
         """Before work of about this length."""
         self.spent += 1e-9 * nanoseconds

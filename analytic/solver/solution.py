@@ -1,6 +1,7 @@
 """The answer: with the model, so that it can be drawn from, or stored without it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,43 +9,39 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Support, Variable
-from conjcheck.analytic.reference import Reference, Seed
+from conjcheck.analytic.reference import CdfError, Reference, Seed
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.grids.nodes import Nodes
-from conjcheck.analytic.solver.margins import marginals
-from conjcheck.analytic.solver.margins.marginals import Marginal
+from conjcheck.analytic.solver.density.problem import Problem
+from conjcheck.analytic.solver.marginals import distributions
+from conjcheck.analytic.solver.marginals.distributions import Marginal
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class StoredSolution(Reference):
     """The marginals and evidence of a solved model."""
 
     source = "model"
-    marginals: Mapping[str, Marginal]
 
-    def __init__(
-        self,
-        *,
-        name: str,
-        variables: Sequence[Variable],
-        free_names: Sequence[str],
-        hyperpriors: Sequence[str],
-        marginals: Mapping[str, Marginal],
-        errors: Mapping[str, float],
-        log_evidence: float | None,
-        method: str,
-        notes: Sequence[str],
-    ) -> None:
-        self.name, self.variables, self.method, self.notes = name, tuple(variables), method, list(notes)
-        # The free variables, and those among them whose prior depends on no other.
-        self.free_names, self.hyperpriors = tuple(free_names), tuple(hyperpriors)
-        entries = [entry for variable in variables for entry in variable.entries if entry in marginals]
-        self.marginals = {entry: marginals[entry] for entry in entries}
-        self.errors = {entry: errors[entry] for entry in entries}
-        self.error, self._log_evidence = max(self.errors.values(), default=0.0), log_evidence
+    name: str
+    variables: tuple[Variable, ...]
+    # The free variables, and those among them whose prior depends on no other.
+    free_names: tuple[str, ...]
+    hyperpriors: tuple[str, ...]
+    marginals: Mapping[str, Marginal]
+    entry_errors: Mapping[str, CdfError]
+    log_total: float | None
+    method: str
+    notes: list[str]
+
+    def __post_init__(self) -> None:
+        entries = [entry for variable in self.variables for entry in variable.entries if entry in self.marginals]
+        self.marginals = {entry: self.marginals[entry] for entry in entries}
+        self.errors = {entry: self.entry_errors[entry].bias for entry in entries}
+        self.error = max(self.errors.values(), default=0.0)
 
     def log_evidence(self) -> float | None:
         """The log integral of the model's density, as PyMC defines that; None under an improper prior."""
-        return self._log_evidence
+        return self.log_total
 
     def marginal(self, name: str) -> Marginal:
         """The distribution of one entry, such as "tau" or "theta[0]"."""
@@ -69,7 +66,7 @@ class StoredSolution(Reference):
             "marginals": {
                 entry: each.state() | {"error": self.errors[entry]} for entry, each in self.marginals.items()
             },
-            "log_evidence": self._log_evidence,
+            "log_evidence": self.log_total,
             "method": self.method,
             "notes": self.notes,
         }
@@ -79,12 +76,17 @@ class StoredSolution(Reference):
         try:
             axes = {each["name"]: tuple(map(tuple, each["axes"])) for each in state["variables"]}
             return StoredSolution(
-                variables=[
+                variables=tuple(
                     Variable(name, Support.BY_ENTRY, each[0] if each else (), each[1:]) for name, each in axes.items()
-                ],
-                marginals={entry: marginals.from_state(each) for entry, each in state["marginals"].items()},
-                errors={entry: float(each["error"]) for entry, each in state["marginals"].items()},
-                **{key: state[key] for key in ("name", "free_names", "hyperpriors", "log_evidence", "method", "notes")},
+                ),
+                marginals={entry: distributions.from_state(each) for entry, each in state["marginals"].items()},
+                entry_errors={entry: CdfError(float(each["error"])) for entry, each in state["marginals"].items()},
+                name=state["name"],
+                free_names=tuple(state["free_names"]),
+                hyperpriors=tuple(state["hyperpriors"]),
+                log_total=state["log_evidence"],
+                method=state["method"],
+                notes=list(state["notes"]),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"this is not a stored solution ({type(error).__name__}: {error})") from error
@@ -93,22 +95,23 @@ class StoredSolution(Reference):
         return f"<{type(self).__name__}: {self.method}; CDF error at most {self.error:.1e}>"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Solution(StoredSolution):
     """The exact posterior of a model. `error` bounds the error of every marginal CDF, and `errors` that of each."""
 
-    def __init__(self, nodes: Nodes, again: Callable[[Mapping[str, float]], "Solution"], **stored: Any) -> None:
-        super().__init__(**stored)
-        self._nodes, self._again = nodes, again
+    _problem: Problem
+    _draw: Callable[[int, np.random.Generator], Iterator[Array]]
+    _again: Callable[[Mapping[str, float]], "Solution"]
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         """Independent joint draws by variable, shaped (*size, ...)."""
-        shape, rng, density = tuple(np.atleast_1d(size)), np.random.default_rng(seed), self._nodes.patches.density
+        shape, rng = tuple(np.atleast_1d(size)), np.random.default_rng(seed)
         if not all(isinstance(length, np.integer) and length >= 0 for length in shape):
             raise InputError(f"size must be whole numbers that are not negative, not {size!r}")
-        count, quantities, done = int(np.prod(shape)), density.problem.quantities, 0
+        count, quantities, done = int(np.prod(shape)), self._problem.quantities, 0
         draws = [np.empty((count, each.value.size), dtype=np.int64 if each.discrete else float) for each in quantities]
         with arithmetic():
-            for positions in density.completed(self._nodes.draw(count, rng), rng):
+            for positions in self._draw(count, rng):
                 for quantity, values in zip(quantities, draws, strict=True):
                     values[done : done + positions.shape[1]] = quantity.value(positions).T
                 done += positions.shape[1]

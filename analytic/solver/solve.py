@@ -4,20 +4,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver import wording
+from conjcheck.analytic.solver import plan
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.budget import EXTRA, usual_seconds
 from conjcheck.analytic.solver.clock import PATIENCE, Clock, Progress
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.problem import Problem
-from conjcheck.analytic.solver.density.structure import Structure, split, untangling
-from conjcheck.analytic.solver.grids.patches import Patches
-from conjcheck.analytic.solver.grids.scattered import Scattered
-from conjcheck.analytic.solver.margins.entries import variable
-from conjcheck.analytic.solver.margins.ledger import Ledger
-from conjcheck.analytic.solver.refinement import Refinement
+from conjcheck.analytic.solver.density.problem import Problem, named
+from conjcheck.analytic.solver.density.split import Split
+from conjcheck.analytic.solver.integrators.base import Integral
+from conjcheck.analytic.solver.integrators.budget import EXTRA
+from conjcheck.analytic.solver.marginals.entries import variable
+from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.solution import Solution
+
+# A prior raised to a power in this range has its modes near the old ones.
+_NEAR_POWERS = (0.7, 1.4)
 
 
 def solve(
@@ -28,73 +31,85 @@ def solve(
     budget: float | None = None,
 ) -> Solution:
     with arithmetic():
-        return _Task(split(problem), tolerance or 1e-4, progress, name).solution(problem)
+        return _Task(plan.split(problem), tolerance or 1e-4, progress, name).solution(problem)
 
 
 @dataclass(frozen=True)
 class _Task:
-    structure: Structure
+    split: Split
     tolerance: float
     progress: Progress | None
     name: str
 
-    def solution(self, problem: Problem, normalised: bool = True, like: Patches | None = None) -> Solution:
-        clock, density = Clock(self.progress, PATIENCE), Collapsed(problem, self.structure)
-        wording.require_few(density, self.tolerance)
-        nodes, ledger = Refinement(density, self.tolerance, clock).run(like)
-        if isinstance(nodes, Scattered):
-            ledger.errors = dict.fromkeys(ledger.errors, max(ledger.errors.values()))
-        self._untangle(problem, ledger)
+    def solution(self, problem: Problem, normalised: bool = True, like: PartitionOfUnity | None = None) -> Solution:
+        density = Collapsed.of(problem, self.split, Clock(self.progress, PATIENCE))
+        integral = plan.cheapest(density, self.tolerance).run(like)
+        self._untangle(problem, integral)
 
         def powered(powers: Mapping[str, float]) -> Solution:
-            is_near = all(0.7 < power < 1.4 for power in powers.values()) and not self.structure.enumerated
+            low, high = _NEAR_POWERS
+            is_near = all(low < power < high for power in powers.values()) and not self.split.enumerated
             with arithmetic():
-                return self.solution(problem.powered(powers), False, nodes.patches if is_near else None)
+                return self.solution(problem.powered(powers), False, integral.partition if is_near else None)
 
         return Solution(
-            nodes,
-            powered,
+            _problem=problem,
+            _draw=integral.draw,
+            _again=powered,
             name=self.name,
-            variables=[variable(quantity) for quantity in problem.quantities],
-            free_names=[unknown.name for unknown in problem.unknowns],
-            hyperpriors=[unknown.name for unknown in problem.unknowns if unknown.parents == ()],
-            marginals=ledger.marginals,
-            errors=ledger.errors,
-            log_evidence=nodes.log_total if normalised and not problem.improper else None,
-            method=wording.method(nodes),
-            notes=[*problem.notes, *_notes(ledger)],
+            variables=tuple(map(variable, problem.quantities)),
+            free_names=tuple(unknown.name for unknown in problem.unknowns),
+            hyperpriors=tuple(unknown.name for unknown in problem.unknowns if unknown.parents == ()),
+            marginals=integral.marginals,
+            entry_errors=integral.errors,
+            log_total=integral.log_total if normalised and not problem.improper else None,
+            method=_method(self.split, integral),
+            notes=[*problem.notes, *_notes(integral)],
         )
 
-    def _untangle(self, problem: Problem, ledger: Ledger) -> None:
-        """A product or ratio of variables that were integrated out gets a second solution, with some on the lattice."""
-        tangled = [group for group in ledger.groups if group.kind == "tangled"]
+    def _untangle(self, problem: Problem, integral: Integral) -> None:
+        """A product or ratio of variables that were integrated out gets a second solution, with some left in."""
+        tangled = [group for group in integral.unfinished if group.is_tangled]
         smooth = [(group, [core for core in group.cores if not core.discrete]) for group in tangled]
         functions = [group.function_of(cores) for group, cores in smooth if cores]
         if not functions:
             return
         with suppress(Unsolvable):
-            structure = untangling(problem, self.structure, functions)
-            if len(structure.lattice) <= len(self.structure.lattice):
+            split = plan.untangling(problem, self.split, functions)
+            if len(split.integrated) <= len(self.split.integrated) or split.dimensions > plan.MOST_UNTANGLED:
                 return
-            density = Collapsed(problem, structure)
-            if density.dimensions <= 4 and usual_seconds(density) < EXTRA / 3:
-                wanted = {name for _, cores in smooth for core in cores for name in core.entries}
-                _, second = Refinement(density, self.tolerance, Clock(self.progress, EXTRA)).run(only=wanted)
-                ledger.marginals |= second.marginals
-                ledger.errors |= second.errors
+            integrator = plan.cheapest(Collapsed.of(problem, split, Clock(self.progress, EXTRA)), self.tolerance)
+            if integrator.projected_seconds() < EXTRA / 3:
+                second = integrator.run(only={name for _, cores in smooth for core in cores for name in core.entries})
+                integral.marginals |= second.marginals
+                integral.errors |= second.errors
 
 
-def _notes(ledger: Ledger) -> list[str]:
+def _method(split: Split, integral: Integral) -> str:
+    partition = integral.partition
+    states = len(np.unique(partition.modes.points[:, partition.dimensions :], axis=0))
+    around = f" around {partition.count:,} modes" if partition.count > states else ""
+    parts = [
+        *((block, kind.method) for kind, block in split.blocks.items()),
+        (split.enumerated, f"summed over {states:,} states"),
+        (split.integrated, integral.method + around),
+    ]
+    return "; ".join(f"{named(unknowns)} {how}" for unknowns, how in parts if unknowns)
+
+
+def _notes(integral: Integral) -> list[str]:
     notes = {}
-    for group in ledger.groups:
-        cores = group.cores if group.kind == "tangled" else ledger.pending[group]
-        missing = [name for core in cores for name in core.entries if name not in ledger.marginals]
-        if missing and group.required:
+    for group in integral.unfinished:
+        if all(name in integral.marginals for core in group.cores for name in core.entries):
+            continue
+        if group.required:
             raise Unsolvable(
                 f"{group.name} mixes several variables that are integrated out separately, so its marginal is not "
                 "known. Another transform for it might help"
             )
-        if missing:
-            partly = any(name.startswith(f"{group.name}[") for name in ledger.marginals)
-            notes[group.name] = wording.left_out(group.name, group.kind == "tangled", partly)
+        reason = "its CDFs did not reach the tolerance with the work that is allowed"
+        if group.is_tangled:
+            reason = "it is neither linear in the Gaussian variables nor a smooth function of one independent variable"
+        partly = any(name.startswith(f"{group.name}[") for name in integral.marginals)
+        notes[group.name] = f"{group.name} has draws but no exact marginal{' for some entries' * partly}: {reason}."
     return list(notes.values())

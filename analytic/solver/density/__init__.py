@@ -1,1 +1,1 @@
-"""The model's density, with all that has a closed form or a quadrature of its own integrated out."""
+"""The density as the solver sees it, and the seam through which variables are integrated out of it."""

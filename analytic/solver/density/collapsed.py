@@ -1,43 +1,68 @@
-"""The density of the lattice's variables and the states, with all the others integrated out."""
+"""The collapsed density (Liu, 1994): that of the variables which remain once the eliminators have done their work.
+
+log p(rest) = log p(blocks*, rest) + Σ log volume(block | rest), at whichever values blocks* the eliminators choose.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.clock import Clock
-from conjcheck.analytic.solver.density.gaussian import GaussianBlock
-from conjcheck.analytic.solver.density.problem import Function, Problem
-from conjcheck.analytic.solver.density.scalars import Choices, Scalars
-from conjcheck.analytic.solver.density.structure import Structure, coordinates
+from conjcheck.analytic.solver.density.eliminator import Eliminator
+from conjcheck.analytic.solver.density.problem import Function, Problem, coordinates
+from conjcheck.analytic.solver.density.split import Split
 from conjcheck.analytic.solver.density.walls import Wall
 
+# Numbers that one batch may hold.
 _ROOM = 2_000_000
+# Nanoseconds for one call of NumPy, and the calls that a batch makes around those of the density.
+_CALL, _OWN_CALLS = 1_500, 50
 
 
+@dataclass(frozen=True, eq=False)
 class Collapsed:
-    """A point has the lattice's coordinates and then the state. A position has all of the model's coordinates."""
+    """A point has the integrator's coordinates and then the state. A position has all of the model's coordinates."""
 
-    def __init__(self, problem: Problem, structure: Structure) -> None:
-        self.problem, self.structure = problem, structure
-        self.at = coordinates([*structure.lattice, *structure.enumerated])
-        self.dimensions = coordinates(structure.lattice).size
-        self.block = GaussianBlock(problem, structure.gaussian) if structure.gaussian else None
-        continuous = [unknown for unknown in structure.independent if not unknown.discrete]
-        discrete = [unknown for unknown in structure.independent if unknown.discrete]
-        self.scalars = Scalars(problem, continuous) if continuous else None
-        self.choices = Choices(problem, discrete) if discrete else None
-        self.parts = [part for part in (self.block, self.scalars, self.choices) if part]
-        self.walls: list[Wall] = []
-        self.clock = Clock()
-        # The nanoseconds that a batch takes however few its points: each step is a call, and the parts iterate.
-        calls = 1 + 6 * bool(self.block) + 16 * bool(self.scalars)
-        self._overhead = 1_500 * calls * (problem.log_density.length + 50)
+    problem: Problem
+    split: Split
+    eliminators: tuple[Eliminator, ...]
+    clock: Clock
+    walls: tuple[Wall, ...] = ()
 
-    @property
+    @classmethod
+    def of(cls, problem: Problem, split: Split, clock: Clock) -> "Collapsed":
+        return cls(problem, split, tuple(kind(problem, block) for kind, block in split.blocks.items()), clock)
+
+    @cached_property
+    def at(self) -> Array:
+        return coordinates([*self.split.integrated, *self.split.enumerated])
+
+    @cached_property
+    def dimensions(self) -> int:
+        return self.split.dimensions
+
+    @cached_property
     def work(self) -> float:
         """Roughly the nanoseconds for one point."""
-        return 200 + 250 * self.dimensions + self.problem.log_density.work + sum(part.work for part in self.parts)
+        return 200 + 250 * self.dimensions + self.problem.log_density.work + sum(e.work for e in self.eliminators)
+
+    @cached_property
+    def _overhead(self) -> float:
+        """The nanoseconds that a batch takes however few its points."""
+        return _CALL * (1 + sum(e.calls for e in self.eliminators)) * (self.problem.log_density.length + _OWN_CALLS)
+
+    def settled(self, point: Array) -> "Collapsed":
+        """The same density, with eliminators that start their work from this point."""
+        position = self.placed(point[:, None])[0][:, 0]
+        return replace(self, eliminators=tuple(each.settled(position) for each in self.eliminators))
+
+    def refined(self) -> "Collapsed | None":
+        """With more accurate eliminators; None if one is at its limit."""
+        finer = tuple(filter(None, (each.refined(not self.dimensions) for each in self.eliminators)))
+        return replace(self, eliminators=finer) if len(finer) == len(self.eliminators) else None
 
     def placed(self, points: Array) -> tuple[Array, Array]:
         """The points' positions, and the log Jacobian of the map to them."""
@@ -47,7 +72,7 @@ class Collapsed:
 
     def batches(self, points: Array, width: int = 0, whole: bool = True) -> Iterator[tuple[slice, Array, Array]]:
         """Positions, few enough for work that takes `width` numbers for each, beside integrating the `whole` model."""
-        step = max(_ROOM // (self.problem.size + width + whole * sum(part.width for part in self.parts)), 1)
+        step = max(_ROOM // (self.problem.size + width + whole * sum(each.width for each in self.eliminators)), 1)
         for low in range(0, points.shape[1], step):
             self.clock.tick(whole * (self._overhead + self.work * min(step, points.shape[1] - low)))
             yield slice(low, low + step), *self.placed(points[:, low : low + step])
@@ -59,33 +84,27 @@ class Collapsed:
     def __call__(self, points: Array) -> Array:
         found = np.empty(points.shape[1])
         for some, positions, log_jacobian in self.batches(points):
-            volume = sum(part.fill(positions) for part in self.parts)
+            volume = sum(each.fill(positions) for each in self.eliminators)
             found[some] = self.problem.log_density(positions)[0] + volume + log_jacobian
-            if self.parts and (failed := np.isnan(found[some])).any():
+            if self.eliminators and (failed := np.isnan(found[some])).any():
                 # Where the model itself rules a point out, nothing was lost by failing to integrate there.
                 ruled_out = self.problem.log_density(self.placed(points[:, some][:, failed])[0])[0] == -np.inf
                 found[some][failed] = np.where(ruled_out, -np.inf, np.nan)
         return np.where(found == np.inf, np.nan, found)
 
-    def settle(self, point: Array) -> None:
-        for part in self.parts:
-            part.settle(self.placed(point[:, None])[0][:, 0])
-
     def completed(self, points: Array, rng: np.random.Generator) -> Iterator[Array]:
         """Positions, with a conditional draw of all that was integrated out."""
         for _, positions, _ in self.batches(points):
-            for part in self.parts:
-                part.draw(positions, rng)
+            for each in self.eliminators:
+                each.draw(positions, rng)
             yield positions
 
     def audit(self, points: Array, rng: np.random.Generator) -> float:
         """The gap in log density between the factorised posterior and the model itself, at these points."""
+        if not self.eliminators:
+            return 0.0
         gaps, claimed = np.zeros(points.shape[1]), self(points)
-        for some, positions, log_jacobian in self.batches(points, 12 * self.scalars.width if self.scalars else 0):
-            volume = log_jacobian + sum(
-                part.fill(positions, wide=True) for part in (self.scalars, self.choices) if part
-            )
-            if self.block:
-                volume -= self.block.draw(positions, rng)
+        for some, positions, log_jacobian in self.batches(points, sum(each.audit_width for each in self.eliminators)):
+            volume = log_jacobian + sum(each.audit(positions, rng) for each in self.eliminators)
             gaps[some] = np.abs(self.problem.log_density(positions)[0] + volume - claimed[some])
         return float(np.nan_to_num(gaps, nan=np.inf).mean())

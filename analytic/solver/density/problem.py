@@ -1,7 +1,12 @@
-"""All that the solver knows of a model: batched functions of one vector of coordinates, and plain descriptions."""
+"""All that the solver knows of a model: batched functions of one vector of coordinates, and plain descriptions.
 
-from collections.abc import Mapping, Sequence
+Only the log density is needed. Sparsity, degrees and terms make work cheaper; `black_box.py` does without them.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
+
+import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 
@@ -120,3 +125,18 @@ class Problem(Protocol):
         """Raises an error unless, at these positions, the functions above give what the model itself does."""
 
     def powered(self, powers: Mapping[str, float]) -> "Problem": ...
+
+
+def coordinates(unknowns: Iterable[Unknown]) -> Array:
+    return np.concatenate([np.zeros(0, dtype=int), *(unknown.coordinates for unknown in unknowns)])
+
+
+def marked(problem: Problem, unknowns: Iterable[Unknown]) -> Array:
+    return np.isin(np.arange(problem.size), coordinates(unknowns))
+
+
+def named(unknowns: Iterable[Unknown]) -> str:
+    """Such as "theta (8), mu and tau"."""
+    names = [f"{u.name} ({u.coordinates.size:,})" if u.coordinates.size > 1 else u.name for u in unknowns]
+    names = [*names[:11], f"{len(names) - 11} more"] if len(names) > 12 else names
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

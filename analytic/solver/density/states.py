@@ -1,4 +1,4 @@
-"""The values that discrete variables can take."""
+"""The support of the discrete variables, by exponential search and bisection on the prior (Bentley and Yao, 1976)."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,12 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.density.problem import Problem, Unknown
-from conjcheck.analytic.solver.density.structure import coordinates, named
+from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, named
 
 MOST_STATES, FIRST_REACH = 50_000, 30
 _MOST_TRIED = 400_000
+# Prior probabilities that sum to within this of 1 are all that there are. PyMC's constants may have single precision.
+_WHOLE = 1e-6
 # Close enough together that no Poisson-like peak lies unseen between two.
 _BEYOND = np.unique(np.r_[np.arange(1, 65), np.rint(np.geomspace(64, 1e6, 500))])
 _STEPS = np.r_[1:32, 2.0 ** np.arange(5, 31)]
@@ -83,8 +84,8 @@ def widened(problem: Problem, unknowns: Sequence[Unknown], ends: Array) -> Array
 
     while bounded.any():
         window = cut(problem, unknowns, ends, FIRST_REACH)
-        # PyMC's own priors are normalised, which proves the matter. Its constants may have single precision.
-        if (np.abs(np.exp(log_chances(states(unknowns, window))).sum(axis=0) - 1) < 1e-6).all():
+        # PyMC's own priors are normalised, which proves the matter.
+        if (np.abs(np.exp(log_chances(states(unknowns, window))).sum(axis=0) - 1) < _WHOLE).all():
             break
         boxes = [window + bounded * [-margin, margin] for margin in 2 ** np.arange(13)]
         boxes = [window, *(box for box in boxes if _count(box) <= _MOST_TRIED)]

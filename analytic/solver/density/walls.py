@@ -1,6 +1,7 @@
 """Hard bounds that no transform knows of, such as the largest datum under Uniform(0, b), or a Potential for a < b.
 
-A jump in the density spoils any lattice. So a coordinate that meets one is measured from it instead.
+A jump in the density spoils any lattice. So a coordinate that meets one is measured from it instead, by the
+change of variables that samplers use for a declared bound: x = bound ± softplus(u), or low + width · logistic(u).
 """
 
 from collections import defaultdict
@@ -16,6 +17,8 @@ from conjcheck.analytic.solver.density.problem import Function, Problem
 _OUTWARD = np.array([0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6])
 # Trial values of a coordinate, as asinh of their distance from its anchor.
 _TRIALS = np.r_[-_OUTWARD[::-1], 0, _OUTWARD]
+# Enough to find a bound to the last digits of a double.
+_BISECTIONS = 50
 
 
 class Bound(NamedTuple):
@@ -38,7 +41,7 @@ class Bound(NamedTuple):
         allowed = self.allows(positions, _TRIALS[:, None])
         last = _TRIALS.size - 1 - allowed[::-1].argmax(axis=0)
         inside, outside = _TRIALS[last], np.append(_TRIALS, np.nan)[last + 1]
-        for _ in range(50):
+        for _ in range(_BISECTIONS):
             middle = (inside + outside) / 2
             fits = self.allows(positions, middle[None])[0]
             inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)

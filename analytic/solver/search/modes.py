@@ -1,4 +1,8 @@
-"""The search for every mode that matters. It is a search, not a proof."""
+"""The search for every mode that matters, by multistart (Boender and Rinnooy Kan, 1987). It is no proof.
+
+Climbs start from the priors, from scans along each axis, and from reflections and swaps of the modes found so far. They
+stop when whole rounds find nothing new.
+"""
 
 from itertools import combinations
 
@@ -7,21 +11,27 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.structure import named
-from conjcheck.analytic.solver.grids.peaks import Modes, around, calibrated, climb, distinct, together
+from conjcheck.analytic.solver.density.problem import named
+from conjcheck.analytic.solver.nodes.peaks import Modes, around, calibrated, climb, distinct, together
 
+# A mode whose log mass is this far below the greatest holds 3e-10, under the tightest tolerance.
 _NEGLIGIBLE = 22.0
+# Rounds in a row that must find nothing new: with one mode known, and with several.
+_QUIET_ROUNDS = (1, 3)
 _MOST_MODES = 48
+
+# The density, settled at the best point, and its modes.
+type Found = tuple[Collapsed, Modes]
 
 
 class _Starts:
     """Points spread as the priors are, and points at the distances and symmetries where further modes tend to lie."""
 
     def __init__(self, density: Collapsed, rng: np.random.Generator) -> None:
-        self._rng, self._density, problem = rng, density, density.problem
+        self._rng, problem = rng, density.problem
         self.base = problem.start[density.at[: density.dimensions]].copy()
         self._widths = np.ones((density.dimensions, 2))
-        owners = [(unknown, k) for unknown in density.structure.lattice for k in unknown.coordinates]
+        owners = [(unknown, k) for unknown in density.split.integrated for k in unknown.coordinates]
         self._owners = owners
         distances = 2.0 ** np.arange(-30, 45)
         for j, (unknown, k) in enumerate(owners):
@@ -37,9 +47,9 @@ class _Starts:
         self.frame = np.diag(np.minimum(self._widths.min(axis=1), np.maximum(1, 1e-6 * np.abs(self.base))) / 3)
         self._alike = list(combinations(range(len(owners)), 2))
 
-    def scanned(self, mode: Modes) -> tuple[Array, Array]:
+    def scanned(self, density: Collapsed, mode: Modes) -> tuple[Array, Array]:
         """Points and frames at the other peaks of the prior and the posterior, along each coordinate from a mode."""
-        density, point, frame = self._density, mode.points[0], mode.frames[0]
+        point, frame = mode.points[0], mode.frames[0]
         count, position = int(min(2e7 / (density.work * len(frame)), 1_000)), density.placed(point[:, None])[0]
         points, frames, walled = [], [], [wall.coordinate for wall in density.walls]
         for j, (unknown, k) in enumerate(self._owners):
@@ -100,7 +110,7 @@ def _matter(modes: Modes) -> Modes:
     return modes.some(np.flatnonzero(modes.log_masses > modes.log_masses.max(initial=-np.inf) - _NEGLIGIBLE))
 
 
-def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Modes:
+def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Found:
     """Starts again and again, until whole rounds find nothing new."""
     d = density.dimensions
     count = int(np.clip(2e8 / (density.work * 12 * (d * d + d + 7)), 4, 16 + 8 * d))
@@ -115,48 +125,48 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
         if not len(found.points):
             found = climbed(starts.base + spread * (starts.from_priors(min(20 * count, 400)) - starts.base))
     if not len(found.points):
-        return found
-    density.settle(found.points[np.nanargmax(found.heights)])
+        return density, found
+    density = density.settled(found.points[np.nanargmax(found.heights)])
     found = _matter(distinct(calibrated(density, distinct(found, d)), d))
     quiet = 0
     for attempt in range(12):
-        if not len(found.points) or quiet >= (1 if len(found.points) <= len(states) else 3):
+        if not len(found.points) or quiet >= _QUIET_ROUNDS[len(found.points) > len(states)]:
             break
         if len(found.points) > _MOST_MODES * len(states):
             break
-        scanned = starts.scanned(found.some(np.array([attempt % len(found.points)])))
+        scanned = starts.scanned(density, found.some(np.array([attempt % len(found.points)])))
         fresh = distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)]), scanned), d)
         before, found = found, _matter(distinct(together(found, calibrated(density, fresh)), d))
         is_same = len(found.points) <= len(before.points) and not (found.heights > before.heights.max() + 1).any()
         quiet = quiet + 1 if is_same else 0
         if len(found.points) > len(states) and density.work < 1e6:
             count = max(count, 24)
-    return found
+    return density, found
 
 
-def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> Modes:
+def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> Found:
     """`states` is (state, coordinate). Every state that is possible keeps at least one mode."""
     d, starts = density.dimensions, _Starts(density, rng)
-    density.settle(np.r_[starts.base, density.problem.start[density.at[d:]]])
+    density = density.settled(np.r_[starts.base, density.problem.start[density.at[d:]]])
     if not d:
-        return distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
-    found = (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
+        return density, distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
+    density, found = (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
     _, counts = np.unique(found.points[:, d:], axis=0, return_counts=True)
     if counts.max(initial=0) > _MOST_MODES:
         raise Unsolvable(
-            f"the posterior of {named(density.structure.lattice)} has more than {_MOST_MODES} modes, or a long curved "
+            f"the posterior of {named(density.split.integrated)} has more than {_MOST_MODES} modes, or a long curved "
             "ridge or edge. Priors or an ordering that tell the modes apart, or narrower bounds, might help"
         )
-    return found
+    return density, found
 
 
-def follow_modes(density: Collapsed, modes: Modes) -> Modes:
+def follow_modes(density: Collapsed, modes: Modes) -> Found:
     """The modes of a density, from those of one that is much like it."""
-    density.settle(modes.points[0])
-    return calibrated(density, distinct(climb(density, modes.points, modes.frames), density.dimensions))
+    density = density.settled(modes.points[0])
+    return density, calibrated(density, distinct(climb(density, modes.points, modes.frames), density.dimensions))
 
 
-def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Modes:
+def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Found:
     d = density.dimensions
 
     def from_each(seeds: Modes, states: Array) -> Modes:
@@ -165,14 +175,14 @@ def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.
         )
         return distinct(climb(density, points, np.repeat(seeds.frames, len(states), axis=0)), d)
 
-    pilot = _search(density, states, starts, rng)
+    density, pilot = _search(density, states, starts, rng)
     if not len(pilot.points):
-        return pilot
+        return density, pilot
     found = from_each(pilot.some(np.arange(min(len(pilot.points), max(1, min(6, 3000 // len(states)))))), states)
     # The likeliest state gets a search of its own, and the modes that it has are looked for in all.
-    thorough = _search(density, found.points[:1, d:], starts, rng)
+    density, thorough = _search(density, found.points[:1, d:], starts, rng)
     if len(thorough.points) > 1 or thorough.heights.max(initial=-np.inf) > found.heights[0] + 1:
         found = distinct(together(found, from_each(thorough, states)), d)
     felt = found.log_masses > found.log_masses[0] - _NEGLIGIBLE
     first = np.isin(np.arange(felt.size), np.unique(found.points[:, d:], axis=0, return_index=True)[1])
-    return together(calibrated(density, found.some(felt)), found.some(first & ~felt))
+    return density, together(calibrated(density, found.some(felt)), found.some(first & ~felt))

@@ -1,4 +1,7 @@
-"""What happens far beyond the nodes: whether the posterior is proper, and whether a moment exists."""
+"""What happens far beyond the nodes: whether the posterior is proper, and whether a moment exists.
+
+This is Cauchy's condensation test along rays from the mode: ∫ p(r) dr is finite just when Σ 2ᵏ p(2ᵏ) is.
+"""
 
 from typing import NamedTuple
 
@@ -6,14 +9,20 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.structure import named
-from conjcheck.analytic.solver.grids.peaks import Modes
-from conjcheck.analytic.solver.wording import improper
+from conjcheck.analytic.solver.density.problem import named
+from conjcheck.analytic.solver.nodes.peaks import Modes
+from conjcheck.analytic.solver.refusals import improper
 
 # A log density this far below the mode's counts as none.
 GONE = 700.0
 # A log-scale coordinate overflows past this, and then a density of zero says nothing.
 _OVERFLOW = 300.0
+# To be integrable, a log density must fall by more than log 2 as the distance doubles.
+_LEAST_FALL = 1.01 * np.log(2)
+# One that falls by less than this, just before arithmetic gives out, has reached a plateau.
+_PLATEAU_FALL = 0.05
+# Under priors that are known to be proper, a plateau this far down in log mass is left alone.
+_HARMLESS_DEPTH = 15.0
 
 
 class Rays(NamedTuple):
@@ -44,7 +53,7 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
         open_ = open_[(found > top - GONE).all(axis=1)]
         if not open_.size:
             break
-    owners = [unknown for unknown in density.structure.lattice for _ in unknown.coordinates]
+    owners = [unknown for unknown in density.split.integrated for _ in unknown.coordinates]
     ends = []
     for line, direction in zip(heights, directions, strict=True):
         stop = int(np.argmin(np.append(line > top - GONE, False)))
@@ -54,16 +63,18 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
         if walled or last < 2:
             continue
         pair, reach = line[last - 2 : last], distances[last - 2 : last]
-        least_fall = 1.01 * np.log(2) if ending == np.inf else -np.inf
+        least_fall = _LEAST_FALL if ending == np.inf else -np.inf
         if not ending > -np.inf:
             # Arithmetic gave out, and a plateau may begin just before it did.
             closer = distances[stop] * np.linspace(0.25, 1, 13)
             found = density(along(direction, closer).T)
             end = max(int(np.argmin(np.append(np.isfinite(found), False))) - 2, 2)
-            pair, reach, least_fall = found[[end - 2, end]], closer[[end - 2, end]], 0.05
-        matters = not density.problem.surely_proper or pair[1] + np.log(reach[1]) > top - 15
+            pair, reach, least_fall = found[[end - 2, end]], closer[[end - 2, end]], _PLATEAU_FALL
+        matters = not density.problem.surely_proper or pair[1] + np.log(reach[1]) > top - _HARMLESS_DEPTH
         if matters and pair[0] - pair[1] < least_fall:
-            raise improper(density, named([owners[np.argmax(np.abs(direction) / np.linalg.norm(frame, axis=1))]]))
+            raise improper(
+                density.problem, named([owners[np.argmax(np.abs(direction) / np.linalg.norm(frame, axis=1))]])
+            )
         ends.append((along(direction, reach), pair + np.log(reach)))
     kept = np.array([end for end, _ in ends]).reshape(len(ends), 2, point.size)
     return Rays(kept.transpose(2, 0, 1), np.array([mass for _, mass in ends]).reshape(-1, 2))

@@ -8,7 +8,9 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.analytic.solver import budget, clock, refinement, solve
+from conjcheck.analytic.solver import clock, solve
+from conjcheck.analytic.solver.integrators import budget
+from conjcheck.analytic.solver.nodes.lattice import Lattice
 
 
 @pytest.fixture
@@ -66,10 +68,8 @@ def test_cpu_time_stops_work_that_the_count_cannot_see(monkeypatch):
 
 def test_a_continuous_change_point_is_refused_before_its_many_modes_grow_costly(monkeypatch):
     monkeypatch.setattr(budget, "_FOR_EACH_MODE", 1e-3)
-    sizes, lattice = [], refinement.Lattice.__init__
-    monkeypatch.setattr(
-        refinement.Lattice, "__init__", lambda self, *given: lattice(self, *given) or sizes.append(self.size)
-    )
+    sizes, lattice = [], Lattice.__init__
+    monkeypatch.setattr(Lattice, "__init__", lambda self, *given: lattice(self, *given) or sizes.append(self.size))
     years = np.arange(35)
     counts = np.random.default_rng(0).poisson(np.where(years < 18, 5, 2.5))
     with pm.Model() as model:

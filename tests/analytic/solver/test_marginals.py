@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from conjcheck.analytic.solver.grids.lines import Lines
-from conjcheck.analytic.solver.margins import links
-from conjcheck.analytic.solver.margins.marginals import Continuous, Discrete, from_state
-from conjcheck.analytic.solver.margins.tables import Extent, tabulate
+from conjcheck.analytic.solver.marginals import links
+from conjcheck.analytic.solver.marginals.distributions import Continuous, Discrete, from_state
+from conjcheck.analytic.solver.marginals.tables import Extent, tabulate
+from conjcheck.analytic.solver.nodes.lines import Lines
 
 LEVELS = np.linspace(0.0005, 0.9995, 400)
 

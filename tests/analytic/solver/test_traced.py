@@ -6,7 +6,10 @@ import pytensor.tensor as pt
 import pytest
 
 import conjcheck as cc
-from conjcheck.analytic.solver.density.structure import coordinates, marked, split
+from conjcheck.analytic.solver.density.problem import coordinates, marked
+from conjcheck.analytic.solver.eliminators.gaussian import GaussianBlock
+from conjcheck.analytic.solver.eliminators.summation import Summation
+from conjcheck.analytic.solver.plan import split
 from conjcheck.mcmc_models.compile.tape.elementwise import FUNCTIONS
 from conjcheck.mcmc_models.compile.traced import UNCOMPILED, TracedModel
 
@@ -70,7 +73,7 @@ def test_density_structure_and_slopes(write):
     expected = [logp({name: each[name].reshape(start[name].shape) for name in start}) for each in values]
     np.testing.assert_allclose(traced.log_density(points)[0], expected, rtol=1e-7)
 
-    block = split(traced).gaussian
+    block = split(traced).blocks.get(GaussianBlock, ())
     assert {unknown.name for unknown in block} == GAUSSIAN[write]
     if block:
         at, gradient = coordinates(block), traced.gradient([unknown.name for unknown in block])
@@ -107,6 +110,6 @@ def test_labels_stay_apart_whichever_axis_they_index():
         pm.Deterministic("picked", pt.as_tensor(table)[np.arange(9), z] + pt.as_tensor(table)[:, z][4])
         pm.Normal("y", model["picked"], observed=Y)
     traced = TracedModel(model)
-    assert [unknown.name for unknown in split(traced).independent] == ["z"]
+    assert [unknown.name for unknown in split(traced).blocks[Summation]] == ["z"]
     picked = traced.quantities[-1].value(np.r_[0, 0, GROUP][:, None])
     np.testing.assert_allclose(picked[:, 0], table[np.arange(9), GROUP] + table[4, GROUP])

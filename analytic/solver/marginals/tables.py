@@ -1,4 +1,8 @@
-"""A CDF on the real line as a spline of its normal scores, which is quick to evaluate and small to store."""
+"""A CDF on the real line as a spline of its normal scores, Φ⁻¹(F), which is quick to evaluate and small to store.
+
+The cubic spline's slopes are limited so that it is monotone (Hyman, 1983). Intervals are halved until it predicts their
+midpoints, and the worst miss is its error.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -9,8 +13,17 @@ from scipy.linalg import lapack
 from scipy.special import ndtr, ndtri
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.nodes.lines import MOST_SLOPE
 
 _MOST_KNOTS = 700
+# The knots are evenly spaced to about this many sds from the centre, and geometrically beyond.
+_LINEAR_SDS = 2.5
+# The last knot lies within this many normal scores of the deepest tail that is known.
+_TAIL_GAP = 0.7
+# Halving an interval divides a cubic's error by this.
+_CUBIC_GAIN = 16
+# In the first rounds a miss in the score of this size is halved too, so that the tails keep their relative accuracy.
+_MOST_SCORE_MISS = 0.02
 _OUTWARD = np.r_[0.25 * np.arange(1, 9), 2 + np.cumsum(0.35 * 1.4 ** np.arange(20))]
 _FIRST_KNOTS = np.r_[-_OUTWARD[::-1], 0, _OUTWARD]
 
@@ -34,7 +47,7 @@ class Table:
         diagonal = np.concatenate([[1], 2 * (width[1:] + width[:-1]), [1]])
         slopes = lapack.dgtsv(np.append(width[1:], 1), diagonal, np.append(1, width[:-1]), right)[3]
         least = np.minimum(np.append(secant[0], secant), np.append(secant, secant[-1]))
-        return np.clip(slopes, least / 20, 3 * least)
+        return np.clip(slopes, least / 20, MOST_SLOPE * least)
 
     def _at(self, v: Array) -> tuple[Array, Array]:
         """The score and its slope."""
@@ -81,7 +94,7 @@ def tabulate(
     tails: Callable[[Array], Array], extent: Extent, floor: float, tolerance: float
 ) -> tuple[Table, float] | None:
     """A table and its error, from the masses below and above increasing values. Knots go where they are needed."""
-    centre, scale = extent.centre, 2.5 * extent.scale
+    centre, scale = extent.centre, _LINEAR_SDS * extent.scale
     low, high = np.arcsinh((np.array(extent[2:]) - centre) / scale)
     if not (np.isfinite([low, high]).all() and low < high):
         return None
@@ -95,9 +108,9 @@ def tabulate(
     scores, deepest = scores_at(knots), -ndtri(floor)
     # A function can reach further between the nodes than at them.
     for reach in (0.3, 3, 30):
-        if scores[0] > 0.7 - deepest:
+        if scores[0] > _TAIL_GAP - deepest:
             knots, scores = np.r_[knots[0] - reach, knots], np.r_[scores_at(knots[:1] - reach), scores]
-        if scores[-1] < deepest - 0.7:
+        if scores[-1] < deepest - _TAIL_GAP:
             knots, scores = np.r_[knots, knots[-1] + reach], np.r_[scores, scores_at(knots[-1:] + reach)]
     errors, rough = np.zeros(knots.size - 1), np.ones(knots.size - 1, dtype=bool)
     table = None
@@ -108,7 +121,7 @@ def tabulate(
         known = np.abs(scores) <= deepest
         table = Table(centre, scale, knots[known], scores[known]) if known.sum() > 1 else None
         # The last known knot must lie well out in the tail.
-        crossing = ~(known[1:] & known[:-1]) & (scores[1:] > 0.7 - deepest) & (scores[:-1] < deepest - 0.7)
+        crossing = ~(known[1:] & known[:-1]) & (scores[1:] > _TAIL_GAP - deepest) & (scores[:-1] < deepest - _TAIL_GAP)
         mass = np.diff(ndtr(scores))
         errors = np.where(crossing, mass, np.minimum(errors, mass))
         at = np.flatnonzero(((rough & known[1:] & known[:-1]) | crossing) & ((attempt < 8) | (mass > tolerance)))
@@ -118,11 +131,13 @@ def tabulate(
         found = scores_at(middle)
         guess = table._at(middle)[0] if table else found + 1
         # One midpoint can be right by luck, so an error is believed to fall no faster than a cubic's does.
-        missed = np.maximum(np.abs(ndtr(found) - ndtr(guess)), np.minimum(errors[at], 1e-2) / 16 * ~crossing[at])
+        missed = np.maximum(
+            np.abs(ndtr(found) - ndtr(guess)), np.minimum(errors[at], 1e-2) / _CUBIC_GAIN * ~crossing[at]
+        )
         errors[at] = np.where(crossing[at], 0, missed)
         rough = np.convolve(errors > 4 * tolerance, [1, 1, 1], mode="full")[1:-1] > 0
         rough[at] |= (missed > tolerance) | crossing[at]
-        rough[at] |= (np.abs(found - guess) > 0.02) & (np.abs(found) < deepest - 0.7) & (attempt < 3)
+        rough[at] |= (np.abs(found - guess) > _MOST_SCORE_MISS) & (np.abs(found) < deepest - _TAIL_GAP) & (attempt < 3)
         knots, scores = np.insert(knots, at + 1, middle), np.insert(scores, at + 1, found)
         errors, rough = np.insert(errors, at + 1, errors[at]), np.insert(rough, at + 1, rough[at])
     return None if table is None else (table, float(max(errors.max(), ndtr(scores[0]), ndtr(-scores[-1]))))

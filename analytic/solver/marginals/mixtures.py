@@ -1,4 +1,8 @@
-"""The distribution of one scalar, as a mixture over the nodes of its distribution given each."""
+"""The distribution of one scalar as a mixture of its conditionals over the nodes: F(x) = Σ wᵢ F(x | nodeᵢ).
+
+This is Rao-Blackwellisation (Gelfand and Smith, 1990). Where the conditionals are too narrow to overlap, the sum would
+ripple, so it is integrated along lines of nodes instead.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,10 +14,10 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr, ndtri
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.grids.lattice import Lattice
-from conjcheck.analytic.solver.grids.lines import Lines, Segments, end_to_end, quantiles
-from conjcheck.analytic.solver.grids.nodes import Nodes
-from conjcheck.analytic.solver.margins.tables import Extent, tabulate
+from conjcheck.analytic.solver.marginals.tables import Extent, tabulate
+from conjcheck.analytic.solver.nodes.base import Nodes
+from conjcheck.analytic.solver.nodes.directions import Directions
+from conjcheck.analytic.solver.nodes.lines import Lines, Segments, end_to_end, quantiles
 
 type Tails = Callable[[Array], Array]
 
@@ -23,7 +27,18 @@ def _hermite(order: int) -> tuple[Array, Array]:
     return scores, weights / weights.sum()
 
 
+# Gauss-Hermite rules over a conditional: for its quantiles along a line, and for the mean of a nonlinear function.
 _COARSE_RULE, _FINE_RULE = _hermite(6), _hermite(24)
+# A conditional ends where its joint log weight is this low, below the rounding of 1.
+_DEEPEST = 38.0
+# Shares of the tolerance: for the ripple of a plain sum, for the table inside a `Folded`, and for a pooled node.
+_RIPPLE_SHARE, _INNER_TABLE_SHARE, _POOLED_SHARE = 1 / 4, 1 / 20, 1 / 500
+# Light nodes of a normal mixture are pooled up to this share of the least probability that is known.
+_POOLED_SHARE_OF_FLOOR = 1 / 20
+# A `Folded` cuts its argument into so many slices for each tolerance of mass.
+_SLICES = 6
+# A value that cannot be computed is left out of a conditional's moments if its weight is less.
+_LEAST_WEIGHT = 1e-9
 
 
 def _staircase(values: Array, weights: Array) -> Tails:
@@ -33,10 +48,12 @@ def _staircase(values: Array, weights: Array) -> Tails:
     return lambda at: sums[:, np.searchsorted(values, at, side="right")]
 
 
-def _along_lines(nodes: Lattice, values: Array, axis: Array, wanted: Array, share: float = 1.0) -> list[Segments]:
+def _along_lines(
+    directions: Directions, values: Array, axis: Array, wanted: Array, share: float = 1.0
+) -> list[Segments]:
     found = []
     for k in np.flatnonzero(np.bincount(axis[wanted])):
-        order, lines = nodes.lines(int(k))
+        order, lines = directions.lines(int(k))
         found.append(lines.segments(np.append(values, np.nan)[order], (wanted & (axis == k))[order], share))
     return found
 
@@ -59,6 +76,9 @@ class Atoms(NamedTuple):
 class Mixture(ABC):
     """`centres` and `spreads` are the conditional means and sds, by node."""
 
+    # Whether the outcomes are a grid that was cut off at both ends.
+    is_cut_off = False
+
     def __init__(self, nodes: Nodes, centres: Array, spreads: Array, tolerance: float) -> None:
         self.nodes, self._tolerance = nodes, tolerance
         self._known = np.isfinite(centres) & np.isfinite(spreads)
@@ -79,7 +99,7 @@ class Mixture(ABC):
         """Values and their conditional log weights (node, value), for expectations; of a quadratic, unless `fine`."""
 
     def _ends(self, felt: Array) -> tuple[Array, Array]:
-        depth = np.sqrt(2 * np.maximum(self.nodes.log_weights[felt] + 38, 0)) * self._spreads[felt]
+        depth = np.sqrt(2 * np.maximum(self.nodes.log_weights[felt] + _DEEPEST, 0)) * self._spreads[felt]
         return self._centres[felt] - depth, self._centres[felt] + depth
 
     @cached_property
@@ -101,15 +121,16 @@ class Mixture(ABC):
     def _parts(self) -> list[Tails]:
         """Where a conditional is narrower than its move from node to node, each of its quantiles follows a line."""
         nodes = self.nodes
-        if not isinstance(nodes, Lattice) or not nodes.dimensions:
+        if not (directions := nodes.directions):
             return [self._direct(self._felt)]
-        axis, change = nodes.steepest(self._centres)
+        axis, change = directions.steepest(self._centres)
+        # By Poisson summation, this is the ripple in a sum of evenly spaced normals.
         ripple = np.nan_to_num(nodes.weights * np.exp(-2 * (np.pi * self._spreads / change) ** 2))
-        if ripple.sum() < self._tolerance / 4:
+        if ripple.sum() < self._tolerance * _RIPPLE_SHARE:
             return [self._direct(self._felt)]
         narrow = np.zeros(nodes.size, dtype=bool)
         for k in np.flatnonzero(np.bincount(axis)):
-            order, lines = nodes.lines(int(k))
+            order, lines = directions.lines(int(k))
             members, line = order[order >= 0], lines.line[order >= 0]
             weights, offsets = nodes.weights[members], self._centres[members] - self.extent.centre
             total, first, second, own, rippled = (
@@ -123,7 +144,7 @@ class Mixture(ABC):
                 )
             )
             chosen = (own < 0.5 * (second - first**2 / total)) & (
-                rippled > self._tolerance / 4 * np.maximum(total, 1e-3)
+                rippled > self._tolerance * _RIPPLE_SHARE * np.maximum(total, 1e-3)
             )
             narrow[members] |= chosen[line] & (axis[members] == k)
         if not narrow.any():
@@ -131,7 +152,7 @@ class Mixture(ABC):
         values = np.full((nodes.size, _COARSE_RULE[0].size), np.nan)
         values[narrow & self._known] = self._quantiles(narrow & self._known, _COARSE_RULE[0])
         pairs = zip(values.T, _COARSE_RULE[1], strict=True)
-        segments = [each for column, share in pairs for each in _along_lines(nodes, column, axis, narrow, share)]
+        segments = [each for column, share in pairs for each in _along_lines(directions, column, axis, narrow, share)]
         return [_joined(segments), *([self._direct(rest)] if (rest := self._felt & ~narrow).any() else [])]
 
     def tails(self, at: Array) -> Array:
@@ -141,7 +162,7 @@ class Mixture(ABC):
 
 class Normals(Mixture):
     def _direct(self, which: Array) -> Tails:
-        weights = self.nodes.thinned(self.nodes.floor / 20) if isinstance(self.nodes, Lattice) else self.nodes.weights
+        weights = self.nodes.thinned(self.nodes.floor * _POOLED_SHARE_OF_FLOOR)
         which = which & (weights > 0)
         weights, centres = weights[which], self._centres[which]
         inverse, middle = 1 / np.maximum(self._spreads[which], 1e-300), self.extent.centre
@@ -175,9 +196,9 @@ class Points(Normals):
     @cached_property
     def _parts(self) -> list[Tails]:
         nodes, values = self.nodes, self._centres
-        if not isinstance(nodes, Lattice) or not nodes.dimensions:
+        if not (directions := nodes.directions):
             return [_staircase(values[self._known], nodes.weights[self._known])]
-        return [_joined(_along_lines(nodes, values, nodes.steepest(values)[0], self._known))]
+        return [_joined(_along_lines(directions, values, directions.steepest(values)[0], self._known))]
 
     def outcomes(self, fine: bool) -> tuple[Array, Array]:
         return self._centres[:, None], np.zeros((1, 1))
@@ -192,10 +213,10 @@ class Folded(Points):
 
     @cached_property
     def _parts(self) -> list[Tails]:
-        made = tabulate(self._inner.tails, self._inner.extent, self.nodes.floor, self._tolerance / 20)
+        made = tabulate(self._inner.tails, self._inner.extent, self.nodes.floor, self._tolerance * _INNER_TABLE_SHARE)
         if made is None:
             return super()._parts
-        table, count = made[0], int(min(6 / self._tolerance, 2e6))
+        table, count = made[0], int(min(_SLICES / self._tolerance, 2e6))
         scores = np.union1d(np.linspace(-7, 7, 2_000), ndtri(np.arange(1, count) / count))
         at = np.unique(table.values(np.interp(scores, table.scores, table.knots)))
         values, mass = self._outer(at), np.diff(ndtr(table.score(at)))
@@ -209,24 +230,26 @@ class Folded(Points):
 class Gridded(Mixture):
     """A function of the nodes and of one independent scalar, on that scalar's grid (node, value)."""
 
+    is_cut_off = True
+
     def __init__(self, nodes: Nodes, values: Array, log_weights: Array, tolerance: float) -> None:
         self._values, self._log_weights = values, log_weights
         weights = np.exp(log_weights)
-        felt = np.where(np.isfinite(values) | (weights > 1e-9), values, 0)
+        felt = np.where(np.isfinite(values) | (weights > _LEAST_WEIGHT), values, 0)
         centres = (weights * felt).sum(axis=1)
         super().__init__(nodes, centres, np.sqrt((weights * (felt - centres[:, None]) ** 2).sum(axis=1)), tolerance)
 
     def _ends(self, felt: Array) -> tuple[Array, Array]:
         values = self._values[felt]
-        values = values[np.isfinite(values) & (self._log_weights[felt] + self.nodes.log_weights[felt, None] > -38)]
+        values = values[
+            np.isfinite(values) & (self._log_weights[felt] + self.nodes.log_weights[felt, None] > -_DEEPEST)
+        ]
         return values, values
 
     def _direct(self, which: Array) -> Tails:
         # Each node costs a whole grid, so of many nodes the light ones are pooled. The error shows between passes.
         nodes = self.nodes
-        weights = (
-            nodes.thinned(self._tolerance / 500) if nodes.size > 1_500 and isinstance(nodes, Lattice) else nodes.weights
-        )
+        weights = nodes.thinned(self._tolerance * _POOLED_SHARE) if nodes.size > 1_500 else nodes.weights
         which = which & (weights > 0)
         if not which.any():
             return lambda at: np.zeros((2, at.size))

@@ -9,8 +9,8 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from conjcheck.analytic.core.domains import Array, Values
 from conjcheck.analytic.distributions.base import Univariate
 from conjcheck.analytic.solver.density.problem import Step
-from conjcheck.analytic.solver.margins import links
-from conjcheck.analytic.solver.margins.tables import Table
+from conjcheck.analytic.solver.marginals import links
+from conjcheck.analytic.solver.marginals.tables import Table
 
 _NEARLY_ONE = 1 - 2.0**-53
 

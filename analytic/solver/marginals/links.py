@@ -1,4 +1,7 @@
-"""Chains of monotone functions. A marginal is tabulated on the real line, and carried to its own scale by one."""
+"""Chains of monotone functions. A marginal is tabulated on the real line, and carried to its own scale by one.
+
+This is the change of variables: for x = g(y), F(x) = G(g⁻¹(x)) and log f(x) = log G'(y) − log |g'(y)|.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

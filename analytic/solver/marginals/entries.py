@@ -3,19 +3,21 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.problem import Function, Quantity, Step
-from conjcheck.analytic.solver.density.structure import coordinates
-from conjcheck.analytic.solver.margins import links
+from conjcheck.analytic.solver.density.problem import Function, Quantity, Step, coordinates, marked
+from conjcheck.analytic.solver.marginals import links
 
-type Kind = Literal["points", "normals", "gridded", "choices", "tangled"]
+# Bounds are looked for at coordinates of these sizes, where every transform has reached its limit.
+_FAR_OUT = (10, 300)
+# Values pile up against a bound if they are within this share of the posterior's spread of it.
+_PILED = 1e-9
+# Values that differ by a smaller share differ by rounding alone.
+_ROUNDING = 1e-14
 
 
 @dataclass(eq=False)
@@ -26,8 +28,8 @@ class Core:
     discrete: bool
     # From the real line onto its support.
     link: tuple[Step, ...]
-    # The coordinate of the independent scalar on which it depends; or the only one on which it depends, or -1.
-    scalar: int
+    # The only coordinate on which it depends, or -1.
+    argument: int
     entries: dict[str, tuple[Step, ...]] = field(default_factory=dict)
 
 
@@ -37,7 +39,10 @@ class Group:
 
     name: str
     required: bool
-    kind: Kind
+    # The place of the one eliminator on whose block they depend; None if they depend on the nodes alone.
+    source: int | None
+    # They depend on eliminated variables in a way that gives no marginal.
+    is_tangled: bool
     function: Function
     cores: list[Core]
 
@@ -55,7 +60,7 @@ def _supports(values: Array, typical: Array) -> tuple[Array, Array]:
     for side in (1, -1):
         ordered = np.sort(np.where(np.isnan(values), np.inf, side * values), axis=1)
         least, near = ordered[:, 0], ordered[:, 5]
-        slack = 1e-9 * spread + 1e-14 * np.abs(least)
+        slack = _PILED * spread + _ROUNDING * np.abs(least)
         piled = np.isfinite(least) & (near - least <= slack) & (least <= (side * typical).min(axis=1))
         rounded = np.where(np.abs(least - least.round(6)) <= slack, least.round(6), least)
         ends.append(side * np.where(piled, rounded, -np.inf) + 0.0)
@@ -64,11 +69,11 @@ def _supports(values: Array, typical: Array) -> tuple[Array, Array]:
 
 def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: Collection[str] | None) -> list[Group]:
     """`typical` are positions drawn from the posterior. An entry that is the same at and around all is constant."""
-    problem, structure = density.problem, density.structure
+    problem = density.problem
     continuous = coordinates(unknown for unknown in problem.unknowns if not unknown.discrete)
     probes = np.tile(typical, 8)
     noise = rng.standard_normal((continuous.size, probes.shape[1]))
-    nearby, probes[continuous] = probes.copy(), noise * np.geomspace(10, 300, probes.shape[1])
+    nearby, probes[continuous] = probes.copy(), noise * np.geomspace(*_FAR_OUT, probes.shape[1])
     nearby[continuous] += noise
     # A square or an absolute value has its bound at the origin instead.
     probes[continuous, :6] = 0
@@ -80,29 +85,11 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: C
         if not quantity.value.size:
             continue
         pattern = quantity.inner.pattern
-
-        def count(at: Array, pattern: sparse.csr_array = pattern) -> Array:
-            return np.diff(sparse.csr_array(pattern[:, at]).indptr)
-
-        block, apart = coordinates(structure.gaussian), coordinates(structure.independent)
-        degree = quantity.inner.degrees(np.isin(np.arange(problem.size), block))
-        scalar = pattern[:, apart] @ apart
+        discrete = quantity.discrete | (pattern @ np.isin(np.arange(problem.size), continuous) == 0)
         lone = np.where(np.diff(pattern.indptr) == 1, pattern @ np.arange(problem.size), -1)
-        is_choice = np.isin(scalar, density.choices.at if density.choices else []) & (count(apart) == 1)
-        kinds = np.select(
-            [
-                count(apart) + degree == 0,
-                (count(apart) == 0) & (degree == 1),
-                (degree > 0) | (count(apart) > 1),
-                is_choice,
-            ],
-            ["points", "normals", "tangled", "choices"],
-            "gridded",
-        )
-        discrete = quantity.discrete | (count(continuous) == 0)
-        kinds[np.where(discrete, np.isin(kinds, ["normals", "gridded"]), kinds == "choices")] = "tangled"
+        sources, tangled = _sources(density, quantity.inner, discrete)
         values = quantity.inner(np.hstack([typical, nearby]))
-        varies = ~(np.ptp(values, axis=1) <= 1e-14 * np.abs(values).max(axis=1)) | discrete
+        varies = ~(np.ptp(values, axis=1) <= _ROUNDING * np.abs(values).max(axis=1)) | discrete
         varies &= np.diff(pattern.indptr) > 0
         low, high = _supports(quantity.inner(probes), values[:, : typical.shape[1]])
         cores: dict[int, Core] = {}
@@ -110,13 +97,24 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: C
             if not varies[k] or (only is not None and name not in only):
                 continue
             if k not in cores:
-                link = () if discrete[k] or kinds[k] == "normals" else links.onto(low[k], high[k])
-                cores[k] = Core(k, bool(discrete[k]), link, int(lone[k] if kinds[k] == "points" else scalar[k]))
+                is_normal = sources[k] >= 0 and density.eliminators[sources[k]].is_normal
+                link = () if discrete[k] or is_normal else links.onto(low[k], high[k])
+                cores[k] = Core(k, bool(discrete[k]), link, int(lone[k]))
             cores[k].entries[name] = steps
-        by_kind = defaultdict(list)
+        alike = defaultdict(list)
         for k, core in cores.items():
-            by_kind[kinds[k]].append(core)
+            alike[int(sources[k]) if sources[k] >= 0 else None, bool(tangled[k])].append(core)
         found += [
-            Group(quantity.name, quantity.name in free, kind, quantity.inner, each) for kind, each in by_kind.items()
+            Group(quantity.name, quantity.name in free, *key, quantity.inner, each) for key, each in alike.items()
         ]
     return found
+
+
+def _sources(density: Collapsed, function: Function, discrete: Array) -> tuple[Array, Array]:
+    """For each element: the eliminator that gives its conditional law, or -1; and whether it is tangled."""
+    sources, total = np.full(function.size, -1), np.zeros(function.size, dtype=int)
+    for place, each in enumerate(density.eliminators):
+        degrees = each.degrees(function, marked(density.problem, each.unknowns))
+        sources[degrees > 0] = place
+        total += np.where(discrete == each.discrete, degrees, 2 * degrees)
+    return np.where(total == 1, sources, -1), total > 1

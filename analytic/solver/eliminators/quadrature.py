@@ -1,83 +1,88 @@
-"""Scalars that are independent given the rest. Each is summed on a grid of its own, so none need be conjugate."""
+"""Adaptive quadrature for each of many independent scalars, so that none need be conjugate.
+
+Each rule is centred and scaled at its own scalar's conditional mode (Naylor and Smith, 1982). It is the trapezoid rule
+in u, with x = mode + stretch · sinh(u), which converges exponentially for a smooth density that dies away (Trefethen
+and Weideman, 2014).
+"""
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.problem import Problem, Unknown
-from conjcheck.analytic.solver.density.states import beyond, ranges
-from conjcheck.analytic.solver.density.structure import coordinates, named
+from conjcheck.analytic.solver.eliminators.missed_modes import require_no_missed_modes
+from conjcheck.analytic.solver.eliminators.separable import WORK_PER_NODE, Grids, Separable
 
+# A grid ends where the log density has fallen this far, which leaves out 4e-11.
 _DROP = 24.0
-_MOST_VALUES = 2_000
+# Nodes in the first grid: a step of 0.6 sd for a normal, whose error is then far below any tolerance.
+_FIRST_ORDER = 24
+# How the order grows from pass to pass, and its limit: beside a lattice, and where there is none to pay for.
+_GROWTH, _GROWTH_ALONE = (1.25, 200), (1.6, 5_000)
+# An audit's grid is so many times as long, with so many times the nodes.
+_AUDIT_LENGTH, _AUDIT_NODES = 30, 12
+# So narrow a density, as a share of its argument, is lost in rounding.
+_NARROWEST = 1e-11
+# A draw's envelope clears the log density by this, beside an allowance for its curvature.
+_CLEARANCE = 0.02
 _MOST_TRIES = 1_000
 _STENCIL = np.array([-1.0, 0, 1])[:, None]
 
 
-class Grids(NamedTuple):
-    """(scalar, node of its grid, position). The nodes are evenly spaced in some smooth coordinate."""
-
-    values: Array
-    log_weights: Array
-    # (scalar, position): a value of high density, and the log of the integral over the density there.
-    peak: Array
-    log_volume: Array
-
-
-def _grids(values: Array, heights: Array, log_widths: Array | float) -> Grids:
-    best = np.where(np.isnan(heights), -np.inf, heights).argmax(axis=1)[:, None]
-    top = np.take_along_axis(heights, best, axis=1)
-    log_weights = heights - np.where(np.isfinite(top), top, 0) + log_widths
-    # Arithmetic may fail at the far ends of a grid, beyond where the density has died away.
-    failed = np.isnan(log_weights)
-    if failed.any():
-        beside = failed.copy()
-        beside[:, 1:] |= failed[:, :-1]
-        beside[:, :-1] |= failed[:, 1:]
-        felt = (beside & (heights > top - 14)).any(axis=1, keepdims=True)
-        log_weights[failed & ~felt] = -np.inf
-    log_volume = np.log(np.exp(log_weights).sum(axis=1))
-    peak = np.take_along_axis(np.broadcast_to(values, heights.shape), best, axis=1)[:, 0]
-    return Grids(values, log_weights - log_volume[:, None], peak, log_volume)
-
-
-class Scalars:
-    discrete = False
+class Quadrature(Separable):
+    method, calls, order = "by one-dimensional quadrature", 16, _FIRST_ORDER
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
-        self._problem, self.unknowns, self.at = problem, unknowns, coordinates(unknowns)
-        self.size = self.at.size
-        self._terms = sparse.csr_array(problem.terms.pattern[:, self.at].T)
-        self.density = problem.sums(self._terms)
+        super().__init__(problem, unknowns)
         self._centre, self._scale = problem.start[self.at], np.ones(self.size)
-        self.order = 24
+
+    @classmethod
+    def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
+        # Only a lattice's variables are followed far enough out to find a deep plateau under a flat prior.
+        needs_rays = unknowns[-1].name in problem.improper and unknowns[-1].coordinates.size <= 5
+        return not needs_rays and super().takes(problem, unknowns)
+
+    @classmethod
+    def is_worthwhile(cls, size: int, left: int, others: Sequence[Unknown]) -> bool:
+        """A few coordinates go on the lattice: it is as quick, and serves any function of them."""
+        return any(each.discrete for each in others) or size + left > (3 if others else 5 if size <= 2 else 4)
 
     @property
     def work(self) -> float:
-        return (self.density.work + 40 * self.size) * (self.order + 25)
+        # Finding the mode and the ends takes about 25 values.
+        return (self.density.work + WORK_PER_NODE * self.size) * (self.order + 25)
 
     @property
-    def width(self) -> int:
-        return 4 * self.size * self.order
+    def audit_width(self) -> int:
+        return _AUDIT_NODES * self.width
 
-    def only(self, which: Array, order: int) -> "Scalars":
-        """Some of the scalars, at a cost in proportion."""
-        some = copy.copy(self)
-        some.at, some.size, some.order = self.at[which], which.size, order
+    @property
+    def mixture_work(self) -> float:
+        return self.order / 2
+
+    def only(self, which: Array) -> Self:
+        some = super().only(which)
         some._centre, some._scale = self._centre[which], self._scale[which]
-        if which.size < self.size:
-            some.density = self._problem.sums(self._terms[which])
         return some
 
-    def settle(self, position: Array) -> None:
+    def settled(self, position: Array) -> Self:
         centre, scale, _ = self._modes(position[:, None])
+        moved = copy.copy(self)
         if np.isfinite(centre).all():
-            self._centre, self._scale = centre[:, 0], scale[:, 0]
+            moved._centre, moved._scale = centre[:, 0], scale[:, 0]
+        return moved
+
+    def refined(self, is_alone: bool) -> Self | None:
+        growth, most = _GROWTH_ALONE if is_alone else _GROWTH
+        finer = copy.copy(self)
+        finer.order = int(self.order * growth)
+        return finer if self.order <= most else None
+
+    def require_complete(self, positions: Array, tolerance: float) -> None:
+        require_no_missed_modes(self, positions, tolerance)
 
     def _modes(self, positions: Array) -> tuple[Array, Array, Array]:
         """Roughly: each scalar's mode, its width and the log density there. Newton's method on three points."""
@@ -108,8 +113,7 @@ class Scalars:
             open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]
             if not open_.size:
                 break
-        # So narrow a density is lost in the rounding of its own argument.
-        return centre, scale, np.where(done & (top > -1e300) & (scale > 1e-11 * np.abs(centre)), top, np.nan)
+        return centre, scale, np.where(done & (top > -1e300) & (scale > _NARROWEST * np.abs(centre)), top, np.nan)
 
     def _reach(self, positions: Array, centre: Array, scale: Array, top: Array, drop: float) -> Array:
         """How far the density extends on each side: (scalar, side, position). NaN where it never dies away."""
@@ -139,8 +143,8 @@ class Scalars:
         centre, scale, top = self._modes(positions)
         reach = self._reach(positions, centre, scale, top, _DROP)
         stretch = np.clip(reach.min(axis=1) / 2, 0.1 * scale, 3 * scale)[:, None]
-        order = 12 * self.order if wide else self.order
-        ends = np.arcsinh(reach * (30 if wide else 1) / stretch)
+        order = _AUDIT_NODES * self.order if wide else self.order
+        ends = np.arcsinh(reach * (_AUDIT_LENGTH if wide else 1) / stretch)
         step = ends.sum(axis=1, keepdims=True) / (order - 1)
         growth = np.exp(step * np.arange(order)[:, None] - ends[:, :1])
         values = centre[:, None] + stretch / 2 * (growth - 1 / growth)
@@ -148,14 +152,7 @@ class Scalars:
         return values, self.density(positions, self.at, values), log_widths
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
-        """`wide` ones are far longer and finer, to audit the others."""
-        return _grids(*self._laid(positions, wide))
-
-    def fill(self, positions: Array, wide: bool = False) -> Array:
-        """Moves the scalars to near their modes, and gives the log of their integral over the density there."""
-        grids = self.grids(positions, wide)
-        positions[self.at] = grids.peak
-        return grids.log_volume.sum(axis=0)
+        return Grids.of(*self._laid(positions, wide))
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
         """By rejection, under a staircase that clears the density between each two nodes of the grid."""
@@ -163,7 +160,7 @@ class Scalars:
         heights, widths = np.fmax(heights, -np.inf), np.diff(values, axis=1)
         bends = np.fmin(np.abs(np.diff(heights, 2, axis=1)), 4)
         bends = np.concatenate([bends[:, :1], bends, bends[:, -1:]], axis=1)
-        roofs = np.maximum(heights[:, 1:], heights[:, :-1]) + np.maximum(bends[:, 1:], bends[:, :-1]) / 4 + 0.02
+        roofs = np.maximum(heights[:, 1:], heights[:, :-1]) + np.maximum(bends[:, 1:], bends[:, :-1]) / 4 + _CLEARANCE
         below = np.cumsum(np.exp(roofs - roofs.max(axis=1, keepdims=True)) * widths, axis=1)
         drawn, wanted = np.full(below[:, 0].shape, np.nan), np.isfinite(below[:, -1])
         for _ in range(_MOST_TRIES):
@@ -178,54 +175,3 @@ class Scalars:
             drawn[:, open_] = np.where(kept, trial[:, 0], drawn[:, open_])
             wanted[:, open_] &= ~kept
         positions[self.at] = drawn
-
-
-class Choices(Scalars):
-    """Discrete scalars, such as the labels of a mixture."""
-
-    discrete = True
-
-    def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
-        super().__init__(problem, unknowns)
-        ends = ranges(problem, unknowns, most=4)
-        self._ends = ends[:, 0].min(), ends[:, 1].max()
-        self._allow(30)
-
-    def _window(self, reach: float) -> Array:
-        """One list of values for all the entries. A count with no bound is cut off this far from its start."""
-        start = self._problem.start[self.at]
-        low, high = np.where(np.isfinite(self._ends), self._ends, [start.min() - reach, start.max() + reach])
-        return np.arange(low, high + 1)
-
-    def _allow(self, reach: float) -> None:
-        bounded = np.isfinite(self._ends).all()
-        if (np.ptp(self._ends) if bounded else self._window(reach).size) > _MOST_VALUES:
-            raise Unsolvable(
-                f"the entries of {named(self.unknowns)} can take more than {_MOST_VALUES:,} values. "
-                "Bounding them with pm.Truncated, or summing them out of the model, might help"
-            )
-        self._reach_of_counts, self._values = reach, self._window(reach)
-        self.order = self._values.size
-
-    @property
-    def work(self) -> float:
-        return (self.density.work + 40 * self.size) * self.order
-
-    def settle(self, position: Array) -> None:
-        """Takes in any value that has some probability here, even past a gap."""
-        while True:
-            grids = self.grids(position[:, None], wide=True)
-            felt = grids.values[0, (grids.log_weights[..., 0] > -40).any(axis=0), 0]
-            if np.isin(felt, self._values).all():
-                return
-            self._ends = min(self._ends[0], felt.min()), max(self._ends[1], felt.max())
-            self._allow(2 * self._reach_of_counts)
-
-    def grids(self, positions: Array, wide: bool = False) -> Grids:
-        listed = np.union1d(self._values, beyond(*self._values[[0, -1]])) if wide else self._values
-        values = np.broadcast_to(listed[:, None], (self.size, listed.size, positions.shape[1]))
-        return _grids(values, self.density(positions, self.at, values[..., :1]), 0.0)
-
-    def draw(self, positions: Array, rng: np.random.Generator) -> None:
-        log_weights = self.grids(positions).log_weights
-        positions[self.at] = self._values[(log_weights + rng.gumbel(size=log_weights.shape)).argmax(axis=1)]

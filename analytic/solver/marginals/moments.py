@@ -6,32 +6,18 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.problem import Step
-from conjcheck.analytic.solver.grids.lattice import Lattice
-from conjcheck.analytic.solver.grids.nodes import Nodes
-from conjcheck.analytic.solver.margins import links
-from conjcheck.analytic.solver.margins.mixtures import Atoms, Gridded, Mixture
+from conjcheck.analytic.solver.marginals import links
+from conjcheck.analytic.solver.marginals.mixtures import Mixture
+from conjcheck.analytic.solver.nodes.base import Nodes
 from conjcheck.analytic.solver.search.tails import Rays, finite_along, finite_moments
 
 
-def _ridges(nodes: Lattice) -> Array:
-    """Marks the heaviest nodes in each slice across each axis, away from the centre. They carry the tails."""
-    kept = np.zeros(nodes.size, dtype=bool)
-    for t in nodes.t.T:
-        layer = np.rint(t / nodes.step)
-        order = np.lexsort((-nodes.log_weights, layer))
-        rank = np.arange(nodes.size) - np.searchsorted(layer[order], layer[order])
-        kept[order[rank < 6 * nodes.dimensions * min(nodes.patches.count, 10)]] = True
-    return kept & (nodes.log_weights < nodes.log_weights.max() - 3)
-
-
-class Survey(Nodes):
+class TailNodes(Nodes):
     """The outer nodes of a deep lattice, if there is one, and then the ends of the rays."""
 
-    floor = 0.0
-
     def __init__(self, nodes: Nodes, rays: Rays) -> None:
-        outer = _ridges(nodes) if isinstance(nodes, Lattice) else nodes.edge
-        self.patches, self.rays, self.order, self.count = nodes.patches, rays, nodes.order, int(outer.sum())
+        outer = nodes.outermost()
+        self.partition, self.rays, self.density, self.count = nodes.partition, rays, nodes.density, int(outer.sum())
         ends = rays.log_masses.size
         self.points = np.hstack([nodes.points[:, outer], rays.points.reshape(len(rays.points), ends)])
         self.size = self.count + ends
@@ -39,14 +25,8 @@ class Survey(Nodes):
         self.weights, self.edge = np.exp(self.log_weights), np.r_[nodes.edge[outer], np.zeros(ends, dtype=bool)]
         self.depth = nodes.log_weights.max() - self.log_weights
 
-    def draw(self, count: int, rng: np.random.Generator) -> Array:
-        raise TypeError("a survey covers only the tails")
 
-    def describe(self) -> str:
-        return f"{self.size:,} nodes in the tails"
-
-
-def _outcomes(mixture: Mixture | Atoms, steps: Sequence[Step]) -> tuple[Array, Array]:
+def _outcomes(mixture: Mixture, steps: Sequence[Step]) -> tuple[Array, Array]:
     values, log_weights = mixture.outcomes(any(name != "affine" for name, _, _ in steps))
     values = links.forward(steps, values)
     return values, np.where(np.isnan(values), -np.inf, log_weights + mixture.nodes.log_weights[:, None])
@@ -59,9 +39,10 @@ def _sums(values: Array, log_weights: Array, centre: float) -> Array:
 
 
 def moments(
-    current: Mixture | Atoms,
-    previous: Mixture | Atoms,
-    far: Mixture | Atoms | None,
+    current: Mixture,
+    previous: Mixture,
+    far: Mixture | None,
+    tail: TailNodes,
     steps: Sequence[Step],
     middle: Array,
 ) -> tuple[float, float, float]:
@@ -73,22 +54,21 @@ def moments(
     values, log_weights = _outcomes(current, steps)
     sums, before = _sums(values, log_weights, centre), _sums(*_outcomes(previous, steps), centre)
     finite = 2
-    if isinstance(current, Gridded):
+    if current.is_cut_off:
         ends = np.zeros(values.shape, dtype=bool)
         ends[:, [0, -1]] = current.nodes.weights[:, None] > 1e-4 / current.nodes.size
         finite = finite_moments(np.abs(values - centre).ravel() / scale, log_weights.ravel(), ends.ravel())
     changes = np.abs(sums - before)[1:] / [np.sqrt(sums[2]), 2 * sums[2]]
     drift = abs(sums[1] - before[1]) / max(scale, abs(sums[1]))
-    if far is not None and isinstance(survey := far.nodes, Survey):
+    if far is not None:
         values, log_weights = _outcomes(far, steps)
         sizes = np.abs(values - centre) / scale
-        edge = np.broadcast_to(survey.edge[:, None], sizes.shape)
+        edge = np.broadcast_to(tail.edge[:, None], sizes.shape)
         finite = min(finite, finite_moments(sizes.ravel(), log_weights.ravel(), edge.ravel()))
-        at_ends = np.sqrt((np.exp(far.outcomes(sizes.shape[1] > 2)[1]) * sizes**2)[survey.count :].sum(axis=1))
-        finite = min(finite, finite_along(survey.rays, at_ends.reshape(-1, 2)))
-        if isinstance(current.nodes, Lattice):
-            beyond = survey.depth > current.nodes.drop + 1
-            sums += _sums(values[beyond], log_weights[beyond], centre)
+        at_ends = np.sqrt((np.exp(far.outcomes(sizes.shape[1] > 2)[1]) * sizes**2)[tail.count :].sum(axis=1))
+        finite = min(finite, finite_along(tail.rays, at_ends.reshape(-1, 2)))
+        beyond = tail.depth > current.nodes.drop + 1
+        sums += _sums(values[beyond], log_weights[beyond], centre)
     shift, square = sums[1:] / sums[0]
     change = float(np.nan_to_num([0, drift, changes.max()][finite], nan=1.0))
     # Sums that will not settle have a pole inside, as the mean of a ratio may.

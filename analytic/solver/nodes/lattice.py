@@ -1,4 +1,8 @@
-"""The trapezoid rule on a lattice that grows outward from the modes until the density has died away."""
+"""The trapezoid rule, ∫ p ≈ hᵈ Σₖ p(h R (k + shift)), on a lattice that grows outward from the modes by flood fill.
+
+For a smooth density that dies away, the error falls exponentially in 1 / h (Trefethen and Weideman, 2014, "The
+exponentially convergent trapezoidal rule"). The rotation R and the shift are random, so that two passes err apart.
+"""
 
 from functools import cached_property
 from itertools import product
@@ -7,14 +11,18 @@ import numpy as np
 from scipy.linalg import expm
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.grids.lines import Lines
-from conjcheck.analytic.solver.grids.nodes import Nodes
-from conjcheck.analytic.solver.grids.patches import Patches
+from conjcheck.analytic.solver.nodes.base import Nodes, Rule
+from conjcheck.analytic.solver.nodes.directions import Directions
+from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
 MOST_NODES = 4_000_000
 # In a patch's coordinates: 1e12 sds.
 _FARTHEST = 82.0
 _PATCH_BITS = 18
+# The mass beyond the drop is at most about this multiple of e^-drop; and no tail is known below the rounding of 1.
+_TAIL_FACTOR, _LEAST_FLOOR = 30, 1e-14
+# A draw's envelope clears the log density in each cell by the first, and by the second for each dimension.
+_CLEARANCE, _CLEARANCE_PER_DIMENSION = 0.25, 0.05
 
 
 class Overgrown(Exception):
@@ -31,15 +39,20 @@ def _missing(keys: Array, known: Array) -> Array:
     return keys[known[np.minimum(np.searchsorted(known, keys), known.size - 1)] != keys] if known.size else keys
 
 
-class Lattice(Nodes):
+class Lattice(Rule):
     """Nodes at t = spacing · (k + shift) for whole k. A node's key packs its patch and its k into one integer."""
 
     def __init__(
-        self, patches: Patches, step: float, drop: float, rng: np.random.Generator, guide: Nodes | None = None
+        self,
+        partition: PartitionOfUnity,
+        step: float,
+        drop: float,
+        rng: np.random.Generator,
+        guide: Nodes | None = None,
     ) -> None:
-        d = self.dimensions = patches.dimensions
-        self.patches, self.step, self.drop = patches, step, drop
-        self._bits = min((63 - _PATCH_BITS if patches.count > 64 else 57) // max(d, 1), 30)
+        d = self.dimensions = partition.dimensions
+        self.partition, self.step, self.drop = partition, step, drop
+        self._bits = min((63 - _PATCH_BITS if partition.count > 64 else 57) // max(d, 1), 30)
         self._units = 1 << self._bits * np.arange(d, dtype=np.int64)
         self._spacing, self._shift = step * _turn(d, rng), rng.uniform(-0.5, 0.5, d)
         keys, log_masses = self._flood(self._seeds(guide))
@@ -48,8 +61,9 @@ class Lattice(Nodes):
         order = np.flatnonzero(np.isfinite(log_masses))
         order = order[np.argsort(keys[order])]
         self._keys = keys[order]
-        super().__init__(patches, *self._unpacked(self._keys), log_masses[order] + d * np.log(step))
-        self.floor = max(30 * np.exp(-drop), 1e-14) if d else 1e-14
+        super().__init__(partition, *self._unpacked(self._keys), log_masses[order] + d * np.log(step))
+        self._thinned: dict[float, Array] = {}
+        self.floor = max(_TAIL_FACTOR * np.exp(-drop), _LEAST_FLOOR) if d else _LEAST_FLOOR
         self.beside_failure = np.zeros(self.size, dtype=bool)
         for offset in np.r_[self._units, -self._units] if failed.size else ():
             self.beside_failure |= np.isin(self._keys + offset, failed)
@@ -58,9 +72,8 @@ class Lattice(Nodes):
         self.lost = float(self.weights[self.edge].sum() * max(1, 1 / step)) if d else 0.0
 
     def behind_walls(self, least: float) -> Array:
-        """Points (coordinate, point) of zero density next to nodes of more than this weight."""
         around = self._keys[self.weights > least, None] + np.r_[self._units, -self._units]
-        return self.patches.points(*self._unpacked(np.intersect1d(around, self._blocked))).T
+        return self.partition.points(*self._unpacked(np.intersect1d(around, self._blocked))).T
 
     @property
     def _farthest(self) -> float:
@@ -76,22 +89,22 @@ class Lattice(Nodes):
 
     def _seeds(self, guide: Nodes | None) -> Array:
         """The modes, and all that an earlier set of nodes found, in each patch that has a real share of it."""
-        patches = self.patches
-        seeds = [self._packed(np.arange(patches.count), np.zeros((patches.count, self.dimensions)))]
+        partition = self.partition
+        seeds = [self._packed(np.arange(partition.count), np.zeros((partition.count, self.dimensions)))]
         if guide is not None and self.dimensions:
             level = guide.log_weights - guide.log_weights.max() + self.drop
             felt = np.flatnonzero(level > 0)
             points = guide.points.T[felt]
-            level = level[felt] - patches.log_factor(guide.patch[felt], guide.t[felt], points)
-            for other in patches.siblings[guide.patch[felt]].T:
-                t = patches.coordinates(other, points)
-                wanted = (other >= 0) & (level + patches.log_factor(other, t, points) > 0)
+            level = level[felt] - partition.log_factor(guide.patch[felt], guide.t[felt], points)
+            for other in partition.siblings[guide.patch[felt]].T:
+                t = partition.coordinates(other, points)
+                wanted = (other >= 0) & (level + partition.log_factor(other, t, points) > 0)
                 wanted &= np.abs(t).max(axis=1) < self._farthest
                 seeds.append(self._packed(other[wanted], t[wanted]))
         return np.unique(np.concatenate(seeds))
 
     def _flood(self, fresh: Array) -> tuple[Array, Array]:
-        d, cheap = self.dimensions, self.patches.density.work < 2e5 and self.patches.count < 10
+        d, cheap = self.dimensions, self.partition.density.work < 2e5 and self.partition.count < 10
         # In few dimensions a single layer is too small a batch.
         reach = int({1: 4 / self.step, 2: 1.2 / self.step}.get(d, 1) if cheap else 1) or 1
         moves = (
@@ -105,7 +118,7 @@ class Lattice(Nodes):
             if known.size + fresh.size > MOST_NODES:
                 raise Overgrown
             patch, t = self._unpacked(fresh)
-            found = self.patches.log_density(patch, t)
+            found = self.partition.log_density(patch, t)
             keys.append(fresh)
             values.append(found)
             known = np.sort(np.concatenate([known, fresh]), kind="stable")
@@ -118,72 +131,36 @@ class Lattice(Nodes):
             fresh = _missing(around[np.r_[True, np.diff(around) != 0][: around.size]], known)
         return np.concatenate(keys), np.concatenate(values)
 
-    def _neighbours(self, side: int) -> Array:
-        """(axis, node): the next node on one side, or the node itself."""
-        wanted = self._keys + side * self._units[:, None]
-        at = np.minimum(np.searchsorted(self._keys, wanted), self.size - 1)
-        return np.where(self._keys[at] == wanted, at, np.arange(self.size))
-
     @cached_property
-    def following(self) -> Array:
-        return self._neighbours(1)
+    def directions(self) -> Directions | None:
+        return Directions(self, self._keys, self._bits, self.step) if self.dimensions else None
 
-    @cached_property
-    def _lines(self) -> dict[int, tuple[Array, Lines]]:
-        return {}
+    def outermost(self) -> Array:
+        """The heaviest nodes in each slice across each axis, away from the centre."""
+        kept = np.zeros(self.size, dtype=bool)
+        for t in self.t.T:
+            layer = np.rint(t / self.step)
+            order = np.lexsort((-self.log_weights, layer))
+            rank = np.arange(self.size) - np.searchsorted(layer[order], layer[order])
+            kept[order[rank < 6 * self.dimensions * min(self.partition.count, 10)]] = True
+        return kept & (self.log_weights < self.log_weights.max() - 3)
 
-    @cached_property
-    def _directions(self) -> Array:
-        """The axes, and then the diagonals of each pair of them."""
-        axes = np.eye(self.dimensions, dtype=np.int64)
-        return np.array(
-            [*axes, *(axes[j] + side * axes[i] for j in range(len(axes)) for i in range(j) for side in (1, -1))]
-        )
-
-    def lines(self, direction: int) -> tuple[Array, Lines]:
-        """The lines in one direction, and the node at each of their places, or -1 between lines."""
-        if direction not in self._lines:
-            move = self._directions[direction]
-            offset, along = (
-                move @ self._units,
-                (self._keys // self._units[np.flatnonzero(move)[-1]]) % (1 << self._bits),
-            )
-            order = np.argsort(self._keys - along * offset, kind="stable")
-            order = np.insert(order, np.flatnonzero(np.diff(self._keys[order]) != offset) + 1, -1)
-            levels = 0 if self.step < 0.15 else 2 if self.size < 2_000 else 1
-            if self.size * len(self._lines) > 1_500_000:
-                self._lines.clear()
-            self._lines[direction] = order, Lines(np.append(self.log_weights, np.nan)[order], levels)
-        return self._lines[direction]
-
-    @cached_property
-    def _sampled(self) -> tuple[Array, Array, Array]:
-        """Nodes from the shoulders as well as the peaks, their weights, and the nodes before them."""
-        roots, count = np.sqrt(self.weights), 400 + 20 * self.patches.count
-        some = np.unique(np.searchsorted(np.cumsum(roots), (np.arange(count) + 0.5) / count * roots.sum()))
-        return some, roots[some] * np.maximum(roots[some], roots.sum() / count), self._neighbours(-1)[:, some]
-
-    def steepest(self, values: Array) -> tuple[Array, Array]:
-        """For each node: the direction in which the values are least often level in its patch, and their slope."""
-        some, weights, before = self._sampled
-        slopes = values[self.following[:, some]] - values[before]
-        lengths = np.square(self._directions).sum(axis=1, keepdims=True)
-        squared_cosines = np.square(self._directions @ slopes) / (lengths * np.square(slopes).sum(axis=0))
-        costs = np.fmax(weights * lengths**2 / (squared_cosines + 0.03) ** 2, 0)
-        if self.patches.count == 1:
-            best = costs.sum(axis=1).argmin(keepdims=True)
-        else:
-            best = np.argmin([np.bincount(self.patch[some], cost, self.patches.count) for cost in costs], axis=0)
-        return best[self.patch], np.abs(values[self.following] - values).max(axis=0)
+    def thinned(self, least: float) -> Array:
+        if least not in self._thinned:
+            light = self.weights < least
+            pooled = least * np.diff(np.floor(np.cumsum(self.weights * light) / least), prepend=0)
+            self._thinned[least] = np.where(light, pooled, self.weights)
+        return self._thinned[least]
 
     @cached_property
     def _envelope(self) -> tuple[Array, Array, Array]:
         """For each cell, a tilted plane above the log density: its slopes, its height, and the cumulative mass."""
-        ahead, behind = (self.log_weights[each] - self.log_weights for each in (self.following, self._neighbours(-1)))
+        assert self.directions
+        ahead, behind = (self.log_weights[self.directions.neighbours(side)] - self.log_weights for side in (1, -1))
         slopes = np.clip((ahead - behind) / 2, -3, 3)
         slopes = np.where(np.abs(slopes) < 1e-6, 1e-6, slopes)
         spare = np.maximum(np.maximum(ahead - slopes, behind + slopes), 0).sum(axis=0) / 2
-        heights = self.log_weights + np.minimum(spare, 3) + (0.25 + 0.05 * self.dimensions)
+        heights = self.log_weights + np.minimum(spare, 3) + (_CLEARANCE + _CLEARANCE_PER_DIMENSION * self.dimensions)
         return slopes.T, heights, np.cumsum(np.exp(heights) * (np.sinh(slopes / 2) / (slopes / 2)).prod(axis=0))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -196,9 +173,9 @@ class Lattice(Nodes):
             tilt = slopes[cell]
             within = np.log1p(rng.random(tilt.shape) * np.expm1(tilt)) / tilt - 0.5
             patch, t = self.patch[cell], self.t[cell] + within @ self._spacing.T
-            excess = self.patches.log_density(patch, t) + offset - heights[cell] - (tilt * within).sum(axis=1)
+            excess = self.partition.log_density(patch, t) + offset - heights[cell] - (tilt * within).sum(axis=1)
             kept = excess > -rng.standard_exponential(cell.size)
-            found.append(self.patches.points(patch[kept], t[kept]).T)
+            found.append(self.partition.points(patch[kept], t[kept]).T)
             needed -= int(kept.sum())
         return np.hstack(found)[:, :count]
 

@@ -1,4 +1,8 @@
-"""Climbs to the peaks of a density from many starts at once, and measures their widths."""
+"""Climbs to the peaks of a density from many starts at once, and measures their widths.
+
+The step is Newton's, x + |H|⁻¹ g, with the Hessian's eigenvalues made positive and a line search (Nocedal and Wright,
+2006, "Numerical Optimization", section 3.4). Both g and H are central differences.
+"""
 
 from typing import NamedTuple
 
@@ -8,7 +12,15 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 
 _STRIDES = np.array([0.02, 0.12, 0.5, 1, 2, 5, 20])
+# In sds. So long a step smooths over kinks.
 _STENCIL_STEP = 0.5
+_MOST_STEPS = 150
+# A climb ends when a step gains less than this in log density: within 0.06 sd of the peak.
+_LEAST_GAIN = 2e-3
+# A start is given up if, at its present pace, it would end this far below the best.
+_HOPELESS = 100.0
+# Two peaks are distinct if the lower is this many of the higher's sds away, or narrower by this log factor an axis.
+_APART = 2.5
 
 
 class Modes(NamedTuple):
@@ -46,7 +58,7 @@ def climb(density: Collapsed, points: Array, frames: Array) -> Modes:
     half = np.vstack([np.eye(d), np.eye(d)[first] + np.eye(d)[second]]) * _STENCIL_STEP
     stencil, sound = np.vstack([half, -half]), frames.copy()
     idle, open_ = np.zeros(len(points), dtype=int), np.arange(len(points) if d else 0)
-    for attempt in range(150):
+    for attempt in range(_MOST_STEPS):
         if not open_.size:
             break
         frame, height = frames[open_], heights[open_]
@@ -73,9 +85,9 @@ def climb(density: Collapsed, points: Array, frames: Array) -> Modes:
         change = np.clip(np.sqrt(target / values), 0.02, 4)
         frames[open_] = np.where(clear[:, None, None], frame @ vectors * change[:, None], frame / 3)
         sound[open_[clear]] = frames[open_[clear]]
-        idle[open_] = np.where(gain > 2e-3, 0, idle[open_] + 1)
+        idle[open_] = np.where(gain > _LEAST_GAIN, 0, idle[open_] + 1)
         steady = clear & (np.abs(np.log(change)) < 0.5).all(axis=1)
-        hopeless = (attempt > 25) & (heights[open_] + (150 - attempt) * gain < heights.max() - 100)
+        hopeless = (attempt > 25) & (heights[open_] + (_MOST_STEPS - attempt) * gain < heights.max() - _HOPELESS)
         open_ = open_[(idle[open_] < np.where(steady, 1, 8)) & ~hopeless]
     return Modes(points, sound, density(points.T))
 
@@ -116,6 +128,6 @@ def distinct(modes: Modes, d: int) -> Modes:
         seen, sees = (np.linalg.norm(np.linalg.solve(modes.frames[each], gaps), axis=(1, 2)) for each in (leader, left))
         kept.append(left[leads])
         widths = np.linalg.slogdet(modes.frames[leader])[1] - np.linalg.slogdet(modes.frames[left])[1]
-        left = left[(seen > 2.5) | ((sees > 4) & (seen > 0.5)) | (widths < -2.5 * max(d, 1))]
+        left = left[(seen > _APART) | ((sees > 4) & (seen > 0.5)) | (widths < -_APART * max(d, 1))]
     found = modes.some(np.concatenate([np.zeros(0, dtype=int), *kept]))
     return found.some(np.argsort(-found.log_masses))

@@ -2,7 +2,8 @@
 
 Weighted nodes alone give a staircase. Between the nodes of a line, the log density and the function are interpolated,
 and each short segment then spreads its mass over the values that the function takes on it.
-Lines lie end to end in flat arrays, with a NaN between one and the next.
+Midpoints are put in by Bessel's central-difference formula (Hildebrand, 1974, "Introduction to Numerical Analysis"),
+and each segment's mass is Simpson's rule. Lines lie end to end in flat arrays, with a NaN between one and the next.
 """
 
 from typing import NamedTuple
@@ -14,12 +15,18 @@ from conjcheck.analytic.core.domains import Array
 
 # Bessel's formula for the midpoint, by order of the central difference.
 _BESSEL = (-1 / 8, 3 / 128, -5 / 1024, 35 / 32768)
+# A term of the series that is larger than these is a cliff: in a log density, and as a share of a function's rise.
+_MOST_LOG_TERM, _MOST_SHARE_OF_RISE = 0.3, 0.25
+# A cubic whose end slopes are at most this multiple of its secant is monotone (Fritsch and Carlson, 1980).
+MOST_SLOPE = 3
+# A lighter segment cannot change any sum.
+_LEAST_MASS = 1e-19
 
 
 def _halved(values: Array, logs: bool, terms: int = 4) -> Array:
     """With the midpoints put in. Each series stops at the end of a line, or where a cliff makes its terms grow."""
     middle, difference = (values[1:] + values[:-1]) / 2, values
-    limit = np.full(middle.shape, 0.3) if logs else 0.25 * np.abs(np.diff(values))
+    limit = np.full(middle.shape, _MOST_LOG_TERM) if logs else _MOST_SHARE_OF_RISE * np.abs(np.diff(values))
     usable = np.ones(middle.shape, dtype=bool)
     for k, coefficient in enumerate(_BESSEL[: min(terms, (values.size - 2) // 2)], start=1):
         difference = np.diff(difference, 2)
@@ -76,7 +83,7 @@ class Lines:
         self._levels, self.line = levels, np.cumsum(np.isnan(log_weights))
         density = np.exp(_refined(log_weights, levels + 1, logs=True))
         mass = (density[:-2:2] + 4 * density[1::2] + density[2::2]) / 6
-        self.kept = np.flatnonzero(mass > 1e-19)
+        self.kept = np.flatnonzero(mass > _LEAST_MASS)
         mass, self.owner = mass[self.kept], self.kept >> levels
         self._ends = density[2 * self.kept] / mass, density[2 * self.kept + 2] / mass
         # The plain sum along a line is far more exact than any interpolation.
@@ -95,7 +102,7 @@ class Lines:
         at = self.kept[some]
         start, end, rise = values[at], values[at + 1], rise[at]
         slopes = [ends[some] * rise / slope[at + k] for k, ends in enumerate(self._ends)]
-        slopes = [np.where(each >= 0, np.minimum(each, 3), 1) for each in slopes]
+        slopes = [np.where(each >= 0, np.minimum(each, MOST_SLOPE), 1) for each in slopes]
         up = rise > 0
         ordered = np.where(up, *slopes), np.where(up, *slopes[::-1])
         return Segments(share * self.mass[some], np.minimum(start, end), np.maximum(start, end), *ordered)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from conjcheck.analytic.solver.density.elimination import Elimination, Factors
+from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicFactor
 
 
 def design(kind, rng):
@@ -21,7 +21,7 @@ def design(kind, rng):
 def factored(request):
     x = design(request.param, np.random.default_rng(0))
     matrices = np.stack([x.T @ x + ridge * np.eye(x.shape[1]) for ridge in (0.1, 3.0)])
-    plan = Elimination(sparse.csr_array(matrices[0] != 0))
+    plan = SymbolicFactor(sparse.csr_array(matrices[0] != 0))
     i, j = np.nonzero(matrices[0])
     values = np.zeros((plan.slots, 2))
     values[plan.slot(i, j)] = matrices[:, i, j].T
@@ -44,13 +44,13 @@ def test_selected_inverse(factored):
 
 
 def test_a_long_chain_takes_few_rounds_and_little_room():
-    plan = Elimination(sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(4000, 4000)))
+    plan = SymbolicFactor(sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(4000, 4000)))
     assert len(plan.rounds) < 16
     assert plan.slots < 4 * 4000
 
 
 def test_a_singular_matrix_fails_alone():
-    plan = Elimination(sparse.csr_array(np.ones((2, 2))))
+    plan = SymbolicFactor(sparse.csr_array(np.ones((2, 2))))
     with np.errstate(all="ignore"):
         found = Factors(plan, np.array([[1.0, 2.0], [1.0, 1.0], [1.0, 2.0]])).log_determinant
     np.testing.assert_allclose(found, [np.nan, np.log(3)])

@@ -1,4 +1,7 @@
-"""A search for what the grids of the independent scalars miss: a far or narrow mode, or a plateau."""
+"""A search for what the grids of the independent scalars miss: a far or narrow mode, or a plateau.
+
+Each scalar is scanned on a geometric grid. A peak's mass is its Laplace approximation, √(2π) · width · height.
+"""
 
 from collections.abc import Callable
 
@@ -6,10 +9,10 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.scalars import Scalars
-from conjcheck.analytic.solver.density.structure import named
-from conjcheck.analytic.solver.wording import improper
+from conjcheck.analytic.solver.density.problem import named
+from conjcheck.analytic.solver.eliminators.separable import Separable
+from conjcheck.analytic.solver.refusals import improper
+from conjcheck.analytic.solver.search.tails import GONE
 
 # From (scalar, value, position) to the log densities there.
 type Heights = Callable[[Array], Array]
@@ -18,29 +21,32 @@ _OUTWARD = np.sinh(np.r_[np.arange(0.25, 12, 0.25), np.arange(12, 29)])
 _AROUND = np.r_[-_OUTWARD[::-1], 0, _OUTWARD][:, None]
 _QUARTERS = np.arange(1, 4)[:, None, None, None] / 4
 _MOST_PEAKS = 4
+# A grid does not see a peak that is narrower than this share of its cell.
+_UNSEEN_WIDTH = 1 / 8
+# The share of the tolerance that unseen peaks may hold.
+_ALLOWED_SHARE = 0.1
+# Far out, a log density that falls by less than this as the distance triples is level: it cannot be integrated.
+_LEAST_FALL = 0.5
 
 
-def require_no_strays(density: Collapsed, positions: Array, tolerance: float) -> None:
+def require_no_missed_modes(scalars: Separable, positions: Array, tolerance: float) -> None:
     """`positions` are drawn from the posterior that the grids give."""
-    scalars = density.scalars
-    if not scalars:
-        return
 
     def heights(values: Array) -> Array:
         return np.fmax(scalars.density(positions, scalars.at, values), -np.inf)
 
     grids = scalars.grids(positions)
-    values = _scan(density, scalars, grids.values, grids.peak[:, None])
+    values = _scan(scalars, grids.values, grids.peak[:, None])
     found = heights(values)
-    _require_proper(density, scalars, values - grids.peak[:, None], found)
+    _require_proper(scalars, values - grids.peak[:, None], found)
     peaks, widths, tops = _other_peaks(heights, values, found, grids.peak[:, None])
     cell = (grids.values[:, None] < peaks[:, :, None]).sum(axis=2)
     cells = np.diff(grids.values, axis=1, prepend=-np.inf, append=np.inf)
     # A peak that the grid sees, if badly, shows in the audit and between passes.
-    is_missed = widths < np.take_along_axis(cells, cell, axis=1) / 8
+    is_missed = widths < np.take_along_axis(cells, cell, axis=1) * _UNSEEN_WIDTH
     log_totals = heights(grids.peak[:, None]) + grids.log_volume[:, None]
     shares = np.where(is_missed, np.fmin(2.5 * widths * np.exp(tops - log_totals), 1), 0).sum(axis=1).mean(axis=1)
-    if shares.sum() > tolerance / 10:
+    if shares.sum() > tolerance * _ALLOWED_SHARE:
         owner = [unknown for unknown in scalars.unknowns if scalars.at[shares.argmax()] in unknown.coordinates]
         raise Unsolvable(
             f"entries of {named(owner)} have several modes each, too far apart or too unlike in width for one grid. "
@@ -48,9 +54,9 @@ def require_no_strays(density: Collapsed, positions: Array, tolerance: float) ->
         )
 
 
-def _scan(density: Collapsed, scalars: Scalars, grid: Array, peak: Array) -> Array:
+def _scan(scalars: Separable, grid: Array, peak: Array) -> Array:
     """Values around the known peak, its mirror image and the model's start, and draws from a prior that has several."""
-    problem, scale = density.problem, np.diff(grid, axis=1).min(axis=1, keepdims=True)
+    problem, scale = scalars.problem, np.diff(grid, axis=1).min(axis=1, keepdims=True)
     start = problem.start[scalars.at, None, None]
     parts = [peak + scale * _AROUND, -peak, start + 0.1 * _AROUND]
     draws = [problem.prior_draws(unknown.name, 600) for unknown in scalars.unknowns]
@@ -60,10 +66,10 @@ def _scan(density: Collapsed, scalars: Scalars, grid: Array, peak: Array) -> Arr
     return np.sort(np.hstack([np.broadcast_to(part, (len(peak), part.shape[1], peak.shape[2])) for part in parts]), 1)
 
 
-def _require_proper(density: Collapsed, scalars: Scalars, offsets: Array, found: Array) -> None:
+def _require_proper(scalars: Separable, offsets: Array, found: Array) -> None:
     """Under a flat prior, the density must still be falling where it is last known."""
     owners = [unknown for unknown in scalars.unknowns for _ in unknown.coordinates]
-    is_flat = np.array([unknown.name in density.problem.improper for unknown in owners])
+    is_flat = np.array([unknown.name in scalars.problem.improper for unknown in owners])
     for side in (1, -1) if is_flat.any() else ():
         distances = np.where(np.isfinite(found), side * offsets, 0)
         farthest = distances.max(axis=1, keepdims=True)
@@ -71,9 +77,11 @@ def _require_proper(density: Collapsed, scalars: Scalars, offsets: Array, found:
             np.take_along_axis(found, np.abs(distances - farthest / part).argmin(axis=1)[:, None], axis=1)
             for part in (1, 3)
         )
-        is_level = ((farthest > 100) & (earlier - last < 0.5) & (last > found.max(axis=1, keepdims=True) - 700))[:, 0]
+        is_level = (
+            (farthest > 100) & (earlier - last < _LEAST_FALL) & (last > found.max(axis=1, keepdims=True) - GONE)
+        )[:, 0]
         if (is_level := is_level.any(axis=1) & is_flat).any():
-            raise improper(density, named([owners[is_level.argmax()]]))
+            raise improper(scalars.problem, named([owners[is_level.argmax()]]))
 
 
 def _other_peaks(heights: Heights, values: Array, found: Array, known: Array) -> tuple[Array, Array, Array]:

@@ -1,7 +1,8 @@
-"""Cholesky factors of many sparse matrices with one pattern. The last axis of every array runs over the matrices.
+"""Sparse Cholesky factors, Q = L Lᵀ, of many matrices with one pattern. The last axis of every array runs over them.
 
-Unknowns that do not touch each other are eliminated together, in rounds, until a dense core is left. Group effects
-take a round or two, and a chain of n steps takes about log n.
+The order is multiple minimum degree (Liu, 1985): unknowns that do not touch each other are eliminated together, in
+rounds, until a dense core is left. Group effects take a round or two, and a chain of n steps takes about log n.
+Elements of Q⁻¹ come from the recurrence of Takahashi, Fagan and Chen (1973).
 """
 
 from functools import cached_property
@@ -15,6 +16,8 @@ from conjcheck.analytic.core.domains import Array
 
 # A pivot that is a smaller share of its diagonal element is mostly rounding error.
 _LEAST_PIVOT = 3e-14
+# LAPACK is about this much quicker for each element than a sparse round, and so takes over once the graph fills in.
+_DENSE_ADVANTAGE = 30
 
 
 class _Round(NamedTuple):
@@ -43,7 +46,7 @@ def _summing(targets: Array, size: int) -> Any:
 def _plan(pattern: Any) -> tuple[list[dict[int, list[int]]], list[int]]:
     """Each round's pivots with their neighbours, and the core."""
     size = pattern.shape[0]
-    if 30 * (np.diff(pattern.indptr).min() - 1) ** 2 >= size**2:
+    if _DENSE_ADVANTAGE * (np.diff(pattern.indptr).min() - 1) ** 2 >= size**2:
         return [], list(range(size))
     graph = {i: set(row.tolist()) - {i} for i, row in enumerate(np.split(pattern.indices, pattern.indptr[1:-1]))}
     rounds = []
@@ -52,7 +55,7 @@ def _plan(pattern: Any) -> tuple[list[dict[int, list[int]]], list[int]]:
         chosen: dict[int, list[int]] = {}
         blocked: set[int] = set()
         for i in sorted(graph, key=lambda i: len(graph[i])):
-            if len(graph[i]) > 2 * least + 2 or 30 * len(graph[i]) ** 2 >= len(graph) ** 2:
+            if len(graph[i]) > 2 * least + 2 or _DENSE_ADVANTAGE * len(graph[i]) ** 2 >= len(graph) ** 2:
                 break
             if i not in blocked:
                 chosen[i] = sorted(graph[i])
@@ -68,7 +71,7 @@ def _plan(pattern: Any) -> tuple[list[dict[int, list[int]]], list[int]]:
     return rounds, sorted(graph)
 
 
-class Elimination:
+class SymbolicFactor:
     """The plan for a symmetric pattern. A slot holds one element of the lower triangle, with room for the fill."""
 
     def __init__(self, pattern: Any) -> None:
@@ -135,7 +138,7 @@ def _inverse_factors(matrices: Array) -> Array:
 class Factors:
     """Each matrix as L Lᵀ. `values` (slot, matrix) is overwritten."""
 
-    def __init__(self, plan: Elimination, values: Array) -> None:
+    def __init__(self, plan: SymbolicFactor, values: Array) -> None:
         self.plan, self._multipliers = plan, []
         diagonal = values[plan.diagonal]
         for each in plan.rounds:

@@ -1,4 +1,10 @@
-"""A system of coordinates around each mode. Modes of one state share out the density smoothly between them."""
+"""A partition of unity (Shepard, 1968; Becke, 1988): ∫ p = Σₖ ∫ sₖ p, where the shares sₖ = cₖ / Σ c sum to 1.
+
+Each mode has a patch, and claims cₖ(x), a Student t bump of its own height and width. So each integrand has one peak,
+and is summed in coordinates that suit it.
+"""
+
+import copy
 
 import numpy as np
 from scipy.special import softmax
@@ -6,13 +12,15 @@ from scipy.special import softmax
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.grids.peaks import Modes
+from conjcheck.analytic.solver.nodes.peaks import Modes
 
+# A patch's coordinates are linear to about this many sds, and logarithmic beyond.
 _STRETCH = 3.0
+# The claims' degrees of freedom. With lighter tails the shares would change too abruptly between modes for a lattice.
 _SHARING_DF = 12.0
 
 
-class Patches:
+class PartitionOfUnity:
     """A patch's coordinate t lies at mode + frame · 3 sinh(t / 3), so that few nodes reach far into heavy tails."""
 
     def __init__(self, density: Collapsed, modes: Modes) -> None:
@@ -25,6 +33,12 @@ class Patches:
         table[state[order], np.arange(self.count) - (np.cumsum(counts) - counts)[state[order]]] = order
         # (patch, k): the patches of the same state, and then -1.
         self.siblings = table[state]
+
+    def over(self, density: Collapsed) -> "PartitionOfUnity":
+        """The same patches, for a refinement of the density."""
+        other = copy.copy(self)
+        other.density = density
+        return other
 
     def points(self, patch: Array, t: Array) -> Array:
         """(node, coordinate) from (node, t)."""

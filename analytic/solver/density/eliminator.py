@@ -1,0 +1,104 @@
+"""The seam for variable elimination: p(rest) = ∫ p(block, rest) d block.
+
+An eliminator finds that integral as a volume: its ratio to the density at one value of the block. So only the model's
+own density is ever evaluated, with all its constants (Chib, 1995, "Marginal likelihood from the Gibbs output").
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, coordinates
+
+if TYPE_CHECKING:
+    from conjcheck.analytic.solver.marginals.entries import Core, Group
+    from conjcheck.analytic.solver.marginals.mixtures import Atoms, Mixture
+    from conjcheck.analytic.solver.nodes.base import Nodes
+
+
+class Eliminator(ABC):
+    """It never changes: `settled` and `refined` give another. Positions are (coordinate, position)."""
+
+    # For the solution's `method`, after the variables' names.
+    method: ClassVar[str]
+    discrete: ClassVar[bool] = False
+    # Whether an affine function of the block is normal, and so has no bounds.
+    is_normal: ClassVar[bool] = False
+    # Whether the conditionals of many entries cost little more than those of one.
+    shares_work: ClassVar[bool] = False
+    # The calls of the density that one batch takes.
+    calls: ClassVar[int] = 0
+    # The values that stand for one conditional distribution.
+    order: int = 1
+
+    def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
+        self.problem, self.unknowns, self.at = problem, unknowns, coordinates(unknowns)
+        self.size = self.at.size
+
+    @classmethod
+    @abstractmethod
+    def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
+        """Whether these can be its block. It took all but the last."""
+
+    @classmethod
+    def is_worthwhile(cls, size: int, left: int, others: Sequence[Unknown]) -> bool:
+        """For a block of `size` coordinates that leaves `left` to the integrator, beside `others` eliminated."""
+        return True
+
+    @classmethod
+    def degrees(cls, function: Function, chosen: Array) -> Array:
+        """For each element: 0 if it ignores the marked block, 1 if `mixtures` can give its law, and otherwise more."""
+        return function.pattern @ chosen.astype(int)
+
+    @property
+    @abstractmethod
+    def work(self) -> float:
+        """Roughly the nanoseconds for one position."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The numbers held for one position."""
+
+    @property
+    def audit_width(self) -> int:
+        """Those that `audit` holds besides."""
+        return 0
+
+    @property
+    def mixture_work(self) -> float:
+        """The cost of one node in one entry's CDF, as a multiple of a normal CDF's."""
+        return 1.0
+
+    def settled(self, position: Array) -> Self:
+        """One that starts its later work from what it finds at this position."""
+        return self
+
+    def refined(self, is_alone: bool) -> Self | None:
+        """A more accurate one, or None at its limit. `is_alone` if nothing is left to the integrator."""
+        return self
+
+    @abstractmethod
+    def fill(self, positions: Array) -> Array:
+        """Moves the block to a value of high density, and gives the log of its integral over the density there."""
+
+    @abstractmethod
+    def audit(self, positions: Array, rng: np.random.Generator) -> Array:
+        """As `fill`, by another route, so that the two disagree if the block is not what it was taken for."""
+
+    @abstractmethod
+    def draw(self, positions: Array, rng: np.random.Generator) -> None:
+        """Moves the block to a draw from its conditional distribution."""
+
+    def require_complete(self, positions: Array, tolerance: float) -> None:
+        """Refuses a block that has mass where `fill` does not look, at these positions from the posterior."""
+        return
+
+    @abstractmethod
+    def mixtures(
+        self, nodes: "Nodes", wanted: Mapping["Group", Sequence["Core"]], tolerance: float
+    ) -> Iterator["Mixture | Atoms"]:
+        """The law of each wanted scalar in turn, as a mixture of its conditionals over the nodes."""

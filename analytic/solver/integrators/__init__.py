@@ -1,0 +1,1 @@
+"""Each sums over what the eliminators leave, and measures its error. `plan.py` registers them."""

@@ -1,0 +1,136 @@
+"""Randomised quasi-Monte Carlo, for more dimensions than a lattice can fill: ∫ p ≈ (1 / n) Σ p(xᵢ) / q(xᵢ).
+
+The xᵢ are scrambled Sobol points (Owen, 1995) carried through the proposal q, which each pass fits to the last one's
+moments (Oh and Berger, 1992).
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, softmax
+from scipy.stats import qmc
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.reference import CdfError
+from conjcheck.analytic.solver import refusals
+from conjcheck.analytic.solver.integrators.budget import Outlook
+from conjcheck.analytic.solver.integrators.refinement import Pass, Refinement
+from conjcheck.analytic.solver.nodes.base import Rule
+from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+
+_DIMENSIONS, _TIGHTEST = range(6, 13), 5e-4
+# The proposal is normal to about this many sds, and heavier beyond.
+_STRETCH = 4.0
+# A refitted covariance is widened by this factor, since too narrow a proposal costs more than too wide a one.
+_WIDENING = 1.1
+# A tail is known down to the mass of this many effective points.
+_LEAST_POINTS = 10
+# A draw's envelope leaves out this much mass, which no test of the draws could notice.
+_UNCOVERED = 2e-4
+
+
+class Proposal(NamedTuple):
+    """In each patch, t = centre + frame · 4 sinh(z / 4) for standard normal z: its tails are the heavier."""
+
+    shares: Array
+    centres: Array
+    frames: Array
+
+    @classmethod
+    def around(cls, partition: PartitionOfUnity, width: float = 1.0) -> "Proposal":
+        frames = np.tile(width * np.eye(partition.dimensions), (partition.count, 1, 1))
+        return cls(softmax(partition.modes.log_masses), np.zeros(frames.shape[:2]), frames)
+
+    def place(self, patch: Array, z: Array) -> tuple[Array, Array]:
+        """t, and its log density within the patch."""
+        stretched = _STRETCH * np.sinh(z / _STRETCH)
+        t = self.centres[patch] + sum(self.frames[patch, :, k] * stretched[:, k, None] for k in range(z.shape[1]))
+        log_density = -(z**2 / 2 + np.log(np.sqrt(2 * np.pi) * np.cosh(z / _STRETCH))).sum(axis=1)
+        return t, log_density - np.linalg.slogdet(self.frames)[1][patch]
+
+
+class SobolPoints(Rule):
+    def __init__(self, partition: PartitionOfUnity, proposal: Proposal, count: int, rng: np.random.Generator) -> None:
+        self._proposal, parts = proposal, []
+        self._counts = 2 ** np.rint(np.log2(np.maximum(count * proposal.shares, 16))).astype(int)
+        for k, size in enumerate(self._counts):
+            sequence = qmc.Sobol(partition.dimensions, rng=rng)
+            for _ in range(max(size >> 16, 1)):
+                z = ndtri(sequence.random(min(size, 1 << 16)) + 2.0**-31)
+                patch = np.full(len(z), k, dtype=np.int32)
+                t, log_proposal = proposal.place(patch, z)
+                parts.append((patch, t, partition.log_density(patch, t) - log_proposal - np.log(size)))
+        patch, t, log_masses = map(np.concatenate, zip(*parts, strict=True))
+        kept = np.isfinite(log_masses)
+        super().__init__(partition, patch[kept], t[kept], log_masses[kept])
+        self.floor = _LEAST_POINTS * float(np.square(self.weights).sum())
+        self.lost = float(np.isnan(log_masses).mean())
+
+    def refitted(self) -> Proposal:
+        """The proposal with the mean and covariance that these nodes found in each patch."""
+        shares = np.bincount(self.patch, self.weights, self.partition.count)
+        centres, frames = self._proposal.centres.copy(), self._proposal.frames.copy()
+        for k in np.flatnonzero(shares > 1e-4):
+            t, weights = self.t[self.patch == k], self.weights[self.patch == k] / shares[k]
+            trust = 1 / (1 + 5 * t.shape[1] * np.square(weights).sum())
+            mean = weights @ t
+            covariance = ((t - mean).T * weights) @ (t - mean)
+            centres[k] += trust * (mean - centres[k])
+            frames[k] = np.linalg.cholesky(_WIDENING * trust * covariance + (1 - trust) * frames[k] @ frames[k].T)
+        return Proposal(shares, centres, frames)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        largest = np.sort(self.weights)[::-1]
+        excess = np.cumsum(largest) - largest * np.arange(1, largest.size + 1)
+        bound = largest[max(int(np.searchsorted(excess, _UNCOVERED)) - 1, 0)]
+        found, needed, total = [self.points[:, :0]], count, self._counts.sum()
+        while needed > 0:
+            size = min(int(needed * bound * total) + 16, 200_000)
+            patch = rng.choice(self._counts.size, size, p=self._counts / total)
+            t, log_proposal = self._proposal.place(patch, rng.standard_normal((size, self.t.shape[1])))
+            log_weights = (
+                self.partition.log_density(patch, t) - log_proposal - np.log(self._counts[patch]) - self.log_total
+            )
+            kept = log_weights > np.log(bound) - rng.standard_exponential(size)
+            found.append(self.partition.points(patch[kept], t[kept]).T)
+            needed -= int(kept.sum())
+        return np.hstack(found)[:, :count]
+
+    def describe(self) -> str:
+        return f"{self.size:,} quasi-random points"
+
+
+class QuasiMonteCarlo(Refinement[SobolPoints]):
+    safety, is_noisy = 1.5, True
+
+    @property
+    def outlook(self) -> Outlook:
+        d, on_lattice = self.density.dimensions, _DIMENSIONS[0] - 1
+        if d not in _DIMENSIONS:
+            raise refusals.too_many(
+                self.density,
+                f"The limit is {on_lattice}, or {_DIMENSIONS[-1]} at a looser tolerance. "
+                "Normal priors and noise for the effects, fewer parameters, or fixing some of them might help",
+            )
+        if self.tolerance < _TIGHTEST:
+            raise refusals.too_many(
+                self.density,
+                f"The limit at a tolerance of {self.tolerance:g} is {on_lattice}. "
+                f"A looser one might help, such as tolerance={0.002 if d < 9 else 0.005}",
+            )
+        return Outlook(600_000, (4.0, 2.8, 2.0, 1.4), lambda _: True)
+
+    def first_look(self, partition: PartitionOfUnity) -> SobolPoints:
+        first = SobolPoints(partition, Proposal.around(partition), 1 << 13, self.rng)
+        return SobolPoints(partition, first.refitted(), 1 << 14, self.rng)
+
+    def passes(self) -> Iterator[Pass[SobolPoints]]:
+        for power in range(15, 23 if self.density.dimensions < 9 else 22):
+            make = partial(SobolPoints, self.last.partition, self.last.refitted(), 1 << power, self.rng)
+            yield Pass(1 << power, self.last.density, make)
+
+    def errors(self, changes: dict[str, float]) -> dict[str, CdfError]:
+        # One entry's change may be small by luck, so each gets the largest.
+        return dict.fromkeys(changes, CdfError(bias=max(changes.values(), default=0.0)))

@@ -1,0 +1,91 @@
+"""The trapezoid rule on lattices of shrinking step, for up to five dimensions.
+
+For a normal density the error at a step of h sds is about 2 exp(−2π² / h²) (Trefethen and Weideman, 2014). So a small
+cut in the step more than halves the error, and the change from one pass to the next bounds it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from conjcheck.analytic.reference import CdfError
+from conjcheck.analytic.solver import refusals
+from conjcheck.analytic.solver.integrators.budget import Outlook
+from conjcheck.analytic.solver.integrators.refinement import Pass, Refinement
+from conjcheck.analytic.solver.nodes.base import Nodes
+from conjcheck.analytic.solver.nodes.lattice import MOST_NODES, Lattice
+from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+
+MOST_DIMENSIONS = 5
+# These four are by dimensions. First, the nodes that an easy posterior takes in all its passes.
+_USUAL_NODES = (10, 300, 2_500, 20_000, 120_000, 600_000)
+# The step of the first look, and the fall in log weight at which it ends: as deep as is cheap, to show the tails.
+_FIRST_LOOKS = ((1.0, 60), (1.0, 70), (1.2, 55), (1.4, 42), (1.7, 34), (1.8, 30))
+# The fall at which a later lattice ends, for a tolerance of 1e-4. In five dimensions a normal has 4e-6 beyond it.
+_DROPS = (36.0, 36.0, 27.0, 21.0, 18.0, 16.5)
+# The ratio of one step to the next: two or three times the nodes.
+_SHRINK = (1.0, 1.5, 2**0.5, 1.35, 1.3, 1.25)
+# At a smaller ratio even a fourth-order error would not halve, and the change would be no bound.
+_LEAST_SHRINK = 2**0.25
+_MOST_PASSES = 24
+# The share of the tolerance that may lie at the very end of the coordinates, before the posterior is called improper.
+_UNBOUNDED_SHARE = 0.01
+# Smooth densities show less roughness than this.
+_SMOOTH = 3e-4
+
+
+def roughness(nodes: Nodes) -> float:
+    """The trapezoid rule's error along lines through the posterior, at a step of a third of an sd.
+
+    A smooth density has next to none. At a jump, a kink or a funnel's neck it falls too slowly for any lattice.
+    """
+    rng, d, along = np.random.default_rng(0), nodes.partition.dimensions, np.arange(-48, 49) / 6
+    starts = nodes.typical[np.linspace(10, 188, 2 * d).astype(int)]
+    directions = rng.standard_normal((starts.size, d))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    t = nodes.t[starts, None] + along[:, None] * directions[:, None]
+    found = nodes.partition.log_density(np.repeat(nodes.patch[starts], along.size), t.reshape(-1, d))
+    found = np.fmax(found.reshape(starts.size, -1), -np.inf) - (along / 6) ** 8
+    weights = np.exp(found - found.max(axis=1, keepdims=True))
+    return float(np.mean(np.abs(weights @ (-1.0) ** np.arange(along.size)) / weights.sum(axis=1)))
+
+
+class Trapezoid(Refinement[Lattice]):
+    safety, is_noisy = 1.0, False
+
+    @property
+    def outlook(self) -> Outlook:
+        if (d := self.density.dimensions) > MOST_DIMENSIONS:
+            raise refusals.too_many(self.density, f"The limit for a lattice is {MOST_DIMENSIONS}")
+        return Outlook(
+            _USUAL_NODES[d], (50.0, 8.0), lambda nodes: not d or roughness(nodes) < max(self.tolerance, _SMOOTH)
+        )
+
+    def first_look(self, partition: PartitionOfUnity) -> Lattice:
+        step, drop = _FIRST_LOOKS[partition.dimensions]
+        deep = Lattice(partition, step, drop if partition.count < 50 else min(drop, 32), self.rng)
+        if deep.weights[deep.unbounded].sum() > self.tolerance * _UNBOUNDED_SHARE:
+            raise refusals.improper(self.density.problem, refusals.left_over(self.density))
+        return deep
+
+    def passes(self) -> Iterator[Pass[Lattice]]:
+        density, d, step, room = self.last.density, self.density.dimensions, 1.0, 0.95 * MOST_NODES
+        drop = _DROPS[d] + max(np.log(1e-4 / self.tolerance), -3)
+        for _ in range(_MOST_PASSES):
+            guide = self.last
+            # Each lattice has a rim of nodes beyond its drop.
+            kept = (guide.log_weights > guide.log_weights.max() - drop).sum() * 1.17**d
+            size = min(kept, guide.size) * (guide.step / step) ** d
+            if size > room:
+                # The finest lattice that there is room for will do, if its error would still be half the last one's.
+                step, size = step * (size / room) ** (1 / d), room
+                if guide.step / step < _LEAST_SHRINK:
+                    return
+            yield Pass(size, density, partial(Lattice, guide.partition.over(density), step, drop, self.rng, guide))
+            if not (finer := density.refined()):
+                return
+            density, step = finer, step / _SHRINK[d]
+
+    def errors(self, changes: dict[str, float]) -> dict[str, CdfError]:
+        return {name: CdfError(bias=change) for name, change in changes.items()}

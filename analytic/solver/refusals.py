@@ -1,0 +1,52 @@
+"""Why a model could not be solved, and what might help."""
+
+import numpy as np
+
+from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.problem import Problem, named
+
+
+def left_over(density: Collapsed) -> str:
+    split = density.split
+    return named([*split.integrated, *split.enumerated]) or named(split.eliminated)
+
+
+def too_many(density: Collapsed, limit: str) -> Unsolvable:
+    left = f"{density.dimensions:,} dimensions are left after integrating out all that is Gaussian or independent"
+    return Unsolvable(f"{left}: {left_over(density)}. {limit}")
+
+
+def too_slow(density: Collapsed, seconds: float) -> Unsolvable:
+    return Unsolvable(
+        f"integrating over {left_over(density)} would take about {seconds / 60:,.0f} minutes. "
+        "Fewer rows or groups, or fixing a parameter, might help"
+    )
+
+
+def improper(problem: Problem, along: str) -> Unsolvable:
+    flat = problem.improper
+    remedy = f"A proper prior for {', '.join(flat)}" if flat else "A prior that dies away faster"
+    return Unsolvable(
+        f"the posterior is improper, or too nearly so to integrate: its density does not die away along {along}. "
+        f"{remedy} might help"
+    )
+
+
+def unconverged(density: Collapsed, tolerance: float, reached: float, lost: float) -> Unsolvable:
+    ending = f"the error was still about {reached:.0e}" if np.isfinite(reached) else "it ran out of time or room"
+    looser = f"tolerance={float(f'{3 * reached:.0e}'):g}, " if reached < 0.015 else ""
+    cause = "A jump or kink in the density, a funnel or a curved ridge is the usual cause"
+    remedy = "a discrete variable for a change point, tighter priors or a non-centred form"
+    if lost > tolerance / 2:
+        cause = "Some of the posterior lies where the model's density cannot be computed"
+        remedy = "tighter priors"
+        if lost > 0.1:
+            cause += ", and it may be improper, as when data with no spread let an sd fall to zero"
+            remedy = "priors that keep away from the extremes"
+    elif density.problem.improper and not np.isfinite(reached):
+        cause, remedy = "The posterior may be improper", "proper priors"
+    return Unsolvable(
+        f"the integral over {left_over(density)} did not reach a tolerance of {tolerance:g}: {ending}. "
+        f"{cause}; {looser}{remedy} might help"
+    )
