@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from math import inf
 
 type Progress = Callable[[str], None]
 
@@ -19,23 +20,25 @@ class OutOfTime(Exception):
 class Clock:
     """Its seconds are counted from the sizes of the arrays, so a busy machine decides just as an idle one does."""
 
-    def __init__(self, progress: Progress | None = None, limit: float = float("inf")) -> None:
+    def __init__(self, progress: Progress | None = None, limit: float = inf, ceiling: float = inf) -> None:
+        """`limit` may be raised, but never past `ceiling`."""
         self._progress, self._began, self._wall = progress, time.thread_time(), time.monotonic()
         self._next = self._wall + _QUIET
         self.stage, self.spent, self.limit = "starting", 0.0, limit
+        self.ceiling = ceiling
 
     def allow(self, seconds: float) -> None:
         self.limit = max(self.limit, self.spent + seconds)
 
     def stop(self) -> None:
         """Work on a finished solution, such as drawing from it, is not limited."""
-        self.limit, self._progress = float("inf"), None
+        self.limit, self.ceiling, self._progress = inf, inf, None
 
     def tick(self, nanoseconds: float) -> None:
         """Before work of about this length."""
         self.spent += 1e-9 * nanoseconds
         most_cpu = _MOST_CPU + _SLACK * max(self.limit - PATIENCE, 0)
-        if self.spent > self.limit or time.thread_time() - self._began > most_cpu:
+        if self.spent > min(self.limit, self.ceiling) or time.thread_time() - self._began > most_cpu:
             raise OutOfTime
         if self._progress and (now := time.monotonic()) > self._next:
             self._next = now + _BETWEEN_REPORTS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Problem, named
 
@@ -14,11 +14,11 @@ def left_over(density: Collapsed) -> str:
 
 def too_many(density: Collapsed, limit: str) -> Unsolvable:
     left = f"{density.dimensions:,} dimensions are left after integrating out all that is Gaussian or independent"
-    return Unsolvable(f"{left}: {left_over(density)}. {limit}")
+    return OutOfReach(f"{left}: {left_over(density)}. {limit}")
 
 
 def too_slow(density: Collapsed, seconds: float) -> Unsolvable:
-    return Unsolvable(
+    return OutOfReach(
         f"integrating over {left_over(density)} would take about {seconds / 60:,.0f} minutes. "
         "Fewer rows or groups, or fixing a parameter, might help"
     )
@@ -46,7 +46,9 @@ def unconverged(density: Collapsed, tolerance: float, reached: float, lost: floa
             remedy = "priors that keep away from the extremes"
     elif density.problem.improper and not np.isfinite(reached):
         cause, remedy = "The posterior may be improper", "proper priors"
-    return Unsolvable(
+    # What cannot be computed, or may be improper, is no better for another method.
+    is_sound = lost <= tolerance / 2 and (np.isfinite(reached) or not density.problem.improper)
+    return (OutOfReach if is_sound else Unsolvable)(
         f"the integral over {left_over(density)} did not reach a tolerance of {tolerance:g}: {ending}. "
         f"{cause}; {looser}{remedy} might help"
     )

@@ -9,7 +9,7 @@ import numpy as np
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver import plan
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.clock import PATIENCE, Clock, Progress
+from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock, Progress
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Problem, named
 from conjcheck.analytic.solver.density.split import Split
@@ -42,7 +42,7 @@ class _Task:
     name: str
 
     def solution(self, problem: Problem, normalised: bool = True, like: PartitionOfUnity | None = None) -> Solution:
-        density = Collapsed.of(problem, self.split, Clock(self.progress, PATIENCE))
+        density = Collapsed.of(problem, self.split, Clock(self.progress, PATIENCE, LONGEST))
         integral = plan.cheapest(density, self.tolerance).run(like)
         self._untangle(problem, integral)
 
@@ -78,7 +78,9 @@ class _Task:
             split = plan.untangling(problem, self.split, functions)
             if len(split.integrated) <= len(self.split.integrated) or split.dimensions > plan.MOST_UNTANGLED:
                 return
-            integrator = plan.cheapest(Collapsed.of(problem, split, Clock(self.progress, EXTRA)), self.tolerance)
+            integrator = plan.cheapest(
+                Collapsed.of(problem, split, Clock(self.progress, EXTRA, LONGEST)), self.tolerance
+            )
             if integrator.projected_seconds() < EXTRA / 3:
                 second = integrator.run(only={name for _, cores in smooth for core in cores for name in core.entries})
                 integral.marginals |= second.marginals

@@ -233,15 +233,22 @@ class TracedModel:
         with np.errstate(all="ignore"):
             return Function(self._terms.summed(groups), self.size)
 
-    def log_prior(self, name: str) -> Function:
-        jacobian = self._jacobians[list(self._inputs).index(name)]
+    def log_prior(self, name: str, jacobian: bool = True) -> Function:
+        parts = [(self._densities[name], 1.0), (self._jacobians[list(self._inputs).index(name)], float(jacobian))]
         with np.errstate(all="ignore"):
-            return Function(_terms_of([(self._densities[name], 1.0), (jacobian, 1.0)]).summed(), self.size)
+            return Function(_terms_of(parts).summed(), self.size)
 
     def gradient(self, names: Sequence[str]) -> Function:
         """In the coordinates of these continuous variables. It means nothing where the density is not finite."""
         with np.errstate(all="ignore"):
             return Function(gradient(self.log_density.output, [self._inputs[name] for name in names]), self.size)
+
+    def is_differentiable(self, names: Sequence[str]) -> bool:
+        try:
+            self.gradient(names)
+        except Untraceable:
+            return False
+        return True
 
     def value_and_gradient(self, names: Sequence[str]) -> Function:
         """Element 0 is the log density, and the rest are its gradient."""

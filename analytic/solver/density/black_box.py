@@ -30,6 +30,12 @@ class Opaque:
     def degrees(self, chosen: Array) -> Array:
         return np.where(self.pattern @ chosen.astype(int), 3, 0)
 
+    def is_additive(self, chosen: Array, others: Array) -> bool:
+        return False
+
+    def work_in(self, chosen: Array) -> float:
+        return self.work
+
     def linear_part(self, chosen: Array) -> "Opaque":
         return self
 
@@ -95,11 +101,14 @@ class BlackBox:
     def sums(self, groups: Any) -> Function:
         return self.log_density
 
-    def log_prior(self, name: str) -> Function:
+    def log_prior(self, name: str, jacobian: bool = True) -> Function:
         return Opaque(lambda points: np.zeros_like(points[:1]), np.zeros((1, self.size)), 0)
 
     def prior_draws(self, name: str, count: int) -> Array:
         return np.zeros((next(each.coordinates.size for each in self.unknowns if each.name == name), 0))
+
+    def is_differentiable(self, names: Sequence[str]) -> bool:
+        return self._density.gradient is not None
 
     def gradient(self, names: Sequence[str]) -> Function:
         at = np.concatenate([each.coordinates for name in names for each in self.unknowns if each.name == name])
@@ -108,6 +117,11 @@ class BlackBox:
             return np.array([self._density.lenient_gradient(point) for point in points.T]).T
 
         return Opaque(batched, np.ones((self.size, self.size)), _CALL).rows(at)
+
+    def value_and_gradient(self, names: Sequence[str]) -> Function:
+        gradient = self.gradient(names)
+        pattern = np.ones((gradient.size + 1, self.size))
+        return Opaque(lambda points: np.vstack([self._values(points), gradient(points)]), pattern, 2 * _CALL)
 
     def confirm(self, positions: Array) -> None:
         """Follows the nearest failures back toward the posterior. One that borders on real mass is an error."""

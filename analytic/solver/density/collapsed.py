@@ -99,6 +99,39 @@ class Collapsed:
                 each.draw(positions, rng)
             yield positions
 
+    @property
+    def is_exact(self) -> bool:
+        return all(each.is_exact for each in self.eliminators)
+
+    @property
+    def repeats(self) -> int:
+        return max((each.repeats for each in self.eliminators), default=1)
+
+    @property
+    def draw_work(self) -> float:
+        """Roughly the nanoseconds of `weighted` for one point."""
+        return self.work + sum(each.draw_work - each.work for each in self.eliminators)
+
+    def repeated(self, repeats: int) -> "Collapsed":
+        return replace(self, eliminators=tuple(each.repeated(repeats) for each in self.eliminators))
+
+    def tuned(self, points: Array, rng: np.random.Generator) -> "Collapsed":
+        """With eliminators whose weighted draws suit these points from the posterior."""
+        positions = self.placed(points)[0]
+        return replace(self, eliminators=tuple(each.tuned(positions, rng, self.clock) for each in self.eliminators))
+
+    def weighted(self, points: Array, rng: np.random.Generator) -> Iterator[tuple[slice, Array, Array]]:
+        """Positions (coordinate, repeat, point), each with the log of an unbiased estimate of its point's density."""
+        for some, positions, log_jacobian in self.batches(points):
+            self.clock.tick((self.draw_work - self.work) * positions.shape[1])
+            found = [each.weighted_draws(positions, rng) for each in self.eliminators]
+            heights = self.problem.log_density(positions) + log_jacobian
+            drawn = np.repeat(positions[:, None], self.repeats, axis=1)
+            for each, (values, _) in zip(self.eliminators, found, strict=True):
+                drawn[each.at] = values
+            estimates = heights + sum(volumes for _, volumes in found)
+            yield some, drawn, np.where(heights == -np.inf, -np.inf, np.where(estimates == np.inf, np.nan, estimates))
+
     def audit(self, points: Array, rng: np.random.Generator) -> float:
         """The gap in log density between the factorised posterior and the model itself, at these points."""
         if not self.eliminators:

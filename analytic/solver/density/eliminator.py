@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, coordinates
 
 if TYPE_CHECKING:
@@ -31,6 +32,10 @@ class Eliminator(ABC):
     shares_work: ClassVar[bool] = False
     # The calls of the density that one batch takes.
     calls: ClassVar[int] = 0
+    # Whether `fill` gives the integral itself, and not an approximation that only weights can correct.
+    is_exact: ClassVar[bool] = True
+    # The draws that `weighted_draws` gives for each position.
+    repeats: int = 1
     # The values that stand for one conditional distribution.
     order: int = 1
 
@@ -51,7 +56,7 @@ class Eliminator(ABC):
     @classmethod
     def degrees(cls, function: Function, chosen: Array) -> Array:
         """For each element: 0 if it ignores the marked block, 1 if `mixtures` can give its law, and otherwise more."""
-        return function.pattern @ chosen.astype(int)
+        return 2 * (function.pattern @ chosen)
 
     @property
     @abstractmethod
@@ -85,20 +90,42 @@ class Eliminator(ABC):
     def fill(self, positions: Array) -> Array:
         """Moves the block to a value of high density, and gives the log of its integral over the density there."""
 
-    @abstractmethod
     def audit(self, positions: Array, rng: np.random.Generator) -> Array:
         """As `fill`, by another route, so that the two disagree if the block is not what it was taken for."""
+        return self.fill(positions)
 
     @abstractmethod
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
         """Moves the block to a draw from its conditional distribution."""
 
+    @property
+    def draw_work(self) -> float:
+        """Roughly the nanoseconds of `weighted_draws` for one position, with all its repeats."""
+        return 2 * self.work
+
+    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock) -> Self:
+        """One whose weighted draws suit these positions from the posterior."""
+        return self
+
+    def repeated(self, repeats: int) -> Self:
+        """One with about so many repeats, if repeats save it any work."""
+        return self
+
+    def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Moves the block as `fill` does. Gives draws (coordinate, repeat, position) and their log volumes.
+
+        Each volume is an unbiased estimate, and the weight under which its draw follows the conditional distribution.
+        """
+        volume, drawn = self.fill(positions), positions.copy()
+        self.draw(drawn, rng)
+        return drawn[self.at, None], volume[None]
+
     def require_complete(self, positions: Array, tolerance: float) -> None:
         """Refuses a block that has mass where `fill` does not look, at these positions from the posterior."""
         return
 
-    @abstractmethod
     def mixtures(
         self, nodes: "Nodes", wanted: Mapping["Group", Sequence["Core"]], tolerance: float
     ) -> Iterator["Mixture | Atoms"]:
         """The law of each wanted scalar in turn, as a mixture of its conditionals over the nodes."""
+        raise NotImplementedError("by its `degrees`, no entry is asked of this eliminator")

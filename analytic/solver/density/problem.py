@@ -33,6 +33,12 @@ class Function(Protocol):
     def degrees(self, chosen: Array) -> Array:
         """Each element's degree as a polynomial in the marked coordinates; above 2 if it is not quadratic."""
 
+    def is_additive(self, chosen: Array, others: Array) -> bool:
+        """Whether `others` enter some step that is affine in the `chosen` coordinates, and leave all such affine."""
+
+    def work_in(self, chosen: Array) -> float:
+        """The part of `work` that is done again for each variant of the marked coordinates."""
+
     def linear_part(self, chosen: Array) -> "Function":
         """For a function that is affine in the marked coordinates: one with the same slopes, which may be cheaper."""
 
@@ -113,13 +119,18 @@ class Problem(Protocol):
     def sums(self, groups: Any) -> Function:
         """For each row of a sparse matrix, the part of the log density in the terms that it marks."""
 
-    def log_prior(self, name: str) -> Function: ...
+    def log_prior(self, name: str, jacobian: bool = True) -> Function: ...
 
     def prior_draws(self, name: str, count: int) -> Array:
         """(coordinate of that variable, draw); none where it cannot be drawn."""
 
+    def is_differentiable(self, names: Sequence[str]) -> bool: ...
+
     def gradient(self, names: Sequence[str]) -> Function:
-        """In the coordinates of these continuous variables. It means nothing where the density is not finite."""
+        """In the coordinates of these variables. It means nothing where the density is not finite."""
+
+    def value_and_gradient(self, names: Sequence[str]) -> Function:
+        """Element 0 is the log density, and the rest are its gradient."""
 
     def confirm(self, positions: Array) -> None:
         """Raises an error unless, at these positions, the functions above give what the model itself does."""

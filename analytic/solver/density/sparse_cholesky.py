@@ -5,6 +5,7 @@ rounds, until a dense core is left. Group effects take a round or two, and a cha
 Elements of Q⁻¹ come from the recurrence of Takahashi, Fagan and Chen (1973).
 """
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -43,19 +44,20 @@ def _summing(targets: Array, size: int) -> Any:
     return sparse.csr_array((np.ones(targets.size), (targets, np.arange(targets.size))), shape=(size, targets.size))
 
 
-def _plan(pattern: Any) -> tuple[list[dict[int, list[int]]], list[int]]:
+def _plan(pattern: Any, first: Collection[int]) -> tuple[list[dict[int, list[int]]], list[int]]:
     """Each round's pivots with their neighbours, and the core."""
     size = pattern.shape[0]
-    if _DENSE_ADVANTAGE * (np.diff(pattern.indptr).min() - 1) ** 2 >= size**2:
+    if not len(first) and _DENSE_ADVANTAGE * (np.diff(pattern.indptr).min() - 1) ** 2 >= size**2:
         return [], list(range(size))
     graph = {i: set(row.tolist()) - {i} for i, row in enumerate(np.split(pattern.indices, pattern.indptr[1:-1]))}
     rounds = []
     while graph:
-        least = min(map(len, graph.values()))
+        least, forced = min(map(len, graph.values())), [i for i in first if i in graph]
         chosen: dict[int, list[int]] = {}
         blocked: set[int] = set()
-        for i in sorted(graph, key=lambda i: len(graph[i])):
-            if len(graph[i]) > 2 * least + 2 or _DENSE_ADVANTAGE * len(graph[i]) ** 2 >= len(graph) ** 2:
+        for i in forced or sorted(graph, key=lambda i: len(graph[i])):
+            is_dense = _DENSE_ADVANTAGE * len(graph[i]) ** 2 >= len(graph) ** 2
+            if not forced and (len(graph[i]) > 2 * least + 2 or is_dense):
                 break
             if i not in blocked:
                 chosen[i] = sorted(graph[i])
@@ -74,9 +76,10 @@ def _plan(pattern: Any) -> tuple[list[dict[int, list[int]]], list[int]]:
 class SymbolicFactor:
     """The plan for a symmetric pattern. A slot holds one element of the lower triangle, with room for the fill."""
 
-    def __init__(self, pattern: Any) -> None:
+    def __init__(self, pattern: Any, first: Collection[int] = ()) -> None:
+        """The unknowns in `first` are eliminated before all others."""
         self.size = pattern.shape[0]
-        rounds, core = _plan(sparse.csr_array(pattern))
+        rounds, core = _plan(sparse.csr_array(pattern), first)
         self.core = np.array(core, dtype=int)
         edges = [np.array([(i, j) for i in each for j in each[i]], dtype=int).reshape(-1, 2).T for each in rounds]
         every = np.arange(self.size)
@@ -165,11 +168,12 @@ class Factors:
         return found
 
     def colour(self, white: Array) -> Array:
-        """L⁻ᵀ times (unknown, matrix): it turns standard normals into draws whose precision is the matrix."""
-        found, core = white / np.sqrt(self._pivots), self.plan.core
-        found[core] = np.einsum("bij,ib->jb", self._core, white[core])
+        """L⁻ᵀ times (unknown, vector, matrix): it turns standard normals into draws whose precision is the matrix."""
+        found, core = white / np.sqrt(self._pivots[:, None]), self.plan.core
+        found[core] = (self._core.mT @ np.ascontiguousarray(white[core].transpose(2, 0, 1))).transpose(1, 2, 0)
         for each, multipliers in zip(self.plan.rounds[::-1], self._multipliers[::-1], strict=True):
-            found[each.pivots] -= each.into_owner @ (multipliers * found[each.other])
+            passed = (multipliers[:, None] * found[each.other]).reshape(each.other.size, found[0].size)
+            found[each.pivots] -= (each.into_owner @ passed).reshape(each.pivots.size, *found.shape[1:])
         return found
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, named
 
 MOST_STATES, FIRST_REACH = 50_000, 30
@@ -121,7 +121,7 @@ def _every(ends: Array) -> Array:
 def states(unknowns: Sequence[Unknown], ends: Array) -> Array:
     """(coordinate, state)."""
     if (count := _count(ends)) > MOST_STATES:
-        raise Unsolvable(
+        raise OutOfReach(
             f"the discrete {named(unknowns)} can take {count:.3g} values together, and the limit is {MOST_STATES:,}. "
             "Narrower bounds, or summing them out of the model as pm.Mixture does, might help"
         )

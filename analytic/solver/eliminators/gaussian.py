@@ -134,7 +134,7 @@ class GaussianBlock(Eliminator):
             is_rising = ((rise > _SETTLED_RISE) & np.isfinite(factors.log_determinant)).any()
             if attempt and (attempt == _MOST_REFINEMENTS or not is_rising):
                 break
-            mode = mode + self._basis @ factors.colour(white)
+            mode = mode + self._basis @ factors.colour(white[:, None])[:, 0]
             size = rise + np.square(mode).max(axis=0) * values[self._symbolic.diagonal].max(axis=0)
             if not attempt and not (_EPSILON_SQUARED * size > _HARMLESS_ROUNDING * factors.health**2).any():
                 rise = 0 * rise
@@ -156,7 +156,7 @@ class GaussianBlock(Eliminator):
         """At a conditional draw, where the volume is one over the conditional density."""
         factors, _ = self._factored(positions)
         white = rng.standard_normal((self.size, positions.shape[1]))
-        positions[self.at] += self._basis @ factors.colour(white)
+        positions[self.at] += self._basis @ factors.colour(white[:, None])[:, 0]
         return 0.5 * np.square(white).sum(axis=0) + self._log_volume(factors)
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:

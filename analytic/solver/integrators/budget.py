@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock
+from conjcheck.analytic.solver.clock import PATIENCE, Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.nodes.base import Nodes
 
@@ -43,7 +43,9 @@ class Budget:
         self._granted: dict[str, int] = {}
 
     def allow_search(self, density: Collapsed) -> None:
-        self._clock.allow(min(_seconds(density, 2_000 * density.dimensions + self._outlook.usual_nodes / 5), LONGEST))
+        self._clock.allow(
+            min(_seconds(density, 2_000 * density.dimensions + self._outlook.usual_nodes / 5), self._clock.ceiling)
+        )
 
     def grants(self, size: float, density: Collapsed, last: Nodes, error: float | None, compared: str) -> bool:
         """For a pass of about this many nodes after `last`, whose `error` is None if nothing was compared yet."""
@@ -54,7 +56,7 @@ class Budget:
             return False
         # A short pass is not held to its projection either, if it is converging.
         is_near = clock.spent + 3 * seconds > PATIENCE
-        if is_near and clock.spent + seconds <= LONGEST and self._is_converging(size, last, error, compared):
+        if is_near and clock.spent + seconds <= clock.ceiling and self._is_converging(size, last, error, compared):
             self._granted[compared] = self._granted.get(compared, 0) + (not is_short)
             clock.allow(3 * seconds + 5)
             return True
@@ -80,7 +82,7 @@ class Budget:
     def grants_extra(self, size: float, density: Collapsed, began: float) -> bool:
         """For a pass that only Deterministics need. Such passes began at that time."""
         seconds = 2 * _seconds(density, size)
-        if self._clock.spent - began + seconds > max(EXTRA, min(2 * began, LONGEST - began)):
+        if self._clock.spent - began + seconds > max(EXTRA, min(2 * began, self._clock.ceiling - began)):
             return False
         self._clock.allow(PATIENCE + 3 * seconds)
         return True

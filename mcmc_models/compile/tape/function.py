@@ -66,6 +66,16 @@ class Function:
         """Each element's degree as a polynomial in the marked coordinates; 3 stands for all that is not quadratic."""
         return degrees(self.nodes, chosen)[self.output]
 
+    def is_additive(self, chosen: Array, others: Array) -> bool:
+        """Whether `others` enter some step that is affine in the `chosen` coordinates, and leave all such affine."""
+        own, theirs, both = (degrees(self.nodes, marks) for marks in (chosen, others, chosen | others))
+        shared = np.concatenate([both[node][(own[node] == 1) & (theirs[node] > 0)] for node in self.nodes])
+        return shared.size > 0 and bool((shared == 1).all())
+
+    def work_in(self, chosen: Array) -> float:
+        """The part of `work` that is done again for each variant of the marked coordinates."""
+        return float(sum(_work(node) for node, degree in degrees(self.nodes, chosen).items() if degree.any()))
+
     def linear_part(self, chosen: Array) -> "Function":
         """For a function that is affine in the marked coordinates: one with the same slopes, which may be cheaper."""
         return min(self, Function(linear_part(self.output, chosen), self.coordinates), key=lambda each: each.work)

@@ -33,7 +33,7 @@ def test_determinant_and_solution(factored):
     matrices, factors = factored
     vectors = np.random.default_rng(1).normal(size=(matrices.shape[1], 1, 2))
     np.testing.assert_allclose(factors.log_determinant, np.linalg.slogdet(matrices)[1])
-    solved = factors.colour(factors.whiten(vectors)[:, 0])
+    solved = factors.colour(factors.whiten(vectors))[:, 0]
     np.testing.assert_allclose(solved.T, np.linalg.solve(matrices, vectors.transpose(2, 0, 1))[..., 0], atol=1e-9)
 
 
