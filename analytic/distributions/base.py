@@ -13,6 +13,8 @@ type Distribution = Any  # a frozen SciPy distribution, or one of ours that beha
 
 class Univariate(ABC):
     discrete = False
+    # Whether a moment that is NaN is one that could not be determined. To SciPy it is one that does not exist.
+    may_be_undetermined = False
 
     @abstractmethod
     def support(self) -> tuple[float, float]: ...
@@ -97,7 +99,7 @@ def log_density(distribution: Distribution, x: Values) -> Values:
 
 
 def moments(distribution: Distribution) -> tuple[float | None, float | None]:
-    """Mean and sd, or None for one that does not exist."""
+    """Mean and sd, or None for one that does not exist or is not determined."""
     with np.errstate(all="ignore"):
         mean, variance = (float(value) for value in distribution.stats())
     # SciPy gives Student's t an infinite or NaN mean at df <= 1, and so on: neither is a value.
@@ -106,13 +108,26 @@ def moments(distribution: Distribution) -> tuple[float | None, float | None]:
     return mean, float(np.sqrt(variance)) if np.isfinite(variance) else None
 
 
+def _why_missing(distribution: Distribution, mean: float | None, sd: float | None) -> list[str]:
+    missing = [name for name, value in (("mean", mean), ("sd", sd)) if value is None]
+    undetermined = []
+    if missing and getattr(distribution, "may_be_undetermined", False):
+        values = dict(zip(("mean", "sd"), distribution.stats(), strict=True))
+        undetermined = [name for name in missing if not np.isinf(values[name])]
+    notes = []
+    if undetermined:
+        notes.append(f"the {' and '.join(undetermined)} {'is' if len(undetermined) == 1 else 'are'} not determined")
+    if absent := [name for name in missing if name not in undetermined]:
+        verb = "the sd does not exist" if absent == ["sd"] else "the mean does not exist, nor the sd"
+        notes.append(f"{verb}: the tails are too heavy")
+    return notes
+
+
 def describe(distribution: Distribution, note: str | None = None) -> dict[str, Any]:
     mean, sd = moments(distribution)
     with np.errstate(all="ignore"):
         lower, median, upper = (float(value) for value in distribution.ppf([0.025, 0.5, 0.975]))
-    absent = "mean or sd" if mean is None else "sd" if sd is None else None
-    notes = [note, absent and f"the tails are too heavy for a finite {absent}"]
-    joined = "; ".join(filter(None, notes)) or None
+    joined = "; ".join(filter(None, [note, *_why_missing(distribution, mean, sd)])) or None
     return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper, "note": joined}
 
 

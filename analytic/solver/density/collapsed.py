@@ -64,6 +64,10 @@ class Collapsed:
         finer = tuple(filter(None, (each.refined(not self.dimensions) for each in self.eliminators)))
         return replace(self, eliminators=finer) if len(finer) == len(self.eliminators) else None
 
+    def reaching(self, step: float, reach: float) -> "Collapsed":
+        """With eliminators whose conditionals reach far into their tails."""
+        return replace(self, eliminators=tuple(each.reaching(step, reach) for each in self.eliminators))
+
     def placed(self, points: Array) -> tuple[Array, Array]:
         """The points' positions, and the log Jacobian of the map to them."""
         positions = np.repeat(self.problem.start[:, None], points.shape[1], axis=1)

@@ -86,6 +86,10 @@ class Eliminator(ABC):
         """A more accurate one, or None at its limit. `is_alone` if nothing is left to the integrator."""
         return self
 
+    def reaching(self, step: float, reach: float) -> Self:
+        """One whose conditionals are not cut off until sinh(reach) sds out, on grids of this step in asinh of that."""
+        return self
+
     @abstractmethod
     def fill(self, positions: Array) -> Array:
         """Moves the block to a value of high density, and gives the log of its integral over the density there."""

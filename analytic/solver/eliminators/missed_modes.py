@@ -12,7 +12,6 @@ from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.eliminators.separable import Separable
 from conjcheck.analytic.solver.refusals import improper
-from conjcheck.analytic.solver.search.tails import GONE
 
 # From (scalar, value, position) to the log densities there.
 type Heights = Callable[[Array], Array]
@@ -77,9 +76,7 @@ def _require_proper(scalars: Separable, offsets: Array, found: Array) -> None:
             np.take_along_axis(found, np.abs(distances - farthest / part).argmin(axis=1)[:, None], axis=1)
             for part in (1, 3)
         )
-        is_level = (
-            (farthest > 100) & (earlier - last < _LEAST_FALL) & (last > found.max(axis=1, keepdims=True) - GONE)
-        )[:, 0]
+        is_level = ((farthest > 100) & (earlier - last < _LEAST_FALL))[:, 0]
         if (is_level := is_level.any(axis=1) & is_flat).any():
             raise improper(scalars.problem, named([owners[is_level.argmax()]]))
 

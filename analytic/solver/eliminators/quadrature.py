@@ -38,6 +38,8 @@ class Quadrature(Separable):
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
         self._centre, self._scale = problem.start[self.at], np.ones(self.size)
+        # If set, every grid ends this far out in u, wherever the density does.
+        self._fixed_end: float | None = None
 
     @classmethod
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
@@ -80,6 +82,11 @@ class Quadrature(Separable):
         finer = copy.copy(self)
         finer.order = int(self.order * growth)
         return finer if self.order <= most else None
+
+    def reaching(self, step: float, reach: float) -> Self:
+        longer, half = copy.copy(self), round(reach / step)
+        longer.order, longer._fixed_end = 2 * half + 1, half * step
+        return longer
 
     def require_complete(self, positions: Array, tolerance: float) -> None:
         require_no_missed_modes(self, positions, tolerance)
@@ -145,6 +152,8 @@ class Quadrature(Separable):
         stretch = np.clip(reach.min(axis=1) / 2, 0.1 * scale, 3 * scale)[:, None]
         order = _AUDIT_NODES * self.order if wide else self.order
         ends = np.arcsinh(reach * (_AUDIT_LENGTH if wide else 1) / stretch)
+        if self._fixed_end:
+            stretch, ends = scale[:, None], np.full(ends.shape, self._fixed_end)
         step = ends.sum(axis=1, keepdims=True) / (order - 1)
         growth = np.exp(step * np.arange(order)[:, None] - ends[:, :1])
         values = centre[:, None] + stretch / 2 * (growth - 1 / growth)

@@ -13,14 +13,14 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.reference import CdfError
 from conjcheck.analytic.solver import refusals
-from conjcheck.analytic.solver.clock import OutOfTime
+from conjcheck.analytic.solver.clock import PATIENCE, OutOfTime
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
-from conjcheck.analytic.solver.integrators.budget import Budget, Outlook
+from conjcheck.analytic.solver.integrators.budget import EXTRA, Budget, Outlook
+from conjcheck.analytic.solver.marginals.claims import Claims
 from conjcheck.analytic.solver.marginals.convergence import Convergence
 from conjcheck.analytic.solver.marginals.entries import groups
-from conjcheck.analytic.solver.marginals.moments import TailNodes
-from conjcheck.analytic.solver.nodes.base import Rule
+from conjcheck.analytic.solver.nodes.base import Nodes, Rule
 from conjcheck.analytic.solver.nodes.lattice import Overgrown
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.search.exploration import explore
@@ -60,6 +60,10 @@ class Refinement[R: Rule](Integrator):
     @abstractmethod
     def errors(self, changes: dict[str, float]) -> dict[str, CdfError]: ...
 
+    def tilted(self, nodes: R, log_tilt: Callable[[Array], Array], number: int) -> Nodes | None:
+        """Nodes for the density times a factor, finer with each `number`; None if this rule cannot follow one."""
+        return None
+
     def projected_seconds(self) -> float:
         return self.outlook.usual_seconds(self.density)
 
@@ -70,13 +74,17 @@ class Refinement[R: Rule](Integrator):
         try:
             marginals = self._started(like, only)
             nodes = self._converged(marginals)
+            self.clock.stage = "moments"
+            self.clock.allow(max(PATIENCE, self.clock.spent))
+            marginals.claims.examine()
         except (OutOfTime, Overgrown):
             raise self._refusal() from None
+        self.clock.limit = min(self.clock.spent + max(EXTRA, self.clock.spent), self.clock.ceiling)
+        marginals.claims.resum(nodes.density, nodes.log_total, partial(self.tilted, nodes))
         self.clock.stop()
-        marginals.void_moments_at_poles()
         unfinished = [replace(group, cores=marginals.pending.get(group, group.cores)) for group in marginals.groups]
         return Integral(
-            marginals.marginals,
+            marginals.finished(),
             self.errors(marginals.changes),
             nodes.log_total,
             f"on {nodes.describe()}",
@@ -92,7 +100,9 @@ class Refinement[R: Rule](Integrator):
         density.problem.confirm(typical[:, 4::8])
         for eliminator in density.eliminators:
             eliminator.require_complete(typical[:, 4::8], self.tolerance)
-        return Convergence(groups(density, typical, self.rng, only), TailNodes(first, rays), self.tolerance)
+        return Convergence(
+            groups(density, typical, self.rng, only), Claims(first, rays, typical, self.tolerance), self.tolerance
+        )
 
     def _refusal(self) -> Unsolvable:
         return refusals.unconverged(self.density, self.tolerance, self._reached, self._lost)

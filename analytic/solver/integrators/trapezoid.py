@@ -4,18 +4,19 @@ For a normal density the error at a step of h sds is about 2 exp(−2π² / h²)
 cut in the step more than halves the error, and the change from one pass to the next bounds it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.reference import CdfError
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.integrators.budget import Outlook
 from conjcheck.analytic.solver.integrators.refinement import Pass, Refinement
 from conjcheck.analytic.solver.nodes.base import Nodes
-from conjcheck.analytic.solver.nodes.lattice import MOST_NODES, Lattice
-from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+from conjcheck.analytic.solver.nodes.lattice import MOST_NODES, Lattice, Overgrown
+from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity, Tilted
 
 MOST_DIMENSIONS = 5
 # These four are by dimensions. First, the nodes that an easy posterior takes in all its passes.
@@ -31,6 +32,12 @@ _LEAST_SHRINK = 2**0.25
 _MOST_PASSES = 24
 # The share of the tolerance that may lie at the very end of the coordinates, before the posterior is called improper.
 _UNBOUNDED_SHARE = 0.01
+# A moment's integrand is followed to 1e100 sds, where a square nears overflow, and through at most so many nodes.
+_FARTHEST_TILTED, _MOST_TILTED = 690.0, 1_000_000
+# The first such lattice may have this multiple of the posterior's nodes.
+_FIRST_TILTED = 5
+# It ends at this fall, by which a Student t's variance has lost 1e-8, or at the posterior's own if that is less.
+_TILTED_DROP = 20.0
 # Smooth densities show less roughness than this.
 _SMOOTH = 3e-4
 
@@ -86,6 +93,20 @@ class Trapezoid(Refinement[Lattice]):
             if not (finer := density.refined()):
                 return
             density, step = finer, step / _SHRINK[d]
+
+    def tilted(self, nodes: Lattice, log_tilt: Callable[[Array], Array], number: int) -> Lattice | None:
+        d = nodes.dimensions
+        step = min(nodes.step * _SHRINK[d], 1.0) / _SHRINK[d] ** number
+        # A sum that diverges takes all the room that it is given, so that grows from round to round.
+        room = _FIRST_TILTED * nodes.size + _MOST_TILTED / 50
+        most = min(room * 4**number, _MOST_TILTED, (self.clock.limit - self.clock.spent) / (3e-9 * nodes.density.work))
+        if nodes.size * (nodes.step / step) ** d > most:
+            return None
+        partition = Tilted(nodes.partition, log_tilt, most)
+        try:
+            return Lattice(partition, step, min(nodes.drop, _TILTED_DROP), self.rng, nodes, _FARTHEST_TILTED)
+        except Overgrown:
+            return None
 
     def errors(self, changes: dict[str, float]) -> dict[str, CdfError]:
         return {name: CdfError(bias=change) for name, change in changes.items()}

@@ -11,13 +11,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.density.states import FIRST_REACH
 from conjcheck.analytic.solver.marginals import links
+from conjcheck.analytic.solver.marginals.claims import Claim, Claims, allowed_error
 from conjcheck.analytic.solver.marginals.distributions import Continuous, Discrete, Marginal
 from conjcheck.analytic.solver.marginals.entries import Core, Group
 from conjcheck.analytic.solver.marginals.mixer import Mixer
 from conjcheck.analytic.solver.marginals.mixtures import Atoms, Mixture
-from conjcheck.analytic.solver.marginals.moments import TailNodes, moments
-from conjcheck.analytic.solver.marginals.poles import entries_with_poles
+from conjcheck.analytic.solver.marginals.moments import ABSOLUTE, Estimate, central, remainder
 from conjcheck.analytic.solver.marginals.tables import tabulate
 from conjcheck.analytic.solver.nodes.base import Nodes
 
@@ -28,8 +29,8 @@ _GLANCED_AT = np.array([-1.9, -1.2, -0.6, -0.1, 0.4, 0.9, 1.6])
 _TABLE_SHARE = 1 / 5
 # CDFs are compared within this normal score. Beyond it they differ by less than 4e-6.
 _COMPARED_SCORES = 4.5
-# A moment has settled once it changes by less than this many tolerances, as a share of the sd.
-_MOMENT_TOLERANCES = 20
+# A count with no bound is cut off where its probability is less than this.
+_CUT_OFF = 1e-9
 _MOST_ATOMS = 100_000
 # Entries times nodes, for one Deterministic in one pass: about a minute.
 _MOST_EXTRA_WORK = 4e7
@@ -43,13 +44,33 @@ def _masses(atoms: Atoms, values: Array) -> Array:
     return np.bincount(np.searchsorted(values, atoms.values.ravel()), weights.ravel(), values.size + 1)[:-1]
 
 
+def _discrete_moments(values: Array, masses: Array, earlier: Array, tolerance: float) -> tuple[list[float], bool]:
+    """The mean and variance, NaN where in doubt, and whether they have stopped changing."""
+    centre = values[masses.argmax()]
+    offsets = values - centre
+    parts = np.array([np.ones(values.size), offsets, np.abs(offsets), offsets**2])
+    terms, truncation = np.where(masses > 0, parts * masses, 0), np.zeros(2)
+    for end, inner in ((0, 1), (-1, -2)) if values.size > FIRST_REACH else ():
+        # A count's own bound at zero is no cut.
+        if masses[end] < _CUT_OFF and values[end]:
+            truncation += remainder(terms[ABSOLUTE:, inner], terms[ABSOLUTE:, end])
+    sums = terms.sum(axis=1)
+    estimate = Estimate.of(sums, np.where(earlier > 0, parts * earlier, 0).sum(axis=1), truncation, np.zeros(2))
+    # The moments of what is all but constant are known only as well as its CDF is.
+    is_constant = 1 - masses.max() / masses.sum() < _CUT_OFF and values.size <= FIRST_REACH
+    (shift, variance), allowed = central(sums), np.inf if is_constant else allowed_error(tolerance)
+    moments = np.where(estimate.errors <= allowed, [centre + shift, variance], np.nan)
+    return moments.tolist(), bool((estimate.change <= allowed).all())
+
+
 def _work(group: Group, nodes: Nodes) -> float:
     return nodes.size * (1 if group.source is None else nodes.density.eliminators[group.source].mixture_work) + 2_000
 
 
 class Convergence:
-    def __init__(self, groups: Sequence[Group], tail: TailNodes, tolerance: float) -> None:
-        self.groups, self._tail, self._tolerance = groups, tail, tolerance
+    def __init__(self, groups: Sequence[Group], claims: Claims, tolerance: float) -> None:
+        self.groups, self.claims, self._tolerance = groups, claims, tolerance
+        self._claimed: dict[str, Claim] = {}
         self.marginals: dict[str, Marginal] = {}
         self.changes: dict[str, float] = {}
         # The cheap and the necessary come first.
@@ -69,7 +90,7 @@ class Convergence:
         """An entry's error is `safety` times its change, plus `margin`. A few failures in a group end its turn."""
         self._mixers = {
             nodes: self._mixers.get(nodes) or Mixer(nodes, self.pending, self._tolerance)
-            for nodes in (current, previous, self._tail)
+            for nodes in (current, previous, self.claims.beyond(current))
         }
         for group in [*self.waiting(True), *self.waiting(False)]:
             if not group.required and len(self.pending[group]) * _work(group, current) > _MOST_EXTRA_WORK:
@@ -94,19 +115,22 @@ class Convergence:
                     set(),
                 )
 
-    def void_moments_at_poles(self) -> None:
-        for group in self.groups:
-            unbounded = (core for core in group.cores if not core.discrete and not core.link)
-            cores = [core for core in unbounded if next(iter(core.entries)) in self.marginals]
-            if group.source is None and not group.required and cores and self._tail.count:
-                for name in entries_with_poles(group, cores, self._tail):
-                    if isinstance(marginal := self.marginals.get(name), Continuous):
-                        self.marginals[name] = marginal.without_moments()
+    def finished(self) -> dict[str, Marginal]:
+        """With all that can now be said of their moments."""
+        found = dict(self.marginals)
+        for name, claim in self._claimed.items():
+            if isinstance(marginal := found[name], Continuous):
+                found[name] = marginal.with_moments(*self.claims.said(claim))
+        return found
 
     def _attempts(
         self, group: Group, current: Nodes, previous: Nodes, margin: float, safety: float
     ) -> Iterator[tuple[Core, float]]:
-        cores, size, tail = list(self.pending[group]), self._mixers[current].batch_size(group), self._tail
+        cores, size, tail = (
+            list(self.pending[group]),
+            self._mixers[current].batch_size(group),
+            self.claims.beyond(current),
+        )
         density = current.density
         clock, work = density.clock, _work(group, current)
         for low in range(0, len(cores), size):
@@ -116,13 +140,13 @@ class Convergence:
             for core, *each in zip(some, now, before, far, strict=True):
                 clock.tick(_GLANCE * work)
                 judge: Callable[..., float] = self._discrete if core.discrete else self._continuous
-                if (error := judge(core, *each, margin, safety)) <= self._tolerance:
+                if (error := judge(group, core, *each, margin, safety)) <= self._tolerance:
                     # Work that ends in a marginal is progress, however many entries there are.
                     clock.limit += 1e-9 * _GLANCE * work + 2e-9 * current.size * density.work / len(cores)
                 yield core, error
 
     def _continuous(
-        self, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float
+        self, group: Group, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float
     ) -> float:
         if max(now.lost, before.lost) > self._tolerance:
             return 1.0
@@ -142,30 +166,31 @@ class Convergence:
         error = float(np.nan_to_num(safety * change + rough + margin + now.lost, nan=1.0))
         if error <= self._tolerance:
             middle = np.interp(_CENTRAL, table.scores, table.values(table.knots))
-            known: dict[tuple, Continuous] = {}
+            claims = {
+                steps: self.claims.estimate(group, core, steps, middle, (now, before, far))
+                for steps in set(core.entries.values())
+            }
+            if any(map(self.claims.wants_finer_nodes, claims.values())):
+                self._unsettled.add(core)
             for name, steps in core.entries.items():
-                if (chain := (*core.link, *steps)) not in known:
-                    mean, variance, change = moments(now, before, far, self._tail, chain, links.forward(chain, middle))
-                    known[chain] = Continuous(table, chain, mean, variance)
-                    if change > _MOMENT_TOLERANCES * self._tolerance:
-                        self._unsettled.add(core)
-                self.marginals[name], self.changes[name] = known[chain], error
+                self._claimed[name], self.changes[name] = claims[steps], error
+                self.marginals[name] = Continuous(table, claims[steps].chain, np.nan, np.nan)
         return error
 
     def _discrete(
-        self, core: Core, now: Atoms, before: Atoms, far: Atoms | None, margin: float, safety: float
+        self, group: Group, core: Core, now: Atoms, before: Atoms, far: Atoms | None, margin: float, safety: float
     ) -> float:
         possible = [np.broadcast_to(each.log_weights, each.values.shape) > -np.inf for each in (now, before)]
         values = np.union1d(now.values[possible[0]], before.values[possible[1]])
         if values.size > _MOST_ATOMS or not np.isfinite(values).all():
             return 1.0
-        masses = _masses(now, values)
-        error = float(safety * np.abs(np.cumsum(masses - _masses(before, values))).max() + margin)
+        masses, earlier = _masses(now, values), _masses(before, values)
+        error = float(safety * np.abs(np.cumsum(masses - earlier)).max() + margin)
         if error <= self._tolerance and values.size > 1:
             for name, steps in core.entries.items():
                 mapped = links.forward(steps, values)
                 order = np.argsort(mapped)
-                mean = float(masses @ mapped / masses.sum())
-                variance = float(masses @ (mapped - mean) ** 2 / masses.sum())
-                self.marginals[name], self.changes[name] = Discrete(mapped[order], masses[order], mean, variance), error
+                moments, is_settled = _discrete_moments(mapped, masses, earlier, self._tolerance)
+                self.marginals[name], self.changes[name] = Discrete(mapped[order], masses[order], *moments), error
+                self._unsettled |= set() if is_settled else {core}
         return error

@@ -16,14 +16,19 @@ _NEARLY_ONE = 1 - 2.0**-53
 
 
 class Continuous(Univariate):
-    """A table on the real line, carried through monotone steps. A moment that does not exist is infinite."""
+    """A table on the real line, carried through monotone steps.
+
+    A moment that does not exist is infinite, and one that is not determined is NaN.
+    """
+
+    may_be_undetermined = True
 
     def __init__(self, table: Table, steps: Sequence[Step], mean: float, variance: float) -> None:
         self._table, self._steps, self._mean, self._variance = table, steps, mean, variance
         self._sign = 1 if links.rises(steps) else -1
 
-    def without_moments(self) -> "Continuous":
-        return Continuous(self._table, self._steps, np.inf, np.inf)
+    def with_moments(self, mean: float, variance: float) -> "Continuous":
+        return Continuous(self._table, self._steps, mean, variance)
 
     def support(self) -> tuple[float, float]:
         with np.errstate(all="ignore"):
@@ -83,7 +88,7 @@ class Continuous(Univariate):
 
 
 class Discrete(Univariate):
-    discrete = True
+    discrete = may_be_undetermined = True
 
     def __init__(self, values: Array, probabilities: Array, mean: float, variance: float) -> None:
         """The values increase."""
@@ -128,13 +133,19 @@ class Discrete(Univariate):
 type Marginal = Continuous | Discrete
 
 
-def _stored_moments(marginal: Univariate) -> dict[str, float | None]:
-    pairs = zip(("mean", "variance"), marginal.stats(), strict=True)
-    return {key: float(value) if np.isfinite(value) else None for key, value in pairs}
+def _stored_moments(marginal: Univariate) -> dict[str, Any]:
+    """A null does not exist, unless it is listed as undetermined."""
+    moments = dict(zip(("mean", "variance"), marginal.stats(), strict=True))
+    undetermined = [key for key, value in moments.items() if np.isnan(value)]
+    stored = {key: float(value) if np.isfinite(value) else None for key, value in moments.items()}
+    return stored | ({"undetermined": undetermined} if undetermined else {})
 
 
 def from_state(state: Mapping[str, Any]) -> Marginal:
-    mean, variance = (np.inf if state[key] is None else float(state[key]) for key in ("mean", "variance"))
+    missing = dict.fromkeys(state.get("undetermined", ()), np.nan)
+    mean, variance = (
+        missing.get(key, np.inf) if state[key] is None else float(state[key]) for key in ("mean", "variance")
+    )
     if "values" in state:
         return Discrete(np.array(state["values"], float), np.array(state["probabilities"], float), mean, variance)
     knots, scores = np.array([state["knots"], state["scores"]], dtype=float)

@@ -66,6 +66,22 @@ def forward(steps: Sequence[Step], values: Array) -> Array:
     return values
 
 
+def log_distance(steps: Sequence[Step], values: Array, centre: float) -> Array:
+    """log |forward(values) − centre|, even where that overflows."""
+    logs = np.log(np.abs(values))
+    for name, a, b in steps:
+        overflowed = {"exp": values, "affine": logs + np.log(abs(b)), "power": a * logs}.get(name, logs)
+        values = _LINKS[name].forward(values, a, b)
+        logs = np.where(
+            np.isinf(values) | (values == 0) & (name in ("exp", "power")), overflowed, np.log(np.abs(values))
+        )
+    return np.where(np.isinf(values), logs, np.log(np.abs(values - centre)))
+
+
+def is_affine(steps: Sequence[Step]) -> bool:
+    return all(name == "affine" for name, _, _ in steps)
+
+
 def inverse(steps: Sequence[Step], values: Array) -> Array:
     for name, a, b in reversed(steps):
         values = _LINKS[name].inverse(values, a, b)

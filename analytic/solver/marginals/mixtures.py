@@ -5,7 +5,7 @@ ripple, so it is integrated along lines of nodes instead.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,9 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr, ndtri
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.density.problem import Step
+from conjcheck.analytic.solver.marginals import links
+from conjcheck.analytic.solver.marginals.moments import Terms, normal_terms
 from conjcheck.analytic.solver.marginals.tables import Extent, tabulate
 from conjcheck.analytic.solver.nodes.base import Nodes
 from conjcheck.analytic.solver.nodes.directions import Directions
@@ -27,8 +30,10 @@ def _hermite(order: int) -> tuple[Array, Array]:
     return scores, weights / weights.sum()
 
 
-# Gauss-Hermite rules over a conditional: for its quantiles along a line, and for the mean of a nonlinear function.
-_COARSE_RULE, _FINE_RULE = _hermite(6), _hermite(24)
+# A Gauss-Hermite rule over a conditional, for its quantiles along a line.
+_COARSE_RULE = _hermite(6)
+# Normal scores that double outward, as far as any exponential's moment could lie.
+_FAR_SCORES = np.r_[-(2.0 ** np.arange(24))[::-1], 0, 2.0 ** np.arange(24)]
 # A conditional ends where its joint log weight is this low, below the rounding of 1.
 _DEEPEST = 38.0
 # Shares of the tolerance: for the ripple of a plain sum, for the table inside a `Folded`, and for a pooled node.
@@ -69,15 +74,9 @@ class Atoms(NamedTuple):
     values: Array
     log_weights: Array
 
-    def outcomes(self, fine: bool) -> tuple[Array, Array]:
-        return self.values, self.log_weights
-
 
 class Mixture(ABC):
     """`centres` and `spreads` are the conditional means and sds, by node."""
-
-    # Whether the outcomes are a grid that was cut off at both ends.
-    is_cut_off = False
 
     def __init__(self, nodes: Nodes, centres: Array, spreads: Array, tolerance: float) -> None:
         self.nodes, self._tolerance = nodes, tolerance
@@ -95,8 +94,12 @@ class Mixture(ABC):
         """(node, score)."""
 
     @abstractmethod
-    def outcomes(self, fine: bool) -> tuple[Array, Array]:
-        """Values and their conditional log weights (node, value), for expectations; of a quadratic, unless `fine`."""
+    def terms(self, steps: Sequence[Step], centre: float) -> Terms:
+        """The conditional moments of a function of this scalar, about a centre."""
+
+    @abstractmethod
+    def far_outcomes(self, steps: Sequence[Step]) -> tuple[Array, Array]:
+        """Values and their conditional log weights (node, value), enough to tell the size of those moments."""
 
     def _ends(self, felt: Array) -> tuple[Array, Array]:
         depth = np.sqrt(2 * np.maximum(self.nodes.log_weights[felt] + _DEEPEST, 0)) * self._spreads[felt]
@@ -182,9 +185,15 @@ class Normals(Mixture):
     def _quantiles(self, which: Array, scores: Array) -> Array:
         return self._centres[which, None] + self._spreads[which, None] * scores
 
-    def outcomes(self, fine: bool) -> tuple[Array, Array]:
-        scores, weights = _FINE_RULE if fine else (np.array([-1.0, 1.0]), np.array([0.5, 0.5]))
-        return self._quantiles(np.arange(self.nodes.size), scores), np.log(weights)[None]
+    def terms(self, steps: Sequence[Step], centre: float) -> Terms:
+        if not links.is_affine(steps):
+            return normal_terms(steps, centre, self._centres, self._spreads, self.nodes.weights)
+        slope = np.prod([b for _, _, b in steps])
+        return Terms.of_normals(links.forward(steps, self._centres) - centre, slope * self._spreads)
+
+    def far_outcomes(self, steps: Sequence[Step]) -> tuple[Array, Array]:
+        scores = np.array([-1.0, 1.0]) if links.is_affine(steps) else _FAR_SCORES
+        return self._quantiles(np.arange(self.nodes.size), scores), -(scores[None] ** 2) / 2
 
 
 class Points(Normals):
@@ -192,6 +201,8 @@ class Points(Normals):
 
     def __init__(self, nodes: Nodes, values: Array, tolerance: float) -> None:
         super().__init__(nodes, values, np.zeros(nodes.size), tolerance)
+        # A value that has rounded to its bound is infinite here, and still counts toward a moment.
+        self._values = values
 
     @cached_property
     def _parts(self) -> list[Tails]:
@@ -200,8 +211,11 @@ class Points(Normals):
             return [_staircase(values[self._known], nodes.weights[self._known])]
         return [_joined(_along_lines(directions, values, directions.steepest(values)[0], self._known))]
 
-    def outcomes(self, fine: bool) -> tuple[Array, Array]:
-        return self._centres[:, None], np.zeros((1, 1))
+    def terms(self, steps: Sequence[Step], centre: float) -> Terms:
+        return Terms.of_normals(links.forward(steps, self._values) - centre, 0.0)
+
+    def far_outcomes(self, steps: Sequence[Step]) -> tuple[Array, Array]:
+        return self._values[:, None], np.zeros((1, 1))
 
 
 class Folded(Points):
@@ -229,8 +243,6 @@ class Folded(Points):
 
 class Gridded(Mixture):
     """A function of the nodes and of one independent scalar, on that scalar's grid (node, value)."""
-
-    is_cut_off = True
 
     def __init__(self, nodes: Nodes, values: Array, log_weights: Array, tolerance: float) -> None:
         self._values, self._log_weights = values, log_weights
@@ -262,5 +274,8 @@ class Gridded(Mixture):
     def _quantiles(self, which: Array, scores: Array) -> Array:
         return quantiles(self._log_weights[which], self._values[which], scores[None])
 
-    def outcomes(self, fine: bool) -> tuple[Array, Array]:
+    def terms(self, steps: Sequence[Step], centre: float) -> Terms:
+        return Terms.on_grid(links.forward(steps, self._values) - centre, np.exp(self._log_weights))
+
+    def far_outcomes(self, steps: Sequence[Step]) -> tuple[Array, Array]:
         return self._values, self._log_weights

@@ -8,6 +8,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
+from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ class Nodes:
     lost: float = 0.0
     # The fall in log weight past which there are no nodes.
     drop: float = np.inf
+    # The log of the volume that each node stands for, if they are evenly spaced.
+    log_cell: float = 0.0
 
     def __init__(self, partition: PartitionOfUnity, patch: Array, t: Array, log_masses: Array) -> None:
         self.partition, self.density, self.patch, self.t, self.size = partition, partition.density, patch, t, patch.size
@@ -42,9 +45,10 @@ class Nodes:
         """The evenly spaced lines on which the nodes lie, if they do."""
         return None
 
-    def outermost(self) -> Array:
-        """Marks the nodes that carry the tails."""
-        return self.edge
+    @property
+    def log_densities(self) -> Array:
+        """Of the posterior, in the patches' coordinates."""
+        return self.log_weights - self.log_cell
 
     def behind_walls(self, least: float) -> Array:
         """Points (coordinate, point) of zero density next to nodes of more than this weight."""
@@ -78,6 +82,15 @@ class Nodes:
         overlaps = np.stack([np.bincount(patch, share, partition.count) for share in shares], axis=1)
         rank = (partition.siblings == np.arange(partition.count)[:, None]).argmax(axis=1)
         return float(np.abs(overlaps - overlaps[partition.siblings, rank[:, None]])[partition.siblings >= 0].sum() / 4)
+
+
+class Probes(Nodes):
+    """Points at which conditional distributions are wanted. They belong to no patch, and need not sum to 1."""
+
+    def __init__(self, density: Collapsed, points: Array, log_weights: Array | None = None) -> None:
+        self.density, self.points, self.size = density, points, points.shape[1]
+        self.log_weights = np.zeros(self.size) if log_weights is None else log_weights
+        self.weights, self.edge = np.exp(self.log_weights), np.zeros(self.size, dtype=bool)
 
 
 class Rule(Nodes, ABC):

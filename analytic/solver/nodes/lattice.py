@@ -49,19 +49,23 @@ class Lattice(Rule):
         drop: float,
         rng: np.random.Generator,
         guide: Nodes | None = None,
+        farthest: float = _FARTHEST,
     ) -> None:
         d = self.dimensions = partition.dimensions
         self.partition, self.step, self.drop = partition, step, drop
         self._bits = min((63 - _PATCH_BITS if partition.count > 64 else 57) // max(d, 1), 30)
+        self._farthest = min(farthest, 0.6 * step * ((1 << self._bits - 1) - 16))
+        self.log_cell = d * np.log(step)
         self._units = 1 << self._bits * np.arange(d, dtype=np.int64)
         self._spacing, self._shift = step * _turn(d, rng), rng.uniform(-0.5, 0.5, d)
         keys, log_masses = self._flood(self._seeds(guide))
         failed = np.sort(keys[np.isnan(log_masses)])
         self._blocked = np.sort(keys[log_masses == -np.inf])
-        order = np.flatnonzero(np.isfinite(log_masses))
+        if not (order := np.flatnonzero(np.isfinite(log_masses))).size:
+            raise Overgrown
         order = order[np.argsort(keys[order])]
         self._keys = keys[order]
-        super().__init__(partition, *self._unpacked(self._keys), log_masses[order] + d * np.log(step))
+        super().__init__(partition, *self._unpacked(self._keys), log_masses[order] + self.log_cell)
         self._thinned: dict[float, Array] = {}
         self.floor = max(_TAIL_FACTOR * np.exp(-drop), _LEAST_FLOOR) if d else _LEAST_FLOOR
         self.beside_failure = np.zeros(self.size, dtype=bool)
@@ -74,10 +78,6 @@ class Lattice(Rule):
     def behind_walls(self, least: float) -> Array:
         around = self._keys[self.weights > least, None] + np.r_[self._units, -self._units]
         return self.partition.points(*self._unpacked(np.intersect1d(around, self._blocked))).T
-
-    @property
-    def _farthest(self) -> float:
-        return min(_FARTHEST, 0.6 * self.step * ((1 << self._bits - 1) - 16))
 
     def _packed(self, patch: Array, t: Array) -> Array:
         whole = np.rint(t @ np.linalg.inv(self._spacing).T - self._shift).astype(np.int64)
@@ -134,16 +134,6 @@ class Lattice(Rule):
     @cached_property
     def directions(self) -> Directions | None:
         return Directions(self, self._keys, self._bits, self.step) if self.dimensions else None
-
-    def outermost(self) -> Array:
-        """The heaviest nodes in each slice across each axis, away from the centre."""
-        kept = np.zeros(self.size, dtype=bool)
-        for t in self.t.T:
-            layer = np.rint(t / self.step)
-            order = np.lexsort((-self.log_weights, layer))
-            rank = np.arange(self.size) - np.searchsorted(layer[order], layer[order])
-            kept[order[rank < 6 * self.dimensions * min(self.partition.count, 10)]] = True
-        return kept & (self.log_weights < self.log_weights.max() - 3)
 
     def thinned(self, least: float) -> Array:
         if least not in self._thinned:

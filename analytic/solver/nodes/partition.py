@@ -5,6 +5,7 @@ and is summed in coordinates that suit it.
 """
 
 import copy
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import softmax
@@ -18,6 +19,8 @@ from conjcheck.analytic.solver.nodes.peaks import Modes
 _STRETCH = 3.0
 # The claims' degrees of freedom. With lighter tails the shares would change too abruptly between modes for a lattice.
 _SHARING_DF = 12.0
+# A frame is set square with the axes if that at most doubles its volume.
+_MOST_SQUARING = np.log(2)
 
 
 class PartitionOfUnity:
@@ -78,3 +81,25 @@ class PartitionOfUnity:
         self.density.clock.tick(30 * t.size * (self.siblings.shape[1] - 1))
         points = self.points(patch, t)
         return self.density(points.T) + self.log_factor(patch, t, points)
+
+
+class Tilted(PartitionOfUnity):
+    """The same patches for the density times a factor. Past `most` points it is NaN, which ends a lattice's growth."""
+
+    def __init__(self, partition: PartitionOfUnity, log_tilt: Callable[[Array], Array], most: float) -> None:
+        # A heavy tail runs along a coordinate, and far out the least slant in a frame would lose it.
+        modes = partition.modes
+        sds = np.linalg.norm(modes.frames, axis=2)
+        is_near = np.log(sds).sum(axis=1) - np.linalg.slogdet(modes.frames)[1] < _MOST_SQUARING
+        frames = np.where(is_near[:, None, None], sds[:, None] * np.eye(partition.dimensions), modes.frames)
+        super().__init__(partition.density, modes._replace(frames=frames))
+        self._log_tilt, self._left = log_tilt, most
+
+    def log_density(self, patch: Array, t: Array) -> Array:
+        if self._left <= 0:
+            return np.full(patch.size, np.nan)
+        self._left -= patch.size
+        found = super().log_density(patch, t)
+        if (felt := np.isfinite(found)).any():
+            found[felt] += self._log_tilt(self.points(patch[felt], t[felt]).T)
+        return found

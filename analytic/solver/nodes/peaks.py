@@ -50,7 +50,7 @@ def around(density: Collapsed, points: Array, moves: Array) -> Array:
     return np.where(np.isnan(found), -np.inf, found)
 
 
-def climb(density: Collapsed, points: Array, frames: Array) -> Modes:
+def climb(density: Collapsed, points: Array, frames: Array, *, most_steps: int = _MOST_STEPS) -> Modes:
     """Newton's method from all the starts at once, with differences over about half an sd, which no kink upsets."""
     d, heights = density.dimensions, density(points.T)
     points, frames, heights = (part[np.isfinite(heights)] for part in (points, frames, heights))
@@ -58,7 +58,7 @@ def climb(density: Collapsed, points: Array, frames: Array) -> Modes:
     half = np.vstack([np.eye(d), np.eye(d)[first] + np.eye(d)[second]]) * _STENCIL_STEP
     stencil, sound = np.vstack([half, -half]), frames.copy()
     idle, open_ = np.zeros(len(points), dtype=int), np.arange(len(points) if d else 0)
-    for attempt in range(_MOST_STEPS):
+    for attempt in range(most_steps):
         if not open_.size:
             break
         frame, height = frames[open_], heights[open_]

@@ -1,19 +1,23 @@
-"""What happens far beyond the nodes: whether the posterior is proper, and whether a moment exists.
+"""What happens far beyond the nodes: whether the posterior is proper, and the evidence on whether a moment exists.
 
-This is Cauchy's condensation test along rays from the mode: ∫ p(r) dr is finite just when Σ 2ᵏ p(2ᵏ) is.
+This is Cauchy's condensation test along rays from the mode: ∫ p(r) dr is finite just when Σ 2ᵏ p(2ᵏ) is. A ridge bends
+away from any ray, so it is followed by the Laplace approximation to a marginal (Tierney and Kadane, 1986).
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.problem import named
-from conjcheck.analytic.solver.nodes.peaks import Modes
+from conjcheck.analytic.solver.density.problem import Unknown, named
+from conjcheck.analytic.solver.nodes.peaks import Modes, climb
 from conjcheck.analytic.solver.refusals import improper
 
-# A log density this far below the mode's counts as none.
+# In sds from the mode.
+DISTANCES = 2.0 ** np.arange(48)
+# A log density this far below the mode's counts as none, unless the ray is followed to its end.
 GONE = 700.0
 # A log-scale coordinate overflows past this, and then a density of zero says nothing.
 _OVERFLOW = 300.0
@@ -23,82 +27,138 @@ _LEAST_FALL = 1.01 * np.log(2)
 _PLATEAU_FALL = 0.05
 # Under priors that are known to be proper, a plateau this far down in log mass is left alone.
 _HARMLESS_DEPTH = 15.0
+# As the distance doubles, a normal's log density falls 4 times as far, and an exponential's twice.
+_LIGHT_TAIL_RATIO = 2.5
+# A ridge is followed from 2 to a million sds, and a rise counts as a plateau only from 32 sds on.
+_RIDGE_STEPS, _FIRST_PLATEAU_STEP = np.arange(1, 21), 5
+# Newton steps toward a ridge. A climb that falls short only understates the tail.
+_RIDGE_CLIMB = 20
+# The doublings that one call of the density takes.
+_AT_ONCE = 8
 
 
 class Rays(NamedTuple):
-    """The last two points at which the density is known, along rays from the main mode: (coordinate, ray, 2)."""
+    """Points (ray, distance, coordinate) at doubling distances from the main mode."""
 
     points: Array
-    # The log of the density times the distance, which is the mass for each doubling of the distance.
+    # The log of the density times the distance, which is the mass for each doubling. NaN where it is not known.
     log_masses: Array
+    # For each ray: whether it follows a ridge, whose mass is only approximate.
+    is_ridge: Array
+    # For each: ±(1 + j) if it runs along a coordinate j whose prior has a heavy tail there, and otherwise 0.
+    heavy_side: Array
+
+
+def _owners(density: Collapsed) -> list[Unknown]:
+    return [unknown for unknown in density.split.integrated for _ in unknown.coordinates]
 
 
 def follow_rays(density: Collapsed, modes: Modes) -> Rays:
     """Refuses a posterior that levels off or rises along any coordinate or axis of the frame, however far down."""
-    d, point, frame, top = density.dimensions, modes.points[0], modes.frames[0], modes.heights[0]
-    directions = np.unique(np.vstack([np.diag(np.linalg.norm(frame, axis=1)), frame.T]), axis=0)
+    problem, d, owners = density.problem, density.dimensions, _owners(density)
+    point, frame, top = modes.points[0], modes.frames[0], modes.heights[0]
+    sds = np.linalg.norm(frame, axis=1)
+    directions = np.unique(np.vstack([np.diag(sds), frame.T]), axis=0)
     directions = np.vstack([directions, -directions])
-    distances = 2.0 ** np.arange(48)
-
-    def along(direction: Array, reach: Array) -> Array:
-        return point + reach[:, None] * np.append(direction, np.zeros(point.size - d))
-
-    points = np.array([along(each, distances) for each in directions]).reshape(
-        len(directions), distances.size, point.size
-    )
+    leading = np.array([np.argmax(np.abs(each) / sds) for each in directions], dtype=int)
+    moves = np.hstack([directions, np.zeros((len(directions), point.size - d))])
+    points = point + DISTANCES[:, None] * moves[:, None]
+    is_flat = np.array([owner.name in problem.improper for owner in owners], dtype=bool)
+    # Far down, an eliminator's work is costly and rounds badly, so it is asked for only under a flat prior.
+    floors = np.where(is_flat[leading] | (problem.surely_proper and not density.eliminators), -np.inf, top - GONE)
     heights, open_ = np.full(points.shape[:2], np.nan), np.arange(len(directions))
-    for low in range(0, distances.size if d else 0, 6):
-        found = density(points[open_, low : low + 6].reshape(-1, point.size).T).reshape(-1, 6)
-        heights[open_, low : low + 6] = found
-        open_ = open_[(found > top - GONE).all(axis=1)]
+    for low in range(0, DISTANCES.size, _AT_ONCE):
         if not open_.size:
             break
-    owners = [unknown for unknown in density.split.integrated for _ in unknown.coordinates]
-    ends = []
-    for line, direction in zip(heights, directions, strict=True):
-        stop = int(np.argmin(np.append(line > top - GONE, False)))
+        found = density(points[open_, low : low + _AT_ONCE].reshape(-1, point.size).T).reshape(-1, _AT_ONCE)
+        heights[open_, low : low + _AT_ONCE] = found
+        open_ = open_[(found > floors[open_, None]).all(axis=1)]
+    for line, move, floor, j in zip(heights, moves, floors, leading, strict=True):
+        stop = int(np.argmin(np.append(line > floor, False)))
         ending = line[stop] if stop < line.size else np.inf
-        walled = ending == -np.inf and np.abs(direction * distances[stop]).max() < _OVERFLOW
+        walled = ending == -np.inf and np.abs(move * DISTANCES[stop]).max() < _OVERFLOW
         last = stop + 1 if np.isfinite(ending) else stop
-        if walled or last < 2:
+        # A density that underflows to zero has died away, but one that ends before it is gone has met a wall.
+        line[0 if walled and line[max(stop - 1, 0)] > top - GONE else last :] = np.nan
+        if walled or last < 2 or np.isfinite(ending):
             continue
-        pair, reach = line[last - 2 : last], distances[last - 2 : last]
-        least_fall = _LEAST_FALL if ending == np.inf else -np.inf
-        if not ending > -np.inf:
+        height, reach, is_level = line[last - 1], DISTANCES[last - 1], line[last - 2] - line[last - 1] < _LEAST_FALL
+        if ending != np.inf and (line[last - 1] > top - GONE or not problem.surely_proper):
             # Arithmetic gave out, and a plateau may begin just before it did.
-            closer = distances[stop] * np.linspace(0.25, 1, 13)
-            found = density(along(direction, closer).T)
+            closer = DISTANCES[stop] * np.linspace(0.25, 1, 13)
+            found = density((point + closer[:, None] * move).T)
             end = max(int(np.argmin(np.append(np.isfinite(found), False))) - 2, 2)
-            pair, reach, least_fall = found[[end - 2, end]], closer[[end - 2, end]], _PLATEAU_FALL
-        matters = not density.problem.surely_proper or pair[1] + np.log(reach[1]) > top - _HARMLESS_DEPTH
-        if matters and pair[0] - pair[1] < least_fall:
-            raise improper(
-                density.problem, named([owners[np.argmax(np.abs(direction) / np.linalg.norm(frame, axis=1))]])
-            )
-        ends.append((along(direction, reach), pair + np.log(reach)))
-    kept = np.array([end for end, _ in ends]).reshape(len(ends), 2, point.size)
-    return Rays(kept.transpose(2, 0, 1), np.array([mass for _, mass in ends]).reshape(-1, 2))
+            height, reach, is_level = found[end], closer[end], found[end - 2] - found[end] < _PLATEAU_FALL
+        if is_level and (not problem.surely_proper or height + np.log(reach) > top - _HARMLESS_DEPTH):
+            raise improper(problem, named([owners[j]]))
+    sides = np.sign(directions[np.arange(leading.size), leading]).astype(int) * (1 + leading)
+    is_axis = (directions != 0).sum(axis=1) == 1
+    heavy = np.where(is_axis & np.isin(sides, _heavy_sides(density, point, sds)) & ~is_flat[leading], sides, 0)
+    rays = Rays(points, heights + np.log(DISTANCES), np.zeros(len(points), dtype=bool), heavy)
+    if d < 2 or not is_flat.any():
+        return rays
+    flat = np.flatnonzero(is_flat)
+    ridges = follow_ridges(density, modes, np.r_[1 + flat, -1 - flat])
+    for line, j in zip(ridges.log_masses, np.r_[flat, flat], strict=True):
+        last = int(np.flatnonzero(np.isfinite(line)).max(initial=0))
+        if last >= _FIRST_PLATEAU_STEP and line[last] > line[last - 1]:
+            raise improper(problem, f"a ridge in {named([owners[j]])}")
+    return Rays(*map(np.concatenate, zip(rays, ridges, strict=True)))
 
 
-def finite_moments(sizes: Array, log_weights: Array, edge: Array) -> int:
-    """How many of the first two moments exist, from values in units of their typical spread.
+def _heavy_sides(density: Collapsed, point: Array, sds: Array) -> list[int]:
+    """Where a prior falls no faster than an exponential does. Only there can a ridge far out have a heavy tail."""
+    sides: list[int] = []
+    if density.dimensions < 2:
+        return sides
+    position, j = density.placed(point[:, None])[0], 0
+    for unknown in density.split.integrated:
+        prior = density.problem.log_prior(unknown.name)
+        for k in unknown.coordinates:
+            values = position[k] + sds[j] * np.r_[DISTANCES, -DISTANCES]
+            lines, j = prior(position, np.array([k]), values[None, :, None]).reshape(2, -1), j + 1
+            for side, line in zip((j, -j), lines, strict=True):
+                falls = -np.diff(line[np.isfinite(line)][-3:])
+                sides += [side] * bool(falls.size == 2 and falls[1] <= _LIGHT_TAIL_RATIO * abs(falls[0]))
+    return sides
 
-    A moment diverges if the outermost nodes still add as much to it as any that lie halfway out, on a log scale.
-    """
-    far = edge & (sizes > 30) & np.isfinite(log_weights)
-    if not far.any():
-        return 2
-    log_sizes = np.log(np.minimum(sizes, 1e300))
-    for power in (1, 2):
-        terms = log_weights + power * log_sizes
-        outermost = np.flatnonzero(far)[np.argmax(terms[far])]
-        if terms[outermost] > np.nanmax(terms[log_sizes >= log_sizes[outermost] / 2]) - 1.5:
-            return power - 1
-    return 2
+
+class _Slices:
+    """The density with one coordinate held. A point has the others, the state, and that one's value and index."""
+
+    def __init__(self, density: Collapsed) -> None:
+        self._density, self.dimensions = density, density.dimensions - 1
+
+    def whole(self, points: Array) -> Array:
+        held, rows = points[-1].astype(int), np.arange(len(points) - 2)[:, None]
+        return np.take_along_axis(points, np.where(rows == held, len(points) - 3, rows - (rows > held)), axis=0)
+
+    def __call__(self, points: Array) -> Array:
+        return self._density(self.whole(points))
 
 
-def finite_along(rays: Rays, sizes: Array) -> int:
-    """The same, from the sizes (ray, 2) at the ends of the rays."""
-    growth, change = np.diff(np.log(sizes), axis=1)[:, 0], np.diff(rays.log_masses, axis=1)[:, 0]
-    grows = (sizes[:, 1] > 30) & (growth > 0.3) & np.isfinite(growth)
-    return next((power - 1 for power in (1, 2) if (grows & (change + power * growth > -0.02)).any()), 2)
+def follow_ridges(density: Collapsed, modes: Modes, sides: Sequence[int] | Array) -> Rays:
+    """For each side ±(1 + j): coordinate j is moved outward, and the others climb to their best."""
+    d, point, covariance = density.dimensions, modes.points[0], modes.frames[0] @ modes.frames[0].T
+    slices: Any = _Slices(density)
+    starts, frames, reach = [], [], DISTANCES[_RIDGE_STEPS]
+    for ray, side in enumerate(sides):
+        j, others = abs(side) - 1, np.arange(point.size) != abs(side) - 1
+        regression = np.sign(side) * np.r_[covariance[j], np.zeros(point.size - d)] / np.sqrt(covariance[j, j])
+        trials = point + reach[:, None] * np.array([regression, regression * ~others])[:, None]
+        found = np.fmax(density(trials.reshape(-1, point.size).T), -np.inf).reshape(2, -1)
+        best = trials[found.argmax(axis=0), np.arange(reach.size)]
+        place = ray * DISTANCES.size + _RIDGE_STEPS
+        starts.append(np.column_stack([best[:, others], best[:, j], place, np.full(reach.size, j)]))
+        inverse = np.linalg.pinv(modes.frames[0])[:, others[:d]]
+        frames.append(np.tile(np.linalg.inv(np.linalg.qr(inverse, mode="r")), (reach.size, 1, 1)))
+    tops = climb(slices, np.concatenate(starts), np.concatenate(frames), most_steps=_RIDGE_CLIMB)
+    points, log_masses = np.tile(point, (len(sides) * DISTANCES.size, 1)), np.full(len(sides) * DISTANCES.size, np.nan)
+    place = tops.points[:, -2].astype(int)
+    points[place], log_masses[place] = slices.whole(tops.points.T).T, tops.log_masses
+    return Rays(
+        points.reshape(len(sides), -1, point.size),
+        log_masses.reshape(len(sides), -1) + np.log(DISTANCES),
+        np.ones(len(sides), dtype=bool),
+        np.zeros(len(sides), dtype=int),
+    )
