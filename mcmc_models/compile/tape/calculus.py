@@ -88,7 +88,9 @@ def _degree(node: Node, args: list[Array]) -> Any:
             return args[0] + args[1]
         case "Sqr":
             return 2 * args[0]
-        case "TrueDiv" | "Walled" | "Trusted":
+        case "Trusted":
+            return args[0]
+        case "TrueDiv" | "Walled":
             return args[0] + BEYOND * args[1]
         case "Switch":
             return BEYOND * args[0] + np.maximum(args[1], args[2])

@@ -128,7 +128,7 @@ def _beneath_take(node: Node, rule: Callable[[Node], Node | None]) -> Node | Non
     return found and take(spread(found, node.args[0].size), node.data)
 
 
-def _is_exponential(x: Node) -> bool:
+def is_exponential(x: Node) -> bool:
     return (x.args[0] if x.op == "take" else x).op == "Exp"
 
 
@@ -139,7 +139,7 @@ def _log(x: Node) -> Node | None:
         return found
     if x.op == "Sub":
         return _log_of_difference(x)
-    if x.op in ("Mul", "TrueDiv") and (x.positive or any(map(_is_exponential, x.args))):
+    if x.op in ("Mul", "TrueDiv") and (x.positive or any(map(is_exponential, x.args))):
         return apply("Add" if x.op == "Mul" else "Sub", *(apply("Log", arg) for arg in x.args))
     if not x.positive:
         return None
@@ -180,7 +180,7 @@ def _log1mexp(x: Node) -> Node | None:
 
 
 def _absolute(x: Node) -> Node | None:
-    if x.op == "Mul" and _is_exponential(x.args[1]) and not x.positive:
+    if x.op == "Mul" and is_exponential(x.args[1]) and not x.positive:
         return apply("Mul", apply("Abs", x.args[0]), x.args[1])
     return x if x.positive else None
 
@@ -201,6 +201,9 @@ def _multiply(a: Node, b: Node) -> Node | None:
 
 
 def _power(x: Node, exponent: Node) -> Node | None:
+    if not exponent.is_constant and x.positive and any(map(is_exponential, (x, *x.args))) and (log := _log(x)):
+        # The base may overflow where the power does not.
+        return apply("Exp", apply("Mul", exponent, log))
     if exponent.equals(2):
         return apply("Sqr", x)
     if exponent.equals(0.5):

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.type_other import SliceType
 from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from conjcheck.mcmc_models.compile.tape.nodes import Undefined, Untraceable
@@ -30,6 +31,11 @@ def performed(node: Any, inputs: Sequence[Any]) -> list[Any]:
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     node.op.perform(node, inputs, storage)
     return [cell[0] for cell in storage]
+
+
+def reapplied(node: Any, inputs: Sequence[Any]) -> Any:
+    """The same op on other inputs of the same types. A node of an inner graph is frozen, and cannot be cloned."""
+    return Apply(node.op, list(inputs), [output.type() for output in node.outputs])
 
 
 def failure(op: Any, error: Exception) -> Untraceable:
@@ -45,10 +51,28 @@ def stored(variable: Any) -> Any:
     return variable.data if isinstance(variable, Constant) else variable.get_value()
 
 
+def unsliced(values: Sequence[Any]) -> list[Any]:
+    """The values of a lowered op's inputs."""
+    return [part for v in values for part in ((v.start, v.stop, v.step) if isinstance(v, slice) else (v,))]
+
+
 def lowered(node: Any) -> tuple[list[Any], list[Any]]:
     """An op on named dimensions, as in `pymc.dims`, as the inputs and outputs of a graph of plain tensors."""
-    blanks = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
-    outputs = rewrite_graph(node.clone_with_new_inputs(blanks).outputs, include=("lower_xtensor",))
+
+    def blank(variable: Any) -> Any:
+        return variable if isinstance(variable, Constant) else variable.type()
+
+    blanks: list[Any] = []
+    inputs = []
+    for each in node.inputs:
+        # PyTensor must see the three parts of a slice.
+        if isinstance(each.type, SliceType):
+            blanks += map(blank, each.owner.inputs if each.owner else [each] * 3)
+            inputs.append(reapplied(each.owner, blanks[-3:]).outputs[0] if each.owner else each)
+        else:
+            blanks.append(blank(each))
+            inputs.append(blanks[-1])
+    outputs = rewrite_graph(reapplied(node, inputs).outputs, include=("lower_xtensor",))
     if any(type(getattr(output.owner, "op", None)) is type(node.op) for output in outputs):
         raise NotImplementedError("it has no form without named dimensions")
     return blanks, outputs
@@ -71,13 +95,19 @@ class Interpreter:
         self._fixed: dict[Any, Any] = {}
         self._steps: list[tuple[Any, list[Any], Callable[..., Sequence[Any]]]] = []
 
+        self._fixed_steps: list[tuple[Any, list[Any], Callable[..., Sequence[Any]]]] = []
         self._calls, self._inner = 0, list[Interpreter]()
         for node, arguments in self._ordered():
+            try:
+                runner = self._runner(node)
+            except Exception as error:
+                raise failure(node.op, error) from error
             if all(each in self._fixed for each in arguments):
-                results = self._run(node, self._runner(node), [self._fixed[each] for each in arguments], None)
+                results = self._run(node, runner, [self._fixed[each] for each in arguments], None)
                 self._fixed.update(zip(node.outputs, results, strict=True))
+                self._fixed_steps.append((node, arguments, runner))
             else:
-                self._steps.append((node, arguments, self._runner(node)))
+                self._steps.append((node, arguments, runner))
 
     def _source(self, variable: Any) -> Any:
         while variable in self._aliases:
@@ -102,6 +132,11 @@ class Interpreter:
 
     def __call__(self, values: Sequence[Any], watcher: Watcher | None = None) -> list[Any]:
         held = self._fixed | dict(zip(self._inputs, values, strict=True))
+        for node, arguments, runner in self._fixed_steps if watcher else ():
+            # Data are exact, but PyTensor works out some constants in single precision.
+            is_short = getattr(node.outputs[0].type, "dtype", "") in ("float16", "float32")
+            results = self._run(node, runner, [held[each] for each in arguments], watcher if is_short else None)
+            held.update(zip(node.outputs, results, strict=True))
         for node, arguments, runner in self._steps:
             results = self._run(node, runner, [held[each] for each in arguments], watcher)
             for output, result in zip(node.outputs, results, strict=True):
@@ -152,7 +187,8 @@ class Interpreter:
             shape = self._nested(node.inputs, drawn_shape(node))
             return lambda values, _: [values[0], np.zeros(shape.values(values), node.outputs[1].type.dtype)]
         elif isinstance(op, XOp):
-            return self._nested(*lowered(node))
+            plain = self._nested(*lowered(node))
+            return lambda values, watcher: plain(unsliced(values), watcher)
         elif isinstance(op, OpFromGraph):
             return self._nested(op.inner_inputs, op.inner_outputs)
         elif isinstance(op, Scan):
@@ -162,7 +198,7 @@ class Interpreter:
                 core = op._create_dummy_core_node(node.inputs)
                 return partial(_batched, op.batch_ndim(node), self._nested(core.inputs, core.outputs))
             # Otherwise it compiles its core.
-            node = node.clone()
+            node = reapplied(node, [each.type() for each in node.inputs])
             op.prepare_node(node, None, None, "py")
 
         def run(values: list[Any], watcher: Watcher | None) -> list[Any]:
@@ -186,20 +222,27 @@ def _batched(depth: int, core: Interpreter, values: list[Any], watcher: Watcher 
 def _looped(op: Any, body: Interpreter, values: list[Any], watcher: Watcher | None) -> list[Any]:
     """PyTensor's own loop would compile its body."""
     info = op.info
-    if info.n_mit_mot:
-        raise NotImplementedError("it is the gradient of a scan")
+    # The gradient of a scan reads and overwrites several rows of a buffer at each step.
+    adjoints = [np.array(buffer) for buffer in op.outer_mitmot(values)]
+    reads, writes = (
+        [(adjoints[k], lag - min(info.mit_mot_in_slices[k])) for k, lags in enumerate(slices) for lag in lags]
+        for slices in (info.mit_mot_in_slices, info.mit_mot_out_slices)
+    )
     taps = [*info.mit_sot_in_slices, *info.sit_sot_in_slices]
     buffers = [*op.outer_mitsot(values), *op.outer_sitsot(values)]
     rows = [list(buffer[: -min(lags)]) for buffer, lags in zip(buffers, taps, strict=True)]
     rows += [[] for _ in range(info.n_nit_sot)]
     state, sequences, rest = op.outer_untraced_sit_sot(values), op.outer_seqs(values), op.outer_non_seqs(values)
     for step in range(int(values[0])):
-        past = [np.asarray(rows[k][lag]) for k, lags in enumerate(taps) for lag in lags]
+        past = [np.array(buffer[step + lag]) for buffer, lag in reads]
+        past += [np.asarray(rows[k][lag]) for k, lags in enumerate(taps) for lag in lags]
         results = body.values([*(each[step, ...] for each in sequences), *past, *state, *rest], watcher)
         is_over = info.as_while and results.pop()
+        for buffer, lag in writes:
+            buffer[step + lag] = results.pop(0)
         for k, each in enumerate(rows):
             each.append(results[k])
         state = results[len(rows) :]
         if is_over:
             break
-    return [*map(np.array, rows), *state]
+    return [*adjoints, *map(np.array, rows), *state]

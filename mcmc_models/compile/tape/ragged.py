@@ -23,6 +23,7 @@ from conjcheck.mcmc_models.compile.tape.elementwise import apply
 from conjcheck.mcmc_models.compile.tape.fallback import Reader, point_by_point
 from conjcheck.mcmc_models.compile.tape.function import Function
 from conjcheck.mcmc_models.compile.tape.gradient import gradient
+from conjcheck.mcmc_models.compile.tape.interpreter import reapplied
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Opaque, Undefined, Untraceable, linear
 from conjcheck.mcmc_models.compile.tape.translations import MOVES
 from conjcheck.mcmc_models.compile.tape.views import View, elementwise, summed, view, whole
@@ -68,7 +69,7 @@ def put_off(node: Any, inputs: list[Any], read: Reader, by_state: bool = True) -
         else:
             variables.append(variable.type())
             given[variables[-1]] = value
-    outputs = node.clone_with_new_inputs(variables).outputs
+    outputs = reapplied(node, variables).outputs
     integers = frozenset(each for each in given if isinstance(given[each], View) and "float" not in each.type.dtype)
     deciding = [each.keys for each in ragged] or [integers or None]
     keys = None if None in deciding or not by_state else frozenset().union(*filter(None, deciding))

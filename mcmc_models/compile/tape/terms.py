@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from conjcheck.mcmc_models.compile.tape.elementwise import apply, restricted
+from conjcheck.mcmc_models.compile.tape.elementwise import apply, is_exponential, restricted
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, linear, ordered
 
 type Step = tuple[str, float, float]
@@ -46,10 +46,16 @@ class Terms:
             if (used := np.flatnonzero(np.diff(matrix.indptr))).size:
                 part = linear(matrix[:, used] * weight[used], restricted(leaf, used))
                 total, walls = (total, apply("Add", walls, part)) if is_wall else (apply("Add", total, part), walls)
-        if is_whole and (large := [(leaf, weight) for leaf, weight, _ in self._leaves if leaf.op == "GammaLn"]):
+        if is_whole and (large := [(leaf, weight) for leaf, weight, _ in self._leaves if _may_cancel(leaf)]):
             sizes = (linear(np.abs(weight)[None], apply("Abs", leaf)) for leaf, weight in large)
             total = apply("Trusted", total, reduce(partial(apply, "Add"), sizes))
         return apply("Walled", total, walls)
+
+
+def _may_cancel(leaf: Node) -> bool:
+    """Whether a term may be vast where the whole is not: a log-gamma, or what an exponential scales, of either sign."""
+    is_scaled = leaf.op in ("Mul", "TrueDiv") and any(map(is_exponential, leaf.args))
+    return leaf.op == "GammaLn" or (is_scaled and not all(arg.positive or arg.op == "Sqr" for arg in leaf.args))
 
 
 def _parts(node: Node, weight: Array) -> list[tuple[Node, Array]] | None:

@@ -14,6 +14,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomType
 from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from conjcheck.mcmc_models.compile.tape import algebra
@@ -25,14 +26,16 @@ from conjcheck.mcmc_models.compile.tape.interpreter import (
     is_if_else,
     lowered,
     performed,
+    reapplied,
     stored,
+    unsliced,
 )
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Opaque, Untraceable
 from conjcheck.mcmc_models.compile.tape.ragged import Ragged, is_dense_and_real, put_off
 from conjcheck.mcmc_models.compile.tape.translations import TRANSLATIONS, moved
 from conjcheck.mcmc_models.compile.tape.views import View, elementwise, stacked, view, whole
 
-# (a random variable's op, its parameters, its shape) -> its value.
+# (a random variable's node, its parameters, its shape) -> its value.
 type Sampler = Callable[[Any, list[Any], list[int]], View]
 
 _MOST_STEPS = 200_000
@@ -40,11 +43,11 @@ _MOST_STEPS = 200_000
 _ALWAYS_TRANSLATED = {"Elemwise", "CheckParameterValue", "AllocEmpty"}
 
 
-def _no_draws(op: Any, _: list[Any], shape: list[int]) -> View:
+def _no_draws(node: Any, _: list[Any], shape: list[int]) -> View:
     """A density may use the shape of a distribution that is no variable of the model, but never a draw from it."""
 
     def refuse(*_: Array) -> Array:
-        raise Untraceable(f"it draws random numbers ({op.name}) that are no variable of the model")
+        raise Untraceable(f"it draws random numbers ({node.op.name}) that are no variable of the model")
 
     return whole(Node("opaque", int(np.prod(shape)), (), Opaque(refuse, 0, algebra.no_slope)), shape)
 
@@ -102,7 +105,7 @@ def read(given: Mapping[Any, Any], variable: Any) -> Any:
 def _settled(result: Any, variable: Any) -> Any:
     if not isinstance(result, View):
         return result
-    if result.node.op == "join":
+    if result.node.op == "join" or not result.at.size:
         result = whole(flat, result.shape) if (flat := result.flat).is_constant else result
     if not result.node.is_constant:
         return result
@@ -118,12 +121,12 @@ def _apply(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
         shape = list(map(tracer.given(node.inputs, inputs), drawn_shape(node)))
         if any(isinstance(length, View) for length in shape):
             return put_off(node, inputs, read)
-        return None, tracer.sampler(op, inputs[2:], list(map(int, shape)))
+        return None, tracer.sampler(node, inputs[2:], list(map(int, shape)))
     if isinstance(op, XTypeCastOp):
         return inputs
     if isinstance(op, XOp):
         blanks, outputs = lowered(node)
-        return list(map(tracer.given(blanks, inputs), outputs))
+        return list(map(tracer.given(blanks, unsliced(inputs)), outputs))
     if isinstance(op, Scan):
         return _scan(tracer, node, inputs)
     if isinstance(op, OpFromGraph):
@@ -177,9 +180,9 @@ def _blockwise(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
 
 def _scan(tracer: Tracer, node: Any, inputs: list[Any]) -> list[Any]:
     op, steps = node.op, inputs[0]
-    if op.info.n_mit_mot:
-        raise Untraceable("it holds the gradient of a scan")
-    if op.info.as_while:
+    if op.info.as_while or op.info.n_mit_mot:
+        if any(isinstance(each.type, RandomType) for each in node.inputs):
+            raise Untraceable("it draws random numbers in a loop whose length is not fixed")
         if any(isinstance(each, View) for each in inputs):
             return put_off(node, inputs, read, by_state=False)
         return Interpreter(node.inputs, node.outputs).values(inputs)
@@ -217,7 +220,7 @@ def _untranslated(node: Any, inputs: list[Any]) -> list[Any]:
         function = Foreign(node.op.scalar_op, tuple(each.type.dtype for each in node.inputs), read)
         return [elementwise("foreign", *inputs, function=function)]
     blanks = [each if isinstance(each, Constant) else each.type() for each in node.inputs]
-    own, given = node.clone_with_new_inputs(blanks), dict(zip(blanks, inputs, strict=True))
+    own, given = reapplied(node, blanks), dict(zip(blanks, inputs, strict=True))
     if (shapes := _shapes(own, given)) is None:
         return put_off(node, inputs, read)
     return [point_by_point(read, given, *pair, [node.op]) for pair in zip(own.outputs, shapes, strict=True)]

@@ -13,9 +13,10 @@ from scipy import sparse
 
 from conjcheck.mcmc_models.compile.tape import algebra
 from conjcheck.mcmc_models.compile.tape.elementwise import apply
+from conjcheck.mcmc_models.compile.tape.function import Function
 from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS, OF_PYTENSOR
 from conjcheck.mcmc_models.compile.tape.interpreter import performed
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Undefined, join, linear, scatter
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Undefined, join, linear, ordered, scatter
 from conjcheck.mcmc_models.compile.tape.views import (
     View,
     elementwise,
@@ -72,7 +73,7 @@ def _chosen(node: Any, table: View, indices: tuple[Any, ...]) -> View | None:
 def is_foreign(op: Any) -> bool:
     """Whether a scalar op is none of those that the tape knows, whatever its name."""
     known = type(op).__name__ in (*OF_PYTENSOR, "Second", "Cast", "Identity")
-    return not known or not type(op).__module__.startswith("pytensor.scalar")
+    return not known or not type(op).__module__.startswith(("pytensor.", "pymc."))
 
 
 def _wrapped(value: View, dtype: str) -> View:
@@ -137,10 +138,16 @@ def _walls(condition: Node) -> Node:
     return apply("Wall", condition)
 
 
+def _is_identity(condition: Node) -> bool:
+    """A linear equation that holds at random points holds everywhere (Schwartz, 1980)."""
+    size = max((node.data.stop for node in ordered([condition]) if node.op == "input"), default=0)
+    return bool(Function(condition, size)(np.random.default_rng(0).normal(size=(size, 3))).all())
+
+
 def _checked(node: Any, value: Any, *conditions: Any) -> View:
-    # The transform of a zero-sum variable sees to its sum, and the check would hide that the density is Gaussian.
+    # Where a zero-sum transform sees to the sum, the check would only hide that the density is Gaussian.
     if node.op.msg.startswith("mean(value"):
-        conditions = tuple(each for each in conditions if not _varies(each))
+        conditions = tuple(each for each in conditions if not _is_identity(view(each).flat))
     walls = (whole(_walls(view(condition).flat), ()) for condition in conditions)
     return reduce(lambda found, wall: elementwise("Walled", found, wall), walls, view(value))
 
@@ -192,8 +199,7 @@ def _cumulative(node: Any, x: View) -> View:
         for k in range(1, n):
             rows.append(elementwise("Mul", rows[-1], View(x.node, np.asarray(x.at[k]))))
         found = stacked(rows)
-    found = found.moved(lambda at: np.moveaxis(at.reshape(shape), 0, axis or 0))
-    return _wrapped(found, node.outputs[0].type.dtype)
+    return found.moved(lambda at: np.moveaxis(at.reshape(shape), 0, axis or 0))
 
 
 def _dot(node: Any, a: Any, b: Any) -> View:

@@ -10,8 +10,8 @@ from conjcheck.analytic.solver.density.problem import coordinates, marked
 from conjcheck.analytic.solver.eliminators.gaussian import GaussianBlock
 from conjcheck.analytic.solver.eliminators.summation import Summation
 from conjcheck.analytic.solver.plan import split
-from conjcheck.mcmc_models.compile.tape.elementwise import FUNCTIONS
-from conjcheck.mcmc_models.compile.traced import UNCOMPILED, TracedModel
+from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS
+from conjcheck.mcmc_models.compile.traced import TracedModel
 
 RNG = np.random.default_rng(0)
 X, Y, GROUP = RNG.normal(size=(9, 2)), RNG.normal(size=9), np.arange(9) % 3
@@ -68,7 +68,7 @@ def test_density_structure_and_slopes(write):
         write()
     traced, start = TracedModel(model), model.initial_point()
     points = np.random.default_rng(1).normal(size=(traced.size, 3))
-    logp = model.compile_logp(mode=UNCOMPILED)
+    logp = model.compile_logp(mode="FAST_COMPILE")
     values = [dict(zip(start, (point[u.coordinates] for u in traced.unknowns), strict=True)) for point in points.T]
     expected = [logp({name: each[name].reshape(start[name].shape) for name in start}) for each in values]
     np.testing.assert_allclose(traced.log_density(points)[0], expected, rtol=1e-7)
