@@ -31,6 +31,12 @@ class CdfError(NamedTuple):
     variance: float = 0.0
 
 
+def summary_table(described: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    columns = ["mean", "sd", "map", "median", "lower", "upper"]
+    table = pd.DataFrame.from_dict(dict(described), orient="index").reindex(columns=[*columns, "note"])
+    return table[columns].astype(float).assign(note=table["note"])
+
+
 class Reference(ABC):
     """Named quantities with their distributions. What it has no way to know, it leaves at the default."""
 
@@ -76,9 +82,7 @@ class Reference(ABC):
 
     def summary(self) -> pd.DataFrame:
         """Mean, sd, MAP, median and central 95% interval. The note says why a value is missing."""
-        columns = ["mean", "sd", "map", "median", "lower", "upper"]
-        table = pd.DataFrame.from_dict(self.described, orient="index").reindex(columns=[*columns, "note"])
-        return table[columns].astype(float).assign(note=table["note"])
+        return summary_table(self.described)
 
     @cached_property
     def described(self) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 import conjcheck as cc
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.advice.prior_check import check_prior
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.update import Update
 from conjcheck.validation.workflows.run_case import isolated
 
 SEED = 20261226
@@ -91,11 +91,11 @@ SETTINGS = (
 )
 
 
-def _case(prior: Model, columns: Columns) -> TableCase:
-    return TableCase("", *prior.bind(columns))
+def _case(prior: Model, columns: Columns) -> Update:
+    return Update("", *prior.bind(columns))
 
 
-def _from_the_prior(setting: Setting, rng: np.random.Generator) -> TableCase:
+def _from_the_prior(setting: Setting, rng: np.random.Generator) -> Update:
     case = _case(setting.weak, setting.usual(rng))
     y = case.prior.simulate(case.prior.sample(1, rng), case.rows, rng)[0]
     return _case(
@@ -103,7 +103,7 @@ def _from_the_prior(setting: Setting, rng: np.random.Generator) -> TableCase:
     )
 
 
-def _overpowered(setting: Setting, rng: np.random.Generator) -> TableCase:
+def _overpowered(setting: Setting, rng: np.random.Generator) -> Update:
     """The prior is four times as heavy as the data, and centred on another sample 1.2 to 2 standard errors off."""
     case = _case(setting.weak, setting.usual(rng))
     flat = case.prior.reference_prior()
@@ -111,11 +111,11 @@ def _overpowered(setting: Setting, rng: np.random.Generator) -> TableCase:
     while True:
         other = flat.posterior(_case(setting.weak, setting.usual(rng)).rows)
         if 1.2 < abs(other.marginals[name].mean() - own.mean()) / own.std() < 2:
-            return TableCase("", other.tempered(4), case.rows)
+            return Update("", other.tempered(4), case.rows)
 
 
 class Kind(NamedTuple):
-    case: Callable[[Setting, np.random.Generator], TableCase]
+    case: Callable[[Setting, np.random.Generator], Update]
     # The flag that must come first; None where there must be none.
     cause: str | None
     # Flags that would blame the wrong thing.

@@ -21,10 +21,9 @@ from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
-from conjcheck.validation.inputs.examples import example_case
+from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.options import Settings
-from conjcheck.validation.workflows.pairings import our_pairing
-from conjcheck.validation.workflows.sampling import cross_check
+from conjcheck.validation.workflows.judging import judge
 
 SEED = 20261225
 BATCH = 50
@@ -105,10 +104,10 @@ def real_batch(sampler: str, power: float, runs: range) -> Tally:
 
 
 def nuts_batch(model: str, runs: range) -> Tally:
-    case, tally = example_case(PAIRS[model]), Counter()
+    case, tally = built_in_case(model).prepared(), Counter()
     for run in runs:
-        record = case.blank_record()
-        cross_check(record, our_pairing(case), Settings(), case.generator(SEED + run, "check"))
+        record = case.description.model_copy(deep=True)
+        judge(record, case, Settings(seed=SEED + run))
         tally.update({record.verdict: 1, "second runs": any(run.careful for run in record.runs)})
     return tally
 

@@ -46,6 +46,7 @@ from .analytic.conjugate.wishart import (
     WishartMvNormal as WishartMvNormal,
 )
 from .analytic.core.errors import InputError as InputError, Unsolvable as Unsolvable
+from .analytic.log_density import LogDensity as LogDensity
 from .analytic.priors.densities import Density as Density
 from .analytic.priors.nonconjugate import Mixture as Mixture
 from .analytic.solver.solution import Solution as Solution

@@ -1,38 +1,25 @@
-"""The checks, as functions."""
+"""The checks, as functions. Their keywords are the options that validation/options.py declares."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.variables import label_text
-from conjcheck.analytic.frozen import Frozen
-from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.solution import Solution, StoredSolution
+import numpy as np
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.keywords import given, hinting
 from conjcheck.analytic.updating.model import Model
-from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.arguments import Column, Numbers
+from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
-from conjcheck.validation.cases.case import AnswerCase, Case
 from conjcheck.validation.cases.draws.gathering import Names
-from conjcheck.validation.cases.draws.outside import collect
-from conjcheck.validation.cases.solved import ModelCase
-from conjcheck.validation.catalogue.ready import READY
-from conjcheck.validation.inputs.closed_form.updates import build_cases
-from conjcheck.validation.inputs.closed_form.versus import contrasts
-from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.limits import COARSEST
-from conjcheck.validation.options import Drawing, Settings, Simulating, Solving, declared, take
-from conjcheck.validation.workflows.contest import side_by_side
+from conjcheck.validation.inputs.closed_form.building import closed_form_cases
+from conjcheck.validation.inputs.closed_form.updates import updates_of
+from conjcheck.validation.inputs.from_python import answer_case, cases_of, closed_form
+from conjcheck.validation.options import Asking, Keys, Settings, Simulating, take
 from conjcheck.validation.workflows.execution.workers import Workers
-from conjcheck.validation.workflows.run_case import run_case
-from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
-
-
-def _model(model: object) -> Model:
-    if not isinstance(model, Model):
-        raise InputError(f"expected a model such as conjcheck.GammaPoisson(shape=2, rate=1), not {model!r}")
-    return model
+from conjcheck.validation.workflows.runner import results_of, run_cases
 
 
 def _workers(options: dict[str, Any]) -> Workers:
@@ -41,122 +28,237 @@ def _workers(options: dict[str, Any]) -> Workers:
     return Workers(**take(options, Workers))
 
 
-def _on_model(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
-    from conjcheck.validation.inputs.solved.drafts import drafts_of, solved_case, take_asking
-    from conjcheck.validation.inputs.solved.ready_models import prior_draft
-
-    settings, solving = Settings(task, **take(options, Settings)), Solving(**take(options, Solving))
-    drawing, asking = Drawing(**take(options, Drawing)), take_asking(options)
-    draws, names, _ = options.pop("draws", None), options.pop("names", None), options.pop("jobs", None)
-    is_alone = task == "prior" and isinstance(model, str) and model in READY and data is None and "y" not in options
-    drafts = [prior_draft(READY[model], options)] if is_alone else drafts_of(model, data, options)
-    if draws is not None and len(drafts) > 1:
-        raise InputError("draws are of one posterior, so they cannot go with by")
-    cases = [solved_case(draft, settings, solving, asking) for draft in drafts]
-    if draws is not None:
-        cases = [
-            cases[0].with_draws(lambda variables, optional: collect(variables, draws, names or {}, drawing, optional))
-        ]
-    return Result(run_cases(cases, settings, Workers(1)), [Path(data)] if isinstance(data, str | Path) else [])
+def _files(data: object) -> list[Path]:
+    return [Path(data)] if isinstance(data, str | Path) else []
 
 
-def _on_table(
-    task: Literal["check", "prior"], prior: Any, data: Any, alternatives: Sequence[Model], options: dict[str, Any]
-) -> Result:
-    if isinstance(prior, str) or hasattr(prior, "free_RVs") or hasattr(prior, "backend"):
-        return _on_model(task, prior, data, options | ({"alternatives": alternatives} if alternatives else {}))
+def _run(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
-    own_priors = {label_text(group): _model(own) for group, own in options.pop("group_priors", {}).items()}
-    request = Request.of(_model(prior), data, options, alternatives=alternatives, own_priors=own_priors)
-    cases = build_cases(request)
-    return Result(run_cases([*cases, *contrasts(cases, request.asking)], settings, workers), cases[0].inputs)
+    cases = cases_of(model, data, options, task)
+    return Result(run_cases(cases, settings, workers), _files(data))
 
 
-def check(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
+@hinting
+def check(
+    prior: Any,
+    data: Any = None,
+    *,
+    y: Column | None = None,
+    x: Column | None = None,
+    trials: Column | None = None,
+    exposure: Column | None = None,
+    se: Column | None = None,
+    event: Column | None = None,
+    count: Column | None = None,
+    sd: Column | None = None,
+    by: Column | None = None,
+    success: str | int | bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_totals: bool = False,
+    name: str | None = None,
+    question: str | None = None,
+    threshold: float = 0.95,
+    sequential: bool = False,
+    sizes: Sequence[int] | None = None,
+    versus: str | int | None = None,
+    parameter: str | None = None,
+    alternatives: Sequence[Model] = (),
+    group_priors: Mapping[Any, Model] | None = None,
+    priors: Keys | Sequence[Keys] | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    times: Numbers | None = None,
+    tolerance: float | None = None,
+    budget: float | None = None,
+    draws: Any = None,
+    names: Names | None = None,
+    kind: Kind | None = None,
+    log_weights: Column | None = None,
+    log_evidence: Sequence[float] | None = None,
+    seed: int = 0,
+    sampler: str | Sequence[str] = "nutpie",
+    geometry: Literal["natural", "whitened"] | None = None,
+    samples: int | None = None,
+    chains: int = 4,
+    resolution: float | None = None,
+    sd_resolution: float | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+) -> Result:
     """Checks MCMC against the exact posterior, and gives advice on the prior.
 
-    Given a PyMC model, it solves that to `tolerance`, and samples it or judges your `draws` as `compare` does.
-    A ready model's name or a formula is solved likewise, on `data` and with `priors` by parameter.
-    Given a conjugate prior, it samples our twin, and `options` hold y and the model's other roles: arrays, or names
-    of columns if `data` is a DataFrame or a path. The flags of `conjcheck check` are options too, such as by, versus,
-    question, seed, sampler, resolution and jobs; `group_priors` maps a group to its own prior.
+    Given a PyMC model or a `LogDensity`, it solves that to `tolerance`, and samples it or judges your `draws` as
+    `compare` does. A ready model's name or a formula is solved likewise, on `data` and with `priors` by parameter.
+
+    Given a conjugate prior, it samples our twin. y and the model's other roles are arrays, or names of columns if
+    `data` is a DataFrame or a path; `group_priors` maps a group to its own prior. The other keywords are the flags of
+    `conjcheck check`.
     """
-    return _on_table("check", prior, data, alternatives, options)
+    return _run("check", prior, data, given(check, locals()))
 
 
-def check_prior(prior: Any, data: Any = None, *, alternatives: Sequence[Model] = (), **options: Any) -> Result:
+@hinting
+def check_prior(
+    prior: Any,
+    data: Any = None,
+    *,
+    y: Column | None = None,
+    x: Column | None = None,
+    trials: Column | None = None,
+    exposure: Column | None = None,
+    se: Column | None = None,
+    event: Column | None = None,
+    count: Column | None = None,
+    sd: Column | None = None,
+    by: Column | None = None,
+    success: str | int | bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_totals: bool = False,
+    name: str | None = None,
+    question: str | None = None,
+    threshold: float = 0.95,
+    sequential: bool = False,
+    sizes: Sequence[int] | None = None,
+    versus: str | int | None = None,
+    parameter: str | None = None,
+    alternatives: Sequence[Model] = (),
+    group_priors: Mapping[Any, Model] | None = None,
+    priors: Keys | Sequence[Keys] | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    times: Numbers | None = None,
+    tolerance: float | None = None,
+    budget: float | None = None,
+    draws: Any = None,
+    names: Names | None = None,
+    kind: Kind | None = None,
+    log_weights: Column | None = None,
+    log_evidence: Sequence[float] | None = None,
+    seed: int = 0,
+    sampler: str | Sequence[str] = "nutpie",
+    geometry: Literal["natural", "whitened"] | None = None,
+    samples: int | None = None,
+    chains: int = 4,
+    resolution: float | None = None,
+    sd_resolution: float | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+) -> Result:
     """What the prior says, whether the data conflict with it, how much it matters, and the fit. Runs no MCMC.
 
-    `options` are as for `check`.
+    It takes what `check` takes, so that one set of keywords serves both, and passes over those about sampling.
     """
-    return _on_table("prior", prior, data, alternatives, options)
+    return _run("prior", prior, data, given(check_prior, locals()))
 
 
-def _reference(truth: Any) -> Reference:
-    if type(truth) is StoredSolution:
-        raise InputError("a stored solution has only marginals: solve the model again, or compare with its .marginals")
-    if isinstance(truth, Reference):
-        return truth
-    if isinstance(truth, Model):
-        return ClosedForm(truth.require_proper().bind({})[0], truth.evidence_of_update())
-    if isinstance(truth, Mapping):
-        return Frozen(truth)
-    if hasattr(truth, "free_RVs") or hasattr(truth, "backend"):
-        raise InputError("this is a model, not its posterior: use check(model, draws=draws), or solve it first")
-    raise InputError(
-        "expected a posterior such as conjcheck.GammaPoisson(shape=2, rate=1), a solution, or distributions by name "
-        f"such as {{'x': scipy.stats.norm(0, 2)}}; not {truth!r:.200}"
-    )
-
-
-def compare(posterior: Any, draws: Any, *, names: Names | None = None, **options: Any) -> Result:
+@hinting
+def compare(
+    posterior: Any,
+    draws: Any,
+    *,
+    names: Names | None = None,
+    kind: Kind | None = None,
+    log_weights: Column | None = None,
+    log_evidence: Sequence[float] | None = None,
+    seed: int = 0,
+    resolution: float | None = None,
+    sd_resolution: float | None = None,
+) -> Result:
     """Judges anyone's draws against an exact posterior, or frozen SciPy distributions by name. PyMC is not imported.
 
     `draws` maps each parameter to an array shaped (chain, draw, ...), or is an ArviZ DataTree.
     `names` maps a parameter to its name there, or to a function of all the draws.
-    `options` are resolution, sd_resolution, kind, log_weights, log_evidence and seed.
     """
-    reference, drawing = _reference(posterior), Drawing(**take(options, Drawing))
-    for key in options.keys() - {"seed", *COARSEST._fields}:
-        raise unknown("option", key, ["names", "seed", *COARSEST._fields, *(key.name for key in declared(Drawing))])
-    read = partial(collect, source=draws, names=names or {}, drawing=drawing)
-    if isinstance(reference, Solution):
-        case: Case = ModelCase.of(reference).with_draws(lambda ours, optional: read(ours, optional=optional))
-    else:
-        case = AnswerCase(reference.name, reference, draws=read(reference.variables))
-    return Result(run_cases([case], Settings("check", **options), Workers(1)))
-
-
-def compare_model(prior: Model, model: Any, data: Any = None, *, names: Names | None = None, **options: Any) -> Result:
-    """Runs every check with your PyMC model, built on the same data, in place of the twin.
-
-    `options` are the roles, and seed, sampler, samples, chains, resolution and sd_resolution.
-    """
-    from conjcheck.validation.workflows.pairings import their_pairing
-
+    options = given(compare, locals())
     settings = Settings("check", **take(options, Settings))
-    case, *others = build_cases(Request.of(_model(prior), data, options))
-    if others or case.group is not None:
+    return Result(run_cases([answer_case(posterior, draws, options)], settings, Workers(1)))
+
+
+@hinting
+def compare_model(
+    prior: Model,
+    model: Any,
+    data: Any = None,
+    *,
+    names: Names | None = None,
+    y: Column | None = None,
+    x: Column | None = None,
+    trials: Column | None = None,
+    exposure: Column | None = None,
+    event: Column | None = None,
+    count: Column | None = None,
+    sd: Column | None = None,
+    by: Column | None = None,
+    success: str | int | bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_totals: bool = False,
+    name: str | None = None,
+    question: str | None = None,
+    threshold: float = 0.95,
+    sequential: bool = False,
+    sizes: Sequence[int] | None = None,
+    versus: str | int | None = None,
+    parameter: str | None = None,
+    seed: int = 0,
+    sampler: str | Sequence[str] = "nutpie",
+    geometry: Literal["natural", "whitened"] | None = None,
+    samples: int | None = None,
+    chains: int = 4,
+    resolution: float | None = None,
+    sd_resolution: float | None = None,
+) -> Result:
+    """Runs every check with your PyMC model, built on the same data, in place of the twin."""
+    options = given(compare_model, locals())
+    from conjcheck.validation.inputs.closed_form.stand_in import with_their_model  # loads PyMC
+
+    settings, names = Settings("check", **take(options, Settings)), options.pop("names", {})
+    asking = Asking(**take(options, Asking))
+    update, *others = updates_of(closed_form(prior), data, options, asking)
+    if others or update.group is not None:
         raise InputError("a model is of one posterior, so it cannot go with by or sequential")
-    require_feasible(case, settings)
     if settings.geometry == "whitened":
         raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
-    pairing = their_pairing(case, model, names or {})
-    records = [run_case(each, settings, pairing) for each in side_by_side([case], settings)]
-    return Result(results_of(records, settings), case.inputs)
+    case = with_their_model(
+        closed_form_cases([update], replace(asking, versus=None, parameter=None))[0], update, model, names
+    )
+    return Result(run_cases([case], settings, Workers(1)), _files(data))
 
 
-def calibrate(prior: Model, **options: Any) -> Result:
+@hinting
+def calibrate(
+    prior: Model,
+    *,
+    n: int | None = None,
+    simulations: int = 1000,
+    x: Numbers | None = None,
+    trials: Numbers | None = None,
+    exposure: Numbers | None = None,
+    seed: int = 0,
+    sampler: str | Callable[[dict[str, np.ndarray], np.random.Generator], Any] = "nutpie",
+    geometry: Literal["natural", "whitened"] | None = None,
+    samples: int | None = None,
+    chains: int = 2,
+    resolution: float | None = None,
+    sd_resolution: float | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+) -> Result:
     """Simulation-based calibration on n rows (default 20). x, trials and exposure may be given, and stay fixed.
 
-    `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws. The other
-    options are simulations, seed, samples, chains, jobs and scheduler.
+    `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws.
     """
+    options = given(calibrate, locals())
+    options["chains"] = chains
     from conjcheck.validation.workflows import calibration
 
-    own = options.pop("sampler") if callable(options.get("sampler")) else None
-    options.setdefault("chains", calibration.CHAINS)
+    own = options.pop("sampler") if callable(sampler) else None
     settings = Settings("calibrate", **take(options, Settings))
     workers, size = _workers(options), Simulating(**take(options, Simulating))
-    study = calibration.Study.of(_model(prior), size.n, options, settings, size.simulations, own)
+    study = calibration.Study.of(closed_form(prior), size.n, options, settings, size.simulations, own)
     return Result(results_of([calibration.calibrate(study, workers)], settings))

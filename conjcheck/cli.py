@@ -36,7 +36,7 @@ _TABLE = flags.together(
     click.argument("data", required=False), flags.of(Roles), *map(flags.of, (Reading, Modelling, Solving))
 )
 _WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
-_WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers, "jobs"), flags.OUTPUT)
+_WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers), flags.OUTPUT)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

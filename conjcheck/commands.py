@@ -9,13 +9,12 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import terminal
 from conjcheck.reports.table import Table
 from conjcheck.session import Flags, Session, console
-from conjcheck.validation.cases.case import Case
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.inputs.case_files import matching, read_case_file
-from conjcheck.validation.inputs.closed_form.from_flags import is_solved, priors_alone, stated_cases, take_priors
-from conjcheck.validation.inputs.examples import built_in_cases, example_case
-from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.closed_form.from_flags import take_priors
+from conjcheck.validation.inputs.examples import built_in_cases, example_update
+from conjcheck.validation.inputs.from_flags import cases_from_flags
 from conjcheck.validation.options import (
     Asking,
     Planning,
@@ -32,14 +31,6 @@ from conjcheck.validation.workflows.planning import plan_record
 from conjcheck.validation.workflows.runner import results_of
 
 
-def _cases_of(options: Flags, folder: Path) -> list[Case]:
-    if not is_solved(options):
-        return stated_cases(options, folder)
-    from conjcheck.validation.inputs.solved.drafts import pending_cases  # loads PyMC
-
-    return pending_cases(options, folder, "check")
-
-
 def suite(flags: Flags) -> int:
     session, chosen = Session(flags), take(flags, Settings)
     if "cases" not in flags:
@@ -47,7 +38,7 @@ def suite(flags: Flags) -> int:
     elif "hard" in flags:
         raise InputError("--hard runs the built-in hard targets, so it cannot go with a case file")
     else:
-        cases = read_case_file(flags["cases"], _cases_of)
+        cases = read_case_file(flags["cases"])
     session.protect(path for case in cases for path in case.inputs)
     cases = matching(cases, flags["only"]) if "only" in flags else cases
     # A flag outranks a case file's own setting.
@@ -57,15 +48,7 @@ def suite(flags: Flags) -> int:
 
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
-    if (file := ModelFile.named_by(flags.get("model"))) or is_solved(flags):
-        from conjcheck.validation.inputs.solved.drafts import pending_cases
-
-        return session.run_cases(pending_cases(flags, Path(), task, file), settings)
-    if task == "exact" and len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
-        raise InputError("exact takes one prior; `conjcheck prior` compares several")
-    return session.run_cases(
-        priors_alone(flags) if task == "prior" and "data" not in flags else stated_cases(flags), settings
-    )
+    return session.run_cases(cases_from_flags(flags, task=task, may_run_code=True), settings)
 
 
 def plan(flags: Flags) -> int:
@@ -119,7 +102,7 @@ def models(flags: Flags) -> int:
             "prior": pair.model.keys("prior"),
             "known": pair.model.keys("known"),
             "data": list(pair.model.roles),
-            "parameters": [variable.name for variable in example_case(pair).prior.variables],
+            "parameters": [variable.name for variable in example_update(pair).prior.variables],
             "statement": pair.model.statement,
         }
         for name, pair in PAIRS.items()

@@ -1,25 +1,24 @@
 """Log densities with exact answers, for the authors of samplers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.keywords import given, hinting
+from conjcheck.analytic.updating.model import Model
+from conjcheck.analytic.updating.posterior import Updated
+from conjcheck.arguments import Column, Numbers
+from conjcheck.mcmc_models import target as inner
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.hard import HardCase
-from conjcheck.validation.cases.table import TableCase
 from conjcheck.validation.catalogue.hard import HARD
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.inputs.closed_form.updates import build_cases
-from conjcheck.validation.inputs.examples import example_case
-from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.options import Settings, Solving, take, whole_number
-
-if TYPE_CHECKING:
-    from conjcheck.mcmc_models import target as inner
+from conjcheck.validation.inputs.examples import built_in_case
+from conjcheck.validation.inputs.from_python import cases_of
+from conjcheck.validation.options import Keys, Settings, whole_number
 
 
 class Target:
@@ -39,19 +38,22 @@ class Target:
         return {key: vars(self)[key] for key in ("name", "_make_case", "_geometry")}
 
     @cached_property
-    def _case(self) -> Any:
-        return self._make_case()
+    def _case(self) -> Case:
+        return self._make_case().prepared()
 
     @cached_property
-    def _inner(self) -> "inner.Target":
-        from conjcheck.validation.workflows.pairings import dispersed_target
-
-        return dispersed_target(self._case, self._geometry)
+    def _inner(self) -> inner.Target:
+        recipe = self._case.target
+        assert recipe
+        target = recipe.build(self._geometry)
+        if not recipe.is_twin:
+            target.spread = np.maximum(target.spread, inner.DISPERSED)
+        return target
 
     @property
     def posterior(self) -> Any:
         """The exact answer, with `summary()`, `marginal(name)`, `sample(size, seed)` and `log_evidence()`."""
-        return self._case.reference
+        return self._case.exact
 
     @property
     def dim(self) -> int:
@@ -89,9 +91,19 @@ class Target:
 
     @cached_property
     def _in_jax(self) -> Callable[[Any], Any]:
-        from conjcheck.validation.workflows.pairings import in_jax
+        from conjcheck.mcmc_models.tensors import Unsupported
 
-        return in_jax(self._inner, self._bounds)
+        try:
+            from jax.numpy import where
+
+            log_density = self._inner.jax()
+        except ImportError:
+            raise InputError("a JAX log density needs the jax extra: in a clone, pip install '.[jax]'") from None
+        except Unsupported as refusal:
+            raise InputError(str(refusal)) from None
+        if (bounds := self._bounds) is None:
+            return log_density
+        return lambda x: where(((x < bounds[0]) | (x > bounds[1])).any(), -np.inf, log_density(x))
 
     def jax(self) -> Callable[[Any], Any]:
         """The log density of one position, for JAX to trace. It switches JAX to 64 bits."""
@@ -121,10 +133,7 @@ class Target:
             leading.add(outer)
         if len(leading) > 1:
             raise InputError(f"the variables of {self} need as many values each, not {sorted(leading)}")
-        positions = np.empty((*leading.pop(), self.dim))
-        for at in np.ndindex(positions.shape[:-1]):
-            positions[at] = self._inner.unconstrain({name: value[at] for name, value in found.items()})
-        return self._within_one_turn(positions)
+        return self._within_one_turn(self._inner.unconstrain(found))
 
     def _within_one_turn(self, positions: Array) -> Array:
         if self._bounds:
@@ -140,12 +149,16 @@ class Target:
     @cached_property
     def _nested(self) -> "_Nested":
         from conjcheck.mcmc_models.compile import cube
+        from conjcheck.mcmc_models.model_target import ModelTarget
 
-        inner, case, program = self._inner, self._case, self._inner.program
-        if isinstance(case, TableCase) and case.prior.improper_because():
+        inner, reference = self._inner, self._case.exact
+        # A closed form's own prior.
+        prior = reference.prior if isinstance(reference, Updated) else None
+        if not isinstance(inner, ModelTarget) or (prior and prior.improper_because()):
             return _Nested()
+        program = inner.program
         from_graph, rest = cube.prior_values(program), cube.log_likelihood(program)
-        is_scalar_twin = isinstance(case, TableCase) and self.dim == 1 and not case.prior.variables[0].shape
+        is_scalar_twin = prior is not None and self.dim == 1 and not prior.variables[0].shape
         if rest is None or not (from_graph or is_scalar_twin):
             return _Nested()
 
@@ -156,8 +169,8 @@ class Target:
 
         def prior_transform(u: Any) -> Array:
             u = self._points(u)
-            if is_scalar_twin:
-                values = {name: law.ppf(u[0]) for name, law in case.prior.marginals.items()}
+            if prior and is_scalar_twin:
+                values = {name: law.ppf(u[0]) for name, law in prior.marginals.items()}
             else:
                 assert from_graph
                 values = from_graph(program.split(u, *inner.data), inner.data)
@@ -181,38 +194,65 @@ class _Nested(NamedTuple):
     prior_transform: Callable[[Any], Array] | None = None
 
 
-def _example(name: str) -> Case:
-    return HardCase(name, name) if name in HARD else example_case(PAIRS[name])
-
-
 @cache
 def _built_in(name: str, geometry: str) -> Target:
-    return Target(name, partial(_example, name), geometry)
+    return Target(name, partial(built_in_case, name), geometry)
 
 
 def _same(case: Case) -> Case:
     return case
 
 
-def target(source: Any, data: Any = None, *, geometry: str = "natural", **options: Any) -> Target:
+@hinting
+def target(
+    source: Any,
+    data: Any = None,
+    *,
+    geometry: str = "natural",
+    y: Column | None = None,
+    x: Column | None = None,
+    trials: Column | None = None,
+    exposure: Column | None = None,
+    se: Column | None = None,
+    event: Column | None = None,
+    count: Column | None = None,
+    sd: Column | None = None,
+    by: Column | None = None,
+    success: str | int | bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_totals: bool = False,
+    name: str | None = None,
+    question: str | None = None,
+    threshold: float = 0.95,
+    sequential: bool = False,
+    sizes: Sequence[int] | None = None,
+    versus: str | int | None = None,
+    parameter: str | None = None,
+    priors: Keys | Sequence[Keys] | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    times: Numbers | None = None,
+    tolerance: float | None = None,
+    budget: float | None = None,
+) -> Target:
     """A built-in target by name; a conjugate prior with its data, given as to `check`; or a model to solve."""
-    is_pair = hasattr(source, "absorb")
-    if geometry == "whitened" and not (is_pair or (isinstance(source, str) and source in PAIRS)):
+    options = {key: value for key, value in given(target, locals()).items() if key != "geometry"}
+    is_pair = isinstance(source, Model) or (isinstance(source, str) and source in PAIRS)
+    if geometry == "whitened" and not is_pair:
         raise InputError("only a conjugate twin can be whitened")
     if isinstance(source, str) and data is None and not options:
         if source not in HARD and source not in PAIRS:
             raise unknown("target", source, [*HARD, *PAIRS])
         return _built_in(source, geometry)
-    if is_pair:
-        cases: list[Any] = build_cases(Request.of(source, data, options))
-    else:
-        from conjcheck.validation.inputs.solved.drafts import drafts_of, solved_case, take_asking
-
-        solving, asking = Solving(**take(options, Solving)), take_asking(options)
-        cases = [solved_case(draft, Settings("exact"), solving, asking) for draft in drafts_of(source, data, options)]
-    if len(cases) > 1 or getattr(cases[0], "group", None) is not None:
+    case, *others = cases_of(source, data, options, "exact")
+    if others or case.group is not None:
         raise InputError("a target is one posterior, so it cannot go with by or sequential")
-    return Target(cases[0].name, partial(_same, cases[0]), geometry)
+    found = Target(case.name, partial(_same, case), geometry)
+    if not is_pair:
+        _ = found.posterior  # a model that cannot be solved is refused at once
+    return found
 
 
 def targets(kind: str | None = None) -> list[Target]:

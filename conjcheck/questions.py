@@ -1,21 +1,21 @@
 """Comparing two posteriors, and planning a study."""
 
-from typing import Any
-
-from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.keywords import given, hinting
 from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
+from conjcheck.arguments import Numbers
 from conjcheck.result import Result
-from conjcheck.validation.options import Asking, Planning, Settings, declared, take
+from conjcheck.validation.options import Asking, Planning, Settings, take
 from conjcheck.validation.workflows.planning import plan_record
 from conjcheck.validation.workflows.runner import results_of
 
 
-def _posterior(given: object) -> Model | Reference:
-    posterior = given.posterior if isinstance(given, Result) else given
+def _posterior(source: object) -> Model | Reference:
+    posterior = source.posterior if isinstance(source, Result) else source
     if not isinstance(posterior, Model | Reference):
-        raise InputError(f"expected a posterior, such as prior.update(y=...), not {given!r}")
+        raise InputError(f"expected a posterior, such as prior.update(y=...), not {source!r}")
     return posterior
 
 
@@ -26,6 +26,7 @@ def contrast(
     return Contrast(_posterior(treated), _posterior(control), parameter)
 
 
+@hinting
 def plan(
     prior: Model,
     *,
@@ -33,15 +34,16 @@ def plan(
     threshold: float = 0.95,
     control_prior: Model | None = None,
     name: str | None = None,
-    **options: Any,
+    n: Numbers | None = None,
+    truth: Numbers | None = None,
+    control_truth: Numbers | None = None,
+    allocation: float = 1.0,
 ) -> Result:
     """The chance that the question's posterior probability will reach the threshold, for each `n` and `truth`.
 
     A question about a contrast, such as "difference > 0", plans two arms, and takes control_truth and allocation.
     """
-    planning = Planning(**take(options, Planning))
-    for key in options:
-        raise unknown("option", key, (each.name for each in declared(Planning)))
+    planning = Planning(**take(given(plan, locals()), Planning))
     if not isinstance(prior, Model) or not isinstance(control_prior, Model | None):
         raise InputError("a prior must be a model, such as conjcheck.BetaBinomial(alpha=1, beta=1)")
     record = plan_record(prior, control_prior, Asking(name, question, threshold), planning)

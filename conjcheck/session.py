@@ -16,11 +16,10 @@ from conjcheck.validation.cases.case import Case
 from conjcheck.validation.options import Settings, take
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.workflows.contest import side_by_side
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.outcomes import Stopped
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
-from conjcheck.validation.workflows.runner import require_feasible, run_cases
+from conjcheck.validation.workflows.runner import entered, run_entered
 
 type Flags = dict[str, Any]
 
@@ -92,11 +91,9 @@ class Session:
 
     def run_cases(self, cases: Sequence[Case], settings: Settings) -> int:
         # Bad input must not leave an empty report folder behind.
-        for case in cases:
-            require_feasible(case, settings)
-            self.protect(case.inputs)
-        count = len(side_by_side(cases, settings))
-        return self.run(lambda *tracking: run_cases(cases, settings, self.workers, *tracking), count, "cases")
+        cases = entered(cases, settings)
+        self.protect(path for case in cases for path in case.inputs)
+        return self.run(lambda *tracking: run_entered(cases, settings, self.workers, *tracking), len(cases), "cases")
 
     def finish(self, results: Results) -> int:
         if self.folder and (kept := self.folder.write(results)):

@@ -1,23 +1,52 @@
 """The exact posterior of a user's own model."""
 
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.keywords import given, hinting
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.validation.cases.solved import remember
-from conjcheck.validation.inputs.solved.drafts import drafts_of
-from conjcheck.validation.inputs.solved.solving import solve_model
+from conjcheck.arguments import Column, Numbers
+from conjcheck.validation.inputs.solved.building import drafts_of
+from conjcheck.validation.options import Keys, Solving
 
 
-def solve(model: Any, tolerance: float = 1e-4, *, data: Any = None, **options: Any) -> Solution:
-    """The posterior of a PyMC or Bambi model, with no MCMC, and with every marginal CDF right to `tolerance`.
+@hinting
+def solve(
+    model: Any,
+    tolerance: float | None = None,
+    *,
+    budget: float | None = None,
+    data: Any = None,
+    y: Column | None = None,
+    x: Column | None = None,
+    trials: Column | None = None,
+    exposure: Column | None = None,
+    se: Column | None = None,
+    event: Column | None = None,
+    count: Column | None = None,
+    by: Column | None = None,
+    success: str | int | bool | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    keep_totals: bool = False,
+    versus: str | int | None = None,
+    priors: Keys | Sequence[Keys] | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    times: Numbers | None = None,
+) -> Solution:
+    """The posterior of a PyMC or Bambi model or a `LogDensity`, with no MCMC.
 
-    A ready model's name or a formula takes `data`, and `options` as `check` does.
+    Every marginal CDF is right to `tolerance`, by default 1e-4. `budget` limits the work, in counted seconds.
+    A ready model's name or a formula takes `data`, and the keywords after it as `check` does.
     Raises `Unsolvable` if that cannot be done. Long work shows its progress on stderr.
     """
-    draft, *others = drafts_of(model, data, options)
+    options = given(solve, locals())
+    solving = Solving(tolerance, options.pop("budget", None))
+    draft, *others = drafts_of(model, options.pop("data", None), options, "exact")
     if others:
         raise InputError("solve gives one posterior, so it cannot go with by")
-    solution = solve_model(draft.model, tolerance, lambda line: print(f"Solving: {line}", file=sys.stderr, flush=True))
-    return remember(solution, draft)
+    return draft.solved(solving, lambda line: print(line, file=sys.stderr, flush=True))

@@ -1,5 +1,7 @@
 """What a PyMC model says of itself: its priors, its data and its structure."""
 
+import hashlib
+import pickle
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,8 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 from pytensor.compile import SharedVariable
+from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph.basic import Constant
+from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
+from pytensor.printing import debugprint
+from pytensor.tensor.random.type import RandomType
 
 from conjcheck.mcmc_models.compile.program import plain
 from conjcheck.mcmc_models.tensors import Tensor
@@ -22,8 +28,6 @@ class Description(NamedTuple):
     priors: dict[str, str]
     likelihoods: dict[str, str]
     observations: dict[str, np.ndarray]
-    # Free variables that are not a belief to vary: flat ones, and the standardised effects of a non-centred model.
-    unscalable: frozenset[str]
 
 
 def _law(variable: Tensor) -> str:
@@ -63,10 +67,35 @@ def _laws(variables: Sequence[Tensor]) -> dict[str, str]:
 
 
 def describe_model(model: pm.Model) -> Description:
-    flat = {rv.name for rv in model.free_RVs if getattr(rv.owner.op, "name", None) in _UNSCALABLE}
     return Description(
         _laws(model.free_RVs),
         _laws(model.observed_RVs) | {term.name: "Potential" for term in model.potentials},
         {rv.name: np.atleast_1d(_values(model.rvs_to_values[rv])).astype(float) for rv in model.observed_RVs},
-        frozenset(flat | _standardised_effects(model)),
     )
+
+
+def unscalable_priors(model: pm.Model) -> set[str]:
+    """Free variables that are not a belief to vary: flat ones, and the standardised effects of a non-centred model."""
+    flat = {rv.name for rv in model.free_RVs if getattr(rv.owner.op, "name", None) in _UNSCALABLE}
+    return flat | _standardised_effects(model)
+
+
+def graph_digest(model: pm.Model) -> str | None:
+    """Changes with the model's density, Deterministics, data or labels. None if an Op is Python that it cannot see."""
+    outputs = [model.logp(), *model.replace_rvs_by_values([*model.free_RVs, *model.deterministics])]
+    # Without the addresses of objects, which differ from run to run.
+    printed = re.sub(r"0x[0-9a-fA-F]+", "", debugprint(outputs, file="str"))
+    digest = hashlib.sha256(repr([printed, model.coords, model.named_vars_to_dims]).encode())
+    graphs = [outputs]
+    for node in (node for graph in graphs for node in ancestors(graph)):
+        if node.owner is None:
+            if isinstance(node, Constant | SharedVariable) and not isinstance(node.type, RandomType):
+                digest.update(pickle.dumps(node.data if isinstance(node, Constant) else node.get_value()))
+            continue
+        op = getattr(node.owner.op, "core_op", node.owner.op)
+        home = type(getattr(op, "scalar_op", op)).__module__.partition(".")[0]
+        if isinstance(op, FromFunctionOp) or home not in ("pytensor", "pymc"):
+            return None
+        if isinstance(op, HasInnerGraph):
+            graphs.append(list(op.inner_outputs))
+    return digest.hexdigest()

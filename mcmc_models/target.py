@@ -1,119 +1,126 @@
 """A log density on Rⁿ: the thing that is evaluated, optimised and sampled."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
-
-from conjcheck.mcmc_models.compile.program import Program
-from conjcheck.mcmc_models.geometry.optimise import curvature_axes, typical_position
 
 # "whitened": centred and scaled with the data's help, which makes the posterior easier than a user's own would be.
 type Geometry = Literal["natural", "whitened"]
 type Draws = Mapping[str, np.ndarray]
 # (parameter draws, the new row, a generator) -> one y for each draw
 type Predict = Callable[[Draws, Mapping[str, Any], np.random.Generator], np.ndarray]
+# position -> (log density, gradient)
+type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 DISPERSED = 2.0  # Stan starts its chains within this of zero
 
 
-@dataclass
-class Target:
-    program: Program
-    data: Sequence[np.ndarray]
+class Target(Protocol):
+    """All that the engines and the checks ask of a model. The defaults suit a density with no transforms."""
+
+    # Whether the density holds every constant, so that its integral is the evidence.
     normalised: bool
     predict: Predict | None
-    geometry: Geometry = "natural"
-    # The model's own initial point, and whether to climb from there to a mode. A centred hierarchy has none.
-    start: np.ndarray | None = None
-    climb: bool = True
+    geometry: Geometry
     # How far from the centre chains start: for all coordinates, or for each.
-    spread: float | np.ndarray = 1.0
+    spread: float | np.ndarray
 
-    @cached_property
+    # Its variables.
+
+    @property
+    @abstractmethod
     def blocks(self) -> dict[str, slice]:
         """Each free variable's coordinates."""
-        ends = [int(end) for end in self.program.ends(*self.data)]
-        return dict(zip(self.free_names, map(slice, [0, *ends], ends), strict=True))
 
-    @cached_property
+    @property
     def dim(self) -> int:
         return max(block.stop for block in self.blocks.values())
 
     @property
     def free_names(self) -> list[str]:
-        return [rv.name for rv in self.program.model.free_RVs]
+        return list(self.blocks)
+
+    @property
+    def names(self) -> list[str]:
+        """The free variables, and any that are derived from them."""
+        return self.free_names
 
     @property
     def discrete_names(self) -> list[str]:
-        return [rv.name for rv in self.program.model.free_RVs if "int" in rv.dtype]
+        return []
 
-    @cached_property
+    @property
     def circular(self) -> np.ndarray:
         """Which coordinates are angles, along which the density repeats for ever."""
-        model, mask = self.program.model, np.zeros(self.dim, dtype=bool)
-        for rv in model.free_RVs:
-            mask[self.blocks[rv.name]] = getattr(model.rvs_to_transforms[rv], "name", None) == "circular"
-        return mask
+        return np.zeros(self.dim, dtype=bool)
 
     def labels(self, name: str) -> dict[int, Sequence[Any]]:
         """By axis, for those of this variable that have coords."""
-        model = self.program.model
-        coords = (model.coords.get(dim) for dim in model.named_vars_to_dims.get(name, ()))
-        return {axis: labels for axis, labels in enumerate(coords) if labels is not None}
+        return {}
 
-    def density(self, *, jacobian: bool) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
-        compiled, rest = self.program.log_density, (np.array(float(jacobian)), *self.data)
+    @abstractmethod
+    def constrain(self, positions: np.ndarray, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """The values of these variables, by default all, at positions shaped (..., dim)."""
 
-        def evaluate(position: np.ndarray) -> tuple[float, np.ndarray]:
-            try:
-                logp, gradient = compiled(position, *rest)
-            except np.linalg.LinAlgError:  # a matrix so extreme that it has rounded to singular
-                return -np.inf, np.zeros_like(position)
-            return float(logp), gradient
+    @abstractmethod
+    def unconstrain(self, values: Draws) -> np.ndarray:
+        """The positions, shaped (..., dim), of one or many values of each free variable."""
 
-        return evaluate
+    # Its density.
+
+    @property
+    @abstractmethod
+    def has_gradient(self) -> bool:
+        """Whether the model itself gives one."""
+
+    @abstractmethod
+    def density(self, *, jacobian: bool) -> Density: ...
 
     def value_and_grad(self, position: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density that a sampler sees, with the Jacobian."""
         return self.density(jacobian=True)(position)
 
+    def log_jacobians(self, position: np.ndarray) -> dict[str, float]:
+        """As the transform of each transformed variable states it."""
+        return {}
+
+    def parts(self, position: np.ndarray) -> tuple[float, float]:
+        """The log prior and the log likelihood; NaN where they cannot be told apart."""
+        return np.nan, np.nan
+
+    # The same density in the forms that engines take.
+
+    @property
+    def compiled(self) -> tuple[Any, Sequence[np.ndarray]] | None:
+        """A Numba dispatcher, (position, *arguments) -> (log density, gradient), and its arguments."""
+        return None
+
+    @abstractmethod
     def jax(self) -> Callable[[Any], Any]:
-        """The same log density for JAX to trace. It is held against the compiled one, which the checks have seen."""
-        from conjcheck.mcmc_models.compile.to_jax import jax_log_density, require_same
+        """For JAX to trace."""
 
-        log_density = jax_log_density(self.program.logp_with(self.data))
-        # Near the centre, as a matrix at a dispersed start may be singular but for rounding.
-        require_same(log_density, self.value_and_grad, self.centre + (self.initial(2, 0) - self.centre) / 100)
-        return log_density
+    @abstractmethod
+    def as_pymc(self) -> Any:
+        """A model with a free variable for each block, in order."""
 
-    def model_with_data(self) -> Any:
-        """For PyMC's own samplers. The cases of one twin share a model."""
-        for shared, value in zip(self.program.data, self.data, strict=True):
-            shared.set_value(value)
-        return self.program.model
+    # Its starts.
 
     @property
     def origin(self) -> np.ndarray:
-        return np.zeros(self.dim) if self.start is None else self.start
+        """The model's own initial point."""
+        return np.zeros(self.dim)
 
-    @cached_property
+    @property
     def centre(self) -> np.ndarray:
         """What the chains start around."""
-        if self.climb and self.program.has_gradient:
-            return typical_position(self.density(jacobian=True), self.origin)
         return self.origin
 
-    @cached_property
+    @property
     def axes(self) -> np.ndarray:
-        if self.climb and self.program.has_gradient:
-            return curvature_axes(self.density(jacobian=True), self.centre)
-        moves = np.ones(self.dim)
-        for name in self.discrete_names:
-            moves[self.blocks[name]] = 0
-        return np.diag(moves)
+        """The directions in which starts are spread."""
+        return np.eye(self.dim)
 
     def initial(self, chains: int, seed: int | np.random.Generator) -> np.ndarray:
         """Jittered starts. One where the density is zero is drawn again, ever closer to the centre."""
@@ -125,32 +132,3 @@ class Target:
                     break
                 start[:] = self.centre + self.spread * (rng.uniform(-reach, reach, self.dim) @ self.axes)
         return starts
-
-    def constrain(self, positions: np.ndarray, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-        """The values of these variables; by default of the free ones and the Deterministics."""
-        names = tuple(self.program.named if names is None else names)
-        function = self.program.constrain(names)
-        leading, flat = positions.shape[:-1], positions.reshape(-1, self.dim)
-        # In blocks, since the intermediate values of a matrix transform or a sum over rows dwarf the result.
-        width = max(self.dim**2, self.program.widest(names, self.data))
-        blocks = np.array_split(flat, max(1, min(len(flat), len(flat) * width // 10_000_000)))
-        with np.errstate(all="ignore"):
-            values = map(np.concatenate, zip(*(function(block, *self.data) for block in blocks), strict=True))
-        return {name: value.reshape(leading + value.shape[1:]) for name, value in zip(names, values, strict=True)}
-
-    def log_jacobians(self, position: np.ndarray) -> dict[str, float]:
-        """As the transform of each transformed variable states it."""
-        names, function = self.program.jacobians
-        with np.errstate(all="ignore"):
-            return dict(zip(names, map(float, function(position, *self.data)), strict=True))
-
-    def unconstrain(self, point: Draws) -> np.ndarray:
-        free = self.program.model.free_RVs
-        values = [np.reshape(point[rv.name], np.shape(point[rv.name]) or (1,) * rv.ndim) for rv in free]
-        with np.errstate(all="ignore"):
-            return np.array(self.program.unconstrain(*values, *self.data)[0], dtype=float)
-
-    def parts(self, position: np.ndarray) -> tuple[float, float]:
-        with np.errstate(all="ignore"):
-            prior, likelihood = self.program.parts(position, *self.data)
-        return float(prior), float(likelihood)

@@ -12,7 +12,8 @@ from pytensor.tensor.random.type import RandomType
 
 from conjcheck.mcmc_models.compile.forward import first_row
 from conjcheck.mcmc_models.compile.program import Program, plain
-from conjcheck.mcmc_models.target import Draws, Predict, Target
+from conjcheck.mcmc_models.model_target import ModelTarget
+from conjcheck.mcmc_models.target import Draws, Predict
 from conjcheck.mcmc_models.tensors import Tensor, Unsupported, with_our_settings
 
 _IMPUTED = "_unobserved"
@@ -62,7 +63,9 @@ def _predictor(program: Program, values: list[np.ndarray], y: np.ndarray) -> Pre
 
 
 @with_our_settings
-def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = True, discrete: bool = False) -> Target:
+def model_target(
+    model: pm.Model, y: np.ndarray | None = None, *, climb: bool = True, discrete: bool = False
+) -> ModelTarget:
     """Anyone's model. It predicts its own first row, if its one observed variable holds `y`.
 
     Without `climb`, chains start as PyMC's do: around the model's initial point, and not around a mode.
@@ -80,4 +83,4 @@ def model_target(model: pm.Model, y: np.ndarray | None = None, *, climb: bool = 
     if program.is_random:
         raise Unsupported("the model's density is random, as with a Minibatch or a Simulator")
     predict = None if y is None else _predictor(program, values, y)
-    return Target(program, values, True, predict, start=np.concatenate([p.ravel() for p in pieces]), climb=climb)
+    return ModelTarget(program, values, True, predict, start=np.concatenate([p.ravel() for p in pieces]), climb=climb)

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from conjcheck.reports import opening, question_tables, ranking, tables, terms
 from conjcheck.reports.figures import gallery, svg
 from conjcheck.reports.figures.chart import Chart
+from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, printable
 from conjcheck.validation.results.records import Results
 
@@ -44,11 +45,12 @@ def _render(template: str, **values: Any) -> str:
 
 
 def report(results: Results) -> str:
-    return _render("report.html", results=results, exhibits=gallery.exhibits(results))
+    overview = Overview(results)
+    return _render("report.html", results=results, overview=overview, exhibits=gallery.exhibits(overview))
 
 
 def for_notebook(results: Results) -> str:
-    return _render("notebook.html", results=results)
+    return _render("notebook.html", results=results, overview=Overview(results))
 
 
 def figures_for_notebook(charts: Sequence[Chart]) -> str:

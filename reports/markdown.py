@@ -2,7 +2,8 @@
 
 import re
 
-from conjcheck.reports import opening, question_tables, ranking, tables, terms
+from conjcheck.reports import opening, question_tables, tables, terms
+from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
@@ -51,9 +52,10 @@ def _section(case: CaseRecord) -> list[str]:
 
 
 def report(results: Results) -> str:
-    blocks = ["# conjcheck report", *map(_text, [*opening.finding(results), *opening.table_notes(results)])]
+    overview = Overview(results)
+    blocks = ["# conjcheck report", *map(_text, [*opening.finding(overview), *opening.table_notes(overview)])]
     blocks += _facts(opening.shared_facts(results))
-    for table in (*opening.comparisons(results), opening.verdicts(results, ranking.worst_first(results))):
+    for table in (*opening.comparisons(overview), opening.verdicts(overview, overview.worst_first)):
         blocks += _table(table)
-    blocks += [block for position in ranking.in_full(results) for block in _section(results.cases[position])]
+    blocks += [block for position in overview.in_full for block in _section(results.cases[position])]
     return "\n\n".join(filter(None, [*blocks, _text(opening.provenance(results))])) + "\n"

@@ -1,8 +1,7 @@
 """Samplers side by side: targets by samplers, once at their defaults and once for the careful second runs."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
-from conjcheck.reports.ranking import URGENCY
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Run
 from conjcheck.validation.results.verdicts import Verdict
@@ -51,7 +50,7 @@ def _matrix(title: str, samplers: Sequence[str], columns: dict[tuple[str, str], 
         for measure, *cells in zip(["verdict", *_MEASURES], *found, strict=True):
             if set(cells) - {"", "–"}:
                 rows.append([target * (measure == "verdict"), measure, *cells])
-    return Table(title, ["Target", "Measure", *samplers], rows, note, whole=True)
+    return Table(title, ["Target", "Measure", *samplers], rows, note, whole=True, is_matrix=True)
 
 
 def matrices(cases: Sequence[CaseRecord]) -> list[Table]:
@@ -66,22 +65,6 @@ def matrices(cases: Sequence[CaseRecord]) -> list[Table]:
         note = "Only where the first run did not agree: longer, and with more cautious settings. It decides the case."
         tables.append(_matrix("Careful second run", samplers, careful, note))
     return tables
-
-
-def once_each(cases: Iterable[CaseRecord]) -> list[CaseRecord]:
-    """For all that no sampler changes: one case for each target, under its name, and the worst sampler's verdict."""
-    alike: dict[str | int, list[CaseRecord]] = {}
-    for position, case in enumerate(cases):
-        alike.setdefault(case.contest.target if case.contest else position, []).append(case)
-    kept = []
-    for own in alike.values():
-        # Only one of them holds the advice.
-        case = max(own, key=lambda case: (case.exact is not None, case.prior_check is not None))
-        if case.contest and own[1:]:
-            verdict = min((each.verdict for each in own), key=URGENCY.__getitem__)
-            case = case.model_copy(update={"name": case.contest.target, "verdict": verdict})
-        kept.append(case)
-    return kept
 
 
 def tally(cases: Sequence[CaseRecord]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from conjcheck.reports import matrix, question_tables, ranking, tables, terms
+from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import CaseRecord, Results, Summary
 from conjcheck.validation.results.verdicts import Verdict
@@ -138,17 +139,20 @@ def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
     return [f"The prior or the fit needs a look in {share}, most of all in “{worst.name}”.", worst.flagged[0].sentence]
 
 
-def finding(results: Results) -> list[str]:
+def finding(overview: Overview) -> list[str]:
     """In plain words, a paragraph each: how MCMC did, what the answer is, and what needs a look."""
-    ranked = [results.cases[i] for i in ranking.worst_first(results)]
-    on_mcmc, tally = map(" ".join, (_on_mcmc(ranked), matrix.tally(results.cases)))
-    on_answers, on_advice = _on_answers(matrix.once_each(results.cases)), " ".join(_on_advice(matrix.once_each(ranked)))
-    return list(filter(None, (on_mcmc, tally, *on_answers, on_advice))) or [headline(results)]
+    ranked = [overview.cases[i] for i in overview.worst_first]
+    on_mcmc, tally = map(" ".join, (_on_mcmc(ranked), matrix.tally(overview.cases)))
+    on_answers, on_advice = (
+        _on_answers(overview.targets),
+        " ".join(_on_advice(overview.targets_of(overview.worst_first))),
+    )
+    return list(filter(None, (on_mcmc, tally, *on_answers, on_advice))) or [headline(overview.results)]
 
 
-def table_notes(results: Results) -> list[str]:
+def table_notes(overview: Overview) -> list[str]:
     """What was noted of each table as a whole. Where there are several tables, a case's name tells them apart."""
-    cases = [case for case in matrix.once_each(results.cases) if case.stage_of is None]
+    cases = [case for case in overview.targets if case.stage_of is None]
     one_table = len(cases) == 1 or (
         all(case.group is not None for case in cases) and not any(case.table_notes for case in cases[1:])
     )
@@ -162,10 +166,10 @@ def shared_facts(results: Results) -> list[tuple[str, str]]:
     return shared if others and shared[:1] == first[:1] else []
 
 
-def comparisons(results: Results) -> list[Table]:
+def comparisons(overview: Overview) -> list[Table]:
     """The tables that every format shows above the list of cases."""
-    contrasts = question_tables.contrasts(matrix.once_each(results.cases))
-    return [table for table in (*matrix.matrices(results.cases), contrasts) if table]
+    contrasts = question_tables.contrasts(overview.targets)
+    return [table for table in (*matrix.matrices(overview.cases), contrasts) if table]
 
 
 def _verdict(case: CaseRecord) -> str:
@@ -190,11 +194,11 @@ def _advice(case: CaseRecord) -> str:
     return Cell(", ".join(topics), tone="advice") if topics else "–"
 
 
-def verdicts(results: Results, positions: Sequence[int]) -> Table | None:
+def verdicts(overview: Overview, positions: Sequence[int]) -> Table | None:
     """A row for each of several cases, without the columns that none of them fills."""
-    if len(results.cases) == 1:
+    if len(overview.cases) == 1:
         return None
-    cases = [results.cases[i] for i in positions]
+    cases = [overview.cases[i] for i in positions]
     asked = list(dict.fromkeys(case.answer.question for case in cases if case.answer))
 
     def answer(case: CaseRecord) -> str:
@@ -202,7 +206,6 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table | None:
             return "–"
         return Cell(f"P({found.question}): " * (len(asked) > 1) + chance(found.probability), order=found.probability)
 
-    advised = {case.contest.target: case for case in matrix.once_each(results.cases) if case.contest}
     samplers = {case.sampler for case in cases} - {None}
     columns: dict[str, Callable[[CaseRecord], str]] = {
         "Verdict": _verdict,
@@ -211,12 +214,11 @@ def verdicts(results: Results, positions: Sequence[int]) -> Table | None:
         "n": _amount,
         "Exact mean (95% interval)": _estimate,
         f"P({asked[0]})" if len(asked) == 1 else "Question": answer,
-        "Advice": lambda case: _advice(advised[case.contest.target] if case.contest else case),
     }
-    cells: dict[str, list[str]] = {"Case": [Cell(results.cases[i].name, case=i) for i in positions]}
-    for name, cell_of in columns.items():
-        column = list(map(cell_of, cases))
-        cells |= {name: column} if set(column) != {"–"} else {}
+    cells: dict[str, list[str]] = {"Case": [Cell(overview.cases[i].name, case=i) for i in positions]}
+    cells |= {name: list(map(cell_of, cases)) for name, cell_of in columns.items()}
+    cells["Advice"] = [_advice(overview.target_of(i)) for i in positions]
+    cells = {name: column for name, column in cells.items() if name == "Case" or set(column) != {"–"}}
     used = [*cells, *(finding.topic for case in cases for finding in case.flagged)]
     note = terms.explain([*used, *["blame"] * any(case.blame for case in cases)], terms.OF_CASES)
     title = "Cases, worst first" if any(map(ranking.needs_attention, cases)) else "Cases"

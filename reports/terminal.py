@@ -5,8 +5,8 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from conjcheck.reports import opening, question_tables, ranking, tables
-from conjcheck.reports.matrix import once_each
+from conjcheck.reports import opening, question_tables, tables
+from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
@@ -70,28 +70,29 @@ def print_results(console: Console, results: Results) -> None:
         for case in cases:
             _one_case(console, case, with_priors=results.settings.get("task") == "prior")
         return
-    shown = ranking.in_full(results) or ranking.worst_first(results)[:_MOST_LISTED] * (results.verdict is None)
+    overview = Overview(results)
+    shown = overview.in_full or overview.worst_first[:_MOST_LISTED] * (results.verdict is None)
     for term, text in opening.shared_facts(results):
         _say(console, f"{term}: {text}")
-    for table in opening.comparisons(results):
+    for table in opening.comparisons(overview):
         _say(console, table.title, "bold")
         print_table(console, table)
         _say(console, table.note, "dim")
     if shown:
-        print_table(console, opening.verdicts(results, shown), slice(None if console.width > 110 else 4))
+        print_table(console, opening.verdicts(overview, shown), slice(None if console.width > 110 else 4))
         if len(shown) < len(cases):
             _say(console, f"The report lists the other {len(cases) - len(shown):,}.")
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
             _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
-    targets = once_each(cases[i] for i in shown)
+    targets = overview.targets_of(shown)
     for case in targets:
         if case.answer and (case.contrast or console.width <= 110):
             _say(console, f"{case.name}: {tables.answer_text(case.answer)}")
     for case in [case for case in targets if case.flagged][:_MOST_ADVISED]:
         _say(console, f"! {case.name}: {case.flagged[0].sentence}", "yellow")
-    for note in opening.table_notes(results):
+    for note in opening.table_notes(overview):
         _say(console, note)
-    if left_out := sum(case.left_out for case in once_each(cases)):
+    if left_out := sum(case.left_out for case in overview.targets):
         _say(console, f"Rows left out for a missing value: {left_out:,}.")
     _say(console, opening.headline(results), f"bold {_COLOURS[results.verdict]}")

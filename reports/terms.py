@@ -66,6 +66,8 @@ OF_CHECKS = {
     f"{DISAGREE_BELOW:.5f} is disagree, and under {SUSPECT_BELOW} inconclusive.",
     "Value": "Value is what was measured, and Limit is the most that passes, unless said otherwise below.",
     "skipped": "A skipped check did not apply, or could not run.",
+    "density of density": "Density: the model's log density, its gradient and its transforms.",
+    "draws": "Draws: all the tests on these draws.",
     "density of shape": "Density, shape: the most that the model's log density strays from the exact one, up to a "
     "constant.",
     "density of constant": "Density, constant: how far that constant is from the exact log evidence.",

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from conjcheck.cli import main
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.inputs.examples import example_case
+from conjcheck.validation.inputs.examples import example_update
 
 settings.register_profile("seeded", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -31,7 +31,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def case(pair):
-    return example_case(pair)
+    return example_update(pair)
 
 
 @pytest.fixture

@@ -23,6 +23,8 @@ def blocks(page):
 def test_examples(cli, page):
     if "--formula '" in page.read_text():
         pytest.importorskip("bambi")
+    if "import numpyro" in page.read_text():
+        pytest.importorskip("numpyro")
     shutil.copytree(ROOT / "examples", "examples")
     namespace = {"__name__": __name__}
     for language, code in blocks(page):

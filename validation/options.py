@@ -15,6 +15,7 @@ from conjcheck.mcmc_models.engines.registry import ENGINES, Engine, Kind
 from conjcheck.validation.limits import COARSEST, require_within
 
 DEFAULT_SAMPLES = 3000
+_TIGHTEST, _LOOSEST = 1e-8, 0.05  # tolerances
 Keys = str | Mapping[str, Any]
 
 
@@ -30,6 +31,10 @@ def declared(group: type) -> list[Field[Any]]:
 def take(given: dict[str, Any], group: type) -> dict[str, Any]:
     """Removes the group's options from `given`, and returns them."""
     return {key.name: given.pop(key.name) for key in declared(group) if key.name in given}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def whole_number(key: str, value: object, least: int) -> int:
@@ -149,7 +154,16 @@ class Drawing:
 
 @dataclass(frozen=True)
 class Solving:
-    tolerance: float = option("For a model that is solved: the largest error allowed in a CDF.", default=1e-4)
+    tolerance: float | None = option("For a model that is solved: the largest error allowed in a CDF.")
+    budget: float | None = option("For a model that is solved: the counted seconds that it may take.", "SECONDS")
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not (_is_number(self.tolerance) and _TIGHTEST <= self.tolerance <= _LOOSEST):
+            raise InputError(f"tolerance must be a number from {_TIGHTEST:g} to {_LOOSEST:g}, not {self.tolerance!r}")
+        if self.budget is not None and not (_is_number(self.budget) and 0 < self.budget < math.inf):
+            raise InputError(f"budget must be a positive number of seconds, not {self.budget!r}")
+        for key, value in vars(self).items():
+            object.__setattr__(self, key, value and float(value))
 
 
 @dataclass(frozen=True)

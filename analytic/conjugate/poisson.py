@@ -85,8 +85,8 @@ class InverseGammaPoisson(PoissonLikelihood):
     exposure: float = carried(default=0.0)
 
     @classmethod
-    def with_prior(cls, density: Density, **known: Any) -> OneParameter:
-        return GammaPoisson.with_prior(density, **known)
+    def _with_prior(cls, density: Density, known: Mapping[str, Any]) -> OneParameter:
+        return GammaPoisson._with_prior(density, known)
 
     @property
     def _order(self) -> float:

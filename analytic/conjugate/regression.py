@@ -126,10 +126,10 @@ class Regression(GaussianPrior):
         x_mean = (self.rows_seen * self.x_mean + rows.total(rows["x"])) / seen
         return posterior.changed(rows_seen=seen, x_mean=x_mean), constant
 
-    def predictive(self, **new: Any) -> Distribution:
+    def _predictive_at(self, new: Mapping[str, Any]) -> Distribution:
         """A prior that has seen no data takes the number of inputs from x."""
         if self._stated_size() or new.get("x") is None:
-            return super().predictive(**new)
+            return super()._predictive_at(new)
         return self._table("x", new["x"])[0].predictive(**new)
 
     def new_row(self, x: Any = None, **new: Any) -> dict[str, Values]:

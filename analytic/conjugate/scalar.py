@@ -1,6 +1,6 @@
 """What every conjugate model of one parameter offers: other ways to state its prior."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +8,36 @@ import numpy as np
 from conjcheck.analytic.core.domains import POSITIVE, REAL
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.fields import checked, immutable
+from conjcheck.analytic.core.keywords import given, hinting
 from conjcheck.analytic.core.variables import BOUNDS, Support
 from conjcheck.analytic.priors.densities import Density
 from conjcheck.analytic.priors.nonconjugate import NonConjugate
 from conjcheck.analytic.updating.one_parameter import OneParameter
 
 
+def _known(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the known values that any such model has, those that were given."""
+    return given(ScalarConjugate.with_prior, arguments)
+
+
 @immutable
 class ScalarConjugate(OneParameter):
     @classmethod
-    def from_interval(cls, interval: Sequence[float], *, mass: float = 0.95, **known: Any) -> Self:
+    @hinting
+    def from_interval(
+        cls,
+        interval: Sequence[float],
+        *,
+        mass: float = 0.95,
+        noise_sd: float | None = None,
+        noise_kappa: float | None = None,
+        mu: float | None = None,
+        successes: float | None = None,
+        data_shape: float | None = None,
+        minimum: float | None = None,
+    ) -> Self:
         """The prior that has `mass` inside `interval`, and equal tails outside."""
+        known = _known(locals())
         ends, mass = np.atleast_1d(checked("interval", interval, REAL, 1)), checked("mass", mass, POSITIVE)
         lower, upper = BOUNDS[cls.parameter.support]
         if cls.parameter.support is Support.CIRCLE:
@@ -34,8 +53,22 @@ class ScalarConjugate(OneParameter):
         return cls(**solved, **known)
 
     @classmethod
-    def from_mean(cls, mean: float, *, n: float | None = None, sd: float | None = None, **known: Any) -> Self:
+    @hinting
+    def from_mean(
+        cls,
+        mean: float,
+        *,
+        n: float | None = None,
+        sd: float | None = None,
+        noise_sd: float | None = None,
+        noise_kappa: float | None = None,
+        mu: float | None = None,
+        successes: float | None = None,
+        data_shape: float | None = None,
+        minimum: float | None = None,
+    ) -> Self:
         """The prior with this mean, and either this sd or the weight of `n` trials, exposure or observations."""
+        known = _known(locals())
         if (n is None) == (sd is None):
             raise InputError("give either n or sd beside mean")
         flat, mean = cls.reference(**known), checked("mean", mean, REAL)
@@ -59,6 +92,21 @@ class ScalarConjugate(OneParameter):
         return ScalarConjugate._solve_weight(self, mean, sd)
 
     @classmethod
-    def with_prior(cls, density: Density, **known: Any) -> OneParameter:
+    @hinting
+    def with_prior(
+        cls,
+        density: Density,
+        *,
+        noise_sd: float | None = None,
+        noise_kappa: float | None = None,
+        mu: float | None = None,
+        successes: float | None = None,
+        data_shape: float | None = None,
+        minimum: float | None = None,
+    ) -> OneParameter:
         """This likelihood under a prior that is not conjugate."""
+        return cls._with_prior(density, _known(locals()))
+
+    @classmethod
+    def _with_prior(cls, density: Density, known: Mapping[str, Any]) -> OneParameter:
         return NonConjugate(density=density, conjugate=cls.reference(**known))

@@ -1,66 +1,16 @@
 """Priors that are not conjugate, for models with one parameter."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import stats
-from scipy.special import expit, logit
 
-from conjcheck.analytic.core.domains import POSITIVE, REAL, Domain, Values
+from conjcheck.analytic.core import keywords
+from conjcheck.analytic.core.domains import Values
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.fields import checked
+from conjcheck.analytic.priors.families import FAMILIES
 
-
-class _Family(NamedTuple):
-    keys: Mapping[str, Domain]
-    logpdf: Callable[..., Values]
-    bounds: Callable[..., tuple[float, float]]
-    centre: Callable[..., float]
-
-
-_LOCATED = {"mu": REAL, "sigma": POSITIVE}
-_FAMILIES = {
-    "normal": _Family(
-        _LOCATED,
-        lambda x, mu, sigma: stats.norm.logpdf(x, mu, sigma),
-        lambda **_: (-np.inf, np.inf),
-        lambda mu, **_: mu,
-    ),
-    "student-t": _Family(
-        {"df": POSITIVE, **_LOCATED},
-        lambda x, df, mu, sigma: stats.t.logpdf(x, df, mu, sigma),
-        lambda **_: (-np.inf, np.inf),
-        lambda mu, **_: mu,
-    ),
-    "lognormal": _Family(
-        _LOCATED,
-        lambda x, mu, sigma: stats.norm.logpdf(np.log(x), mu, sigma) - np.log(x),
-        lambda **_: (0, np.inf),
-        lambda mu, **_: np.exp(min(mu, 300)),
-    ),
-    "logit-normal": _Family(
-        _LOCATED,
-        lambda x, mu, sigma: stats.norm.logpdf(logit(x), mu, sigma) - np.log(x) - np.log1p(-x),
-        lambda **_: (0, 1),
-        lambda mu, **_: expit(mu),
-    ),
-    "half-normal": _Family(
-        {"sigma": POSITIVE}, lambda x, sigma: stats.halfnorm.logpdf(x, 0, sigma), lambda **_: (0, np.inf), lambda **_: 0
-    ),
-    "half-cauchy": _Family(
-        {"sigma": POSITIVE},
-        lambda x, sigma: stats.halfcauchy.logpdf(x, 0, sigma),
-        lambda **_: (0, np.inf),
-        lambda **_: 0,
-    ),
-    "uniform": _Family(
-        {"lower": REAL, "upper": REAL},
-        lambda x, lower, upper: np.full(np.shape(x), -np.log(upper - lower)),
-        lambda lower, upper: (lower, upper),
-        lambda lower, upper: (lower + upper) / 2,
-    ),
-}
+_LAWS = {family.law.name: (family, family.law) for family in FAMILIES.values() if family.law}
 # Other libraries' names for the same keys.
 _SPELLINGS = {"nu": "df", "scale": "sigma", "beta": "sigma"}
 
@@ -71,12 +21,26 @@ class Density:
     A model truncates it to the support of its parameter.
     """
 
-    def __init__(self, family: str, **keys: float) -> None:
-        squeezed = {name.replace("-", ""): name for name in _FAMILIES}
+    @keywords.hinting
+    def __init__(
+        self,
+        family: str,
+        *,
+        mu: float | None = None,
+        sigma: float | None = None,
+        df: float | None = None,
+        lower: float | None = None,
+        upper: float | None = None,
+        nu: float | None = None,
+        scale: float | None = None,
+        beta: float | None = None,
+    ) -> None:
+        keys = keywords.given(Density.__init__, locals())
+        squeezed = {name.replace("-", ""): name for name in _LAWS}
         name = squeezed.get("".join(filter(str.isalpha, str(family).lower())))
         if name is None:
-            raise unknown("family", family, _FAMILIES)
-        domains = _FAMILIES[name].keys
+            raise unknown("family", family, _LAWS)
+        domains = dict(zip(_LAWS[name][1].keys, _LAWS[name][0].arguments.values(), strict=True))
         given = {_SPELLINGS.get(key, key): value for key, value in keys.items()}
         if given.keys() != domains.keys() or len(given) != len(keys):
             raise InputError(f"the {name} family takes {', '.join(domains)}; not {', '.join(keys) or 'nothing'}")
@@ -91,15 +55,15 @@ class Density:
         return {"family": self.family, **self.keys}
 
     def bounds(self) -> tuple[float, float]:
-        return _FAMILIES[self.family].bounds(**self.keys)
+        return _LAWS[self.family][0].bounds(*self.keys.values())
 
     def centre(self) -> float:
-        return _FAMILIES[self.family].centre(**self.keys)
+        return _LAWS[self.family][1].centre(*self.keys.values())
 
     def logpdf(self, x: Values) -> Values:
         lower, upper = self.bounds()
         with np.errstate(all="ignore"):
-            return np.where((x >= lower) & (x <= upper), _FAMILIES[self.family].logpdf(x, **self.keys), -np.inf)
+            return np.where((x >= lower) & (x <= upper), _LAWS[self.family][1].logpdf(x, *self.keys.values()), -np.inf)
 
     def tempered(self, strength: float) -> "Density | None":
         if "sigma" not in self.keys:

@@ -30,8 +30,8 @@ class Labelled(Model):
         self._settle_size()
 
     @classmethod
-    def reference(cls, **known: Any) -> Self:
-        model = super().reference(**known)
+    def _reference(cls, known: Mapping[str, Any]) -> Self:
+        model = super()._reference(known)
         model._settle_size()
         return model
 

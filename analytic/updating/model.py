@@ -2,22 +2,24 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
+from conjcheck.analytic.core import keywords
 from conjcheck.analytic.core.domains import NONNEGATIVE, REAL, Array, Domain, Values
 from conjcheck.analytic.core.errors import ImproperError, InputError, unknown
 from conjcheck.analytic.core.fields import carried, checked, immutable
 from conjcheck.analytic.core.rows import Impossible, Rows, aligned, as_numbers, complete
 from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
 from conjcheck.analytic.distributions.base import Distribution, describe
-from conjcheck.analytic.reference import Pivot, Seed
+from conjcheck.analytic.reference import Pivot, Seed, summary_table
 from conjcheck.analytic.updating.conflict import Conflict
 
 
@@ -43,26 +45,80 @@ class Model(ABC):
     # The public interface.
 
     @classmethod
-    def reference(cls, **known: Any) -> Self:
-        """The reference prior, given the known values and options."""
+    @keywords.hinting
+    def reference(
+        cls,
+        *,
+        noise_sd: float | None = None,
+        noise_kappa: float | None = None,
+        mu: ArrayLike | None = None,
+        successes: float | None = None,
+        data_shape: float | None = None,
+        minimum: float | None = None,
+        noise_cov: ArrayLike | None = None,
+        labels: Sequence[Any] | None = None,
+        intercept: bool | None = None,
+        degree: int | None = None,
+        basis: str | None = None,
+        centres: ArrayLike | None = None,
+        width: ArrayLike | None = None,
+    ) -> Self:
+        """The reference prior, given those of these known values and options that the model has."""
+        return cls._reference(keywords.given(Model.reference, locals()))
+
+    @classmethod
+    def _reference(cls, known: Mapping[str, Any]) -> Self:
         # Some reference values are ones that users may not pass, so the rest is checked beside stand-ins.
         stand_ins: dict[str, Any] = {key: 0.0 if key == "df" else 1.0 for key in cls.reference_keys}
         return cls(**stand_ins, **known).changed(**cls.reference_keys, is_reference=True)
 
-    def update(self, **data: Any) -> Self:
+    @keywords.hinting
+    def update(
+        self,
+        *,
+        y: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        sd: ArrayLike | None = None,
+    ) -> Self:
         """The posterior after these rows, as a new model."""
-        model, rows = self._bind_aloud(data)
+        model, rows = self._bind_aloud(keywords.given(Model.update, locals()))
         posterior, constant = model.absorb(rows)
         return posterior.having_come_from(model, constant)
 
-    def log_evidence(self, **data: Any) -> float | None:
+    @keywords.hinting
+    def log_evidence(
+        self,
+        *,
+        y: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        sd: ArrayLike | None = None,
+    ) -> float | None:
         """The log marginal likelihood of these rows, or None under an improper prior."""
-        model, rows = self._bind_aloud(data)
+        model, rows = self._bind_aloud(keywords.given(Model.log_evidence, locals()))
         return model.evidence(rows)
 
-    def mle(self, **data: Any) -> dict[str, float | None]:
+    @keywords.hinting
+    def mle(
+        self,
+        *,
+        y: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        count: ArrayLike | None = None,
+        sd: ArrayLike | None = None,
+    ) -> dict[str, float | None]:
         """Maximum likelihood estimates; None where none exists. Normal data also get unbiased spreads."""
-        model, rows = self._bind_aloud(data)
+        model, rows = self._bind_aloud(keywords.given(Model.mle, locals()))
         return model.named(model.estimate(rows))
 
     def map(self) -> dict[str, float | None]:
@@ -71,8 +127,7 @@ class Model(ABC):
 
     def summary(self) -> pd.DataFrame:
         """Mean, sd, MAP, median and central 95% interval. The note says why a value is missing."""
-        table = pd.DataFrame.from_dict(self.described, orient="index")
-        return table[["mean", "sd", "map", "median", "lower", "upper"]].astype(float).assign(note=table["note"])
+        return summary_table(self.described)
 
     def covariance(self) -> pd.DataFrame:
         """The covariance of all parameters; NaN where it does not exist."""
@@ -89,7 +144,7 @@ class Model(ABC):
             raise unknown("parameter", name, choices)
         return choices[name]
 
-    def logpdf(self, **params: Any) -> Values:
+    def logpdf(self, **params: ArrayLike) -> Values:
         """The joint log density at values given by variable."""
         names = [variable.name for variable in self.require_proper().variables]
         if set(params) != set(names):
@@ -97,7 +152,7 @@ class Model(ABC):
         with np.errstate(all="ignore"):
             return self.log_kernel({name: np.asarray(params[name], float) for name in names}) - self.log_normaliser()
 
-    def pdf(self, **params: Any) -> Values:
+    def pdf(self, **params: ArrayLike) -> Values:
         return np.exp(self.logpdf(**params))
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
@@ -105,9 +160,12 @@ class Model(ABC):
         with np.errstate(divide="ignore", over="ignore"):
             return self.require_proper()._sample(tuple(np.atleast_1d(size)), np.random.default_rng(seed))
 
-    def predictive(self, **new: Any) -> Distribution:
+    @keywords.hinting
+    def predictive(
+        self, *, x: ArrayLike | None = None, trials: ArrayLike | None = None, exposure: ArrayLike | None = None
+    ) -> Distribution:
         """The distribution of a new row. By default: unit exposure, one trial, the mean of x."""
-        return self.require_proper()._predictive(self.new_row(**new))
+        return self._predictive_at(keywords.given(Model.predictive, locals()))
 
     def __repr__(self) -> str:
         shown = self.given("known") if self.is_reference else self.given("prior", "known")
@@ -174,6 +232,9 @@ class Model(ABC):
     def conflict(self, rows: Rows, rng: np.random.Generator) -> Conflict: ...
 
     # What a model may refine.
+
+    def _predictive_at(self, new: Mapping[str, Any]) -> Distribution:
+        return self.require_proper()._predictive(self.new_row(**new))
 
     def _with_labels(self, data: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
         return self, data
@@ -282,7 +343,7 @@ class Model(ABC):
     def _bind_aloud(self, data: Mapping[str, Any]) -> tuple[Self, Rows]:
         model, rows = self.bind(data)
         if len(rows.missing):
-            warnings.warn(f"rows left out for a missing value: {len(rows.missing)}", stacklevel=3)
+            warnings.warn(f"rows left out for a missing value: {len(rows.missing)}", stacklevel=4)
         return model, rows.spread_out()
 
     def absorb(self, rows: Rows) -> tuple[Self, float]:
@@ -344,6 +405,11 @@ class Model(ABC):
     def marginals(self) -> dict[str, Distribution]:
         names = [name for variable in self.require_proper().variables for name in variable.entries]
         return dict(zip(names, self._marginals(), strict=True))
+
+    @cached_property
+    def predictives(self) -> dict[str, Distribution]:
+        """Of each column of the default new row."""
+        return self.predictive_marginals(self.new_row())
 
     @cached_property
     def described(self) -> dict[str, dict[str, Any]]:

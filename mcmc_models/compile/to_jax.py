@@ -31,6 +31,24 @@ def jax_log_density(graph: FunctionGraph) -> Callable[[Any], Any]:
     return log_density
 
 
+def traceable(function: Callable[[Any], Any], dim: int) -> Callable[[Any], Any]:
+    """A user's own function of one position, if JAX can differentiate it. Switches JAX to 64 bits."""
+    jax.config.update("jax_enable_x64", True)
+
+    def log_density(position: Any) -> Any:
+        logp = jax.numpy.reshape(function(jax.numpy.asarray(position, dtype=float)), ())
+        return jax.numpy.where(jax.numpy.isnan(logp), -np.inf, logp)
+
+    try:
+        jax.eval_shape(jax.grad(log_density), np.zeros(dim))
+    except Exception as error:
+        raise Unsupported(
+            f"JAX cannot trace this log density ({type(error).__name__}). Write it with jax.numpy, or use a sampler "
+            "that does not need JAX, such as nutpie"
+        ) from error
+    return log_density
+
+
 def require_same(
     log_density: Callable[[Any], Any], compiled: Callable[[np.ndarray], tuple[float, np.ndarray]], positions: np.ndarray
 ) -> None:

@@ -139,9 +139,8 @@ class NativeModel(CompiledModel):
             raise RuntimeError("the callback gives another density than the model")
 
     def _make_sampler(self, settings: Any, init_mean: Any, cores: int, *rest: Any) -> Any:
-        # A Numba dispatcher: (position, *arguments) -> (log density, gradient).
-        log_density: Any = self.target.program.log_density
-        arguments, size = (np.array(1.0), *self.target.data), self.n_dim
+        assert self.target.compiled
+        (log_density, arguments), size = self.target.compiled, self.n_dim
         argument_types = tuple(map(numba.typeof, (np.zeros(size), *arguments)))
         # The form that Python calls, or it would all be compiled again. Numba folds *args into one tuple.
         is_folded = inspect.getfullargspec(log_density.py_func).varargs

@@ -86,9 +86,10 @@ def run(target: Target, plan: Plan) -> Chains:
         return jitter if warp else centre + target.spread * jitter
 
     try:
-        chains = _directly(target, plan, start, warp)
+        chains = _directly(target, plan, start, warp) if target.compiled else None
     except Exception as error:
         # A fault in the model is raised again here, and then there is nothing to warn of.
         chains = _through_python(target, plan, start, warp)
         warnings.warn(f"nutpie ran through Python, which is slower, as the direct call failed: {error!r}", stacklevel=1)
+    chains = chains or _through_python(target, plan, start, warp)
     return chains._replace(positions=warp.position(chains.positions), whitened=True) if warp else chains

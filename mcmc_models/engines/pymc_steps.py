@@ -26,9 +26,9 @@ def quiet_pymc() -> Iterator[None]:
 
 
 def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains:
-    model, rng = target.model_with_data(), np.random.default_rng(plan.seed)
+    model, rng = target.as_pymc(), np.random.default_rng(plan.seed)
     starts = target.constrain(target.initial(plan.chains, rng))
-    watch = Stopwatch()
+    theirs, watch = dict(zip(target.free_names, model.free_RVs, strict=True)), Stopwatch()
     with model, quiet_pymc():
         trace = pm.sample(
             plan.draws,
@@ -36,7 +36,7 @@ def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains
             chains=plan.chains,
             cores=1,
             step=make_step(),
-            initvals=[{name: starts[name][chain] for name in target.free_names} for chain in range(plan.chains)],
+            initvals=[{rv.name: starts[name][chain] for name, rv in theirs.items()} for chain in range(plan.chains)],
             random_seed=rng,
             progressbar=False,
             callback=watch.start,

@@ -36,7 +36,7 @@ class _FromWideNormal(IMH):
 
 @with_our_settings
 def run(target: Target, plan: Plan) -> Chains:
-    model, options, watch = target.model_with_data(), _CAREFUL if plan.careful else {}, Stopwatch()
+    model, options, watch = target.as_pymc(), _CAREFUL if plan.careful else {}, Stopwatch()
     has_flat_prior = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in model.free_RVs)
     populations = []
     with quiet_pymc():

@@ -13,7 +13,8 @@ from conjcheck.mcmc_models.compile.forward import Forward
 from conjcheck.mcmc_models.compile.program import Program
 from conjcheck.mcmc_models.compile.small_matrices import SMALL
 from conjcheck.mcmc_models.geometry.transforms import Whitening
-from conjcheck.mcmc_models.target import DISPERSED, Draws, Geometry, Target
+from conjcheck.mcmc_models.model_target import ModelTarget
+from conjcheck.mcmc_models.target import DISPERSED, Draws, Geometry
 from conjcheck.mcmc_models.tensors import with_our_settings
 from conjcheck.mcmc_models.twins.twin import Given, Numbers, Twin, TwinModel
 
@@ -66,13 +67,13 @@ class _Built:
 _built: dict[Twin, list[_Built]] = {}
 
 
-def twin_target(twin: Twin, prior: Numbers, columns: Mapping[str, np.ndarray]) -> Target:
+def twin_target(twin: Twin, prior: Numbers, columns: Mapping[str, np.ndarray]) -> ModelTarget:
     """The twin for this prior and these rows, compiled only if no earlier case had the same form."""
     numbers, forms = {**prior, **(fold(columns) if twin.exchangeable else columns)}, _built.setdefault(twin, [])
     built = next((form for form in forms if form.given.fits(numbers)), None)
     if built is None:
         forms.append(built := _Built(twin, numbers))
-    return Target(
+    return ModelTarget(
         built.program,
         built.given.values(numbers),
         built.given.normalised,
@@ -81,7 +82,7 @@ def twin_target(twin: Twin, prior: Numbers, columns: Mapping[str, np.ndarray]) -
     )
 
 
-def in_natural_geometry(twin: Target) -> Target:
+def in_natural_geometry(twin: ModelTarget) -> ModelTarget:
     """The same compiled twin in the coordinates that a user's model would have, with dispersed starts."""
     neutral = {data: make for each in _whitenings(twin.program.model) for data, make in each.unfitted().items()}
     data = [neutral.get(shared, np.array)(value) for shared, value in zip(twin.program.data, twin.data, strict=True)]
@@ -90,6 +91,6 @@ def in_natural_geometry(twin: Target) -> Target:
         return replace(natural, start=twin.centre, spread=DISPERSED)
     # Natural coordinates may be too badly scaled to climb in, so the whitened starts say where the posterior is.
     points = twin.constrain(np.vstack([twin.centre, twin.initial(16, 0)]), twin.free_names)
-    centre, *others = (natural.unconstrain({name: values[i] for name, values in points.items()}) for i in range(17))
+    centre, *others = natural.unconstrain(points)
     reach = np.nan_to_num(3 * np.abs(others - centre).max(axis=0), posinf=0)
     return replace(natural, start=centre, spread=np.maximum(reach, DISPERSED))

@@ -36,6 +36,7 @@ class _Family(NamedTuple):
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
 
+# Written apart from the exact side's families, since the two are held against each other.
 _FAMILIES = {
     "normal": _Family(pm.Normal.dist, lambda mu, sigma: stats.norm(mu, sigma)),
     "student-t": _Family(

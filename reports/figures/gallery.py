@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conjcheck.reports import ranking
 from conjcheck.reports.figures import densities, intervals, trends
 from conjcheck.reports.figures.chart import Chart
+from conjcheck.reports.overview import Overview
 from conjcheck.validation.results.records import CaseRecord, Results
 
 FILE_NAME = re.compile(r"\d{3,}-[\w-]*\.svg")
@@ -29,16 +29,16 @@ def _of_case(case: CaseRecord) -> Iterator[tuple[str, list[Chart]]]:
     yield from (("learning", row) for row in (trends.learning(case), *trends.lines(case)))
 
 
-def exhibits(results: Results) -> dict[tuple[int | None, str], list[Exhibit]]:
+def exhibits(overview: Overview) -> dict[tuple[int | None, str], list[Exhibit]]:
     """By the position of the case, or None for the opening, and by the part of its section."""
     rows: list[tuple[int | None, str, list[Chart]]] = [
-        (None, "contrasts", intervals.contrasts(results)),
-        (None, "groups", intervals.groups(results)),
-        *((i, *row) for i in ranking.in_full(results) for row in _of_case(results.cases[i])),
+        (None, "contrasts", intervals.contrasts(overview)),
+        (None, "groups", intervals.groups(overview)),
+        *((i, *row) for i in overview.in_full for row in _of_case(overview.cases[i])),
     ]
     placed, names = dict[tuple[int | None, str], list[Exhibit]](), set[str]()
     for position, part, charts in rows:
-        case = "" if position is None or len(results.cases) == 1 else f"{results.cases[position].name}: "
+        case = "" if position is None or len(overview.cases) == 1 else f"{overview.cases[position].name}: "
         for chart in charts:
             name, number = case + chart.title, len(names) + 1
             names.add(name := f"{name} ({number})" if name in names else name)
@@ -49,4 +49,4 @@ def exhibits(results: Results) -> dict[tuple[int | None, str], list[Exhibit]]:
 
 
 def every_exhibit(results: Results) -> list[Exhibit]:
-    return [exhibit for part in exhibits(results).values() for exhibit in part]
+    return [exhibit for part in exhibits(Overview(results)).values() for exhibit in part]

@@ -22,10 +22,10 @@ from conjcheck.reports.figures.chart import (
     covering,
     numbers,
 )
-from conjcheck.reports.matrix import once_each
+from conjcheck.reports.overview import Overview
 from conjcheck.reports.question_tables import pooled_groups
 from conjcheck.reports.tables import failed_quantities, long_vectors
-from conjcheck.validation.results.records import CaseRecord, Results, Summary
+from conjcheck.validation.results.records import CaseRecord, Summary
 
 _MOST_NAMED, _MOST_VECTORS, _MOST_APART = 40, 4, 150
 _READING = "A dot is a posterior median, and its line the 95% interval."
@@ -85,9 +85,9 @@ def _colour(case: CaseRecord) -> str:
     return ORANGE if ranking.needs_attention(case) else BLUE
 
 
-def groups(results: Results) -> list[Chart]:
+def groups(overview: Overview) -> list[Chart]:
     """The first parameter of every group, in order of size."""
-    ranked = (results.cases[i] for i in ranking.worst_first(results))
+    ranked = (overview.cases[i] for i in overview.worst_first)
     cases = [case for case in ranked if case.exact and case.group is not None and not case.stage_of]
     name = next(iter(cases[0].exact.parameters), "") if cases and cases[0].exact else ""
     rows = dict[str, _Row]()
@@ -107,8 +107,8 @@ def groups(results: Results) -> list[Chart]:
     return [_forest(f"{name} in each group", caption, labels, ordered, wanted=wanted)]
 
 
-def contrasts(results: Results) -> list[Chart]:
-    shown = [(case, case.exact.parameters) for case in once_each(results.cases) if case.contrast and case.exact]
+def contrasts(overview: Overview) -> list[Chart]:
+    shown = [(case, case.exact.parameters) for case in overview.targets if case.contrast and case.exact]
     charts = []
     for name in dict.fromkeys(name for _, summaries in shown for name in summaries):
         rows = [

@@ -12,12 +12,12 @@ from scipy import integrate, special, stats
 from conjcheck.analytic.core.variables import Support, flatten
 from conjcheck.analytic.distributions.base import is_discrete, log_density
 from conjcheck.analytic.distributions.tabulated import comparable
+from conjcheck.validation.cases.update import our_twin
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws.scores import Precision, all_scores
-from conjcheck.validation.inputs.examples import example_case
+from conjcheck.validation.inputs.examples import example_update
 from conjcheck.validation.inputs.priors.closed_form import stored_posterior
 from conjcheck.validation.workflows.exact import exact_record
-from conjcheck.validation.workflows.pairings import our_twin
 
 # By dimension: nodes on each axis, their reach in sds, and the error that such a grid can attain.
 GRIDS = {1: (6001, 60, 1e-8), 2: (101, 14, 1e-7), 3: (37, 10, 1e-5), 4: (21, 7.5, 1e-3), 5: (13, 5.5, 5e-3)}
@@ -38,7 +38,7 @@ def free_entries(variables, params):
 
 @cache
 def quadrature(name):
-    case = example_case(PAIRS[name])
+    case = example_update(PAIRS[name])
     target, variables = our_twin(case.prior, case.rows), case.prior.variables
     density, centre, steps = target.density(jacobian=True), target.centre, 1e-5 * np.eye(target.dim)
     hessian = np.array([density(centre - step)[1] - density(centre + step)[1] for step in steps]) / 2e-5
@@ -164,7 +164,7 @@ def test_no_rows_give_the_prior(case):
 
 
 def test_stored_posterior_goes_on_updating(case):
-    record = case.blank_record()
+    record = case.description()
     record.exact = exact_record(case.reference)
     restored = stored_posterior(type(record).model_validate(json.loads(record.model_dump_json())))
     same_posterior(restored.posterior(case.rows), case.prior.posterior(case.rows.replace(count=2 * case.rows.count)))

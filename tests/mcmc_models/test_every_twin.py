@@ -7,18 +7,18 @@ import pytest
 
 import conjcheck as cc
 from conjcheck.mcmc_models.twins.building import twin_target
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.update import Update, our_twin
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.density.overall import check_density
+from conjcheck.validation.inputs.closed_form.building import case_of
 from conjcheck.validation.options import Settings
-from conjcheck.validation.workflows.pairings import our_pairing, our_twin
 from conjcheck.validation.workflows.run_case import run_case
 
 
 def paired(case, numbers=None, rows=None):
     twin = PAIRS[case.prior.name].twin()
     target = twin_target(twin, numbers or case.prior.numbers(), (case.rows if rows is None else rows).columns)
-    return replace(our_pairing(case), target=target)
+    return case.pairing(case.reference, target)
 
 
 def fault_in(pairing):
@@ -26,7 +26,7 @@ def fault_in(pairing):
 
 
 def test_built_in_case_agrees(case):
-    record = run_case(case, Settings())
+    record = run_case(case_of(case), Settings())
     assert (record.verdict, record.error) == ("agree", None), record.reason
     assert record.resolution <= 0.1
     passed = {check.kind for check in record.checks if check.outcome == "agree"}
@@ -67,7 +67,9 @@ def test_dropped_prior_is_caught_and_is_the_reference_twin(case):
 
 def test_dropped_row_is_blamed_on_the_model(case):
     count = case.rows.count - np.eye(len(case.rows))[0]
-    record = run_case(case, Settings(samples=100), paired(case, rows=case.rows.replace(count=count)))
+    short = replace(case, rows=case.rows.replace(count=count))
+    built = case_of(case)
+    record = run_case(replace(built, target=built.target._replace(build=short.twin)), Settings(samples=100))
     assert (record.verdict, record.blame) == ("disagree", "model")
     assert "likelihood differs" in record.reason
 
@@ -97,8 +99,8 @@ def test_matrix_models_in_several_dimensions(name, d):
     root, pair = rng.normal(size=(d, d + 2)), PAIRS[name]
     values = {"df": d + 1.5, "kappa": 0.7, "mean": rng.normal(size=d), "mu": rng.normal(size=d)}
     prior = pair.model(**{key: values.get(key, root @ root.T) for key in pair.prior})
-    case = TableCase(name, *prior.bind({"y": rng.normal(size=(20, d + 2)) @ root.T}))
-    record = run_case(case, Settings(samples=1000))
+    case = Update(name, *prior.bind({"y": rng.normal(size=(20, d + 2)) @ root.T}))
+    record = run_case(case_of(case), Settings(samples=1000))
     assert record.verdict == "agree", record.reason
 
 

@@ -15,7 +15,7 @@ from conjcheck.mcmc_models.engines import native
 from conjcheck.mcmc_models.engines.deferred import deferring
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.registry import ENGINES
-from conjcheck.validation.workflows.pairings import our_twin
+from conjcheck.validation.cases.update import our_twin
 
 FLOATS, INTEGERS = ((numba.float64,), "machine"), ((numba.int64,), "machine")
 STEP = 0

@@ -11,12 +11,12 @@ from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.one_parameter import OneParameter
 from conjcheck.validation.advice import fit_statistics
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.parts import Simulator, with_replicates
+from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Finding, FitCheck, PriorCheck
 
 MOST_ROWS = 1000
-FEWEST_ROWS = 4
 MISFIT_BELOW = 0.01
 REPLICATES = 1000
 # A p-value that may lie on either side of the limit is found again from more.
@@ -35,17 +35,19 @@ def single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
     return single.replace(count=np.ones(len(single)))
 
 
-def _measure(posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator) -> ByQuantity:
-    sets = np.concatenate([rows.y[None], posterior.simulate(posterior.sample(replicates, rng), rows, rng)])
+def _measure(
+    simulator: Simulator, posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator
+) -> ByQuantity:
+    sets = with_replicates(simulator, posterior.sample(replicates, rng), rows, rng)
     domain, found = posterior.roles["y"], dict[tuple[str, str], Array]()
-    names = posterior.predictive_marginals(posterior.new_row())
-    for name, column in zip(names, posterior.predictive_columns(sets), strict=True):
+    for name, column in zip(posterior.predictives, posterior.predictive_columns(sets), strict=True):
         if isinstance(posterior, Regression):
             measured = fit_statistics.of_regression(column, posterior, rows)
         elif isinstance(posterior, OneParameter) and not np.all(rows.columns.get("event", 1)):
-            measured = fit_statistics.of_censored(column, posterior, rows, rng)
+            typical = posterior.likelihood(posterior.distribution.median(), {})
+            measured = fit_statistics.of_lifetimes(column, rows, typical, np.ones((len(rows), 1)), {}, False, rng)
         elif domain is domains.COUNT:
-            measured = fit_statistics.of_counts(column)
+            measured = fit_statistics.of_counts(column, fit_statistics.standardised(column))
         else:
             measured = fit_statistics.of_measurements(column, domain)
         found |= {(name, statistic): np.nan_to_num(values) for statistic, values in measured.items()}
@@ -72,25 +74,26 @@ def _fit_check(quantity: str, statistic: str, values: Array) -> FitCheck:
     return FitCheck(quantity=quantity, statistic=statistic, observed=values[0], lower=lower, upper=upper, p=p)
 
 
-def _obstacle(case: TableCase, posterior: Model) -> str | None:
+def _obstacle(update: Update, posterior: Model) -> str | None:
     if posterior.roles["y"] in (domains.BINARY, domains.LABEL):
         return "independent labels fit some probabilities whatever they are"
-    if case.summarised:
+    if update.summarised:
         return "a mean and an sd do not show the shape of the data"
-    if case.rows.n < FEWEST_ROWS:
+    if update.rows.n < fit_statistics.FEWEST_ROWS:
         return "there are too few rows"
     return "the data alone do not determine the parameters" if posterior.improper_because() else None
 
 
-def not_checked(why: str) -> Finding:
-    return Finding(topic="fit", flagged=False, sentence=f"The likelihood's fit is not checked: {why}.")
+def not_checked(why: str) -> PriorCheck:
+    sentence = f"The likelihood's fit is not checked: {why}."
+    return PriorCheck(findings=[Finding(topic="fit", flagged=False, sentence=sentence)])
 
 
 def judge_fit(measure: Callable[[int], ByQuantity], size: int) -> PriorCheck:
     """`measure` is given the number of replicates, each of `size` values."""
     measured = measure(REPLICATES)
     if not measured:
-        return PriorCheck(findings=[not_checked("there are too few rows")])
+        return not_checked("there are too few rows")
     p, worst = _overall(measured)
     more = min(_MORE_REPLICATES, _MOST_VALUES // 4 // size)
     if _IN_DOUBT[0] < p < _IN_DOUBT[1] and more > REPLICATES:
@@ -110,15 +113,10 @@ def judge_fit(measure: Callable[[int], ByQuantity], size: int) -> PriorCheck:
     )
 
 
-def add_fit(check: PriorCheck, found: PriorCheck) -> None:
-    check.fit_p, check.fit = found.fit_p, found.fit
-    check.findings += found.findings
-
-
-def check_fit(check: PriorCheck, case: TableCase, rng: np.random.Generator) -> None:
-    posterior = case.prior.reference_prior().posterior(case.rows)
-    if why := _obstacle(case, posterior):
-        check.findings.append(not_checked(why))
-        return
-    rows = single_rows(case.rows, min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // case.rows.y[0].size)), rng)
-    add_fit(check, judge_fit(lambda replicates: _measure(posterior, rows, replicates, rng), rows.y.size))
+def check_fit(update: Update, rng: np.random.Generator) -> PriorCheck:
+    posterior = update.prior.reference_prior().posterior(update.rows)
+    if why := _obstacle(update, posterior):
+        return not_checked(why)
+    most = min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // update.rows.y[0].size))
+    rows = single_rows(update.rows, most, rng)
+    return judge_fit(lambda replicates: _measure(update, posterior, rows, replicates, rng), rows.y.size)

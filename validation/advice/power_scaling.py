@@ -3,12 +3,13 @@
 The idea is that of Kallioinen et al. (2024), who approximate by importance sampling what is exact here.
 """
 
+from collections.abc import Collection
 from itertools import islice
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.distributions.base import Distribution, describe, is_discrete
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.validation.cases.solved import ModelCase
+from conjcheck.validation.cases.case import Case
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
 
 POWER = 0.5
@@ -75,11 +76,11 @@ def _findings(others: list[Alternative]) -> list[Finding]:
     return [Finding(topic="sensitivity", flagged=flagged, sentence=sentence) for flagged, sentence in sentences]
 
 
-def scale_priors(case: ModelCase) -> PriorCheck:
-    solution = case.reference
-    names = [name for name in solution.hyperpriors if name not in case.unscalable]
+def scale_priors(solution: Solution, unscalable: Collection[str], case: Case) -> PriorCheck:
+    """The priors of the `unscalable` variables are no belief to vary."""
+    names = [name for name in solution.hyperpriors if name not in unscalable]
     variables = sorted(solution.variables, key=lambda variable: (variable.name not in names, len(variable.entries)))
-    entries = case.shown({e: v for v in variables if v.name not in case.unscalable or not v.labels for e in v.entries})
+    entries = case.shown({e: v for v in variables if v.name not in unscalable or not v.labels for e in v.entries})
     own = {
         e: _place(solution.marginals[e])
         for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)

@@ -11,7 +11,8 @@ from conjcheck.analytic.distributions.base import describe
 from conjcheck.analytic.updating.conflict import Conflict
 from conjcheck.validation.advice.fit import check_fit
 from conjcheck.validation.advice.sensitivity import check_sensitivity
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
 from conjcheck.validation.results.wording import interval, is_unbounded, number
@@ -22,22 +23,22 @@ _CHEAP_SUM = 2000
 _STRENGTH_OF_EVIDENCE = {150: "very strongly", 20: "strongly", 3: "moderately"}
 
 
-def check_prior(case: TableCase, rng: np.random.Generator) -> PriorCheck:
-    check = PriorCheck(weight_unit=case.prior.likelihood_model().unit)
-    if case.prior.improper_because():
+def check_prior(update: Update, rng: np.random.Generator) -> PriorCheck:
+    check = PriorCheck(weight_unit=update.prior.likelihood_model().unit)
+    if update.prior.improper_because():
         sentence = "The prior is improper: it has no interval, predicts no data, and cannot conflict with them."
         check.findings.append(Finding(topic="meaning", flagged=False, sentence=sentence))
     else:
-        _explain(check, case)
-    if not case.rows.n:
+        _explain(check, update)
+    if not update.rows.n:
         return check
-    rows = case.rows if case.rows.count.all() else case.rows.take(case.rows.count > 0)
-    if not case.prior.improper_because():
-        _check_conflict(check, case.prior.conflict(rows, rng))
-    check_sensitivity(check, case)
+    rows = update.rows if update.rows.count.all() else update.rows.take(update.rows.count > 0)
+    if not update.prior.improper_because():
+        _check_conflict(check, update.prior.conflict(rows, rng))
+    check_sensitivity(check, update)
     check.sensitivity[0].conflict_p = check.conflict_p
-    check_fit(check, case, rng)
-    for prior, other in zip(case.alternatives, check.sensitivity[-len(case.alternatives) :], strict=False):
+    check.absorb(check_fit(update, rng))
+    for prior, other in zip(update.alternatives, check.sensitivity[-len(update.alternatives) :], strict=False):
         if not prior.improper_because():
             _weigh_alternative(check, other, prior.conflict(rows, rng))
     return check
@@ -54,19 +55,20 @@ def _ranges(summaries: Mapping[str, Summary]) -> str:
     return ", ".join(listed) + (f" (and {len(summaries) - 3} more)" if len(summaries) > 3 else "")
 
 
-def meaning_of(summaries: Mapping[str, Summary]) -> PriorCheck:
+def explain_solved_prior(case: Case, rng: np.random.Generator) -> PriorCheck:
     """All that can be said of a solved model's prior without data."""
+    summaries = {name: Summary(**row) for name, row in case.shown(case.exact.described).items()}
     sentence = f"With 95% probability the prior puts {_ranges(summaries)}."
     return PriorCheck(findings=[Finding(topic="meaning", flagged=False, sentence=sentence)])
 
 
-def _explain(check: PriorCheck, case: TableCase) -> None:
-    prior = case.prior
+def _explain(check: PriorCheck, update: Update) -> None:
+    prior = update.prior
     # The posterior's default row is the one that has the mean of x.
-    predictive = prior.predictive_marginals(case.posterior.new_row())
+    predictive = prior.predictive_marginals(update.posterior.new_row())
     check.parameters = {name: Summary(**row) for name, row in prior.described.items()}
     check.predictive = {name: Summary(**describe(marginal)) for name, marginal in predictive.items()}
-    weights = {name: float(weight) for name, weight in prior.weight(case.rows).items() if np.isfinite(weight)}
+    weights = {name: float(weight) for name, weight in prior.weight(update.rows).items() if np.isfinite(weight)}
     check.weight = dict(weights)
     sentence = f"With 95% probability the prior puts {_ranges(check.parameters)}"
     # That a single trial is 0 or 1 is no news.
@@ -76,7 +78,7 @@ def _explain(check: PriorCheck, case: TableCase) -> None:
         unit, sizes = str(check.weight_unit), [number(weight, digits=3) for weight in weights.values()]
         sizes = [f"{size} {re.sub(r's\b', '', unit, count=1) if size == '1' else unit}" for size in sizes]
         sentence += f"; it weighs as much as {' and '.join(map(str.__add__, sizes, for_each))}"
-        amount = prior.likelihood_model().amount(case.rows)
+        amount = prior.likelihood_model().amount(update.rows)
         sentence += f", beside {number(amount)} in the data" if amount else ""
     name, column = next(iter(prior.marginals)), next(iter(predictive))
     drawn = [(name, prior.marginals[name], check.parameters[name])]

@@ -9,7 +9,7 @@ from conjcheck.analytic.distributions.base import Distribution, describe, moment
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.cases.questions import WIDEST_STRENGTH
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results.curves import MOST_PLOTTED
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
 from conjcheck.validation.results.wording import chance, number
@@ -29,11 +29,11 @@ def _shift(own: Distribution, other: Distribution) -> float:
     return float((comparable(own, other_mean) - mean) / sd)
 
 
-def _alternative(name: str, prior: Model, case: TableCase, own_evidence: float | None) -> Alternative:
+def _alternative(name: str, prior: Model, update: Update, own_evidence: float | None) -> Alternative:
     record = Alternative(name=name, prior=prior.stated())
     try:
-        posterior = prior.posterior(case.rows).require_proper()
-        shifts = {key: _shift(own, posterior.marginals[key]) for key, own in case.posterior.marginals.items()}
+        posterior = prior.posterior(update.rows).require_proper()
+        shifts = {key: _shift(own, posterior.marginals[key]) for key, own in update.posterior.marginals.items()}
     except InputError as error:
         record.note = str(error)
         return record
@@ -41,9 +41,9 @@ def _alternative(name: str, prior: Model, case: TableCase, own_evidence: float |
     record.shift = shifts[record.shifted_parameter]
     shown = [*islice(shifts, MOST_PLOTTED), record.shifted_parameter]
     record.parameters = {key: Summary(**describe(posterior.marginals[key])) for key in shown}
-    if own_evidence is not None and (evidence := prior.evidence(case.rows)) is not None:
+    if own_evidence is not None and (evidence := prior.evidence(update.rows)) is not None:
         record.log_bayes_factor = evidence - own_evidence
-    record.probability = case.question and case.question.probability(posterior)
+    record.probability = update.question and update.question.probability(posterior)
     return record
 
 
@@ -55,12 +55,12 @@ def _called(other: Alternative) -> str:
     return other.name if other.name.startswith("alternative") else f"the {other.name} prior"
 
 
-def check_sensitivity(check: PriorCheck, case: TableCase) -> None:
-    priors = {"yours": case.prior} | {name: case.prior.tempered(strength) for name, strength in STRENGTHS.items()}
-    priors |= {} if case.prior.is_reference else {"reference": case.prior.reference_prior()}
-    priors |= {f"alternative {i}": prior for i, prior in enumerate(case.alternatives, 1)}
-    evidence = case.prior.evidence(case.rows)
-    check.sensitivity = [_alternative(name, prior, case, evidence) for name, prior in priors.items() if prior]
+def check_sensitivity(check: PriorCheck, update: Update) -> None:
+    priors = {"yours": update.prior} | {name: update.prior.tempered(strength) for name, strength in STRENGTHS.items()}
+    priors |= {} if update.prior.is_reference else {"reference": update.prior.reference_prior()}
+    priors |= {f"alternative {i}": prior for i, prior in enumerate(update.alternatives, 1)}
+    evidence = update.prior.evidence(update.rows)
+    check.sensitivity = [_alternative(name, prior, update, evidence) for name, prior in priors.items() if prior]
     others = [other for other in check.plausible if other.shift is not None]
     if others:
         most = max(others, key=lambda other: abs(other.shift or 0))
@@ -73,21 +73,21 @@ def check_sensitivity(check: PriorCheck, case: TableCase) -> None:
         flagged, sentence = False, "There is no other prior to compare with; give one as an alternative."
     check.findings.append(Finding(topic="sensitivity", flagged=flagged, sentence=sentence))
     if any(other.name == "reference" for other in others):
-        _warn_if_not_vague(check, case)
-    if case.question:
-        _answer(check, case)
+        _warn_if_not_vague(check, update)
+    if update.question:
+        _answer(check, update)
 
 
-def _warn_if_not_vague(check: PriorCheck, case: TableCase) -> None:
-    vague = min(VAGUE_WEIGHT, VAGUE_SHARE * case.prior.likelihood_model().amount(case.rows))
-    light = [v for v in case.prior.variables if (check.weight.get(v.name) or np.inf) < vague]
-    flat = case.prior.reference_prior().posterior(case.rows).marginals if light else {}
-    shifts = {name: _shift(flat[name], case.posterior.marginals[name]) for v in light for name in v.entries}
+def _warn_if_not_vague(check: PriorCheck, update: Update) -> None:
+    vague = min(VAGUE_WEIGHT, VAGUE_SHARE * update.prior.likelihood_model().amount(update.rows))
+    light = [v for v in update.prior.variables if (check.weight.get(v.name) or np.inf) < vague]
+    flat = update.prior.reference_prior().posterior(update.rows).marginals if light else {}
+    shifts = {name: _shift(flat[name], update.posterior.marginals[name]) for v in light for name in v.entries}
     moved = [name for name, shift in shifts.items() if abs(shift) > NOTABLE_SHIFT]
     if moved:
         # The first entry is the intercept where there is one, which is the easiest to recognise.
         name = next(name for name in moved if abs(shifts[name]) > 0.9 * max(map(abs, shifts.values())))
-        before, after = (Summary(**describe(marginals[name])) for marginals in (flat, case.posterior.marginals))
+        before, after = (Summary(**describe(marginals[name])) for marginals in (flat, update.posterior.marginals))
         sentence = (
             f"The prior looks vague but is not, at the scale of these data: it moves {name} from "
             f"{_centre(before)} under the reference prior to {_centre(after)}."
@@ -95,18 +95,18 @@ def _warn_if_not_vague(check: PriorCheck, case: TableCase) -> None:
         check.findings.append(Finding(topic="vagueness", flagged=True, sentence=sentence))
 
 
-def _answer(check: PriorCheck, case: TableCase) -> None:
-    question = case.question
+def _answer(check: PriorCheck, update: Update) -> None:
+    question = update.question
     assert question is not None
-    answer = check.question = question.answer(case.posterior)
-    probability, strength = answer.probability, question.crossing_strength(case.prior, case.rows)
+    answer = check.question = question.answer(update.posterior)
+    probability, strength = answer.probability, question.crossing_strength(update.prior, update.rows)
     answer.crossing_strength = strength
     under_each = [probability, *(other.probability for other in check.plausible if other.probability is not None)]
     if strength is not None:
         crossing = f"it crosses {question.threshold:g} at {number(strength, digits=3)} times your prior's weight"
     elif answer.error is not None:
         crossing = f"these come from exact draws, with a standard error of {answer.error:.1g}"
-    elif case.prior.tempered(1.0) is None:
+    elif update.prior.tempered(1.0) is None:
         crossing = "this prior has no strength to vary"
     else:
         crossing = (

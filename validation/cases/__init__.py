@@ -1,1 +1,1 @@
-"""One question to answer."""
+"""The case, and the parts that it may hold."""

@@ -1,86 +1,143 @@
-"""One question to answer: an exact answer, and perhaps draws to hold against it."""
+"""One question to answer: a description, and any of a reference, a target, a simulator and advisers."""
 
-import hashlib
-import json
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.core.variables import Variable
+from conjcheck.analytic.reference import Part, Reference
+from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.parts import Simulator, TargetRecipe
+from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.digests import digest_of
+from conjcheck.validation.results.records import CaseRecord, PriorCheck
+from conjcheck.validation.results.storage import versions
+
+# A Deterministic only repeats what the free variables say, so a long one is not worth its tests.
+_LONGEST_JUDGED = 100
+
+type Adviser = Callable[["Case", np.random.Generator], PriorCheck]
+type Addition = Callable[["Case", np.random.Generator], Any]
+# Is given the variables to judge, and the names of those that the draws may lack.
+type ReadDraws = Callable[[Sequence[Variable], Collection[str]], Drawn]
 
 
-def digest_of(arrays: Mapping[str, Array], context: object) -> str:
-    digest = hashlib.sha256(json.dumps(context).encode())
-    for name, values in sorted(arrays.items()):
-        digest.update(f"{name}{values.shape}".encode())
-        for start in range(0, len(values), 1_000_000):
-            # Adding zero makes -0.0 and 0.0 the same bytes.
-            digest.update(np.ascontiguousarray(values[start : start + 1_000_000] + 0.0, dtype="<f8"))
-    return digest.hexdigest()
+def _quietly(line: str) -> None:
+    pass
 
 
 @dataclass(frozen=True)
-class Case(ABC):
-    name: str
-    _: KW_ONLY
-    source: str | None = None
-    notes: Sequence[str] = ()
-    # About the whole table, and so given to the first of its cases alone.
-    table_notes: Sequence[str] = ()
+class Case:
+    """Every kind of input builds one. Until it is `prepared` it is light, and can be sent to another process."""
+
+    # The record of the input alone.
+    description: CaseRecord
+    # What its random streams depend on, so that they do not depend on its place in the queue.
+    identity: Sequence[Any]
+
+    reference: Reference | None = None
+    # Why there is none.
+    refusal: Exception | None = None
+    target: TargetRecipe | None = None
+    # In place of a target: the independent cases that the reference compares, whose targets are sampled.
+    arms: Sequence["Case"] = ()
+    simulator: Simulator | None = None
+    advisers: Sequence[Adviser] = ()
+    # Draws that were made elsewhere; or how to read them, once the reference has named the variables.
+    draws: Drawn | None = None
+    read_draws: ReadDraws | None = None
+    question: Question | None = None
+    # Further fields of the record, by name, that are found from the reference.
+    additions: Mapping[str, Addition] = field(default_factory=dict)
+    has_methods: bool = True
+
+    # Refuses, before any work starts, settings under which the case would fail or never end.
+    require: Callable[["Case", Settings], None] | None = None
+    # The work that waits until the case runs. It gives the case with its reference, or with the refusal.
+    prepare: Callable[["Case"], "Case"] | None = None
+    # All else that the record depends on, as JSON. Without it, or if it gives None, the record is never reused.
+    content: Callable[[], Any] | None = None
     # The files that were read, which no report may replace.
     inputs: Sequence[Path] = ()
-    draws: Drawn | None = None
     # The case file's own sampler, samples and so on.
     overrides: Mapping[str, Any] = field(default_factory=dict)
-    # Where samplers are compared: the target, which is the name that the case had before it got a sampler.
-    contest: str | None = None
-    wants_advice: bool = True
+    # Shows a line of progress.
+    say: Callable[[str], None] = _quietly
 
     @property
-    @abstractmethod
-    def reference(self) -> Reference: ...
+    def name(self) -> str:
+        return self.description.name
 
     @property
-    def judged(self) -> Reference:
-        """What draws are held against."""
+    def group(self) -> str | None:
+        return self.description.group
+
+    def described(self, **changes: Any) -> "Case":
+        return replace(self, description=self.description.model_copy(update=changes))
+
+    def prepared(self) -> "Case":
+        case = replace(self.prepare(self), prepare=None) if self.prepare else self
+        if case.read_draws is None or case.reference is None:
+            return case
+        variables, reference = case._judged_variables(), case.reference
+        needed = set(reference.free_names) - reference.optional if isinstance(reference, Solution) else None
+        optional = () if needed is None else {variable.name for variable in variables} - needed
+        return replace(case, draws=case.read_draws(variables, optional), read_draws=None)
+
+    @property
+    def exact(self) -> Reference:
+        """The reference, for what cannot do without one."""
+        if self.reference is None:
+            raise self.refusal or LookupError(f"{self.name} has no exact answer")
         return self.reference
 
-    @abstractmethod
-    def blank_record(self) -> CaseRecord:
-        """The record of the input alone."""
+    def _shown_variables(self) -> list[Variable]:
+        first = self.description.reported
+        shown = [variable for variable in self.exact.variables if variable.name not in self.exact.hidden]
+        return sorted(shown, key=lambda variable: first.index(variable.name) if variable.name in first else len(first))
 
-    def fingerprint(self, settings: Settings) -> str | None:
-        """Changes with anything that could change the record. Without one, the record is never reused."""
-        return None
+    def shown[T](self, by_entry: Mapping[str, T]) -> dict[str, T]:
+        """Without the hidden variables, and with the reported ones first."""
+        variables, first = self._shown_variables(), self.description.reported
+        kept = {entry for variable in variables for entry in variable.entries}
+        leading = [entry for variable in variables if variable.name in first for entry in variable.entries]
+        return {entry: by_entry[entry] for entry in (*leading, *by_entry) if entry in kept and entry in by_entry}
 
-    def _identity(self) -> list[Any]:
-        return [self.name]
+    def _judged_variables(self) -> Sequence[Variable]:
+        if not isinstance(solution := self.exact, Solution):
+            return solution.variables
+        known = [v for v in self._shown_variables() if any(entry in solution.marginals for entry in v.entries)]
+        return [
+            v for v in known if v.name in solution.free_names or solution.hidden or len(v.entries) <= _LONGEST_JUDGED
+        ]
 
-    def generator(self, seed: int, purpose: str) -> np.random.Generator:
-        """A stream that depends on the case's content alone, not on its place in the queue."""
-        return np.random.default_rng([seed, int(digest_of({}, [*self._identity(), purpose]), 16)])
-
-
-@dataclass(frozen=True)
-class AnswerCase(Case):
-    """An exact answer that comes with no word of its prior or data."""
-
-    answer: Reference
+    @cached_property
+    def judged(self) -> Reference:
+        """The part of the reference that draws are held against."""
+        if not isinstance(self.exact, Solution):
+            return self.exact
+        return Part(self.exact, [v for v in self._judged_variables() if not self.draws or v.name in self.draws.values])
 
     @property
-    def reference(self) -> Reference:
-        return self.answer
+    def asked(self) -> Collection[str]:
+        """The quantities in the question."""
+        return self.question.terms if self.question else ()
 
-    def blank_record(self) -> CaseRecord:
-        answer = self.answer
-        return CaseRecord(
-            name=self.name, model=answer.name, statement=answer.statement, n=0, prior={}, notes=list(self.notes)
-        )
+    def fingerprint(self, settings: Settings) -> str | None:
+        """Changes with anything that could change the record."""
+        if self.content is None or (content := self.content()) is None:
+            return None
+        arrays, about = {}, [self.description.model_dump_json(), content, self.question, len(self.advisers)]
+        if drawn := self.draws:
+            arrays = drawn.values | ({} if drawn.log_weights is None else {"log weights": drawn.log_weights})
+            about += [drawn.kind, drawn.divergences, drawn.log_evidence]
+        return digest_of(arrays, [about, asdict(settings), self.overrides, versions()])
+
+    def generator(self, seed: int, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([seed, int(digest_of({}, [*self.identity, purpose]), 16)])

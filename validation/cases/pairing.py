@@ -1,7 +1,7 @@
 """A reference beside the target that should have it, and the translation between their parameters."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -38,13 +38,13 @@ class _Values(Mapping[str, Any]):
         self._found = target.constrain(positions, target.free_names)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._target.program.named
+        return name in self._target.names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._target.program.named)
+        return iter(self._target.names)
 
     def __len__(self) -> int:
-        return len(self._target.program.named)
+        return len(self._target.names)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self:
@@ -69,7 +69,7 @@ class Pairing:
     is_ours: bool
     forecast: Forecast | None = None
     # Why `predicted` last gave nothing.
-    unpredicted: str = field(default="the model has no one variable that observes y uncensored", init=False)
+    unpredicted: str = "the exact answer predicts no new row"
 
     @property
     def _shares_names(self) -> bool:
@@ -105,9 +105,7 @@ class Pairing:
             assert self._sources is not None
             ours = _columns({variable.name: points[variable.name] for variable in self.reference.variables})
             points = {name: ours[:, indices] for name, indices in self._sources.items()}
-        names = self.target.free_names
-        rows = zip(*(points[name] for name in names), strict=True)
-        return np.array([self.target.unconstrain(dict(zip(names, row, strict=True))) for row in rows])
+        return self.target.unconstrain(points)
 
     @cached_property
     def free_entries(self) -> list[str]:
@@ -127,9 +125,7 @@ class Pairing:
     def reorders_labels(self) -> bool:
         """Whether the model's coords put our labels in another order."""
         target, ours = self.target, [variable.labels for variable in self.reference.variables]
-        theirs = (
-            tuple(map(label_text, axis)) for name in target.program.named for axis in target.labels(name).values()
-        )
+        theirs = (tuple(map(label_text, axis)) for name in target.names for axis in target.labels(name).values())
         return any(axis != labels and sorted(axis) == sorted(labels) for axis in theirs for labels in ours)
 
     def predicted(self, positions: Array, draws: Params, rng: np.random.Generator) -> Predicted:

@@ -63,10 +63,10 @@ def _unsure(evidence: Evidence, *clauses: str | None, is_clean: bool = False) ->
 
 
 def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
-    density = evidence.of_kind("density")
-    if not density or policy.same_density:
+    shapes = [check for check in evidence.of_kind("density") if check.quantity == "shape"]
+    if not shapes or policy.same_density:
         return "sampler", None
-    if any(check.quantity == "shape" and check.outcome == "skipped" for check in density):
+    if any(check.outcome == "skipped" for check in shapes):
         return None, "with no density check, the model or the sampler may be at fault"
     if {check.kind for check in evidence.checks if check.outcome == Verdict.DISAGREE} == {"predictive"}:
         return "model", "the parameters match, so the model's forward draws are wrong"

@@ -1,7 +1,7 @@
 """Case files: [[case]] tables whose keys are the options."""
 
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import Field, replace
 from fnmatch import fnmatchcase
 from functools import cache
@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.inputs.from_flags import cases_from_flags
 from conjcheck.validation.inputs.tables.delimited import decoded
 from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import (
@@ -56,8 +57,7 @@ def _options(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in checked if key in keys and value != []}
 
 
-def read_case_file(path: Path, cases_of: Callable[[dict[str, Any], Path], list[Case]]) -> list[Case]:
-    """`cases_of` is given each table's options, and the folder that its paths start from."""
+def read_case_file(path: Path) -> list[Case]:
     try:
         document = tomllib.loads(decoded(read_bytes(path)).read())
     except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
@@ -73,7 +73,7 @@ def read_case_file(path: Path, cases_of: Callable[[dict[str, Any], Path], list[C
     cases: list[Case] = []
     for position, table in enumerate(tables, 1):
         try:
-            found = cases_of(_options({"name": f"case {position}"} | table), path.parent)
+            found = cases_from_flags(_options({"name": f"case {position}"} | table), path.parent)
             if {case.name for case in found} & {case.name for case in cases}:
                 raise InputError("an earlier case has this name")
         except InputError as error:
@@ -88,7 +88,7 @@ def matching(cases: Sequence[Case], pattern: str) -> list[Case]:
     chosen = [
         case
         for case in cases
-        if any(fnmatchcase(text.casefold(), glob) for text in (case.name, case.blank_record().model))
+        if any(fnmatchcase(text.casefold(), glob) for text in (case.name, case.description.model))
     ]
     if not chosen:
         raise InputError(f"no case matches {pattern!r}; further built-in cases need --all or --hard")

@@ -210,6 +210,13 @@ class PriorCheck(Record):
     fit_p: Number = None
     findings: list[Finding] = []
 
+    def absorb(self, other: "PriorCheck") -> None:
+        """Adds another adviser's findings, and whatever else it has set."""
+        self.findings += other.findings
+        for key, declared in PriorCheck.model_fields.items():
+            if key != "findings" and getattr(other, key) != declared.default:
+                setattr(self, key, getattr(other, key))
+
     @property
     def plausible(self) -> list[Alternative]:
         """The other priors that someone might hold. Nobody proposed the stronger one, which is only shown."""

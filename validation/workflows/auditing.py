@@ -24,9 +24,9 @@ from conjcheck.validation.limits import COARSEST, LIMITS
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, Check, Run
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.workflows.comparison import record_draws
 from conjcheck.validation.workflows.concluding import conclude, policy_of
 from conjcheck.validation.workflows.exact import exact_record
+from conjcheck.validation.workflows.judging import record_draws
 from conjcheck.validation.workflows.run_case import isolated
 
 # (draws in each chain, seed) -> the draws

@@ -5,7 +5,7 @@ Ranks follow Talts et al. (2018), with the log likelihood as a test quantity aft
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import gather
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.update import Update, our_twin
 from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
 from conjcheck.validation.checks.draws.examine import examine
@@ -31,7 +31,9 @@ from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Settings, whole_number
+from conjcheck.validation.results.digests import digest_of
 from conjcheck.validation.results.records import Calibration, CaseRecord, Check
+from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import plural
 from conjcheck.validation.workflows.concluding import conclude, describe_error
@@ -51,7 +53,7 @@ _LEAST_ESS = 20
 
 @dataclass(frozen=True)
 class Study:
-    case: TableCase  # its rows hold the design
+    update: Update  # its rows hold the design
     settings: Settings
     simulations: int
     own_sampler: OwnSampler | None = None
@@ -81,7 +83,7 @@ class Study:
         model, rows = prior.blank_rows(n, np.random.default_rng(settings.seed), **design)
         if len(rows) < n:
             raise InputError("the design has missing values")
-        return cls(TableCase(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
+        return cls(Update(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
 
     @property
     def sampler(self) -> str:
@@ -89,11 +91,10 @@ class Study:
         return f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else self.settings.engine.name
 
     def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
-        prior, settings = self.case.prior, self.settings
+        prior, settings = self.update.prior, self.settings
         if self.own_sampler:
             data = {role: np.array(values) for role, values in rows.columns.items() if role != "count"}
             return gather(prior.variables, self.own_sampler(data, rng))
-        from conjcheck.validation.workflows.pairings import our_twin
 
         target, draws, seed = (
             our_twin(prior, rows, settings.geometry),
@@ -109,11 +110,11 @@ class Study:
             return start, [self._simulate(i) for i in range(start, min(start + _BATCH, self.simulations))]
 
     def _simulate(self, index: int) -> dict[str, Any]:
-        prior, rng = self.case.prior, np.random.default_rng([self.settings.seed, index])
+        prior, rng = self.update.prior, np.random.default_rng([self.settings.seed, index])
         truth = prior.sample(1, rng)
         try:
             with np.errstate(all="ignore"):
-                rows = self.case.rows.replace(y=prior.simulate(truth, self.case.rows, rng)[0])
+                rows = self.update.rows.replace(y=prior.simulate(truth, self.update.rows, rng)[0])
             if not prior.roles["y"].holds(rows.y).all():
                 raise InputError("the prior gave data too extreme for floats")
             posterior = ClosedForm(prior.posterior(rows))
@@ -173,9 +174,18 @@ def _compare(
 def calibrate(
     study: Study, workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
 ) -> CaseRecord:
-    journal, record = journal or Journal(), study.case.blank_record()
+    journal, record = journal or Journal(), study.update.description()
     record.data_sha256 = None
-    fingerprint = study.case.fingerprint(study.settings)
+    fingerprint = digest_of(
+        {},
+        [
+            record.model_dump_json(),
+            study.update.data_sha256,
+            study.update.content(),
+            asdict(study.settings),
+            versions(),
+        ],
+    )
     keys = {
         start: json.dumps([fingerprint, start, min(start + _BATCH, study.simulations)])
         for start in range(0, study.simulations, _BATCH)
@@ -210,8 +220,8 @@ def _record(record: CaseRecord, study: Study, outcomes: list[dict[str, Any]]) ->
 
 def _twin_density(study: Study) -> list[Check]:
     from conjcheck.validation.checks.density.overall import check_density
-    from conjcheck.validation.workflows.pairings import our_pairing
 
-    prior, rng = study.case.prior, np.random.default_rng(study.settings.seed)
-    rows = study.case.rows.replace(y=prior.simulate(prior.sample(1, rng), study.case.rows, rng)[0])
-    return check_density(our_pairing(TableCase("", prior, rows)), rng).checks
+    prior, rng = study.update.prior, np.random.default_rng(study.settings.seed)
+    rows = study.update.rows.replace(y=prior.simulate(prior.sample(1, rng), study.update.rows, rng)[0])
+    update = Update("", prior, rows)
+    return check_density(update.pairing(update.reference, update.twin()), rng).checks

@@ -26,6 +26,6 @@ def describe_error(error: BaseException) -> str:
     return first_line if isinstance(error, InputError) else f"{type(error).__name__}: {first_line}"
 
 
-def conclude_failed(record: CaseRecord, problem: str) -> None:
+def conclude_failed(record: CaseRecord, problem: str, checks: Sequence[Check] = ()) -> None:
     record.error, record.mcmc = problem, None
-    conclude(record, [Check.diagnostic("case", "completion", False, detail=problem)], Policy())
+    conclude(record, [Check.diagnostic("case", "completion", False, detail=problem), *checks], Policy())

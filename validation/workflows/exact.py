@@ -1,6 +1,6 @@
 """The exact part of a record. Each kind of reference adds what it knows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,13 +13,11 @@ from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.analytic.updating.model import plain
 from conjcheck.analytic.updating.posterior import ClosedForm, Updated
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import Answer, Exact, ExactParameter, Plots, Summary
+from conjcheck.validation.results.records import Exact, ExactParameter, Plots, Summary
 
 
 def _predictives(reference: Reference) -> dict[str, Distribution]:
-    if not isinstance(reference, ClosedForm):
-        return {}
-    return reference.model.predictive_marginals(reference.model.new_row())
+    return reference.model.predictives if isinstance(reference, ClosedForm) else {}
 
 
 def _in_order(reference: Reference) -> list[str]:
@@ -30,12 +28,11 @@ def _in_order(reference: Reference) -> list[str]:
     return [name for variable in variables for name in variable.entries if name in reference.marginals]
 
 
-def _plotted(reference: Reference, failed: Sequence[str], answer: Answer | None) -> list[str]:
+def _plotted(reference: Reference, failed: Sequence[str], asked: Collection[str]) -> list[str]:
     """The first few, among them the two that failed worst and those in the question."""
     names = _in_order(reference)
-    asked = [name for name in names if answer and f" {name} " in f" {answer.question} "]
     worst = list(dict.fromkeys(name for name in failed if name in reference.marginals))[:2]
-    chosen = list(dict.fromkeys([*worst, *asked, *names]))[: curves.MOST_PLOTTED]
+    chosen = list(dict.fromkeys([*worst, *(name for name in names if name in asked), *names]))[: curves.MOST_PLOTTED]
     return sorted(chosen, key=names.index)
 
 
@@ -67,7 +64,7 @@ def exact_record(reference: Reference) -> Exact:
 def plots(
     reference: Reference,
     rng: np.random.Generator,
-    answer: Answer | None,
+    asked: Collection[str],
     draws: Params | None = None,
     predicted: Mapping[str, Any] | None = None,
     failed: Sequence[str] = (),
@@ -82,7 +79,7 @@ def plots(
             {"exact": reference.marginals[name]} | ({"draws": sampled[name]} if sampled else {}),
             backdrop={"prior": prior.marginals[name]} if prior else None,
         )
-        for name in _plotted(reference, failed, answer)
+        for name in _plotted(reference, failed, asked)
     ]
     if predicted:
         columns = {name: {"exact": exact, "draws": values} for name, (exact, values) in predicted.items()}

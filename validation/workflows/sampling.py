@@ -1,28 +1,26 @@
-"""Exact against MCMC for one case: density, then draws, run again where they are in doubt."""
+"""Our own runs of a sampler, made again where they are in doubt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.reference import Reference
 from conjcheck.mcmc_models.engines.plan import Chains, Plan
 from conjcheck.mcmc_models.engines.registry import Engine
-from conjcheck.mcmc_models.target import Geometry
+from conjcheck.mcmc_models.target import Geometry, Target
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.pairing import Pairing
-from conjcheck.validation.cases.solved import Say
-from conjcheck.validation.checks.density.mode import check_map
-from conjcheck.validation.checks.density.overall import check_density
-from conjcheck.validation.checks.draws.examine import Examined, Predicted, control, examine
+from conjcheck.validation.checks.draws.examine import Examined, Predicted, examine
 from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
-from conjcheck.validation.results.records import CaseRecord, Check, Run
+from conjcheck.validation.results.records import CaseRecord, Run
 from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
-from conjcheck.validation.workflows.comparison import record_draws
-from conjcheck.validation.workflows.concluding import conclude, describe_error, policy_of
 
 TUNE, _LONG_TUNE = 400, 1000
 _SECOND_RUN = 4  # times the first one's length
@@ -62,6 +60,22 @@ def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generat
     examined = examine(pairing.reference, drawn, rng, predicted)
     decision = decide(examined.checks, Policy(own_run=True))
     return Attempt(plan, chains, drawn, predicted, examined, decision, pairing.target.geometry)
+
+
+def attempt_on_arms(
+    arms: Sequence[Pairing], contrast: Contrast, engine: Engine, plan: Plan, rng: np.random.Generator
+) -> Attempt:
+    """Each arm's density is checked in its own case. Here both are sampled afresh, from seeds of their own."""
+    seed, values, divergences = int(rng.integers(2**31 - 1)), [], 0
+    for offset, arm in enumerate(arms):
+        chains = engine.run(arm.target, plan._replace(seed=seed + offset))
+        values.append(arm.reference.entries(arm.draws(chains.positions))[contrast.parameter])
+        divergences += chains.divergences
+    drawn = Drawn(contrast.of_draws(*values), engine.kind, divergences=divergences)
+    examined = examine(contrast, drawn, rng)
+    both = chains._replace(divergences=divergences, seconds=None, gradients=None)
+    decision = decide(examined.checks, Policy(own_run=True))
+    return Attempt(plan._replace(seed=seed), both, drawn, {}, examined, decision, arms[0].target.geometry)
 
 
 def _next_plan(
@@ -149,53 +163,12 @@ def record_runs(record: CaseRecord, attempts: list[Attempt]) -> Attempt:
     return last
 
 
-def _density_where_sampled(pairing: Pairing, last: Attempt, rng: np.random.Generator) -> list[Check]:
-    """A user's model may have mass where the exact posterior has none, which only its draws can show."""
-    positions = last.chains.positions.reshape(-1, pairing.target.dim)
-    ends = np.concatenate([positions.argmin(axis=0), positions.argmax(axis=0), rng.choice(len(positions), 32)])
-    there = check_density(pairing, rng, positions[ends])
-    return there.checks if there.fault else []
-
-
-def _sampled_checks(
-    record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, density_agrees: bool, say: Say
-) -> list[Check]:
-    """Samples, records the runs, and gives the checks that need draws."""
-    reference = pairing.reference
-
-    def run(plan: Plan) -> Attempt:
-        say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
-        return attempt(pairing, settings.engine, plan, rng)
-
-    last = record_runs(
-        record, escalated(run, reference, settings, once=not density_agrees, contest=bool(record.contest))
-    )
-    checks = [*last.examined.checks, *control(reference, last.examined, rng)]
-    mcmc = record_draws(record, reference, settings.engine.name, last.drawn, last.examined, rng, last.predicted)
-    mcmc.geometry = last.geometry
-    if not last.predicted and reference.source != "model":
-        why = pairing.unpredicted
-        checks.append(Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped", detail=why))
-    if last.examined.scores and reference.source != "model":
-        check, optimum = check_map(pairing, last.chains.positions, density_agrees)
-        checks.append(check)
-        for name, value in optimum.items():
-            mcmc.parameters[name].map = value if np.isfinite(value) else None
-    if density_agrees and last.decision.verdict is Verdict.DISAGREE and not pairing.is_ours:
-        checks += _density_where_sampled(pairing, last, rng)
-    return checks
-
-
-def cross_check(
-    record: CaseRecord, pairing: Pairing, settings: Settings, rng: np.random.Generator, say: Say = lambda line: None
-) -> None:
-    density = check_density(pairing, rng)
-    checks = list(density.checks)
-    record.notes += filter(None, [density.note])
-    try:
-        checks += _sampled_checks(record, pairing, settings, rng, not density.fault, say)
-    except Exception as error:
-        if not density.fault:
-            raise
-        record.notes.append(f"Sampling this model failed as well: {describe_error(error)}")
-    conclude(record, checks, policy_of(settings, pairing.reference, own_run=True))
+def suited(settings: Settings, target: Target, *, contest: bool) -> tuple[Settings, list[str]]:
+    """The settings that can sample the target, and a note if those are others."""
+    discrete = ", ".join(target.discrete_names)
+    if not discrete or settings.sampler == "metropolis":
+        return settings, []
+    if contest and settings.sampler != "pymc":
+        raise InputError(f"{settings.sampler} cannot sample {discrete}, which is discrete; pymc and metropolis can")
+    note = f"As {discrete} is discrete, PyMC sampled it with a step of its own choice, and the rest with NUTS."
+    return replace(settings, sampler="pymc"), [note]

@@ -7,9 +7,8 @@ from pytest import approx
 from scipy import integrate, stats
 
 import conjcheck as cc
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.update import Update
 from conjcheck.validation.checks.density.overall import check_density
-from conjcheck.validation.workflows.pairings import our_pairing
 
 KICKS = ("kicks.csv", "--model", "gamma-poisson", "--y", "deaths")
 
@@ -146,7 +145,8 @@ def test_every_one_parameter_model_takes_other_priors(case):
     density = cc.Density("student-t", df=3, mu=centre, sigma=abs(centre) / 2)
     other = case.prior.with_prior(density, **case.prior.given("known"))
     for prior in (other, cc.Mixture([case.prior, case.prior.tempered(0.3)], [1, 3])):
-        pairing = our_pairing(TableCase("", prior, case.rows))
+        update = Update("", prior, case.rows)
+        pairing = update.pairing(update.reference, update.twin())
         outcomes = {c.quantity: c.outcome for c in check_density(pairing, np.random.default_rng(0)).checks}
         assert outcomes == dict.fromkeys(("shape", "constant", "Jacobian", "gradient"), "agree")
 

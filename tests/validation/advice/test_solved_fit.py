@@ -8,7 +8,7 @@ from pytest import approx
 
 import conjcheck as cc
 from conjcheck.mcmc_models.from_bambi import converted
-from conjcheck.validation.inputs.solved.formula_replicates import observed_in
+from conjcheck.validation.inputs.solved.formula_replicates import likelihood_of
 
 
 def flags(result, topic="fit"):
@@ -64,7 +64,7 @@ def test_replicates_have_the_law_of_bambis_own_likelihood(formula, family):
     numbers = {"x": rng.normal(size=24), "real": rng.normal(size=24), "share": rng.random(24), "trials": 9}
     table = pd.DataFrame(numbers | {"events": rng.integers(9, size=24), "g": [*"abc"] * 8, "site": [*"ABCD"] * 6})
     spec = bambi.Model(formula, table, family, link="log" if family == "gamma" else None)
-    model, observed = converted(spec).model, observed_in(spec)
+    model, observed = converted(spec).model, likelihood_of(spec)
     point = {each: rng.uniform(0.2, 0.9, np.shape(pm.draw(each, mode="FAST_COMPILE"))) for each in model.free_RVs}
     outputs = [pm.logp(model.observed_RVs[0], observed.rows.y), *model.deterministics]
     expected, *values = pm.compile(list(point), outputs, mode="FAST_COMPILE", on_unused_input="ignore")(*point.values())

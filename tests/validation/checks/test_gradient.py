@@ -36,7 +36,7 @@ DENSITIES = {
 
 def checked(density, positions):
     target = SimpleNamespace(
-        program=SimpleNamespace(has_gradient=True),
+        has_gradient=True,
         blocks={"a": slice(0, 1), "b": slice(1, 2)},
         free_names=["a", "b"],
         discrete_names=[],

@@ -8,7 +8,7 @@ from scipy import stats
 
 import conjcheck as cc
 from conjcheck.validation.inputs.priors.closed_form import build_prior
-from conjcheck.validation.inputs.priors.notation import spelled
+from conjcheck.validation.inputs.priors.notation import parse_law
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,8 @@ def test_refusals(model, text, message):
 
 
 def test_an_echo_names_each_number_and_reads_back():
-    assert str(spelled("Gamma(2, 1)")) == "Gamma(shape=2, rate=1)"
-    assert spelled(str(spelled("Cauchy(0, 2.5)"))) == spelled("Cauchy(0, 2.5)")
+    assert str(parse_law("Gamma(2, 1)")) == "Gamma(shape=2, rate=1)"
+    assert parse_law(str(parse_law("Cauchy(0, 2.5)"))) == parse_law("Cauchy(0, 2.5)")
 
 
 def test_an_alternative_may_be_spelled(cases_from, kicks):
@@ -135,5 +135,5 @@ def test_summaries_by_group(cli, cases_from, doses):
     ],
 )
 def test_two_shapes_from_a_mean_and_an_sd(family, law):
-    found = law(*spelled(f"{family}(mu=0.3, sigma=0.1)").arguments.values())
+    found = law(*parse_law(f"{family}(mu=0.3, sigma=0.1)").arguments.values())
     assert (found.mean(), found.std()) == approx((0.3, 0.1))

@@ -108,7 +108,7 @@ def test_success_and_event_mean_what_they_say():
         ("group ~ x", {"family": "bernoulli"}, "success"),
         ("plot ~ x", {"family": "binomial"}, r"p\(plot, TRIALS\)"),
         ("y ~ group", {"versus": "d"}, "unknown level 'd'"),
-        ("y ~ x", {"by": "group"}, "does not go with a formula"),
+        ("y ~ x", {"trials": "group"}, "does not go with a formula"),
     ],
 )
 def test_refusals(plants, formula, options, message):

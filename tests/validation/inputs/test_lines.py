@@ -11,11 +11,10 @@ import pandas as pd
 import pytest
 
 import conjcheck as cc
-from conjcheck.validation.inputs.closed_form.updates import build_cases
-from conjcheck.validation.inputs.request import Request
+from conjcheck.validation.inputs.closed_form.updates import updates_of
 from conjcheck.validation.inputs.tables import delimited
 from conjcheck.validation.inputs.tables.frames import read_frame
-from conjcheck.validation.options import Reading
+from conjcheck.validation.options import Asking, Reading
 
 GP, BB = cc.GammaPoisson(shape=1, rate=1), cc.BetaBernoulli(alpha=1, beta=1)
 NORMAL, LABELS = cc.NormalNormal(mean=0, sd=1, noise_sd=1), cc.DirichletCategorical(alpha=1)
@@ -34,7 +33,7 @@ def saved(table):
 
 
 def cases(table, prior=GP, **options):
-    return build_cases(Request.of(prior, saved(table), {"y": "y"} | options))
+    return updates_of(prior, saved(table), {"y": "y"} | options, Asking())
 
 
 def read(table, prior=GP, **options):

@@ -4,16 +4,14 @@ import os
 import subprocess
 import sys
 import threading
-from dataclasses import fields
+from dataclasses import replace
 
 import pytest
 from distributed import Client, LocalCluster
 
 import conjcheck as cc
 from conjcheck.session import Session
-from conjcheck.validation.cases.table import TableCase
-from conjcheck.validation.inputs.closed_form.updates import build_cases
-from conjcheck.validation.inputs.request import Request
+from conjcheck.validation.inputs.from_python import cases_of
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results import storage
 from conjcheck.validation.workflows import runner
@@ -27,13 +25,8 @@ LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 def poisoned():
     """Three cases that go to one worker together. The second kills it."""
 
-    class Poison(TableCase):
-        @property
-        def reference(self):
-            os._exit(1)
-
-    cases = build_cases(Request.of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1, 2, 3], "by": list("abc")}))
-    cases[1] = Poison(**{key.name: getattr(cases[1], key.name) for key in fields(TableCase)})
+    cases = cases_of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1, 2, 3], "by": list("abc")}, "exact")
+    cases[1] = replace(cases[1], prepare=lambda case: os._exit(1))
     return cases
 
 
@@ -74,7 +67,7 @@ sys.stdin.read()
 
 
 def test_a_lost_scheduler_ends_in_a_message_with_finished_work_kept(tmp_path, monkeypatch):
-    cases = build_cases(Request.of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1] * 12, "by": range(12)}))
+    cases = cases_of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1] * 12, "by": range(12)}, "exact")
     add, pipes = runner.Journal.add, {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", SCHEDULER.format(LOCAL)], **pipes) as scheduler:
         session = Session({"out": tmp_path, "scheduler": scheduler.stdout.readline().strip()})

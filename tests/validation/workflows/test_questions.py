@@ -1,5 +1,7 @@
 """Questions about sums and intervals, and groups against a control."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -7,6 +9,7 @@ from scipy import integrate, stats
 
 import conjcheck as cc
 from conjcheck.validation.cases.questions import Question
+from conjcheck.validation.cases.update import our_twin
 
 TRIAL = "arm,events,n\ncontrol,29,162\nlow,20,150\nhigh,13,163\n"
 ARMS = ("-", "--model", "beta-binomial", "--prior", "Beta(1, 1)", "--y", "events", "--trials", "n", "--by", "arm")
@@ -87,12 +90,13 @@ def test_each_arm_against_a_control_with_its_own_prior(cli, tmp_path):
 
 
 def test_a_wrong_contrast_is_caught(monkeypatch):
-    from conjcheck.validation.workflows import contrasts
+    from conjcheck.validation.workflows import judging
 
-    def on_one_more_event(prior, rows, geometry, twin=contrasts.our_twin):
-        return twin(prior, rows.replace(y=rows.y + (rows.y == 13)), geometry)
+    def on_one_more_event(arms, *rest, attempt=judging.attempt_on_arms):
+        prior, rows = arms[0].reference.prior, arms[0].reference.rows
+        return attempt([replace(arms[0], target=our_twin(prior, rows.replace(y=rows.y + 1))), arms[1]], *rest)
 
-    monkeypatch.setattr(contrasts, "our_twin", on_one_more_event)
+    monkeypatch.setattr(judging, "attempt_on_arms", on_one_more_event)
     result = cc.check(cc.BetaBinomial(alpha=1, beta=1), y=[29, 13], trials=[162, 163], by=["a", "b"], versus="a")
     assert [case["verdict"] for case in result.cases] == ["agree", "agree", "disagree"]
 

@@ -1,11 +1,9 @@
 """The gradient that the sampler is given, against finite differences of its log density."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import Density, Target
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import Verdict
 
@@ -13,8 +11,6 @@ from conjcheck.validation.results.verdicts import Verdict
 _TOLERANCE = 2e-4
 _STEPS = 3.7 ** -np.arange(2.0, 9.0)
 _LEAST_POINTS = 3
-
-type Density = Callable[[Array], tuple[float, Array]]
 
 
 def _stride(density: Density, position: Array, height: float, direction: Array) -> Array | None:
@@ -59,7 +55,7 @@ def _is_tame(target: Target, position: Array) -> bool:
 
 def check_gradient(target: Target, positions: Array) -> Check:
     check = Check(kind="density", quantity="gradient", statistic="finite differences", outcome="skipped")
-    if not target.program.has_gradient or target.discrete_names == target.free_names:
+    if not target.has_gradient or target.discrete_names == target.free_names:
         check.detail = "the model has no gradient"
         return check
     density, positions = target.density(jacobian=True), positions[[_is_tame(target, x) for x in positions]]

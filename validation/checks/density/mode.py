@@ -25,7 +25,7 @@ def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple
     if pairing.other_parameters or mode.unbounded or len(exact) < len(reference.marginals):
         check.detail = pairing.other_parameters or mode.note
         return check, {}
-    if not pairing.target.program.has_gradient:
+    if not pairing.target.has_gradient:
         check.detail = "the model has no gradient to climb"
         return check, {}
     try:

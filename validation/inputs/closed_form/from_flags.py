@@ -1,35 +1,24 @@
-"""A case as text states it: the flags of a command, or a table in a case file."""
+"""A closed-form model and its priors as text gives them: in flags, or in a case file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.table import TableCase
-from conjcheck.validation.catalogue.ready import READY
-from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.validation.cases.case import Case, ReadDraws
+from conjcheck.validation.inputs.closed_form.building import closed_form_cases
 from conjcheck.validation.inputs.closed_form.history import with_history
-from conjcheck.validation.inputs.closed_form.updates import build_cases
-from conjcheck.validation.inputs.closed_form.versus import contrasts
-from conjcheck.validation.inputs.draw_files.reading import read_draws
+from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
+from conjcheck.validation.inputs.closed_form.updates import updates_of
+from conjcheck.validation.inputs.columns import inline_roles
 from conjcheck.validation.inputs.priors.closed_form import build_prior, load_posteriors, parse_keys, prior_keys
-from conjcheck.validation.inputs.request import Request
-from conjcheck.validation.inputs.solved.model_files import ModelFile
 from conjcheck.validation.options import (
-    DrawFiles,
-    Drawing,
+    Asking,
     Keys,
-    Modelling,
     Priors,
     Roles,
-    Settings,
     Shape,
-    Solving,
     take,
 )
 
@@ -74,61 +63,25 @@ def _own_priors(first: Model, stated: Sequence[str]) -> dict[str, Model]:
     return found
 
 
-def priors_alone(given: Mapping[str, Any]) -> list[TableCase]:
+def priors_alone(given: Mapping[str, Any]) -> list[Case]:
     """A case without rows for each prior."""
-    options, read = dict(given), [Path(given["prior_from"])] if "prior_from" in given else []
+    options = dict(given)
     if needing := [key for key in (*take(dict(given), Roles), "versus", "group_prior") if key in given]:
         raise InputError(f"{needing[0].replace('_', '-')} needs a table: give DATA")
     priors, _ = take_priors(options)
-    cases = [replace(build_cases(Request.of(prior, None, options))[0], inputs=read) for prior in priors]
-    return [replace(case, name=f"prior {i}") for i, case in enumerate(cases, 1)] if len(cases) > 1 else cases
+    asking = Asking(**take(options, Asking))
+    cases = [closed_form_cases(updates_of(prior, None, options, asking), asking)[0] for prior in priors]
+    return [case.described(name=f"prior {i}") for i, case in enumerate(cases, 1)] if len(cases) > 1 else cases
 
 
-def inline_roles(data: Mapping[str, Any], roles: Sequence[str], named: Mapping[str, Any]) -> dict[str, str]:
-    """Inline columns that are named after a role need no key of their own."""
-    taken = [name for names in named.values() for name in np.atleast_1d(names)]
-    return {role: role for role in roles if role in data and role not in taken}
-
-
-def is_solved(given: Mapping[str, Any]) -> bool:
-    """Whether the options state a ready model or a formula. The solver's options go with nothing else."""
-    if "formula" in given or given.get("model") in READY:
-        return True
-    if not ModelFile.named_by(given.get("model")):
-        if "model" in given:
-            find_pair(given["model"])
-        for key in (*take(dict(given), Solving), *take(dict(given), Modelling)):
-            raise InputError(f"{key} is for a model that is solved; this one has a closed form")
-    return False
-
-
-def stated_cases(given: Mapping[str, Any], folder: Path = Path()) -> list[Case]:
-    """`given` holds only the options that were stated. Paths start from `folder`."""
-    options = dict(given)
-    if ModelFile.named_by(options.get("model")):
-        raise InputError("a case file never runs code: give a Python file to --model on the command line")
-    data = options.pop("data", None)
+def table_cases(options: dict[str, Any], data: Any, folder: Path, read: ReadDraws | None) -> list[Case]:
     if data is None:
         raise InputError("data must be a path or a table of columns")
+    stored, case, own = (options.get(key) for key in ("prior_from", "prior_case", "group_prior"))
     (prior, *alternatives), by_group = take_priors(options, folder)
-    overrides, files = take(options, Settings), DrawFiles(**take(options, DrawFiles))
-    Settings(**overrides)
-    if (drawing := take(options, Drawing)) and not files.draws:
-        raise InputError(f"{', '.join(drawing)} describes draws from a file, so it needs draws too")
-    own_priors = _own_priors(prior, given.get("group_prior", ()))
-    request = Request.of(prior, data, options, alternatives=alternatives, group_priors=by_group, own_priors=own_priors)
+    own_priors = _own_priors(prior, own or ())
+    asking = Asking(**take(options, Asking))
     if isinstance(data, dict):
-        own = inline_roles(data, (*prior.roles, "count", "sd"), request.roles)
-        request = replace(request, roles=own | dict(request.roles))
-    elif data != "-":
-        request = replace(request, data=folder / data)
-    read = [folder / path for path in (*files.draws, given.get("prior_from")) if path]
-    cases = [replace(case, overrides=overrides, inputs=[*case.inputs, *read]) for case in build_cases(request)]
-    if given.get("prior_from"):
-        cases = with_history(cases, folder / given["prior_from"], given.get("prior_case"))
-    compared = contrasts(cases, request.asking)
-    if not files.draws:
-        return [*cases, *compared]
-    if "by" in options or len(cases) > 1:
-        raise InputError("draws are of one posterior, so they cannot go with by or sequential")
-    return [replace(cases[0], draws=read_draws(files, Drawing(**drawing), folder, cases[0].prior.variables))]
+        options = inline_roles(data, (*prior.roles, "count", "sd"), take(dict(options), Roles)) | options
+    updates = updates_of(prior, data, options, asking, OtherPriors(alternatives, by_group, own_priors))
+    return closed_form_cases(with_history(updates, folder / stored, case) if stored else updates, asking, read)

@@ -1,40 +1,60 @@
-"""From a request to its cases: read the columns, bind them to the prior, and split the result."""
+"""From a prior and a table to updates: read the columns, bind them to the prior, and split the result."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
-from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.updating.labelled import Labelled
+import numpy as np
+import pandas as pd
+
+from conjcheck.analytic.core import domains
+from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.table import TableCase
-from conjcheck.validation.inputs.closed_form.binding import bound
-from conjcheck.validation.inputs.closed_form.splitting import groups, stages
-from conjcheck.validation.inputs.closed_form.versus import questions
+from conjcheck.validation.cases.update import Update
+from conjcheck.validation.inputs.closed_form.splitting import OtherPriors, labelled_like, split
 from conjcheck.validation.inputs.columns import columns_of
-from conjcheck.validation.inputs.request import Request
+from conjcheck.validation.inputs.successes import successes
+from conjcheck.validation.inputs.tables.cells import lookalikes
+from conjcheck.validation.options import Asking, Reading, take
 
 
-def _under(prior: Model, case: TableCase) -> TableCase:
-    if isinstance(prior, Labelled) and isinstance(case.prior, Labelled) and not prior.labels:
-        prior = prior.labelled(case.prior.labels)
-    if prior.name != case.prior.name or prior.variables != case.prior.variables:
-        raise InputError(f"the prior for {case.group!r} must be for the {case.prior.name} model too, with its labels")
-    return replace(case, prior=prior)
+def updates_of(
+    prior: Model, data: Any, options: Mapping[str, Any], asking: Asking, others: OtherPriors | None = None
+) -> list[Update]:
+    """`options` are those for reading, and the roles: with `data` the names of columns, and without it the values."""
+    roles, others = dict(options), others or OtherPriors()
+    whole, by = _bound(prior, data, roles, Reading(**take(roles, Reading)), others.alternatives)
+    whole = replace(whole, name=asking.name or whole.name, sequential=asking.sequential or bool(asking.sizes))
+    return split(whole, by, roles.get("by") if data is not None else None, asking, others)
 
 
-def build_cases(request: Request) -> list[TableCase]:
-    with columns_of(request) as (columns, table):
-        whole = bound(request, columns, table)
-    asking, by = request.asking, columns.get("by")
-    question, _ = questions(asking, whole.prior)
-    inputs = [Path(request.data)] if isinstance(request.data, str | Path) else []
-    whole = replace(whole, inputs=inputs, question=question, sequential=asking.sequential or bool(asking.sizes))
-    cases = [whole] if by is None else groups(whole, by, request)
-    for group in request.own_priors.keys() - {case.group for case in cases}:
-        raise InputError(f"group-prior: {unknown('group', group, (case.group for case in cases if case.group))}")
-    cases = [_under(own, case) if (own := request.own_priors.get(case.group or "")) else case for case in cases]
-    if "sd" in whole.rows.columns:
-        if whole.sequential:
-            raise InputError("rows of n, mean and sd do not say how the values arrived, so they cannot be sequential")
-        cases = [replace(case, rows=case.rows.spread_out(), summarised=True) for case in cases]
-    return [staged for case in cases for staged in (case, *stages(case, asking.sizes))] if whole.sequential else cases
+def _bound(
+    stated: Model, data: Any, roles: Mapping[str, Any], reading: Reading, alternatives: Sequence[Model]
+) -> tuple[Update, Any]:
+    """The whole table under the prior, and each row's group if there are any."""
+    with columns_of(stated, roles, data, reading) as (columns, table):
+        values, notes = {role: column for role, column in columns.items() if role != "by"}, list[str]()
+        if reading.success is not None:
+            if stated.roles["y"] is not domains.BINARY:
+                raise InputError(f"success is for yes-or-no data, which {stated.name} does not take")
+            values["y"], notes = successes(values.get("y", []), reading.success)
+            # The note goes with the first group, but its counts are of them all.
+            notes = [note.replace(":", " in the whole table:", 1) if "by" in columns else note for note in notes]
+        prior, rows = stated.bind(values)
+        if data is not None and not len(rows):
+            names = (name for given in roles.values() if given is not None for name in np.atleast_1d(given))
+            raise InputError(f"no row has a value in every one of: {', '.join(dict.fromkeys(names))}")
+        others = []
+        for other in alternatives:
+            if not isinstance(other, Model) or other.name != prior.name:
+                raise InputError(f"an alternative prior must be for the {prior.name} model too")
+            others.append(other := labelled_like(other, prior).bind(values)[0])
+            if other.variables != prior.variables or other.reference_prior() != prior.reference_prior():
+                raise InputError("an alternative prior must have the same known values, labels and basis")
+    if prior.roles["y"] is domains.LABEL:
+        notes += lookalikes("y", getattr(prior, "labels", None) or ())
+    if table:
+        ungrouped = np.flatnonzero(pd.isna(columns["by"])) if "by" in columns else rows.missing
+        notes = [*table.notes, *table.missing_note(np.union1d(rows.missing, ungrouped)), *notes]
+    whole = Update(prior.name, prior, rows, left_out=len(rows.missing), alternatives=others, table_notes=notes)
+    return whole, columns.get("by")

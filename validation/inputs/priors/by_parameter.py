@@ -3,19 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import BOUNDS, Support
-from conjcheck.validation.inputs.priors.notation import Spelled, spelled
+from conjcheck.analytic.priors.families import FAMILIES
+from conjcheck.validation.inputs.priors.notation import NamedLaw, parse_law
 from conjcheck.validation.options import Keys
 
 # Quotes may be left out, and ~ may stand for =.
 _ITEM = re.compile(
     r"""\s*(["']?)(?P<name>[^~]+?)\1\s*[=~]\s*(["']?)(?P<law>[A-Za-z][\w. -]*\([^()]*\))\3\s*(?:[,;]\s*|$)"""
 )
-_WHOLE_LINE = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
-_HALVES = {"Normal": "mu", "StudentT": "mu", "Cauchy": "alpha", "Flat": None}
 
 
 def _items(given: Keys) -> list[tuple[str, object]]:
@@ -32,29 +29,25 @@ def _items(given: Keys) -> list[tuple[str, object]]:
     return found
 
 
-def _bounds(prior: Spelled) -> tuple[float, float]:
-    if prior.family == "Uniform":
-        return prior.arguments["lower"], prior.arguments["upper"]
-    return -np.inf if prior.family in _WHOLE_LINE else 0, 1 if prior.family in ("Beta", "LogitNormal") else np.inf
-
-
-def _suited(prior: Spelled, support: Support) -> Spelled:
+def _suited(prior: NamedLaw, support: Support) -> NamedLaw:
     """A symmetric prior about zero, on a positive parameter, is its upper half."""
     family, arguments = prior
     if family in ("Dirichlet", "VonMises"):
         raise InputError(f"{family} is no prior for a single number")
     if family in ("Beta", "Gamma", "InverseGamma") and 0 in arguments.values():
         raise InputError(f"{prior} is improper: make both numbers positive")
-    if support is Support.POSITIVE and family in _HALVES and not arguments.get(str(_HALVES[family])):
-        return Spelled(f"Half{family}", {key: value for key, value in arguments.items() if key != _HALVES[family]})
-    (lower, upper), (least, most) = _bounds(prior), BOUNDS[support]
+    half = FAMILIES.get(f"Half{family}") if support is Support.POSITIVE else None
+    # All that a half lacks is the location.
+    if half and not any(value for key, value in arguments.items() if key not in half.arguments):
+        return NamedLaw(f"Half{family}", {key: arguments[key] for key in half.arguments})
+    (lower, upper), (least, most) = FAMILIES[family].bounds(*arguments.values()), BOUNDS[support]
     if lower < least or upper > most:
         suited = "Beta or LogitNormal" if support is Support.UNIT else "HalfNormal, LogNormal or Gamma"
         raise InputError(f"{prior} reaches outside {least:g} to {most:g}; {suited} does not")
     return prior
 
 
-def named_priors(given: Keys | Sequence[Keys], supports: Mapping[str, Support]) -> dict[str, Spelled]:
+def named_priors(given: Keys | Sequence[Keys], supports: Mapping[str, Support]) -> dict[str, NamedLaw]:
     names, found = {name.replace(" ", "").casefold(): name for name in supports}, {}
     for each in [given] if isinstance(given, str | Mapping) else given:
         for key, text in _items(each):
@@ -64,7 +57,7 @@ def named_priors(given: Keys | Sequence[Keys], supports: Mapping[str, Support]) 
             if name in found:
                 raise InputError(f"{name} is given two priors; to compare them, run each")
             try:
-                found[name] = _suited(spelled(text), supports[name])
+                found[name] = _suited(parse_law(text), supports[name])
             except InputError as error:
                 raise InputError(f"the prior of {name}: {error}") from None
     return found

@@ -19,10 +19,11 @@ from conjcheck.analytic.conjugate.uniform import ParetoUniform
 from conjcheck.analytic.conjugate.von_mises import VonMisesVonMises
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.priors.densities import Density
+from conjcheck.analytic.priors.families import FAMILIES
 from conjcheck.analytic.priors.nonconjugate import Mixture, NonConjugate
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.catalogue.registry import PAIRS, find_pair
-from conjcheck.validation.inputs.priors.notation import Spelled, is_spelled, spelled
+from conjcheck.validation.inputs.priors.notation import NamedLaw, is_law, parse_law
 from conjcheck.validation.options import Keys
 from conjcheck.validation.results.records import CaseRecord
 from conjcheck.validation.results.storage import load_results
@@ -36,8 +37,8 @@ _CONJUGATE: dict[str, Any] = {
     "VonMises": VonMisesVonMises,
     "Dirichlet": DirichletPrior,
 }
-# The families of `Density`, which serve any model with one parameter.
-_TRUNCATED = ("Normal", "StudentT", "Cauchy", "LogNormal", "LogitNormal", "HalfNormal", "HalfCauchy", "Uniform")
+# These serve any model with one parameter. A Cauchy is a Student t.
+_TRUNCATED = [name for name, family in FAMILIES.items() if family.law or name == "Cauchy"]
 
 
 def parse_keys(what: str, keys: Keys) -> dict[str, Any]:
@@ -66,7 +67,7 @@ def _conjugate_family(model: type[Model]) -> str | None:
     return next((family for family, models in _CONJUGATE.items() if issubclass(model, models)), None)
 
 
-def _spelled_keys(model: type[Model], prior: Spelled) -> dict[str, Any]:
+def _keys_of_law(model: type[Model], prior: NamedLaw) -> dict[str, Any]:
     family, values = prior.family, list(prior.arguments.values())
     family, values = ("Gamma", [1, *values]) if family == "Exponential" else (family, values)
     own = _conjugate_family(model)
@@ -91,7 +92,7 @@ def prior_keys(name: str, prior: Keys) -> dict[str, Any]:
     """The keys of a prior however it is written. The reference prior has none."""
     if _is_reference(prior):
         return {}
-    return _spelled_keys(find_pair(name).model, spelled(prior)) if is_spelled(prior) else parse_keys("prior", prior)
+    return _keys_of_law(find_pair(name).model, parse_law(prior)) if is_law(prior) else parse_keys("prior", prior)
 
 
 def _is_reference(prior: Keys) -> bool:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,64 +10,33 @@ from conjcheck.analytic.conjugate.beta import BetaBinomial
 from conjcheck.analytic.conjugate.lifetimes import InverseGammaExponential
 from conjcheck.analytic.conjugate.poisson import GammaPoisson
 from conjcheck.analytic.conjugate.scalar import ScalarConjugate
-from conjcheck.analytic.core.domains import NONNEGATIVE, POSITIVE, REAL, Domain
+from conjcheck.analytic.core.domains import POSITIVE
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.fields import checked
+from conjcheck.analytic.priors.families import FAMILIES
 from conjcheck.validation.results.wording import keys_text
 
-_LOCATED = {"mu": REAL, "sigma": POSITIVE}
-_TWO_SHAPES = {"alpha": NONNEGATIVE, "beta": NONNEGATIVE}
 # A model with each such prior, which can find the shapes from a mean and an sd.
 _WITH_TWO_SHAPES: dict[str, type[ScalarConjugate]] = {
     "Beta": BetaBinomial,
     "Gamma": GammaPoisson,
     "InverseGamma": InverseGammaExponential,
 }
-_ARGUMENTS: dict[str, Mapping[str, Domain]] = {
-    "Normal": _LOCATED,
-    "StudentT": {"nu": POSITIVE, **_LOCATED},
-    "Cauchy": {"alpha": REAL, "beta": POSITIVE},
-    "Laplace": {"mu": REAL, "b": POSITIVE},
-    "Logistic": {"mu": REAL, "s": POSITIVE},
-    "Uniform": {"lower": REAL, "upper": REAL},
-    "Flat": {},
-    "HalfNormal": {"sigma": POSITIVE},
-    "HalfStudentT": {"nu": POSITIVE, "sigma": POSITIVE},
-    "HalfCauchy": {"beta": POSITIVE},
-    "HalfFlat": {},
-    "Exponential": {"lam": POSITIVE},
-    "Gamma": _TWO_SHAPES,
-    "InverseGamma": _TWO_SHAPES,
-    "LogNormal": _LOCATED,
-    "Pareto": {"alpha": POSITIVE, "m": POSITIVE},
-    "Beta": _TWO_SHAPES,
-    "LogitNormal": _LOCATED,
-    "VonMises": {"mu": REAL, "kappa": NONNEGATIVE},
-    "Dirichlet": {"a": NONNEGATIVE},
-}
-# The textbooks' names for PyMC's arguments.
-_PLAIN_NAMES = {
-    "Gamma": {"alpha": "shape", "beta": "rate"},
-    "InverseGamma": {"alpha": "shape", "beta": "scale"},
-    "Exponential": {"lam": "rate"},
-    "HalfCauchy": {"beta": "scale"},
-    "Cauchy": {"alpha": "location", "beta": "scale"},
-}
 _ALSO = {"mean": "mu", "sd": "sigma", "df": "nu"}
 _CALL = re.compile(r"\s*(?:pm\.)?([A-Za-z][\w -]*?)\s*(\(.*\))\s*", re.DOTALL)
 
 
-class Spelled(NamedTuple):
+class NamedLaw(NamedTuple):
     family: str
     arguments: dict[str, Any]
 
     def __str__(self) -> str:
         """With each argument named, so that a rate is not taken for a scale."""
-        names = _PLAIN_NAMES.get(self.family, {})
+        names = FAMILIES[self.family].plain_names if self.family in FAMILIES else {}
         return f"{self.family}({keys_text({names.get(key, key): value for key, value in self.arguments.items()})})"
 
 
-def is_spelled(text: object) -> bool:
+def is_law(text: object) -> bool:
     return isinstance(text, str) and _CALL.fullmatch(text) is not None
 
 
@@ -88,10 +56,10 @@ def _from_moments(family: str, mu: Any, sigma: Any) -> dict[str, Any]:
     except InputError:
         rule = ": the sd must be below √(mu (1 − mu))" * (family == "Beta" and sigma * sigma >= mu * (1 - mu))
         raise InputError(f"no {family} has a mean of {mu:g} and an sd of {sigma:g}{rule}") from None
-    return dict(zip(_TWO_SHAPES, prior.stated().values(), strict=True))
+    return dict(zip(FAMILIES[family].arguments, prior.stated().values(), strict=True))
 
 
-def spelled(text: object) -> Spelled:
+def parse_law(text: object) -> NamedLaw:
     match = _CALL.fullmatch(text) if isinstance(text, str) else None
     try:
         if match is None:
@@ -99,10 +67,10 @@ def spelled(text: object) -> Spelled:
         values, named = _literals(match[2])
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         raise InputError(f"{text!r} is not a distribution with plain numbers, such as 'Normal(0, 2.5)'") from None
-    family = {name.casefold(): name for name in _ARGUMENTS}.get(re.sub(r"[\W_]", "", match[1]).casefold())
+    family = {name.casefold(): name for name in FAMILIES}.get(re.sub(r"[\W_]", "", match[1]).casefold())
     if family is None:
-        raise unknown("distribution", match[1], _ARGUMENTS)
-    domains, plain = _ARGUMENTS[family], _PLAIN_NAMES.get(family, {})
+        raise unknown("distribution", match[1], FAMILIES)
+    domains, plain = FAMILIES[family].arguments, FAMILIES[family].plain_names
     values = [values] if family == "Dirichlet" and len(values) > 1 else values
     spellings = _ALSO | {name: key for key, name in plain.items()}
     given = dict(zip(domains, values, strict=False)) | {spellings.get(key, key): v for key, v in named.items()}
@@ -114,4 +82,4 @@ def spelled(text: object) -> Spelled:
     found = {key: checked(f"{family}'s {plain.get(key, key)}", given[key], domains[key], rank) for key in domains}
     if family == "Uniform" and found["lower"] >= found["upper"]:
         raise InputError(f"in {text!r}, lower must be below upper")
-    return Spelled(family, {key: np.asarray(value).tolist() for key, value in found.items()})
+    return NamedLaw(family, {key: np.asarray(value).tolist() for key, value in found.items()})

@@ -7,14 +7,15 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.mcmc_models.from_bambi import CENTRED, converted
-from conjcheck.validation.cases.case import digest_of
-from conjcheck.validation.cases.solved import Draft
-from conjcheck.validation.inputs.priors.notation import Spelled
-from conjcheck.validation.inputs.solved.formula_replicates import observed_in
-from conjcheck.validation.inputs.solved.formulas import stated_formula
+from conjcheck.validation.inputs.priors.notation import NamedLaw
+from conjcheck.validation.inputs.solved.drafts import Draft
+from conjcheck.validation.inputs.solved.formula_replicates import likelihood_of
+from conjcheck.validation.inputs.solved.formulas import Fit, fits_of
 from conjcheck.validation.options import Reading
+from conjcheck.validation.results.digests import digest_of
+from conjcheck.validation.results.records import CaseRecord
 
-_OPTIONS = ("family", "link", "priors", "event", "versus")
+_OPTIONS = ("family", "link", "priors", "event", "versus", "by")
 
 
 def _shown(value: Any) -> Any:
@@ -52,7 +53,7 @@ def _meanings(spec: Any) -> list[str]:
 def bambi_draft(spec: Any) -> Draft:
     model, priors, hidden, coefficients = converted(spec)
     laws = {
-        name: str(Spelled(family, {key: _shown(value) for key, value in arguments.items()}))
+        name: str(NamedLaw(family, {key: _shown(value) for key, value in arguments.items()}))
         for name, (family, arguments) in priors.items()
     }
     family, formulas = spec.family, [spec.formula.main, *spec.formula.additionals]
@@ -62,28 +63,29 @@ def bambi_draft(spec: Any) -> Draft:
     for component in spec.conditional_parameters.values():
         data |= {name: term.data for name, term in component.offset_terms.items()}
         data |= {name: np.c_[term.group_index, term.predictor] for name, term in component.group_specific_terms.items()}
-    about = {
-        "model": f"{family.name} regression",
-        "statement": "; ".join(
-            [f"{', '.join(formulas)}, {link} link", *(f"{name} ~ {law}" for name, law in laws.items())]
-        ),
-        "prior": laws,
-        "n": len(spec.response_term.data),
-        "data_sha256": digest_of({name: np.asarray(values, dtype=float) for name, values in data.items()}, None),
-        "reported": coefficients or ["Intercept"],
-    }
     centred = [name for name in laws if name.endswith(CENTRED)]
     notes = [
         f"{name} is the intercept at the predictors' means, which is where Bambi puts its prior." for name in centred
     ]
+    description = CaseRecord(
+        name=f"{family.name} regression",
+        model=f"{family.name} regression",
+        statement="; ".join(
+            [f"{', '.join(formulas)}, {link} link", *(f"{name} ~ {law}" for name, law in laws.items())]
+        ),
+        prior=laws,
+        n=len(spec.response_term.data),
+        data_sha256=digest_of({name: np.asarray(values, dtype=float) for name, values in data.items()}, None),
+        reported=coefficients or ["Intercept"],
+        notes=[*_meanings(spec), *notes],
+    )
     return Draft(
         model,
-        about,
-        hidden=hidden,
+        description,
+        hidden,
         unscalable=hidden - set(centred),
-        notes=[*_meanings(spec), *notes],
         nearest=_nearest(spec),
-        observed=observed_in(spec),
+        likelihood=likelihood_of(spec),
     )
 
 
@@ -105,14 +107,18 @@ def _far_intercept(spec: Any) -> list[str]:
     ] * bool(distance > 2)
 
 
-def formula_draft(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> Draft:
+def _formula_draft(fit: Fit) -> Draft:
+    draft = bambi_draft(fit.spec)
+    assumed = ", ".join(name for name in draft.description.prior if name.removesuffix(CENTRED) not in fit.chosen)
+    notes = [f"No prior was given for {assumed}: Bambi's default is used."] * bool(assumed)
+    if "Intercept" not in fit.chosen:
+        notes += _far_intercept(fit.spec)
+    return draft.described(left_out=fit.left_out, group=fit.group).noted(notes)
+
+
+def formula_drafts(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> list[Draft]:
     for key in options.keys() - set(_OPTIONS):
         raise InputError(f"{key} does not go with a formula, which names its own columns")
-    stated = stated_formula(formula, data, options, reading)
-    draft = bambi_draft(stated.spec)
-    assumed = ", ".join(name for name in draft.about["prior"] if name.removesuffix(CENTRED) not in stated.chosen)
-    notes = [f"No prior was given for {assumed}: Bambi's default is used."] * bool(assumed)
-    if "Intercept" not in stated.chosen:
-        notes += _far_intercept(stated.spec)
-    about = {**draft.about, "left_out": stated.left_out}
-    return draft._replace(about=about, notes=[*notes, *draft.notes], table_notes=stated.table_notes)
+    fits, notes = fits_of(formula, data, options, reading)
+    first, *others = map(_formula_draft, fits)
+    return [first.noted(of_table=notes), *others]

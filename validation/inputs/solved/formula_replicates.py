@@ -1,29 +1,48 @@
 """How a Bambi model would replicate its data, in NumPy, so that its fit can be checked without compiling."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special, stats
 
-from conjcheck.analytic.core.domains import POSITIVE, REAL, Array
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.validation.cases.solved import Draws, Observed
-from conjcheck.validation.inputs.solved.formulas import FAMILIES
+from conjcheck.validation.cases.parts import Likelihood
 
 # By family: its kind of data, and its law given the mean and Bambi's other parameters.
 _LAWS: dict[str, tuple[Any, Callable[..., Any]]] = {
-    "gaussian": (REAL, lambda mean, sigma: stats.norm(mean, sigma)),
-    "t": (REAL, lambda mean, sigma, nu: stats.t(nu, mean, sigma)),
+    "gaussian": ("real", lambda mean, sigma: stats.norm(mean, sigma)),
+    "t": ("real", lambda mean, sigma, nu: stats.t(nu, mean, sigma)),
     "bernoulli": ("binary", lambda mean: stats.bernoulli(mean)),
     "binomial": ("counts", lambda mean, trials: stats.binom(trials, mean)),
     "poisson": ("counts", lambda mean: stats.poisson(mean)),
     "negativebinomial": ("counts", lambda mean, alpha: stats.nbinom(alpha, alpha / (alpha + mean))),
-    "gamma": (POSITIVE, lambda mean, alpha: stats.gamma(alpha, scale=mean / alpha)),
-    "exponential": (POSITIVE, lambda mean: stats.expon(scale=mean)),
-    "weibull": (POSITIVE, lambda mean, alpha: stats.weibull_min(alpha, scale=mean / special.gamma(1 + 1 / alpha))),
-    "beta": (FAMILIES["beta"], lambda mean, kappa: stats.beta(mean * kappa, (1 - mean) * kappa)),
+    "gamma": ("positive", lambda mean, alpha: stats.gamma(alpha, scale=mean / alpha)),
+    "exponential": ("positive", lambda mean: stats.expon(scale=mean)),
+    "weibull": ("positive", lambda mean, alpha: stats.weibull_min(alpha, scale=mean / special.gamma(1 + 1 / alpha))),
+    "beta": ("unit", lambda mean, kappa: stats.beta(mean * kappa, (1 - mean) * kappa)),
 }
+
+
+@dataclass(frozen=True)
+class _Law:
+    """It holds nothing of the Bambi model, so that it can be sent to another process."""
+
+    family: str
+    inverse_link: Callable[[Array], Array]
+    terms: list[str]
+    design: Any
+    offset: Array
+    others: Mapping[str, Any]
+
+    def __call__(self, draws: Mapping[str, Array], rows: Rows) -> Any:
+        weights = np.hstack([np.reshape(draws[name], (len(draws[name]), -1)) for name in self.terms])
+        mean = self.inverse_link((self.design[rows["row"]] @ weights.T).T + self.offset[rows["row"]])
+        known = {"trials": rows["trials"].astype(np.int64)} if "trials" in rows.columns else {}
+        known |= {key: draws[each][:, None] if isinstance(each, str) else each for key, each in self.others.items()}
+        return _LAWS[self.family][1](mean, **known)
 
 
 def _obstacle(spec: Any) -> str | None:
@@ -37,7 +56,9 @@ def _obstacle(spec: Any) -> str | None:
         return "only a linear model of the mean can be replicated"
     if response.is_truncated or response.is_constrained or response.is_weighted:
         return "the response is truncated or weighted"
-    if response.is_censored and (_LAWS[spec.family.name][0] not in (REAL, POSITIVE) or response.data[:, -1].min() < 0):
+    if response.is_censored and (
+        _LAWS[spec.family.name][0] not in ("real", "positive") or response.data[:, -1].min() < 0
+    ):
         return "only measurements that are censored on the right can be replicated"
     if response.is_censored and response.data.shape[1] > 2:
         return "the response is censored within intervals"
@@ -48,7 +69,7 @@ def _columns(term: Any, size: int) -> Array:
     return np.reshape(term.data, (size, -1)).astype(float)
 
 
-def observed_in(spec: Any) -> Observed | str:
+def likelihood_of(spec: Any) -> Likelihood | str:
     if why := _obstacle(spec):
         return why
     family, response = spec.family, spec.response_term
@@ -64,18 +85,16 @@ def observed_in(spec: Any) -> Observed | str:
         columns["trials"] = response.data[:, 1]
     if response.is_censored:
         columns["event"] = 1.0 * (response.data[:, 1] == 0)
-    kind, law_of = _LAWS[family.name]
+    kind = _LAWS[family.name][0]
 
-    def law(draws: Draws, rows: Rows) -> Any:
-        weights = np.hstack([np.reshape(draws[name], (len(draws[name]), -1)) for name in terms])
-        mean = family.link[family.likelihood.parent].linkinv((design[rows["row"]] @ weights.T).T + offset[rows["row"]])
-        known = {"trials": rows["trials"].astype(np.int64)} if "trials" in rows.columns else {}
-        for name, each in spec.marginal_parameters.items():
-            known[name] = draws[each.alias or name][:, None] if hasattr(each.prior, "args") else each.prior
-        return law_of(mean, **known)
-
+    # Each of Bambi's other parameters is a variable, by name, or a constant.
+    others = {
+        name: each.alias or name if hasattr(each.prior, "args") else each.prior
+        for name, each in spec.marginal_parameters.items()
+    }
+    law = _Law(family.name, family.link[family.likelihood.parent].linkinv, list(terms), design, offset, others)
     inputs = {name: _columns(term, size) for name, term in component.common_terms.items()}
     inputs = {name: x[:, 0] for name, x in inputs.items() if x.shape[1] == 1}
     if kind == "binary" and not any(len(np.unique(x)) > 2 for x in inputs.values()):
         return "yes-or-no data can show only a bend along a numeric predictor, and there is none"
-    return Observed(Rows(columns), law, kind, design, inputs, has_shape=family.name != "exponential")
+    return Likelihood(Rows(columns), law, kind, design, inputs, has_shape=family.name != "exponential")

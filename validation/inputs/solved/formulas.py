@@ -15,6 +15,7 @@ from conjcheck.analytic.core.errors import InputError, RowError, unknown
 from conjcheck.analytic.core.rows import as_numbers
 from conjcheck.analytic.core.variables import Support, label_text
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
+from conjcheck.validation.inputs.solved.groups import in_groups, naming
 from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.frames import read_frame
 from conjcheck.validation.options import Keys, Reading
@@ -40,10 +41,10 @@ _FROM_R = {
 _STATUS = "censoring"
 
 
-class Stated(NamedTuple):
+class Fit(NamedTuple):
     spec: Any
+    group: str | None
     left_out: int
-    table_notes: list[str]
     # The variables whose priors were given.
     chosen: set[str]
 
@@ -151,18 +152,20 @@ def _require_usable(spec: Any, frame: pd.DataFrame) -> None:
             raise InputError(f"formula: {name} has a column that never varies, so the data say nothing of it")
 
 
-def stated_formula(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> Stated:
-    """`options` may hold family, link, priors, event and versus."""
+def fits_of(formula: str, data: Any, options: Mapping[str, Any], reading: Reading) -> tuple[list[Fit], list[str]]:
+    """One for each group, and notes on the table. `options` may hold family, link, priors, event, versus and by."""
     if find_spec("bambi") is None:
         raise InputError("formulas need Bambi: run pip install '.[formula]' in the clone")
-    import bambi
 
     if data is None:
         raise InputError("a formula needs a table")
     family, event, columns = _family(options.get("family", "gaussian")), options.get("event"), columns_in(formula)
-    frame, notes = read_frame(data, reading, [*columns, *filter(None, [event])])
-    response, predictors = (side.strip() for side in formula.split("~"))
-    if (column := response.strip("`")) in frame:
+    if (by := options.get("by")) is not None and not isinstance(by, str):
+        raise InputError("beside a formula, by must name a column")
+    if by in columns:
+        raise InputError(f"by gives each {by} a fit of its own, so {by} cannot be in the formula too")
+    frame, notes = read_frame(data, reading, [*columns, *filter(None, [event, by])])
+    if (column := formula.split("~")[0].strip().strip("`")) in frame:
         if family == "binomial":
             raise InputError(
                 f"the binomial family needs p({column}, TRIALS) as the response; for yes or no, use bernoulli"
@@ -177,6 +180,21 @@ def stated_formula(formula: str, data: Any, options: Mapping[str, Any], reading:
         raise InputError("success is for the bernoulli family, with a column as its response")
     if event:
         frame[event] = _numbers(frame, event, BINARY)
+    (groups, remarks), fits = in_groups(frame, by), []
+    for group, rows in groups.items():
+        with naming(by, group):
+            spec = _bambi_model(formula, rows.drop(columns=[by] if by else []), family, options, notes)
+            left_out = len(rows) - len(rows.dropna())
+            fits.append(Fit(spec, group, left_out, _set_priors(spec, options.get("priors", ()))))
+    return fits, [*notes, *remarks]
+
+
+def _bambi_model(
+    formula: str, frame: pd.DataFrame, family: str, options: Mapping[str, Any], notes: Sequence[str]
+) -> Any:
+    import bambi
+
+    event, (response, predictors) = options.get("event"), (side.strip() for side in formula.split("~"))
     kept = _with_levels(frame.dropna(), options.get("versus"), notes)
     if kept.empty:
         raise InputError(f"no row has a value in every one of: {', '.join(frame)}")
@@ -195,4 +213,4 @@ def stated_formula(formula: str, data: Any, options: Mapping[str, Any], reading:
     except Exception as error:
         raise InputError(f"Bambi cannot use the formula {formula!r}: {error or type(error).__name__}") from None
     _require_usable(spec, kept)
-    return Stated(spec, len(frame) - len(kept), notes, _set_priors(spec, options.get("priors", ())))
+    return spec

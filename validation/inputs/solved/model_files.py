@@ -8,11 +8,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.log_density import LogDensity
+
+
+def _is_model(value: object) -> bool:
+    return hasattr(value, "free_RVs") or isinstance(value, LogDensity)
 
 
 class ModelFile(NamedTuple):
@@ -49,25 +55,37 @@ class ModelFile(NamedTuple):
             return False
         return True
 
-    def load(self, table: pd.DataFrame | None) -> Any:
+    def own_modules(self) -> list[ModuleType]:
+        """Those that lie beside the file, and have been imported."""
+        folder, found = self.path.resolve().parent, []
+        beside = {path.stem for path in folder.iterdir()} - {"conjcheck"}
+        for name, module in sorted(sys.modules.copy().items()):
+            if (top := name.partition(".")[0]) in beside and (file := getattr(module, "__file__", None)):
+                found += [module] * (Path(file) == folder / f"{top}.py" or Path(file).is_relative_to(folder / top))
+        return found
+
+    def load(self, *, takes_table: bool) -> Callable[[pd.DataFrame | None], Any]:
+        """Runs the file, and gives a function from the table, or None, to the model."""
         if not self.path.is_file():
             raise InputError(f"{self.path}: no such file")
         with self._running():
             defined = runpy.run_path(str(self.path), run_name=self.path.stem)
         if self.name not in defined:
-            fitting = (
-                name for name, value in defined.items() if inspect.isfunction(value) or hasattr(value, "free_RVs")
-            )
+            fitting = (name for name, value in defined.items() if inspect.isfunction(value) or _is_model(value))
             raise InputError(f"{self.path}: {unknown('name', self.name, fitting)}. Name one as {self.path}:NAME")
-        found, arguments = defined[self.name], [] if table is None else [table]
-        if not callable(found) or hasattr(found, "free_RVs"):
-            if arguments:
+        found = defined[self.name]
+        if not callable(found) or _is_model(found):
+            if takes_table:
                 raise InputError(
                     f"{self.path}: {self.name} holds its own data; to use the table, make it a function of one"
                 )
-            return found
-        if not self._takes(found, *arguments):
-            needs = "must take one argument, the table" if arguments else "needs a table: give DATA"
+            return lambda table: found
+        if not self._takes(found, *[None] * takes_table):
+            needs = "must take one argument, the table" if takes_table else "needs a table: give DATA"
             raise InputError(f"{self.path}: the function {self.name} {needs}")
-        with self._running():
-            return found(*arguments)
+
+        def make(table: pd.DataFrame | None) -> Any:
+            with self._running():
+                return found(*[table] * takes_table)
+
+        return make

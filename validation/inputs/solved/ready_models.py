@@ -12,50 +12,45 @@ from conjcheck.analytic.core.domains import POSITIVE, Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.fields import checked
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models import ready as functions
-from conjcheck.validation.cases.case import digest_of
-from conjcheck.validation.cases.solved import Draft, Draws, Observed
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.parts import Likelihood
 from conjcheck.validation.catalogue.ready import Ready
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
-from conjcheck.validation.inputs.priors.notation import Spelled, spelled
-from conjcheck.validation.inputs.solved.ready_rows import ready_rows, totals
+from conjcheck.validation.inputs.priors.notation import NamedLaw, parse_law
+from conjcheck.validation.inputs.solved.drafts import Draft
+from conjcheck.validation.inputs.solved.ready_rows import ready_rows
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Reading
 from conjcheck.validation.results.curves import rounded
-from conjcheck.validation.results.records import Pooling, Survival
+from conjcheck.validation.results.digests import digest_of
+from conjcheck.validation.results.records import CaseRecord, Pooling, Survival
 from conjcheck.validation.results.wording import plural
 
 _CURVE_POINTS, _CURVE_DRAWS, _MOST_STEPS = 60, 4000, 300
 
 
 def _draft(
-    ready: Ready, priors: Mapping[str, Spelled], rows: Rows, coords: Mapping[str, Sequence[str]], **more: Any
+    ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, coords: Mapping[str, Sequence[str]], **more: Any
 ) -> Draft:
     columns = {role: rows[role] for role in (*ready.roles, *["count"] * (not ready.pooled))}
     with pm.Model(coords=coords, model=None) as model:
         variables = {name: getattr(pm, family)(name, **arguments) for name, (family, arguments) in priors.items()}
         getattr(functions, ready.name.replace("-", "_"))(**variables, **columns, **more)
-    about = {
-        "model": ready.name,
-        "statement": "; ".join([ready.statement, *(f"{name} ~ {prior}" for name, prior in priors.items())]),
-        "prior": {name: str(prior) for name, prior in priors.items()},
-        "n": round(rows.n),
-        "data_sha256": digest_of(columns, coords.get("group")),
-        "reported": list(ready.reported),
-    }
-    optional = [f"{ready.pooled}_new"]
-    return Draft(model, about, hidden=ready.hidden, unscalable=ready.hidden, optional=optional, notes=[ready.meaning])
+    description = CaseRecord(
+        name=ready.name,
+        model=ready.name,
+        statement="; ".join([ready.statement, *(f"{name} ~ {prior}" for name, prior in priors.items())]),
+        prior={name: str(prior) for name, prior in priors.items()},
+        n=round(rows.n),
+        data_sha256=digest_of(columns, coords.get("group")),
+        reported=list(ready.reported),
+        notes=[ready.meaning],
+    )
+    return Draft(model, description, hidden=ready.hidden, unscalable=ready.hidden, optional=[f"{ready.pooled}_new"])
 
 
-def _priors(ready: Ready, given: Any, rows: Rows) -> tuple[dict[str, Spelled], list[str]]:
-    stated = named_priors(given, ready.supports)
-    defaults = dict(zip(ready.supports, map(spelled, ready.defaults(rows)), strict=True))
-    assumed = ", ".join(f"{name} ~ {prior}" for name, prior in defaults.items() if name not in stated)
-    return defaults | stated, [f"Where no prior was given, a weak one was chosen: {assumed}."] * bool(assumed)
-
-
-def _new_groups(draws: Draws, rows: Rows) -> Any:
+def _new_groups(draws: Mapping[str, Array], rows: Rows) -> Any:
     """Each replicate has groups of its own: with the fitted groups' effects, any data would seem to fit."""
     mu = draws["mu"][:, None]
     if "se" in rows.columns:
@@ -67,13 +62,11 @@ def _new_groups(draws: Draws, rows: Rows) -> Any:
     return stats.nbinom(shape, shape / (shape + mu * rows["exposure"]))
 
 
-def _new_lifetimes(draws: Draws, rows: Rows) -> Any:
+def _new_lifetimes(draws: Mapping[str, Array], rows: Rows) -> Any:
     return stats.weibull_min(draws["shape"][:, None], scale=draws["scale"][:, None] * np.ones(len(rows)))
 
 
-def _pooled(ready: Ready, groups: Mapping[str | None, Rows], given: Any) -> Draft:
-    rows, labels = totals(ready, groups), [str(label) for label in groups]
-    priors, notes = _priors(ready, given, rows)
+def _pooled(ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, labels: Sequence[str]) -> Draft:
     draft = _draft(ready, priors, rows, {"group": labels})
     amount, own = plural(len(rows), "group"), rows.y
     if "trials" in ready.roles:
@@ -83,13 +76,13 @@ def _pooled(ready: Ready, groups: Mapping[str | None, Rows], given: Any) -> Draf
     else:
         amount = f"{len(rows):,} studies"
     pooling = Pooling(variable=str(ready.pooled), overall="mu", own=dict(zip(labels, own, strict=True)))
-    about = {**draft.about, "amount": amount, "pooling": pooling}
-    return draft._replace(about=about, notes=[*notes, *draft.notes], observed=Observed(rows, _new_groups, "groups"))
+    draft = draft._replace(likelihood=Likelihood(rows, _new_groups, "groups"))
+    return draft.described(amount=amount, pooling=pooling)
 
 
-def _survival(rows: Rows, solution: Solution) -> dict[str, Survival]:
+def _survival(rows: Rows, case: Case, rng: np.random.Generator) -> Survival:
     """For a figure: the curve's band from exact draws, beside the Kaplan-Meier estimate."""
-    times, draws = np.linspace(0, rows.y.max(), _CURVE_POINTS), solution.sample(_CURVE_DRAWS, 0)
+    times, draws = np.linspace(0, rows.y.max(), _CURVE_POINTS), case.exact.sample(_CURVE_DRAWS, rng)
     with np.errstate(all="ignore"):
         curves = np.exp(-((times[:, None] / draws["scale"]) ** draws["shape"]))
     lower, median, upper = map(rounded, np.quantile(curves, [0.025, 0.5, 0.975], axis=1))
@@ -97,7 +90,7 @@ def _survival(rows: Rows, solution: Solution) -> dict[str, Survival]:
     leaving, ending = (np.bincount(places, each[rows.count > 0]) for each in (rows.count, rows.count * rows["event"]))
     estimate = np.cumprod(1 - ending / np.cumsum(leaving[::-1])[::-1])
     steps = np.column_stack([distinct, estimate])[:: 1 + len(distinct) // _MOST_STEPS]
-    return {"survival": Survival(times=rounded(times), lower=lower, median=median, upper=upper, steps=rounded(steps))}
+    return Survival(times=rounded(times), lower=lower, median=median, upper=upper, steps=rounded(steps))
 
 
 def _round_times(longest: float) -> Array:
@@ -117,20 +110,11 @@ def _time_labels(times: Array) -> dict[str, list[str]]:
     return {"time": [f"{time:.12g}" for time in times]}
 
 
-def _lifetimes(ready: Ready, groups: Mapping[str | None, Rows], given: Any, times: Any) -> list[Draft]:
-    whole = Rows({role: np.concatenate([rows[role] for rows in groups.values()]) for role in (*ready.roles, "count")})
-    priors, notes = _priors(ready, given, whole)
-    times = _round_times(whole.y.max()) if times is None else _times(times)
-    drafts = []
-    for group, rows in groups.items():
-        draft = _draft(ready, priors, rows, _time_labels(times), times=times)
-        amount = f"{plural(rows.n, 'lifetime')} with {plural(rows.total(rows['event']), 'event')}"
-        about = {**draft.about, "amount": amount, "group": group}
-        observed = Observed(rows, _new_lifetimes, POSITIVE)
-        drafts.append(
-            draft._replace(about=about, notes=[*notes, *draft.notes], more=partial(_survival, rows), observed=observed)
-        )
-    return drafts
+def _lifetimes(ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, times: Array) -> Draft:
+    amount = f"{plural(rows.n, 'lifetime')} with {plural(rows.total(rows['event']), 'event')}"
+    additions, likelihood = {"survival": partial(_survival, rows)}, Likelihood(rows, _new_lifetimes, "positive")
+    draft = _draft(ready, priors, rows, _time_labels(times), times=times)
+    return draft._replace(additions=additions, likelihood=likelihood).described(amount=amount)
 
 
 def ready_drafts(ready: Ready, data: Any, options: Mapping[str, Any], reading: Reading) -> list[Draft]:
@@ -142,12 +126,18 @@ def ready_drafts(ready: Ready, data: Any, options: Mapping[str, Any], reading: R
         raise InputError(
             f"to compare pooled groups, ask a question such as '{ready.pooled}[b] - {ready.pooled}[a] > 0'"
         )
-    groups, left_out, notes = ready_rows(ready, data, roles, reading)
-    given = options.get("priors", ())
-    first, *others = (
-        [_pooled(ready, groups, given)] if ready.pooled else _lifetimes(ready, groups, given, options.get("times"))
-    )
-    return [first._replace(about={**first.about, "left_out": 0 if others else left_out}, table_notes=notes), *others]
+    groups, whole, left_out, notes = ready_rows(ready, data, roles, reading)
+    stated = named_priors(options.get("priors", ()), ready.supports)
+    priors = dict(zip(ready.supports, map(parse_law, ready.defaults(whole)), strict=True)) | stated
+    assumed = ", ".join(f"{name} ~ {prior}" for name, prior in priors.items() if name not in stated)
+    if ready.pooled:
+        drafts = [_pooled(ready, priors, whole, [str(label) for label in groups])]
+    else:
+        times = _times(options["times"]) if "times" in options else _round_times(whole.y.max())
+        drafts = [_lifetimes(ready, priors, rows, times).described(group=group) for group, rows in groups.items()]
+    on_priors = [f"Where no prior was given, a weak one was chosen: {assumed}."] * bool(assumed)
+    first, *others = (draft.noted(on_priors) for draft in drafts)
+    return [first.described(left_out=0 if others else left_out).noted(of_table=notes), *others]
 
 
 def prior_draft(ready: Ready, options: Mapping[str, Any]) -> Draft:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,8 @@ from conjcheck.analytic.core.domains import BINARY
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.rows import Impossible, Rows, aligned, complete
 from conjcheck.analytic.core.variables import label_text
-from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.catalogue.ready import Ready
 from conjcheck.validation.inputs.columns import columns_of
-from conjcheck.validation.inputs.request import Request
 from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.cells import as_labels
 from conjcheck.validation.limits import require_within
@@ -24,6 +22,8 @@ from conjcheck.validation.options import Reading
 class Grouped(NamedTuple):
     # In the table's order. Without `by`, under None.
     groups: dict[str | None, Rows]
+    # Of a pooled model, a row for each group; of any other, all the groups' rows together.
+    whole: Rows
     left_out: int
     notes: list[str]
 
@@ -33,14 +33,14 @@ def _impossible(rows: Rows) -> Iterator[Impossible]:
         yield "y", rows.y > rows["trials"], "successes are more than the trials"
 
 
-def _checked(ready: Ready, request: Request, columns: Mapping[str, Any]) -> tuple[Rows, list[str]]:
+def _checked(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tuple[Rows, list[str]]:
     data, notes = {role: values for role, values in columns.items() if role != "by" and values is not None}, list[str]()
     if "y" not in data:
         raise InputError(f"{ready.name} needs y")
-    if request.reading.success is not None:
+    if reading.success is not None:
         if ready.roles["y"] is not BINARY:
             raise InputError(f"success is for yes-or-no data, which {ready.name} does not take with these columns")
-        data["y"], notes = successes(data["y"], request.reading.success)
+        data["y"], notes = successes(data["y"], reading.success)
     rows = aligned(data, ready.roles, None)
     return complete(rows, ready.roles, _impossible(rows)), notes
 
@@ -49,12 +49,10 @@ def ready_rows(ready: Ready, data: Any, roles: Mapping[str, Any], reading: Readi
     allowed = [*ready.roles, "by", *["count"] * ("se" not in ready.roles)]
     for role in roles.keys() - set(allowed):
         raise InputError(f"{ready.name} takes no {role}; its data are: {', '.join(allowed)}")
-    if "trials" in ready.roles and "trials" not in roles and "by" in roles:
-        ready = ready._replace(roles={"y": BINARY})
-    # Reading needs only a model's name and roles.
-    request = Request(cast(Model, ready), roles, data, reading)
-    with columns_of(request) as (columns, table):
-        rows, notes = _checked(ready, request, columns)
+    is_binary = "trials" in ready.roles and "trials" not in roles and "by" in roles
+    as_read = ready._replace(roles={"y": BINARY}) if is_binary else ready
+    with columns_of(as_read, roles, data, reading) as (columns, table):
+        rows, notes = _checked(as_read, reading, columns)
     size = len(rows) + len(rows.missing)
     labels = as_labels(pd.Series(columns["by"])).to_numpy() if "by" in columns else np.zeros(size)
     if len(labels) != size:
@@ -70,10 +68,13 @@ def ready_rows(ready: Ready, data: Any, roles: Mapping[str, Any], reading: Readi
     members, rows = pd.Series(codes).groupby(codes).indices, replace(rows, missing=rows.missing[:0])
     is_named = "by" in columns or ready.pooled
     groups = {label_text(label) if is_named else None: rows.take(members[i]) for i, label in enumerate(found)}
-    return Grouped(groups, len(absent), notes)
+    whole = (
+        _totals(ready, groups) if ready.pooled else rows.take(np.concatenate([members[i] for i in range(len(found))]))
+    )
+    return Grouped(groups, whole, len(absent), notes)
 
 
-def totals(ready: Ready, groups: Mapping[str | None, Rows]) -> Rows:
+def _totals(ready: Ready, groups: Mapping[str | None, Rows]) -> Rows:
     """One row for each group."""
     if len(groups) < 2:
         raise InputError(f"{ready.name} pools two groups or more, and there is only one")

@@ -8,7 +8,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import describe
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
-from conjcheck.validation.cases.table import TableCase
+from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import LineFrame, Sequential
 
@@ -19,33 +19,33 @@ _LINES = 8
 _MOST_SHRUNK = 40
 
 
-def _first(case: TableCase, size: int) -> Model:
-    return case.prior.posterior(case.rows.take(slice(size)))
+def _first(update: Update, size: int) -> Model:
+    return update.prior.posterior(update.rows.take(slice(size)))
 
 
-def learning_path(case: TableCase, rng: np.random.Generator) -> Sequential:
-    total, model = len(case.rows), case.prior
-    names = list(islice(case.posterior.marginals, curves.MOST_PLOTTED))
+def learning_path(update: Update, rng: np.random.Generator) -> Sequential:
+    total, model = len(update.rows), update.prior
+    names = list(islice(update.posterior.marginals, curves.MOST_PLOTTED))
     path = Sequential(
         sizes=[], parameters={name: {k: [] for k in ("mean", "map", "mle", "lower", "upper")} for name in names}
     )
     cuts = np.unique(np.r_[0, np.geomspace(1, max(total, 1), _STEPS).round().clip(max=total)]).astype(int)
     for start, end in pairwise([0, *cuts]):
-        model, seen = model.posterior(case.rows.take(slice(start, end))), case.rows.take(slice(end))
+        model, seen = model.posterior(update.rows.take(slice(start, end))), update.rows.take(slice(end))
         if model.improper_because():
             continue
-        estimates = {"map": model.map(), "mle": model.named(case.prior.estimate(seen))}
+        estimates = {"map": model.map(), "mle": model.named(update.prior.estimate(seen))}
         path.sizes.append(seen.n)
         for name in names:
             row = describe(model.marginals[name]) | {key: values[name] for key, values in estimates.items()}
             for key, series in path.parameters[name].items():
                 series.append(row[key])
     stages = sorted({min(size, total) for size in (0, 1, 2, total)})
-    weights, firsts = case.posterior.variables[0], {f"after {size} rows": _first(case, size) for size in stages}
+    weights, firsts = update.posterior.variables[0], {f"after {size} rows": _first(update, size) for size in stages}
     clouds = {title: ClosedForm(first) for title, first in firsts.items() if not first.improper_because()}
     path.simplex = curves.simplex(weights, clouds, rng)
-    if "x" in model.roles and weights.shape == (2,) and case.rows["x"].shape[1] == 1 and total:
-        path.weights, path.frames = list(weights.entries), _line_frames(case, stages, rng)
+    if "x" in model.roles and weights.shape == (2,) and update.rows["x"].shape[1] == 1 and total:
+        path.weights, path.frames = list(weights.entries), _line_frames(update, stages, rng)
     return Sequential.model_validate(path.model_dump())
 
 
@@ -67,9 +67,9 @@ def _box(model: Model) -> Array | None:
     return box if (np.abs(box) < 1e100).all() else None
 
 
-def _line_frames(case: TableCase, stages: list[int], rng: np.random.Generator) -> list[LineFrame]:
+def _line_frames(update: Update, stages: list[int], rng: np.random.Generator) -> list[LineFrame]:
     """Stages share a window, which shows the posterior shrink, for as long as it can be seen there."""
-    boxes = {size: _box(_first(case, size)) for size in stages}
+    boxes = {size: _box(_first(update, size)) for size in stages}
     frames, waiting = [], list(stages)
     while waiting:
         window, sharing = None, []
@@ -79,22 +79,22 @@ def _line_frames(case: TableCase, stages: list[int], rng: np.random.Generator) -
                     break
                 window = box if window is None else np.sort(np.c_[window, box])[:, [0, -1]]
             sharing.append(size)
-        frames += [_line_frame(case, size, window, boxes[size], rng) for size in sharing if window is not None]
+        frames += [_line_frame(update, size, window, boxes[size], rng) for size in sharing if window is not None]
         waiting = waiting[len(sharing) :]
     return frames
 
 
-def _line_frame(case: TableCase, size: int, window: Array, box: Array | None, rng: np.random.Generator) -> LineFrame:
-    model, weights = _first(case, size), case.posterior.variables[0]
-    x = np.linspace(case.rows["x"].min(), case.rows["x"].max(), 30)
+def _line_frame(update: Update, size: int, window: Array, box: Array | None, rng: np.random.Generator) -> LineFrame:
+    model, weights = _first(update, size), update.posterior.variables[0]
+    x = np.linspace(update.rows["x"].min(), update.rows["x"].max(), 30)
     frame = LineFrame(
         n=size, likelihood=None, posterior=None, extent=window.ravel().tolist(), x=x.tolist(), lines=[], points=[]
     )
     if size:
         # Any other parameter is held at its final mode.
-        params = {**case.posterior.mode().values, weights.name: _grid(window)}
-        frame.likelihood = _relative(case.prior.log_likelihood(params, case.rows.take(slice(size - 1, size))))
-        shown = case.rows.take(slice(0, size, max(1, size // 200)))
+        params = {**update.posterior.mode().values, weights.name: _grid(window)}
+        frame.likelihood = _relative(update.prior.log_likelihood(params, update.rows.take(slice(size - 1, size))))
+        shown = update.rows.take(slice(0, size, max(1, size // 200)))
         frame.points = np.column_stack([shown["x"], shown.y]).tolist()
     if box is not None:
         frame.posterior_extent = box.ravel().tolist()

@@ -1,26 +1,48 @@
 """A closed-form model with a prior and the rows of a table."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.rows import Rows
+from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model, plain
 from conjcheck.analytic.updating.posterior import Updated
-from conjcheck.validation.cases.case import Case, digest_of
 from conjcheck.validation.cases.questions import Question
-from conjcheck.validation.options import Settings
+from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.validation.results.digests import digest_of
 from conjcheck.validation.results.records import Absorbed, CaseRecord
-from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.wording import number, plural
+
+if TYPE_CHECKING:
+    from conjcheck.mcmc_models.model_target import ModelTarget
+    from conjcheck.mcmc_models.target import Geometry, Target
+    from conjcheck.validation.cases.pairing import Pairing
+
+
+def our_twin(prior: Model, rows: Rows, geometry: "Geometry | None" = None) -> "ModelTarget":
+    from conjcheck.mcmc_models.twins.building import in_natural_geometry, twin_target  # loads PyMC
+
+    target = twin_target(find_pair(prior.name).twin(), prior.numbers(), rows.columns)
+    return in_natural_geometry(target) if geometry == "natural" else target
 
 
 @dataclass(frozen=True)
-class TableCase(Case):
+class Update:
+    """It gives a case its description, its reference, its twin and its simulator."""
+
+    name: str
     prior: Model
     rows: Rows
     _: KW_ONLY
+    source: str | None = None
+    # About the whole table, and so given to the first of its groups alone.
+    table_notes: Sequence[str] = ()
     left_out: int = 0
     group: str | None = None
     alternatives: Sequence[Model] = ()
@@ -28,7 +50,7 @@ class TableCase(Case):
     sequential: bool = False
     # Whether the rows only stand in for values that were given by their n, mean and sd.
     summarised: bool = False
-    # The sequential case whose first rows these are.
+    # The sequential update whose first rows these are.
     stage_of: str | None = None
     # The size and hash of each table that went into a stored prior.
     in_prior: Sequence[tuple[int, str]] = ()
@@ -46,31 +68,22 @@ class TableCase(Case):
         """Of the values as parsed, so that it is the same however the file was saved."""
         return digest_of(self.rows.columns, getattr(self.prior, "labels", None))
 
-    def _identity(self) -> list[Any]:
-        return [self.data_sha256, self.prior.name, self.group]
+    def simulate(self, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
+        return self.prior.simulate(params, rows, rng)
 
-    def fingerprint(self, settings: Settings) -> str:
-        priors = [model.state() for model in (self.prior, *self.alternatives)]
-        about: list[Any] = [
-            self.name,
-            self.source,
-            self.notes,
-            self.table_notes,
-            self.in_prior,
-            self.group,
-            self.left_out,
-            self.question,
-            self.sequential,
-            self.summarised,
-            self.stage_of,
-            self.contest,
-            self.wants_advice,
-        ]
-        arrays, drawn = {}, self.draws
-        if drawn:
-            arrays = drawn.values | ({} if drawn.log_weights is None else {"log weights": drawn.log_weights})
-            about += [drawn.kind, drawn.divergences, drawn.log_evidence]
-        return digest_of(arrays, [self.data_sha256, priors, about, asdict(settings), self.overrides, versions()])
+    def twin(self, geometry: "Geometry | None" = None) -> "ModelTarget":
+        return our_twin(self.prior, self.rows, geometry)
+
+    def pairing(self, reference: Reference, twin: "Target") -> "Pairing":
+        from conjcheck.validation.cases.pairing import Forecast, Pairing
+
+        posterior = self.posterior
+        forecast = Forecast(posterior.new_row(), posterior.predictives, posterior.predictive_columns)
+        return Pairing(reference, twin, {}, True, forecast)
+
+    def content(self) -> list[Any]:
+        """What a record depends on, beside the description."""
+        return [[model.state() for model in (self.prior, *self.alternatives)], self.sequential, self.summarised]
 
     def _amount(self) -> str | None:
         model = self.prior.likelihood_model()
@@ -82,7 +95,7 @@ class TableCase(Case):
         counted = plural(amount, model.unit.removesuffix("s"))
         return f"{plural(self.rows.n, 'lifetime')} with {counted}" if "event" in model.roles else counted
 
-    def blank_record(self) -> CaseRecord:
+    def description(self) -> CaseRecord:
         known = plain(self.prior.likelihood_model().given("known"))
         return CaseRecord(
             name=self.name,
@@ -91,7 +104,6 @@ class TableCase(Case):
             source=self.source,
             notes=[
                 *self.table_notes,
-                *self.notes,
                 *[f"{plural(self.left_out, 'row')} with a missing value left out."] * bool(self.left_out),
             ],
             table_notes=list(self.table_notes),

@@ -1,0 +1,71 @@
+"""Cases as text states them: the flags of a command, or a table in a case file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.catalogue.ready import READY
+from conjcheck.validation.catalogue.registry import find_pair
+from conjcheck.validation.inputs.closed_form.from_flags import priors_alone, table_cases
+from conjcheck.validation.inputs.draw_files.reading import read_draws
+from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.options import DrawFiles, Drawing, Modelling, Settings, Solving, take
+from conjcheck.validation.results.digests import digest_of_files
+
+
+def cases_from_flags(
+    given: Mapping[str, Any], folder: Path = Path(), task: str = "check", *, may_run_code: bool = False
+) -> list[Case]:
+    """`given` holds only the options that were stated. Paths start from `folder`."""
+    options, file = dict(given), ModelFile.named_by(given.get("model"))
+    if "formula" in given and ("model" in given or "~" not in given["formula"]):
+        raise InputError("a formula, such as 'y ~ x', stands in place of the model")
+    if file and not may_run_code:
+        raise InputError("a case file never runs code: give a Python file to --model on the command line")
+    overrides, files, drawing = take(options, Settings), DrawFiles(**take(options, DrawFiles)), take(options, Drawing)
+    Settings(**overrides)
+    if drawing and not files.draws:
+        raise InputError(f"{', '.join(drawing)} describes draws from a file, so it needs draws too")
+    read = partial(read_draws, files, Drawing(**drawing), folder) if files.draws else None
+    data = options.pop("data", None)
+    data = folder / data if isinstance(data, str) and data != "-" else data
+    draws = [folder / path for path in files.draws]
+
+    if file or "formula" in given or given.get("model") in READY:
+        from conjcheck.validation.inputs.solved.from_flags import solved_from_flags  # loads PyMC
+
+        cases = solved_from_flags(options, data, task, file, read)
+    else:
+        _require_closed_form(given, task)
+        cases = priors_alone(options) if task == "prior" and data is None else table_cases(options, data, folder, read)
+
+    stored = [folder / given["prior_from"]] if given.get("prior_from") else []
+    inputs = [*draws, *stored, *(Path(path) for path in (file and file.path, data) if isinstance(path, str | Path))]
+    cases = [replace(case, inputs=inputs, overrides=overrides) for case in cases]
+    return [_depending_on(case, draws, repr([files.var, drawing])) if case.read_draws else case for case in cases]
+
+
+def _require_closed_form(given: Mapping[str, Any], task: str) -> None:
+    if "model" in given:
+        find_pair(given["model"])
+    for key in (*take(dict(given), Solving), *take(dict(given), Modelling)):
+        raise InputError(f"{key} is for a model that is solved; this one has a closed form")
+    if task == "exact" and len(given.get("prior", ())) + ("prior_from" in given) > 1:
+        raise InputError("exact takes one prior; `conjcheck prior` compares several")
+
+
+def _depending_on(case: Case, unread: Sequence[Path], how: str) -> Case:
+    """Draws that are not read yet enter the fingerprint as the bytes of their files."""
+
+    def content() -> Any:
+        own = case.content and case.content()
+        try:
+            return own and [own, how, digest_of_files(unread)]
+        except OSError:  # reading them will say why
+            return None
+
+    return replace(case, content=content)

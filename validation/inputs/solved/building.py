@@ -1,0 +1,180 @@
+"""The cases of a model that is solved, however it was given: by name, by formula, in PyMC or Bambi, or as a density."""
+
+import pickle
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+
+from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
+from conjcheck.analytic.log_density import LogDensity
+from conjcheck.analytic.solver.solution import Solution
+from conjcheck.mcmc_models.describing import describe_model, unscalable_priors
+from conjcheck.mcmc_models.from_bambi import is_bambi
+from conjcheck.mcmc_models.target import Geometry, Target
+from conjcheck.validation.advice.power_scaling import scale_priors
+from conjcheck.validation.advice.prior_check import explain_solved_prior
+from conjcheck.validation.advice.solved_fit import check_solved_fit
+from conjcheck.validation.cases.case import Adviser, Case, ReadDraws
+from conjcheck.validation.cases.parts import TargetRecipe
+from conjcheck.validation.cases.questions import Question
+from conjcheck.validation.catalogue.ready import READY
+from conjcheck.validation.inputs.solved.bambi_models import bambi_draft, formula_drafts
+from conjcheck.validation.inputs.solved.drafts import Draft
+from conjcheck.validation.inputs.solved.ready_models import prior_draft, ready_drafts
+from conjcheck.validation.inputs.solved.targets import as_written
+from conjcheck.validation.options import Asking, Reading, Settings, Solving, take
+from conjcheck.validation.results.digests import digest_of
+from conjcheck.validation.results.records import CaseRecord, PriorCheck
+
+_QUIET = 3.0  # seconds
+
+
+def own_draft(model: object) -> Draft:
+    if isinstance(model, LogDensity):
+        statement = f"a function of {', '.join(variable.name for variable in model.variables)}"
+        return Draft(model, CaseRecord(name="model", model="log density", statement=statement, n=0, prior={}))
+    if is_bambi(model):
+        return bambi_draft(model)
+    if not isinstance(model, pm.Model):
+        raise InputError(f"a PyMC or Bambi model or a conjcheck.LogDensity is needed, not {type(model).__name__}")
+    priors, likelihoods, observations = describe_model(model)
+    description = CaseRecord(
+        name=model.name or "model",
+        model="PyMC",
+        statement="; ".join(f"{name} ~ {law}" for name, law in (likelihoods | priors).items()),
+        prior=priors,
+        n=sum(map(len, observations.values())),
+        data_sha256=digest_of(observations, None) if observations else None,
+    )
+    return Draft(model, description)
+
+
+def drafts_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[Draft]:
+    """Reads and checks the input, and solves nothing yet."""
+    if not isinstance(model, str):
+        for key in [*options, *["data"] * (data is not None)]:
+            kind = "LogDensity" if isinstance(model, LogDensity) else "PyMC model"
+            raise InputError(f"a {kind} holds its own data and priors, and takes no {key}")
+        return [own_draft(model)]
+    if task == "prior" and model in READY and data is None and "y" not in options:
+        return [prior_draft(READY[model], options)]
+    reading = Reading(**take(options, Reading))
+    if "~" in model:
+        return formula_drafts(model, data, options, reading)
+    if model not in READY:
+        raise InputError(f"{unknown('ready model', model, READY)}; or a formula, such as 'y ~ x'")
+    return ready_drafts(READY[model], data, options, reading)
+
+
+def take_asking(options: dict[str, Any]) -> Asking:
+    """The others that `Asking` declares mean something else to a solved model, or nothing."""
+    return Asking(**{key: options.pop(key) for key in ("name", "question", "threshold") if key in options})
+
+
+def solved_cases(model: Any, data: Any, options: dict[str, Any], task: str, read: ReadDraws | None) -> list[Case]:
+    solving, asking = Solving(**take(options, Solving)), take_asking(options)
+    return cases_of_drafts(drafts_of(model, data, options, task), solving, asking, read)
+
+
+def cases_of_drafts(drafts: Sequence[Draft], solving: Solving, asking: Asking, read: ReadDraws | None) -> list[Case]:
+    if read and len(drafts) > 1:
+        raise InputError("draws are of one posterior, so they cannot go with by")
+    return [_Solvable(draft, solving, asking).case(read) for draft in drafts]
+
+
+def _once_long() -> Callable[[str], None]:
+    """Lines on standard error, once the work has turned out to be long."""
+    began = time.monotonic()
+
+    def say(line: str) -> None:
+        if time.monotonic() - began > _QUIET:
+            print(line, file=sys.stderr, flush=True)
+
+    return say
+
+
+def _unpacked(packed: bytes) -> "_Solvable":
+    return _Solvable(*pickle.loads(packed))
+
+
+@dataclass
+class _Solvable:
+    """Solved where its case runs, and once for all the samplers that are compared there."""
+
+    draft: Draft
+    solving: Solving
+    asking: Asking
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the model, with any functions of the user's in it, and solves it itself."""
+        return _unpacked, (cloudpickle.dumps((self.draft, self.solving, self.asking)),)
+
+    def case(self, read: ReadDraws | None) -> Case:
+        description, likelihood = self.draft.description, self.draft.likelihood
+        name = self.asking.name or description.name
+        return Case(
+            description,
+            [description.statement, description.data_sha256],
+            target=TargetRecipe(self._target),
+            simulator=None if isinstance(likelihood, str) else likelihood,
+            advisers=self._advisers(),
+            read_draws=read,
+            additions=self.draft.additions,
+            require=self._require,
+            prepare=self._prepare,
+        ).described(name=name if description.group is None else f"{name}: {description.group}")
+
+    def _target(self, geometry: Geometry | None) -> Target:
+        return as_written(self.draft.model)
+
+    def _require(self, case: Case, settings: Settings) -> None:
+        if settings.task == "prior" and isinstance(self.draft.model, LogDensity):
+            raise InputError("a LogDensity is in one piece, so it has no prior to give advice on")
+
+    @cached_property
+    def _say(self) -> Callable[[str], None]:
+        return _once_long()
+
+    @cached_property
+    def _outcome(self) -> Solution | Unsolvable:
+        try:
+            return self.draft.solved(self.solving, self._say)
+        except Unsolvable as refusal:
+            return refusal
+
+    def _prepare(self, case: Case) -> Case:
+        if isinstance(solution := self._outcome, Unsolvable):
+            return replace(case, refusal=solution)
+        case = replace(case, reference=solution, say=self._say).described(
+            notes=[*case.description.notes, *solution.notes]
+        )
+        if self.asking.question is None:
+            return case
+        names = case.shown(solution.marginals)
+        return replace(case, question=Question.about(self.asking.question, self.asking.threshold, names))
+
+    def _advisers(self) -> list[Adviser]:
+        if isinstance(self.draft.model, LogDensity):
+            return []
+        if self.draft.description.is_prior_alone:
+            return [explain_solved_prior]
+        return [self._scale_priors, *[self._check_fit] * (self.draft.likelihood is not None)]
+
+    @cached_property
+    def _unscalable(self) -> set[str]:
+        return {*unscalable_priors(self.draft.model), *self.draft.unscalable}
+
+    def _scale_priors(self, case: Case, rng: np.random.Generator) -> PriorCheck:
+        assert isinstance(self._outcome, Solution)
+        return scale_priors(self._outcome, self._unscalable, case)
+
+    def _check_fit(self, case: Case, rng: np.random.Generator) -> PriorCheck:
+        assert isinstance(self._outcome, Solution) and self.draft.likelihood is not None
+        return check_solved_fit(self._outcome, self._unscalable, self.draft.likelihood, case, rng)
