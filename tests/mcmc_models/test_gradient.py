@@ -144,3 +144,19 @@ def test_an_op_with_no_gradient_is_named():
     assert model.gradient(["other"])(np.zeros((2, 1))) == pytest.approx(0.5)
     with pytest.raises(Untraceable, match=r"black_box.* has no gradient"):
         model.gradient(["x"])
+
+
+def test_categories_in_rows_that_repeat():
+    rows, outcomes = np.tile(X, (50, 1)), np.arange(600) % 3
+
+    def write():
+        beta, cuts = pm.Flat("beta", shape=(2, 3)), pm.Flat("cuts", shape=2)
+        pm.Categorical("y", logit_p=rows @ beta, observed=outcomes)
+        pm.OrderedLogistic("v", rows @ beta[:, 0], cuts, observed=outcomes, compute_p=False)
+
+    density, beta = traced(write).log_density, RNG.normal(size=(2, 3))
+    ordered = np.diff(special.expit(np.array([-np.inf, -1, 1, np.inf]) - rows @ beta[:, :1]))
+    expected = np.log(special.softmax(rows @ beta, axis=1) * ordered)[np.arange(600), outcomes].sum()
+    in_order, crossed = density(np.c_[np.r_[beta.ravel(), -1, 1], np.r_[beta.ravel(), 1, -1]])[0]
+    assert (in_order, crossed) == (pytest.approx(expected), -np.inf)
+    assert max(node.size for node in density.nodes) < 100

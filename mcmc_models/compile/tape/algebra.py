@@ -11,7 +11,16 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Opaque, Undefined, linear, scatter, take
-from conjcheck.mcmc_models.compile.tape.views import View, elementwise, pooled, stacked, summed, view, whole
+from conjcheck.mcmc_models.compile.tape.views import (
+    View,
+    distinct_rows,
+    elementwise,
+    pooled,
+    stacked,
+    summed,
+    view,
+    whole,
+)
 
 _SMALL, _FEW_COLUMNS, _LARGE = 6, 32, 20_000
 
@@ -144,6 +153,8 @@ def product(a: View, b: View) -> View:
         (m, k), n = a.shape, b.shape[1]
         if a.node.is_constant:
             numbers = a.node.data[a.at]
+            if folded := distinct_rows(numbers):
+                return product(view(numbers[folded[0]]), b).moved(lambda at: at[folded[1]])
             i, j = np.nonzero(numbers)
             if 1 < n <= _FEW_COLUMNS and i.size > max(_LARGE, m * k / 2):
                 # Apart, each column is a dense product. Together they would make one sparse one.
@@ -153,7 +164,9 @@ def product(a: View, b: View) -> View:
         if b.node.is_constant:
             return transposed(product(transposed(b), transposed(a)))
         if k > _SMALL:
-            return whole(Node("product", m * n, (a.flat, b.flat), (m, k, n)), (m, n))
+            return whole(
+                Node("product", m * n, (a.flat, b.flat), (m, k, n), finite=a.node.finite and b.node.finite), (m, n)
+            )
     return summed(elementwise("Mul", a.moved(lambda at: at[..., None]), b.moved(lambda at: at[..., None, :, :])), [-2])
 
 

@@ -102,21 +102,21 @@ def _log_of_curve(curve: _Curve | None) -> Node | None:
     return apply("Add", log, constant(np.log(abs(height))))
 
 
-def _logit(x: Node) -> Node | None:
+def logit(x: Node) -> Node | None:
     """Of sigmoids, perhaps padded with 0 and 1 as the cumulative probabilities of an ordered outcome are."""
     if x.is_constant:
         return constant(special.logit(x.data)) if np.isin(x.data, (0, 1)).all() else None
     if x.op == "take":
-        return _beneath_take(x, _logit)
+        return _beneath_take(x, logit)
     if x.op == "join":
-        parts = [part for part in map(_logit, x.args) if part]
+        parts = [part for part in map(logit, x.args) if part]
         return join(parts) if len(parts) == len(x.args) else None
     return x.args[0] if x.op == "Sigmoid" else None
 
 
 def _log_of_difference(x: Node) -> Node | None:
     """sigmoid(a) − sigmoid(b) = sigmoid(a) sigmoid(−b) (1 − exp(b − a))."""
-    a, b = map(_logit, x.args)
+    a, b = map(logit, x.args)
     if not a or not b:
         return None
     tails = apply("Add", apply("Softplus", apply("Neg", a)), apply("Softplus", b))

@@ -12,11 +12,11 @@ from pytensor.tensor.subtensor import unflatten_index_variables
 from scipy import sparse
 
 from conjcheck.mcmc_models.compile.tape import algebra
-from conjcheck.mcmc_models.compile.tape.elementwise import apply
+from conjcheck.mcmc_models.compile.tape.checks import walls
 from conjcheck.mcmc_models.compile.tape.function import Function
 from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS, OF_PYTENSOR
 from conjcheck.mcmc_models.compile.tape.interpreter import performed
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Undefined, join, linear, ordered, scatter
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Undefined, linear, ordered, scatter
 from conjcheck.mcmc_models.compile.tape.views import (
     View,
     elementwise,
@@ -121,23 +121,6 @@ def _all(node: Any, value: View) -> View:
     return elementwise("EQ", failures, 0)
 
 
-def _walls(condition: Node) -> Node:
-    """A wall for each of the conditions that make up this one, since together they would tie all variables."""
-    if condition.op == "EQ" and condition.args[1].equals(0):
-        count = condition.args[0]
-        failed = count.args[0] if count.op in ("linear", "take") else count
-        if failed.op == "Invert" and (count.op != "linear" or (count.data.data > 0).all()):
-            walls = _walls(failed.args[0])
-            if count is failed:
-                return walls
-            return linear(count.data, walls) if count.op == "linear" else View(walls, count.data).flat
-    if condition.op == "take":
-        return View(_walls(condition.args[0]), condition.data).flat
-    if condition.op == "join":
-        return join([_walls(part) for part in condition.args])
-    return apply("Wall", condition)
-
-
 def _is_identity(condition: Node) -> bool:
     """A linear equation that holds at random points holds everywhere (Schwartz, 1980)."""
     size = max((node.data.stop for node in ordered([condition]) if node.op == "input"), default=0)
@@ -148,8 +131,8 @@ def _checked(node: Any, value: Any, *conditions: Any) -> View:
     # Where a zero-sum transform sees to the sum, the check would only hide that the density is Gaussian.
     if node.op.msg.startswith("mean(value"):
         conditions = tuple(each for each in conditions if not _is_identity(view(each).flat))
-    walls = (whole(_walls(view(condition).flat), ()) for condition in conditions)
-    return reduce(lambda found, wall: elementwise("Walled", found, wall), walls, view(value))
+    each = (whole(walls(view(condition).flat), ()) for condition in conditions)
+    return reduce(lambda found, wall: elementwise("Walled", found, wall), each, view(value))
 
 
 def _asserted(node: Any, value: Any, *conditions: Any) -> View:

@@ -11,6 +11,9 @@ import numpy as np
 from conjcheck.mcmc_models.compile.tape.elementwise import apply
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, linear, scatter, take
 
+# Fewer are not worth searching for repeats.
+_MANY_ROWS = 500
+
 
 class View(NamedTuple):
     node: Node
@@ -36,9 +39,16 @@ def view(value: Any) -> View:
     return value if isinstance(value, View) else whole(constant(value), np.shape(value))
 
 
+def _compact(value: View) -> View:
+    """A long run of one number is held once, so that rows which it pads are still seen to repeat."""
+    node = value.node
+    is_run = node.is_constant and node.size >= _MANY_ROWS and node.equals(node.data[0])
+    return View(constant(node.data[0]), 0 * value.at) if is_run else value
+
+
 def pooled(values: Sequence[Any]) -> tuple[Node, list[Array]]:
     """One node that holds all the values, and where each lies in it."""
-    views = [view(value) for value in values]
+    views = [_compact(view(value)) for value in values]
     nodes = list(dict.fromkeys(each.node for each in views))
     starts = dict(zip(nodes, np.cumsum([0, *(node.size for node in nodes)]), strict=False))
     return join(nodes), [np.asarray(each.at + starts[each.node]) for each in views]
@@ -80,6 +90,16 @@ def _distinct(nodes: list[Node], places: list[Array]) -> tuple[Array, Array]:
     return (kept, back) if 1.5 * kept.size <= size or varied == 1 else (every, every)
 
 
+def distinct_rows(matrix: Array) -> tuple[Array, Array] | None:
+    """Of a long matrix that repeats itself: its distinct rows in order, and which of them each row is."""
+    if len(matrix) < _MANY_ROWS:
+        return None
+    fingerprints = (matrix * np.random.default_rng(0).normal(size=matrix.shape[1])).sum(axis=1)
+    _, first, back = np.unique(fingerprints, return_index=True, return_inverse=True)
+    kept, back = np.unique(first[back], return_inverse=True)
+    return (kept, back) if 2 * kept.size <= len(matrix) and np.array_equal(matrix[kept][back], matrix) else None
+
+
 def along(value: View, axes: Sequence[int] | None) -> tuple[Array, tuple[int, ...]]:
     """The index as a matrix, with `axes` across it, and the shape that its rows had."""
     axes = list(range(value.at.ndim)) if axes is None else [axis % value.at.ndim for axis in axes if value.at.ndim]
@@ -96,6 +116,8 @@ def summed(value: View, axes: Sequence[int] | None) -> View:
     back = np.arange(len(at))
     if len(at) > 1 and (at == at[0]).all():
         at, back = at[:1], 0 * back
+    elif distinct := distinct_rows(at):
+        at, back = at[distinct[0]], distinct[1]
     matrix = scatter(np.repeat(np.arange(len(at)), at.shape[1]), at, (len(at), value.node.size))
     return View(linear(matrix, value.node), back.reshape(shape))
 
