@@ -137,7 +137,7 @@ class AncestralSampler:
             ]
             for k in range(positions.shape[1]):
                 (value,) = interpreter([*(each[k, ...] for each in columns), *self._rng.spawn(len(generators))])
-                if not isinstance(value, Untraceable):
+                if not isinstance(value, Untraceable) and np.size(value) == len(found):
                     found[:, k] = np.ravel(value)
             return found
 

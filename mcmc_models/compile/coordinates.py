@@ -10,10 +10,12 @@ from pymc.distributions import transforms
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import CircularTransform, IntervalTransform
 from pymc.pytensorf import find_rng_nodes
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.xtensor.type import XTensorVariable
 
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable
+from conjcheck.mcmc_models.compile.tape.ragged import Ragged
 from conjcheck.mcmc_models.compile.tape.tracing import Tracer
 from conjcheck.mcmc_models.compile.tape.views import View, whole
 
@@ -58,6 +60,8 @@ class Coordinates:
         for rv in model.observed_RVs:
             trace.known[rv] = trace(model.rvs_to_values[rv])
         for rv, start in zip(model.free_RVs, _initial_point(model), strict=True):
+            if _is_ragged(rv, trace):
+                raise Untraceable(f"the shape of {rv.name} depends on the value of another variable")
             free = model.rvs_to_values[rv].type()
             node = Node("input", start.size, (), slice(self.size, self.size + start.size), finite=True)
             trace.known[free] = whole(node, start.shape)
@@ -72,6 +76,15 @@ class Coordinates:
         """The value of each variable's `free`."""
         variables = self.variables.values()
         return [position[each.span].reshape(each.shape).astype(each.free.type.dtype) for each in variables]
+
+
+def _is_ragged(rv: Tensor, trace: Tracer) -> bool:
+    if not isinstance(rv.owner.op, RandomVariable):
+        return False
+    size, *parameters = map(trace, rv.owner.inputs[1:])
+    if size is None and any(isinstance(each, Ragged) for each in parameters):
+        return None in rv.type.shape
+    return isinstance(size, View | Ragged)
 
 
 def _initial_point(model: pm.Model) -> Sequence[Array]:

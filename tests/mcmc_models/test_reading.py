@@ -76,6 +76,11 @@ def test_a_length_with_no_bound():
     assert "steps is left out: its shape depends on the value of a variable." in solution.notes
 
 
+def test_a_variable_whose_own_length_varies_is_refused():
+    with pytest.raises(cc.Unsolvable, match="the shape of x depends on the value of another variable"):
+        solved(lambda: N("x", shape=pm.DiscreteUniform("k", 1, 4)))
+
+
 def test_a_loop_whose_length_is_a_variable():
     def write():
         steps, x = pm.DiscreteUniform("k", 1, 4), N("x")

@@ -44,6 +44,9 @@ class Ragged:
     # Where it is `values[mask]`.
     masked: tuple[View, View] | None = None
 
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        raise Untraceable(f"the shape of the result of {self.variable.owner.op} depends on the value of a variable")
+
     def fixed(self, shape: Sequence[int], read: Reader) -> View:
         """It is NaN wherever it has another shape."""
         nodes = list(toposort([self.variable]))
