@@ -1,6 +1,7 @@
 """Does the likelihood fit? Predictive checks under the reference posterior, so that a bad prior is not blamed on it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -119,4 +120,5 @@ def check_fit(update: Update, rng: np.random.Generator) -> PriorCheck:
         return not_checked(why)
     most = min(MOST_ROWS, max(20, _MOST_VALUES // REPLICATES // update.rows.y[0].size))
     rows = single_rows(update.rows, most, rng)
-    return judge_fit(lambda replicates: _measure(update, posterior, rows, replicates, rng), rows.y.size)
+    flat = replace(update, prior=update.prior.reference_prior())
+    return judge_fit(lambda replicates: _measure(flat, posterior, rows, replicates, rng), rows.y.size)

@@ -69,7 +69,8 @@ class Update:
         return digest_of(self.rows.columns, getattr(self.prior, "labels", None))
 
     def simulate(self, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
-        return self.prior.simulate(params, rows, rng)
+        # A matrix model simulates in a frame of its own, which an improper prior lacks.
+        return self.posterior.simulate(params, rows, rng)
 
     def twin(self, geometry: "Geometry | None" = None) -> "ModelTarget":
         return our_twin(self.prior, self.rows, geometry)

@@ -7,6 +7,7 @@ from pytest import approx
 from scipy import integrate, stats
 
 import conjcheck as cc
+from conjcheck.validation.advice.fit import check_fit
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.checks.density.overall import check_density
 
@@ -188,3 +189,8 @@ def test_sequential_line(tmp_path):
     assert path["parameters"]["w[x]"]["mle"][0] is None
     assert path["parameters"]["w[x]"]["mle"][-1] == approx(np.polyfit(x, y, 1)[0])
     assert "As rows arrive" in result.save(tmp_path).read_text()
+
+
+def test_the_fit_is_judged_alike_under_any_prior(case):
+    flat = Update("", case.prior.reference_prior(), case.rows)
+    assert check_fit(flat, np.random.default_rng(0)).fit == check_fit(case, np.random.default_rng(0)).fit
