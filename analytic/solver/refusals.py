@@ -33,6 +33,13 @@ def improper(problem: Problem, along: str) -> Unsolvable:
     )
 
 
+def hidden_mass(density: Collapsed) -> Unsolvable:
+    return Unsolvable(
+        f"the posterior of {left_over(density)} has mass far outside its peaks, which could not be covered. "
+        "A discrete label for a mixture's components, or priors that rule out the extremes, might help"
+    )
+
+
 def unconverged(density: Collapsed, tolerance: float, reached: float, lost: float) -> Unsolvable:
     ending = f"the error was still about {reached:.0e}" if np.isfinite(reached) else "it ran out of time or room"
     looser = f"tolerance={float(f'{3 * reached:.0e}'):g}, " if reached < 0.015 else ""

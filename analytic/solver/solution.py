@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.reference import CdfError, Reference, Seed
 from conjcheck.analytic.solver.arithmetic import arithmetic
 from conjcheck.analytic.solver.density.problem import Problem
 from conjcheck.analytic.solver.marginals import distributions
 from conjcheck.analytic.solver.marginals.distributions import Marginal
+
+_MOST_CHALLENGES = 3
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -102,6 +104,8 @@ class Solution(StoredSolution):
     _problem: Problem
     _draw: Callable[[int, np.random.Generator], Iterator[Array]]
     _again: Callable[[Mapping[str, float]], "Solution"]
+    # From positions to a solution that has the mass which they show; None if this one has it.
+    _challenged: Callable[[Array], "Solution | None"]
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         """Independent joint draws by variable, shaped (*size, ...)."""
@@ -118,6 +122,24 @@ class Solution(StoredSolution):
         return {
             each.name: values.reshape(shape + each.shape) for each, values in zip(self.variables, draws, strict=True)
         }
+
+    def challenged(self, draws: Mapping[str, Array]) -> "Solution":
+        """This solution or, if the model's density at these draws shows mass that it lacks, one that has that mass.
+
+        `draws` has each free variable, shaped (draw, ...). If the mass cannot be taken in, `Unsolvable` is raised, and
+        this solution is not to be trusted.
+        """
+        if missing := [name for name in self.free_names if name not in draws]:
+            raise InputError(f"the draws lack {', '.join(missing)}")
+        solution = self
+        with arithmetic():
+            positions = self._problem.positions(draws)
+            for _ in range(_MOST_CHALLENGES):
+                if not (better := solution._challenged(positions)):
+                    return solution
+                better.hidden, better.optional, solution = self.hidden, self.optional, better
+                better.notes.append("The first solution lacked mass that the draws showed, so it was solved again.")
+        raise Unsolvable("the draws show mass that the solution lacks, and solving again from them did not cover it")
 
     def powered(self, powers: Mapping[str, float]) -> "Solution":
         """The solution with the named variables' prior densities raised to a power, as in power-scaling.

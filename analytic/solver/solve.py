@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver import plan
 from conjcheck.analytic.solver.arithmetic import arithmetic
@@ -17,6 +18,7 @@ from conjcheck.analytic.solver.integrators.base import Integral
 from conjcheck.analytic.solver.integrators.budget import EXTRA
 from conjcheck.analytic.solver.marginals.entries import variable
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+from conjcheck.analytic.solver.search import challenge
 from conjcheck.analytic.solver.solution import Solution
 
 # A prior raised to a power in this range has its modes near the old ones.
@@ -41,9 +43,15 @@ class _Task:
     progress: Progress | None
     name: str
 
-    def solution(self, problem: Problem, normalised: bool = True, like: PartitionOfUnity | None = None) -> Solution:
+    def solution(
+        self,
+        problem: Problem,
+        normalised: bool = True,
+        like: PartitionOfUnity | None = None,
+        leads: Array | None = None,
+    ) -> Solution:
         density = Collapsed.of(problem, self.split, Clock(self.progress, PATIENCE, LONGEST))
-        integral = plan.cheapest(density, self.tolerance).run(like)
+        integral = plan.cheapest(replace(density, leads=leads), self.tolerance).run(like)
         self._untangle(problem, integral)
 
         def powered(powers: Mapping[str, float]) -> Solution:
@@ -52,10 +60,17 @@ class _Task:
             with arithmetic():
                 return self.solution(problem.powered(powers), False, integral.partition if is_near else None)
 
+        def challenged(positions: Array) -> Solution | None:
+            found = challenge.leads(integral.partition, integral.nodes, positions, self.tolerance)
+            if not found.size:
+                return None
+            return self.solution(problem, normalised, leads=found if leads is None else np.hstack([leads, found]))
+
         return Solution(
             _problem=problem,
             _draw=integral.draw,
             _again=powered,
+            _challenged=challenged,
             name=self.name,
             variables=tuple(map(variable, problem.quantities)),
             free_names=tuple(unknown.name for unknown in problem.unknowns),

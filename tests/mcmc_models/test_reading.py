@@ -182,7 +182,7 @@ def test_a_correlation_matrix(n, tolerance):
     assert solution.log_evidence() == pytest.approx(0, abs=tolerance)
 
 
-@pytest.mark.parametrize("unit", [1e6, 10**6, 1e-12])
+@pytest.mark.parametrize("unit", [1e6, 10**6, 1e12, 1e-12])
 def test_a_student_t_in_any_unit(unit):
     expected = quadrature_mean(lambda m: stats.norm.pdf(m) * stats.t.pdf(Y, 4, m).prod() * 1e6)
     found = mean(lambda: pm.StudentT("y", 4, N("m", 0, unit), sigma=unit, observed=Y * unit), "m")

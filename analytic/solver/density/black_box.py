@@ -107,6 +107,9 @@ class BlackBox:
     def prior_draws(self, name: str, count: int) -> Array:
         return np.zeros((next(each.coordinates.size for each in self.unknowns if each.name == name), 0))
 
+    def positions(self, values: Mapping[str, Array]) -> Array:
+        return np.vstack([np.reshape(values[each.name], (-1, each.coordinates.size)).T for each in self.unknowns])
+
     def is_differentiable(self, names: Sequence[str]) -> bool:
         return self._density.gradient is not None
 

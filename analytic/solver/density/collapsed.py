@@ -31,6 +31,8 @@ class Collapsed:
     eliminators: tuple[Eliminator, ...]
     clock: Clock
     walls: tuple[Wall, ...] = ()
+    # Positions near which there is known to be mass, for the search to start from as well.
+    leads: Array | None = None
 
     @classmethod
     def of(cls, problem: Problem, split: Split, clock: Clock) -> "Collapsed":
@@ -73,6 +75,18 @@ class Collapsed:
         positions = np.repeat(self.problem.start[:, None], points.shape[1], axis=1)
         positions[self.at] = points
         return positions, sum((wall.place(positions) for wall in self.walls), np.zeros(points.shape[1]))
+
+    def points_of(self, positions: Array) -> Array:
+        """The inverse of `placed`."""
+        points = positions[self.at]
+        for wall in self.walls:
+            points[list(self.at).index(wall.coordinate)] = wall.free(positions)
+        return points
+
+    @cached_property
+    def lead_points(self) -> Array:
+        """(lead, coordinate)."""
+        return np.zeros((0, self.at.size)) if self.leads is None else self.points_of(self.leads).T
 
     def batches(self, points: Array, width: int = 0, whole: bool = True) -> Iterator[tuple[slice, Array, Array]]:
         """Positions, few enough for work that takes `width` numbers for each, beside integrating the `whole` model."""

@@ -82,6 +82,10 @@ class Eliminator(ABC):
         """One that starts its later work from what it finds at this position."""
         return self
 
+    def covering(self, nodes: "Nodes", tolerance: float) -> Self:
+        """Itself, unless it cuts off mass at some of these nodes; then one that cuts off less."""
+        return self
+
     def refined(self, is_alone: bool) -> Self | None:
         """A more accurate one, or None at its limit. `is_alone` if nothing is left to the integrator."""
         return self

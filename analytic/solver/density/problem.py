@@ -124,6 +124,9 @@ class Problem(Protocol):
     def prior_draws(self, name: str, count: int) -> Array:
         """(coordinate of that variable, draw); none where it cannot be drawn."""
 
+    def positions(self, values: Mapping[str, Array]) -> Array:
+        """From draws of each free variable (draw, ...) to (coordinate, draw), which is not finite out of bounds."""
+
     def is_differentiable(self, names: Sequence[str]) -> bool: ...
 
     def gradient(self, names: Sequence[str]) -> Function:

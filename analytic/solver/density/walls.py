@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.problem import Function, Problem
@@ -64,6 +64,15 @@ class Wall(NamedTuple):
         width = np.maximum(first.outward * (end - self.bounds[1](positions)), 0)
         positions[self.coordinate] = end - first.outward * width * expit(free)
         return np.log(width) + 2 * log_slope - free
+
+    def free(self, positions: Array) -> Array:
+        """The value on the real line that `place` would move to this position."""
+        first = self.bounds[0]
+        end = first(positions)
+        gap = first.outward * (end - positions[self.coordinate])
+        if len(self.bounds) == 1:
+            return gap / first.scale + np.log(-np.expm1(-gap / first.scale))
+        return logit(gap / (first.outward * (end - self.bounds[1](positions))))
 
 
 def _with(walls: list[Wall], bound: Bound) -> list[Wall] | None:

@@ -12,6 +12,7 @@ from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.eliminators.separable import Separable
 from conjcheck.analytic.solver.refusals import improper
+from conjcheck.analytic.solver.search.modes import PRIOR_DRAWS
 
 # From (scalar, value, position) to the log densities there.
 type Heights = Callable[[Array], Array]
@@ -29,13 +30,13 @@ _LEAST_FALL = 0.5
 
 
 def require_no_missed_modes(scalars: Separable, positions: Array, tolerance: float) -> None:
-    """`positions` are drawn from the posterior that the grids give."""
+    """`positions` are drawn from the posterior: that which the grids give, or another sampler's."""
 
     def heights(values: Array) -> Array:
         return np.fmax(scalars.density(positions, scalars.at, values), -np.inf)
 
     grids = scalars.grids(positions)
-    values = _scan(scalars, grids.values, grids.peak[:, None])
+    values = _scan(scalars, grids.values, grids.peak[:, None], positions[scalars.at])
     found = heights(values)
     _require_proper(scalars, values - grids.peak[:, None], found)
     peaks, widths, tops = _other_peaks(heights, values, found, grids.peak[:, None])
@@ -53,14 +54,14 @@ def require_no_missed_modes(scalars: Separable, positions: Array, tolerance: flo
         )
 
 
-def _scan(scalars: Separable, grid: Array, peak: Array) -> Array:
-    """Values around the known peak, its mirror image and the model's start, and draws from a prior that has several."""
+def _scan(scalars: Separable, grid: Array, peak: Array, drawn: Array) -> Array:
+    """Values around the known peak, its mirror image and the start; those `drawn`; and draws from a prior of many."""
     problem, scale = scalars.problem, np.diff(grid, axis=1).min(axis=1, keepdims=True)
     start = problem.start[scalars.at, None, None]
-    parts = [peak + scale * _AROUND, -peak, start + 0.1 * _AROUND]
-    draws = [problem.prior_draws(unknown.name, 600) for unknown in scalars.unknowns]
+    parts = [peak + scale * _AROUND, -peak, start + 0.1 * _AROUND, drawn[..., None]]
+    draws = [problem.prior_draws(unknown.name, PRIOR_DRAWS) for unknown in scalars.unknowns]
     if any(each.size for each in draws):
-        filled = np.vstack([each if each.size else np.zeros((len(each), 600)) for each in draws])
+        filled = np.vstack([each if each.size else np.zeros((len(each), PRIOR_DRAWS)) for each in draws])
         parts.append(np.where(np.isfinite(filled), filled, 0)[..., None])
     return np.sort(np.hstack([np.broadcast_to(part, (len(peak), part.shape[1], peak.shape[2])) for part in parts]), 1)
 

@@ -14,10 +14,15 @@ from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, named
 from conjcheck.analytic.solver.density.states import FIRST_REACH, beyond, ranges
 from conjcheck.analytic.solver.eliminators.separable import WORK_PER_NODE, Grids, Separable
+from conjcheck.analytic.solver.nodes.base import Nodes
 
 _MOST_VALUES = 2_000
 # A value whose log probability is lower adds nothing in double precision.
 _LEAST_LOG_PROBABILITY = -40.0
+# The share of the tolerance that may be cut off the end of the list.
+_CUT_SHARE = 0.01
+# The share of the tolerance that one value outside the list may hold. It will have many neighbours.
+_OUTSIDE_SHARE = 1e-3
 
 
 class Summation(Separable):
@@ -64,6 +69,32 @@ class Summation(Separable):
                 return wider
             wider._ends = min(wider._ends[0], felt.min()), max(wider._ends[1], felt.max())
             wider._allow(2 * wider._reach)
+
+    def covering(self, nodes: Nodes, tolerance: float) -> Self:
+        """A count that is small at the mode may be large far along a ridge, as in an N-mixture."""
+        if not (is_open := np.isinf(self._ends)).any():
+            return self
+        felt, at_ends = np.flatnonzero(nodes.weights > _CUT_SHARE * tolerance / nodes.size / self.order), 0.0
+        for some, positions, _ in nodes.density.batches(nodes.points[:, felt]):
+            ends = np.exp(self.grids(positions).log_weights[:, [0, -1]][:, is_open])
+            at_ends += np.nansum(ends, axis=(0, 1)) @ nodes.weights[felt[some]]
+        # What lies beyond is taken to be as much as the last value's probability, over as many values again.
+        if at_ends * self.order < _CUT_SHARE * tolerance:
+            return self
+        wider = copy.copy(self)
+        wider._allow(2 * self._reach)
+        return wider
+
+    def require_complete(self, positions: Array, tolerance: float) -> None:
+        drawn = positions[self.at]
+        if (is_outside := (drawn < self._values[0]) | (drawn > self._values[-1])).any():
+            grids = self.grids(positions)
+            own, peak = self.density(positions, self.at, np.stack([drawn, grids.peak], axis=1)).transpose(1, 0, 2)
+            if (own - peak - grids.log_volume > np.log(tolerance * _OUTSIDE_SHARE))[is_outside].any():
+                raise Unsolvable(
+                    f"entries of {named(self.unknowns)} have probability far beyond the values that were summed. "
+                    "Bounding them with pm.Truncated might help"
+                )
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
         listed = np.union1d(self._values, beyond(*self._values[[0, -1]])) if wide else self._values

@@ -11,6 +11,7 @@ from conjcheck.analytic.reference import CdfError
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.marginals.distributions import Marginal
 from conjcheck.analytic.solver.marginals.entries import Group
+from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
 
@@ -27,6 +28,8 @@ class Integral:
     draw: Callable[[int, np.random.Generator], Iterator[Array]]
     # The entries that were not given a marginal.
     unfinished: list[Group] = field(default_factory=list)
+    # The nodes, if they can say what they do not see.
+    nodes: Rule | None = None
 
 
 class Integrator(ABC):

@@ -17,6 +17,7 @@ from conjcheck.analytic.reference import CdfError
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.integrators.budget import Outlook
 from conjcheck.analytic.solver.integrators.refinement import Pass, Refinement
+from conjcheck.analytic.solver.memory import most_nodes
 from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
@@ -27,6 +28,8 @@ _STRETCH = 4.0
 _WIDENING = 1.1
 # A tail is known down to the mass of this many effective points.
 _LEAST_POINTS = 10
+# A point that would weigh so many times the average lies where the proposal next to never goes.
+_MOST_WEIGHT = 300
 # A draw's envelope leaves out this much mass, which no test of the draws could notice.
 _UNCOVERED = 2e-4
 
@@ -47,8 +50,15 @@ class Proposal(NamedTuple):
         """t, and its log density within the patch."""
         stretched = _STRETCH * np.sinh(z / _STRETCH)
         t = self.centres[patch] + sum(self.frames[patch, :, k] * stretched[:, k, None] for k in range(z.shape[1]))
+        return t, self._log_density(patch, z)
+
+    def log_density(self, patch: Array, t: Array) -> Array:
+        stretched = np.einsum("nij,nj->ni", np.linalg.inv(self.frames)[patch], t - self.centres[patch])
+        return self._log_density(patch, _STRETCH * np.arcsinh(stretched / _STRETCH))
+
+    def _log_density(self, patch: Array, z: Array) -> Array:
         log_density = -(z**2 / 2 + np.log(np.sqrt(2 * np.pi) * np.cosh(z / _STRETCH))).sum(axis=1)
-        return t, log_density - np.linalg.slogdet(self.frames)[1][patch]
+        return log_density - np.linalg.slogdet(self.frames)[1][patch]
 
 
 class SobolPoints(Rule):
@@ -80,6 +90,10 @@ class SobolPoints(Rule):
             centres[k] += trust * (mean - centres[k])
             frames[k] = np.linalg.cholesky(_WIDENING * trust * covariance + (1 - trust) * frames[k] @ frames[k].T)
         return Proposal(shares, centres, frames)
+
+    def sees(self, patch: Array, t: Array, log_densities: Array) -> Array:
+        log_weights = log_densities - self._proposal.log_density(patch, t) - np.log(self._counts[patch])
+        return log_weights - self.log_total < np.log(_MOST_WEIGHT / self.size)
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         largest = np.sort(self.weights)[::-1]
@@ -127,7 +141,7 @@ class QuasiMonteCarlo(Refinement[SobolPoints]):
         return SobolPoints(partition, first.refitted(), 1 << 14, self.rng)
 
     def passes(self) -> Iterator[Pass[SobolPoints]]:
-        for power in range(15, 23 if self.density.dimensions < 9 else 22):
+        for power in range(15, most_nodes(self.density, has_lines=False).bit_length()):
             make = partial(SobolPoints, self.last.partition, self.last.refitted(), 1 << power, self.rng)
             yield Pass(1 << power, self.last.density, make)
 

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.reference import CdfError
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.clock import PATIENCE, OutOfTime
@@ -23,10 +23,17 @@ from conjcheck.analytic.solver.marginals.entries import groups
 from conjcheck.analytic.solver.nodes.base import Nodes, Rule
 from conjcheck.analytic.solver.nodes.lattice import Overgrown
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+from conjcheck.analytic.solver.nodes.peaks import together
+from conjcheck.analytic.solver.search.challenge import patches_from
 from conjcheck.analytic.solver.search.exploration import explore
+from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, Scouts
+from conjcheck.analytic.solver.search.tails import Rays
 
 # No CDF is claimed more closely than this: a stored table is rounded to it.
 _LEAST_ERROR = 1e-9
+# A first look is coarse, and finer nodes will see some of what it does not. So only this much is taken in at once.
+_MISSED_AT_FIRST = 0.01
+_MOST_STARTS = 5
 
 
 class Pass[R](NamedTuple):
@@ -72,8 +79,7 @@ class Refinement[R: Rule](Integrator):
         self.clock.stage = "searching for modes and tails"
         self._budget.allow_search(self.density)
         try:
-            marginals = self._started(like, only)
-            nodes = self._converged(marginals)
+            marginals, nodes = self._covered(like, only)
             self.clock.stage = "moments"
             self.clock.allow(max(PATIENCE, self.clock.spent))
             marginals.claims.examine()
@@ -91,10 +97,33 @@ class Refinement[R: Rule](Integrator):
             nodes.partition,
             partial(_positions, nodes),
             [group for group in unfinished if group.cores],
+            nodes,
         )
 
-    def _started(self, like: PartitionOfUnity | None, only: Collection[str] | None) -> Convergence:
+    def _covered(self, like: PartitionOfUnity | None, only: Collection[str] | None) -> tuple[Convergence, R]:
+        """Converges, and starts again with more patches for as long as mass is found outside the nodes."""
         first, rays = explore(self.density, self.first_look, self.tolerance, self.rng, like)
+        # A stream of their own, so that the witnesses do not change the nodes.
+        rng, least = np.random.default_rng(1), UNSEEN_SHARE * self.tolerance
+        self._scouts = Scouts(first, rng)
+        for attempt in range(_MOST_STARTS):
+            if not (patches := self._scouts.patches(first, max(least, _MISSED_AT_FIRST))):
+                try:
+                    nodes = self._converged(marginals := self._started(first, rays, only))
+                except (OutOfReach, OutOfTime, Overgrown):
+                    # Another method would not know of the mass that was found.
+                    if attempt:
+                        break
+                    raise
+                self.clock.allow(PATIENCE)
+                patches = self._scouts.patches(nodes, least)
+                if not (patches := patches or patches_from(nodes, nodes.density.lead_points, least, rng)):
+                    return marginals, nodes
+            self._reached, self._budget = np.inf, Budget(self.outlook, self.tolerance, self.clock)
+            first = self.first_look(PartitionOfUnity(first.density, together(first.partition.modes, patches)))
+        raise refusals.hidden_mass(self.density)
+
+    def _started(self, first: R, rays: Rays, only: Collection[str] | None) -> Convergence:
         self.last, density = first, first.density
         typical = np.hstack(list(density.completed(first.points[:, first.typical[::5]], self.rng)))
         density.problem.confirm(typical[:, 4::8])
@@ -146,7 +175,9 @@ class Refinement[R: Rule](Integrator):
         # An error of e in a log density moves a CDF by at most e / 2.
         change = abs(current.log_total - previous.log_total) / 2
         gap = current.density.audit(current.points[:, current.typical[12::25]], self.rng)
-        margin = current.lost + current.mismatch + gap / 2 + _LEAST_ERROR
+        # Any more than this is measured again, and taken in, once the passes have converged.
+        missed = min(self._scouts.missed(current), UNSEEN_SHARE * self.tolerance)
+        margin = current.lost + missed + current.mismatch + gap / 2 + _LEAST_ERROR
         if max(change, margin) > self.tolerance:
             return max(change, margin)
         if self.is_noisy and not is_solved:

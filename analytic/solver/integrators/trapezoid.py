@@ -14,8 +14,9 @@ from conjcheck.analytic.reference import CdfError
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.integrators.budget import Outlook
 from conjcheck.analytic.solver.integrators.refinement import Pass, Refinement
+from conjcheck.analytic.solver.memory import most_nodes
 from conjcheck.analytic.solver.nodes.base import Nodes
-from conjcheck.analytic.solver.nodes.lattice import MOST_NODES, Lattice, Overgrown
+from conjcheck.analytic.solver.nodes.lattice import Lattice, Overgrown
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity, Tilted
 
 MOST_DIMENSIONS = 5
@@ -30,6 +31,8 @@ _SHRINK = (1.0, 1.5, 2**0.5, 1.35, 1.3, 1.25)
 # At a smaller ratio even a fourth-order error would not halve, and the change would be no bound.
 _LEAST_SHRINK = 2**0.25
 _MOST_PASSES = 24
+# A lattice is planned to take this share of the room, since its size is only projected.
+_FILLED = 0.95
 # The share of the tolerance that may lie at the very end of the coordinates, before the posterior is called improper.
 _UNBOUNDED_SHARE = 0.01
 # A moment's integrand is followed to 1e100 sds, where a square nears overflow, and through at most so many nodes.
@@ -77,10 +80,10 @@ class Trapezoid(Refinement[Lattice]):
         return deep
 
     def passes(self) -> Iterator[Pass[Lattice]]:
-        density, d, step, room = self.last.density, self.density.dimensions, 1.0, 0.95 * MOST_NODES
+        density, d, step = self.last.density, self.density.dimensions, 1.0
         drop = _DROPS[d] + max(np.log(1e-4 / self.tolerance), -3)
         for _ in range(_MOST_PASSES):
-            guide = self.last
+            guide, room = self.last, _FILLED * most_nodes(density, has_lines=True)
             # Each lattice has a rim of nodes beyond its drop.
             kept = (guide.log_weights > guide.log_weights.max() - drop).sum() * 1.17**d
             size = min(kept, guide.size) * (guide.step / step) ** d

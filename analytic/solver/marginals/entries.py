@@ -18,6 +18,8 @@ _FAR_OUT = (10, 300)
 _PILED = 1e-9
 # Values that differ by a smaller share differ by rounding alone.
 _ROUNDING = 1e-14
+# Numbers that one batch may hold.
+_ROOM = 5_000_000
 
 
 @dataclass(eq=False)
@@ -67,6 +69,16 @@ def _supports(values: Array, typical: Array) -> tuple[Array, Array]:
     return ends[0], ends[1]
 
 
+def _ranges(function: Function, typical: Array, nearby: Array, probes: Array) -> list[Array]:
+    """For each element: whether it varies, and its bounds."""
+    found, parts = [], np.array_split(np.arange(function.size), function.size * probes.shape[1] // _ROOM + 1)
+    for some in [function] if len(parts) == 1 else map(function.rows, parts):
+        values = some(np.hstack([typical, nearby]))
+        varies = ~(np.ptp(values, axis=1) <= _ROUNDING * np.abs(values).max(axis=1))
+        found.append((varies, *_supports(some(probes), values[:, : typical.shape[1]])))
+    return [np.concatenate(each) for each in zip(*found, strict=True)]
+
+
 def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: Collection[str] | None) -> list[Group]:
     """`typical` are positions drawn from the posterior. An entry that is the same at and around all is constant."""
     problem = density.problem
@@ -88,10 +100,8 @@ def groups(density: Collapsed, typical: Array, rng: np.random.Generator, only: C
         discrete = quantity.discrete | (pattern @ np.isin(np.arange(problem.size), continuous) == 0)
         lone = np.where(np.diff(pattern.indptr) == 1, pattern @ np.arange(problem.size), -1)
         sources, tangled = _sources(density, quantity.inner, discrete)
-        values = quantity.inner(np.hstack([typical, nearby]))
-        varies = ~(np.ptp(values, axis=1) <= _ROUNDING * np.abs(values).max(axis=1)) | discrete
-        varies &= np.diff(pattern.indptr) > 0
-        low, high = _supports(quantity.inner(probes), values[:, : typical.shape[1]])
+        varies, low, high = _ranges(quantity.inner, typical, nearby, probes)
+        varies = (varies | discrete) & (np.diff(pattern.indptr) > 0)
         cores: dict[int, Core] = {}
         for name, k, steps in zip(variable(quantity).entries, quantity.elements, quantity.steps, strict=True):
             if not varies[k] or (only is not None and name not in only):

@@ -77,11 +77,21 @@ class Nodes:
         if partition.siblings.shape[1] == 1:
             return 0.0
         felt = np.flatnonzero(self.weights > _UNFELT / self.size)
-        patch = self.patch[felt]
-        shares = partition.shares(patch, self.points.T[felt]) * self.weights[felt]
-        overlaps = np.stack([np.bincount(patch, share, partition.count) for share in shares], axis=1)
+        sums = np.zeros((2, *partition.siblings.shape))
+        for some in (felt[each] for each in partition.batches(felt.size)):
+            shares = partition.shares(self.patch[some], self.points.T[some]) * self.weights[some]
+            for k, share in enumerate(shares):
+                sums[..., k] += [np.bincount(self.patch[some], share**power, partition.count) for power in (1, 2)]
+        overlaps, effective_nodes = sums[0], np.nan_to_num(sums[0] ** 2 / sums[1])
         rank = (partition.siblings == np.arange(partition.count)[:, None]).argmax(axis=1)
-        return float(np.abs(overlaps - overlaps[partition.siblings, rank[:, None]])[partition.siblings >= 0].sum() / 4)
+        theirs = overlaps[partition.siblings, rank[:, None]]
+        gaps = np.abs(overlaps - theirs)
+        # The overlap is only the rim of the narrow patch. If the broad one misses that, it counts all within it twice.
+        # Nor is a rim resolved on which only a node or two lie, though they may agree with the other patch by luck.
+        rims = np.maximum(overlaps, theirs)
+        missed = np.maximum(np.nan_to_num(gaps**2 / rims), rims * np.exp(1 - np.maximum(effective_nodes, 1)))
+        is_other = (partition.siblings >= 0) & (partition.siblings != np.arange(partition.count)[:, None])
+        return float((gaps / 4 + missed * partition.inside_to_rim / 2)[is_other].sum())
 
 
 class Probes(Nodes):
@@ -99,6 +109,10 @@ class Rule(Nodes, ABC):
     @abstractmethod
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Independent points (coordinate, draw) from the density itself, by rejection."""
+
+    @abstractmethod
+    def sees(self, patch: Array, t: Array, log_densities: Array) -> Array:
+        """Marks the points whose density in their patch the sum has accounted for."""
 
     @abstractmethod
     def describe(self) -> str: ...

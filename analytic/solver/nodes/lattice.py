@@ -11,16 +11,20 @@ import numpy as np
 from scipy.linalg import expm
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.memory import most_nodes
 from conjcheck.analytic.solver.nodes.base import Nodes, Rule
 from conjcheck.analytic.solver.nodes.directions import Directions
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
-MOST_NODES = 4_000_000
 # In a patch's coordinates: 1e12 sds.
 _FARTHEST = 82.0
 _PATCH_BITS = 18
 # The mass beyond the drop is at most about this multiple of e^-drop; and no tail is known below the rounding of 1.
 _TAIL_FACTOR, _LEAST_FLOOR = 30, 1e-14
+# Between nodes, a peak that they resolve rises above them all by less than this in log density.
+_MOST_RISE = 4.0
+# Neighbours that one layer of the flood may list.
+_MOST_NEIGHBOURS = 4_000_000
 # A draw's envelope clears the log density in each cell by the first, and by the second for each dimension.
 _CLEARANCE, _CLEARANCE_PER_DIMENSION = 0.25, 0.05
 
@@ -37,6 +41,12 @@ def _turn(dimensions: int, rng: np.random.Generator) -> Array:
 
 def _missing(keys: Array, known: Array) -> Array:
     return keys[known[np.minimum(np.searchsorted(known, keys), known.size - 1)] != keys] if known.size else keys
+
+
+def _distinct(keys: Array) -> Array:
+    """As `np.unique`, but quicker on runs that are already sorted."""
+    keys = np.sort(keys, kind="stable")
+    return keys[np.r_[True, np.diff(keys) != 0][: keys.size]]
 
 
 class Lattice(Rule):
@@ -79,6 +89,13 @@ class Lattice(Rule):
         around = self._keys[self.weights > least, None] + np.r_[self._units, -self._units]
         return self.partition.points(*self._unpacked(np.intersect1d(around, self._blocked))).T
 
+    def sees(self, patch: Array, t: Array, log_densities: Array) -> Array:
+        is_within = np.abs(t).max(axis=1, initial=0) < self._farthest
+        around = self._packed(patch, t * is_within[:, None])[:, None] + np.r_[0, self._units, -self._units]
+        at = np.minimum(np.searchsorted(self._keys, around), self.size - 1)
+        highest = np.where(self._keys[at] == around, self.log_weights[at], -np.inf).max(axis=1)
+        return is_within & (log_densities + self.log_cell - self.log_total < highest + _MOST_RISE)
+
     def _packed(self, patch: Array, t: Array) -> Array:
         whole = np.rint(t @ np.linalg.inv(self._spacing).T - self._shift).astype(np.int64)
         return (patch.astype(np.int64) << self._bits * self.dimensions) + (whole + (1 << self._bits - 1)) @ self._units
@@ -100,7 +117,9 @@ class Lattice(Rule):
                 t = partition.coordinates(other, points)
                 wanted = (other >= 0) & (level + partition.log_factor(other, t, points) > 0)
                 wanted &= np.abs(t).max(axis=1) < self._farthest
-                seeds.append(self._packed(other[wanted], t[wanted]))
+                seeds.append(np.unique(self._packed(other[wanted], t[wanted])))
+                if sum(map(len, seeds)) > most_nodes(partition.density, has_lines=True):
+                    raise Overgrown
         return np.unique(np.concatenate(seeds))
 
     def _flood(self, fresh: Array) -> tuple[Array, Array]:
@@ -113,9 +132,10 @@ class Lattice(Rule):
             else np.r_[np.eye(d), -np.eye(d)]
         )
         offsets = np.array(moves, dtype=np.int64).reshape(len(moves), d) @ self._units
+        most = most_nodes(self.partition.density, has_lines=True)
         keys, values, known, top = [], [], fresh[:0], -np.inf
         while fresh.size:
-            if known.size + fresh.size > MOST_NODES:
+            if known.size + fresh.size > most:
                 raise Overgrown
             patch, t = self._unpacked(fresh)
             found = self.partition.log_density(patch, t)
@@ -127,8 +147,11 @@ class Lattice(Rule):
             if len(keys) == 1:
                 # The node nearest a mode may lie behind a wall.
                 alive |= ~np.isfinite(found) & (np.abs(t).max(axis=1, initial=0) < self.step)
-            around = np.sort((offsets[:, None] + fresh[alive]).ravel(), kind="stable")
-            fresh = _missing(around[np.r_[True, np.diff(around) != 0][: around.size]], known)
+            parts = np.array_split(fresh[alive], int(alive.sum()) * offsets.size // _MOST_NEIGHBOURS + 1)
+            fresh = fresh[:0]
+            for part in parts:
+                around = _missing(_distinct((offsets[:, None] + part).ravel()), known)
+                fresh = _distinct(np.r_[fresh, around]) if fresh.size else around
         return np.concatenate(keys), np.concatenate(values)
 
     @cached_property

@@ -19,6 +19,8 @@ from conjcheck.analytic.solver.nodes.peaks import Modes
 _STRETCH = 3.0
 # The claims' degrees of freedom. With lighter tails the shares would change too abruptly between modes for a lattice.
 _SHARING_DF = 12.0
+# Numbers that one batch may hold.
+_ROOM = 2_000_000
 # A frame is set square with the axes if that at most doubles its volume.
 _MOST_SQUARING = np.log(2)
 
@@ -36,6 +38,11 @@ class PartitionOfUnity:
         table[state[order], np.arange(self.count) - (np.cumsum(counts) - counts)[state[order]]] = order
         # (patch, k): the patches of the same state, and then -1.
         self.siblings = table[state]
+
+    @property
+    def inside_to_rim(self) -> float:
+        """∫ s over ∫ s (1 − s), for the share s of a narrow patch within a broad one."""
+        return (_SHARING_DF + self.dimensions) / max(self.dimensions, 1)
 
     def over(self, density: Collapsed) -> "PartitionOfUnity":
         """The same patches, for a refinement of the density."""
@@ -65,13 +72,29 @@ class PartitionOfUnity:
         fall = (_SHARING_DF + self.dimensions) / 2 * np.log1p(distance / _SHARING_DF)
         return np.where(patch >= 0, self.modes.heights[patch] - fall, -np.inf)
 
+    def home(self, points: Array) -> Array:
+        """For each point, the patch that claims most of it, or -1 if its state has none."""
+        states = np.vstack([self.modes.points, points])[:, self.dimensions :]
+        state = np.unique(states, axis=0, return_inverse=True)[1] if states.size else np.zeros(len(states), dtype=int)
+        known = np.full(state.max() + 1, -1)
+        known[state[: self.count]] = np.arange(self.count)
+        patch = known[state[self.count :]]
+        best = np.argmax([np.fmax(self._claim(other[patch], points), -np.inf) for other in self.siblings.T], axis=0)
+        return np.where(patch >= 0, self.siblings[patch, best], -1)
+
     def log_factor(self, patch: Array, t: Array, points: Array) -> Array:
         """What turns the model's log density into the patch's, in t: the Jacobian and the patch's share."""
         found = self._log_volumes[patch] + np.log(np.cosh(t / _STRETCH)).sum(axis=1)
         if self.siblings.shape[1] > 1:
-            claims = [self._claim(other[patch], points) for other in self.siblings.T]
-            found += self._claim(patch, points) - log_sum(np.array(claims))
+            for some in self.batches(patch.size):
+                claims = [self._claim(other[patch[some]], points[some]) for other in self.siblings.T]
+                found[some] += self._claim(patch[some], points[some]) - log_sum(np.array(claims))
         return found
+
+    def batches(self, count: int) -> list[slice]:
+        """Of points, few enough to hold every sibling's claim on them."""
+        step = _ROOM // self.siblings.shape[1]
+        return [slice(low, low + step) for low in range(0, count, step)]
 
     def shares(self, patch: Array, points: Array) -> Array:
         """(sibling, point)."""

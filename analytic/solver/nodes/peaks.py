@@ -15,6 +15,8 @@ _STRIDES = np.array([0.02, 0.12, 0.5, 1, 2, 5, 20])
 # In sds. So long a step smooths over kinks.
 _STENCIL_STEP = 0.5
 _MOST_STEPS = 150
+# A frame grows fourfold at a step, so in this many it reaches a scale of 1e18.
+_MOST_GROWTH = 30
 # A climb ends when a step gains less than this in log density: within 0.06 sd of the peak.
 _LEAST_GAIN = 2e-3
 # A start is given up if, at its present pace, it would end this far below the best.
@@ -85,7 +87,9 @@ def climb(density: Collapsed, points: Array, frames: Array, *, most_steps: int =
         change = np.clip(np.sqrt(target / values), 0.02, 4)
         frames[open_] = np.where(clear[:, None, None], frame @ vectors * change[:, None], frame / 3)
         sound[open_[clear]] = frames[open_[clear]]
-        idle[open_] = np.where(gain > _LEAST_GAIN, 0, idle[open_] + 1)
+        # A frame that is still far too small to feel the density's bend has not yet shown whether this is a peak.
+        is_growing = clear & (change == 4).all(axis=1) & (attempt < _MOST_GROWTH)
+        idle[open_] = np.where((gain > _LEAST_GAIN) | is_growing, 0, idle[open_] + 1)
         steady = clear & (np.abs(np.log(change)) < 0.5).all(axis=1)
         hopeless = (attempt > 25) & (heights[open_] + (_MOST_STEPS - attempt) * gain < heights.max() - _HOPELESS)
         open_ = open_[(idle[open_] < np.where(steady, 1, 8)) & ~hopeless]

@@ -42,6 +42,9 @@ def explore[R: Rule](
     while True:
         density, modes = follow_modes(density, like.modes) if like else modes_in_all_states(density, rng)
         rays, first = follow_rays(density, modes), first_look(PartitionOfUnity(density, modes))
+        while (wider := tuple(each.covering(first, tolerance) for each in density.eliminators)) != density.eliminators:
+            density = replace(density, eliminators=wider)
+            first = first_look(first.partition.over(density))
         if like or density.walls or not (outside := first.behind_walls(tolerance * _WALL_SHARE)).size:
             return first, rays
         felt = np.flatnonzero(first.weights > _LEAST_WEIGHT)
@@ -55,17 +58,26 @@ def explore[R: Rule](
 def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> Found:
     problem, enumerated, d = density.problem, density.split.enumerated, density.dimensions
     ends = widened(problem, enumerated, ranges(problem, enumerated))
+    states_led = density.lead_points[:, d:]
+    ends = np.column_stack(
+        [np.vstack([ends[:, 0], states_led]).min(axis=0), np.vstack([ends[:, 1], states_led]).max(axis=0)]
+    )
     for reach in FIRST_REACH * 3 ** np.arange(9):
         window = cut(problem, enumerated, ends, float(reach))
         density, found = find_modes(density, states(enumerated, window).T, rng)
         felt = found.points[found.log_masses > found.log_masses.max(initial=-np.inf) - _COUNT_DROP, d:]
         is_cut = ((felt[..., None] == window) & np.isinf(ends)).any()
+        is_cut |= ((states_led < window[:, 0]) | (states_led > window[:, 1])).any()
         if len(felt) and not is_cut and not _rises_again(density, found, window, ends):
             return density, found
         if np.isfinite(ends).all():
             break
-    if density.eliminators and np.isfinite(problem.log_density(problem.start[:, None])).all():
-        raise improper(problem, f"some combination of {named(density.split.eliminated)}")
+    if np.isfinite(problem.log_density(problem.start[:, None])).all():
+        if density.eliminators:
+            raise improper(problem, f"some combination of {named(density.split.eliminated)}")
+        if d:
+            # Every climb ran off to where no peak could be measured.
+            raise improper(problem, named(density.split.integrated))
     raise Unsolvable(
         "the model's density is zero or undefined at every point that was tried. "
         "model.debug() may show which data or priors are to blame"

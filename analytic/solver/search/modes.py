@@ -19,18 +19,22 @@ _NEGLIGIBLE = 22.0
 # Rounds in a row that must find nothing new: with one mode known, and with several.
 _QUIET_ROUNDS = (1, 3)
 _MOST_MODES = 48
+# Of a prior that may have several modes: enough to meet one that holds a hundredth of it.
+PRIOR_DRAWS = 600
+# The first steps are of order 1, but at least these shares of the prior's width and of the start.
+_LEAST_OF_WIDTH, _LEAST_OF_START = 1e-4, 1e-6
 
 # The density, settled at the best point, and its modes.
 type Found = tuple[Collapsed, Modes]
 
 
-class _Starts:
+class Starts:
     """Points spread as the priors are, and points at the distances and symmetries where further modes tend to lie."""
 
     def __init__(self, density: Collapsed, rng: np.random.Generator) -> None:
         self._rng, problem = rng, density.problem
         self.base = problem.start[density.at[: density.dimensions]].copy()
-        self._widths = np.ones((density.dimensions, 2))
+        self.widths = np.ones((density.dimensions, 2))
         owners = [(unknown, k) for unknown in density.split.integrated for k in unknown.coordinates]
         self._owners = owners
         distances = 2.0 ** np.arange(-30, 45)
@@ -40,11 +44,13 @@ class _Starts:
                 0, :, 0
             ]
             fallen = ~(prior[1:] > prior[0] - 1).reshape(2, -1)
-            self._widths[j] = np.where(fallen.any(axis=1), distances[fallen.argmax(axis=1)] / 1.5, 3)
+            self.widths[j] = np.where(fallen.any(axis=1), distances[fallen.argmax(axis=1)] / 1.5, 3)
         for wall in density.walls:
             j = list(density.at).index(wall.coordinate)
-            self.base[j], self._widths[j] = 0, 3
-        self.frame = np.diag(np.minimum(self._widths.min(axis=1), np.maximum(1, 1e-6 * np.abs(self.base))) / 3)
+            self.base[j], self.widths[j] = 0, 3
+        narrower = self.widths.min(axis=1)
+        least = np.maximum(_LEAST_OF_WIDTH * narrower, _LEAST_OF_START * np.abs(self.base))
+        self.frame = np.diag(np.minimum(narrower, np.maximum(1, least)) / 3)
         self._alike = list(combinations(range(len(owners)), 2))
 
     def scanned(self, density: Collapsed, mode: Modes) -> tuple[Array, Array]:
@@ -54,7 +60,7 @@ class _Starts:
         points, frames, walled = [], [], [wall.coordinate for wall in density.walls]
         for j, (unknown, k) in enumerate(self._owners):
             sd = np.linalg.norm(frame[j])
-            drawn = density.problem.prior_draws(unknown.name, 600)[k - unknown.coordinates[0]]
+            drawn = density.problem.prior_draws(unknown.name, PRIOR_DRAWS)[k - unknown.coordinates[0]]
             scans = []
             if drawn.size and k not in walled:
                 values = np.unique(drawn[np.isfinite(drawn)])
@@ -62,7 +68,7 @@ class _Starts:
                 scans.append((values, prior[0, :, 0]))
             if count > 40:
                 spread = np.sinh(np.linspace(-2.5, 2.5, count // 2))
-                wide = self.base[j] + spread * np.where(spread < 0, *self._widths[j])
+                wide = self.base[j] + spread * np.where(spread < 0, *self.widths[j])
                 values = np.unique(np.r_[wide, point[j] + 3 * sd * np.sinh(np.linspace(-4, 4, count // 2))])
                 scans.append(
                     (
@@ -82,7 +88,7 @@ class _Starts:
 
     def from_priors(self, count: int) -> Array:
         noise = self._rng.standard_normal((count, self.base.size))
-        widths = np.where(noise < 0, *self._widths.T)
+        widths = np.where(noise < 0, *self.widths.T)
         # A vague prior says little about where the data lie, so some starts stay nearer.
         nearer = np.minimum(widths, 10 ** self._rng.uniform(0, 2, (count, 1)))
         return self.base + noise * np.where(self._rng.random((count, 1)) < 0.6, widths, nearer)
@@ -110,7 +116,7 @@ def _matter(modes: Modes) -> Modes:
     return modes.some(np.flatnonzero(modes.log_masses > modes.log_masses.max(initial=-np.inf) - _NEGLIGIBLE))
 
 
-def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Found:
+def _search(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> Found:
     """Starts again and again, until whole rounds find nothing new."""
     d = density.dimensions
     count = int(np.clip(2e8 / (density.work * 12 * (d * d + d + 7)), 4, 16 + 8 * d))
@@ -120,7 +126,7 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
         groups = [(points, np.tile(starts.frame, (len(points), 1, 1))), *others]
         return climb(density, *map(np.concatenate, zip(*groups, strict=True)))
 
-    found = climbed(np.vstack([starts.base, starts.from_priors(count)]))
+    found = climbed(np.vstack([starts.base, starts.from_priors(count), density.lead_points[:, :d]]))
     for spread in (1, 3, 10, 100):
         if not len(found.points):
             found = climbed(starts.base + spread * (starts.from_priors(min(20 * count, 400)) - starts.base))
@@ -146,7 +152,7 @@ def _search(density: Collapsed, states: Array, starts: _Starts, rng: np.random.G
 
 def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> Found:
     """`states` is (state, coordinate). Every state that is possible keeps at least one mode."""
-    d, starts = density.dimensions, _Starts(density, rng)
+    d, starts = density.dimensions, Starts(density, rng)
     density = density.settled(np.r_[starts.base, density.problem.start[density.at[d:]]])
     if not d:
         return density, distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
@@ -166,7 +172,7 @@ def follow_modes(density: Collapsed, modes: Modes) -> Found:
     return density, calibrated(density, distinct(climb(density, modes.points, modes.frames), density.dimensions))
 
 
-def _in_every_state(density: Collapsed, states: Array, starts: _Starts, rng: np.random.Generator) -> Found:
+def _in_every_state(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> Found:
     d = density.dimensions
 
     def from_each(seeds: Modes, states: Array) -> Modes:

@@ -25,6 +25,8 @@ _OVERFLOW = 300.0
 _LEAST_FALL = 1.01 * np.log(2)
 # One that falls by less than this, just before arithmetic gives out, has reached a plateau.
 _PLATEAU_FALL = 0.05
+# So has one whose falls keep shrinking by this factor. A tail that can be integrated falls steadily, or ever faster.
+_LEVELLING = 0.6
 # Under priors that are known to be proper, a plateau this far down in log mass is left alone.
 _HARMLESS_DEPTH = 15.0
 # As the distance doubles, a normal's log density falls 4 times as far, and an exponential's twice.
@@ -80,6 +82,9 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
         last = stop + 1 if np.isfinite(ending) else stop
         # A density that underflows to zero has died away, but one that ends before it is gone has met a wall.
         line[0 if walled and line[max(stop - 1, 0)] > top - GONE else last :] = np.nan
+        if is_flat[j] and last < 2 and np.isnan(ending):
+            # What was taken for a mode is where a rising density could no longer be computed.
+            raise improper(problem, named([owners[j]]))
         if walled or last < 2 or np.isfinite(ending):
             continue
         height, reach, is_level = line[last - 1], DISTANCES[last - 1], line[last - 2] - line[last - 1] < _LEAST_FALL
@@ -89,6 +94,8 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
             found = density((point + closer[:, None] * move).T)
             end = max(int(np.argmin(np.append(np.isfinite(found), False))) - 2, 2)
             height, reach, is_level = found[end], closer[end], found[end - 2] - found[end] < _PLATEAU_FALL
+            falls = -np.diff(found[: end + 2])[-3:]
+            is_level |= is_flat[j] and falls.size == 3 and (falls[1:] < _LEVELLING * falls[:-1]).all()
         if is_level and (not problem.surely_proper or height + np.log(reach) > top - _HARMLESS_DEPTH):
             raise improper(problem, named([owners[j]]))
     sides = np.sign(directions[np.arange(leading.size), leading]).astype(int) * (1 + leading)

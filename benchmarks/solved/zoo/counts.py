@@ -48,7 +48,12 @@ def beta_binomial_by_potential(rng):
         log, shown = _beta_binomial(y, n, a, b)
         return np.where(a + b < 1e9, log - 2.5 * np.log(a + b), -np.inf), shown
 
-    return model, lambda: integrate(given, {"ab[0]": Flat(0), "ab[1]": Flat(0)}, start=[2, 4]).improper_prior()
+    def truth():
+        found = integrate(given, {"ab[0]": Flat(0), "ab[1]": Flat(0)}, start=[2, 4]).improper_prior()
+        # As a + b grows the likelihood levels off at a binomial's, which leaves the prior's tail, (a + b)^(-3/2).
+        return found | {name: found[name]._replace(mean=np.inf, sd=np.inf) for name in ("ab[0]", "ab[1]")}
+
+    return model, truth
 
 
 @family(KIND, seeds=4)

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from scipy import stats
+from scipy import special, stats
+from scipy.integrate import cumulative_simpson
 
 from benchmarks.solved.problem import family
 from benchmarks.solved.truths.gaussian import log_normal
 from benchmarks.solved.truths.quadrature import enumerated
-from benchmarks.solved.truths.truth import piecewise
+from benchmarks.solved.truths.truth import Marginal, Truth, blend, known, piecewise
 
 KIND = "traps"
 
@@ -119,3 +120,53 @@ def sum_of_conditions(rng):
         pm.Normal("y", pt.gt(k, 1) + pt.gt(k, 3), observed=y)
     values = np.arange(6)
     return model, lambda: enumerated(log_normal(y, values > 1, 1) - np.log(6), {}, {"k": values})
+
+
+@family(KIND, seeds=4)
+def continuous_spike_and_slab(rng):
+    """The slab's patch has a notch where the spike's takes over, which may fall between its nodes."""
+    y, sds = rng.normal(rng.uniform(0, 0.8), 1, 4), np.array([10 ** rng.uniform(-3.5, -2), 10 ** rng.uniform(0, 1)])
+    with pm.Model() as model:
+        pm.Normal("y", pm.NormalMixture("b", [0.5, 0.5], [0, 0], sds), 1, observed=y)
+    variances = 1 / (y.size + sds**-2)
+    parts = [known({"b": stats.norm(v * y.sum(), np.sqrt(v))}, None)["b"] for v in variances]
+    evidences = np.array([stats.multivariate_normal(cov=np.eye(y.size) + sd**2).pdf(y) / 2 for sd in sds])
+    return model, lambda: Truth({"b": blend(parts, evidences / evidences.sum())}, np.log(evidences.sum()))
+
+
+@family(KIND, seeds=2)
+def n_mixture(rng):
+    """Royle's (2004) repeated counts. Where few are seen, the populations are far larger than at the mode."""
+    y = rng.binomial(rng.poisson(rng.uniform(3, 20), 4)[:, None], rng.uniform(0.3, 0.7), (4, 3))
+    with pm.Model() as model:
+        present = pm.Poisson("present", pm.Gamma("rate", 2, 0.2), shape=4, initval=y.max(axis=1) + 2)
+        pm.Binomial("y", present[:, None], pm.Beta("p", 2, 2), observed=y)
+    n = np.arange(420)
+
+    def truth():
+        log_rate, logit = np.linspace(-4, 5.6, 1201), np.linspace(-6, 7, 1201)
+        rate, p = np.exp(log_rate), special.expit(logit)
+        joint = np.outer(stats.gamma.pdf(rate, 2, scale=5) * rate, stats.beta.pdf(p, 2, 2) * p * (1 - p))
+        for row in y:
+            joint *= stats.poisson.pmf(n, rate[:, None]) @ stats.binom.pmf(row[:, None, None], n[:, None], p).prod(0)
+
+        def marginal(values, masses):
+            below, mean = cumulative_simpson(masses, initial=0) / masses.sum(), np.average(values, weights=masses)
+            sd = np.sqrt(np.average((values - mean) ** 2, weights=masses))
+            return Marginal(lambda x: np.interp(x, values, below), values[::10], mean, sd)
+
+        cell = (log_rate[1] - log_rate[0]) * (logit[1] - logit[0])
+        marginals = {"rate": marginal(rate, joint.sum(axis=1)), "p": marginal(p, joint.sum(axis=0))}
+        return Truth(marginals, np.log(joint.sum() * cell), 1e-7)
+
+    return model, truth
+
+
+@family(KIND, tolerance=5e-3)
+def wide_under_narrow(rng):
+    """In six dimensions, a tenth of the mass lies around the same centre, and has no peak of its own."""
+    sds = np.array([1, rng.uniform(8, 30)])
+    with pm.Model() as model:
+        pm.Mixture("x", [0.9, 0.1], [pm.MvNormal.dist(np.zeros(6), sd**2 * np.eye(6)) for sd in sds])
+    parts = [known({"x": stats.norm(0, sd)}, None)["x"] for sd in sds]
+    return model, lambda: Truth({"x[0]": blend(parts, [0.9, 0.1])}, 0.0)
