@@ -1,4 +1,4 @@
-"""An exact answer, as the checks see it."""
+"""An answer that draws are held against, exact or weighted, as the checks see it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
 from conjcheck.analytic.distributions.base import Distribution, describe
 
 type Seed = int | np.random.Generator | None
+type Basis = Literal["exact", "weighted"]
 
 
 class Pivot(NamedTuple):
@@ -29,6 +30,18 @@ class CdfError(NamedTuple):
 
     bias: float
     variance: float = 0.0
+    # The independent draws that it is worth: for the mean and sd of a normal score, and for any interval's probability.
+    ess: float = np.inf
+    least_ess: float = np.inf
+
+
+class Weighting(NamedTuple):
+    """What a reference's importance weights are worth."""
+
+    ess: float
+    pareto_k: float
+    # The log evidence is within this, 99 times in 100.
+    log_evidence_error: float
 
 
 def summary_table(described: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
@@ -47,8 +60,9 @@ class Reference(ABC):
     marginals: Mapping[str, Distribution]
     # "model": found by integrating the density that the sampler is given, and so no test of that density.
     source: Literal["independent", "model"] = "independent"
-    # A bound on the error of every marginal CDF.
+    # A bound on the error of every marginal CDF. For a weighted reference it holds 99 times in 100.
     error: float = 0.0
+    weighting: Weighting | None = None
     # False where only the marginals are known, and `sample` draws each by itself.
     is_joint: bool = True
     # Variables that only serve a sampler; and free ones, such as predictions, that others' draws may lack.
@@ -58,6 +72,19 @@ class Reference(ABC):
     @abstractmethod
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         """Independent joint draws by variable, shaped (*size, ...)."""
+
+    def resample(self, size: int | tuple[int, ...], rng: np.random.Generator) -> dict[str, Array]:
+        """As `sample`, but a weighted reference gives the draws that it already has, some more than once."""
+        return self.sample(size, rng)
+
+    @property
+    def basis(self) -> Basis:
+        """Whether its error is deterministic, or a Monte Carlo error."""
+        return "weighted" if self.weighting else "exact"
+
+    def cdf_error(self, name: str | None = None) -> CdfError:
+        """Of an entry; otherwise the worst, which stands for any function of several. All get the largest bias."""
+        return CdfError(self.error)
 
     def log_evidence(self) -> float | None:
         """None under an improper prior, or where the prior and data are not known."""
@@ -98,12 +125,21 @@ class Part(Reference):
     def __init__(self, whole: Reference, variables: Sequence[Variable]) -> None:
         self.whole, self.variables = whole, tuple(variables)
         self.name, self.statement, self.source, self.error = whole.name, whole.statement, whole.source, whole.error
+        self.weighting = whole.weighting
         names = (name for variable in variables for name in variable.entries)
         self.marginals = {name: whole.marginals[name] for name in names if name in whole.marginals}
 
-    def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
-        draws = self.whole.sample(size, seed)
+    def _own(self, draws: Mapping[str, Array]) -> dict[str, Array]:
         return {variable.name: draws[variable.name].astype(float) for variable in self.variables}
+
+    def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
+        return self._own(self.whole.sample(size, seed))
+
+    def resample(self, size: int | tuple[int, ...], rng: np.random.Generator) -> dict[str, Array]:
+        return self._own(self.whole.resample(size, rng))
+
+    def cdf_error(self, name: str | None = None) -> CdfError:
+        return self.whole.cdf_error(name)
 
     def log_evidence(self) -> float | None:
         return self.whole.log_evidence()

@@ -11,7 +11,7 @@ from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.reports import files, html, opening
 from conjcheck.reports.figures import gallery
 from conjcheck.validation.inputs.priors.closed_form import stored_posterior
-from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.records import CaseRecord, Results, weakest_basis
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
@@ -48,6 +48,11 @@ class Result:
         return self._telling.blame
 
     @property
+    def basis(self) -> str | None:
+        """The weakest that any case has: "exact", or "weighted" where the answer has a Monte Carlo error."""
+        return weakest_basis(self._results.cases)
+
+    @property
     def resolution(self) -> float | None:
         """The smallest shift of a mean, in posterior sds, that every case would have caught 95 times in 100."""
         return max((case.resolution for case in self._results.cases if case.resolution), default=None)
@@ -59,7 +64,7 @@ class Result:
 
     @property
     def posterior(self) -> Any:
-        """The exact posterior: a model, ready to be the next prior, or a solution's marginals."""
+        """The posterior: a model, ready to be the next prior, or a solution's marginals."""
         case = self._only
         if case.exact and "solution" in case.exact.state:
             return StoredSolution.from_state(case.exact.state["solution"])

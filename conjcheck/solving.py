@@ -1,4 +1,4 @@
-"""The exact posterior of a user's own model."""
+"""The posterior of a user's own model."""
 
 import sys
 from collections.abc import Sequence
@@ -40,8 +40,9 @@ def solve(
 ) -> Solution:
     """The posterior of a PyMC or Bambi model or a `LogDensity`, with no MCMC.
 
-    Every marginal CDF is right to `tolerance`, by default 1e-4. `budget` limits the work, in counted seconds.
-    A ready model's name or a formula takes `data`, and the keywords after it as `check` does.
+    With no `tolerance` it is exact, to 1e-4 in every marginal CDF, where quadrature can reach that. Otherwise it is
+    weighted, to 0.02 or better. A `tolerance` that is given is met in the quickest way. `budget` limits the work, in
+    counted seconds. A ready model's name or a formula takes `data`, and the keywords after it as `check` does.
     Raises `Unsolvable` if that cannot be done. Long work shows its progress on stderr.
     """
     options = given(solve, locals())

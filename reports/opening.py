@@ -11,9 +11,9 @@ from conjcheck.validation.results.wording import chance, interval, number, plura
 
 _MOST_QUOTED = 3
 _OUTCOMES = {
-    Verdict.DISAGREE: "disagrees with the exact answer",
-    Verdict.INCONCLUSIVE: "could not be shown to agree with the exact answer",
-    Verdict.AGREE: "agrees with the exact answer",
+    Verdict.DISAGREE: "disagrees with the {} answer",
+    Verdict.INCONCLUSIVE: "could not be shown to agree with the {} answer",
+    Verdict.AGREE: "agrees with the {} answer",
 }
 _LEADS = {
     Verdict.DISAGREE: "{} fails the check.",
@@ -28,6 +28,10 @@ def headline(results: Results) -> str:
     flagged = sum(bool(case.flagged) for case in results.cases)
     text = f"{plural(len(verdicts), 'case')}: {', '.join(counts) or 'no MCMC was run'}."
     return text + (f" Advice on the prior or the fit for {flagged:,}." if flagged else "")
+
+
+def _basis(cases: Sequence[CaseRecord]) -> str:
+    return " or ".join(sorted({case.basis for case in cases if case.basis})) or "exact"
 
 
 def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
@@ -47,7 +51,8 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
         ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
     share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
-    lead = f"{subject} {_OUTCOMES[worst.verdict]} in {share}{' where it was run' * (len(judged) < len(cases))}."
+    outcome = _OUTCOMES[worst.verdict].format(_basis(judged))
+    lead = f"{subject} {outcome} in {share}{' where it was run' * (len(judged) < len(cases))}."
     if worst.verdict == Verdict.DISAGREE and (doubtful := verdicts.count(Verdict.INCONCLUSIVE)):
         lead += f" Another {doubtful:,} {'is' if doubtful == 1 else 'are'} inconclusive."
     return [lead] if worst.verdict == Verdict.AGREE else [lead, f"The worst is “{worst.name}”. {worst.reason}"]
@@ -99,7 +104,7 @@ def _on_answer(case: CaseRecord) -> list[str]:
     elif case.exact and case.exact.parameters:
         (name, summary), *others = ((_called(case, name), case.exact.parameters[name]) for name in _leading(case))
         more = "".join(f"; for {name}, {_about(summary)}" for name, summary in others)
-        said = [f"For {name}, the exact posterior median is {_about(summary)}{more}."]
+        said = [f"For {name}, the {case.basis} posterior median is {_about(summary)}{more}."]
     else:
         said = []
     return said + ([tables.answer_text(case.answer)] if case.answer else [])
@@ -120,7 +125,7 @@ def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
     groups = plural(len({case.group for case, *_ in firsts}), "group")
     name = _called(low, name) if low.survival else f"“{name}”"
     return [
-        f"Over {groups}, the exact posterior median of {name} runs "
+        f"Over {groups}, the {_basis(whole)} posterior median of {name} runs "
         f"from {number(lowest.median, lowest.sd, 3)} in “{low.group}” to {number(highest.median, highest.sd, 3)} in "
         f"“{high.group}”."
     ]
@@ -212,14 +217,17 @@ def verdicts(overview: Overview, positions: Sequence[int]) -> Table | None:
         "Sampler": lambda case: case.sampler if case.sampler and len(samplers) > 1 else "–",
         "Resolution": lambda case: Cell(tables.resolutions(case), order=case.resolution),
         "n": _amount,
-        "Exact mean (95% interval)": _estimate,
+        f"{_basis(cases).capitalize()} mean (95% interval)": _estimate,
         f"P({asked[0]})" if len(asked) == 1 else "Question": answer,
     }
     cells: dict[str, list[str]] = {"Case": [Cell(overview.cases[i].name, case=i) for i in positions]}
     cells |= {name: list(map(cell_of, cases)) for name, cell_of in columns.items()}
     cells["Advice"] = [_advice(overview.target_of(i)) for i in positions]
     cells = {name: column for name, column in cells.items() if name == "Case" or set(column) != {"–"}}
-    used = [*cells, *(finding.topic for case in cases for finding in case.flagged)]
+    used = [
+        *(name.partition(" mean ")[2] or name for name in cells),
+        *(finding.topic for case in cases for finding in case.flagged),
+    ]
     note = terms.explain([*used, *["blame"] * any(case.blame for case in cases)], terms.OF_CASES)
     title = "Cases, worst first" if any(map(ranking.needs_attention, cases)) else "Cases"
     return Table(title, list(cells), list(zip(*cells.values(), strict=True)), note, sortable=True)

@@ -4,7 +4,16 @@ from conjcheck.reports import terms
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results.records import Answer, CaseRecord, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, interval, is_unbounded, keys_text, number, plural, rounded_up
+from conjcheck.validation.results.wording import (
+    chance,
+    interval,
+    is_unbounded,
+    keys_text,
+    number,
+    plural,
+    rounded_up,
+    weighting_text,
+)
 
 MOST_PARAMETERS = 60
 _LONG_VECTOR = 10
@@ -16,7 +25,7 @@ def estimate(summary: Summary) -> str:
 
 
 def answer_text(answer: Answer) -> str:
-    error = "" if answer.error is None else f" (from exact draws, standard error {answer.error:.1g})"
+    error = "" if answer.error is None else f" (from draws, standard error {answer.error:.1g})"
     reach = "reaches" if answer.probability >= answer.threshold else "does not reach"
     return f"P({answer.question}) is {chance(answer.probability)}{error}, which {reach} {answer.threshold:g}."
 
@@ -72,10 +81,14 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
     if exact := case.exact:
         entries += [("Posterior", posterior)] if (posterior := _posterior(case)) else []
         if solved:
-            entries.append(
-                ("Method", f"{exact.method}. No marginal CDF is off by more than {rounded_up(exact.error or 0):.2g}.")
-            )
+            error = f"{rounded_up(exact.error or 0):.2g}{weighting_text(exact.ess, exact.pareto_k)}"
+            entries += [
+                ("Basis", exact.basis),
+                ("Method", f"{exact.method}. No marginal CDF is off by more than {error}."),
+            ]
         evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
+        if exact.log_evidence_error:
+            evidence = f"{exact.log_evidence:.3f} ± {rounded_up(exact.log_evidence_error):.2g}"
         entries += [("Log evidence", evidence)] if has_data or solved else []
         if exact.quadrature_error is not None:
             entries.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
@@ -141,18 +154,21 @@ def comparison(case: CaseRecord) -> Table | None:
     rows = []
     for name, label, summary in exact:
         mle = number(getattr(summary, "mle", None), summary.sd, 6)
-        rows.append([*_row(label, "exact", summary, summary.sd), mle, *[""] * 4])
+        mcse = number(error, digits=2) if (error := getattr(summary, "mcse_mean", None)) else ""
+        rows.append([*_row(label, case.exact.basis, summary, summary.sd), mle, "", mcse, "", ""])
         if name in sampled:
             rows.append([*_row("", "MCMC", sampled[name], summary.sd), "", *_diagnostics(sampled[name])])
     header = ["Quantity", "Source", "Mean", "SD", "MAP", "95% interval", "ML", "z", "MCSE", "ESS", "R-hat"]
+    basis = case.exact.basis.capitalize()
     # MAP and ML are not sought for every kind of exact answer.
     kept = [
         i
         for i in range(len(header))
-        if (sampled or i in (0, 2, 3, 4, 5, 6)) and (i not in (4, 6) or any(row[i] not in ("", "–") for row in rows))
+        if (sampled or i in (0, 2, 3, 4, 5, 6, 8))
+        and (i not in (4, 6, 8) or any(row[i] not in ("", "–") for row in rows))
     ]
     return Table(
-        "Exact against MCMC" if sampled else "The prior" if case.is_prior_alone else "Exact posterior",
+        f"{basis} against MCMC" if sampled else "The prior" if case.is_prior_alone else f"{basis} posterior",
         [header[i] for i in kept],
         [[row[i] for i in kept] for row in rows],
         terms.explain([*(header[i] for i in kept), *["new"] * bool(case.exact.predictive)], terms.OF_ESTIMATES),

@@ -6,13 +6,14 @@ from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, SUSPECT_BELOW
 
 OF_CASES = {
-    "Verdict": "Each case has a posterior that is known exactly, and MCMC is held against it. Agree: no check found a "
-    "difference. Disagree: a difference is too large to be Monte Carlo error. Inconclusive: the draws cannot tell.",
+    "Verdict": "Each case has a posterior that is known without MCMC, and MCMC is held against it. Agree: no check "
+    "found a difference. Disagree: a difference is too large to be Monte Carlo error. Inconclusive: the draws cannot "
+    "tell.",
     "blame": "The fault is laid on the model's code or on the sampler.",
     "Resolution": "Resolution is the smallest error in a mean, in posterior standard deviations (sd), and in an sd, "
     "in percent, that would have been caught 95 times in 100.",
     "n": "n is the amount of data.",
-    "Exact mean (95% interval)": "The mean and the central 95% interval are those of the first parameter.",
+    "(95% interval)": "The mean and the central 95% interval are those of the first parameter.",
     "Advice": "Advice names what needs a look, and never changes a verdict.",
     "conflict": "Conflict: the prior did not expect data like these.",
     "sensitivity": "Sensitivity: another prior gives another estimate.",
@@ -26,8 +27,10 @@ OF_FACTS = {
     "Model": "~ reads “is distributed as”.",
     "P(greater)": "P(greater) is the posterior probability that the first group's parameter is the greater.",
     "Log evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
-    "Method": "A lattice is a grid of values, its nodes, over which the posterior is summed. A marginal CDF is the "
+    "Method": "A lattice is a grid of values, its nodes, over which a posterior is summed. A marginal CDF is the "
     "posterior probability that one parameter lies below a value.",
+    "Basis": "An exact answer's error is deterministic. A weighted one comes from independent draws with importance "
+    "weights, and its error is measured from their scatter. Pareto k is under 0.7 for weights that can be trusted.",
     "Quadrature": "Quadrature is numerical integration.",
     "Simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
     "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
@@ -40,7 +43,7 @@ OF_ESTIMATES = {
     "SD": "SD is the standard deviation, and the interval is the central 95%.",
     "MAP": "MAP is the joint mode.",
     "ML": "ML is the maximum likelihood estimate.",
-    "z": "z is the error of the draws' mean in Monte Carlo standard errors, after mapping the exact posterior to a "
+    "z": "z is the error of the draws' mean in Monte Carlo standard errors, after mapping the true posterior to a "
     "normal one.",
     "MCSE": "MCSE is the Monte Carlo standard error of the mean.",
     "ESS": "ESS is the number of independent draws that the draws are worth.",
@@ -74,7 +77,7 @@ OF_CHECKS = {
     "finite differences": "Finite differences: the error of the gradient or log Jacobian that the sampler is given.",
     "mean": "Mean: the error of the draws' mean, in posterior sds.",
     "spread": "Spread: the relative error of their sd.",
-    "quantile": "Tail, quartile, median: the share of draws below that exact quantile; only the worst is listed.",
+    "quantile": "Tail, quartile, median: the share of draws below that true quantile; only the worst is listed.",
     "shape": "Distribution, shape: bumps and gaps that the other tests would miss.",
     "most extreme draw": "Most extreme draw: whether one lies further out than chance allows.",
     "dependence": "Dependence: whether parameters vary together as they should; only the worst pair is listed.",
@@ -97,9 +100,11 @@ OF_CHECKS = {
     "least ESS": "Least ESS: the fewest independent draws that any estimate is worth; Limit is the fewest that pass.",
     "resolution": "Resolution: the error in a mean, in sds, that would be caught 95 times in 100.",
     "sd resolution": "Sd resolution: the same for the relative error in an sd.",
-    "scores": "Scores: whether every draw could be mapped through the exact distribution.",
+    "reference resolution": "Reference resolution: what the reference's own error would leave with endless draws.",
+    "reference sd resolution": "Reference sd resolution: the same for the relative error in an sd.",
+    "scores": "Scores: whether every draw could be mapped through the true distribution.",
     "completion": "Completion: whether the case ran to its end.",
-    "control": "Control: exact independent draws go through the same tests, and must pass.",
+    "control": "Control: the reference's own draws go through the same tests, and must pass.",
 }
 
 # By the start of a statistic's name.

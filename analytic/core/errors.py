@@ -19,6 +19,11 @@ class Unsolvable(InputError):
 class OutOfReach(Unsolvable):
     """One method cannot solve a model, which shows nothing wrong with the model: another may."""
 
+    def __init__(self, reason: str, remedy: str | None = None) -> None:
+        """`remedy` is one that is projected to work."""
+        super().__init__(f"{reason}. Try {remedy}" if remedy else reason)
+        self.reason, self.remedy = reason, remedy
+
 
 class RowError(InputError):
     """One impossible value. It keeps its position, so that a reader of files can name the line instead."""

@@ -25,10 +25,14 @@ class Clock:
         self._progress, self._began, self._wall = progress, time.thread_time(), time.monotonic()
         self._next = self._wall + _QUIET
         self.stage, self.spent, self.limit = "starting", 0.0, limit
-        self.ceiling = ceiling
+        self.ceiling, self._ends = ceiling, ("", 0.0)
 
     def allow(self, seconds: float) -> None:
         self.limit = max(self.limit, self.spent + seconds)
+
+    def announce(self, stage: str, seconds: float) -> None:
+        """A stage that is projected to take so many counted seconds. Its progress has an estimate of the time left."""
+        self.stage, self._ends = stage, (stage, self.spent + seconds)
 
     def stop(self) -> None:
         """Work on a finished solution, such as drawing from it, is not limited."""
@@ -42,4 +46,8 @@ class Clock:
             raise OutOfTime
         if self._progress and (now := time.monotonic()) > self._next:
             self._next = now + _BETWEEN_REPORTS
-            self._progress(f"{self.stage} ({now - self._wall:.0f} s)")
+            stage, end = self._ends
+            left = (now - self._wall) * max(end / max(self.spent, 1e-9) - 1, 0)
+            self._progress(
+                f"{self.stage} ({now - self._wall:.0f} s{f'; about {left:.0f} s more' * (stage == self.stage)})"
+            )

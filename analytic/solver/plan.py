@@ -1,56 +1,141 @@
-"""The one place that picks the eliminators and the integrator."""
+"""The one place that picks the eliminators and the integrator.
 
-from collections.abc import Collection, Iterable, Sequence
+A plan is a split of the variables and an integrator for what that leaves. Plans are tried in turn until one works.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver import refusals
-from conjcheck.analytic.solver.clock import LONGEST
+from conjcheck.analytic.core.errors import OutOfReach
+from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock, Progress
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, coordinates, marked
 from conjcheck.analytic.solver.density.split import Split
+from conjcheck.analytic.solver.eliminators.chain import Chain
+from conjcheck.analytic.solver.eliminators.dirichlet import DirichletRows
 from conjcheck.analytic.solver.eliminators.gaussian import GaussianBlock
+from conjcheck.analytic.solver.eliminators.laplace.block import LaplaceBlock
 from conjcheck.analytic.solver.eliminators.quadrature import Quadrature
 from conjcheck.analytic.solver.eliminators.summation import Summation
 from conjcheck.analytic.solver.integrators.base import Integrator
+from conjcheck.analytic.solver.integrators.importance.sampler import ImportanceSampling
 from conjcheck.analytic.solver.integrators.quasi_monte_carlo import QuasiMonteCarlo
 from conjcheck.analytic.solver.integrators.trapezoid import Trapezoid
 
-# A variable goes to the first that takes it.
+# A variable goes to the first that takes it. These give each entry's conditional distribution, as a quadrature needs.
 ELIMINATORS: tuple[type[Eliminator], ...] = (GaussianBlock, Quadrature, Summation)
-INTEGRATORS: tuple[type[Integrator], ...] = (Trapezoid, QuasiMonteCarlo)
+# These give only draws.
+FOR_DRAWS: tuple[type[Eliminator], ...] = (*ELIMINATORS, Chain, DirichletRows)
+QUADRATURES: tuple[type[Integrator], ...] = (Trapezoid, QuasiMonteCarlo)
+
+# The tolerances where none is given.
+EXACT, WEIGHTED = 1e-4, 0.02
+# Counted seconds: the usual budget for weighted draws, and how long they go on past their tolerance.
+_WEIGHTED_BUDGET, _SPARE = 220.0, 1.5
+# A quadrature that is projected to take less is worth its precision, whatever is asked. It is cut short at the second.
+_CHEAP, _MOST_WHEN_HURRIED = 2.0, 6.0
+# A nested approximation that is projected to take longer waits until one without hyperparameters has been tried.
+_COSTLY = 25.0
+# The least latent block for which a Laplace approximation is the first choice.
+_LEAST_LATENT = 5
 # The most dimensions that are worth a second solution, for the sake of Deterministics.
 MOST_UNTANGLED = 4
 
 
-def cheapest(density: Collapsed, tolerance: float) -> Integrator:
-    """Of the integrators that take this density. If none does, the last one says why."""
-    offers, refusal = [], None
-    for kind in INTEGRATORS:
+class Request(NamedTuple):
+    tolerance: float | None = None
+    # In counted seconds.
+    budget: float | None = None
+    # A check needs a reference only some times finer than its draws, and takes an exact one only if that is cheap.
+    is_hurried: bool = False
+
+
+class Plan(NamedTuple):
+    split: Split
+    integrator: type[Integrator]
+    tolerance: float
+    # In counted seconds: the most that it may take, and how long it may go on past its tolerance.
+    ceiling: float
+    spare: float = 0.0
+
+    def started(
+        self, problem: Problem, progress: Progress | None = None, left: float = np.inf, leads: Array | None = None
+    ) -> Integrator:
+        """With at most `left` counted seconds."""
+        clock = Clock(progress, PATIENCE, min(self.ceiling, left))
+        density = replace(Collapsed.of(problem, self.split, clock), leads=leads)
+        return self.integrator(density, self.tolerance, min(self.spare, 0.8 * left))
+
+    def seconds(self, problem: Problem) -> float:
         try:
-            integrator = kind(density, tolerance)
-            offers.append((integrator.projected_seconds(), integrator))
-        except Unsolvable as error:
-            refusal = error
-    if refusal and not offers:
-        raise refusal
-    seconds, integrator = min(offers, key=lambda offer: offer[0])
-    if seconds > LONGEST:
-        raise refusals.too_slow(density, seconds)
-    return integrator
+            return self.started(problem).projected_seconds()
+        except OutOfReach:
+            return np.inf
 
 
-def split(problem: Problem, kept_back: Collection[str] = ()) -> Split:
+def plans(problem: Problem, request: Request) -> Iterator[Plan]:
+    """Exact where none is asked for and that can be had. Otherwise by projected cost."""
+    tolerance, budget, is_hurried = request
+    exact = quadrature(split(problem), tolerance or EXACT, budget or LONGEST)
+    weighted = _weighted(problem, request)
+    if tolerance is None and not is_hurried:
+        # A budget must leave something for the weighted draws, if the quadrature fails.
+        yield exact._replace(ceiling=0.7 * budget) if budget else exact
+    elif (seconds := exact.seconds(problem)) < _CHEAP and tolerance is None:
+        yield exact._replace(ceiling=min(exact.ceiling, _MOST_WHEN_HURRIED))
+        weighted = chain(weighted, [exact])
+    elif seconds < _CHEAP:
+        yield exact
+    else:
+        first = list(islice(weighted, 1))
+        is_quicker = any(each.seconds(problem) < seconds for each in first)
+        weighted = chain(first, weighted, [exact]) if is_quicker else chain([exact], first, weighted)
+    yield from weighted
+
+
+def quadrature(split: Split, tolerance: float, ceiling: float) -> Plan:
+    """With the first rule that takes so many dimensions."""
+    kind = next((each for each in QUADRATURES if split.dimensions <= each.most_dimensions), QUADRATURES[-1])
+    return Plan(split, kind, tolerance, ceiling)
+
+
+def _weighted(problem: Problem, request: Request) -> Iterator[Plan]:
+    """With exact eliminators; with a nested Laplace approximation; and with one Gaussian for all."""
+    tolerance, budget, is_hurried = request
+    spare = 0.0 if tolerance or is_hurried else budget or _SPARE
+    plan = partial(Plan, integrator=ImportanceSampling, tolerance=tolerance or WEIGHTED, spare=spare)
+    ceiling, every = budget or _WEIGHTED_BUDGET, tuple(each for each in problem.unknowns if each.coordinates.size)
+    collapsed, nested = (plan(split(problem, kinds=kinds), ceiling=ceiling) for kinds in (FOR_DRAWS, (LaplaceBlock,)))
+    latent = {unknown.name for unknown in nested.split.eliminated}
+    closed = {u.name for kind, block in collapsed.split.blocks.items() if kind is not Quadrature for u in block}
+    order = [nested, collapsed] if coordinates(nested.split.eliminated).size >= _LEAST_LATENT else [collapsed, nested]
+    if latent <= closed or len(nested.split.enumerated) > len(collapsed.split.enumerated):
+        order = [collapsed]
+    # One Gaussian for all cannot follow a funnel, so no variable may set the prior of another.
+    is_plain = len(latent) < len(every) and not any(each.discrete or each.parents for each in every)
+    if is_plain and problem.is_differentiable([each.name for each in every]):
+        joint = plan(Split({LaplaceBlock: every}, (), ()), ceiling=ceiling)
+        if (seconds := order[0].seconds(problem)) > max(_COSTLY, 8 * joint.seconds(problem)):
+            yield joint._replace(ceiling=min(ceiling, seconds) / 3)
+        order.append(joint)
+    yield from order
+
+
+def split(problem: Problem, kept_back: Collection[str] = (), kinds: Sequence[type[Eliminator]] = ELIMINATORS) -> Split:
     """The split that leaves least to the integrator, of those that two greedy orders find. It gets `kept_back` too."""
     unknowns = [u for u in problem.unknowns if u.coordinates.size and u.name not in kept_back]
     orders = [sorted(order, key=lambda u: -u.coordinates.size) for order in (unknowns[::-1], unknowns)]
-    first = _greedy(problem, orders[0], ELIMINATORS)
+    first = _greedy(problem, orders[0], kinds)
     if not first.integrated:
         return first
-    return min(first, _greedy(problem, orders[1], ELIMINATORS), key=lambda found: found.dimensions)
+    return min(first, _greedy(problem, orders[1], kinds), key=lambda found: found.dimensions)
 
 
 def untangling(problem: Problem, first: Split, functions: Iterable[Function]) -> Split:

@@ -1,10 +1,17 @@
 """Why a model could not be solved, and what might help."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
+from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Problem, named
+
+# No tolerance may be looser.
+LOOSEST = 0.05
 
 
 def left_over(density: Collapsed) -> str:
@@ -18,10 +25,46 @@ def too_many(density: Collapsed, limit: str) -> Unsolvable:
 
 
 def too_slow(density: Collapsed, seconds: float) -> Unsolvable:
+    length = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.2g} counted seconds"
     return OutOfReach(
-        f"integrating over {left_over(density)} would take about {seconds / 60:,.0f} minutes. "
-        "Fewer rows or groups, or fixing a parameter, might help"
+        f"integrating over {left_over(density)} would take about {length}", f"budget={_rounded_up(4 * seconds)}"
     )
+
+
+def _rounded_up(value: float) -> str:
+    unit = 10.0 ** math.floor(math.log10(value))
+    return f"{math.ceil(value / unit) * unit:.10g}"
+
+
+def _looser(reachable: float) -> str | None:
+    return f"tolerance={_rounded_up(1.2 * reachable)}" if 1.2 * reachable <= LOOSEST else None
+
+
+def too_fine(tolerance: float, reachable: float) -> Unsolvable:
+    reason = f"the draws for a tolerance of {tolerance:g} would not fit in memory"
+    return OutOfReach(reason, _looser(reachable) or "fewer groups")
+
+
+def too_costly(tolerance: float, reachable: float, seconds: float) -> Unsolvable:
+    reason = f"a tolerance of {tolerance:g} would take about {seconds:,.0f} counted seconds"
+    return OutOfReach(reason, _looser(reachable) or f"budget={_rounded_up(2 * seconds)}")
+
+
+def out_of_budget(clock: Clock) -> Unsolvable:
+    reason = f"its {clock.ceiling:,.3g} counted seconds ran out at the stage of {clock.stage}"
+    return OutOfReach(reason, f"budget={_rounded_up(max(8 * clock.ceiling, 100))}")
+
+
+def after_all(refused: Mapping[str, OutOfReach]) -> Unsolvable:
+    """What was tried, by its title, and the last remedy that is projected to work."""
+    remedy = next((each.remedy for each in reversed(list(refused.values())) if each.remedy), None)
+    tried = " ".join(f"{title}: {each.reason}." for title, each in refused.items())
+    ending = (
+        f"Try {remedy}"
+        if remedy
+        else "Without a reference, conjcheck.calibrate or a long run's own diagnostics are what is left"
+    )
+    return OutOfReach(f"no method reached this posterior. {tried} {ending}")
 
 
 def improper(problem: Problem, along: str) -> Unsolvable:

@@ -1,23 +1,22 @@
 """From a problem to its solution."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver import plan
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
+from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock, Progress
-from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.clock import LONGEST, Progress
 from conjcheck.analytic.solver.density.problem import Problem, named
-from conjcheck.analytic.solver.density.split import Split
-from conjcheck.analytic.solver.integrators.base import Integral
+from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.budget import EXTRA
 from conjcheck.analytic.solver.marginals.entries import variable
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+from conjcheck.analytic.solver.plan import MOST_UNTANGLED, Plan, Request, plans, quadrature, untangling
 from conjcheck.analytic.solver.search import challenge
 from conjcheck.analytic.solver.solution import Solution
 
@@ -31,44 +30,63 @@ def solve(
     progress: Progress | None = None,
     name: str = "model",
     budget: float | None = None,
+    is_hurried: bool = False,
 ) -> Solution:
     with arithmetic():
-        return _Task(plan.split(problem), tolerance or 1e-4, progress, name).solution(problem)
+        return _Task(Request(tolerance, budget, is_hurried), progress, name).solution(problem)
 
 
 @dataclass(frozen=True)
 class _Task:
-    split: Split
-    tolerance: float
+    request: Request
     progress: Progress | None
     name: str
+    # Points at which someone's draws showed mass that an earlier solution lacked.
+    leads: Array | None = None
 
-    def solution(
-        self,
-        problem: Problem,
-        normalised: bool = True,
-        like: PartitionOfUnity | None = None,
-        leads: Array | None = None,
-    ) -> Solution:
-        density = Collapsed.of(problem, self.split, Clock(self.progress, PATIENCE, LONGEST))
-        integral = plan.cheapest(replace(density, leads=leads), self.tolerance).run(like)
-        self._untangle(problem, integral)
+    def solution(self, problem: Problem, is_normalised: bool = True) -> Solution:
+        """By the first plan that works."""
+        left, refused = self.request.budget or np.inf, dict[str, OutOfReach]()
+        for plan in plans(problem, self.request):
+            integrator = None
+            try:
+                integrator = plan.started(problem, self.progress, left, self.leads)
+                return self._solution(problem, plan, self._integral(integrator), is_normalised)
+            except OutOfReach as refusal:
+                refused[_title(plan)] = refusal
+                left -= integrator.clock.spent if integrator else 0.0
+        raise refusals.after_all(refused)
 
-        def powered(powers: Mapping[str, float]) -> Solution:
-            low, high = _NEAR_POWERS
-            is_near = all(low < power < high for power in powers.values()) and not self.split.enumerated
+    def _integral(self, integrator: Integrator, like: PartitionOfUnity | None = None) -> Integral:
+        if (seconds := integrator.projected_seconds()) > integrator.clock.ceiling:
+            raise refusals.too_slow(integrator.density, seconds)
+        integral = integrator.run(like)
+        self._untangle(integrator, integral)
+        return integral
+
+    def _solution(self, problem: Problem, plan: Plan, integral: Integral, is_normalised: bool) -> Solution:
+        def powered(powers: Mapping[str, float], only: Collection[str] | None) -> Solution:
+            other, (low, high) = problem.powered(powers), _NEAR_POWERS
+            is_near = all(low < power < high for power in powers.values()) and not plan.split.enumerated
+            like = integral.partition if is_near else None
             with arithmetic():
-                return self.solution(problem.powered(powers), False, integral.partition if is_near else None)
+                with suppress(OutOfReach):
+                    found = integral.reweighted(powers, only) or self._integral(
+                        plan.started(other, self.progress, leads=self.leads), like
+                    )
+                    return self._solution(other, plan, found, False)
+                return self.solution(other, False)
 
         def challenged(positions: Array) -> Solution | None:
-            found = challenge.leads(integral.partition, integral.nodes, positions, self.tolerance)
+            found = challenge.leads(integral.partition, integral.lacking, positions, plan.tolerance)
             if not found.size:
                 return None
-            return self.solution(problem, normalised, leads=found if leads is None else np.hstack([leads, found]))
+            leads = found if self.leads is None else np.hstack([self.leads, found])
+            return replace(self, leads=leads).solution(problem, is_normalised)
 
         return Solution(
             _problem=problem,
-            _draw=integral.draw,
+            _integral=integral,
             _again=powered,
             _challenged=challenged,
             name=self.name,
@@ -77,41 +95,47 @@ class _Task:
             hyperpriors=tuple(unknown.name for unknown in problem.unknowns if unknown.parents == ()),
             marginals=integral.marginals,
             entry_errors=integral.errors,
-            log_total=integral.log_total if normalised and not problem.improper else None,
-            method=_method(self.split, integral),
+            weighting=integral.weighting,
+            log_total=integral.log_total if is_normalised and not problem.improper else None,
+            method=_method(integral),
             notes=[*problem.notes, *_notes(integral)],
         )
 
-    def _untangle(self, problem: Problem, integral: Integral) -> None:
+    def _untangle(self, first: Integrator, integral: Integral) -> None:
         """A product or ratio of variables that were integrated out gets a second solution, with some left in."""
-        tangled = [group for group in integral.unfinished if group.is_tangled]
+        problem, tangled = first.density.problem, [group for group in integral.unfinished if group.is_tangled]
         smooth = [(group, [core for core in group.cores if not core.discrete]) for group in tangled]
         functions = [group.function_of(cores) for group, cores in smooth if cores]
         if not functions:
             return
         with suppress(Unsolvable):
-            split = plan.untangling(problem, self.split, functions)
-            if len(split.integrated) <= len(self.split.integrated) or split.dimensions > plan.MOST_UNTANGLED:
+            split = untangling(problem, first.density.split, functions)
+            if len(split.integrated) <= len(first.density.split.integrated) or split.dimensions > MOST_UNTANGLED:
                 return
-            integrator = plan.cheapest(
-                Collapsed.of(problem, split, Clock(self.progress, EXTRA, LONGEST)), self.tolerance
-            )
+            integrator = quadrature(split, first.tolerance, LONGEST).started(problem, self.progress)
+            integrator.clock.limit = EXTRA
             if integrator.projected_seconds() < EXTRA / 3:
                 second = integrator.run(only={name for _, cores in smooth for core in cores for name in core.entries})
                 integral.marginals |= second.marginals
                 integral.errors |= second.errors
 
 
-def _method(split: Split, integral: Integral) -> str:
-    partition = integral.partition
+def _title(plan: Plan) -> str:
+    inexact = [unknown for kind, block in plan.split.blocks.items() if not kind.is_exact for unknown in block]
+    return plan.integrator.title + f", with a Laplace approximation for {named(inexact)}" * bool(inexact)
+
+
+def _method(integral: Integral) -> str:
+    partition, split = integral.partition, integral.partition.density.split
     states = len(np.unique(partition.modes.points[:, partition.dimensions :], axis=0))
     around = f" around {partition.count:,} modes" if partition.count > states else ""
     parts = [
-        *((block, kind.method) for kind, block in split.blocks.items()),
+        *((each.unknowns, each.method) for each in partition.density.eliminators),
         (split.enumerated, f"summed over {states:,} states"),
         (split.integrated, integral.method + around),
     ]
-    return "; ".join(f"{named(unknowns)} {how}" for unknowns, how in parts if unknowns)
+    found = "; ".join(f"{named(unknowns)} {how}" for unknowns, how in parts if unknowns)
+    return f"{found}; all {integral.method}" if integral.weighting and not split.integrated else found
 
 
 def _notes(integral: Integral) -> list[str]:
@@ -120,13 +144,14 @@ def _notes(integral: Integral) -> list[str]:
         if all(name in integral.marginals for core in group.cores for name in core.entries):
             continue
         if group.required:
-            raise Unsolvable(
-                f"{group.name} mixes several variables that are integrated out separately, so its marginal is not "
-                "known. Another transform for it might help"
-            )
+            mixes = "mixes several variables that are integrated out separately"
+            raise OutOfReach(f"{group.name} {mixes if group.is_tangled else 'has too few distinct values for a table'}")
         reason = "its CDFs did not reach the tolerance with the work that is allowed"
+        if integral.weighting:
+            reason = "it has a point mass or no value at some draws, or too many entries"
         if group.is_tangled:
             reason = "it is neither linear in the Gaussian variables nor a smooth function of one independent variable"
         partly = any(name.startswith(f"{group.name}[") for name in integral.marginals)
-        notes[group.name] = f"{group.name} has draws but no exact marginal{' for some entries' * partly}: {reason}."
+        missing = f"no {'weighted' if integral.weighting else 'exact'} marginal{' for some entries' * partly}"
+        notes[group.name] = f"{group.name} has draws but {missing}: {reason}."
     return list(notes.values())

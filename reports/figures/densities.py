@@ -75,17 +75,17 @@ def agreement(case: CaseRecord) -> list[Chart]:
     if not case.plots:
         return []
     stage = "Prior" if case.is_prior_alone else "Posterior"
-    of_density = f"{stage}: the exact distribution, over a histogram of any draws. Only the bulk is shown."
+    of_density = f"{stage}: the {case.basis} distribution, over a histogram of any draws. Only the bulk is shown."
     of_ecdf = (
-        "Draws against exact: the share of draws below each exact quantile (their ECDF), minus the share that should "
-        "be. Correct draws stay in the band at least 95% of the time."
+        f"Draws against {case.basis}: the share of draws below each {case.basis} quantile (their ECDF), minus the "
+        "share that should be. Correct draws stay in the band at least 95% of the time."
     )
     of_predictive = "Prediction: the exact distribution of one more row, over any draws of it."
     charts, ecdfs = [], {ecdf.title: ecdf for ecdf in case.plots.ecdfs}
     for curve in case.plots.densities:
         charts.append(_density(curve, f"{stage}: {curve.title}", of_density))
         if curve.title in ecdfs:
-            charts.append(_ecdf(ecdfs[curve.title], "Draws against exact", of_ecdf, "exact quantile"))
+            charts.append(_ecdf(ecdfs[curve.title], f"Draws against {case.basis}", of_ecdf, f"{case.basis} quantile"))
     charts += [_density(curve, f"Prediction: {curve.title}", of_predictive) for curve in case.plots.predictives]
     return charts + simplices(case.plots.simplex)
 

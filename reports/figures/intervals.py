@@ -165,16 +165,16 @@ def _vector(case: CaseRecord, variable: str, names: list[str]) -> Chart:
     few, named = len(names) <= _MOST_APART, len(names) <= _MOST_NAMED
     if few:
         marks = [
-            Mark("thin", apart(places, places), apart(lower, upper), INK, "exact 95% interval"),
-            Mark("line", apart(places - 0.3, places + 0.3), apart(median, median), INK, "exact median"),
+            Mark("thin", apart(places, places), apart(lower, upper), INK, f"{case.basis} 95% interval"),
+            Mark("line", apart(places - 0.3, places + 0.3), apart(median, median), INK, f"{case.basis} median"),
         ]
     else:
         # No more steps than the page can show.
         starts = places[:: max(len(names) // 300, 1)]
         steps = (np.repeat(ufunc.reduceat(ends, starts), 2) for ufunc, ends in ((np.fmin, lower), (np.fmax, upper)))
         edges = np.repeat(np.r_[starts, len(names)] - 0.5, 2)[1:-1]
-        marks = [band(edges, next(steps), next(steps), FAINT, "exact 95% interval")]
-        marks.append(Mark("crosses" if len(names) < 400 else "specks", places, median, GREY, "exact median"))
+        marks = [band(edges, next(steps), next(steps), FAINT, f"{case.basis} 95% interval")]
+        marks.append(Mark("crosses" if len(names) < 400 else "specks", places, median, GREY, f"{case.basis} median"))
     for label, colour, is_failed in (("from MCMC", BLUE, False), ("from MCMC, failed a check", ORANGE, True)):
         if chosen := [i for i, name in enumerate(names) if name in sampled and (name in failed) == is_failed]:
             drawn = _ends([sampled[names[i]] for i in chosen])[slice(None) if few else slice(1, 2)]

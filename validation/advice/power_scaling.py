@@ -1,6 +1,7 @@
 """Which prior matters in a solved model: each is raised to a power, and the model solved again.
 
-The idea is that of Kallioinen et al. (2024), who approximate by importance sampling what is exact here.
+The idea is that of Kallioinen et al. (2024), who approximate by importance sampling. An exact solution is found again
+exactly, and a weighted one is reweighted where its Pareto k allows.
 """
 
 from collections.abc import Collection
@@ -31,7 +32,7 @@ def _place(marginal: Distribution) -> tuple[float, float]:
 def _weakened(solution: Solution, name: str, own: dict[str, tuple[float, float]], shown: list[str]) -> Alternative:
     record = Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name)
     try:
-        marginals = solution.powered({name: POWER}).marginals
+        marginals = solution.powered({name: POWER}, only=own).marginals
     except InputError as refusal:
         record.note = str(refusal)
         return record

@@ -77,7 +77,7 @@ def _of_regression(sets: Array, likelihood: Likelihood, rows: Rows, typical: Any
 
 def _judged(solution: Solution, likelihood: Likelihood, rows: Rows, rng: np.random.Generator) -> PriorCheck:
     def measure(replicates: int) -> ByQuantity:
-        draws = solution.sample(replicates, rng)
+        draws = solution.resample(replicates, rng)
         sets = with_replicates(likelihood, draws, rows, rng)
         # Only means keep correlated coefficients in step, but a lone scale may have none.
         middle: Any = np.median if likelihood.design is None else np.mean
@@ -102,7 +102,7 @@ def _under_faint_priors(solution: Solution, unscalable: Collection[str], case: C
     for power in _FAINT:
         case.say("Advice: solving again with faint priors, to tell a bad fit from a bad prior")
         try:
-            return solution.powered(dict.fromkeys(names, power)) if names else solution
+            return solution.powered(dict.fromkeys(names, power), only=()) if names else solution
         except InputError:
             continue
     return None

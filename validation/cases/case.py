@@ -61,6 +61,8 @@ class Case:
     require: Callable[["Case", Settings], None] | None = None
     # The work that waits until the case runs. It gives the case with its reference, or with the refusal.
     prepare: Callable[["Case"], "Case"] | None = None
+    # A reference some times finer than the draws will do, so `prepare` seeks an exact one only if that is cheap.
+    is_hurried: bool = False
     # All else that the record depends on, as JSON. Without it, or if it gives None, the record is never reused.
     content: Callable[[], Any] | None = None
     # The files that were read, which no report may replace.

@@ -132,16 +132,22 @@ class Question(NamedTuple):
 
     def answer(self, posterior: Model | Reference) -> Answer:
         probability, error = self._exactly(posterior), None
+        draws = np.inf
         if probability is None:
             draws = _SOLVED_DRAWS if isinstance(posterior, Reference) and posterior.source == "model" else _DRAWS
-            probability = self._share_of_draws(posterior, draws)
+            probability = self._share_of_draws(posterior, int(draws))
+        if isinstance(posterior, Reference):
+            name = next(iter(self.terms)) if draws == np.inf else None
+            draws = 1 / (1 / draws + 1 / posterior.cdf_error(name).least_ess) if posterior.weighting else draws
+        if draws < np.inf:
             error = np.sqrt(max(probability * (1 - probability), 1 / draws) / draws)
         return Answer(question=str(self), probability=probability, threshold=self.threshold, error=error)
 
     def _share_of_draws(self, posterior: Model | Reference, draws: int) -> float:
         rng, shares = np.random.default_rng(0), []
+        draw = posterior.resample if isinstance(posterior, Reference) else posterior.sample
         for _ in range(draws // _BATCH):
-            entries = flatten(posterior.variables, posterior.sample(_BATCH, rng))
+            entries = flatten(posterior.variables, draw(_BATCH, rng))
             total = np.sum([weight * entries[name] for name, weight in self.terms.items()], axis=0)
             above = total >= self.lower if self.closed[0] else total > self.lower
             shares.append(np.mean(above & (total <= self.upper if self.closed[1] else total < self.upper)))

@@ -9,6 +9,7 @@ from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
 from conjcheck.validation.results.wording import plural, rounded_up, sentence
 
 _ENOUGH_ESS = 800
+_MOST_GROWTH = 1e9
 # Chains with this R-hat after this many draws may be slow, or may never meet.
 _APART, _LONG = 1.4, 1000
 
@@ -17,12 +18,25 @@ def _reached(evidence: Evidence) -> Resolutions:
     return Resolutions(evidence.value("resolution") or math.inf, evidence.value("sd resolution") or math.inf)
 
 
+def finest(evidence: Evidence) -> Resolutions:
+    """What the reference's own error would leave, however many the draws."""
+    return Resolutions(evidence.value("reference resolution") or 0.0, evidence.value("reference sd resolution") or 0.0)
+
+
+def shortfall(evidence: Evidence, wanted: Resolutions) -> float:
+    """The factor by which the draws must grow. Infinite if the reference is too coarse for any number to do."""
+    triples = zip(_reached(evidence), wanted, finest(evidence), strict=True)
+    return max(
+        (found**2 - floor**2) / (aim**2 - floor**2) if aim > floor else math.inf for found, aim, floor in triples
+    )
+
+
 def _more(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> str:
     if evidence.failed("least ESS"):
         # The resolutions of so few draws say little about those of more.
         factor = _ENOUGH_ESS / max(evidence.value("least ESS") or 1, 1)
     else:
-        factor = 1.3 * max(reached / aim for reached, aim in zip(_reached(evidence), wanted, strict=True)) ** 2
+        factor = 1.3 * min(shortfall(evidence, wanted), _MOST_GROWTH)
     return f"about {rounded_up((evidence.value('length') or 1) * max(factor, least_factor)):,.0f} draws per chain"
 
 
@@ -91,7 +105,7 @@ def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
         return _unsure(evidence, f"some draws of {check.quantity} {problem}")
     if evidence.failed("control"):
         problem = "so this posterior is past what floats resolve"
-        return _unsure(evidence, f"independent exact draws fail the same checks, {problem}")
+        return _unsure(evidence, f"independent {policy.basis} draws fail the same checks, {problem}")
     if check := evidence.failed("digits"):
         return _unsure(evidence, f"the draws cannot be judged: {check.detail}")
     return None
@@ -99,7 +113,7 @@ def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
 
 def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
     """For draws that differ, or that may: doubt about mixing sets aside all but a gross error."""
-    differ = "the draws differ from the exact answer"
+    differ = f"the draws differ from the {policy.basis} answer"
     if check := evidence.failed("gross error"):
         return _wrong(evidence, policy, f"{differ}: {_finding(evidence, check.quantity)}")
     for check in evidence.of_kind("evidence"):
@@ -137,9 +151,13 @@ def of_draws(evidence: Evidence, policy: Policy) -> Decision:
     if any(found > aim for found, aim in zip(reached, wanted, strict=True)):
         aims = f"{wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
         short = f"no difference was found, but only {_errors(reached)} would have been caught, and agree needs {aims}"
+        if shortfall(evidence, wanted) == math.inf:
+            times = rounded_up(2 * max(floor / aim for floor, aim in zip(finest(evidence), wanted, strict=True)))
+            coarse = f"the {policy.basis} answer is too coarse for any number of draws to settle it"
+            return _unsure(evidence, short, coarse, f"solve with a tolerance {times:.2g} times smaller", is_clean=True)
         spent = "the budget of draws is spent" if policy.own_run and wanted != COARSEST else None
         return _unsure(evidence, short, spent, f"{_more(evidence, 1.2, wanted)} would settle it", is_clean=True)
-    matched = "the draws match the exact posterior" + (" of this model" if policy.same_density else "")
+    matched = f"the draws match the {policy.basis} posterior" + (" of this model" if policy.same_density else "")
     estimated = any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence"))
     reason = sentence(
         f"{matched}, and {_errors(reached)} would have been caught",

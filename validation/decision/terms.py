@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from conjcheck.analytic.reference import Basis
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
@@ -15,6 +16,7 @@ class Policy(NamedTuple):
     own_run: bool = False
     # The reference was found from the density that the sampler was given.
     same_density: bool = False
+    basis: Basis = "exact"
 
 
 class Decision(NamedTuple):

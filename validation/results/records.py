@@ -1,6 +1,7 @@
 """The schema of results.json. A number that is not finite is stored as null."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -33,6 +34,8 @@ class Summary(Record):
 class ExactParameter(Summary):
     map: Number = None
     mle: Number = None
+    # The Monte Carlo standard error of a weighted mean.
+    mcse_mean: Number = None
 
 
 class Exact(Record):
@@ -48,6 +51,11 @@ class Exact(Record):
     # Of a solved model: how, and a bound on the error of every marginal CDF.
     method: str | None = None
     error: Number = None
+    # A weighted answer's bounds hold 99 times in 100. Only it has the three figures below.
+    basis: Literal["exact", "weighted"] = "exact"
+    ess: Number = None
+    pareto_k: Number = None
+    log_evidence_error: Number = None
 
 
 class Sampled(Summary):
@@ -184,7 +192,7 @@ class Answer(Record):
     probability: float
     threshold: float
     crossing_strength: Number = None
-    # The standard error, where the probability comes from exact draws.
+    # The standard error, where the probability comes from draws.
     error: Number = None
 
 
@@ -359,6 +367,11 @@ class CaseRecord(Record):
     plots: Plots | None = None
 
     @property
+    def basis(self) -> str | None:
+        """What the answer is, and so what any draws were held against."""
+        return self.exact.basis if self.exact else None
+
+    @property
     def own_notes(self) -> list[str]:
         return [note for note in self.notes if note not in self.table_notes]
 
@@ -384,6 +397,11 @@ class CaseRecord(Record):
     @property
     def flagged(self) -> list[Finding]:
         return [finding for finding in self.prior_check.findings if finding.flagged] if self.prior_check else []
+
+
+def weakest_basis(cases: Iterable[CaseRecord]) -> str | None:
+    found = {case.basis for case in cases}
+    return next((basis for basis in ("weighted", "exact") if basis in found), None)
 
 
 class Results(Record):

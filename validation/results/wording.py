@@ -39,6 +39,11 @@ def chance(probability: float) -> str:
     return f"{probability:.{min(6, max(3, 1 - math.floor(math.log10(min(probability, 1 - probability)))))}f}"
 
 
+def weighting_text(ess: float | None, pareto_k: float | None) -> str:
+    """What follows a weighted answer's error; nothing for an exact one."""
+    return f", with 99% confidence; effective sample size {ess:,.0f}, Pareto k {pareto_k:z.2f}" if ess else ""
+
+
 def rounded_up(value: float) -> float:
     """To two digits. What is claimed or asked for must not shrink in print."""
     if not 0 < value < math.inf:

@@ -88,7 +88,9 @@ class _Runs:
         count = math.ceil(wanted / self.longest)
         draws, seeds = min(math.ceil(wanted), self.longest), self.rng.choice(2**31, count, replace=False).tolist()
         glanced = [self._run(draws, seed, glance) for seed in seeds[:-_EXAMINED]]
-        checks = pooled([self._run(draws, seed, examine) for seed in seeds[-_EXAMINED:]], glanced, self.reference.error)
+        checks = pooled(
+            [self._run(draws, seed, examine) for seed in seeds[-_EXAMINED:]], glanced, self.reference.cdf_error().bias
+        )
         if decide(checks, self.policy).verdict is Verdict.DISAGREE:
             with isolated():
                 checks = [*checks, *control(self.reference, self.examined, self.rng)]
@@ -146,7 +148,7 @@ def audit(
     name: str, reference: Reference, sample: Sample, settings: Settings, max_draws: int | None
 ) -> tuple[CaseRecord, Look]:
     """The record, and the look that decided it."""
-    finest = 3 * ERROR_GAIN * reference.error
+    finest = 3 * ERROR_GAIN * reference.cdf_error().bias
     if min(settings.resolution or 1, settings.sd_resolution or 1) < finest:
         raise InputError(f"the exact answer to {name} is known only well enough for resolutions from {finest:.2g}")
     policy, rng = policy_of(settings, reference, own_run=False), np.random.default_rng(settings.seed)

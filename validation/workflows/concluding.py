@@ -11,7 +11,7 @@ from conjcheck.validation.results.records import CaseRecord, Check
 
 
 def policy_of(settings: Settings, reference: Reference, *, own_run: bool) -> Policy:
-    return Policy(settings.resolution, settings.sd_resolution, own_run, reference.source == "model")
+    return Policy(settings.resolution, settings.sd_resolution, own_run, reference.source == "model", reference.basis)
 
 
 def conclude(record: CaseRecord, checks: Sequence[Check], policy: Policy) -> None:

@@ -50,6 +50,11 @@ def exact_record(reference: Reference) -> Exact:
         exact.quadrature_error = model.quadrature_error()
     if isinstance(reference, StoredSolution):
         exact.method, exact.error, exact.state = reference.method, reference.error, {"solution": reference.state()}
+    if weighting := reference.weighting:
+        exact.basis, exact.ess, exact.pareto_k = reference.basis, weighting.ess, weighting.pareto_k
+        exact.log_evidence_error = None if exact.log_evidence is None else weighting.log_evidence_error
+        for name, parameter in exact.parameters.items():
+            parameter.mcse_mean = parameter.sd and parameter.sd / np.sqrt(reference.cdf_error(name).ess)
     if isinstance(reference, Updated):
         estimate = reference.prior.estimate(reference.rows)
         exact.mle_note = estimate.note
@@ -76,7 +81,7 @@ def plots(
     densities = [
         curves.curve(
             name,
-            {"exact": reference.marginals[name]} | ({"draws": sampled[name]} if sampled else {}),
+            {reference.basis: reference.marginals[name]} | ({"draws": sampled[name]} if sampled else {}),
             backdrop={"prior": prior.marginals[name]} if prior else None,
         )
         for name in _plotted(reference, failed, asked)

@@ -48,7 +48,7 @@ def record_draws(
         )
         even = {name: drawn.evenly(values) for name, values in drawn.values.items()}
         record.plots = plots(reference, rng, asked, even, predicted, [check.quantity for check in failed])
-        sizes = {check.quantity: check.ess or 1 for check in examined.checks if check.statistic == "mean"}
+        sizes = {test.quantity: test.joint.ess for test in examined.tests if test.statistic == "mean"}
         shown = [curve.title for curve in record.plots.densities]
         record.plots.ecdfs = [curves.ecdf(name, drawn.evenly(examined.scores[name]), sizes[name]) for name in shown]
     return record.mcmc

@@ -6,7 +6,7 @@ from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, Summary
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, interval, keys_text, number, plural, rounded_up
+from conjcheck.validation.results.wording import chance, interval, keys_text, number, plural, rounded_up, weighting_text
 
 _MOST_QUOTED = 8
 
@@ -40,8 +40,10 @@ def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
     fitted = f"{_model(record)} to {data} under {_prior({} if record.reference_prior else record.prior)}"
     if exact.method:
         # The statement holds the priors, and data that enter by a Potential cannot be counted.
-        fitted = f"{_model(record)}{f' to {data}' if record.n else ''} by numerical integration ({exact.method}"
-        fitted += f"; error in any marginal CDF at most {rounded_up(exact.error or 0):.2g})"
+        fitted = f"{_model(record)}{f' to {data}' if record.n else ''} by "
+        fitted += f"{'weighted draws' if exact.ess else 'numerical integration'} ({exact.method}; "
+        fitted += f"error in any marginal CDF at most {rounded_up(exact.error or 0):.2g}"
+        fitted += f"{weighting_text(exact.ess, exact.pareto_k)})"
     if quoted:
         medians = ", ".join(_median(name, exact.parameters[name]) for name in quoted[:_MOST_QUOTED])
         return [f"We fitted {fitted}", f"the posterior medians (95% intervals) were {medians}"]
@@ -102,10 +104,10 @@ def methods_sentence(record: CaseRecord) -> str | None:
         run += f" with {plural(record.mcmc.divergences, 'divergence')}" if record.mcmc.divergences else ""
         of_mean, of_sd = (rounded_up(value or 0) for value in (record.resolution, record.sd_resolution))
         outcome = {
-            Verdict.AGREE: f"agreed with the exact posterior at a resolution of {of_mean:.2g} sd "
+            Verdict.AGREE: f"agreed with the {record.basis} posterior at a resolution of {of_mean:.2g} sd "
             f"in a mean and {100 * of_sd:.2g}% in an sd",
-            Verdict.DISAGREE: "disagreed with the exact posterior",
-            Verdict.INCONCLUSIVE: "could not be shown to agree with the exact posterior",
+            Verdict.DISAGREE: f"disagreed with the {record.basis} posterior",
+            Verdict.INCONCLUSIVE: f"could not be shown to agree with the {record.basis} posterior",
         }
         clauses.append(f"{run}, {outcome[record.verdict]}")
     if check := record.prior_check:

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.mcmc_models.interrupts import ctrl_c_kept
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, PriorCheck
 from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
@@ -51,7 +52,8 @@ def run_case(case: Case, settings: Settings) -> CaseRecord:
 
 def _prepared(case: Case, settings: Settings) -> Case:
     try:
-        case = case.prepared()
+        is_usual = min(settings.resolution or 1, settings.sd_resolution or 1) >= COARSEST.sd_resolution
+        case = replace(case, is_hurried=settings.task != "exact" and is_usual).prepared()
         # To a check, or among groups, a model that cannot be solved is a result.
         if isinstance(case.refusal, Unsolvable) and settings.task != "check" and case.group is None:
             raise case.refusal
@@ -74,7 +76,7 @@ def _answer(record: CaseRecord, case: Case, settings: Settings) -> None:
     if settings.task == "check":
         _judge(record, case, settings)
     else:
-        record.reason = "The exact posterior was computed; no MCMC was run."
+        record.reason = f"The {case.exact.basis} posterior was computed; no MCMC was run."
     if case.reference and record.plots is None:
         record.plots = plots(case.judged, case.generator(settings.seed, "plots"), case.asked)
 

@@ -16,6 +16,7 @@ from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.draws.examine import Examined, Predicted, examine
 from conjcheck.validation.decision.decide import decide, upheld
+from conjcheck.validation.decision.draws import finest, shortfall
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
@@ -58,7 +59,7 @@ def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generat
     drawn = Drawn(pairing.draws(chains.positions), engine.kind, divergences=chains.divergences)
     predicted = pairing.predicted(chains.positions, drawn.values, rng)
     examined = examine(pairing.reference, drawn, rng, predicted)
-    decision = decide(examined.checks, Policy(own_run=True))
+    decision = decide(examined.checks, Policy(own_run=True, basis=pairing.reference.basis))
     return Attempt(plan, chains, drawn, predicted, examined, decision, pairing.target.geometry)
 
 
@@ -92,17 +93,20 @@ def _next_plan(
         return plan._replace(
             draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_written
         )
-    aims = (settings.resolution or AIMED_RESOLUTION, settings.sd_resolution or COARSEST.sd_resolution)
-    shortfall = max(reached / aim for reached, aim in zip(attempts[-1].resolutions, aims, strict=True))
+    evidence = Evidence(attempts[-1].examined.checks)
+    # Unasked, draws are not made much finer than the reference that they are held against.
+    unasked = max(AIMED_RESOLUTION, min(2.5 * finest(evidence).resolution, COARSEST.resolution))
+    aims = Resolutions(settings.resolution or unasked, settings.sd_resolution or COARSEST.sd_resolution)
+    growth = shortfall(evidence, aims)
     if settings.resolution is None and settings.sd_resolution is None:
         if contest and decision.verdict is Verdict.AGREE:
             return None
         # A length that was asked for is kept, unless it was too short to tell.
         asked_for = settings.samples and settings.samples * (1 if decision.verdict is Verdict.AGREE else _SECOND_RUN)
         budget = min(budget, asked_for or (16 * _CONTEST_DRAWS if contest else _LONGEST_UNASKED))
-    if shortfall <= 1 or plan.draws >= budget or len(attempts) == _MOST_RUNS:
+    if not 1 < growth < np.inf or plan.draws >= budget or len(attempts) == _MOST_RUNS:
         return None
-    return plan._replace(draws=min(budget, int(1.25 * plan.draws * shortfall**2)))
+    return plan._replace(draws=min(budget, int(1.25 * plan.draws * growth)))
 
 
 def escalated(

@@ -133,10 +133,12 @@ class Collapsed:
     def repeated(self, repeats: int) -> "Collapsed":
         return replace(self, eliminators=tuple(each.repeated(repeats) for each in self.eliminators))
 
-    def tuned(self, points: Array, rng: np.random.Generator) -> "Collapsed":
+    def tuned(self, points: Array, rng: np.random.Generator, rigour: int) -> "Collapsed":
         """With eliminators whose weighted draws suit these points from the posterior."""
         positions = self.placed(points)[0]
-        return replace(self, eliminators=tuple(each.tuned(positions, rng, self.clock) for each in self.eliminators))
+        return replace(
+            self, eliminators=tuple(each.tuned(positions, rng, self.clock, rigour) for each in self.eliminators)
+        )
 
     def weighted(self, points: Array, rng: np.random.Generator) -> Iterator[tuple[slice, Array, Array]]:
         """Positions (coordinate, repeat, point), each with the log of an unbiased estimate of its point's density."""

@@ -24,7 +24,7 @@ class Eliminator(ABC):
     """It never changes: `settled` and `refined` give another. Positions are (coordinate, position)."""
 
     # For the solution's `method`, after the variables' names.
-    method: ClassVar[str]
+    method: str
     discrete: ClassVar[bool] = False
     # Whether an affine function of the block is normal, and so has no bounds.
     is_normal: ClassVar[bool] = False
@@ -111,8 +111,8 @@ class Eliminator(ABC):
         """Roughly the nanoseconds of `weighted_draws` for one position, with all its repeats."""
         return 2 * self.work
 
-    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock) -> Self:
-        """One whose weighted draws suit these positions from the posterior."""
+    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
+        """One whose weighted draws suit these positions from the posterior. `rigour` counts the failures so far."""
         return self
 
     def repeated(self, repeats: int) -> Self:

@@ -90,6 +90,8 @@ class SymbolicFactor:
         self.rounds = [self._round(each, pair) for each, pair in zip(rounds, edges, strict=True)]
         self.pairs = sum(each.first.size for each in self.rounds)
         self.work = 6.0 * (self.pairs + 3 * self.slots) + self.core.size**3 / 10
+        # Nanoseconds for one vector in `whiten` or `colour`.
+        self.solve_work = 6.0 * (self.size + sum(each.other.size for each in self.rounds)) + self.core.size**2 / 5
 
     def _key(self, i: Array, j: Array) -> Array:
         return np.maximum(i, j).astype(np.int64) * self.size + np.minimum(i, j)

@@ -1,18 +1,21 @@
 """The seam for summing over the variables that the eliminators leave."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.reference import CdfError
+from conjcheck.analytic.reference import CdfError, Weighting
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.marginals.distributions import Marginal
 from conjcheck.analytic.solver.marginals.entries import Group
-from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
+
+# Positions (coordinate, draw), in batches.
+type Draw = Callable[[int, np.random.Generator], Iterator[Array]]
 
 
 @dataclass
@@ -24,16 +27,28 @@ class Integral:
     method: str
     # The patches around the modes, from which a like density may start.
     partition: PartitionOfUnity
-    # Independent positions (coordinate, draw), in batches.
-    draw: Callable[[int, np.random.Generator], Iterator[Array]]
+    # Independent draws.
+    draw: Draw
+    # From points (point, coordinate), their log densities and a share: marks those that lead to more mass, left out.
+    lacking: Callable[[Array, Array, float], Array]
     # The entries that were not given a marginal.
     unfinished: list[Group] = field(default_factory=list)
-    # The nodes, if they can say what they do not see.
-    nodes: Rule | None = None
+    # None where the error is deterministic.
+    weighting: Weighting | None = None
+    # Draws that are quicker, but may repeat and come in order.
+    resample: Draw | None = None
+    # From powers of some priors and the entries that are wanted: the integral under those, if it needs no new work.
+    reweighted: Callable[[Mapping[str, float], Collection[str] | None], "Integral | None"] = lambda *_: None
 
 
 class Integrator(ABC):
-    def __init__(self, density: Collapsed, tolerance: float) -> None:
+    # For a refusal, which lists what was tried.
+    title: ClassVar[str] = "Quadrature"
+    most_dimensions: ClassVar[int]
+
+    def __init__(self, density: Collapsed, tolerance: float, spare: float = 0.0) -> None:
+        """It may go on past the tolerance until it has spent `spare` counted seconds."""
+        self.spare = spare
         self.density, self.tolerance, self.clock = density, tolerance, density.clock
         self.rng = np.random.default_rng(0)
 

@@ -117,7 +117,7 @@ class SobolPoints(Rule):
 
 
 class QuasiMonteCarlo(Refinement[SobolPoints]):
-    safety, is_noisy = 1.5, True
+    most_dimensions, safety, is_noisy = _DIMENSIONS[-1], 1.5, True
 
     @property
     def outlook(self) -> Outlook:

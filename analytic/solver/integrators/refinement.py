@@ -24,7 +24,7 @@ from conjcheck.analytic.solver.nodes.base import Nodes, Rule
 from conjcheck.analytic.solver.nodes.lattice import Overgrown
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import together
-from conjcheck.analytic.solver.search.challenge import patches_from
+from conjcheck.analytic.solver.search.challenge import lacked_by, patches_from
 from conjcheck.analytic.solver.search.exploration import explore
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, Scouts
 from conjcheck.analytic.solver.search.tails import Rays
@@ -96,8 +96,8 @@ class Refinement[R: Rule](Integrator):
             f"on {nodes.describe()}",
             nodes.partition,
             partial(_positions, nodes),
+            partial(lacked_by, nodes),
             [group for group in unfinished if group.cores],
-            nodes,
         )
 
     def _covered(self, like: PartitionOfUnity | None, only: Collection[str] | None) -> tuple[Convergence, R]:

@@ -62,7 +62,7 @@ def roughness(nodes: Nodes) -> float:
 
 
 class Trapezoid(Refinement[Lattice]):
-    safety, is_noisy = 1.0, False
+    most_dimensions, safety, is_noisy = MOST_DIMENSIONS, 1.0, False
 
     @property
     def outlook(self) -> Outlook:

@@ -4,12 +4,14 @@ The draws only say where to look. Whether there is mass there is measured from t
 which stray where there is none change nothing.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
-from conjcheck.analytic.solver.nodes.peaks import Modes, calibrated, climb, distinct, together
+from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, patches_for, unseen
 
 # The draws that are looked at: as many as so many counted seconds allow, within these limits.
@@ -26,12 +28,11 @@ def _evenly(positions: Array, most: float) -> Array:
     return positions[:, :: int(positions.shape[1] // max(most, 1)) + 1]
 
 
-def leads(partition: PartitionOfUnity, nodes: Rule | None, positions: Array, tolerance: float) -> Array:
-    """Those positions that lead to mass which the solution lacks. An eliminator that lacks some raises `Unsolvable`.
-
-    Without `nodes` that can say what they see, only a mode that was missed is found.
-    """
-    density, rng = partition.density, np.random.default_rng(0)
+def leads(
+    partition: PartitionOfUnity, lacking: Callable[[Array, Array, float], Array], positions: Array, tolerance: float
+) -> Array:
+    """Those positions that lead to mass which the solution lacks. An eliminator that lacks some raises `Unsolvable`."""
+    density = partition.density
     positions = positions[:, np.isfinite(positions).all(axis=0)]
     positions = _evenly(positions, np.clip(1e9 * _SECONDS / density.work, _LEAST_DRAWS, _MOST_DRAWS))
     positions = positions[:, np.isfinite(density.problem.log_density(positions)[0])]
@@ -41,24 +42,15 @@ def leads(partition: PartitionOfUnity, nodes: Rule | None, positions: Array, tol
     for eliminator in density.eliminators if in_bulk.size else ():
         most = min(_MOST_AUDITED, _AUDIT_ROOM / (_AUDIT_WIDTH * eliminator.size))
         eliminator.require_complete(_evenly(in_bulk, most), tolerance)
-    least = UNSEEN_SHARE * tolerance
-    if nodes is None:
-        some = _evenly(positions[:, np.isfinite(heights)], _MOST_LEADS)
-        return some if _has_new_mode(partition, density.points_of(some).T, least) else positions[:, :0]
+    return _evenly(positions[:, lacking(points, heights, UNSEEN_SHARE * tolerance)], _MOST_LEADS)
+
+
+def lacked_by(nodes: Rule, points: Array, heights: Array, least: float) -> Array:
     is_unseen = unseen(nodes, points, heights)
-    if is_unseen.any() and patches_from(nodes, points[is_unseen], least, rng):
-        return _evenly(positions[:, is_unseen], _MOST_LEADS)
-    return positions[:, :0]
+    return is_unseen & bool(is_unseen.any() and patches_from(nodes, points[is_unseen], least, np.random.default_rng(0)))
 
 
 def patches_from(nodes: Rule, points: Array, least: float, rng: np.random.Generator) -> Modes | None:
     """For the mass around those of some draws (draw, coordinate) that the nodes do not see."""
     points = points[unseen(nodes, points, nodes.density(points.T))]
     return patches_for(nodes, rng.permutation(points), np.zeros(len(points)), least, rng) if len(points) else None
-
-
-def _has_new_mode(partition: PartitionOfUnity, points: Array, least: float) -> bool:
-    density, known, d = partition.density, partition.modes, partition.dimensions
-    found = calibrated(density, distinct(climb(density, points, known.frames[partition.home(points)]), d))
-    found = found.some(found.log_masses > known.log_masses.max() + np.log(least))
-    return len(distinct(together(known, found), d).points) > len(distinct(known, d).points)

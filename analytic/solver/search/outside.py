@@ -35,7 +35,7 @@ def _log_normal(z: Array) -> Array:
     return -(z**2 / 2 + _LOG_ROOT_TAU).sum(axis=1)
 
 
-def _proposals(partition: PartitionOfUnity, count: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+def wide_draws(partition: PartitionOfUnity, count: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
     """Points (draw, coordinate) and their log densities."""
     density, modes, d = partition.density, partition.modes, partition.dimensions
     # Light modes get more than their share.
@@ -93,7 +93,7 @@ class Scouts:
     def __init__(self, first: Rule, rng: np.random.Generator) -> None:
         density, self._rng = first.density, rng
         count = int(np.clip(first.size // _NODES_PER_DRAW, _LEAST_DRAWS, _MOST_DRAWS))
-        drawn = list(_proposals(first.partition, count, rng)) if density.dimensions else []
+        drawn = list(wide_draws(first.partition, count, rng)) if density.dimensions else []
         self._points = np.vstack([first.points.T[:0], *(points for points, _ in drawn)])
         self._heights = density(self._points.T)
         log_weights = self._heights.reshape(-1, count) - np.reshape([each for _, each in drawn], (-1, count))

@@ -48,26 +48,36 @@ def moved(node: Any, first: Any = None, *rest: Any) -> Any:
 
 
 def _chosen(node: Any, table: View, indices: tuple[Any, ...]) -> View | None:
-    """table[z] or table[i, z] for a variable z, as one switch for each row. This keeps the entries of z apart."""
+    """table[z], table[i, z] or table[z, w] for variables z and w, as one switch for each row.
+
+    This keeps the entries of z apart.
+    """
     where = list(unflatten_index_variables(indices, node.op.idx_list))
-    axes = [axis for axis, each in enumerate(where) if isinstance(each, View)]
-    is_mask = any(each.type.dtype == "bool" for each in node.inputs[1:])
-    if len(axes) != 1 or sum(map(_varies, indices)) != 1 or is_mask or table.shape[axes[0]] > _MOST_CHOICES:
+    keys = {axis: each for axis, each in enumerate(where) if isinstance(each, View)}
+    is_mask, lengths = any(each.type.dtype == "bool" for each in node.inputs[1:]), [table.shape[a] for a in keys]
+    if not keys or sum(map(_varies, indices)) != len(keys) or is_mask or np.prod(lengths) > _MOST_CHOICES:
         return None
-    axis, key = axes[0], where[axes[0]]
-    found, rows = view(np.nan), table.shape[axis]
 
-    def picked(array: Array, index: Array) -> Array:
-        return np.asarray(array[(*where[:axis], index, *where[axis + 1 :])])
+    def picked(array: Array, given: dict[int, Any]) -> Array:
+        own = {axis: np.broadcast_to(given.get(axis, 0), key.shape) for axis, key in keys.items()}
+        return np.asarray(array[tuple(own.get(axis, each) for axis, each in enumerate(where))])
 
-    # Indexing a table of the key's own places lays the key out as the result is.
-    places = np.moveaxis(np.broadcast_to(key.at.ravel(), (*np.delete(table.shape, axis), key.at.size)), -1, axis)
-    laid = View(key.node, picked(places, np.arange(key.at.size).reshape(key.shape)))
-    laid = elementwise("Switch", elementwise("LT", laid, 0), elementwise("Add", laid, rows), laid)
-    for k in range(rows):
-        row = View(table.node, picked(table.at, np.full(key.shape, k)))
-        found = elementwise("Switch", elementwise("EQ", laid, k), row, found)
-    return found
+    laid = []
+    for axis, key in keys.items():
+        # Indexing a table of the key's own places lays the key out as the result is.
+        places = np.moveaxis(np.broadcast_to(key.at.ravel(), (*np.delete(table.shape, axis), key.at.size)), -1, axis)
+        own = View(key.node, picked(places, {axis: np.arange(key.at.size).reshape(key.shape)}))
+        laid.append(elementwise("Switch", elementwise("LT", own, 0), elementwise("Add", own, table.shape[axis]), own))
+
+    def switched(chosen: tuple[int, ...]) -> View:
+        if len(chosen) == len(keys):
+            return View(table.node, picked(table.at, dict(zip(keys, chosen, strict=True))))
+        found = view(np.nan)
+        for k in range(lengths[len(chosen)]):
+            found = elementwise("Switch", elementwise("EQ", laid[len(chosen)], k), switched((*chosen, k)), found)
+        return found
+
+    return switched(())
 
 
 def is_foreign(op: Any) -> bool:

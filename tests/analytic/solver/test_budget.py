@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.analytic.solver import clock, solve
+from conjcheck.analytic.solver import clock, plan
 from conjcheck.analytic.solver.integrators import budget
 from conjcheck.analytic.solver.nodes.lattice import Lattice
 
@@ -17,9 +17,9 @@ from conjcheck.analytic.solver.nodes.lattice import Lattice
 def counted(monkeypatch):
     """Makes every model a costly one, and gives the clocks that count the work."""
     clocks = []
-    for module in (budget, solve):
+    for module in (budget, plan):
         monkeypatch.setattr(module, "PATIENCE", 0.0)
-    monkeypatch.setattr(solve, "Clock", lambda *given: clocks.append(clock.Clock(None, 0.3)) or clocks[-1])
+    monkeypatch.setattr(plan, "Clock", lambda *given: clocks.append(clock.Clock(None, 0.3, given[2])) or clocks[-1])
     return clocks
 
 
@@ -31,13 +31,14 @@ def three(distribution, **parameters):
 
 def test_costly_work_goes_on_if_it_is_projected_to_converge(counted):
     solution = cc.solve(three(pm.Gamma, alpha=3, beta=1))
+    assert solution.basis == "exact"
     assert solution.marginal("x[1]").cdf(2.0) == pytest.approx(stats.gamma(3).cdf(2), abs=solution.error)
 
 
 def test_costly_work_on_a_kink_is_refused_before_the_first_pass(counted):
     with pytest.raises(cc.Unsolvable, match=r"x \(3\).*kink"):
-        cc.solve(three(pm.Laplace, mu=0, b=1))
-    assert counted[0].stage.startswith("searching")
+        cc.solve(three(pm.Laplace, mu=0, b=1), 1e-4)
+    assert {each.stage.split()[0] for each in counted} == {"starting", "searching"}
 
 
 def test_hours_of_work_are_refused_before_any(counted):
@@ -45,8 +46,8 @@ def test_hours_of_work_are_refused_before_any(counted):
     with pm.Model() as model:
         pm.Bernoulli("y", logit_p=x @ pm.Normal("b", shape=5), observed=x[:, 0] > 0)
     with pytest.raises(cc.Unsolvable, match=r"b \(5\) would take about \d+ minutes"):
-        cc.solve(model)
-    assert counted[0].spent == 0
+        cc.solve(model, 1e-4)
+    assert not any(each.spent for each in counted)
 
 
 def test_a_slower_machine_gives_the_same_solution(monkeypatch):
@@ -76,5 +77,5 @@ def test_a_continuous_change_point_is_refused_before_its_many_modes_grow_costly(
         rates = pm.Exponential("rates", 0.3, shape=2)
         pm.Poisson("counts", pm.math.switch(years < pm.Uniform("year", 0, 34), rates[0], rates[1]), observed=counts)
     with pytest.raises(cc.Unsolvable, match="a discrete variable for a change point"):
-        cc.solve(model)
+        cc.solve(model, 1e-4)
     assert max(sizes) < 100_000

@@ -157,7 +157,7 @@ def test_more_dimensions_need_a_looser_tolerance():
     with pm.Model() as model:
         pm.Dirichlet("p", alpha := np.arange(2.0, 9))
     with pytest.raises(cc.Unsolvable, match=r"6 dimensions .* p \(6\).*tolerance=0.002"):
-        cc.solve(model)
+        cc.solve(model, tolerance=1e-4)
     solution = cc.solve(model, tolerance=0.005)
     for j, each in enumerate(alpha):
         assert_exact(solution, f"p[{j}]", stats.beta(each, alpha.sum() - each))

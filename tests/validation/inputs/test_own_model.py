@@ -10,6 +10,7 @@ from pytest import approx
 from scipy import stats
 
 import conjcheck as cc
+from conjcheck.analytic.reference import CdfError
 
 pytestmark = pytest.mark.xdist_group("own model")
 
@@ -81,9 +82,10 @@ def test_draws_need_every_free_variable(centred):
 
 def test_no_resolution_is_claimed_below_the_references_error(centred, monkeypatch):
     draws = centred.sample((4, 1000), 0)
-    monkeypatch.setattr(centred, "error", 0.02)
+    monkeypatch.setattr(centred, "cdf_error", lambda name=None: CdfError(bias=0.02))
     result = cc.compare(centred, draws | {"mu": draws["mu"] + 0.1})
     assert result.verdict == "inconclusive" and result.resolution > 0.4
+    assert "too coarse for any number of draws" in result.reason
 
 
 def test_a_change_point_is_sampled_by_pymc():

@@ -13,12 +13,21 @@ type Scheme = Literal["chains", "many chains", "ensemble", "independent"]
 _MANY, _VERY_MANY = 16, 64
 # Nested sampling's weights are themselves estimates, which raises the variance of a parameter's spread by up to this.
 _WEIGHTS_INFLATE = 1.5
+# A weighted reference's variances come from 32 replicates or more.
+_REFERENCE_DF = 31
 _RESAMPLED_FROM = 0.05  # the share of draws that repeat another
 
 
 class Precise(NamedTuple):
     ess: float
     df: float  # of that ESS, which is itself an estimate
+
+    def beside(self, reference_ess: float) -> "Precise":
+        """Of a difference from a reference that is itself a sample: Welch's (1947) test."""
+        if reference_ess == np.inf:
+            return self
+        own, theirs = 1 / self.ess, 1 / reference_ess
+        return Precise(1 / (own + theirs), (own + theirs) ** 2 / (own**2 / self.df + theirs**2 / _REFERENCE_DF))
 
 
 def effective_size(values: Array) -> float:

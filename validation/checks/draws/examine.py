@@ -74,7 +74,7 @@ def _against_joint_draws(
     """Where no pivots fix the dependence, exact draws show what it should be. Every variable has its turn."""
     columns = [[name for name in variable.entries if name in scores] for variable in reference.variables]
     in_turns = [column[i] for i in range(_PAIRED_ENTRIES) for column in columns if i < len(column)][:_PAIRED_ENTRIES]
-    exact = reference.entries(reference.sample(int(np.clip(1e7 / len(scores), 2000, _JOINT_DRAWS)), rng))
+    exact = reference.entries(reference.resample(int(np.clip(1e7 / len(scores), 2000, _JOINT_DRAWS)), rng))
     theirs = {name: uniform_scores(reference.marginals[name], exact[name], Precision(), rng) for name in in_turns}
     return tester.dependence({name: scores[name] for name in in_turns}, theirs)
 
@@ -123,9 +123,11 @@ def _evidence(reference: Reference, drawn: Drawn) -> tuple[list[Test], list[Chec
         return [], []
     (estimate, error), exact = drawn.log_evidence, reference.log_evidence()
     if exact is None:
-        why = "the exact answer has no evidence: its prior is improper, or it did not come from an update"
+        why = "the reference has no evidence: its prior is improper, or it did not come from an update"
         return [], [Check(kind="evidence", quantity="model", statistic="log evidence", outcome="skipped", detail=why)]
-    allowed = error + ERROR_GAIN * reference.error + 1e-9 * (1 + abs(exact))
+    # A weighted reference's bound is about three of its standard errors.
+    theirs = reference.weighting.log_evidence_error / 3 if reference.weighting else 0.0
+    allowed = np.hypot(error, theirs) + ERROR_GAIN * reference.cdf_error().bias + 1e-9 * (1 + abs(exact))
     # A sampler's standard error is an estimate too.
     return [
         Test("model", "log evidence", (estimate - exact) / allowed, Precise(1, 100), 1, (estimate - exact, error))
@@ -150,7 +152,9 @@ def _gross(tester: Tester, means: Mapping[str, Test], scores: Mapping[str, Array
     """At worst a chain is worth one draw, and chains that are not `separate` are worth one in all."""
     bars = tester.bars
     least = bars.chains if separate and bars.scheme in ("chains", "many chains") and bars.kind == bars.scheme else 1
-    found = {name: tester.gross(scores[name], max(least, separate * test.ess / 10)) for name, test in means.items()}
+    found = {
+        name: tester.gross(name, scores[name], max(least, separate * test.ess / 10)) for name, test in means.items()
+    }
     name = min(found, key=found.__getitem__)
     p = min(1.0, len(found) * found[name])
     outcome = Verdict.DISAGREE if p < DISAGREE_BELOW else Verdict.AGREE
@@ -169,7 +173,7 @@ def examine(
         check = Check(kind="diagnostic", quantity=name, statistic="support", outcome=Verdict.DISAGREE, detail=problem)
         return Examined([check, *counted])
     inspection = inspect(reference, drawn, precision, rng)
-    bars, tester = inspection.bars, Tester(inspection.bars, reference.error)
+    bars, tester = inspection.bars, Tester(inspection.bars, reference.cdf_error)
     parameters = {name: summarise(reference.marginals[name], values, drawn, bars) for name, values in entries.items()}
     fewest = FEWEST_DRAWS if bars.scheme == "chains" else -(-FEWEST_DRAWS // bars.chains)
     counted.append(Check.diagnostic("chains", "length", bars.length >= fewest, value=bars.length, tolerance=fewest))
@@ -201,7 +205,7 @@ def examine(
         *others,
         _gross(tester, {name: means[name] for name in parameters}, scores, separate=separate),
         *_mixing(reference, bars, parameters, scores),
-        *resolution_checks(tests, gains, reference.error),
+        *resolution_checks(tests, gains, reference.cdf_error().bias),
     ]
     errors = (
         max((t.size[0] for t in of_scores if t.statistic == statistic and t.quantity in parameters and t.size), key=abs)
@@ -218,7 +222,7 @@ def glance(reference: Reference, drawn: Drawn, rng: np.random.Generator) -> Exam
     scores, _ = all_scores(reference, drawn.values, precision, rng)
     if any(np.isnan(uniform).any() for uniform in scores.values()):
         return examine(reference, drawn, rng)
-    tester = Tester(inspect(reference, drawn, precision, rng).bars, reference.error)
+    tester = Tester(inspect(reference, drawn, precision, rng).bars, reference.cdf_error)
     tests = [test for name, uniform in scores.items() for test in tester.moments(name, uniform)]
     errors, found = {(test.quantity, test.statistic): test.size[1] for test in tests if test.size}, {}
     for name, values in entries.items():
@@ -236,11 +240,11 @@ def control(reference: Reference, examined: Examined, rng: np.random.Generator) 
     failed = any(check.outcome == Verdict.DISAGREE for check in examined.checks)
     length = max(1000, min(next(iter(examined.scores.values())).size // 4, 50_000)) if failed else 1000
     for _ in range(3):
-        exact = Drawn(reference.sample((4, length), rng), "independent")
+        exact = Drawn(reference.resample((4, length), rng), "independent")
         scores, pivots = all_scores(reference, exact.values, Precision(), rng)
         p = 0.0
         if not any(np.isnan(uniform).any() for uniform in scores.values()):
-            tests = _tests(reference, Tester(ErrorBars(exact), reference.error), scores, pivots, rng)
+            tests = _tests(reference, Tester(ErrorBars(exact), reference.cdf_error), scores, pivots, rng)
             p = min(1.0, sum(test.terms for test in tests) * min(test.p for test in tests))
         if passed := from_p(p) is Verdict.AGREE:
             break

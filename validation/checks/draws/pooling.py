@@ -13,18 +13,18 @@ from conjcheck.validation.results.verdicts import Verdict
 
 _AVERAGED = ("mean", "spread")
 _SUMMED = ("length", "divergences")
-_FOUND_AFRESH = ("least ESS", "resolution", "sd resolution")
+_FOUND_AFRESH = ("least ESS", "resolution", "sd resolution", "reference resolution", "reference sd resolution")
 
 
 def _test(tests: Sequence[Test]) -> Test:
     """Means and spreads are averaged, with equal weights, as an estimated ESS goes up and down with the error."""
     if tests[0].statistic not in _AVERAGED:
         return min(tests, key=lambda test: test.p)._replace(terms=sum(test.terms for test in tests))
-    z, ess, df = np.array([(test.z, *test.precision) for test in tests]).T
+    effects, ess, df = np.array([(test.z / np.sqrt(test.joint.ess), *test.precision) for test in tests]).T
     sizes, errors = np.array([test.size for test in tests]).T
     precision = Precise(len(tests) ** 2 / np.sum(1 / ess), df.sum())
     return tests[0]._replace(
-        z=float(np.mean(z / np.sqrt(ess)) * np.sqrt(precision.ess)),
+        z=float(effects.mean() * np.sqrt(precision.beside(tests[0].reference_ess).ess)),
         precision=precision,
         size=(sizes.mean(), np.linalg.norm(errors) / len(tests)),
     )

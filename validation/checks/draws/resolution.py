@@ -18,6 +18,8 @@ from conjcheck.validation.results.verdicts import LEAST_ESS, SUSPECT_BELOW
 
 # The promise is 95 times in 100. The margin is for the ESS, which differs from run to run.
 _POWER_Z = float(ndtri(0.975))
+# Draws without end leave the resolution that the reference itself allows. It is stated if coarser than the second.
+_ENDLESS, _NOTABLE_FLOOR = Precise(1e15, 1e15), 0.01
 
 
 def _critical(terms: int, df: float) -> float:
@@ -59,12 +61,19 @@ def resolution_checks(tests: list[Test], gains: Mapping[str, float], reference_e
     terms = sum(test.terms for test in tests)
     means = {t.quantity: t for t in tests if t.statistic == "mean" and t.quantity in gains}
     spreads = {t.quantity: t for t in tests if t.statistic == "spread" and t.quantity in gains}
-    of_means = {name: of_mean(test.precision, terms, reference_error) for name, test in means.items()}
-    of_sds = {name: of_sd(test.precision, terms, reference_error) / gains[name] for name, test in spreads.items()}
     checks = []
-    for statistic, found, limit in zip(("resolution", "sd resolution"), (of_means, of_sds), COARSEST, strict=True):
+    kinds = zip(("resolution", "sd resolution"), (of_mean, of_sd), (means, spreads), COARSEST, strict=True)
+    for statistic, resolution, own, limit in kinds:
+        divisors = gains if own is spreads else dict.fromkeys(gains, 1.0)
+        found = {name: resolution(test.joint, terms, reference_error) / divisors[name] for name, test in own.items()}
         name = max(found, key=found.__getitem__)
         checks.append(Check.diagnostic(name, statistic, found[name] <= limit, value=found[name], tolerance=limit))
+        name = max(own, key=lambda name: 1 / (own[name].reference_ess * divisors[name] ** 2))
+        floor = resolution(_ENDLESS.beside(own[name].reference_ess), terms, reference_error) / divisors[name]
+        if floor > _NOTABLE_FLOOR:
+            checks.append(
+                Check.diagnostic(name, f"reference {statistic}", floor <= limit, value=floor, tolerance=limit)
+            )
     slowest = min((*means.values(), *spreads.values()), key=lambda test: test.ess)
     enough = slowest.ess >= LEAST_ESS
     return [Check.diagnostic(slowest.quantity, "least ESS", enough, value=slowest.ess, tolerance=LEAST_ESS), *checks]

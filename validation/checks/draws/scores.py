@@ -119,8 +119,9 @@ def rounding_blur(reference: Reference, draws: Params, precision: Precision, rng
     return max(blurs)
 
 
-def _outside(distribution: Distribution, values: Array, precision: Precision) -> Array:
-    lower, upper = distribution.support()
+def _outside(distribution: Distribution, values: Array, precision: Precision, is_seen: bool = True) -> Array:
+    """`is_seen` if a discrete one has all its values. Weighted draws may have missed a rare one."""
+    lower, upper = distribution.support() if is_seen or not is_discrete(distribution) else (-np.inf, np.inf)
     with np.errstate(invalid="ignore"):
         beyond = (values < lower - precision.step * abs(lower)) | (values > upper + precision.step * abs(upper))
     return beyond | (values != np.round(values)) if is_discrete(distribution) else beyond
@@ -135,7 +136,8 @@ def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> 
             return variable.name, f"{missing:,} of its values are NaN"
         if variable.support is Support.BY_ENTRY:
             columns = reference.entries({variable.name: values}).items()
-            outside = np.array([_outside(reference.marginals[name], column, precision) for name, column in columns])
+            is_seen = reference.basis == "exact"
+            outside = np.array([_outside(reference.marginals[n], column, precision, is_seen) for n, column in columns])
         elif variable.support is Support.SIMPLEX:
             outside = (values < 0).any(axis=-1) | ~(np.abs(values.sum(axis=-1) - 1) <= slack)
         elif variable.labels and not np.isfinite(values).all():

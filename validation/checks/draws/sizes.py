@@ -39,7 +39,7 @@ def worded(test: Test) -> str:
         held = f"it holds {_with_error(100 * share, 100 * error)}% of the draws"
         return f"the {statistic} of {quantity} is too {'heavy' if share > expected else 'light'}: {held}"
     if statistic in QUARTILES:
-        below = f"{_with_error(100 * size, 100 * error)}% of the draws lie below the exact one"
+        below = f"{_with_error(100 * size, 100 * error)}% of the draws lie below the true one"
         return f"the {statistic} of {quantity} is too {'high' if test.z > 0 else 'low'}: {below}"
     if statistic == "most extreme draw":
         return f"the most extreme draw of {quantity} is far too {'high' if test.z > 0 else 'low'}"

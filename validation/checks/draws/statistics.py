@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit, xlogy
 
 from conjcheck.analytic.core.domains import Array, Values
+from conjcheck.analytic.reference import CdfError
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, Precise
 from conjcheck.validation.checks.draws.scores import normal_scores
 
@@ -20,6 +21,9 @@ _WAVES = (3, 4, 5, 6, 7, 8, 10, 12, 16, 24)
 _RIPPLES = (3, 6)
 # A CDF that is off by e can move the average of a standardised statistic by up to about this many e.
 ERROR_GAIN = 10
+# A weighted reference knows a tail down to the mass of the first number of its draws. No score is taken to lie beyond
+# the mass of the second, since a value that it never drew may yet be right.
+_KNOWN_DRAWS, _LEAST_DRAWS = 8, 0.1
 
 
 class Test(NamedTuple):
@@ -32,6 +36,13 @@ class Test(NamedTuple):
     terms: int = 1
     # On the statistic's own scale, with its standard error.
     size: tuple[float, float] | None = None
+    # The independent draws that the reference is worth for it.
+    reference_ess: float = np.inf
+
+    @property
+    def joint(self) -> Precise:
+        """Of the difference between the draws and the reference."""
+        return self.precision.beside(self.reference_ess)
 
     @property
     def ess(self) -> float:
@@ -39,7 +50,7 @@ class Test(NamedTuple):
 
     @property
     def p(self) -> float:
-        return float(2 * stdtr(self.precision.df, -abs(self.z)))
+        return float(2 * stdtr(self.joint.df, -abs(self.z)))
 
 
 def _signed_deviance(share: Values, level: Values) -> Values:
@@ -58,8 +69,14 @@ def _ripples(z: Array) -> list[Array]:
 
 
 class Tester:
-    def __init__(self, bars: ErrorBars, reference_error: float = 0.0) -> None:
-        self.bars, self.reference_error = bars, reference_error
+    def __init__(self, bars: ErrorBars, error_of: Callable[[str | None], CdfError] = lambda _: CdfError(0.0)) -> None:
+        """The reference's bias is allowed for in full. Its variance enters each test as a second sample's would."""
+        self.bars, self._error_of, worst = bars, error_of, error_of(None)
+        self.reference_error, self._rarest = worst.bias, _LEAST_DRAWS / worst.ess
+
+    def _floor(self, quantity: str) -> float:
+        """The least probability that is known."""
+        return self.reference_error + _KNOWN_DRAWS / self._error_of(quantity).least_ess
 
     def _beyond_error(self, effects: Values) -> Values:
         """What the reference's own error cannot explain."""
@@ -75,15 +92,17 @@ class Tester:
     ) -> Test:
         """`effects` are z-scores per root draw. An ESS is costly, and is worked out only where it could matter."""
         effects, most_ess, best = self._beyond_error(effects), min(most_ess, self.bars.most_ess), None
+        reference_ess = self._error_of(quantity).least_ess
         for index in np.argsort(-np.abs(effects))[:60]:
             if best and abs(effects[index]) * np.sqrt(most_ess) <= abs(best.z):
                 break
             statistic, series = describe(index)
             ess, df = self.bars.precision(series)
             ess = 1 / (1 / min(ess, most_ess) + 1 / reference_draws)
-            z = float(effects[index] * np.sqrt(ess))
+            precision = Precise(ess, max(min(df, ess / 6), 1))
+            z = float(effects[index] * np.sqrt(precision.beside(reference_ess).ess))
             if best is None or abs(z) > abs(best.z):
-                best = Test(quantity, statistic, z, Precise(ess, max(min(df, ess / 6), 1)), len(effects))
+                best = Test(quantity, statistic, z, precision, len(effects), None, reference_ess)
         assert best is not None
         return best
 
@@ -93,12 +112,12 @@ class Tester:
         effects = _signed_deviance(shares, cuts)
         test = self._most_extreme(quantity, effects, lambda i: (names[i], 1.0 * (uniform < cuts[i])), most_ess)
         share, level = shares[names.index(test.statistic)], levels[test.statistic]
-        return test._replace(size=(share, np.sqrt(level * (1 - level) / test.ess)))
+        return test._replace(size=(share, np.sqrt(level * (1 - level) / test.joint.ess)))
 
     def mean(self, quantity: str, z: Array) -> Test:
         shift, precision = self.bars.mean(z), self.bars.precision(z)
-        root = np.sqrt(precision.ess)
-        return Test(quantity, "mean", float(self._beyond_error(shift) * root), precision, size=(shift, 1 / root))
+        root = np.sqrt(precision.beside(theirs := self._error_of(quantity).ess).ess)
+        return Test(quantity, "mean", float(self._beyond_error(shift) * root), precision, 1, (shift, 1 / root), theirs)
 
     def spread(self, quantity: str, z: Array, mean: Test) -> Test:
         """About the draws' own mean, so that a shift is not a wrong spread as well."""
@@ -106,19 +125,18 @@ class Tester:
         ratio, precision = self.bars.mean(squares) / (1 - 1 / max(mean.ess, 2)), self.bars.precision(squares)
         # Wilson and Hilferty's cube root makes a chi-squared mean normal.
         effect = (np.cbrt(ratio) - 1 + 2 / (9 * precision.ess)) * 3 / np.sqrt(2)
-        size = (np.sqrt(ratio) - 1, np.sqrt(ratio / (2 * precision.ess)))
-        return Test(
-            quantity, "spread", float(self._beyond_error(effect) * np.sqrt(precision.ess)), precision, size=size
-        )
+        ess = precision.beside(mean.reference_ess).ess
+        size, z_score = (np.sqrt(ratio) - 1, np.sqrt(ratio / (2 * ess))), self._beyond_error(effect) * np.sqrt(ess)
+        return Test(quantity, "spread", float(z_score), precision, 1, size, mean.reference_ess)
 
     def moments(self, quantity: str, uniform: Array) -> tuple[Test, Test]:
-        z = normal_scores(uniform)
+        z = normal_scores(np.clip(uniform, self._rarest, 1 - self._rarest))
         mean = self.mean(quantity, z)
         return mean, self.spread(quantity, z, mean)
 
     def _wildest(self, quantity: str, uniform: Array) -> Test:
         """A union bound, which holds under any dependence; one wild draw would pass every other test."""
-        edges = np.maximum(np.minimum(uniform, 1 - uniform), 1e-17) + self.reference_error
+        edges = np.maximum(np.minimum(uniform, 1 - uniform), 1e-17) + self._floor(quantity)
         with np.errstate(divide="ignore", over="ignore"):
             odds = (edges / self.bars.shares()).ravel()
         precision, side = Precise(self.bars.most_ess, max(self.bars.size / 6, 1)), uniform.flat[odds.argmin()] - 0.5
@@ -165,12 +183,12 @@ class Tester:
 
         return self._most_extreme("joint distribution", effects, describe, reference_draws=count)
 
-    def gross(self, uniform: Array, worst_ess: float) -> float:
+    def gross(self, quantity: str, uniform: Array, worst_ess: float) -> float:
         """A p-value that holds however badly chains mix, so long as each draw alone follows the posterior."""
         edges = np.minimum(uniform, 1 - uniform).ravel()
         furthest_tenth = np.quantile(edges, 0.1, weights=self.bars.shares().ravel(), method="inverted_cdf")
-        markov = 2 * (furthest_tenth + self.reference_error) / 0.1
-        limit = -ndtri(max(self.reference_error, 1e-16))
+        markov = 2 * (furthest_tenth + self._floor(quantity)) / 0.1
+        limit = -ndtri(max(self.reference_error, self._rarest, 1e-16))
         shift = self._beyond_error(self.bars.mean(np.clip(normal_scores(uniform), -limit, limit)))
-        chernoff = 2 * np.exp(-worst_ess * shift**2 / 2)
+        chernoff = 2 * np.exp(-(shift**2) / (2 / worst_ess + 2 / self._error_of(quantity).ess))
         return float(2 * min(markov, chernoff))

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import cloudpickle
@@ -143,14 +143,18 @@ class _Solvable:
         return _once_long()
 
     @cached_property
-    def _outcome(self) -> Solution | Unsolvable:
-        try:
-            return self.draft.solved(self.solving, self._say)
-        except Unsolvable as refusal:
-            return refusal
+    def _outcome(self) -> Callable[[bool], Solution | Unsolvable]:
+        @cache
+        def solved(is_hurried: bool) -> Solution | Unsolvable:
+            try:
+                return self.draft.solved(self.solving, self._say, is_hurried)
+            except Unsolvable as refusal:
+                return refusal
+
+        return solved
 
     def _prepare(self, case: Case) -> Case:
-        if isinstance(solution := self._outcome, Unsolvable):
+        if isinstance(solution := self._outcome(case.is_hurried), Unsolvable):
             return replace(case, refusal=solution)
         case = replace(case, reference=solution, say=self._say).described(
             notes=[*case.description.notes, *solution.notes]
@@ -172,9 +176,11 @@ class _Solvable:
         return {*unscalable_priors(self.draft.model), *self.draft.unscalable}
 
     def _scale_priors(self, case: Case, rng: np.random.Generator) -> PriorCheck:
-        assert isinstance(self._outcome, Solution)
-        return scale_priors(self._outcome, self._unscalable, case)
+        solution = case.reference
+        assert isinstance(solution, Solution)
+        return scale_priors(solution, self._unscalable, case)
 
     def _check_fit(self, case: Case, rng: np.random.Generator) -> PriorCheck:
-        assert isinstance(self._outcome, Solution) and self.draft.likelihood is not None
-        return check_solved_fit(self._outcome, self._unscalable, self.draft.likelihood, case, rng)
+        solution = case.reference
+        assert isinstance(solution, Solution) and self.draft.likelihood is not None
+        return check_solved_fit(solution, self._unscalable, self.draft.likelihood, case, rng)

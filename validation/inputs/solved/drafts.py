@@ -36,10 +36,10 @@ class Draft(NamedTuple):
         old = self.description
         return self.described(notes=[*of_table, *notes, *old.notes], table_notes=[*of_table, *old.table_notes])
 
-    def solved(self, solving: Solving, progress: Progress) -> Solution:
+    def solved(self, solving: Solving, progress: Progress, is_hurried: bool = False) -> Solution:
         try:
             solution = solve_model(
-                self.model, solving.tolerance, lambda line: progress(f"Solving: {line}"), solving.budget
+                self.model, solving.tolerance, lambda line: progress(f"Solving: {line}"), solving.budget, is_hurried
             )
         except Unsolvable as refusal:
             raise Unsolvable(f"{str(refusal).rstrip('.')}. {self.nearest}" if self.nearest else str(refusal)) from None

@@ -82,7 +82,7 @@ def _pooled(ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, labels: Se
 
 def _survival(rows: Rows, case: Case, rng: np.random.Generator) -> Survival:
     """For a figure: the curve's band from exact draws, beside the Kaplan-Meier estimate."""
-    times, draws = np.linspace(0, rows.y.max(), _CURVE_POINTS), case.exact.sample(_CURVE_DRAWS, rng)
+    times, draws = np.linspace(0, rows.y.max(), _CURVE_POINTS), case.exact.resample(_CURVE_DRAWS, rng)
     with np.errstate(all="ignore"):
         curves = np.exp(-((times[:, None] / draws["scale"]) ** draws["shape"]))
     lower, median, upper = map(rounded, np.quantile(curves, [0.025, 0.5, 0.975], axis=1))

@@ -17,13 +17,14 @@ def solve_model(
     tolerance: float | None = None,
     progress: Progress | None = None,
     budget: float | None = None,
+    is_hurried: bool = False,
 ) -> Solution:
     """`progress` is given a line every few seconds."""
     if isinstance(model, LogDensity):
-        return solve(BlackBox(model), tolerance, progress, "model", budget)
+        return solve(BlackBox(model), tolerance, progress, "model", budget, is_hurried)
     if not model.free_RVs:
         raise InputError("the model has no free variable")
     try:
-        return solve(TracedModel(model), tolerance, progress, model.name or "model", budget)
+        return solve(TracedModel(model), tolerance, progress, model.name or "model", budget, is_hurried)
     except Untraceable as error:
         raise Unsolvable(f"the model's density cannot be integrated: {error}") from None

@@ -1,0 +1,1 @@
+"""Adaptive importance sampling, for posteriors that no quadrature can reach."""

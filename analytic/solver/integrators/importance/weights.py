@@ -1,0 +1,51 @@
+"""What a set of importance weights is worth."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from conjcheck.analytic.core.domains import Array
+
+# Past this the weights' average converges too slowly for any error estimate to hold (Vehtari and others, 2024).
+MOST_PARETO_K = 0.7
+# Where a weight would be this far above the mean, in logs, a run may well have no draw at all.
+UNSEEN = np.log(100)
+
+
+def normalised(log_weights: Array) -> Array:
+    return softmax(np.fmax(log_weights, -np.inf))
+
+
+def effective_size(log_weights: Array) -> float:
+    """Kish's (1965): (Σ w)² / Σ w²."""
+    return float(np.nan_to_num(1 / np.square(normalised(log_weights)).sum()))
+
+
+def tempered(log_weights: Array, least_size: float) -> Array:
+    """Weights raised to the greatest power up to 1 that leaves this effective size (Koblents and Míguez, 2015)."""
+    least_size = min(least_size, np.isfinite(log_weights).sum() / 2)
+    if effective_size(log_weights) >= least_size:
+        return normalised(log_weights)
+
+    def spare(log_power: float) -> float:
+        return effective_size(np.exp(log_power) * log_weights) - least_size
+
+    return normalised(np.exp(brentq(spare, -700, 0, xtol=0.05)) * log_weights)
+
+
+def pareto_k(log_weights: Array) -> float:
+    """The shape of a generalised Pareto fitted to the largest weights. Their variance is finite if it is under ½.
+
+    The tail and the weak prior are those of Vehtari, Simpson, Gelman, Yao and Gabry (2024), and the estimate is the
+    posterior mean of Zhang and Stephens (2009). SciPy's maximum likelihood is slow, and ArviZ is the other side's.
+    """
+    weights = np.sort(normalised(log_weights))
+    count = int(min(weights.size / 5, 3 * np.sqrt(weights.size)))
+    excess = weights[-count:] - weights[-count - 1]
+    if not (quartile := excess[count // 4]) > 1e-9 * weights[-1]:
+        return -1.0 if excess[-1] < 1e-6 * weights[-1] else np.inf
+    grid = 30 + int(np.sqrt(count))
+    rates = 1 / excess[-1] + (1 - np.sqrt(grid / (np.arange(grid) + 0.5))) / (3 * quartile)
+    shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
+    rate = softmax(count * (np.log(-rates / shapes) - shapes - 1)) @ rates
+    return float((np.log1p(-rate * excess).sum() + 5) / (count + 10))
