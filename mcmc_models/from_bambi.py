@@ -1,12 +1,17 @@
 """The PyMC model of a Bambi model, under the names and meanings that Bambi's own fit reports."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 CENTRED = "_centred"
+# Bytes for a factor's indicators, which Bambi keeps for every row and level.
+_MOST_INDICATORS = 1_000_000_000
 
 
 class Converted(NamedTuple):
@@ -20,6 +25,20 @@ class Converted(NamedTuple):
 
 def is_bambi(model: object) -> bool:
     return not isinstance(model, pm.Model) and hasattr(model, "build") and hasattr(model, "backend")
+
+
+@contextmanager
+def small_indicators(rows: int) -> Iterator[None]:
+    """For making a Bambi model. Its formula library spends 8 bytes on each indicator: 4 GB for 5,000 groups of 20."""
+    from formulae.categorical import ContrastMatrix, Treatment
+
+    def coded(_: Treatment, levels: list[Any]) -> ContrastMatrix:
+        if rows * len(levels) > _MOST_INDICATORS:
+            raise MemoryError(f"{len(levels):,} levels on {rows:,} rows are too many. Write the model in PyMC instead")
+        return ContrastMatrix(np.eye(len(levels), dtype=np.int8), [str(level) for level in levels])
+
+    with patch.object(Treatment, "code_with_intercept", coded):
+        yield
 
 
 def _name(term: Any) -> str:

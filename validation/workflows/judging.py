@@ -1,9 +1,10 @@
 """A case's checks, its draws and its verdict, into its record."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.reference import Reference
 from conjcheck.mcmc_models.engines.plan import Plan
@@ -98,8 +99,11 @@ def _judge_draws(record: CaseRecord, subject: Subject, settings: Settings, *, ow
         subject.checks += _density_where_sampled(pairing, last, rng)
 
 
-def judge(record: CaseRecord, case: Case, settings: Settings) -> None:
-    """Draws that were made elsewhere are judged as they are. Otherwise the case is sampled, if it has a reference."""
+def judge(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Array]:
+    """Draws that were made elsewhere are judged as they are. Otherwise the case is sampled, if it has a reference.
+
+    Gives the draws by variable: of its own run, the model's free variables, even those that are not judged.
+    """
     subject = Subject(case, case.generator(settings.seed, "check"), case.draws)
     own_run = case.draws is None and case.reference is not None
     if own_run and case.target:
@@ -119,3 +123,6 @@ def judge(record: CaseRecord, case: Case, settings: Settings) -> None:
         conclude_failed(record, describe_error(case.refusal), subject.checks)
     else:
         conclude(record, subject.checks, policy_of(settings, case.judged, own_run=own_run))
+    if subject.pairing and subject.positions is not None and case.exact.source == "model":
+        return subject.pairing.target.constrain(subject.positions, subject.pairing.target.free_names)
+    return subject.draws.values if subject.draws else {}

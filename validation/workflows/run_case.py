@@ -1,7 +1,7 @@
 """One case, from start to record. Every case takes this road, whatever built it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -9,12 +9,14 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.mcmc_models.interrupts import ctrl_c_kept
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, PriorCheck
+from conjcheck.validation.workflows.challenging import challenged
 from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
 from conjcheck.validation.workflows.exact import exact_record, plots
 from conjcheck.validation.workflows.methods import methods_sentence
@@ -40,7 +42,10 @@ def run_case(case: Case, settings: Settings) -> CaseRecord:
         case = _prepared(case, settings)
         record = case.description.model_copy(deep=True)
         try:
-            _answer(record, case, settings)
+            draws = _answer(record, case, settings)
+            if (better := challenged(case, draws)) is not case:
+                case, record = better, better.description.model_copy(deep=True)
+                _answer(record, case, settings)
         except Exception as error:
             conclude_failed(record, describe_error(error))
         if record.error is None:
@@ -65,7 +70,9 @@ def _prepared(case: Case, settings: Settings) -> Case:
     return case
 
 
-def _answer(record: CaseRecord, case: Case, settings: Settings) -> None:
+def _answer(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Array]:
+    """Gives the draws that were judged, if any were."""
+    draws: Mapping[str, Array] = {}
     # Only a check can do without a reference.
     if case.reference or settings.task != "check":
         record.exact = exact_record(case.exact)
@@ -74,17 +81,18 @@ def _answer(record: CaseRecord, case: Case, settings: Settings) -> None:
         for key, addition in case.additions.items():
             setattr(record, key, addition(case, case.generator(settings.seed, key)))
     if settings.task == "check":
-        _judge(record, case, settings)
+        draws = _judge(record, case, settings)
     else:
         record.reason = f"The {case.exact.basis} posterior was computed; no MCMC was run."
     if case.reference and record.plots is None:
         record.plots = plots(case.judged, case.generator(settings.seed, "plots"), case.asked)
+    return draws
 
 
-def _judge(record: CaseRecord, case: Case, settings: Settings) -> None:
+def _judge(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Array]:
     from conjcheck.validation.workflows.judging import judge  # ArviZ takes a second to load
 
-    judge(record, case, settings)
+    return judge(record, case, settings)
 
 
 def _advise(record: CaseRecord, case: Case, settings: Settings) -> None:

@@ -27,6 +27,8 @@ _UNSEEN_WIDTH = 1 / 8
 _ALLOWED_SHARE = 0.1
 # Far out, a log density that falls by less than this as the distance triples is level: it cannot be integrated.
 _LEAST_FALL = 0.5
+# Nearer than this, the scan has ended at a wall or a failure, and shows no plateau.
+_FAR_OUT = 100
 
 
 def require_no_missed_modes(scalars: Separable, positions: Array, tolerance: float) -> None:
@@ -77,7 +79,7 @@ def _require_proper(scalars: Separable, offsets: Array, found: Array) -> None:
             np.take_along_axis(found, np.abs(distances - farthest / part).argmin(axis=1)[:, None], axis=1)
             for part in (1, 3)
         )
-        is_level = ((farthest > 100) & (earlier - last < _LEAST_FALL))[:, 0]
+        is_level = ((farthest > _FAR_OUT) & (earlier - last < _LEAST_FALL))[:, 0]
         if (is_level := is_level.any(axis=1) & is_flat).any():
             raise improper(scalars.problem, named([owners[is_level.argmax()]]))
 

@@ -26,6 +26,8 @@ _DIMENSIONS, _TIGHTEST = range(6, 13), 5e-4
 _STRETCH = 4.0
 # A refitted covariance is widened by this factor, since too narrow a proposal costs more than too wide a one.
 _WIDENING = 1.1
+# A patch is refitted if it holds the first share, and a fit is half trusted from so many effective points a dimension.
+_LEAST_REFITTED, _POINTS_TO_TRUST = 1e-4, 5
 # A tail is known down to the mass of this many effective points.
 _LEAST_POINTS = 10
 # A point that would weigh so many times the average lies where the proposal next to never goes.
@@ -82,9 +84,9 @@ class SobolPoints(Rule):
         """The proposal with the mean and covariance that these nodes found in each patch."""
         shares = np.bincount(self.patch, self.weights, self.partition.count)
         centres, frames = self._proposal.centres.copy(), self._proposal.frames.copy()
-        for k in np.flatnonzero(shares > 1e-4):
+        for k in np.flatnonzero(shares > _LEAST_REFITTED):
             t, weights = self.t[self.patch == k], self.weights[self.patch == k] / shares[k]
-            trust = 1 / (1 + 5 * t.shape[1] * np.square(weights).sum())
+            trust = 1 / (1 + _POINTS_TO_TRUST * t.shape[1] * np.square(weights).sum())
             mean = weights @ t
             covariance = ((t - mean).T * weights) @ (t - mean)
             centres[k] += trust * (mean - centres[k])

@@ -34,6 +34,8 @@ _LEAST_ERROR = 1e-9
 # A first look is coarse, and finer nodes will see some of what it does not. So only this much is taken in at once.
 _MISSED_AT_FIRST = 0.01
 _MOST_STARTS = 5
+# A Deterministic whose error is within so many tolerances is worth several more passes.
+_NEAR_MISS = 8
 
 
 class Pass[R](NamedTuple):
@@ -167,7 +169,7 @@ class Refinement[R: Rule](Integrator):
         """Deterministics alone get a few more passes, while their errors could yet fall far enough: by 3 in each."""
         nearest = min((marginals.misses.get(group, 1) for group in marginals.waiting(False)), default=np.inf)
         is_cheap = (self.last.size + 100) * (self.last.density.work + 3_000) < 2e8
-        more = 7 if is_cheap else 4 if nearest < 8 * self.tolerance else 1
+        more = 7 if is_cheap else 4 if nearest < _NEAR_MISS * self.tolerance else 1
         return extra <= more and nearest <= self.tolerance * 3 ** (more + 2 - extra)
 
     def _compare(self, marginals: Convergence, current: R, previous: R, is_solved: bool) -> float:

@@ -99,7 +99,7 @@ class Trapezoid(Refinement[Lattice]):
 
     def tilted(self, nodes: Lattice, log_tilt: Callable[[Array], Array], number: int) -> Lattice | None:
         d = nodes.dimensions
-        step = min(nodes.step * _SHRINK[d], 1.0) / _SHRINK[d] ** number
+        step = min(nodes.step * _SHRINK[d], 1.0) / max(_SHRINK[d], 2 ** (1 / max(d, 1))) ** number
         # A sum that diverges takes all the room that it is given, so that grows from round to round.
         room = _FIRST_TILTED * nodes.size + _MOST_TILTED / 50
         most = min(room * 4**number, _MOST_TILTED, (self.clock.limit - self.clock.spent) / (3e-9 * nodes.density.work))

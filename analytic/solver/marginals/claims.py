@@ -45,13 +45,17 @@ _TOLERANCES, _TIGHTEST = 5, 1e-4
 _COARSE_ERROR = 3
 # Shares of the tolerance, for a table from which moments are taken: the second is tried if the first cannot be met.
 _FINE_TABLES, _TABLE_SLACK = (1e-3, 3e-2), 10
-_MOST_ROUNDS = 9
+# A sum that still lacks this share of itself in its third round is given up.
+_HOPELESS = 0.1
+_MOST_ROUNDS, _MOST_GAIN = 10, 10
 # The most doubtful few moments shape the nodes. Each of the others still has its own errors on them.
 _MOST_TILTING = 4
 # A conditional moment past this multiple of the whole is about to overflow, and its integrand is followed no farther.
 _LARGEST = 1e200
 # An eliminator's grid in asinh of sds: its first step and reach, their factors between rounds, and its longest reach.
 _GRID_STEP, _GRID_REACH, _GRID_SHRINK, _GRID_GROWTH, _LONGEST_GRID = 0.15, 8.0, 1.4, 5, 200.0
+# A grid is lengthened if it leaves this share of the allowed error in doubt.
+_GRID_SHARE = 1 / 4
 # Values of one entry on all the grids, which is 80 MB.
 _MOST_GRIDDED = 10_000_000
 # The nodes past this share of the greatest depth show how fast a sum is dying away at its rim.
@@ -60,6 +64,8 @@ _OUTER_SHELL = 0.75
 _LEAST_FILLED = 25
 # A power law rises as much in one stretch as in the last. This share of that allows for a coarse lattice.
 _CONSTANT_RISE = 0.8
+# Nodes at a cut whose terms are a smaller share of the greatest there do not shorten that range.
+_FELT = 1e-4
 # To show that a sum diverges, its terms must be known over so many e-folds of |f|, and keep this share of their size.
 _LEAST_SPAN, _UNDIMINISHED = 12.0, 0.98
 
@@ -174,10 +180,12 @@ class Claims:
         if claim.doubt > self._allowed and (found.truncation < self._allowed).any():
             for fine in self._tolerance * np.array(_FINE_TABLES):
                 made = (tabulate(each.tails, each.extent, each.nodes.floor, fine) for each in (now, before))
-                tables = [each[0] for each in made if each and each[1] < _TABLE_SLACK * fine]
+                tables = [each for each in made if each and each[1] < _TABLE_SLACK * fine]
                 if len(tables) == 2:
-                    sums, was = (table_sums(table, chain, claim.centre) for table in tables)
-                    claim.enter(Estimate.of(sums, was, 2 * truncation, conditional))
+                    (sums, ends), (was, _) = (
+                        table_sums(table, chain, claim.centre, rough + now.lost) for table, rough in tables
+                    )
+                    claim.enter(Estimate.of(sums, was, 2 * truncation + ends, conditional))
                     break
         return claim
 
@@ -224,16 +232,17 @@ class Claims:
 
     def resum(self, density: Collapsed, log_total: float, tilting: Tilting) -> None:
         """Sums the doubtful moments on nodes of their own, for as long as the clock allows."""
-        last = {claim: claim.estimates[1].sums for claim in self._claims.values()}
+        last = {claim: claim.estimates[1] for claim in self._claims.values()}
         step, reach = _GRID_STEP, _GRID_REACH
         with suppress(OutOfTime):
             for number in range(_MOST_ROUNDS):
                 claims = sorted((each for each in last if each.doubt > self._allowed), key=lambda each: -each.doubt)
                 is_cut = any(
-                    each.estimates[each.finite - 1].conditional[each.finite - 1] > self._allowed / 4 for each in claims
+                    each.estimates[each.finite - 1].conditional[each.finite - 1] > self._allowed * _GRID_SHARE
+                    for each in claims
                 )
                 followed = density.reaching(step, reach) if is_cut or reach > _GRID_REACH else density
-                units = {claim: _units(claim, last[claim]) for claim in claims[:_MOST_TILTING]}
+                units = {claim: _units(claim, last[claim].sums) for claim in claims[:_MOST_TILTING]}
                 tilt = partial(self._log_tilt, followed, units)
                 if not claims or not (tilted := tilting(tilt, number)):
                     return
@@ -245,15 +254,16 @@ class Claims:
                     terms = mixture.terms(claim.chain, claim.centre)
                     estimate = self._resummed(claim, terms, log_weights, tilted, last[claim])
                     last[claim], is_short = (
-                        estimate.sums,
-                        is_short or estimate.conditional[claim.finite - 1] > self._allowed / 4,
+                        estimate,
+                        is_short or estimate.conditional[claim.finite - 1] > self._allowed * _GRID_SHARE,
                     )
                     # Where its nodes end for want of arithmetic or room, finer ones would end there too.
-                    if claim in units and claim.finite and estimate.truncation[: claim.finite].min() > 1 and number > 1:
+                    lacking = estimate.truncation[claim.errors > self._allowed]
+                    if claim in units and number > 1 and (lacking > _HOPELESS).all():
                         del last[claim]
                 step, reach = step / _GRID_SHRINK, min(reach * _GRID_GROWTH**is_short, _LONGEST_GRID)
 
-    def _resummed(self, claim: Claim, terms: Terms, log_weights: Array, tilted: Nodes, before: Array) -> Estimate:
+    def _resummed(self, claim: Claim, terms: Terms, log_weights: Array, tilted: Nodes, before: Estimate) -> Estimate:
         values, doubts = (np.sign(part) * np.exp(np.log(np.abs(part)) + log_weights) for part in terms)
         sums, depths = values.sum(axis=1), tilted.log_weights.max() - tilted.log_weights
         # The nodes end at a rim, where the tilted density has died away, or are cut short by arithmetic or by room.
@@ -270,7 +280,9 @@ class Claims:
                 claim.finite = power - 1
         # The posterior's own total is known, and these nodes need not cover all of it.
         sums[MASS] = 1.0
-        claim.enter(estimate := Estimate.of(sums, before, truncation, doubts.sum(axis=1)))
+        estimate = Estimate.of(sums, before.sums, truncation, doubts.sum(axis=1))
+        # Near a singularity two sums may agree by luck, so a change is believed to fall only so fast.
+        claim.enter(estimate._replace(change=np.maximum(estimate.change, np.minimum(before.change, 1) / _MOST_GAIN)))
         return estimate
 
     def _log_tilt(self, density: Collapsed, units: Mapping[Claim, Array], points: Array) -> Array:
@@ -314,7 +326,7 @@ def _units(claim: Claim, sums: Array) -> Array:
 def _ratio_test(terms: Array, log_sizes: Array, is_cut: Array) -> tuple[float, bool]:
     """What a sum lacks past a cut, and whether it diverges: from quarters of the range of log |f| that it covers."""
     cut = terms[is_cut].sum()
-    is_felt = is_cut & (terms > terms[is_cut].max(initial=0) * _TIGHTEST)
+    is_felt = is_cut & (terms > terms[is_cut].max(initial=0) * _FELT)
     span = log_sizes[is_felt].min() if is_felt.any() else 0.0
     if not span > _LEAST_SPAN or not np.histogram(log_sizes, np.linspace(span / 4, span, _LEAST_FILLED))[0].all():
         return float(remainder(cut, cut)), False

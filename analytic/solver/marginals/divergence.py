@@ -20,6 +20,8 @@ _LEAST_LOG_SIZE = np.log(30)
 _CONVERGING = 0.75
 # Rounding moves an exact index by less than the first. An extrapolated or approximate one must clear k by the second.
 _EXACT_MARGIN, _ROUGH_MARGIN = 1e-4, 0.1
+# A limit that the estimates are still far from must clear it by this.
+_SLOW_MARGIN = 0.5
 # Poles are looked for on so many lines, at these multiples of the way from one posterior draw to another.
 _LINES, _ALONG = 8, np.sinh(np.linspace(-7, 7, 141))
 # On any grid, a pole of order 1/2 or more bends log |f| by more than this.
@@ -55,7 +57,7 @@ def diverges(power: int, log_masses: Array, log_sizes: Array, is_rough: Array | 
     is_settled = is_converging | (change < np.abs(margin) / 2)
     is_heavy = is_settled & (np.maximum(index, limit) < power + margin)
     # With a factor such as 1 / logᵐ f, the estimates fall toward their limit by halves.
-    is_heavy |= is_converging & (np.abs(change / before - 0.5) < _ROUGH_MARGIN) & (limit < power - 5 * _ROUGH_MARGIN)
+    is_heavy |= is_converging & (np.abs(change / before - 0.5) < _ROUGH_MARGIN) & (limit < power - _SLOW_MARGIN)
     return bool((is_heavy & (log_size > _LEAST_LOG_SIZE)).any())
 
 

@@ -96,15 +96,19 @@ def normal_terms(steps: Sequence[Step], centre: float, means: Array, sds: Array,
     return Terms(values, doubts)
 
 
-def table_sums(table: Table, steps: Sequence[Step], centre: float) -> Array:
-    """The same sums from a CDF, by the midpoint rule. It resolves a function that is much narrower than the nodes."""
+def table_sums(table: Table, steps: Sequence[Step], centre: float, error: float) -> tuple[Array, Array]:
+    """The same sums from a CDF, by the midpoint rule. It resolves a function that is much narrower than the nodes.
+
+    Also gives the parts of the last two that lie in tails of less probability than the CDF's `error`.
+    """
     between = np.linspace(0, table.knots.size - 1, _SLICES_PER_KNOT * table.knots.size)
     even = np.interp(np.linspace(0, 1, _EVEN_SLICES), ndtr(table.scores), table.knots)
     knots = np.union1d(np.interp(between, np.arange(table.knots.size), table.knots), even)
     scores = table.score(table.values(knots))
     masses = np.where(scores[1:] < 0, np.diff(ndtr(scores)), -np.diff(ndtr(-scores)))
     offsets = links.forward(steps, table.values((knots[1:] + knots[:-1]) / 2)) - centre
-    return np.array([masses.sum(), masses @ offsets, masses @ np.abs(offsets), masses @ offsets**2])
+    terms = masses * np.array([np.ones(masses.size), offsets, np.abs(offsets), offsets**2])
+    return terms.sum(axis=1), terms[ABSOLUTE:] @ (ndtr(-np.abs(scores[1:] + scores[:-1]) / 2) < error)
 
 
 class Estimate(NamedTuple):

@@ -28,6 +28,8 @@ _MOST_CLIMBS = 12
 _PEAK_DOUBT = 0.01
 # The rounds of fitting, their draws for each dimension, and how much wider than the fit each next proposal is.
 _ROUNDS, _DRAWS_PER_DIMENSION, _WIDENING = 5, 200, 1.2
+# A fit is half trusted from so many effective points for each dimension.
+_POINTS_TO_TRUST = 2
 _LOG_ROOT_TAU = np.log(2 * np.pi) / 2
 
 
@@ -150,7 +152,7 @@ def _refitted(centre: Array, frame: Array, points: Array, log_weights: Array) ->
     """The weighted mean and covariance, shrunk toward the old centre and shape as far as the points are few."""
     d, weights = len(frame), softmax(log_weights)
     z = np.linalg.solve(frame, (points - centre)[:, :d].T).T
-    trust = 1 / (1 + 2 * d * np.square(weights).sum())
+    trust = 1 / (1 + _POINTS_TO_TRUST * d * np.square(weights).sum())
     z = z - (mean := trust * weights @ z)
     covariance = (z.T * weights) @ z
     covariance = trust * covariance + (1 - trust) * np.trace(covariance) / d * np.eye(d)

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
+from conjcheck.analytic.solver.solution import Solution
 
 AT = np.r_[-np.geomspace(300, 0.1, 40), np.geomspace(0.1, 300, 40)]
 
@@ -122,3 +123,21 @@ def test_mass_that_cannot_be_taken_in_withdraws_the_solution():
     draws = np.where(rng.random((500, 6)) < 0.15, rng.normal(31.7, 1e-3, (500, 6)), rng.logistic(size=(500, 6)))
     with pytest.raises(cc.Unsolvable, match="several modes"):
         first.challenged({"x": draws})
+    result = cc.compare(first, {"x": draws[None]}, kind="independent")
+    assert result.verdict == "inconclusive" and "withdrawn" in result.reason
+
+
+def test_draws_are_judged_against_the_solution_that_they_corrected(needle):
+    first, rng = cc.solve(needle), np.random.default_rng(0)
+    right = cc.compare(first, {"x": draws_of(rng, 1 / 3)["x"][None]}, kind="independent")
+    assert right.verdict == "agree" and "solved again" in " ".join(right.cases[0]["notes"])
+    assert cc.compare(first, {"x": draws_of(rng, 0.05)["x"][None]}, kind="independent").verdict == "disagree"
+
+
+def test_our_own_run_challenges_the_solution_too(monkeypatch):
+    monkeypatch.setattr(Solution, "challenged", lambda self, draws: seen.update(draws) or self)
+    seen = {}
+    with pm.Model() as model:
+        pm.Normal("x", 3, 1, shape=2)
+    cc.check(model, sampler="metropolis", samples=500)
+    assert seen["x"].shape[1:] == (2,) and seen["x"].mean() == pytest.approx(3, abs=0.3)

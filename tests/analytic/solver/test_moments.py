@@ -121,8 +121,13 @@ def test_a_moment_is_right_or_does_not_exist(name):
 
 @pytest.mark.parametrize(
     "build",
-    [lambda: pt.exp(N("x", 0, 25)), lambda: pm.StudentT("x", 2.001), lambda: pt.exp(3.0 * pm.Poisson("x", 3))],
-    ids=["overflows", "converges too slowly", "lies beyond the last count"],
+    [
+        lambda: pt.exp(N("x", 0, 25)),
+        lambda: pm.StudentT("x", 2.001),
+        lambda: pt.exp(3.0 * pm.Poisson("x", 3)),
+        lambda: abs(N("x")) ** -0.3,
+    ],
+    ids=["overflows", "converges too slowly", "lies beyond the last count", "lies at a weak pole"],
 )
 def test_an_sd_that_exists_but_is_out_of_reach_is_not_determined(build):
     found = solved(build).marginal("f")

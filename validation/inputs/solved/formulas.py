@@ -14,6 +14,7 @@ from conjcheck.analytic.core.domains import BINARY, COUNT, POSITIVE, Domain
 from conjcheck.analytic.core.errors import InputError, RowError, unknown
 from conjcheck.analytic.core.rows import as_numbers
 from conjcheck.analytic.core.variables import Support, label_text
+from conjcheck.mcmc_models.from_bambi import small_indicators
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
 from conjcheck.validation.inputs.solved.groups import in_groups, naming
 from conjcheck.validation.inputs.successes import successes
@@ -207,7 +208,7 @@ def _bambi_model(
     # Bambi's default for these is the inverse, under which a mean may be negative.
     link = options.get("link", "log" if family == "gamma" else None)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), small_indicators(len(kept)):
             namespace = _MATHS | {"np": SimpleNamespace(**_MATHS)}
             spec = bambi.Model(formula, kept.reset_index(drop=True), family, link=link, extra_namespace=namespace)
     except Exception as error:
