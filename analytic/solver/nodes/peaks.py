@@ -88,7 +88,7 @@ def climb(density: Collapsed, points: Array, frames: Array, *, most_steps: int =
         frames[open_] = np.where(clear[:, None, None], frame @ vectors * change[:, None], frame / 3)
         sound[open_[clear]] = frames[open_[clear]]
         # A frame that is still far too small to feel the density's bend has not yet shown whether this is a peak.
-        is_growing = clear & (change == 4).all(axis=1) & (attempt < _MOST_GROWTH)
+        is_growing = clear & (change == 4).any(axis=1) & (attempt < _MOST_GROWTH)
         idle[open_] = np.where((gain > _LEAST_GAIN) | is_growing, 0, idle[open_] + 1)
         steady = clear & (np.abs(np.log(change)) < 0.5).all(axis=1)
         hopeless = (attempt > 25) & (heights[open_] + (_MOST_STEPS - attempt) * gain < heights.max() - _HOPELESS)

@@ -141,3 +141,13 @@ def test_our_own_run_challenges_the_solution_too(monkeypatch):
         pm.Normal("x", 3, 1, shape=2)
     cc.check(model, sampler="metropolis", samples=500)
     assert seen["x"].shape[1:] == (2,) and seen["x"].mean() == pytest.approx(3, abs=0.3)
+
+
+def test_a_flat_prior_finds_a_posterior_far_wider_than_its_first_steps():
+    y = np.array([1.2, -0.3, 2.2, 0.7, 1.9, 0.1])
+    with pm.Model() as model:
+        pm.StudentT("y", 4, pm.Flat("m"), sigma=pm.HalfNormal("s", 1e12), observed=y * 1e12)
+    m, s = np.meshgrid(np.linspace(-8, 10, 361), np.linspace(0.02, 6, 300))
+    joint = stats.halfnorm.pdf(s) * stats.t.pdf(y[:, None, None], 4, m, s).prod(axis=0)
+    found = cc.solve(model, tolerance=1e-4).marginal("m").mean()
+    assert found / 1e12 == pytest.approx(np.average(m, weights=joint), abs=1e-4)
