@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from conjcheck.reports import matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table
+from conjcheck.validation.results import plans
 from conjcheck.validation.results.records import CaseRecord, Results, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, interval, number, plural
+from conjcheck.validation.results.wording import chance, interval, number, plural, sentence
 
 _MOST_QUOTED = 3
 _OUTCOMES = {
@@ -65,15 +66,9 @@ def _about(summary: Summary) -> str:
 def _on_plan(case: CaseRecord) -> list[str]:
     assert case.design and case.plan
     design, largest = case.design, max(row.n for row in case.plan)
-    chances = [
-        f"{chance(row.probability)} "
-        + ("on average over the prior" if row.truth is None else f"if {question_tables.scenario(design, row)}")
-        for row in case.plan
-        if row.n == largest
-    ]
-    arm = " in the treated arm" * (design.control_prior is not None)
+    reached = plans.power_reached(design, case.plan)
     return [
-        f"With {largest:,} {design.unit}{arm}, the chance of success is {'; '.join(chances)}.",
+        *map(sentence, filter(None, [reached, plans.chances_at(design, case.plan, largest)])),
         f"Success means that the posterior probability of {design.question} reaches {design.threshold:g}.",
     ]
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from conjcheck.reports.table import Table
 from conjcheck.reports.tables import MOST_PARAMETERS
-from conjcheck.validation.results.records import CaseRecord, Design, PlanRow, Summary
+from conjcheck.validation.results.plans import scenario
+from conjcheck.validation.results.records import CaseRecord, PlanRow, Summary
 from conjcheck.validation.results.wording import chance, interval, number
 
 
@@ -31,12 +32,6 @@ def contrasts(cases: Sequence[CaseRecord]) -> Table | None:
         f"the first group's minus the second's{ratio}."
     )
     return Table(f"Contrasts in {parameter}: median (95% interval)", header, rows, note)
-
-
-def scenario(design: Design, row: PlanRow) -> str:
-    if row.truth is None:
-        return "assurance"
-    return f"{design.parameter} = {row.truth:g}" + ("" if row.control_truth is None else f" vs {row.control_truth:g}")
 
 
 def _rule(row: PlanRow) -> str:

@@ -19,7 +19,7 @@ from conjcheck.reports.figures.chart import (
     covering,
 )
 from conjcheck.reports.figures.densities import simplices
-from conjcheck.reports.question_tables import scenario
+from conjcheck.validation.results.plans import scenario
 from conjcheck.validation.results.records import CaseRecord, LineFrame, Number, PlanRow, Sequential
 
 _TRUTHS = (BLUE, ORANGE, "#2e7d4f", "#7b4ba8", GREY)

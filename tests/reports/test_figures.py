@@ -25,7 +25,7 @@ OPENINGS = {
     "prior": "With 95% probability the prior puts rate from 0.242 to 5.57, and a new y from 0 to 7; it weighs as much "
     "as 1 unit of exposure.",
     "contrasts": "The probability that p is greater in",
-    "plan": "With 40 trials, the chance of success is",
+    "plan": "With 40 trials, the type I error is",
     "sequential": "For w[x], the exact posterior median is 0.437",
 }
 

@@ -1,38 +1,40 @@
 """Does the answer about a contrast depend on the groups' priors?"""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.questions.contrast import Contrast
-from conjcheck.validation.advice.sensitivity import STRENGTHS
+from conjcheck.analytic.updating.model import Model
+from conjcheck.validation.advice.sensitivity import STRENGTHS, chances_under, conclusions
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.update import Update
-from conjcheck.validation.results.records import Finding, PriorCheck
-from conjcheck.validation.results.wording import chance
+from conjcheck.validation.results.records import Alternative, Finding, PriorCheck
 
 
 def check_contrast(arms: Sequence[Update], parameter: str, case: Case, rng: np.random.Generator) -> PriorCheck:
     question = case.question or Question.about("difference > 0", 0.5, ["difference"])
-    own, found = question.probability(case.exact), {}
-    others = {
-        "weaker priors": [arm.prior.tempered(STRENGTHS["weaker"]) or arm.prior for arm in arms],
-        "reference priors": [arm.prior.reference_prior() for arm in arms],
-    }
+    own = [arm.prior for arm in arms]
+    others = {name: [prior.tempered(strength) or prior for prior in own] for name, strength in STRENGTHS.items()}
+    others |= {"reference": [prior.reference_prior() for prior in own]}
     others |= {f"alternative {i}": [prior, prior] for i, prior in enumerate(arms[0].alternatives, 1)}
+
+    def under(name: str, priors: Sequence[Model], probability: float) -> Alternative:
+        keys = {str(arm.group): prior.stated() for prior, arm in zip(priors, arms, strict=True)}
+        return Alternative(name=name, prior=keys, probability=probability)
+
+    answer = question.answer(case.exact)
+    found = [under("yours", own, answer.probability)]
     for name, priors in others.items():
-        if priors != [arm.prior for arm in arms]:
-            try:
+        if priors != own:
+            with suppress(InputError):
                 first, second = (prior.posterior(arm.rows) for prior, arm in zip(priors, arms, strict=True))
-                found[name] = question.probability(Contrast(first, second, parameter))
-            except InputError:
-                continue
-    if not found:
+                found.append(under(name, priors, question.probability(Contrast(first, second, parameter))))
+    if not found[1:]:
         return PriorCheck()
-    listed = ", ".join(f"{chance(probability)} under {name}" for name, probability in found.items())
-    flagged = bool(case.question) and min(own, *found.values()) < question.threshold < max(own, *found.values())
-    sentence = f"P({question}) is {chance(own)} under your priors, {listed}"
-    sentence += f"; whether it reaches {question.threshold:g} depends on the prior." if flagged else "."
-    return PriorCheck(findings=[Finding(topic="question", flagged=flagged, sentence=sentence)])
+    flagged, said = conclusions(question, found) if case.question else (False, chances_under(question, found))
+    finding = Finding(topic="question", flagged=flagged, sentence=f"{said}.")
+    return PriorCheck(sensitivity=found, question=answer if case.question else None, findings=[finding])

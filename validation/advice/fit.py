@@ -101,11 +101,12 @@ def judge_fit(measure: Callable[[int], ByQuantity], size: int) -> PriorCheck:
         measured = measure(more)
         p, worst = _overall(measured)
     values, subject = measured[worst], worst[1] if worst[0] == "y" else f"{worst[1]} of {worst[0]}"
+    measured_p = f"p = {p:.2g}, where below {MISFIT_BELOW:g} is a bad fit"
     if p < MISFIT_BELOW:
         side = "higher" if values[0] > np.median(values) else "lower"
-        sentence = f"The likelihood fits badly: the {subject} is {side} than in replicated data (p = {p:.2g})."
+        sentence = f"The likelihood fits badly: the {subject} is {side} than in replicated data ({measured_p})."
     else:
-        sentence = f"The likelihood passes its predictive checks (p = {p:.2g}); the {subject} stands out most."
+        sentence = f"The likelihood passes its predictive checks ({measured_p}); the {subject} stands out most."
     picture = curves.curve(subject, {"replicated": values[1:]}, mark=float(values[0]))
     return PriorCheck(
         fit_p=p,

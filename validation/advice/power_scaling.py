@@ -42,6 +42,8 @@ def _weakened(solution: Solution, name: str, own: dict[str, tuple[float, float]]
     record.shifted_parameter = max(shifts, key=lambda entry: abs(shifts[entry]))
     record.widened_parameter = max(widening, key=widening.__getitem__)
     record.shift, record.widening = shifts[record.shifted_parameter], widening[record.widened_parameter]
+    record.shifted_centre = "mean" if is_discrete(marginals[record.shifted_parameter]) else "median"
+    shown = [*shown, record.shifted_parameter]
     record.parameters = {entry: Summary(**describe(marginals[entry])) for entry in shown if entry in marginals}
     return record
 
@@ -52,20 +54,20 @@ def _importance(other: Alternative) -> float:
 
 def _effect(other: Alternative) -> str:
     if abs(other.shift or 0) / NOTABLE_SHIFT >= (other.widening or 0) / NOTABLE_WIDENING:
-        return f"moves {other.shifted_parameter} by {other.shift:+z.2f} posterior sd"
+        return f"moves the {other.shifted_centre} of {other.shifted_parameter} by {other.shift:+z.2f} posterior sd"
     return f"makes {other.widened_parameter} {other.widening:.0%} wider"
 
 
 def _findings(others: list[Alternative]) -> list[Finding]:
     solved = sorted((other for other in others if other.shift is not None), key=_importance, reverse=True)
     sentences = [
-        (True, f"The answer depends on the prior of {other.scaled}: at half its weight, it {_effect(other)}.")
+        (True, f"The estimate depends on the prior of {other.scaled}: at half its weight, it {_effect(other)}.")
         for other in solved
         if _importance(other) > 1
     ]
     if solved and not sentences:
         most = f"the prior of {solved[0].scaled} matters most, and at half its weight it {_effect(solved[0])}"
-        sentences = [(False, f"The answer depends little on the priors: {most}.")]
+        sentences = [(False, f"The estimate depends little on the priors: {most}.")]
     sentences += [
         (
             False,
@@ -95,5 +97,6 @@ def scale_priors(solution: Solution, unscalable: Collection[str], case: Case) ->
         left = f"The priors of {', '.join(names[_MOST_PRIORS:])} were not varied."
         sentence = left if names else "No prior has a weight to vary: each is flat, or is written as a Potential."
         findings.append(Finding(topic="sensitivity", flagged=False, sentence=sentence))
+    shown += filter(None, (other.shifted_parameter for other in others))
     yours = Alternative(name="yours", prior={}, parameters={e: Summary(**solution.described[e]) for e in shown})
     return PriorCheck(sensitivity=[yours, *others], findings=findings)

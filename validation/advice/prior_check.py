@@ -15,7 +15,7 @@ from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
-from conjcheck.validation.results.wording import interval, is_unbounded, number
+from conjcheck.validation.results.wording import bayes_factor, interval, is_unbounded, number
 
 CONFLICT_BELOW = 0.01
 _CHEAP_SUM = 2000
@@ -122,6 +122,5 @@ def _weigh_alternative(check: PriorCheck, other: Alternative, conflict: Conflict
     size = abs(other.log_bayes_factor)
     how = next((words for least, words in _STRENGTH_OF_EVIDENCE.items() if size >= np.log(least)), "only slightly")
     better, worse = (other.name, "your prior") if other.log_bayes_factor > 0 else ("your prior", other.name)
-    factor = number(np.exp(size), digits=3) if size < 700 else "over 1e300"
-    sentence = f"The data favour {better} over {worse} {how}, by a Bayes factor of {factor}."
+    sentence = f"The data favour {better} over {worse} {how}, by a Bayes factor of {bayes_factor(size)}."
     check.findings.append(Finding(topic="evidence", flagged=False, sentence=sentence))

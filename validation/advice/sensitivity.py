@@ -1,5 +1,6 @@
 """Does the answer depend on the prior?"""
 
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -8,11 +9,11 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.distributions.base import Distribution, describe, moments
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.cases.questions import WIDEST_STRENGTH
+from conjcheck.validation.cases.questions import WIDEST_STRENGTH, Question
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results.curves import MOST_PLOTTED
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
-from conjcheck.validation.results.wording import chance, number
+from conjcheck.validation.results.wording import chance, listed, number
 
 STRENGTHS = {"weaker": 0.25, "stronger": 4.0}
 NOTABLE_SHIFT = 0.5  # posterior sds
@@ -39,6 +40,9 @@ def _alternative(name: str, prior: Model, update: Update, own_evidence: float | 
         return record
     record.shifted_parameter = max(shifts, key=lambda key: abs(shifts[key]))
     record.shift = shifts[record.shifted_parameter]
+    own_mean, own_sd = moments(update.posterior.marginals[record.shifted_parameter])
+    has_means = own_sd and None not in (own_mean, moments(posterior.marginals[record.shifted_parameter])[0])
+    record.shifted_centre = "mean" if has_means else "median"
     shown = [*islice(shifts, MOST_PLOTTED), record.shifted_parameter]
     record.parameters = {key: Summary(**describe(posterior.marginals[key])) for key in shown}
     if own_evidence is not None and (evidence := prior.evidence(update.rows)) is not None:
@@ -51,8 +55,29 @@ def _centre(summary: Summary) -> str:
     return number(summary.median if summary.mean is None else summary.mean, summary.sd)
 
 
-def _called(other: Alternative) -> str:
-    return other.name if other.name.startswith("alternative") else f"the {other.name} prior"
+def _moves(other: Alternative) -> str:
+    return f"moves the {other.shifted_centre} of {other.shifted_parameter} by {other.shift:+z.2f} posterior sd"
+
+
+def chances_under(question: Question, priors: Sequence[Alternative]) -> str:
+    each = [f"{chance(other.probability)} under {other.called}" for other in priors if other.probability is not None]
+    return f"P({question}) is {listed(each)}"
+
+
+def conclusions(question: Question, priors: Sequence[Alternative]) -> tuple[bool, str]:
+    """Whether a plausible prior changes the conclusion, and what each prior says. Yours comes first."""
+    found = [(other, other.probability) for other in priors if other.probability is not None]
+    reaches = found[0][1] >= question.threshold
+    differing = [other for other, probability in found if (probability >= question.threshold) != reaches]
+    flagged = any(other.name != "stronger" for other in differing)
+    text = chances_under(question, priors)
+    conclusion = f"The conclusion, that it {'reaches' if reaches else 'does not reach'} {question.threshold:g},"
+    if flagged:
+        where = listed([other.called for other in differing])
+        return True, f"{text}. {conclusion} depends on the prior: it changes under {where}"
+    if differing:
+        return False, f"{text}. {conclusion} changes only under the stronger prior, which is shown for comparison"
+    return False, f"{text}. {conclusion} is the same under each" if found[1:] else text
 
 
 def check_sensitivity(check: PriorCheck, update: Update) -> None:
@@ -61,14 +86,20 @@ def check_sensitivity(check: PriorCheck, update: Update) -> None:
     priors |= {f"alternative {i}": prior for i, prior in enumerate(update.alternatives, 1)}
     evidence = update.prior.evidence(update.rows)
     check.sensitivity = [_alternative(name, prior, update, evidence) for name, prior in priors.items() if prior]
+    for name in filter(None, (other.shifted_parameter for other in check.sensitivity)):
+        check.sensitivity[0].parameters.setdefault(name, Summary(**update.posterior.described[name]))
     others = [other for other in check.plausible if other.shift is not None]
     if others:
         most = max(others, key=lambda other: abs(other.shift or 0))
         flagged = abs(most.shift or 0) > NOTABLE_SHIFT
         sentence = (
-            f"The answer {'depends' if flagged else 'depends little'} on the prior: the largest shift, under "
-            f"{_called(most)}, is {most.shift:+z.2f} posterior sd in {most.shifted_parameter}."
+            f"The estimate {'depends' if flagged else 'depends little'} on the prior: {most.called} {_moves(most)}"
         )
+        furthest = max(check.sensitivity[1:], key=lambda other: abs(other.shift or 0))
+        if abs(furthest.shift or 0) > abs(most.shift or 0):
+            sentence += f". Only {furthest.called}, which is shown for comparison, does more: it {_moves(furthest)}."
+        else:
+            sentence += ", and no other does more." if check.sensitivity[2:] else "."
     else:
         flagged, sentence = False, "There is no other prior to compare with; give one as an alternative."
     check.findings.append(Finding(topic="sensitivity", flagged=flagged, sentence=sentence))
@@ -99,9 +130,7 @@ def _answer(check: PriorCheck, update: Update) -> None:
     question = update.question
     assert question is not None
     answer = check.question = question.answer(update.posterior)
-    probability, strength = answer.probability, question.crossing_strength(update.prior, update.rows)
-    answer.crossing_strength = strength
-    under_each = [probability, *(other.probability for other in check.plausible if other.probability is not None)]
+    strength = answer.crossing_strength = question.crossing_strength(update.prior, update.rows)
     if strength is not None:
         crossing = f"it crosses {question.threshold:g} at {number(strength, digits=3)} times your prior's weight"
     elif answer.error is not None:
@@ -112,9 +141,5 @@ def _answer(check: PriorCheck, update: Update) -> None:
         crossing = (
             f"no prior up to {WIDEST_STRENGTH:,.0f} times weaker or stronger takes it across {question.threshold:g}"
         )
-    sentence = (
-        f"P({question}) is {chance(probability)} under your prior, and from {chance(min(under_each))} to "
-        f"{chance(max(under_each))} with the weaker, reference and alternative priors; {crossing}."
-    )
-    flagged = min(under_each) < question.threshold < max(under_each)
-    check.findings.append(Finding(topic="question", flagged=flagged, sentence=sentence))
+    flagged, said = conclusions(question, check.sensitivity)
+    check.findings.append(Finding(topic="question", flagged=flagged, sentence=f"{said}; {crossing}."))

@@ -177,6 +177,8 @@ class Alternative(Record):
     parameters: dict[str, Summary] = {}
     shift: Number = None
     shifted_parameter: str | None = None
+    # What the shift is a difference of.
+    shifted_centre: Literal["mean", "median"] | None = None
     log_bayes_factor: Number = None
     conflict_p: Number = None
     probability: Number = None
@@ -185,6 +187,13 @@ class Alternative(Record):
     scaled: str | None = None
     widening: Number = None
     widened_parameter: str | None = None
+
+    @property
+    def called(self) -> str:
+        """Its name in a sentence."""
+        if self.name == "yours":
+            return "your prior"
+        return self.name if self.name.startswith("alternative") else f"the {self.name} prior"
 
 
 class Answer(Record):
@@ -320,6 +329,8 @@ class PlanRow(Record):
     # For one arm, the successes, events or mean that answer the question.
     least: Number = None
     most: Number = None
+    # Whether what the question asks is so at this truth: if it is, success is power, and if not, a type I error.
+    is_true: bool | None = None
 
 
 class CaseRecord(Record):

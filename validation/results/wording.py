@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
@@ -54,6 +54,18 @@ def rounded_up(value: float) -> float:
 
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int | None = None) -> str:
+    """As "a, b and c"; past `most`, the rest are counted."""
+    if most is not None and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def bayes_factor(logarithm: float) -> str:
+    """In favour of whichever side the data favour."""
+    return number(math.exp(abs(logarithm)), digits=3) if abs(logarithm) < 700 else "over 1e300"
 
 
 def sentence(*clauses: str | None) -> str:

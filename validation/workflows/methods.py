@@ -3,12 +3,22 @@
 from typing import Any
 
 from conjcheck.mcmc_models.engines.registry import ENGINES
-from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, Summary
+from conjcheck.validation.results import plans
+from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, PriorCheck, Summary
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, interval, keys_text, number, plural, rounded_up, weighting_text
+from conjcheck.validation.results.wording import (
+    bayes_factor,
+    chance,
+    interval,
+    keys_text,
+    number,
+    plural,
+    rounded_up,
+    weighting_text,
+)
 
-_MOST_QUOTED = 8
+_MOST_QUOTED, _MOST_SIZES = 8, 4
 
 
 def _prior(keys: dict[str, Any]) -> str:
@@ -63,29 +73,40 @@ def _compared(record: CaseRecord, exact: Exact, compared: Compared) -> list[str]
 
 
 def plan_sentence(record: CaseRecord, design: Design, rows: list[PlanRow]) -> str:
-    """It quotes the largest size."""
+    """Of many sizes, it quotes the largest and those that first reach the usual power."""
     prior = _prior({} if record.reference_prior else record.prior)
     control = (
         ""
         if design.control_prior is None
         else f" for the treated arm and {_prior(design.control_prior)} for the control"
     )
-    largest = max(rows, key=lambda row: row.n)
-    size = f"{largest.n:,}" + (f" and {largest.control_n:,}" if largest.control_n else "")
-    chances = [
-        f"{chance(row.probability)} "
-        + ("on average over the prior" if row.truth is None else f"if {design.parameter} is {row.truth:g}")
-        + ("" if row.control_truth is None else f" against {row.control_truth:g}")
-        for row in rows
-        if row.n == largest.n
-    ]
+    sizes = sorted({row.n for row in rows})
+    if len(sizes) > _MOST_SIZES:
+        sizes = sorted({sizes[-1], *(row.n for row in plans.smallest_powered(design, rows).values() if row)})
     return _signed(
         [
             f"Under {_model(record)} and {prior}{control}, the study succeeds if the posterior probability that "
-            f"{design.question} reaches {design.threshold:g}",
-            f"with {size} {design.unit}, the exact chance of that is {', '.join(chances)}",
+            f"{design.question} reaches {design.threshold:g}, and its chances were computed exactly",
+            *(plans.chances_at(design, rows, n) for n in sizes),
+            *filter(None, [plans.power_reached(design, rows)]),
         ]
     )
+
+
+def _on_other_priors(check: PriorCheck) -> list[str]:
+    """Of every prior that the report's table lists."""
+    others, clauses = check.sensitivity[1:], []
+    if shifts := [abs(other.shift) for other in others if other.shift is not None]:
+        how = "halving the weight of a prior" if others[0].scaled else plural(len(shifts), "other prior")
+        clauses.append(f"{how} moved the estimates by at most {max(*shifts, 0.01):.2f} sd")
+    if check.question and (chances := [other.probability for other in others if other.probability is not None]):
+        ends = dict.fromkeys(map(chance, (min(chances), max(chances))))
+        clauses.append(f"under the other priors the probability that {check.question.question} was {' to '.join(ends)}")
+    for other in others:
+        if other.name.startswith("alternative") and (logarithm := other.log_bayes_factor) is not None:
+            sides = ["the prior used", _prior(other.prior)][:: -1 if logarithm > 0 else 1]
+            clauses.append(f"the Bayes factor for {sides[0]} over {sides[1]} was {bayes_factor(logarithm)}")
+    return clauses
 
 
 def methods_sentence(record: CaseRecord) -> str | None:
@@ -113,9 +134,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
     if check := record.prior_check:
         if check.conflict_p is not None:
             clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")
-        if shifts := [abs(other.shift) for other in check.plausible if other.shift is not None]:
-            others = "halving the weight of a prior" if record.exact.method else plural(len(shifts), "other prior")
-            clauses.append(f"{others} moved the estimates by at most {max(*shifts, 0.01):.2f} sd")
+        clauses += _on_other_priors(check)
         if any(finding.topic == "fit" for finding in record.flagged):
             clauses.append("posterior predictive checks showed that the likelihood fits badly")
     return _signed(clauses)

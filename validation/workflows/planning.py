@@ -47,7 +47,7 @@ def _size(arm: Arm) -> float:
 
 def _one_arm(arm: Arm, goal: Goal, truths: Truths) -> list[PlanRow]:
     study = OneArm(arm, goal)
-    rule = {"least": study.first, "most": study.last} if study.first <= study.last else {}
+    rule: dict[str, Any] = {"least": study.first, "most": study.last} if study.first <= study.last else {}
     return [PlanRow(n=_size(arm), truth=truth, probability=study.probability(truth), **rule) for truth, _ in truths]
 
 
@@ -61,7 +61,7 @@ def _two_arms(arms: Sequence[Arm], contrast: str, goal: Goal, truths: Truths, no
                 raise
             notes.append(f"There is no assurance at n = {arms[0].size:,g}: {error}.")
             continue
-        sizes = {"n": _size(arms[0]), "control_n": _size(arms[1])}
+        sizes: dict[str, Any] = {"n": _size(arms[0]), "control_n": _size(arms[1])}
         rows.append(PlanRow(**sizes, truth=truth, control_truth=control_truth, probability=probability))
     return rows
 
@@ -116,6 +116,12 @@ def plan_record(prior: Model, control: Model | None, asking: Asking, planning: P
                 record.plan += _two_arms((arm, Arm(control, size)), name, goal, truths, record.notes)
             else:
                 record.plan += _one_arm(arm, goal, truths)
+    for row in record.plan:
+        if row.truth is not None:
+            with np.errstate(all="ignore"):
+                value = OPERATIONS[name].combine(row.truth, row.control_truth or 0.0) if two_arms else row.truth
+            # A truth on the boundary is the null hypothesis, however it was rounded.
+            row.is_true = bool(lower < value < upper and not np.isclose(value, [lower, upper], 1e-12, 0).any())
     record.reason = f"The chance that the posterior probability of {question} will reach {question.threshold:g}."
     record.methods = plan_sentence(record, design, record.plan)
     return record

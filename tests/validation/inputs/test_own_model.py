@@ -107,7 +107,7 @@ def test_advice_names_the_prior_that_matters():
     assert (tight["shift"], tight["widening"]) == approx((2**0.5, (4 / 3) ** 0.5 - 1), abs=1e-3)
     assert abs(loose["shift"]) < 0.001
     assert [finding[:40] for finding in result.findings().query("flagged")["sentence"]] == [
-        "The answer depends on the prior of tight"
+        "The estimate depends on the prior of tight"
     ]
 
 

@@ -1,0 +1,57 @@
+"""A plan's chances in the words of study design: power, type I error and assurance."""
+
+from collections.abc import Sequence
+
+from conjcheck.validation.results.records import Design, PlanRow
+from conjcheck.validation.results.wording import chance, listed
+
+# The power that studies conventionally aim for.
+USUAL_POWER = 0.8
+
+
+def measure(row: PlanRow) -> str:
+    """Older files do not say on which side of the question a truth lies."""
+    if row.truth is None:
+        return "assurance"
+    return {True: "power", False: "type I error", None: "chance of success"}[row.is_true]
+
+
+def _truth(design: Design, row: PlanRow) -> str:
+    return f"{design.parameter} = {row.truth:g}" + ("" if row.control_truth is None else f" vs {row.control_truth:g}")
+
+
+def scenario(design: Design, row: PlanRow) -> str:
+    return measure(row) + ("" if row.truth is None else f" at {_truth(design, row)}")
+
+
+def size(design: Design, row: PlanRow) -> str:
+    return f"{row.n:,} {design.unit}" + (f" against {row.control_n:,} controls" if row.control_n else "")
+
+
+def chances_at(design: Design, rows: Sequence[PlanRow], n: float) -> str:
+    """A clause."""
+    by_measure = dict[str, list[str]]()
+    own = [row for row in rows if row.n == n]
+    for row in own:
+        where = "" if row.truth is None else f" at {_truth(design, row)}"
+        by_measure.setdefault(measure(row), []).append(chance(row.probability) + where)
+    chances = ", ".join(f"the {name} is {listed(each)}" for name, each in by_measure.items())
+    return f"with {size(design, own[0])}, {chances}"
+
+
+def smallest_powered(design: Design, rows: Sequence[PlanRow]) -> dict[str, PlanRow | None]:
+    """For each truth at which success is right, the smallest size that has the usual power."""
+    found = dict[str, PlanRow | None]()
+    for row in sorted((row for row in rows if row.is_true), key=lambda row: row.n):
+        truth = _truth(design, row)
+        found[truth] = found.get(truth) or (row if row.probability >= USUAL_POWER else None)
+    return found
+
+
+def power_reached(design: Design, rows: Sequence[PlanRow]) -> str | None:
+    """A clause, if the plan has a power."""
+    by_size = dict[str, list[str]]()
+    for truth, row in smallest_powered(design, rows).items():
+        by_size.setdefault(f"first reached with {size(design, row)}" if row else "not reached", []).append(truth)
+    outcomes = ", and ".join(f"{outcome} at {listed(truths)}" for outcome, truths in by_size.items())
+    return f"among the sizes tried, {USUAL_POWER:.0%} power is {outcomes}" if outcomes else None
