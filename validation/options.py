@@ -125,7 +125,7 @@ class Planning:
 @dataclass(frozen=True)
 class DrawFiles:
     draws: Sequence[str] = option(
-        "Judge these draws: NetCDF, Zarr, CmdStan or plain CSV. Repeat for more chains.", "FILE", default=()
+        "Judge these draws: CSV, Parquet, npz, NetCDF, Zarr or CODA. Repeat for more chains.", "FILE", default=()
     )
     var: Sequence[str] = option("A parameter's name in the draws.", "PARAMETER=NAME", default=())
 

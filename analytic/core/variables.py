@@ -1,7 +1,7 @@
 """A model's unknowns, and the names of their scalar entries."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -40,6 +40,8 @@ class Variable:
     # Along the first axis, and along both of a positive definite matrix.
     labels: tuple[str, ...] = ()
     further_axes: tuple[tuple[str, ...], ...] = ()
+    # The axes' names, where the model gives them.
+    dims: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def axes(self) -> tuple[tuple[str, ...], ...]:

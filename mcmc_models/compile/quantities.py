@@ -29,6 +29,7 @@ class Quantity(NamedTuple):
     inner: Function
     elements: Array
     steps: list[tuple[Step, ...]]
+    dims: tuple[str, ...] = ()
 
 
 def quantity(variable: Any, coordinates: Coordinates, sampler: AncestralSampler) -> Quantity:
@@ -45,7 +46,8 @@ def quantity(variable: Any, coordinates: Coordinates, sampler: AncestralSampler)
     elements = np.array([place[node, at] for node, at, _ in cores], dtype=int)[back]
     discrete = not variable.type.dtype.startswith("float")
     axes = _axes(coordinates.model, variable.name, value.shape)
-    return Quantity(variable.name, axes, discrete, function, inner, elements, [cores[k][2] for k in back])
+    dims = tuple(map(str, coordinates.model.named_vars_to_dims.get(variable.name) or ()))
+    return Quantity(variable.name, axes, discrete, function, inner, elements, [cores[k][2] for k in back], dims)
 
 
 def _value(variable: Any, coordinates: Coordinates, sampler: AncestralSampler) -> View:

@@ -11,7 +11,7 @@ from conjcheck.validation.cases.case import Case
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.inputs.closed_form.from_flags import priors_alone, table_cases
-from conjcheck.validation.inputs.draw_files.reading import read_draws
+from conjcheck.validation.inputs.draw_files.reading import paths_read, read_draws
 from conjcheck.validation.inputs.solved.model_files import ModelFile
 from conjcheck.validation.options import DrawFiles, Drawing, Modelling, Settings, Solving, take
 from conjcheck.validation.results.digests import digest_of_files
@@ -33,7 +33,7 @@ def cases_from_flags(
     read = partial(read_draws, files, Drawing(**drawing), folder) if files.draws else None
     data = options.pop("data", None)
     data = folder / data if isinstance(data, str) and data != "-" else data
-    draws = [folder / path for path in files.draws]
+    draws = paths_read(files, folder)
 
     if file or "formula" in given or given.get("model") in READY:
         from conjcheck.validation.inputs.solved.from_flags import solved_from_flags  # loads PyMC

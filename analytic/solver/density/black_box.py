@@ -59,6 +59,7 @@ class _Coordinates(NamedTuple):
     value: Function
     discrete: bool = False
     parents: None = None
+    dims: tuple[str, ...] = ()
 
     @property
     def inner(self) -> Function:

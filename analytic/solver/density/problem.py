@@ -78,6 +78,9 @@ class Quantity(Protocol):
     def axes(self) -> tuple[tuple[str, ...], ...]: ...
 
     @property
+    def dims(self) -> tuple[str, ...]: ...
+
+    @property
     def discrete(self) -> bool: ...
 
     @property

@@ -53,7 +53,8 @@ class Group:
 
 
 def variable(quantity: Quantity) -> Variable:
-    return Variable(quantity.name, Support.BY_ENTRY, quantity.axes[0] if quantity.axes else (), quantity.axes[1:])
+    axes = quantity.axes
+    return Variable(quantity.name, Support.BY_ENTRY, axes[0] if axes else (), axes[1:], quantity.dims)
 
 
 def _supports(values: Array, typical: Array) -> tuple[Array, Array]:

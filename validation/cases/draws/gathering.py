@@ -1,6 +1,6 @@
 """Anyone's draws, brought to one form: an array shaped (chain, draw, ...) for each of the model's variables."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,8 +9,10 @@ import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.variables import Support, Variable, label_text
-from conjcheck.validation.cases.draws.long_form import by_chain
+from conjcheck.analytic.core.variables import Support, Variable
+from conjcheck.validation.cases.draws import spellings
+from conjcheck.validation.cases.draws.dimensions import aligned, require_unambiguous
+from conjcheck.validation.cases.draws.tabular import by_chain
 from conjcheck.validation.limits import require_within
 
 # From our name for a parameter to theirs, or to a function of all their draws.
@@ -23,9 +25,12 @@ _POWERS = {
 }
 
 
-def variables_of(draws: Any) -> Mapping[str, Any]:
+def variables_of(draws: Any, reserved: Collection[str] = ()) -> Mapping[str, Any]:
+    """In a table, the `reserved` columns are never taken for a chain, a count or the like."""
     if isinstance(draws, pd.DataFrame):
-        return by_chain({str(name): cells for name, cells in draws.items()})
+        return by_chain(draws, reserved)
+    if hasattr(draws, "dims") and not isinstance(draws, Mapping) and getattr(draws, "name", None):
+        return {str(draws.name): draws}
     with suppress(KeyError, TypeError, IndexError):
         draws = draws["posterior"]
     draws = getattr(draws, "data_vars", draws)
@@ -34,25 +39,9 @@ def variables_of(draws: Any) -> Mapping[str, Any]:
     return draws
 
 
-def _require_unambiguous(name: str, ours: Sequence[str], theirs: Sequence[str]) -> None:
-    """Numbers that count up from 0 or 1 may be labels or positions, which matters if our labels run otherwise."""
-    counting = any(list(theirs) == [str(start + i) for i in range(len(theirs))] for start in (0, 1))
-    if counting and list(ours) != list(theirs):
-        raise InputError(
-            f"the entries of {name} are numbered {', '.join(theirs[:8])}, which may be positions or the labels "
-            f"{', '.join(ours[:8])}. Put the labels in rising order, or map each entry with names= or --var"
-        )
-
-
-def as_array(name: str, values: Any, axes: Sequence[Sequence[str]] = ()) -> Array:
-    """Floats. Named dimensions are put in order, and their coordinates in the order of our labels."""
-    if {"chain", "draw"} <= set(getattr(values, "dims", ())):
-        values = values.transpose("chain", "draw", ...)
-        for dimension, labels in zip(values.dims[2:], axes, strict=False):
-            theirs = [label_text(label) for label in values[dimension].values]
-            if sorted(theirs) == sorted(labels) and theirs != list(labels):
-                _require_unambiguous(name, labels, theirs)
-                values = values.isel({dimension: [theirs.index(label) for label in labels]})
+def as_array(name: str, values: Any, variable: Variable | None = None) -> Array:
+    """Floats. Named dimensions are put in the variable's order, and their coordinates in the order of its labels."""
+    values = aligned(name, values, variable)
     try:
         return np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     except (TypeError, ValueError):
@@ -68,47 +57,52 @@ def _shaped(name: str, array: Array, shape: tuple[int, ...]) -> Array:
     return array.reshape(*array.shape[:2], *shape)
 
 
-def _position_spellings(name: str, index: tuple[int, ...], base: int) -> list[str]:
-    """In brackets, and as CmdStan writes it."""
-    return [f"{name}[{','.join(str(i + base) for i in index)}]", ".".join([name, *(str(i + 1) for i in index)])]
+def _first(candidates: Iterable[str], available: Mapping[str, Any]) -> str | None:
+    return next((name for name in candidates if name in available), None)
 
 
-def _entry_spellings(variable: Variable, name: str, index: tuple[int, ...], base: int) -> list[str]:
-    return [f"{name}[{','.join(variable.labels_at(index))}]", *_position_spellings(name, index, base)]
+def _missing(name: str, available: Mapping[str, Any]) -> InputError:
+    return InputError(f"{unknown('variable', name, map(str, available))}. Map its name with names= or --var")
 
 
-def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Array:
-    def fetch(ours: str, spellings: list[str]) -> Any:
-        source = names.get(ours)
-        if callable(source):
-            return source(available)
-        return next((available[name] for name in ([source] if source else spellings) if name in available), None)
+def _mapped(source: str | Callable[[Mapping[str, Any]], Any], available: Mapping[str, Any]) -> Any:
+    if callable(source):
+        return source(available)
+    return available[name] if (name := _first([source, spellings.as_in_r(source)], available)) else None
 
-    by_entry = bool(variable.labels) and all(entry in names for entry in variable.entries)
-    whole = None if by_entry else fetch(variable.name, [variable.name])
-    if whole is not None:
-        return _shaped(variable.name, as_array(variable.name, whole, variable.axes), variable.shape)
-    stem = str(names.get(variable.name, variable.name))
-    if not variable.labels:
-        for other, power in _POWERS.get(stem, {}).items():
-            if other in available:
-                values = _shaped(other, as_array(other, available[other]), ())
-                with np.errstate(divide="ignore"):
-                    return np.where(values < 0, -1, np.abs(values) ** power)
-        raise InputError(f"{unknown('variable', stem, map(str, available))}. Map its name with names= or --var")
-    base = 0 if f"{stem}[{','.join('0' * len(variable.shape))}]" in available else 1
-    by_label = all(_entry_spellings(variable, stem, index, base)[0] in available for index in variable.entries.values())
-    if by_label and not by_entry and all(label.isdecimal() for label in variable.labels):
-        _require_unambiguous(stem, variable.labels, sorted(variable.labels, key=int))
-    beyond = (len(variable.labels), *[0] * (len(variable.shape) - 1))
-    for spelling in () if by_label or by_entry else _position_spellings(stem, beyond, base):
-        if spelling in available:
-            raise InputError(f"the draws have {spelling}, but {variable.name} has only {len(variable.labels)} entries")
-    entries = {}
+
+def _entry_columns(
+    variable: Variable, stem: str, wanted: Mapping[str, tuple[int, ...]], available: Mapping[str, Any]
+) -> dict[str, str | None]:
+    """By our name for an entry: all by their labels, or else all by their positions."""
+    labelled = {ours: _first(spellings.by_label(variable, stem, index), available) for ours, index in wanted.items()}
+    if all(labelled.values()):
+        if len(set(labelled.values())) < len(labelled):
+            raise InputError(f"R has made two of the names of {stem} alike: export them with check.names=FALSE")
+        are_numbers = wanted and all(label.isdecimal() for axis in variable.axes for label in axis)
+        for labels in variable.axes if are_numbers else ():
+            require_unambiguous(stem, labels, sorted(labels, key=int))
+        return labelled
+    origin = (0,) * len(variable.shape)
+    base = 0 if _first(spellings.by_position(stem, origin, 0), available) else 1
+    for axis, length in enumerate(variable.shape):
+        beyond = (*origin[:axis], length, *origin[axis + 1 :])
+        if column := _first(spellings.by_position(stem, beyond, base), available):
+            size = " by ".join(map(str, variable.shape))
+            raise InputError(f"the draws have {column}, but {variable.name} has only {size} entries")
+    forms = {ours: spellings.by_position(stem, index, base) for ours, index in wanted.items()}
+    if not any(_first(each, available) for each in forms.values()):
+        return labelled
+    # One that is missing is then reported as they would number it.
+    return {ours: _first(each, available) or each[0] for ours, each in forms.items()}
+
+
+def _by_entry(variable: Variable, stem: str, available: Mapping[str, Any], names: Names) -> Array:
+    unmapped = {ours: index for ours, index in variable.entries.items() if ours not in names}
+    sources, entries = {**_entry_columns(variable, stem, unmapped, available), **names}, {}
     for ours, index in variable.entries.items():
-        values = fetch(ours, [*_entry_spellings(variable, stem, index, base)[0 if by_label else 1 :], ours])
-        if values is None:
-            raise InputError(f"{unknown('variable', ours, map(str, available))}. Map its name with names= or --var")
+        if (source := sources[ours]) is None or (values := _mapped(source, available)) is None:
+            raise _missing(source if isinstance(source, str) else ours, available)
         entries[index] = _shaped(ours, as_array(ours, values), ())
     if len({values.shape for values in entries.values()}) > 1:
         raise InputError(f"the entries of {variable.name} differ in their numbers of chains or draws")
@@ -118,11 +112,26 @@ def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Arr
     return stacked.reshape(*stacked.shape[:2], *variable.shape)
 
 
+def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Array:
+    source = names.get(variable.name, variable.name)
+    by_entry = bool(variable.labels) and all(entry in names for entry in variable.entries)
+    if not by_entry and (whole := _mapped(source, available)) is not None:
+        return _shaped(variable.name, as_array(variable.name, whole, variable), variable.shape)
+    if variable.labels:
+        return _by_entry(variable, str(source), available, names)
+    for other, power in _POWERS.get(str(source), {}).items():
+        if other in available:
+            values = _shaped(other, as_array(other, available[other]), ())
+            with np.errstate(divide="ignore"):
+                return np.where(values < 0, -1, np.abs(values) ** power)
+    raise _missing(str(source), available)
+
+
 def offered(variable: Variable, available: Mapping[str, Any], names: Names) -> bool:
-    """Whether the draws have the variable, whole or by entry."""
+    """Whether the draws have the variable, whole or from its first entry on."""
     first = next(iter(variable.entries.values()))
-    spellings = {*_entry_spellings(variable, variable.name, first, 0), f"{variable.name}[1]"} if first else set()
-    return variable.name in names or any(name in available for name in (variable.name, *spellings))
+    candidates = [*spellings.every(variable, variable.name, ()), *spellings.every(variable, variable.name, first)]
+    return any(ours in names for ours in (variable.name, *variable.entries)) or bool(_first(candidates, available))
 
 
 def gather(variables: Sequence[Variable], draws: Any, names: Names | None = None) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Draws that were made elsewhere: what came with them, and whether they are fit to be judged."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,13 +13,39 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import Names, as_array, gather, offered, variables_of
+from conjcheck.validation.cases.draws.spellings import in_short
+from conjcheck.validation.cases.draws.tabular import COUNT_NAMES, Tabled, evenly_spaced
 from conjcheck.validation.options import Drawing
+from conjcheck.validation.results.wording import listed
 
 # The names under which weights are taken unasked, and whether each holds logarithms.
-WEIGHT_NAMES = {"log_weights": True, "log_weight": True, ".log_weight": True, "logwt": True, "weights": False}
-DIVERGENCE_NAMES = ("diverging", "divergent__")
+WEIGHT_NAMES = dict.fromkeys(("log_weights", "log_weight", ".log_weight", "logwt"), True)
+WEIGHT_NAMES |= dict.fromkeys(COUNT_NAMES, False)
+# ArviZ's and NumPyro's, Stan's, and Turing's.
+DIVERGENCE_NAMES = ("diverging", "divergent__", "numerical_error")
 FEWEST_DRAWS = 8
 _MANY_CHAINS = 16
+_THINNED = "The chains differ in length, so the longer ones were thinned evenly to that of the shortest."
+
+
+class _Watched(Mapping[str, Any]):
+    """Remembers which variables were read, so that the others can be named."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.unwatched, self.read = variables, set[str]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.unwatched
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.unwatched)
+
+    def __len__(self) -> int:
+        return len(self.unwatched)
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return self.unwatched[name]
 
 
 def _statistics_of(source: Any) -> Mapping[str, Any]:
@@ -28,12 +54,20 @@ def _statistics_of(source: Any) -> Mapping[str, Any]:
     return {}
 
 
-def _weights(available: Mapping[str, Any], given: Any, shape: tuple[int, int]) -> tuple[Array | None, list[str]]:
+def _could_weigh(available: Mapping[str, Any], name: str, shape: tuple[int, int]) -> bool:
+    if name not in available or np.size(available[name]) != np.prod(shape):
+        return False
+    # A quantity of the user's may well have this name, and one that is ever negative must be such.
+    return name != "weight" or bool((as_array(name, available[name]) >= 0).all())
+
+
+def _weights(available: _Watched, given: Any, shape: tuple[int, int]) -> tuple[Array | None, list[str]]:
     """Log weights shaped (chain, draw), and a note if they were found unasked."""
     notes, is_log = [], True
     if given is None:
-        fitting = (name for name in WEIGHT_NAMES if name in available and np.size(available[name]) == np.prod(shape))
-        if (given := next(fitting, None)) is None:
+        if (
+            given := next((name for name in WEIGHT_NAMES if _could_weigh(available.unwatched, name, shape)), None)
+        ) is None:
             return None, []
         notes, is_log = [f"The draws were weighted by {given!r}."], WEIGHT_NAMES[given]
     if isinstance(given, str) and given not in available:
@@ -88,22 +122,57 @@ def _require_upright(drawn: Drawn) -> None:
         raise InputError(f"{hint}. Each draw is like the same draw of the next chain, not the next of its own")
 
 
+def reserved_names(variables: Sequence[Variable], names: Names, drawing: Drawing) -> set[str]:
+    """The columns whose meaning is settled. Where weights are given, no column holds counts."""
+    theirs = [name for name in (*names.values(), drawing.log_weights) if isinstance(name, str)]
+    return {*(variable.name for variable in variables), *theirs, *COUNT_NAMES * (drawing.log_weights is not None)}
+
+
+def _on_table(table: Tabled) -> list[str]:
+    counted = f"Each row was repeated as many times as its {table.counted_by!r} says."
+    return [counted] * bool(table.counted_by) + [_THINNED] * table.is_thinned
+
+
+def _on_unread(unread: Sequence[str], absent: Sequence[str]) -> list[str]:
+    if not unread:
+        return []
+    note = f"Not judged, for want of a variable to match: {listed(in_short(unread))}."
+    return [note + f" The draws lack {listed(absent, 8)}; names= or --var maps a name." * bool(absent)]
+
+
 def collect(
     variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()
 ) -> Drawn:
     """`source` is a mapping of arrays, a DataFrame or a DataTree. It need not have the `optional` variables."""
-    available = variables_of(source)
-    variables = [v for v in variables if v.name not in optional or offered(v, available, names)]
+    given = variables_of(source, reserved_names(variables, names, drawing))
+    available = _Watched(given)
+    absent = [v.name for v in variables if v.name in optional and not offered(v, available, names)]
+    variables = [variable for variable in variables if variable.name not in absent]
     drawn = Drawn(gather(variables, available, names), drawing.kind, log_evidence=drawing.log_evidence)
     parameters = {*(variable.name for variable in variables), *(n for n in names.values() if isinstance(n, str))}
-    others = {name: values for name, values in available.items() if name not in parameters}
-    others |= _statistics_of(source)
+    others = _Watched({name: given[name] for name in given if name not in parameters} | dict(_statistics_of(source)))
     log_weights, notes = _weights(others, drawing.log_weights, drawn.shape)
     values = drawn.values if log_weights is None else _without_weightless(drawn.values, log_weights)
     divergences = next((int(np.nansum(as_array(n, others[n]))) for n in DIVERGENCE_NAMES if n in others), None)
+    unread = [str(name) for name in given if name not in available.read and name not in others.read]
+    if isinstance(given, Tabled):
+        notes, unread = [*notes, *_on_table(given)], [*unread, *given.unplaced]
+    notes += _on_unread(unread, absent)
     _require_finished(values)
     _require_upright(drawn)
     return replace(drawn, values=values, log_weights=log_weights, divergences=divergences, notes=notes)
+
+
+def thinned(drawn: Drawn, length: int) -> Drawn:
+    if drawn.shape[1] == length:
+        return drawn
+    kept = evenly_spaced(drawn.shape[1], length)
+    return replace(
+        drawn,
+        values={name: values[:, kept] for name, values in drawn.values.items()},
+        log_weights=None if drawn.log_weights is None else drawn.log_weights[:, kept],
+        notes=[*drawn.notes, _THINNED],
+    )
 
 
 def joined(parts: Sequence[Drawn]) -> Drawn:
@@ -111,6 +180,9 @@ def joined(parts: Sequence[Drawn]) -> Drawn:
     first, weights = parts[0], [part.log_weights for part in parts if part.log_weights is not None]
     if 0 < len(weights) < len(parts):
         raise InputError("some of the files have weights, and some have none")
+    for part in parts:
+        for name in part.values.keys() ^ first.values.keys():
+            raise InputError(f"some of the files have {name}, and some do not")
     counts = [part.divergences for part in parts if part.divergences is not None]
     return replace(
         first,
@@ -118,4 +190,5 @@ def joined(parts: Sequence[Drawn]) -> Drawn:
         # Each run's weights are only known up to a factor of its own.
         log_weights=np.concatenate([logs - logsumexp(logs) for logs in weights]) if weights else None,
         divergences=sum(counts) if counts else None,
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
     )

@@ -1,0 +1,253 @@
+"""The same draws in each tool's layout must come back value for value."""
+
+import gzip
+import pickle
+from pathlib import Path
+
+import arviz_base
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import xarray
+from scipy import stats
+
+import conjcheck as cc
+from conjcheck.analytic.core.variables import Support, Variable
+from conjcheck.validation.cases.draws.outside import collect
+from conjcheck.validation.inputs.draw_files.reading import paths_read, read_draws
+from conjcheck.validation.options import DrawFiles, Drawing
+
+CHAINS, LENGTH = 3, 20
+VARIABLES = [
+    Variable("rate", Support.BY_ENTRY),
+    Variable("p", Support.BY_ENTRY, ("a", "b")),
+    Variable("M", Support.BY_ENTRY, ("0", "1"), (("0", "1"),), dims=("row", "column")),
+]
+RNG = np.random.default_rng(0)
+TRUTH = {variable.name: RNG.normal(size=(CHAINS, LENGTH, *variable.shape)).round(6) for variable in VARIABLES}
+CHAIN, DRAW = np.indices((CHAINS, LENGTH)).reshape(2, -1) + 1
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def wide(vector="p[{}]", matrix="M[{},{}]", **more):
+    """In column-major order, as R, Stan and Julia list a matrix."""
+    columns = {"rate": TRUTH["rate"]} | {vector.format(i + 1): TRUTH["p"][..., i] for i in range(2)}
+    columns |= {matrix.format(i + 1, j + 1): TRUTH["M"][..., i, j] for j in range(2) for i in range(2)}
+    return pd.DataFrame(more | {name: values.ravel() for name, values in columns.items()})
+
+
+def side_by_side(prefix, *forms):
+    chains = (table.reset_index(drop=True).add_prefix(prefix.format(i)) for i, table in wide(*forms).groupby(CHAIN))
+    return pd.concat(chains, axis=1)
+
+
+def long(chain="Chain", draw="Iteration", name="Parameter", value="value"):
+    return wide(**{draw: DRAW, chain: CHAIN}).melt([draw, chain], var_name=name, value_name=value)
+
+
+def gathered():
+    table = long(".chain", ".iteration", ".variable", ".value")
+    parts = table[".variable"].str.extract(r"(\w+)(?:\[(\d),?(\d)?\])?")
+    return table.assign(i=parts[1], j=parts[2], **{".variable": parts[0], ".draw": table.index % len(DRAW) + 1})
+
+
+def read(*paths, var=()):
+    return read_draws(DrawFiles(list(paths), var), Drawing(), Path(), VARIABLES, ["M"])
+
+
+def assert_is_truth(drawn):
+    assert drawn.values.keys() == TRUTH.keys()
+    for name, values in TRUTH.items():
+        np.testing.assert_array_equal(drawn.values[name], values)
+
+
+TABLES = {
+    "posterior": lambda: wide().assign(**{".chain": CHAIN, ".iteration": DRAW, ".draw": np.arange(len(DRAW)) + 1}),
+    "coda": lambda: wide(CHAIN=CHAIN, ITER=1000 + 5 * DRAW),
+    "data.frame": lambda: wide("p.{}.", "M.{}.{}.", chain=CHAIN),
+    "data.frame of NIMBLE": lambda: wide("p.{}.", "M.{}..{}.", chain=CHAIN),
+    "CmdStanPy": lambda: wide(chain__=CHAIN, iter__=DRAW, draw__=np.arange(len(DRAW))),
+    "Turing": lambda: wide(matrix="M[{}, {}]", iteration=500 + DRAW, chain=CHAIN),
+    "end to end": lambda: wide("p.{}", "M.{}.{}", iteration=DRAW),
+    "rstan": lambda: side_by_side("chain:{}."),
+    "data.frame of rstan": lambda: side_by_side("chain.{}.", "p.{}.", "M.{}.{}."),
+    "NIMBLE": lambda: side_by_side("chain{}.", "p.{}.", "M.{}..{}."),
+    "draws_array": lambda: side_by_side("{}."),
+    "ggmcmc": lambda: long().sample(frac=1, random_state=0).reset_index(drop=True),
+    "melted": lambda: long("chains", "iterations", "parameters").replace({"chains": {1: "c:1", 2: "c:2", 3: "c:3"}}),
+    "tidybayes": gathered,
+}
+WRITERS = {
+    "write.csv": lambda table: table.to_csv("draws", quoting=2, na_rep="NA"),
+    "write.csv2": lambda table: table.to_csv("draws", sep=";", decimal=",", index=False),
+    "Parquet": lambda table: table.to_parquet("draws"),
+}
+
+
+@pytest.mark.parametrize("layout", TABLES)
+@pytest.mark.parametrize("writer", WRITERS)
+def test_tables(layout, writer):
+    WRITERS[writer](TABLES[layout]())
+    assert_is_truth(drawn := read("draws"))
+    assert not drawn.notes
+
+
+@pytest.mark.parametrize("layout", TABLES)
+def test_data_frames(layout):
+    assert_is_truth(collect(VARIABLES, TABLES[layout](), {}, Drawing()))
+
+
+def test_parquet_with_an_index_and_whole_vectors():
+    cells = {name: values.reshape(-1, *values.shape[2:]).tolist() for name, values in TRUTH.items()}
+    pd.DataFrame(cells | {"chain": CHAIN, "draw": DRAW}).set_index(["chain", "draw"]).to_parquet("draws")
+    assert_is_truth(read("draws"))
+
+
+def test_npz_by_chain_or_flat():
+    np.savez_compressed("draws.npz", **TRUTH, diverging=TRUTH["rate"] > 1)
+    assert_is_truth(drawn := read("draws.npz"))
+    assert drawn.divergences == (TRUTH["rate"] > 1).sum() > 0
+    np.savez("flat.npz", **{name: np.concatenate(values) for name, values in TRUTH.items()})
+    np.testing.assert_array_equal(read("flat.npz").values["M"], TRUTH["M"].reshape(1, -1, 2, 2))
+
+
+def write_coda(index, chain):
+    names = list(wide())
+    Path(index).write_text("".join(f"{name} {i * LENGTH + 1} {(i + 1) * LENGTH}\n" for i, name in enumerate(names)))
+    for i, table in wide().groupby(CHAIN):
+        lines = (f"{1001 + row}  {value}\n" for name in names for row, value in enumerate(table[name]))
+        Path(chain.format(i)).write_text("".join(lines))
+    return [chain.format(i + 1) for i in range(CHAINS)]
+
+
+@pytest.mark.parametrize("names", [("CODAindex.txt", "CODAchain{}.txt"), ("codaIndex.txt", "coda{}.txt")])
+def test_coda(names):
+    index, chains = names[0], write_coda(*names)
+    for given in ([index], chains, [*chains, index]):
+        assert_is_truth(read(*given))
+        assert set(paths_read(DrawFiles(given), Path())) == set(map(Path, [index, *chains]))
+    Path(chains[1]).write_text("".join(Path(chains[1]).read_text().splitlines(True)[:-3]))
+    with pytest.raises(cc.InputError, match=f"{chains[1]}: the run is unfinished"):
+        read(index)
+    Path(index).rename("other")
+    assert read("other", chains[0]).shape == (1, LENGTH)
+    with pytest.raises(cc.InputError, match="give its CODAindex"):
+        read(chains[0])
+
+
+@pytest.mark.parametrize("spelled", [float, bool, lambda flag: str(flag).lower()])
+def test_turings_divergences(spelled):
+    wide(chain=CHAIN, numerical_error=[spelled(draw < 3) for draw in DRAW]).to_csv("draws", index=False)
+    assert read("draws").divergences == 2 * CHAINS
+
+
+def test_every_column_without_a_variable_is_named():
+    more = {"lp__": 1.0, "label": "x", "weight": -1.0, **{f"z[{i}]": 0.0 for i in range(9)}}
+    wide(matrix="N[{},{}]", chain=CHAIN, **more).to_csv("draws", index=False)
+    (note,) = read("draws").notes
+    assert "lp__, label, weight, z[0] to z[8] (9 columns), N[1,1], N[2,1], N[1,2] and N[2,2]. The draws lack M" in note
+    assert_is_truth(drawn := read("draws", var=["M=N"]))
+    assert "N[" not in drawn.notes[0]
+    assert "extra" in collect(VARIABLES, TRUTH | {"extra": TRUTH["rate"]}, {}, Drawing()).notes[0]
+
+
+def test_letter_case_of_an_entry():
+    wide("P.{}", "m[{},{}]", chain=CHAIN).to_csv("draws", index=False)
+    assert_is_truth(read("draws"))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda: Path("draws").write_bytes(gzip.compress(b"X\n")), "as_draws_df"),
+        (lambda: Path("draws").write_bytes(pickle.dumps(TRUTH)), "np.savez"),
+        (lambda: Path("draws").write_bytes(b"HDF5-based Julia Data Format"), "CSV.write"),
+        (lambda: np.savez("draws.npz", TRUTH) or Path("draws.npz").rename("draws"), "arrays by name"),
+        (lambda: wide().to_excel("draws.xlsx") or Path("draws.xlsx").rename("draws"), "workbook"),
+        (lambda: Path("draws").write_bytes(b"PAR1 and no more"), "not a readable Parquet"),
+        (lambda: Path("draws").write_text(wide().to_csv(index=False).replace('"', "")), "in quotes"),
+        (lambda: long()[:-1].to_csv("draws"), r"M\[2,2\] lacks 1 of the 60 draws"),
+        (lambda: pd.concat([long(), long()[:1]]).to_csv("draws"), "row 421 repeats"),
+        (lambda: side_by_side("chain:{}.").iloc[:, :-1].to_csv("draws"), "same columns"),
+        (lambda: wide().drop(columns="M[2,2]").to_csv("draws"), r"unknown variable 'M\[2,2\]'"),
+        (lambda: wide(**{"M[1,3]": 0.0}).to_csv("draws"), "has only 2 by 2"),
+    ],
+)
+def test_what_cannot_be_read_says_why(write, message):
+    write()
+    with pytest.raises(cc.InputError, match=message):
+        read("draws")
+
+
+def test_extracted_and_transposed_arrays():
+    dims = {"p": ["kind"], "M": ["row", "column"]}
+    tree = arviz_base.from_dict({"posterior": TRUTH}, dims=dims, coords={"kind": ["a", "b"]})
+    turned = tree["posterior"].to_dataset().transpose("column", "draw", ...).isel(kind=[1, 0])
+    for draws in (arviz_base.extract(tree), turned):
+        assert_is_truth(collect(VARIABLES, draws, {}, Drawing()))
+    some = collect(
+        VARIABLES[1:2], arviz_base.extract(tree, var_names="p", num_samples=31, random_seed=0), {}, Drawing()
+    )
+    assert some.shape == (1, 31) and set(map(tuple, some.values["p"][0])) < set(map(tuple, np.concatenate(TRUTH["p"])))
+
+
+def test_dimensions_of_other_names_are_told_by_their_labels():
+    variable = Variable("M", Support.BY_ENTRY, ("a", "b"), (("u", "v"),))
+    turned = xarray.DataArray(
+        TRUTH["M"].swapaxes(2, 3), {"y": ["u", "v"], "x": ["a", "b"]}, ["chain", "draw", "y", "x"]
+    )
+    np.testing.assert_array_equal(collect([variable], {"M": turned}, {}, Drawing()).values["M"], TRUTH["M"])
+
+
+def test_a_wrong_deterministic_in_rs_spelling_is_caught_and_dimensions_go_by_name():
+    means = np.array([[0.0, 10], [20, 30]])
+    with pm.Model(coords={"row": [0, 1], "column": [0, 1]}) as model:
+        pm.Deterministic("M", pm.Normal("rate") + means, dims=("row", "column"))
+    solution, rate = cc.solve(model), np.random.default_rng(0).normal(size=(4, 1000))
+    for off, verdict in ((0, "agree"), (50, "disagree")):
+        columns = {f"M[{i + 1},{j + 1}]": rate + means[i, j] + off for i, j in np.ndindex(2, 2)}
+        assert cc.compare(solution, columns | {"rate": rate}).verdict == verdict
+    turned = xarray.DataArray(rate[..., None, None] + means.T, dims=["chain", "draw", "column", "row"])
+    assert cc.compare(solution, {"rate": rate, "M": turned}).verdict == "agree"
+
+
+def test_bambis_own_order_of_dimensions():
+    bambi = pytest.importorskip("bambi")
+    table = pd.DataFrame({"g": np.repeat(list("abc"), 30), "c": np.tile(list("abc"), 30)})
+    table["y"] = np.repeat([0, 3, 6], 30) + np.tile([0, -4, 1], 30) + np.random.default_rng(0).normal(size=90)
+    priors = {"c|g": bambi.Prior("Normal", mu=0, sigma=bambi.Prior("LogNormal", mu=1.5, sigma=0.1))}
+    solution = cc.solve(bambi.Model("y ~ 0 + (0 + c|g)", table, priors=priors), tolerance=2e-3)
+    drawn = solution.sample((4, 1000), 0)
+    fit = {name: drawn[name] for name in ("sigma", "c|g_sigma")}
+    fit["c|g"] = xarray.DataArray(drawn["c|g"].swapaxes(2, 3), dims=["chain", "draw", "c__expr_dim", "g__factor_dim"])
+    assert cc.compare(solution, fit).verdict == "agree"
+
+
+def metropolis(rng, steps):
+    """A standard normal's accepted points, with how long the chain stayed at each."""
+    points, counts = [0.0], [1]
+    for jump, threshold in zip(3 * rng.normal(size=steps), np.log(rng.random(steps)), strict=True):
+        if threshold < (points[-1] ** 2 - (points[-1] + jump) ** 2) / 2:
+            points.append(points[-1] + jump)
+            counts.append(0)
+        counts[-1] += 1
+    return pd.DataFrame({"weight": counts, "x": points})
+
+
+def test_repeat_counts():
+    rng, normal = np.random.default_rng(0), {"x": stats.norm()}
+    chains = [metropolis(rng, steps).assign(chain=steps) for steps in (7999, 9000, 10_000, 11_000)]
+    result = cc.compare(normal, pd.concat(chains))
+    assert result.verdict == "agree" and result.cases[0]["mcmc"]["draws"] == 8000
+    assert "its 'weight' says" in result.cases[0]["notes"][0] and "thinned" in result.cases[0]["notes"][1]
+    assert cc.compare(normal, pd.concat(chain[:2500] for chain in chains).drop(columns="weight")).verdict == "disagree"
+    for i, chain in enumerate(chains):
+        chain.drop(columns="chain").to_csv(str(i), index=False)
+    drawn = read_draws(DrawFiles(list("0123")), Drawing(), Path(), [Variable("x", Support.REAL)])
+    assert drawn.shape == (4, 8000) and len(drawn.notes) == 2
+    np.testing.assert_array_equal(drawn.values["x"][0], np.repeat(chains[0]["x"], chains[0]["weight"]))

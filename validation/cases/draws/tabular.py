@@ -1,0 +1,165 @@
+"""Draws as a table, brought to arrays shaped (chain, draw).
+
+A table has a row for each draw, a row for each value (a long table), or each chain's columns side by side.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.variables import label_text
+from conjcheck.validation.limits import LIMITS, require_within
+
+# Each role's names, in any letter case. Of several, the earliest decides.
+CHAIN_NAMES = ("chain", ".chain", "chain__", "chains")
+DRAW_NAMES = ("draw", ".iteration", "iteration", "iter", "iter__", "iterations", ".draw", "draw__")
+PARAMETER_NAMES = ("parameter", ".variable", "variable", "parameters", "param", "name")
+VALUE_NAMES = ("value", ".value")
+COUNT_NAMES = ("weight", "weights")
+
+# As R names the columns of an array or a list of chains: rstan's chain:1.mu, NIMBLE's chain1.mu, posterior's 1.mu.
+OF_ONE_CHAIN = re.compile(r"(?P<word>chain[:.]?|X?)(?P<chain>\d+)\.(?P<name>\D.*)")
+
+
+class Tabled(dict[str, Array]):
+    """Arrays by column."""
+
+    # The column that said how many times each row was drawn.
+    counted_by: str | None = None
+    # Columns that could not be given to any draw.
+    unplaced: Sequence[str] = ()
+    is_thinned = False
+
+
+def evenly_spaced(length: int, kept: int) -> Array:
+    return np.arange(kept) * length // kept
+
+
+def _named(names: Sequence[str], columns: Iterable[str]) -> list[str]:
+    found = [column for column in columns if column.casefold() in names]
+    return sorted(found, key=lambda column: names.index(column.casefold()))
+
+
+def _stacked(frame: pd.DataFrame, reserved: Collection[str]) -> pd.DataFrame:
+    """Chains that stand side by side are put one below another."""
+    matches = [match for name in frame if name not in reserved and (match := OF_ONE_CHAIN.fullmatch(name))]
+    chains = dict[str, dict[str, str]]()
+    for match in matches:
+        chains.setdefault(match["chain"], {})[match[0]] = match["name"]
+    are_alike = len({frozenset(names.values()) for names in chains.values()}) == 1
+    says_chain = any(match["word"].startswith("chain") for match in matches)
+    if says_chain and not are_alike:
+        raise InputError("the chains stand side by side, but do not all have the same columns")
+    if not (says_chain or (are_alike and len(chains) > 1)) or _named(CHAIN_NAMES, frame):
+        return frame
+    shared = frame.drop(columns=[match[0] for match in matches])
+    own = (frame[list(names)].rename(columns=names).assign(chain=chain) for chain, names in chains.items())
+    return pd.concat([part.join(shared.drop(columns=part.columns, errors="ignore")) for part in own], ignore_index=True)
+
+
+def _places(frame: pd.DataFrame, chain: Sequence[str], draw: Sequence[str], name: pd.Series | None) -> pd.DataFrame:
+    """Each row's chain and draw."""
+    chain, draw = ([column for column in columns if frame[column].notna().any()] for columns in (chain, draw))
+    places = pd.DataFrame({"chain": frame[chain[0]] if chain else 0}, frame.index)
+    if draw:
+        places["draw"] = pd.to_numeric(frame[draw[0]], errors="coerce")
+    else:
+        places["draw"] = places.groupby([places["chain"], *([] if name is None else [name])]).cumcount()
+    if (unplaced := places.isna().any(axis=1)).any():
+        raise InputError(f"row {unplaced.idxmax() + 1} needs a chain, and a number for its draw")
+    if not chain and name is None and not places["draw"].is_monotonic_increasing:
+        # Chains that were put end to end show where their numbers start again.
+        places["chain"] = places.groupby("draw").cumcount()
+    return places
+
+
+def _widened(
+    rest: pd.DataFrame, places: pd.DataFrame, name: pd.Series, value: pd.Series
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each draw, by chain and draw; and the columns that have no place in it."""
+    by_draw = rest.groupby([places["chain"], places["draw"]])
+    varying = [column for column in rest if by_draw[column].nunique(dropna=False).max() > 1]
+    if places.assign(name=name).duplicated().any() and varying:
+        # As tidybayes gives a vector's indices: in columns of their own, which are empty for a scalar.
+        labels = [rest[column].map(label_text, na_action="ignore").fillna("") for column in varying]
+        inside = pd.Series([",".join(filter(None, each)) for each in zip(*labels, strict=True)], name.index)
+        name, unplaced = name.where(inside == "", name + "[" + inside + "]"), []
+    else:
+        unplaced = varying
+    long = places.assign(name=name, value=value, is_given=True)
+    if (repeated := long.duplicated(["chain", "draw", "name"])).any():
+        row = repeated.idxmax()
+        raise InputError(f"row {row + 1} repeats an earlier chain and draw of {name[row]}")
+    require_within("sampled values", by_draw.ngroups * name.nunique())
+    given, wide = (long.pivot(index=["chain", "draw"], columns="name", values=key) for key in ("is_given", "value"))
+    if (lacking := given.isna().sum()).any():
+        raise InputError(
+            f"{lacking.idxmax()} lacks {lacking.max():,} of the {len(wide):,} draws: is the run unfinished?"
+        )
+    return wide.join(by_draw.first().drop(columns=[*varying, *wide.columns], errors="ignore")), unplaced
+
+
+def _counts(frame: pd.DataFrame, reserved: Collection[str]) -> str | None:
+    """A column of whole numbers that says how long a Metropolis chain stayed at each row."""
+    for column in _named(COUNT_NAMES, frame):
+        counts = frame[column]
+        if column not in reserved and counts.dtype.kind in "iuf" and ((counts >= 0) & (counts % 1 == 0)).all():
+            return column if 0 < counts.sum() <= LIMITS["draws in a run"] else None
+    return None
+
+
+def _values(cells: pd.Series) -> Array:
+    """A cell of a Parquet file may hold a whole vector."""
+    if not isinstance(cells.iloc[0], list | np.ndarray):
+        return cells.to_numpy()
+    try:
+        return np.array([np.stack(cell) for cell in cells])
+    except (ValueError, TypeError):
+        return cells.to_numpy()
+
+
+def _by_draw(frame: pd.DataFrame, reserved: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each draw, in order and indexed by chain and draw; and the columns that have no place in it."""
+    free = [column for column in frame if column not in reserved]
+    chain, draw, value = (_named(names, free) for names in (CHAIN_NAMES, DRAW_NAMES, VALUE_NAMES))
+    texts = [column for column in _named(PARAMETER_NAMES, free) if frame[column].dtype.kind == "O"]
+    name = frame[texts[0]].astype(str).str.strip() if texts and value else None
+    places, rest = _places(frame, chain, draw, name), frame.drop(columns=[*chain, *draw])
+    if name is not None:
+        return _widened(rest.drop(columns=[texts[0], value[0]]), places, name, frame[value[0]])
+    if (repeated := places.duplicated()).any():
+        raise InputError(
+            f"row {repeated.idxmax() + 1} repeats an earlier chain and draw. Give each entry of a vector a column, "
+            "such as p[1], or make a long table of chain, draw, parameter and value"
+        )
+    return rest.set_axis(pd.MultiIndex.from_frame(places)).sort_index(), []
+
+
+def by_chain(frame: pd.DataFrame, reserved: Collection[str] = ()) -> Tabled:
+    """The `reserved` columns are never taken for a chain, a count or the like."""
+    levels = [level for level in frame.index.names if level is not None and level not in frame]
+    frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True).rename(columns=str)
+    if frame.empty:
+        raise InputError("there are no draws")
+    if frame.columns.has_duplicates:
+        raise InputError(f"more than one column is named {frame.columns[frame.columns.duplicated()][0]!r}")
+    tabled = Tabled()
+    frame, tabled.unplaced = _by_draw(_stacked(frame, reserved), reserved)
+    chains = frame.groupby(level="chain", observed=True).indices
+    if counted_by := _counts(frame, reserved):
+        counts, tabled.counted_by = frame.pop(counted_by).to_numpy(dtype=int), counted_by
+        chains = {chain: np.repeat(rows, counts[rows]) for chain, rows in chains.items() if counts[rows].any()}
+    lengths = {label_text(chain): len(rows) for chain, rows in chains.items()}
+    shortest = min(lengths.values())
+    tabled.is_thinned = shortest < max(lengths.values())
+    if tabled.is_thinned and not counted_by:
+        each = ", ".join(f"chain {chain} has {length:,}" for chain, length in lengths.items())
+        raise InputError(f"the chains must be of one length, but {each}: is the run unfinished?")
+    order = np.array([rows[evenly_spaced(len(rows), shortest)] for rows in chains.values()])
+    require_within("sampled values", order.size * frame.shape[1] if counted_by else 0)
+    tabled.update({name: _values(cells)[order] for name, cells in frame.items()})
+    return tabled
