@@ -33,7 +33,7 @@ _FILES = {
     _RESULTS: _Kind(machine.results_json, rb'\s*\{\s*"format":\s*(?P<format>\d+),\s*"seed":\s*\d+,\s*"versions"'),
     "checks.csv": _Kind(machine.checks_csv, rb"case,model,verdict,kind,quantity,statistic,outcome,"),
     "junit.xml": _Kind(machine.junit, rb'<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="conjcheck" '),
-    "report.md": _Kind(markdown.report, rb"# conjcheck report\r?\n", rb"\nSeed \d+\. [^\n]*\s*\Z"),
+    "report.md": _Kind(markdown.report, rb"# conjcheck report(: [^\n]*)?\r?\n", rb"\nSeed \d+\. [^\n]*\s*\Z"),
     "report.html": _Kind(html.report, rb"(?s)\s*<!doctype html>.*<title>conjcheck: "),
 }
 

@@ -2,7 +2,7 @@
 
 import re
 
-from conjcheck.reports import opening, question_tables, tables, terms
+from conjcheck.reports import check_tables, heading, opening, question_tables, tables, terms
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
@@ -30,17 +30,21 @@ def _table(table: Table | None) -> list[str]:
 
 def _facts(facts: list[tuple[str, str]]) -> list[str]:
     listed = "\n".join(f"- {_text(term)}: {_text(text)}" for term, text in facts)
-    return [listed, _text(terms.explain(dict(facts), terms.OF_FACTS))]
+    return [listed, _text(terms.of_facts(facts))]
 
 
 def _section(case: CaseRecord) -> list[str]:
     blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
+    advice = [f"**Advice.** {_text(each.sentence)}" for each in case.flagged if each.sentence != case.reason]
+    place = len(blocks) if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE) else 1
+    blocks[place:place] = advice
     blocks += map(_text, case.own_notes)
     blocks += _facts(tables.facts(case))
     blocks += _table(question_tables.plan(case) or question_tables.shrinkage(case))
     blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
+    blocks += _table(check_tables.runs(case))
     if case.prior_check:
-        findings = case.prior_check.findings
+        findings = tables.findings(case)
         blocks.append(
             "\n".join(f"- {'**Advice.** ' * finding.flagged}{_text(finding.sentence)}" for finding in findings)
         )
@@ -53,9 +57,10 @@ def _section(case: CaseRecord) -> list[str]:
 
 def report(results: Results) -> str:
     overview = Overview(results)
-    blocks = ["# conjcheck report", *map(_text, [*opening.finding(overview), *opening.table_notes(overview)])]
-    blocks += _facts(opening.shared_facts(results))
+    blocks = [f"# conjcheck report: {_text(heading.title(overview))}"]
+    blocks += map(_text, [*opening.finding(overview), *opening.table_notes(overview)])
+    blocks += _facts(opening.shared_facts(results) + heading.shared(overview))
     for table in (*opening.comparisons(overview), opening.verdicts(overview, overview.worst_first)):
         blocks += _table(table)
-    blocks += [block for position in overview.in_full for block in _section(results.cases[position])]
+    blocks += [block for position in overview.in_full for block in _section(overview.cases[position])]
     return "\n\n".join(filter(None, [*blocks, _text(opening.provenance(results))])) + "\n"

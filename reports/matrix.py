@@ -2,17 +2,25 @@
 
 from collections.abc import Callable, Sequence
 
+from conjcheck.reports.check_tables import outcome_of
 from conjcheck.reports.table import Cell, Table
-from conjcheck.validation.results.records import CaseRecord, Run
+from conjcheck.validation.results.records import CaseRecord, LargestError, Run
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import number, plural
 
 _TERMS = (
-    "An error is the largest in any parameter, after mapping its exact posterior to a standard normal; it is positive "
-    "where the draws are too high or too wide, and includes Monte Carlo error. ESS is the fewest independent draws "
-    "that any mean or spread is worth, and says nothing of bias. Seconds are CPU time, with tuning and without "
-    "compiling. Gradients are those of the kept draws."
+    "An error is the largest in any parameter, {scale}; it is positive where the draws are too high or too wide, and "
+    "includes Monte Carlo error. ESS is the fewest independent draws that any mean or spread is worth, and says "
+    "nothing of bias. Seconds are CPU time, with tuning and without compiling. Gradients are those of the kept draws."
 )
+_OWN_SCALE = "against its own posterior sd"
+# Older files have errors on this scale alone.
+_NORMAL_SCALE = "after mapping its exact posterior to a standard normal"
+
+
+def _error(named: LargestError | None, of_scores: float | None, form: str) -> str:
+    size = named.size if named else of_scores
+    return "–" if size is None else form.format(size) + (f" in {named.quantity}" if named else "")
 
 
 def _rate(ess: float | None, cost: float | None) -> str:
@@ -20,8 +28,8 @@ def _rate(ess: float | None, cost: float | None) -> str:
 
 
 _MEASURES: dict[str, Callable[[Run], str]] = {
-    "error in a mean": lambda run: "–" if run.mean_error is None else f"{run.mean_error:+z.2f} sd",
-    "error in an sd": lambda run: "–" if run.sd_error is None else f"{run.sd_error:+z.0%}",
+    "error in a mean": lambda run: _error(run.largest_errors.get("mean"), run.mean_error, "{:+z.2f} sd"),
+    "error in an sd": lambda run: _error(run.largest_errors.get("spread"), run.sd_error, "{:+z.0%}"),
     "ESS a second": lambda run: _rate(run.ess, run.seconds),
     "ESS a gradient": lambda run: _rate(run.ess, run.gradients),
 }
@@ -38,8 +46,7 @@ def _careful(case: CaseRecord) -> Run | None:
 def _column(position: int, case: CaseRecord, run: Run | None) -> list[str]:
     if run is None:
         return [Cell("no draws", tone=case.verdict, case=position), *["–"] * len(_MEASURES)]
-    # The case's verdict also rests on the density and the control.
-    verdict = case.verdict if run is case.runs[-1] and case.verdict else run.verdict
+    verdict, _ = outcome_of(case, run)
     return [Cell(verdict, tone=verdict, case=position), *(measure(run) for measure in _MEASURES.values())]
 
 
@@ -60,9 +67,13 @@ def matrices(cases: Sequence[CaseRecord]) -> list[Table]:
     samplers = list(dict.fromkeys(sampler for _, sampler in entered))
     first = {key: _column(i, case, _first(case)) for key, (i, case) in entered.items()}
     careful = {key: _column(i, case, run) for key, (i, case) in entered.items() if (run := _careful(case))}
-    tables = [_matrix("First run, at each sampler's defaults", samplers, first, _TERMS)]
+    scale = _OWN_SCALE if any(run.largest_errors for case in cases for run in case.runs) else _NORMAL_SCALE
+    tables = [_matrix("First run, at each sampler's defaults", samplers, first, _TERMS.format(scale=scale))]
     if careful:
-        note = "Only where the first run did not agree: longer, and with more cautious settings. It decides the case."
+        note = (
+            "Only where the first run did not agree: longer, and with more cautious settings. It decides the case, "
+            "and is the run that the sentences quote."
+        )
         tables.append(_matrix("Careful second run", samplers, careful, note))
     return tables
 

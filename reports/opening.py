@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from conjcheck.reports import matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table
-from conjcheck.validation.results import plans
+from conjcheck.validation.results import estimates, plans
 from conjcheck.validation.results.records import CaseRecord, Results, Summary
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, interval, number, plural, sentence
+from conjcheck.validation.results.wording import chance, number, plural, sentence
 
 _MOST_QUOTED = 3
 _OUTCOMES = {
@@ -60,7 +60,7 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
 
 
 def _about(summary: Summary) -> str:
-    return f"{number(summary.median, summary.sd, 3)} (95% interval {interval(summary.lower, summary.upper)})"
+    return f"{estimates.point(summary, summary.median, 3)} (95% interval {estimates.ends(summary)})"
 
 
 def _on_plan(case: CaseRecord) -> list[str]:
@@ -121,7 +121,8 @@ def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
     name = _called(low, name) if low.survival else f"“{name}”"
     return [
         f"Over {groups}, the {_basis(whole)} posterior median of {name} runs "
-        f"from {number(lowest.median, lowest.sd, 3)} in “{low.group}” to {number(highest.median, highest.sd, 3)} in "
+        f"from {estimates.point(lowest, lowest.median, 3)} in “{low.group}” "
+        f"to {estimates.point(highest, highest.median, 3)} in "
         f"“{high.group}”."
     ]
 
@@ -186,7 +187,7 @@ def _estimate(case: CaseRecord) -> str:
     if not case.exact or not case.exact.parameters:
         return "–"
     name, first = next(iter(case.exact.parameters.items()))
-    return Cell(f"{name}: {tables.estimate(first)}", order=first.median if first.mean is None else first.mean)
+    return Cell(f"{name}: {estimates.mean(first)}", order=first.median if first.mean is None else first.mean)
 
 
 def _advice(case: CaseRecord) -> str:
@@ -212,12 +213,13 @@ def verdicts(overview: Overview, positions: Sequence[int]) -> Table | None:
         "Sampler": lambda case: case.sampler if case.sampler and len(samplers) > 1 else "–",
         "Resolution": lambda case: Cell(tables.resolutions(case), order=case.resolution),
         "n": _amount,
+        "Events": lambda case: Cell(number(case.events, digits=7), order=case.events),
         f"{_basis(cases).capitalize()} mean (95% interval)": _estimate,
         f"P({asked[0]})" if len(asked) == 1 else "Question": answer,
     }
     cells: dict[str, list[str]] = {"Case": [Cell(overview.cases[i].name, case=i) for i in positions]}
+    cells |= {"Verdict": [], "Advice": [_advice(overview.target_of(i)) for i in positions]}
     cells |= {name: list(map(cell_of, cases)) for name, cell_of in columns.items()}
-    cells["Advice"] = [_advice(overview.target_of(i)) for i in positions]
     cells = {name: column for name, column in cells.items() if name == "Case" or set(column) != {"–"}}
     used = [
         *(name.partition(" mean ")[2] or name for name in cells),

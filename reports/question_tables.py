@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+from conjcheck.reports import terms
 from conjcheck.reports.table import Table
 from conjcheck.reports.tables import MOST_PARAMETERS
-from conjcheck.validation.results.plans import scenario
+from conjcheck.validation.results import estimates
+from conjcheck.validation.results.plans import measure, scenario
 from conjcheck.validation.results.records import CaseRecord, PlanRow, Summary
-from conjcheck.validation.results.wording import chance, interval, number
+from conjcheck.validation.results.wording import chance, listed, number
+
+_MOST_TRUTHS_ACROSS = 8
 
 
 def _median(summary: Summary | None) -> str:
-    if summary is None:
-        return "–"
-    return f"{number(summary.median, digits=3)} ({interval(summary.lower, summary.upper)})"
+    return "–" if summary is None else estimates.median(summary)
 
 
 def contrasts(cases: Sequence[CaseRecord]) -> Table | None:
@@ -42,7 +44,7 @@ def _rule(row: PlanRow) -> str:
 
 
 def plan(case: CaseRecord) -> Table | None:
-    """A row for each sample size, and a column for each truth."""
+    """A row for each sample size, and a column for each truth; or the other way round, for many truths."""
     if case.design is None or case.plan is None:
         return None
     design, is_one_arm = case.design, case.design.control_prior is None
@@ -56,15 +58,21 @@ def plan(case: CaseRecord) -> Table | None:
         ]
         for n, row in {row.n: row for row in case.plan}.items()
     ]
+    measures = [name for name in terms.OF_PLANS if name in map(measure, case.plan)]
     observed = {"trials": "Successes", "observations": "Mean"}.get(design.unit, "Events")
     header = ["n", f"{observed} needed" if is_one_arm else "Control n", *columns]
     note = (
-        f"n is in {design.unit}. The study succeeds if P({design.question}) reaches {design.threshold:g}. A column "
-        f"with a value of {design.parameter} gives the chance of that if the value is true"
-        + ("." if is_one_arm else ", in the treated arm vs the control.")
-        + " Assurance is that chance averaged over the prior." * ("assurance" in columns)
+        f"n is in {design.unit}. The study succeeds if P({design.question}) reaches {design.threshold:g}. A figure "
+        f"at a value of {design.parameter} is the chance of that if the value is true"
+        + (". " if is_one_arm else ", in the treated arm vs the control. ")
+        + " ".join(terms.explain(measures, terms.OF_PLANS).splitlines())
     )
-    return Table("Chance of success", header, rows, note)
+    if len(columns) > max(_MOST_TRUTHS_ACROSS, len(rows)):
+        header, *rows = map(list, zip(header, *rows, strict=True))
+        header[1:] = [f"n = {size}" for size in header[1:]]
+        header[0] = "Measure"
+    title = listed(measures)
+    return Table(title[0].upper() + title[1:], header, rows, note.strip())
 
 
 def pooled_groups(case: CaseRecord) -> list[tuple[str, float | None, Summary]]:
@@ -80,8 +88,20 @@ def pooled_groups(case: CaseRecord) -> list[tuple[str, float | None, Summary]]:
 def shrinkage(case: CaseRecord) -> Table | None:
     if not (groups := pooled_groups(case)):
         return None
-    rows = [[label, number(own, digits=3), _median(summary)] for label, own, summary in groups]
+    assert case.pooling
+    data = case.pooling.data
+    rows = [
+        [
+            label,
+            *("–" if own is None else number(column.get(label), digits=7) for column in data.values()),
+            number(own, digits=3),
+            _median(summary),
+        ]
+        for label, own, summary in groups
+    ]
+    header = ["Group", *data, "By itself", "Pooled: median (95% interval)"]
     if len(rows) > MOST_PARAMETERS + 2:
-        rows[MOST_PARAMETERS:-2] = [[f"{len(rows) - MOST_PARAMETERS - 2:,} more in results.json", "", ""]]
+        left = f"{len(rows) - MOST_PARAMETERS - 2:,} more in results.json"
+        rows[MOST_PARAMETERS:-2] = [[left, *[""] * (len(header) - 1)]]
     note = "By itself is the estimate from one group's data alone. Pooled also learns from the other groups."
-    return Table("Shrinkage", ["Group", "By itself", "Pooled: median (95% interval)"], rows, note)
+    return Table("Shrinkage", header, rows, note)

@@ -7,6 +7,8 @@ from conjcheck.validation.results.verdicts import Verdict
 
 # Past this many cases, only those that need attention are shown in full.
 MOST_IN_FULL = 40
+# Past this many cases, only the worst section is printed in full, and only this many at all.
+MOST_PRINTED = 12
 URGENCY: dict[Verdict | None, int] = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1, Verdict.AGREE: 2, None: 2}
 
 

@@ -1,27 +1,28 @@
 """What every readable format shows of one case."""
 
+from collections.abc import Callable
+
 from conjcheck.reports import terms
-from conjcheck.reports.table import Cell, Table
-from conjcheck.validation.results.records import Answer, CaseRecord, Sampled, Summary
+from conjcheck.reports.table import Table
+from conjcheck.validation.results import estimates
+from conjcheck.validation.results.records import Alternative, Answer, CaseRecord, Finding, Sampled, Summary
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import (
     chance,
-    interval,
     is_unbounded,
     keys_text,
+    listed,
     number,
     plural,
     rounded_up,
     weighting_text,
+    with_events,
 )
 
 MOST_PARAMETERS = 60
 _LONG_VECTOR = 10
-
-
-def estimate(summary: Summary) -> str:
-    centre = f"median {number(summary.median)}" if summary.mean is None else number(summary.mean, summary.sd)
-    return f"{centre} ({interval(summary.lower, summary.upper)})"
+# The field's words for how much pooled groups differ, by the parameter that says so.
+_BETWEEN_GROUPS = {"tau": "Heterogeneity", "kappa": "Concentration", "shape": "Concentration"}
 
 
 def answer_text(answer: Answer) -> str:
@@ -60,32 +61,68 @@ def stated(case: CaseRecord) -> list[tuple[str, str]]:
     return entries + ([("Known", keys_text(case.known))] if case.known else [])
 
 
+def sources(case: CaseRecord) -> list[tuple[str, str]]:
+    if (read := case.read_from) is None:
+        return []
+    columns = "; ".join(f"{role}: {name}" for role, name in read.columns.items())
+    entries = [
+        ("Data file", (read.data or "") + f" ({columns})" * bool(columns)),
+        ("Draw files", listed(read.draws, 8)),
+    ]
+    return [(term, text) for term, text in entries if text]
+
+
+def basis(case: CaseRecord) -> str | None:
+    """What the answer rests on."""
+    if case.design or case.calibration:
+        return "exact, from the closed form"
+    if case.exact is None or case.basis != "exact":
+        return case.basis
+    return "exact, by numerical integration" if case.exact.method or case.contrast else "exact, from the closed form"
+
+
+def _pooled(case: CaseRecord) -> list[tuple[str, str]]:
+    if case.pooling is None or case.exact is None:
+        return []
+    found, overall = case.exact.parameters, case.pooling.overall
+    words = {overall: "Pooled mean", **_BETWEEN_GROUPS, f"{case.pooling.variable}_new": "Prediction interval"}
+    return [
+        (word, f"{name} has median {estimates.median(found[name])}") for name, word in words.items() if name in found
+    ]
+
+
 def facts(case: CaseRecord) -> list[tuple[str, str]]:
-    entries, has_data = stated(case), case.data_sha256 is not None
+    entries, has_data = [*_pooled(case), *stated(case)], case.data_sha256 is not None
     solved = case.exact is not None and case.exact.method is not None
     if case.design and case.design.control_prior is not None:
         entries.append(("Control's prior", keys_text(case.design.control_prior) or "reference"))
     for arm in case.contrast.arms if case.contrast else ():
-        entries.append((f"Group {arm.group}", f"{arm.amount}; prior {keys_text(arm.prior) or 'reference'}"))
+        entries.append(
+            (
+                f"Group {arm.group}",
+                f"{with_events(arm.amount, arm.events)}; prior {keys_text(arm.prior) or 'reference'}",
+            )
+        )
     if case.contrast and case.contrast.probability_greater is not None:
         entries.append(("P(greater)", chance(case.contrast.probability_greater)))
     if answer := case.answer:
         entries.append(("Question", answer_text(answer)))
+    on_basis = [("Basis", text)] if (text := basis(case)) else []
     if case.is_prior_alone:
-        return entries
+        return entries + on_basis
     if case.calibration:
-        return [*entries, ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each")]
-    entries += (
-        [("Data", f"{case.amount or plural(case.n, 'observation')}. {case.source or ''}".strip())] if has_data else []
-    )
+        return [
+            *entries,
+            ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each"),
+            *on_basis,
+        ]
+    entries += [("Data", f"{case.counts}. {case.source or ''}".strip())] if has_data else []
+    entries += [*sources(case), *on_basis]
     if exact := case.exact:
         entries += [("Posterior", posterior)] if (posterior := _posterior(case)) else []
         if solved:
             error = f"{rounded_up(exact.error or 0):.2g}{weighting_text(exact.ess, exact.pareto_k)}"
-            entries += [
-                ("Basis", exact.basis),
-                ("Method", f"{exact.method}. No marginal CDF is off by more than {error}."),
-            ]
+            entries.append(("Method", f"{exact.method}. No marginal CDF is off by more than {error}."))
         evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
         if exact.log_evidence_error:
             evidence = f"{exact.log_evidence:.3f} ± {rounded_up(exact.log_evidence_error):.2g}"
@@ -103,13 +140,14 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
 
 def _row(label: str, source: str, summary: Summary, sd: float | None) -> list[str]:
     is_wide = (summary.lower, summary.upper) != (None, None) and is_unbounded(summary.lower, summary.upper)
+    at_scale = summary.model_copy(update={"sd": sd})
     return [
         label,
         source,
-        number(summary.mean, sd, 6),
-        number(summary.sd),
-        number(getattr(summary, "map", None), sd, 6),
-        "effectively unbounded" if is_wide else interval(summary.lower, summary.upper),
+        estimates.point(at_scale, summary.mean, 6),
+        estimates.spread(summary),
+        estimates.point(at_scale, getattr(summary, "map", None), 6),
+        "effectively unbounded" if is_wide else estimates.ends(summary),
     ]
 
 
@@ -183,77 +221,73 @@ def remarks(case: CaseRecord) -> list[str]:
     for name, summary in (*exact.parameters.items(), *((f"new {name}", row) for name, row in exact.predictive.items())):
         if summary.note:
             names_by_note.setdefault(summary.note, []).append(name)
-    listed = [f"{', '.join(names[:6])}: {note}." for note, names in names_by_note.items()]
-    listed += [f"{exact.mle_note[0].upper()}{exact.mle_note[1:]}."] if exact.mle_note and case.n else []
+    said = [f"{', '.join(names[:6])}: {note}." for note, names in names_by_note.items()]
+    said += [f"{exact.mle_note[0].upper()}{exact.mle_note[1:]}."] if exact.mle_note and case.n else []
     if 0 < len(exact.other_estimates) <= 12:
-        estimates = ", ".join(f"{name} {number(value, digits=6)}" for name, value in exact.other_estimates.items())
-        listed.append(f"From the data alone: {estimates}.")
+        values = ", ".join(f"{name} {number(value, digits=6)}" for name, value in exact.other_estimates.items())
+        said.append(f"From the data alone: {values}.")
     if exact.predictive_at:
-        listed.append(f"The new row has {keys_text(exact.predictive_at, digits=5)}.")
+        said.append(f"The new row has {keys_text(exact.predictive_at, digits=5)}.")
     if len(shown := _tabled(case)) < len(exact.parameters):
-        listed.append(f"The table has {len(shown)} of {len(exact.parameters):,} parameters; results.json has all.")
-    return listed
+        said.append(f"The table has {len(shown)} of {len(exact.parameters):,} parameters; results.json has all.")
+    return said
+
+
+def _under(case: CaseRecord, other: Alternative, name: str, *, as_median: bool) -> str:
+    if name not in other.parameters:
+        return "–"
+    summary = estimates.as_coarse_as(other.parameters[name], case.exact.parameters.get(name) if case.exact else None)
+    return f"median {estimates.median(summary)}" if as_median else estimates.mean(summary)
+
+
+def _shift_is_of_medians(other: Alternative) -> bool:
+    """Older files do not say, but solved models' were."""
+    return other.shifted_centre == "median" if other.shifted_centre else bool(other.scaled)
 
 
 def sensitivity(case: CaseRecord) -> Table | None:
+    """The parameters that move most have columns, which show the centres that their shifts were computed from."""
     check = case.prior_check
     if check is None or len(check.sensitivity) < 2:
         return None
-    # A prior raised to a power is not normalised, and so has no Bayes factor.
-    is_powered = bool(check.sensitivity[-1].scaled)
-    known = check.sensitivity[0].parameters
-    moved = max(check.sensitivity, key=lambda other: abs(other.shift or 0)).shifted_parameter
-    names = list(dict.fromkeys([*list(known)[:1], *[moved or ""] * (moved in known), *known]))[:2]
-    rows = []
-    for other in check.sensitivity:
-        keys = "" if other.name == "reference" else keys_text(other.prior, digits=4)
-        where = f" in {other.shifted_parameter}" * bool(other.shifted_parameter and (len(known) > 1 or is_powered))
-        widening = "–" if other.widening is None else f"{other.widening:+z.0%} in {other.widened_parameter}"
-        rows.append(
-            [
-                other.name,
-                other.note or (keys if len(keys) < 70 else f"{keys[:67]}..."),
-                *(estimate(other.parameters[name]) if name in other.parameters else "–" for name in names),
-                "–" if other.shift is None or other is check.sensitivity[0] else f"{other.shift:+z.2f}{where}",
-                widening
-                if is_powered
-                else "–"
-                if other.log_bayes_factor is None
-                else f"{other.log_bayes_factor:+z.2f}",
-                *[number(other.probability, digits=3)] * bool(check.question),
-            ]
-        )
-    measures = ["Largest shift (sd)", "Largest widening" if is_powered else "Log Bayes factor"]
-    question = [f"P({check.question.question})"] if check.question else []
-    used = ["estimates", *measures, *(["power"] if is_powered else ("Keys", *(o.name for o in check.sensitivity)))]
-    return Table(
-        "Weaker priors" if is_powered else "Other priors",
-        ["Prior", "Change" if is_powered else "Keys", *names, *measures, *question],
-        rows,
-        terms.explain(used, terms.OF_PRIORS),
-    )
+    yours, *others = check.sensitivity
+    is_powered = any(other.scaled for other in others)
+    ranked = sorted(others, key=lambda other: (other.name == "stronger", -abs(other.shift or 0)))
+    moved = [other.shifted_parameter for other in ranked if other.shifted_parameter in yours.parameters]
+    names = list(dict.fromkeys(filter(None, [*list(yours.parameters)[:1], *moved, *yours.parameters])))[:2]
+
+    def keys(other: Alternative) -> str:
+        text = "" if other.name == "reference" else keys_text(other.prior, digits=4)
+        return other.note or (text if len(text) < 70 else f"{text[:67]}...")
+
+    def shift(other: Alternative) -> str:
+        where = f" in {other.shifted_parameter}" * (len(yours.parameters) > 1 or is_powered)
+        return "–" if other.shift is None or other is yours else f"{other.shift:+z.2f}{where}"
+
+    columns = [("Prior", [other.name for other in check.sensitivity])]
+    columns.append(("Change" if is_powered else "Keys", list(map(keys, check.sensitivity))))
+    for name in names:
+        own = [other for other in others if other.shifted_parameter == name]
+        as_median = any(map(_shift_is_of_medians, own or others))
+        columns.append((name, [_under(case, other, name, as_median=as_median) for other in check.sensitivity]))
+    measures: dict[str, Callable[[Alternative], str]] = {
+        "Largest shift (sd)": shift,
+        "Largest widening": lambda o: "–" if o.widening is None else f"{o.widening:+z.0%} in {o.widened_parameter}",
+        "Log Bayes factor": lambda o: "–" if o.log_bayes_factor is None else f"{o.log_bayes_factor:+z.2f}",
+        f"P({check.question.question if check.question else 'greater'})": (
+            lambda o: "–" if o.probability is None else chance(o.probability)
+        ),
+    }
+    columns += [(heading, list(map(cell, check.sensitivity))) for heading, cell in measures.items()]
+    header, cells = zip(*(column for column in columns if set(column[1]) != {"–"}), strict=True)
+    used = [*["estimates"] * bool(names), *header, *(["power"] if is_powered else (other.name for other in others))]
+    title = "Weaker priors" if is_powered else "Other priors"
+    return Table(title, header, list(zip(*cells, strict=True)), terms.explain(used, terms.OF_PRIORS))
 
 
-def checks(case: CaseRecord) -> Table | None:
-    """The worst come first, and a long list is cut."""
-    urgency = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1, "skipped": 2}
-    ordered = sorted(case.checks, key=lambda check: urgency.get(check.outcome, 3))[:120]
-    rows = [
-        [
-            check.kind,
-            check.quantity,
-            check.statistic + (f": {check.detail}" if check.detail else ""),
-            Cell(check.outcome, tone=None if check.outcome == "skipped" else check.outcome),
-            "" if check.z is None else f"{check.z:+z.1f}",
-            *(
-                "" if value is None else number(value, digits=4)
-                for value in (check.adjusted_p, check.value, check.tolerance)
-            ),
-        ]
-        for check in ordered
-    ]
-    title = f"Checks ({len(rows)}{f' of {len(case.checks)}' if len(rows) < len(case.checks) else ''})"
-    header = ["Kind", "Quantity", "Statistic", "Outcome", "z", "Adjusted p", "Value", "Limit"]
-    used = [*header, *(terms.of_check(check) for check in ordered), *(check.outcome for check in ordered)]
-    used += ["predictive"] * any(check.kind == "predictive" for check in ordered)
-    return Table(title, header, rows, terms.explain(used, terms.OF_CHECKS)) if rows else None
+def findings(case: CaseRecord) -> list[Finding]:
+    """All the advice. Silence on the fit must not pass for a good fit."""
+    found = case.prior_check.findings if case.prior_check else []
+    if found and case.n and not case.contrast and all(finding.topic != "fit" for finding in found):
+        return [*found, Finding(topic="fit", flagged=False, sentence="The likelihood's fit is not checked.")]
+    return found

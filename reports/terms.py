@@ -1,5 +1,6 @@
 """What the report's terms mean. Each table explains, under itself, those that it uses."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from conjcheck.validation.results.records import Check
@@ -12,6 +13,7 @@ OF_CASES = {
     "blame": "The fault is laid on the model's code or on the sampler.",
     "Resolution": "Resolution is the smallest error in a mean, in posterior standard deviations (sd), and in an sd, "
     "in percent, that would have been caught 95 times in 100.",
+    "Events": "Events is the total of y.",
     "n": "n is the amount of data.",
     "(95% interval)": "The mean and the central 95% interval are those of the first parameter.",
     "Advice": "Advice names what needs a look, and never changes a verdict.",
@@ -24,6 +26,10 @@ OF_CASES = {
 }
 
 OF_FACTS = {
+    "Pooled mean": "The range after a median is its central 95% interval.",
+    "Heterogeneity": "Heterogeneity is the standard deviation between the groups' true effects.",
+    "Concentration": "The greater the concentration, the more alike the groups.",
+    "Prediction interval": "The prediction interval is for the true value in a new group or study.",
     "Model": "~ reads “is distributed as”.",
     "P(greater)": "P(greater) is the posterior probability that the first group's parameter is the greater.",
     "Log evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
@@ -36,6 +42,13 @@ OF_FACTS = {
     "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
     "Geometry": "Natural geometry is the model's own coordinates. Whitened ones are fitted to the posterior, which "
     "makes it easier to sample.",
+}
+
+OF_PLANS = {
+    "power": "That chance is the power where success would be right.",
+    "type I error": "It is the type I error where success would be wrong.",
+    "chance of success": "",
+    "assurance": "Assurance is the chance of success averaged over the prior.",
 }
 
 OF_ESTIMATES = {
@@ -51,14 +64,15 @@ OF_ESTIMATES = {
 }
 
 OF_PRIORS = {
-    "estimates": "Each estimate is a posterior mean with its 95% interval.",
+    "estimates": "Each estimate is a posterior mean, or a median where it says so, with its 95% interval.",
     "Keys": "Keys are the numbers that define a prior.",
     "weaker": "The weaker prior has a quarter of your prior's weight.",
     "stronger": "The stronger one has four times its weight, and is only shown, never flagged.",
     "reference": "The reference prior is the model's least informative one.",
     "power": "Raising a prior to the power 0.5 halves its weight.",
     "Largest shift (sd)": "The shift is the furthest that any parameter's estimate moves from yours, in your "
-    "posterior's standard deviations, which may be tiny; that parameter need not have a column here.",
+    "posterior's standard deviations, which may be tiny; that parameter need not have a column here. Beside medians, "
+    "the standard deviation is that of a normal distribution with the same central interval.",
     "Largest widening": "The widening is the most that any parameter's posterior spread grows.",
     "Log Bayes factor": "A log Bayes factor above 0 means that the data favour that prior over yours.",
 }
@@ -123,6 +137,12 @@ OF_FIT = {
     "change in the hazard": "Where the hazard's rise changes along an input, hazards are not proportional.",
     "sufficient statistic": "The sufficient statistic is the summary that holds all that the data say.",
 }
+
+
+def of_facts(facts: Iterable[tuple[str, str]]) -> str:
+    """A basis that is exact explains itself."""
+    used = (term for term, text in facts if term != "Basis" or not re.fullmatch("exact[^;]*", text))
+    return explain(used, OF_FACTS)
 
 
 def of_statistic(name: str) -> str:

@@ -10,14 +10,21 @@ _ADVICE = {
     "meaning": ("Prior: {}", "Prior: what it says before any data, of a parameter or of a new row."),
     "conflict": (
         "Conflict: the prior's forecast",
-        "Conflict: the prior's forecast of a summary of the data, such as their total or mean. An observed value far "
-        "out in a tail is a conflict.",
+        "Conflict: the prior's forecast of a summary of the data, such as their total or mean.",
     ),
     "fit": (
         "Fit: {}",
-        "Fit: the statistic that stands out most, in tables replicated from the fitted model. An observed value far "
-        "out in a tail is a bad fit.",
+        "Fit: the statistic that stands out most, in tables replicated from the fitted model.",
     ),
+}
+
+
+# What a figure shows, by whether its finding is flagged. The finding's sentence gives the p-value.
+_READINGS = {
+    ("conflict", True): "The observed value is too far out in a tail: a conflict.",
+    ("conflict", False): "The observed value is not far enough out to be a conflict.",
+    ("fit", True): "The observed value is too far out in a tail: a bad fit.",
+    ("fit", False): "As the most extreme of several it may well lie in a tail, and is not far enough out to matter.",
 }
 
 
@@ -92,6 +99,7 @@ def agreement(case: CaseRecord) -> list[Chart]:
 
 def of_finding(finding: Finding) -> list[Chart]:
     title, caption = _ADVICE.get(finding.topic, ("{}", ""))
+    caption = f"{caption} {_READINGS.get((finding.topic, finding.flagged), '')}".strip()
     is_statistic = finding.topic != "meaning"
     return [
         _density(

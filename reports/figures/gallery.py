@@ -38,7 +38,7 @@ def exhibits(overview: Overview) -> dict[tuple[int | None, str], list[Exhibit]]:
     ]
     placed, names = dict[tuple[int | None, str], list[Exhibit]](), set[str]()
     for position, part, charts in rows:
-        case = "" if position is None or len(overview.cases) == 1 else f"{overview.cases[position].name}: "
+        case = "" if position is None or len(overview.cases) == 1 else f"{overview.results.cases[position].name}: "
         for chart in charts:
             name, number = case + chart.title, len(names) + 1
             names.add(name := f"{name} ({number})" if name in names else name)

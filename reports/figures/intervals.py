@@ -27,7 +27,7 @@ from conjcheck.reports.question_tables import pooled_groups
 from conjcheck.reports.tables import failed_quantities, long_vectors
 from conjcheck.validation.results.records import CaseRecord, Summary
 
-_MOST_NAMED, _MOST_VECTORS, _MOST_APART = 40, 4, 150
+_MOST_NAMED, _MOST_WORST, _MOST_VECTORS, _MOST_APART = 40, 10, 4, 150
 _READING = "A dot is a posterior median, and its line the 95% interval."
 
 
@@ -70,6 +70,10 @@ def _forest(
             Mark("line" if bold else "thin", apart(lower[own], upper[own]), apart(places[own], places[own]), colour),
             Mark("dots" if bold else "specks", median[own], places[own], colour),
         ]
+    # A figure that is saved leaves its caption behind.
+    legend = BLUE if any(row.colour == BLUE for row in rows) else INK
+    marks += [Mark("dots", [], [], legend, "posterior median"), Mark("line", [], [], legend, "95% interval")]
+    marks += [Mark("dots", [], [], ORANGE, "needs a look")] * any(row.colour == ORANGE for row in rows)
     names = [(float(i), row.name) for i, row in enumerate(rows)] if few else _some_named(rows, wanted or [])
     margin = 0.5 if few else len(rows) / 30
     y = Axis(labels[1], len(rows) - 1 + margin, -margin, names=names)
@@ -99,12 +103,19 @@ def groups(overview: Overview) -> list[Chart]:
     ordered = sorted(rows.values(), key=lambda row: row.summary.median or 0)
     marked = [row.name for row in rows.values() if row.colour == ORANGE]
     caption = _READING + " Orange marks a group that does not agree, or has advice." * bool(marked)
-    caption += " Only the worst and the outermost groups are named." * (len(rows) > _MOST_NAMED)
+    caption += " Of many groups, only a few are named." * (len(rows) > _MOST_NAMED)
     labels, wanted = (
         (name, "group" if len(rows) <= _MOST_NAMED else f"{len(rows):,} groups"),
         [*marked, ordered[0].name, ordered[-1].name],
     )
-    return [_forest(f"{name} in each group", caption, labels, ordered, wanted=wanted)]
+    charts = [_forest(f"{name} in each group", caption, labels, ordered, wanted=wanted)]
+    if marked and len(rows) > _MOST_NAMED:
+        # The worst often lie side by side, where their names would overlap.
+        worst = [rows[group] for group in marked[:_MOST_WORST]]
+        share = f"{len(worst)} worst of the {len(marked):,} " * (len(worst) < len(marked))
+        chart = _forest(f"{name} in the {share}groups that need a look", caption, (name, "group, worst first"), worst)
+        charts.insert(0, chart)
+    return charts
 
 
 def contrasts(overview: Overview) -> list[Chart]:

@@ -19,7 +19,7 @@ from conjcheck.reports.figures.chart import (
     covering,
 )
 from conjcheck.reports.figures.densities import simplices
-from conjcheck.validation.results.plans import scenario
+from conjcheck.validation.results.plans import USUAL_POWER, scenario
 from conjcheck.validation.results.records import CaseRecord, LineFrame, Number, PlanRow, Sequential
 
 _TRUTHS = (BLUE, ORANGE, "#2e7d4f", "#7b4ba8", GREY)
@@ -37,7 +37,12 @@ def plan(case: CaseRecord) -> list[Chart]:
         marks.append(Mark("dashed" if is_average else "line", sizes, chances, colour, name))
         marks.append(Mark("dots", sizes, chances, colour))
     x, y = covering(f"n ({case.design.unit})", [row.n for row in case.plan]), Axis("chance of success", -0.02, 1.02)
-    caption = "The chance of success at each true value. Dots are exact; the lines only join them."
+    if any(row.truth is not None and row.is_true is not False for row in case.plan):
+        marks.insert(0, Mark("thin", [x.lower, x.upper], [USUAL_POWER] * 2, GREY, f"{USUAL_POWER:.0%} power"))
+    caption = (
+        "The chance of success at each true value: power where success would be right, and type I error where it "
+        "would be wrong. Dots are exact; the lines only join them."
+    )
     return [Chart("Chance of success by sample size", caption, x, y, marks, wide=True)]
 
 
@@ -83,7 +88,8 @@ def _frame(path: Sequential, frame: LineFrame, heights: Axis, zoomed: str) -> li
     charts = []
     if frame.posterior:
         caption = (
-            "Prior and posterior: darker is more probable. Panels share their axes, unless one says that it zooms in."
+            "Prior and posterior: the stronger the blue, the more probable. Panels share their axes, unless one says "
+            "that it zooms in."
         )
         shade = Shade(frame.posterior, frame.posterior_extent or frame.extent)
         charts.append(Chart(f"{'Posterior' if frame.n else 'Prior'} {stage}{zoomed}", caption, x, y, [], shade))

@@ -1,11 +1,15 @@
-"""Results of every kind of case, made without sampling."""
+"""Results of every kind of case, made without a real sampler."""
 
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pymc as pm
 import pytest
 
 import conjcheck as cc
+from conjcheck.mcmc_models.engines.plan import Chains
+from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results.storage import load_results
 
 ROOT = Path(__file__).parents[2]
@@ -26,10 +30,65 @@ def _compared():
     return cc.compare(cc.GammaPoisson(shape=50, rate=1), {"rate": draws})
 
 
-def _stored():
+def _of_format_1(wanted):
     results = load_results(ROOT / "tests/stored/format-1.json")
+    return results.model_copy(update={"cases": [case for case in results.cases if case.name.startswith(wanted)]})
+
+
+def _stored():
     wanted = ("dirichlet-categorical", "normal-wishart", "inverse-gamma-poisson", "checked", "mixture", "calibration")
-    return cc.Result(results.model_copy(update={"cases": [c for c in results.cases if c.name.startswith(wanted)]}))
+    return cc.Result(_of_format_1(wanted))
+
+
+def _wards(folder):
+    """A hundred groups, of which 45 conflict with the prior."""
+    names = [*(f"ward {i}" for i in range(99)), "Zürich"]
+    falls = np.tile([1, 2, 3], (100, 1)) + 20 * (np.arange(100) % 20 < 9)[:, None]
+    pd.DataFrame({"ward": np.repeat(names, 3), "falls": falls.ravel()}).to_csv(folder / "falls.csv", index=False)
+    return cc.check_prior(cc.GammaPoisson(shape=2, rate=1), folder / "falls.csv", y="falls", by="ward")
+
+
+def _trial():
+    priors = {"control": cc.BetaBinomial(alpha=4, beta=16)}
+    roles = {"y": "events", "trials": "patients", "by": "arm", "versus": "control"}
+    return cc.check_prior(_COIN, ROOT / "examples/trial.csv", **roles, group_priors=priors, question="ratio < 0.8")
+
+
+def _two_priors():
+    prior, other = cc.GammaPoisson(shape=2, rate=1), cc.GammaPoisson(shape=200, rate=100)
+    table = ROOT / "examples/horse_kicks.csv"
+    return cc.check_prior(prior, table, y="deaths", count="corps_years", alternatives=[other], question="rate > 0.5")
+
+
+def _own_model():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 0, 0.3), pm.HalfNormal("s", 2), observed=[-2.0, -1, 0, 1, 2])
+    return cc.check_prior(model)
+
+
+def _weighted():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 12))
+    with pm.Model() as model:
+        pm.Bernoulli("y", logit_p=x @ pm.Normal("b", 0, 1, shape=12), observed=rng.random(80) < 0.5 + 0.2 * x[:, 0])
+    return cc.check_prior(model)
+
+
+def _side_by_side():
+    """One sampler is right, and the other's draws of a skewed posterior are too narrow."""
+
+    def sampler(scale):
+        def run(target, plan):
+            logs = np.log(np.random.default_rng(plan.seed).gamma(3, 1 / 5, (plan.chains, plan.draws, 1)))
+            return Chains(logs.mean() + scale * (logs - logs.mean()), 0)
+
+        return run
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, scale in (("slice", 1), ("advi", 0.7)):
+            patch.setitem(ENGINES, name, ENGINES[name]._replace(run=sampler(scale)))
+        prior = cc.GammaPoisson(shape=2, rate=1)
+        return cc.check(prior, y=[1, 0, 0, 0], sampler=["slice", "advi"], geometry="natural", jobs=1)
 
 
 _COIN = cc.BetaBinomial(alpha=1, beta=1)
@@ -50,12 +109,23 @@ KINDS = {
         x="x",
         sequential=True,
     ),
+    "wards": _wards,
+    "trial": _trial,
+    "two priors": _two_priors,
+    "meta-analysis": lambda: cc.check_prior(
+        "meta-analysis", ROOT / "examples/schools.csv", y="effect", se="se", by="school", question="mu > 0"
+    ),
+    "formula": lambda: cc.check_prior("weight ~ group", ROOT / "examples/plants.csv"),
+    "own model": _own_model,
+    "weighted": _weighted,
+    "side by side": _side_by_side,
+    "calibration": lambda: cc.Result(_of_format_1("calibration")),
 }
 
 
 @pytest.fixture(scope="session")
-def results():
-    return {kind: make() for kind, make in KINDS.items()}
+def results(tmp_path_factory):
+    return {kind: make(tmp_path_factory.mktemp(kind)) if make is _wards else make() for kind, make in KINDS.items()}
 
 
 @pytest.fixture(params=KINDS)

@@ -1,6 +1,7 @@
 """The report in headless Chromium."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,6 +17,17 @@ CUT_OFF = """() => [...document.querySelectorAll("body, body *")].filter((each) 
     const scrolls = getComputedStyle(each).overflowX != "visible" && each.scrollWidth > each.clientWidth + 1;
     return scrolls || each.getBoundingClientRect().right > document.documentElement.clientWidth + 1;
 }).map((each) => each.outerHTML.slice(0, 80))"""
+SPLIT_NUMBERS = r"""() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = new Range(), split = [];
+    for (let node; (node = walker.nextNode()); ) {
+        for (const found of node.data.matchAll(/(?<![\w.])\d[\d,]*(\.\d+|(\.\d+)?e[-+]\d+)(?!\w)/g)) {
+            range.setStart(node, found.index);
+            range.setEnd(node, found.index + found[0].length);
+            if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) split.push(found[0]);
+        }
+    }
+    return split;
+}"""
 SMALLEST_FIGURE_TEXT = """() => Math.min(99, ...[...document.images].map((img) => 12 * img.width / img.naturalWidth))"""
 TEXT_OUTSIDE = """() => [...document.querySelectorAll("text")].filter((text) => {
     const own = text.getBoundingClientRect(), whole = text.ownerSVGElement.getBoundingClientRect();
@@ -40,7 +52,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def reports(results, tmp_path_factory):
-    return {kind: result.save(tmp_path_factory.mktemp(kind), figures=True) for kind, result in results.items()}
+    return {kind: result.save(tmp_path_factory.mktemp("report"), figures=True) for kind, result in results.items()}
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +112,47 @@ def test_filtering(opened, width):
         assert page.locator("output").text_content().startswith(f"{count} of 100" * bool(words))
 
 
+def test_the_filter_finds_a_name_first(opened):
+    page = opened("wards")
+    for words, names in (("ward 7", ["ward 7"]), ("zurich", ["ward = Zürich"]), ("WARD  20 conflict", ["ward 20"])):
+        page.get_by_role("searchbox").fill(words)
+        assert listed(page) == names
+    page.get_by_role("searchbox").fill("conflict")
+    assert len(listed(page)) == 45
+
+
+def test_sorting_starts_at_the_top(opened):
+    page = opened("wards")
+    assert page.evaluate(
+        "(() => { const box = document.querySelector('.long'); box.scrollTop = 900; return box.scrollTop })()"
+    )
+    page.get_by_role("button", name="Case").dispatch_event("click")
+    assert page.evaluate("document.querySelector('.long').scrollTop") == 0
+
+
+@pytest.mark.parametrize("flagged", ["wards", "two priors"])
+def test_what_needs_a_look_is_on_a_phones_first_screen(opened, flagged):
+    page = opened(flagged, PHONE)
+    assert page.locator(".finding.advice").get_by_text("needs a look").bounding_box()["y"] < 250
+    section = page.locator("section").first
+    assert section.locator(".badge").first.text_content() == "needs a look"
+    if flagged == "wards":
+        assert section.get_by_text("The data conflict").first.bounding_box()["y"] - section.bounding_box()["y"] < 100
+
+
+def pages(page):
+    return len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True)))
+
+
+def test_a_hundred_groups_print_in_twelve_pages(opened):
+    page = opened("wards", A4, "print")
+    assert 3 < pages(page) <= 12
+    assert page.locator("section:visible").count() == 12 and page.locator("section:has(img:visible)").count() == 1
+    assert page.evaluate("getComputedStyle(document.querySelector('th button')).display") == "contents"
+    page.evaluate("document.querySelector('#print-all').checked = true")
+    assert page.locator("section:has(img:visible)").count() == 40
+
+
 def test_a_saved_figure_is_the_file_that_figures_writes(opened, reports):
     page = opened("plan", PHONE, color_scheme="dark")
     with page.expect_download() as saving:
@@ -114,7 +167,9 @@ def test_nothing_is_cut_off(opened, kind):
     page = opened(kind, A4, "print")
     assert page.evaluate(CUT_OFF) == [] and page.evaluate(SMALLEST_FIGURE_TEXT) >= 8
     # Folded checks and scrolled rows print too.
+    page.evaluate("document.querySelectorAll('#print-all').forEach((box) => box.checked = true)")
     assert page.evaluate("[...document.querySelectorAll('tr')].every((row) => row.checkVisibility())")
+    assert page.evaluate(SPLIT_NUMBERS) == []
     assert page.evaluate("[...document.querySelectorAll('.table')].every((t) => t.scrollHeight <= t.clientHeight + 1)")
     page = opened(kind, PHONE)
     page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")

@@ -27,6 +27,15 @@ OPENINGS = {
     "contrasts": "The probability that p is greater in",
     "plan": "With 40 trials, the type I error is",
     "sequential": "For w[x], the exact posterior median is 0.437",
+    "wards": "needs a look in 45 of 100 cases, most of all in “ward ",
+    "trial": "The probability that p is greater in treated than in control",
+    "two priors": "The estimate depends on the prior",
+    "meta-analysis": "P(mu &gt; 0) is",
+    "formula": "the exact posterior median is",
+    "own model": "For a, the exact posterior median is 0 (",
+    "weighted": "the weighted posterior median is",
+    "side by side": "At its defaults advi agrees on 0 of 1 target",
+    "calibration": "passes the check",
 }
 
 

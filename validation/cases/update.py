@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.domains import BINARY, Array
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
@@ -96,6 +96,11 @@ class Update:
         counted = plural(amount, model.unit.removesuffix("s"))
         return f"{plural(self.rows.n, 'lifetime')} with {counted}" if "event" in model.roles else counted
 
+    def _events(self) -> float | None:
+        roles = self.prior.likelihood_model().roles
+        is_count = self.rows.y.ndim == 1 and (roles["y"] is BINARY or bool({"trials", "exposure"} & roles.keys()))
+        return self.rows.total(self.rows.y) if is_count and self.rows.n else None
+
     def description(self) -> CaseRecord:
         known = plain(self.prior.likelihood_model().given("known"))
         return CaseRecord(
@@ -113,6 +118,7 @@ class Update:
             stage_of=self.stage_of,
             n=round(self.rows.n),
             amount=self._amount(),
+            events=self._events(),
             left_out=self.left_out,
             prior=self.prior.stated(),
             known=known,

@@ -13,6 +13,7 @@ from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.inputs.closed_form.from_flags import priors_alone, table_cases
 from conjcheck.validation.inputs.draw_files.reading import paths_read, read_draws
 from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.sources import sources_of, with_sources
 from conjcheck.validation.options import DrawFiles, Drawing, Modelling, Settings, Solving, take
 from conjcheck.validation.results.digests import digest_of_files
 
@@ -46,6 +47,7 @@ def cases_from_flags(
     stored = [folder / given["prior_from"]] if given.get("prior_from") else []
     inputs = [*draws, *stored, *(Path(path) for path in (file and file.path, data) if isinstance(path, str | Path))]
     cases = [replace(case, inputs=inputs, overrides=overrides) for case in cases]
+    cases = with_sources(cases, sources_of(data, given, draws))
     return [_depending_on(case, draws, repr([files.var, drawing])) if case.read_draws else case for case in cases]
 
 

@@ -17,6 +17,7 @@ from conjcheck.validation.cases.draws.outside import collect
 from conjcheck.validation.inputs.closed_form.building import closed_form_cases
 from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
 from conjcheck.validation.inputs.closed_form.updates import updates_of
+from conjcheck.validation.inputs.sources import sources_of, with_sources
 from conjcheck.validation.options import Asking, Drawing, take
 from conjcheck.validation.results.records import CaseRecord
 
@@ -45,15 +46,15 @@ def cases_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[
     """`options` holds only those that were given, and none that says how to run."""
     draws = options.pop("draws", None)
     reader = _reader(draws, options)
-    read = None if draws is None else reader
+    read, sources = None if draws is None else reader, sources_of(data, options)
     if isinstance(model, str) or _is_unsolved(model):
         from conjcheck.validation.inputs.solved.building import solved_cases  # loads PyMC
 
-        return solved_cases(model, data, options, task, read)
+        return with_sources(solved_cases(model, data, options, task, read), sources)
     own = {label_text(group): closed_form(prior) for group, prior in options.pop("group_priors", {}).items()}
     others, asking = OtherPriors(options.pop("alternatives", ()), own=own), Asking(**take(options, Asking))
     updates = updates_of(closed_form(model), data, options, asking, others)
-    return closed_form_cases(updates, asking, read)
+    return with_sources(closed_form_cases(updates, asking, read), sources)
 
 
 def _reference(truth: Any) -> Reference:

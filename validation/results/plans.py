@@ -7,6 +7,7 @@ from conjcheck.validation.results.wording import chance, listed
 
 # The power that studies conventionally aim for.
 USUAL_POWER = 0.8
+_MOST_QUOTED = 4
 
 
 def measure(row: PlanRow) -> str:
@@ -31,11 +32,16 @@ def size(design: Design, row: PlanRow) -> str:
 def chances_at(design: Design, rows: Sequence[PlanRow], n: float) -> str:
     """A clause."""
     by_measure = dict[str, list[str]]()
-    own = [row for row in rows if row.n == n]
+    own = sorted((row for row in rows if row.n == n), key=lambda row: (row.truth is None, row.probability))
     for row in own:
         where = "" if row.truth is None else f" at {_truth(design, row)}"
         by_measure.setdefault(measure(row), []).append(chance(row.probability) + where)
-    chances = ", ".join(f"the {name} is {listed(each)}" for name, each in by_measure.items())
+    chances = ", ".join(
+        f"the {name} is {listed(each)}"
+        if len(each) <= _MOST_QUOTED
+        else f"the {name} goes from {each[0]} to {each[-1]}"
+        for name, each in by_measure.items()
+    )
     return f"with {size(design, own[0])}, {chances}"
 
 
@@ -53,5 +59,5 @@ def power_reached(design: Design, rows: Sequence[PlanRow]) -> str | None:
     by_size = dict[str, list[str]]()
     for truth, row in smallest_powered(design, rows).items():
         by_size.setdefault(f"first reached with {size(design, row)}" if row else "not reached", []).append(truth)
-    outcomes = ", and ".join(f"{outcome} at {listed(truths)}" for outcome, truths in by_size.items())
+    outcomes = ", and ".join(f"{outcome} at {listed(truths, 2)}" for outcome, truths in by_size.items())
     return f"among the sizes tried, {USUAL_POWER:.0%} power is {outcomes}" if outcomes else None

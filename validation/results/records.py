@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from conjcheck.validation.results.verdicts import Blame, Outcome, Verdict, worst
+from conjcheck.validation.results.wording import plural, with_events
 
 FORMAT = 1
 
@@ -101,6 +102,13 @@ class Check(Record):
         return cls(kind="diagnostic", quantity=quantity, statistic=statistic, outcome=outcome, **details)
 
 
+class LargestError(Record):
+    """In the parameter's own units, as a reason gives it: sds for a mean, and a fraction for an sd."""
+
+    quantity: str
+    size: Number
+
+
 class Run(Record):
     """One attempt at sampling. The last one's checks are the case's; earlier ones keep theirs here."""
 
@@ -118,6 +126,7 @@ class Run(Record):
     # The largest in any parameter's normal score: in sds, and as a fraction of the sd.
     mean_error: Number = None
     sd_error: Number = None
+    largest_errors: dict[Literal["mean", "spread"], LargestError] = {}
     # The least of any mean or spread.
     ess: Number = None
     gradients: int | None = None
@@ -280,6 +289,7 @@ class Absorbed(Record):
 class ComparedArm(Record):
     group: str
     amount: str
+    events: Number = None
     # Empty for the reference prior.
     prior: dict[str, Any]
 
@@ -298,6 +308,8 @@ class Pooling(Record):
     variable: str
     overall: str
     own: dict[str, Number]
+    # What each group's estimate was made from, by a heading such as "Standard error".
+    data: dict[str, dict[str, Number]] = {}
 
 
 class Survival(Record):
@@ -333,6 +345,14 @@ class PlanRow(Record):
     is_true: bool | None = None
 
 
+class Sources(Record):
+    """The names of the files that were read, and the table's columns by role."""
+
+    data: str | None = None
+    columns: dict[str, str] = {}
+    draws: list[str] = []
+
+
 class CaseRecord(Record):
     name: str
     model: str
@@ -343,6 +363,9 @@ class CaseRecord(Record):
     n: int
     # The data in words, where the number of rows does not say how much there is: "163 trials".
     amount: str | None = None
+    # The total of y, where that counts successes or events.
+    events: Number = None
+    read_from: Sources | None = None
     left_out: int = 0
     prior: dict[str, Any]
     known: dict[str, Any] = {}
@@ -381,6 +404,10 @@ class CaseRecord(Record):
     def basis(self) -> str | None:
         """What the answer is, and so what any draws were held against."""
         return self.exact.basis if self.exact else None
+
+    @property
+    def counts(self) -> str:
+        return with_events(self.amount or plural(self.n, "observation"), self.events)
 
     @property
     def own_notes(self) -> list[str]:

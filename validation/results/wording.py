@@ -56,6 +56,10 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def with_events(amount: str, events: float | None) -> str:
+    return amount if events is None or "event" in amount else f"{plural(events, 'event')} in {amount}"
+
+
 def listed(items: Sequence[str], most: int | None = None) -> str:
     """As "a, b and c"; past `most`, the rest are counted."""
     if most is not None and len(items) > most + 1:

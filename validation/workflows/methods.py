@@ -3,19 +3,18 @@
 from typing import Any
 
 from conjcheck.mcmc_models.engines.registry import ENGINES
-from conjcheck.validation.results import plans
+from conjcheck.validation.results import estimates, plans
 from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, PriorCheck, Summary
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import (
     bayes_factor,
     chance,
-    interval,
     keys_text,
-    number,
     plural,
     rounded_up,
     weighting_text,
+    with_events,
 )
 
 _MOST_QUOTED, _MOST_SIZES = 8, 4
@@ -31,12 +30,12 @@ def _model(record: CaseRecord) -> str:
 
 
 def _estimate(summary: Summary) -> str:
-    centre = f"median {number(summary.median)}" if summary.mean is None else f"mean {number(summary.mean, summary.sd)}"
-    return f"{centre} (95% interval {interval(summary.lower, summary.upper)})"
+    kind, value = ("median", summary.median) if summary.mean is None else ("mean", summary.mean)
+    return f"{kind} {estimates.point(summary, value)} (95% interval {estimates.ends(summary)})"
 
 
 def _median(name: str, summary: Summary) -> str:
-    return f"{name} {number(summary.median, digits=3)} ({interval(summary.lower, summary.upper)})"
+    return f"{name} {estimates.median(summary)}"
 
 
 def _signed(clauses: list[str]) -> str:
@@ -45,7 +44,7 @@ def _signed(clauses: list[str]) -> str:
 
 def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
     left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
-    data = (record.amount or plural(record.n, "observation")) + left_out
+    data = record.counts + left_out
     quoted = [name for name in exact.parameters if name.partition("[")[0] in record.reported or name in record.reported]
     fitted = f"{_model(record)} to {data} under {_prior({} if record.reference_prior else record.prior)}"
     if exact.method:
@@ -62,7 +61,9 @@ def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
 
 
 def _compared(record: CaseRecord, exact: Exact, compared: Compared) -> list[str]:
-    arms = " and ".join(f"{arm.group} ({arm.amount}, under {_prior(arm.prior)})" for arm in compared.arms)
+    arms = " and ".join(
+        f"{arm.group} ({with_events(arm.amount, arm.events)}, under {_prior(arm.prior)})" for arm in compared.arms
+    )
     sizes = [_median(name.replace("_", " "), each) for name, each in exact.parameters.items()]
     return [
         f"We fitted {_model(record)} separately to {arms}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from conjcheck.validation.decision.draws import finest, shortfall
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
-from conjcheck.validation.results.records import CaseRecord, Run
+from conjcheck.validation.results.records import CaseRecord, LargestError, Run
 from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
 
 TUNE, _LONG_TUNE = 400, 1000
@@ -134,6 +134,16 @@ def escalated(
     return attempts
 
 
+def _largest_errors(examined: Examined) -> dict[Any, LargestError]:
+    """From the very tests that a reason quotes."""
+    sized = [(test.size[0], test) for test in examined.tests if test.size and test.quantity in examined.parameters]
+    return {
+        test.statistic: LargestError(quantity=test.quantity, size=size)
+        for size, test in sorted(sized, key=lambda pair: abs(pair[0]))
+        if test.statistic in ("mean", "spread")
+    }
+
+
 def _run_record(run: Attempt, *, with_checks: bool, timed: bool) -> Run:
     plan, decision = run.plan, run.decision
     return Run(
@@ -150,6 +160,7 @@ def _run_record(run: Attempt, *, with_checks: bool, timed: bool) -> Run:
         geometry=run.geometry,
         mean_error=run.examined.mean_error,
         sd_error=run.examined.sd_error,
+        largest_errors=_largest_errors(run.examined),
         ess=Evidence(run.examined.checks).value("least ESS"),
         gradients=run.chains.gradients,
         seconds=run.chains.seconds if timed else None,
@@ -160,9 +171,11 @@ def record_runs(record: CaseRecord, attempts: list[Attempt]) -> Attempt:
     """Gives the last, which is the one that is judged."""
     last = attempts[-1]
     record.runs = [_run_record(run, with_checks=run is not last, timed=bool(record.contest)) for run in attempts]
-    if doubted := next((run for run in attempts[:-1] if not run.decision.is_clean), None):
+    if doubted := next((i for i, run in enumerate(attempts[:-1], 1) if not run.decision.is_clean), None):
         record.notes.append(
-            f"A longer{', more careful' * last.plan.careful} run followed one in doubt: {doubted.decision.reason}"
+            f"Run {doubted} of {len(attempts)} was in doubt, so the verdict is that of a longer"
+            f"{', more careful' * last.plan.careful} one. "
+            f"Run {doubted} had found: “{attempts[doubted - 1].decision.reason}”"
         )
     return last
 

@@ -116,7 +116,8 @@ def _contrasts(updates: Sequence[Update], asking: Asking, parameter: str, questi
 
 def _arm(record: CaseRecord) -> ComparedArm:
     amount = record.amount or plural(record.n, "observation")
-    return ComparedArm(group=record.group or "", amount=amount, prior={} if record.reference_prior else record.prior)
+    prior = {} if record.reference_prior else record.prior
+    return ComparedArm(group=record.group or "", amount=amount, events=record.events, prior=prior)
 
 
 def _contrast(name: str, updates: tuple[Update, Update], parameter: str) -> Case:

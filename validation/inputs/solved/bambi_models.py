@@ -50,6 +50,12 @@ def _meanings(spec: Any) -> list[str]:
     return [*baselines, *[f"A coefficient is the logarithm of {ratio}."] * bool(terms and ratio)]
 
 
+def _events(spec: Any) -> float | None:
+    response = np.reshape(spec.response_term.data, (len(spec.response_term.data), -1))
+    is_count = spec.family.name in ("bernoulli", "binomial", "beta_binomial", "poisson", "negativebinomial")
+    return float(response[:, 0].sum()) if is_count else None
+
+
 def bambi_draft(spec: Any) -> Draft:
     model, priors, hidden, coefficients = converted(spec)
     laws = {
@@ -75,6 +81,7 @@ def bambi_draft(spec: Any) -> Draft:
         ),
         prior=laws,
         n=len(spec.response_term.data),
+        events=_events(spec),
         data_sha256=digest_of({name: np.asarray(values, dtype=float) for name, values in data.items()}, None),
         reported=coefficients or ["Intercept"],
         notes=[*_meanings(spec), *notes],

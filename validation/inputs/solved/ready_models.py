@@ -28,6 +28,7 @@ from conjcheck.validation.results.records import CaseRecord, Pooling, Survival
 from conjcheck.validation.results.wording import plural
 
 _CURVE_POINTS, _CURVE_DRAWS, _MOST_STEPS = 60, 4000, 300
+_HEADINGS = {"y": "Events", "trials": "Trials", "exposure": "Exposure", "se": "Standard error"}
 
 
 def _draft(
@@ -76,8 +77,11 @@ def _pooled(ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, labels: Se
     else:
         amount = f"{len(rows):,} studies"
     pooling = Pooling(variable=str(ready.pooled), overall="mu", own=dict(zip(labels, own, strict=True)))
+    for role, heading in _HEADINGS.items():
+        if role in ready.roles and (role != "y" or "se" not in ready.roles):
+            pooling.data[heading] = dict(zip(labels, rows[role].tolist(), strict=True))
     draft = draft._replace(likelihood=Likelihood(rows, _new_groups, "groups"))
-    return draft.described(amount=amount, pooling=pooling)
+    return draft.described(amount=amount, pooling=pooling, events=None if "se" in ready.roles else float(rows.y.sum()))
 
 
 def _survival(rows: Rows, case: Case, rng: np.random.Generator) -> Survival:
