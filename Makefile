@@ -27,11 +27,16 @@ bench: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.solved.speed
+	$(BIN)/python -m benchmarks.weighted.reach
+	$(BIN)/python -m benchmarks.weighted.speed
 	$(BIN)/python -m benchmarks.gradient
 
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.solved.study --first-seed 100
+	$(BIN)/python -m benchmarks.weighted.honesty
+	$(BIN)/python -m benchmarks.weighted.real
+	$(BIN)/python -m benchmarks.weighted.verdicts
 	$(BIN)/python -m benchmarks.sampler_kit
 	$(BIN)/python -m benchmarks.advice_rates
 

@@ -38,11 +38,11 @@ QUADRATURES: tuple[type[Integrator], ...] = (Trapezoid, QuasiMonteCarlo)
 # The tolerances where none is given.
 EXACT, WEIGHTED = 1e-4, 0.02
 # Counted seconds: the usual budget for weighted draws, and how long they go on past their tolerance.
-_WEIGHTED_BUDGET, _SPARE = 220.0, 1.5
+_WEIGHTED_BUDGET, _SPARE = 360.0, 1.5
 # A quadrature that is projected to take less is worth its precision, whatever is asked. It is cut short at the second.
 _CHEAP, _MOST_WHEN_HURRIED = 2.0, 6.0
 # A nested approximation that is projected to take longer waits until one without hyperparameters has been tried.
-_COSTLY = 25.0
+_COSTLY = 15.0
 # The least latent block for which a Laplace approximation is the first choice.
 _LEAST_LATENT = 5
 # The most dimensions that are worth a second solution, for the sake of Deterministics.
@@ -84,7 +84,7 @@ def plans(problem: Problem, request: Request) -> Iterator[Plan]:
     """Exact where none is asked for and that can be had. Otherwise by projected cost."""
     tolerance, budget, is_hurried = request
     exact = quadrature(split(problem), tolerance or EXACT, budget or LONGEST)
-    weighted = _weighted(problem, request)
+    weighted = weighted_plans(problem, request)
     if tolerance is None and not is_hurried:
         # A budget must leave something for the weighted draws, if the quadrature fails.
         yield exact._replace(ceiling=0.7 * budget) if budget else exact
@@ -101,12 +101,12 @@ def plans(problem: Problem, request: Request) -> Iterator[Plan]:
 
 
 def quadrature(split: Split, tolerance: float, ceiling: float) -> Plan:
-    """With the first rule that takes so many dimensions."""
-    kind = next((each for each in QUADRATURES if split.dimensions <= each.most_dimensions), QUADRATURES[-1])
+    """With the first rule that takes it. If none does, the first will say why."""
+    kind = next((each for each in QUADRATURES if each.takes(split.dimensions, tolerance)), QUADRATURES[0])
     return Plan(split, kind, tolerance, ceiling)
 
 
-def _weighted(problem: Problem, request: Request) -> Iterator[Plan]:
+def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     """With exact eliminators; with a nested Laplace approximation; and with one Gaussian for all."""
     tolerance, budget, is_hurried = request
     spare = 0.0 if tolerance or is_hurried else budget or _SPARE
@@ -122,8 +122,8 @@ def _weighted(problem: Problem, request: Request) -> Iterator[Plan]:
     is_plain = len(latent) < len(every) and not any(each.discrete or each.parents for each in every)
     if is_plain and problem.is_differentiable([each.name for each in every]):
         joint = plan(Split({LaplaceBlock: every}, (), ()), ceiling=ceiling)
-        if (seconds := order[0].seconds(problem)) > max(_COSTLY, 8 * joint.seconds(problem)):
-            yield joint._replace(ceiling=min(ceiling, seconds) / 3)
+        if order[0].seconds(problem) > max(_COSTLY, 2 * joint.seconds(problem)):
+            yield joint._replace(ceiling=ceiling / 3)
         order.append(joint)
     yield from order
 

@@ -1,6 +1,6 @@
 """From a problem to its solution."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,8 @@ from conjcheck.analytic.solver.solution import Solution
 # A prior raised to a power in this range has its modes near the old ones.
 _NEAR_POWERS = (0.7, 1.4)
 
+type Planner = Callable[[Problem, Request], Iterable[Plan]]
+
 
 def solve(
     problem: Problem,
@@ -31,14 +33,17 @@ def solve(
     name: str = "model",
     budget: float | None = None,
     is_hurried: bool = False,
+    planner: Planner = plans,
 ) -> Solution:
+    """A study of one method can give a `planner` of its own."""
     with arithmetic():
-        return _Task(Request(tolerance, budget, is_hurried), progress, name).solution(problem)
+        return _Task(Request(tolerance, budget, is_hurried), planner, progress, name).solution(problem)
 
 
 @dataclass(frozen=True)
 class _Task:
     request: Request
+    planner: Planner
     progress: Progress | None
     name: str
     # Points at which someone's draws showed mass that an earlier solution lacked.
@@ -46,15 +51,19 @@ class _Task:
 
     def solution(self, problem: Problem, is_normalised: bool = True) -> Solution:
         """By the first plan that works."""
-        left, refused = self.request.budget or np.inf, dict[str, OutOfReach]()
-        for plan in plans(problem, self.request):
+        left, refused, hopeless = self.request.budget or np.inf, dict[str, OutOfReach](), set[str]()
+        for plan in self.planner(problem, self.request):
+            if _title(plan) in hopeless:
+                continue
             integrator = None
             try:
                 integrator = plan.started(problem, self.progress, left, self.leads)
                 return self._solution(problem, plan, self._integral(integrator), is_normalised)
             except OutOfReach as refusal:
                 refused[_title(plan)] = refusal
-                left -= integrator.clock.spent if integrator else 0.0
+                left -= (spent := integrator.clock.spent if integrator else 0.0)
+                # A plan comes again with more time, which is no use unless time was what it lacked.
+                hopeless |= set() if refusal.remedy or spent > plan.ceiling / 2 else {_title(plan)}
         raise refusals.after_all(refused)
 
     def _integral(self, integrator: Integrator, like: PartitionOfUnity | None = None) -> Integral:

@@ -78,6 +78,47 @@ def _kid_scores(kid_score, mom_iq, **_):
     pm.Normal("y", beta[0] + beta[1] * mom_iq, pm.HalfCauchy("sigma", 2.5), observed=kid_score)
 
 
+def _flat_regression(response, *predictors):
+    x = np.column_stack([np.ones(len(response)), *predictors])
+    pm.Normal("y", x @ pm.Flat("beta", shape=x.shape[1]), pm.HalfFlat("sigma"), observed=response)
+
+
+def _earnings(earn, height, male, **_):
+    _flat_regression(np.log(earn), height, male, height * male)
+
+
+def _mesquite(weight, diam1, diam2, canopy_height, total_height, density, group, **_):
+    _flat_regression(np.log(weight), *np.log([diam1, diam2, canopy_height, total_height, density]), group)
+
+
+def _garch(y, sigma1, **_):
+    mu, alpha0, alpha1 = pm.Flat("mu"), pm.HalfFlat("alpha0"), pm.Beta("alpha1", 1, 2)
+    beta1 = pm.Deterministic("beta1", (1 - alpha1) * pm.Uniform("share"))
+    later = pytensor.scan(
+        lambda news, variance, beta1: news + beta1 * variance,
+        sequences=[alpha0 + alpha1 * (y[:-1] - mu) ** 2],
+        outputs_info=[pt.as_tensor(np.float64(sigma1**2))],
+        non_sequences=[beta1],
+        return_updates=False,
+    )
+    pm.Normal("y", mu, pt.sqrt(pt.concatenate([[sigma1**2], later])), observed=y)
+
+
+def _kilpisjarvi(x, y, pmualpha, psalpha, pmubeta, psbeta, **_):
+    mean = pm.Normal("alpha", pmualpha, psalpha) + pm.Normal("beta", pmubeta, psbeta) * x
+    pm.Normal("y", mean, pm.HalfFlat("sigma"), observed=y)
+
+
+def _two_normals(y, **_):
+    mu = pm.Normal("mu", 0, 2, shape=2, transform=pm.distributions.transforms.ordered, initval=[-1, 1])
+    theta = pm.Beta("theta", 5, 5)
+    pm.NormalMixture("y", pt.stack([theta, 1 - theta]), mu, pm.HalfNormal("sigma", 2, shape=2), observed=y)
+
+
+def _correlated_predictors(X, y, **_):
+    pm.Normal("y", X @ pm.Normal("beta", 0, 10, shape=X.shape[1]), pm.HalfNormal("sigma", 10), observed=y)
+
+
 SOLVED_MODELS = {
     write.__name__: write
     for write in (
@@ -96,6 +137,12 @@ POSTERIORDB = {
     "eight_schools-eight_schools_noncentered": _non_centred_schools,
     "gp_pois_regr-gp_regr": _gaussian_process,
     "kidiq-kidscore_momiq": _kid_scores,
+    "earnings-logearn_interaction": _earnings,
+    "garch-garch11": _garch,
+    "kilpisjarvi_mod-kilpisjarvi": _kilpisjarvi,
+    "low_dim_gauss_mix-low_dim_gauss_mix": _two_normals,
+    "mesquite-logmesquite": _mesquite,
+    "sblrc-blr": _correlated_predictors,
 }
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import conjcheck as cc
 from benchmarks.solved import published
+from benchmarks.weighted import real
 
 
 @pytest.mark.parametrize("name", published.SOLVED_MODELS)
@@ -13,7 +14,13 @@ def test_evidence_means_and_sds_match_other_quadratures(name, shared):
 
 
 @pytest.mark.parametrize("name", published.POSTERIORDB)
+def test_weighted_draws_match_posteriordb(name, shared):
+    assert real.against_posteriordb(name, shared) < 4
+
+
+# Two take a lattice many seconds, and are left to the study.
+@pytest.mark.parametrize("name", [name for name in published.POSTERIORDB if not name.startswith(("garch", "low_dim"))])
 def test_posteriordb_is_within_its_monte_carlo_error(name, shared):
     model, entry = published.load(name, shared)
-    # There are 81 scores in all, so one beyond 4 has a chance of 1 in 200.
+    # There are 153 scores in all, so one beyond 4 has a chance of 1 in 100.
     assert published.gap_to_draws(cc.solve(model), entry) < 4

@@ -36,7 +36,7 @@ class Collapsed:
 
     @classmethod
     def of(cls, problem: Problem, split: Split, clock: Clock) -> "Collapsed":
-        return cls(problem, split, tuple(kind(problem, block) for kind, block in split.blocks.items()), clock)
+        return cls(problem, split, split.eliminators(problem), clock)
 
     @cached_property
     def at(self) -> Array:
@@ -142,8 +142,8 @@ class Collapsed:
 
     def weighted(self, points: Array, rng: np.random.Generator) -> Iterator[tuple[slice, Array, Array]]:
         """Positions (coordinate, repeat, point), each with the log of an unbiased estimate of its point's density."""
-        for some, positions, log_jacobian in self.batches(points):
-            self.clock.tick((self.draw_work - self.work) * positions.shape[1])
+        for some, positions, log_jacobian in self.batches(points, sum(each.width for each in self.eliminators), False):
+            self.clock.tick(self._overhead + self.draw_work * positions.shape[1])
             found = [each.weighted_draws(positions, rng) for each in self.eliminators]
             heights = self.problem.log_density(positions) + log_jacobian
             drawn = np.repeat(positions[:, None], self.repeats, axis=1)

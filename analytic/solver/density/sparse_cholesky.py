@@ -19,6 +19,8 @@ from conjcheck.analytic.core.domains import Array
 _LEAST_PIVOT = 3e-14
 # LAPACK is about this much quicker for each element than a sparse round, and so takes over once the graph fills in.
 _DENSE_ADVANTAGE = 30
+# It is quicker too for a matrix of at most the first size whose first unknowns each touch more than the second.
+MOST_DENSE, _WIDE_BORDER = 1_500, 60
 
 
 class _Round(NamedTuple):
@@ -49,6 +51,8 @@ def _plan(pattern: Any, first: Collection[int]) -> tuple[list[dict[int, list[int
     size = pattern.shape[0]
     if not len(first) and _DENSE_ADVANTAGE * (np.diff(pattern.indptr).min() - 1) ** 2 >= size**2:
         return [], list(range(size))
+    if len(first) and size <= MOST_DENSE and np.diff(pattern.indptr)[list(first)].mean() > _WIDE_BORDER:
+        return [], [*first, *sorted(set(range(size)) - set(first))]
     graph = {i: set(row.tolist()) - {i} for i, row in enumerate(np.split(pattern.indices, pattern.indptr[1:-1]))}
     rounds = []
     while graph:
@@ -86,6 +90,8 @@ class SymbolicFactor:
         keys = [self._key(every, every), self._key(self.core[:, None], self.core).ravel()]
         self._keys = np.unique(np.concatenate([*keys, *(self._key(*pair) for pair in edges)]))
         self.slots = self._keys.size
+        # The row and column that each slot holds.
+        self.elements = np.divmod(self._keys, self.size)
         self.diagonal, self.core_slots = self.slot(every, every), self.slot(self.core[:, None], self.core)
         self.rounds = [self._round(each, pair) for each, pair in zip(rounds, edges, strict=True)]
         self.pairs = sum(each.first.size for each in self.rounds)

@@ -1,9 +1,9 @@
 """A division of the free variables by how each is integrated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Unknown
+from conjcheck.analytic.solver.density.problem import Problem, Unknown
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,13 @@ class Split:
     integrated: tuple[Unknown, ...]
     # Discrete: each combination of their values is a state.
     enumerated: tuple[Unknown, ...]
+    _built: dict[Problem, tuple[Eliminator, ...]] = field(default_factory=dict, repr=False, compare=False)
+
+    def eliminators(self, problem: Problem) -> tuple[Eliminator, ...]:
+        """They never change, so those that were built to project a cost serve for the work too."""
+        if problem not in self._built:
+            self._built[problem] = tuple(kind(problem, block) for kind, block in self.blocks.items())
+        return self._built[problem]
 
     @property
     def eliminated(self) -> list[Unknown]:

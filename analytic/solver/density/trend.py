@@ -9,7 +9,7 @@ from conjcheck.analytic.core.domains import Array
 # In sds. Beyond this a fitted curve is not to be trusted, so it is held level.
 _REACH = 3.5
 # The ridge, in observations.
-_RIDGE = 0.1
+_RIDGE = 0.01
 # A curve is fitted only with so many distinct positions for each coefficient.
 _POSITIONS_PER_COEFFICIENT = 3
 
@@ -41,6 +41,9 @@ class Trend(NamedTuple):
             np.clip((outside - self.centre) / self.spread, -_REACH, _REACH) ** (k + 1) for k in range(self.degree)
         )
         return np.vstack([np.ones(outside.shape[1]), *powers])
+
+    def covers(self, outside: Array) -> Array:
+        return (np.abs(outside - self.centre) < _REACH * self.spread).all(axis=0)
 
     def __call__(self, outside: Array) -> Array:
         return self.coefficients @ self._features(outside)

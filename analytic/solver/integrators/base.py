@@ -52,6 +52,10 @@ class Integrator(ABC):
         self.density, self.tolerance, self.clock = density, tolerance, density.clock
         self.rng = np.random.default_rng(0)
 
+    @classmethod
+    def takes(cls, dimensions: int, tolerance: float) -> bool:
+        return dimensions <= cls.most_dimensions
+
     @abstractmethod
     def projected_seconds(self) -> float:
         """The counted time that an easy posterior of this size takes. Raises `Unsolvable` if this one is too large."""

@@ -13,9 +13,10 @@ from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.reference import CdfError
-from conjcheck.analytic.solver import refusals
+from conjcheck.analytic.core.errors import OutOfReach
+from conjcheck.analytic.reference import CdfError, Weighting
 from conjcheck.analytic.solver.integrators.budget import Outlook
+from conjcheck.analytic.solver.integrators.importance.weights import MOST_PARETO_K, effective_size, pareto_k
 from conjcheck.analytic.solver.integrators.refinement import Pass, Refinement
 from conjcheck.analytic.solver.memory import most_nodes
 from conjcheck.analytic.solver.nodes.base import Rule
@@ -119,23 +120,15 @@ class SobolPoints(Rule):
 
 
 class QuasiMonteCarlo(Refinement[SobolPoints]):
+    title = "Quasi-Monte Carlo"
     most_dimensions, safety, is_noisy = _DIMENSIONS[-1], 1.5, True
+
+    @classmethod
+    def takes(cls, dimensions: int, tolerance: float) -> bool:
+        return dimensions in _DIMENSIONS and tolerance >= _TIGHTEST
 
     @property
     def outlook(self) -> Outlook:
-        d, on_lattice = self.density.dimensions, _DIMENSIONS[0] - 1
-        if d not in _DIMENSIONS:
-            raise refusals.too_many(
-                self.density,
-                f"The limit is {on_lattice}, or {_DIMENSIONS[-1]} at a looser tolerance. "
-                "Normal priors and noise for the effects, fewer parameters, or fixing some of them might help",
-            )
-        if self.tolerance < _TIGHTEST:
-            raise refusals.too_many(
-                self.density,
-                f"The limit at a tolerance of {self.tolerance:g} is {on_lattice}. "
-                f"A looser one might help, such as tolerance={0.002 if d < 9 else 0.005}",
-            )
         return Outlook(600_000, (4.0, 2.8, 2.0, 1.4), lambda _: True)
 
     def first_look(self, partition: PartitionOfUnity) -> SobolPoints:
@@ -149,4 +142,10 @@ class QuasiMonteCarlo(Refinement[SobolPoints]):
 
     def errors(self, changes: dict[str, float]) -> dict[str, CdfError]:
         # One entry's change may be small by luck, so each gets the largest.
-        return dict.fromkeys(changes, CdfError(bias=max(changes.values(), default=0.0)))
+        size = effective_size(self.last.log_weights)
+        return dict.fromkeys(changes, CdfError(max(changes.values(), default=0.0), 0.0, size, size))
+
+    def weighting(self, nodes: SobolPoints, changes: dict[str, float]) -> Weighting:
+        if not (shape := pareto_k(nodes.log_weights)) < MOST_PARETO_K:
+            raise OutOfReach(f"the weights were too uneven to trust (Pareto k {shape:.2f})")
+        return Weighting(effective_size(nodes.log_weights), shape, 2 * self.tolerance)

@@ -11,7 +11,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
-from conjcheck.analytic.reference import CdfError
+from conjcheck.analytic.reference import CdfError, Weighting
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.clock import PATIENCE, OutOfTime
 from conjcheck.analytic.solver.density.collapsed import Collapsed
@@ -69,6 +69,10 @@ class Refinement[R: Rule](Integrator):
     @abstractmethod
     def errors(self, changes: dict[str, float]) -> dict[str, CdfError]: ...
 
+    def weighting(self, nodes: R, changes: dict[str, float]) -> Weighting | None:
+        """For a rule whose nodes are random draws, and whose error is therefore not deterministic."""
+        return None
+
     def tilted(self, nodes: R, log_tilt: Callable[[Array], Array], number: int) -> Nodes | None:
         """Nodes for the density times a factor, finer with each `number`; None if this rule cannot follow one."""
         return None
@@ -100,6 +104,7 @@ class Refinement[R: Rule](Integrator):
             partial(_positions, nodes),
             partial(lacked_by, nodes),
             [group for group in unfinished if group.cores],
+            self.weighting(nodes, marginals.changes),
         )
 
     def _covered(self, like: PartitionOfUnity | None, only: Collection[str] | None) -> tuple[Convergence, R]:

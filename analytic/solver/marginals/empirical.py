@@ -69,7 +69,9 @@ def bounds(errors: Mapping[str, CdfError]) -> dict[str, float]:
     reach = brentq(lambda x: 2 * np.exp(-((x / shares) ** 2) / 2).sum() - RISK, 0, 10)
     # The few that decide the bound share the risk. The others have their own, at no cost to it.
     own = np.sqrt(2 * np.log(2 * sds.size / RISK))
-    return {name: errors[name].bias + min(own * sd, reach * sds.max()) for name, sd in zip(errors, sds, strict=True)}
+    return {
+        name: float(errors[name].bias + min(own * sd, reach * sds.max())) for name, sd in zip(errors, sds, strict=True)
+    }
 
 
 def _error(weights: Weights, masses: Array, bias: float) -> CdfError:

@@ -1,7 +1,7 @@
 """Moments that weighted draws seem to show, but which a pole or a tail beyond all of them may make infinite.
 
-The test is that of `divergence.py`, at poles and along each axis. An axis ignores how wide the posterior is across it,
-so what it finds is doubt, and no proof: such a moment is "not determined".
+The test is that of `divergence.py`, at poles, along each axis and along the rays of the collapsed density. A line
+ignores how wide the posterior is across it, so what it finds is doubt and no proof: such a moment is "not determined".
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,16 +10,24 @@ from dataclasses import replace
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.density.problem import Problem, marked
+from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.problem import Problem
 from conjcheck.analytic.solver.marginals import links
 from conjcheck.analytic.solver.marginals.distributions import Continuous, Marginal
 from conjcheck.analytic.solver.marginals.divergence import diverges, poles
 from conjcheck.analytic.solver.marginals.entries import Core, Group
+from conjcheck.analytic.solver.search.tails import Rays
 
 # In sds.
 _DISTANCES = 2.0 ** np.arange(1, 13)
 # Heavy tails belong to the few parameters at the top of a model, and each axis costs values of the whole density.
 _MOST_AXES = 24
+# Draws of what was eliminated, along each ray. Some of them go up, and some down.
+_DRAWS = 3
+# An approximate density fails at some distance, so each ray is judged at these numbers of steps.
+_LENGTHS = (7, 9, 12)
+# Nanoseconds for a vector's values, past which poles are looked for in only a few of its entries.
+_COSTLY, _FEW = 1e5, 3
 
 
 def _along_axes(problem: Problem, typical: Array) -> tuple[Array, Array]:
@@ -32,11 +40,26 @@ def _along_axes(problem: Problem, typical: Array) -> tuple[Array, Array]:
     return positions, heights + np.log(_DISTANCES)
 
 
-def _paths(problem: Problem, groups: Sequence[Group], typical: Array) -> Iterator[tuple[Core, Array, Array]]:
+def _along_rays(density: Collapsed, rays: Rays) -> tuple[Array, Array]:
+    """Each step has the same random numbers, so that what was eliminated moves smoothly along a path."""
+    points, log_masses = (np.repeat(each[:, 1 : _DISTANCES.size + 1], _DRAWS, axis=0) for each in rays[:2])
+    points = np.where(np.isfinite(log_masses[..., None]), points, rays.points[0, 0])
+    steps = [np.hstack(list(density.completed(step.T, np.random.default_rng(0)))) for step in points.swapaxes(0, 1)]
+    cut = [np.where(np.arange(_DISTANCES.size) < length, log_masses, np.nan) for length in _LENGTHS]
+    return np.tile(np.stack(steps, axis=-1), (1, len(cut), 1)), np.vstack(cut)
+
+
+def _paths(
+    density: Collapsed, rays: Rays | None, groups: Sequence[Group], typical: Array
+) -> Iterator[tuple[Core, Array, Array]]:
     """Each scalar with the log masses and its values on some paths."""
-    positions, log_masses = _along_axes(problem, typical)
+    problem = density.problem
+    lines = [_along_axes(problem, typical), *([_along_rays(density, rays)] if rays and rays.points.size else [])]
+    positions, log_masses = np.hstack([each for each, _ in lines]), np.vstack([each for _, each in lines])
     for group in groups:
-        if not group.required:
+        # The entries of a vector are alike, so where they are costly a few are tried first.
+        few = group.cores[:: len(group.cores) // _FEW + 1] if group.function.work > _COSTLY else None
+        if not group.required and (not few or any(poles(problem, group, few, typical))):
             yield from poles(problem, group, group.cores, typical)
         values = group.function_of(group.cores)(positions.reshape(problem.size, -1))
         yield from (
@@ -45,10 +68,10 @@ def _paths(problem: Problem, groups: Sequence[Group], typical: Array) -> Iterato
 
 
 def without_doubtful_moments(
-    problem: Problem, groups: Sequence[Group], typical: Array, marginals: Mapping[str, Marginal]
+    density: Collapsed, rays: Rays | None, groups: Sequence[Group], typical: Array, marginals: Mapping[str, Marginal]
 ) -> dict[str, Marginal]:
     """Those marginals that must change. An affine function of the coordinates has no tail that the draws cannot see."""
-    every, curved, found = marked(problem, problem.unknowns), [], dict[str, Marginal]()
+    every, curved, found = np.ones(density.problem.size, dtype=bool), [], dict[str, Marginal]()
     for group in groups:
         degrees = group.function.degrees(every)
         cores = [
@@ -58,7 +81,7 @@ def without_doubtful_moments(
             if degrees[core.element] > 1 or not all(map(links.is_affine, core.entries.values()))
         ]
         curved += [replace(group, cores=cores)] * bool(cores)
-    for core, log_masses, values in _paths(problem, curved, typical) if curved else ():
+    for core, log_masses, values in _paths(density, rays, curved, typical) if curved else ():
         for name, steps in core.entries.items():
             marginal = found.get(name, marginals[name])
             assert isinstance(marginal, Continuous)

@@ -156,7 +156,7 @@ def test_named_dimensions():
 def test_more_dimensions_need_a_looser_tolerance():
     with pm.Model() as model:
         pm.Dirichlet("p", alpha := np.arange(2.0, 9))
-    with pytest.raises(cc.Unsolvable, match=r"6 dimensions .* p \(6\).*tolerance=0.002"):
+    with pytest.raises(cc.Unsolvable, match=r"6 dimensions .* p \(6\).*Try tolerance=0.00"):
         cc.solve(model, tolerance=1e-4)
     solution = cc.solve(model, tolerance=0.005)
     for j, each in enumerate(alpha):

@@ -6,7 +6,7 @@ The answer comes from draws of that Gaussian, weighted by the true density, and 
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -17,20 +17,23 @@ from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked, named
+from conjcheck.analytic.solver.density.sparse_cholesky import MOST_DENSE
 from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.eliminators.laplace.corrections import Correction, Gaussians, Groups, Plain
+from conjcheck.analytic.solver.eliminators.laplace.emulator import Emulator
 from conjcheck.analytic.solver.eliminators.laplace.newton import Newton, Peaks
 from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials
 from conjcheck.analytic.solver.refusals import improper
 
 # Newton's decrement: for the approximation, which is differenced, and for a proposal, whose weights correct it.
-_FINE, _COARSE = 1e-5, 1.0
+_FINE, _COARSE = 1e-5, 3.0
 # A larger variable is no hyperparameter. The Cholesky factor of six effects has this many coordinates.
 _LARGEST_HYPERPARAMETER = 21
 # A group of more coordinates is too much for a small lattice.
 _LARGEST_GROUP = 6
-_MOST_DENSE = 1_500
 _ROOM = 4_000_000
+# Nanoseconds for one Newton step, past which the steps of a whole solution take seconds.
+_COSTLY_STEP = 4e5
 # Other modes are looked for from starts at these multiples of a draw's distance. One counts if it is so many sds away.
 _RESTARTS, _APART = (4.0, 12.0), 4.0
 # A proper log density falls by more than the second over the first number of sds.
@@ -48,14 +51,15 @@ class LaplaceBlock(Eliminator):
         grouped = self._grouped()
         self._groups = Groups.of(problem, self.at, grouped) if grouped.size else None
         self._newton = Newton(problem, unknowns, grouped)
-        if (dense := self._newton.symbolic.core.size) > _MOST_DENSE:
+        if (dense := self._newton.symbolic.core.size) > MOST_DENSE:
             raise OutOfReach(
-                f"{dense:,} entries of {named(unknowns)} depend on each other; the limit is {_MOST_DENSE:,}"
+                f"{dense:,} entries of {named(unknowns)} depend on each other; the limit is {MOST_DENSE:,}"
             )
         # Where Newton's method starts, and the conditional sds that set the length of its differences.
         self._start, self._sds = Trend.level(problem.start[self.at]), np.full(self.size, 0.01)
         # With nothing outside the block, there is only one Gaussian.
         self._only: Peaks | None = None
+        self._emulator: Emulator | None = None
         self._shift, self._scale = Trend.level(np.zeros(self.size)), np.ones(self.size)
         value_work = problem.log_density.work_in(marked(problem, unknowns))
         self._plain = Plain(problem.log_density, value_work + self._newton.symbolic.solve_work + 40 * self.size)
@@ -87,7 +91,8 @@ class LaplaceBlock(Eliminator):
 
     @property
     def draw_work(self) -> float:
-        return self.work / 2 + self.repeats * self._correction.work
+        gaussian = self._newton.symbolic.work + self.work / 50 if self._emulator else self.work / 2
+        return gaussian + self._newton.shared_work + self.repeats * self._correction.work
 
     @property
     def width(self) -> int:
@@ -104,12 +109,20 @@ class LaplaceBlock(Eliminator):
         starts = self._start(positions[self._outside]), self.problem.start[self.at, None]
         return self._newton.peaks(positions, starts, self._sds, decrement)
 
-    def _gaussians(self, positions: Array, decrement: float) -> Gaussians:
+    def _gaussians(self, positions: Array, peaks: Peaks) -> Gaussians:
         """Also moves the block to its mode."""
-        modes, precisions = self._peaks(positions, decrement)
-        positions[self.at] = np.where(np.isnan(modes), positions[self.at], modes)
+        positions[self.at] = np.where(np.isnan(peaks.modes), positions[self.at], peaks.modes)
         shift = self._shift(positions[self._outside])
-        return Gaussians(positions, self.at, self._newton.factors(precisions), shift, self._scale)
+        return Gaussians(positions, self.at, self._newton.factors(peaks.precisions), shift, self._scale)
+
+    def _proposals(self, positions: Array) -> Gaussians:
+        if not self._emulator:
+            return self._gaussians(positions, self._peaks(positions, _COARSE))
+        found = self._gaussians(positions, peaks := self._emulator(positions[self._outside]))
+        if not (failed := np.isnan(found.factors.log_determinant)).any():
+            return found
+        peaks.modes[:, failed], peaks.precisions[:, failed] = self._peaks(positions[:, failed], _COARSE)
+        return self._gaussians(positions, peaks)
 
     def settled(self, position: Array) -> Self:
         other, peak = copy.copy(self), self._peaks(position[:, None], _FINE)
@@ -119,32 +132,37 @@ class LaplaceBlock(Eliminator):
         return other
 
     def fill(self, positions: Array) -> Array:
-        return (self.size * np.log(2 * np.pi) - self._gaussians(positions, _FINE).factors.log_determinant) / 2
+        gaussians = self._gaussians(positions, self._peaks(positions, _FINE))
+        return (self.size * np.log(2 * np.pi) - gaussians.factors.log_determinant) / 2
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
         """Only near the conditional distribution, since the weights are dropped."""
         positions[self.at] = self.repeated(1).weighted_draws(positions, rng)[0][:, 0]
 
     def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        gaussians = self._gaussians(positions, _COARSE)
+        gaussians = self._proposals(positions)
         v, estimates = self._correction.drawn(gaussians, self.repeats, rng)
         return gaussians.placed(v), estimates + gaussians.log_jacobian - self.problem.log_density(positions)
 
-    def _in_batches(self, positions: Array, clock: Clock) -> Iterator[Gaussians]:
-        step = max(_ROOM // (self._newton.width + 400 * self.size), 1)
-        for low in range(0, positions.shape[1], step):
-            some = positions[:, low : low + step].copy()
-            clock.tick(self.work * some.shape[1])
-            yield self._gaussians(some, _COARSE)
-
     def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
-        gaussians = list(self._in_batches(positions[:, : None if self._outside.size else 1], clock))
-        found = np.hstack([each.positions[:, np.isfinite(each.factors.log_determinant)] for each in gaussians])
-        if not found.size:
+        positions = positions[:, : None if self._outside.size else 1]
+        step = max(_ROOM // (self._newton.width + 400 * self.size), 1)
+        batches = [positions[:, low : low + step].copy() for low in range(0, positions.shape[1], step)]
+        # Where Newton's method is costly, an emulator is tried, and that needs modes with no noise in them.
+        is_costly = self._outside.size > 0 and self._newton.step_work > _COSTLY_STEP and not rigour
+        clock.tick(self.work * positions.shape[1])
+        peaks = [self._peaks(batch, _FINE if is_costly else _COARSE) for batch in batches]
+        gaussians = list(map(self._gaussians, batches, peaks))
+        if not (known := np.concatenate([np.isfinite(each.factors.log_determinant) for each in gaussians])).any():
             raise OutOfReach(f"{named(self.unknowns)} have no mode, given the rest")
-        other = copy.copy(self)
-        other._start = Trend.fitted(found[self._outside], found[self.at])
+        other, outside = copy.copy(self), positions[self._outside][:, known]
+        found = Peaks(*(np.hstack(parts)[:, known] for parts in zip(*peaks, strict=True)))
+        other._start, other._emulator = Trend.fitted(outside, found.modes), None
         trials = Trials(gaussians, self._outside, self._newton, self._plain, self._groups, rng, clock, rigour)
+        if is_costly and other._start.degree:
+            emulator = Emulator.fitted(self._newton.symbolic, outside, found)
+            emulated = (self._gaussians(batch.copy(), emulator(batch[self._outside])) for batch in batches)
+            other._emulator = emulator if trials.are_like(emulated) else None
         other._correction, other._shift, other._scale = trials.best(self._correction)
         other.method = LaplaceBlock.method + other._correction.method
         return other
@@ -152,7 +170,7 @@ class LaplaceBlock(Eliminator):
     def require_complete(self, positions: Array, tolerance: float) -> None:
         """Newton's method finds one mode. Starts far out, and in mirror image, must come back to it."""
         rng, centres = np.random.default_rng(0), positions[:, :2].copy()
-        gaussians = self._gaussians(centres, _FINE)
+        gaussians = self._gaussians(centres, self._peaks(centres, _FINE))
         self._require_proper(gaussians)
         modes, offsets = (
             centres[self.at],

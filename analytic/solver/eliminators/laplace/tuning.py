@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.eliminators.laplace.corrections import (
@@ -37,6 +38,8 @@ _ROOM = 8_000_000
 _KEEPING = 250
 # Scores are clipped this far from the Gaussian's own, and precisions to this factor of the Laplace approximation's.
 _MOST_RESIDUAL, _MOST_CHANGE = 8.0, 5.0
+# No correction mends a variance above this for one Gaussian for all; or, with hyperparameters, √size times as much.
+_HOPELESS = 40.0
 _ANGLES = (1.4, 1.0, 0.7, 0.45, 0.25)
 _NODES, _STEPS = 2 ** np.arange(2, 9), 2 ** np.arange(2, 9)
 
@@ -75,6 +78,15 @@ class Trials:
             variances += list(np.where(np.isfinite(logs), logs, np.nanmax(logs, axis=0) - 5).var(axis=0, ddof=1))
         return float(np.mean(variances)) if variances else np.inf
 
+    def are_like(self, others: Iterable[Gaussians]) -> bool:
+        """Whether others in place of these Gaussians would add next to nothing to the log weights' variance."""
+        variances = []
+        for own, other in zip(self.gaussians, others, strict=True):
+            self.clock.tick(2 * 4 * self.plain.work * own.positions.shape[1])
+            first, second = (self.plain.drawn(each, 4, np.random.default_rng(0))[1] for each in (own, other))
+            variances += list(np.var(first - second, axis=0, ddof=1))
+        return bool(np.mean(variances) < _EVEN)
+
     def _fit(self, correction: Correction) -> tuple[Trend, Array]:
         parts = []
         for each, v, _ in self._drawn(correction, _FIT_DRAWS):
@@ -101,14 +113,16 @@ class Trials:
         return np.log(correction.work + overhead) + self._caution * variance
 
     def _cheapest(self, ladder: Iterable[Correction], best: tuple[float, Correction]) -> tuple[float, Correction]:
+        before = np.inf
         for correction in ladder:
             if self._log_cost(correction, 0) > best[0]:
                 break
             variance = self._variance(correction)
             best = min(best, (self._log_cost(correction, variance), correction), key=lambda pair: pair[0])
-            # Twice the work can do no more than remove what variance is left.
-            if self._caution * variance < np.log(1.8):
+            # Twice the work can do no more than remove what variance is left; and it may be removing none.
+            if self._caution * variance < np.log(1.8) or before < variance > 1:
                 break
+            before = 0.85 * variance
         return best
 
     def _annealings(self, variance: float, least_cost: float) -> Iterator[Correction]:
@@ -138,6 +152,8 @@ class Trials:
         if variance > 1 and last is self.plain:
             # So far from Gaussian, one regression is not enough, and uncorrected draws mislead.
             self._fit(resamplings[2] if resamplings else last)
+        if not variance < _HOPELESS * (1 + np.sqrt(self.newton.at.size) * bool(self.outside.size)):
+            raise OutOfReach("the posterior is too far from a Gaussian")
         best: tuple[float, Correction] = self._log_cost(self.plain, variance), self.plain
         # Rare heavy weights do not show in a trial, so after a failure some correction is made regardless.
         best = self._cheapest(resamplings[self.rigour :], (np.inf, self.plain) if self.rigour else best)

@@ -4,10 +4,12 @@ Every round's draws are used, each weighted as a draw from the mixture of all th
 importance sampling (Cornuet, Marin, Mira and Robert, 2012).
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import OutOfReach
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.trend import Trend
@@ -19,7 +21,7 @@ from conjcheck.analytic.solver.search.ascent import ascend, with_images
 from conjcheck.analytic.solver.search.exploration import modes_in_all_states
 from conjcheck.analytic.solver.search.modes import Found
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, wide_draws
-from conjcheck.analytic.solver.search.tails import follow_rays
+from conjcheck.analytic.solver.search.tails import Rays, follow_rays
 
 # Counted seconds: for the thorough search, for the quick one's further starts, and for one round of pilot draws.
 _THOROUGH_SECONDS, _STARTS_SECONDS, _ROUND_SECONDS = 25.0, 1.0, 0.4
@@ -67,9 +69,17 @@ def search(density: Collapsed, rng: np.random.Generator) -> Found:
     modes = with_images(density, modes, relabel=density.is_exact and not density.split.enumerated)
     if len(modes.points) > _MOST_COMPONENTS:
         raise OutOfReach(f"there are more than {_MOST_COMPONENTS} likely states and modes")
-    if not problem.surely_proper or density.is_exact:
-        follow_rays(density, modes)
     return density, modes
+
+
+def rays_if_cheap(density: Collapsed, modes: Modes) -> Rays | None:
+    """They are always followed where the posterior may be improper, which they refuse."""
+    if density.is_exact or not density.problem.surely_proper:
+        return follow_rays(density, modes)
+    with suppress(Unsolvable):
+        if 1e-9 * density.work * 200 * density.dimensions < _STARTS_SECONDS:
+            return follow_rays(density, modes)
+    return None
 
 
 class Pilot:
@@ -123,7 +133,7 @@ class Pilot:
     def _tune(self, rigour: int) -> float:
         """Tunes the eliminators, and measures their approximation's error. Gives the sds by which that moves things."""
         d, work = self.density.dimensions, 1e-9 * self.density.work
-        count = int(np.clip(_ROUND_SECONDS / work, 10 + 4 * d, 24 + 12 * d))
+        count = int(np.clip(_ROUND_SECONDS / work, 6 + 8 * d, 24 + 12 * d))
         self.density = self.density.tuned(self._points[:, self._typical(count)], self._rng, rigour)
         if not self._is_open:
             return 0.0

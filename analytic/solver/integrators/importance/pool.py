@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import stdtrit
@@ -21,6 +21,8 @@ from conjcheck.analytic.solver.marginals.entries import Group
 _ROOM, WORK_PER_VALUE = 10_000_000, 150
 # Entries times draws, for one Deterministic.
 _MOST_EXTRA_WORK = 1e8
+# Nanoseconds for each coordinate, in laying draws out by the points that they share.
+_WORTH_SHARING = 50
 
 
 @dataclass
@@ -29,6 +31,12 @@ class Estimates:
     errors: dict[str, CdfError] = field(default_factory=dict)
     # The entries that have no marginal.
     unfinished: list[Group] = field(default_factory=list)
+
+    def absorb(self, other: "Estimates", bias: float) -> None:
+        """With a further bias in each of the other's errors."""
+        self.marginals |= other.marginals
+        self.errors |= {name: error._replace(bias=error.bias + bias) for name, error in other.errors.items()}
+        self.unfinished += other.unfinished
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,9 @@ class Pool:
     replicates: int
     # All that were made, among them those too light to be worth keeping.
     made: int
+    # The coordinates that are drawn afresh for each repeat. Repeats are neighbours, and share all the others.
+    inner: Array
+    repeats: int
 
     @property
     def log_total(self) -> float:
@@ -57,7 +68,16 @@ class Pool:
         return Weighting(effective_size(self.log_weights), pareto_k(self.log_weights), float(error))
 
     def values(self, function: Function) -> Array:
-        return np.hstack([function(batch) for batch in self.positions])
+        shared = function.work - function.work_in(self.inner) if self.inner.any() else 0.0
+        evaluate = partial(_by_point, function, self.inner) if shared > _WORTH_SHARING * self.inner.size else function
+        return np.hstack([evaluate(batch) for batch in self.positions])
+
+    def work(self, function: Function) -> float:
+        """Roughly the nanoseconds of `values`."""
+        own = function.work_in(self.inner)
+        return self.log_weights.size * own + min(self.log_weights.size, self.made / self.repeats) * (
+            function.work - own
+        )
 
     def reweighted(self, log_factors: Array) -> "Pool":
         return replace(self, log_weights=np.fmax(self.log_weights + log_factors, -np.inf))
@@ -89,7 +109,7 @@ class Pool:
                 cores, failed = [], cores
             for some in (cores[low : low + step] for low in range(0, len(cores), step)):
                 function = group.function_of(some)
-                clock.tick(size * (function.work + WORK_PER_VALUE * len(some)))
+                clock.tick(self.work(function) + size * WORK_PER_VALUE * len(some))
                 for core, values in zip(some, self.values(function), strict=True):
                     if (values == values[0]).all():
                         continue
@@ -101,3 +121,12 @@ class Pool:
             if failed:
                 found.unfinished.append(replace(group, cores=failed, is_tangled=False))
         return found
+
+
+def _by_point(function: Function, inner: Array, batch: Array) -> Array:
+    """Does once for each point the work that its repeats share, such as factoring a Gaussian process's covariance."""
+    starts = np.flatnonzero(np.r_[True, np.diff(batch[~inner], axis=1).any(axis=0)][: batch.shape[1]])
+    counts = np.diff(starts, append=batch.shape[1])
+    ranks = np.arange(counts.max(initial=1))[:, None]
+    found = function(batch[:, starts], np.flatnonzero(inner), batch[inner][:, starts + np.minimum(ranks, counts - 1)])
+    return found.swapaxes(1, 2)[:, (ranks < counts).T]

@@ -10,6 +10,8 @@ from conjcheck.analytic.core.domains import Array
 MOST_PARETO_K = 0.7
 # Where a weight would be this far above the mean, in logs, a run may well have no draw at all.
 UNSEEN = np.log(100)
+# Weights that differ by a smaller share are equal, and a tail of fewer weights has no shape.
+_ROUNDING, _LEAST_TAIL = 1e-7, 10
 
 
 def normalised(log_weights: Array) -> Array:
@@ -42,8 +44,11 @@ def pareto_k(log_weights: Array) -> float:
     weights = np.sort(normalised(log_weights))
     count = int(min(weights.size / 5, 3 * np.sqrt(weights.size)))
     excess = weights[-count:] - weights[-count - 1]
-    if not (quartile := excess[count // 4]) > 1e-9 * weights[-1]:
-        return -1.0 if excess[-1] < 1e-6 * weights[-1] else np.inf
+    # Weights tie where the states are few, and then only those above the ties make a tail.
+    excess = excess[excess > _ROUNDING * weights[-1]]
+    if (count := excess.size) < _LEAST_TAIL:
+        return -1.0 if weights[-1] * weights.size < np.exp(UNSEEN) else np.inf
+    quartile = excess[count // 4]
     grid = 30 + int(np.sqrt(count))
     rates = 1 / excess[-1] + (1 - np.sqrt(grid / (np.arange(grid) + 0.5))) / (3 * quartile)
     shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)

@@ -1,0 +1,84 @@
+"""Whether a weighted solution's errors cover the truth, on the models of the zoo that quadrature solves too."""
+
+import argparse
+import sys
+import time
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+import conjcheck as cc
+from benchmarks.solved.journal import Journal
+from benchmarks.solved.zoo import FAMILIES
+from conjcheck.analytic.solver.plan import weighted_plans
+from conjcheck.analytic.solver.solve import solve
+from conjcheck.mcmc_models.compile.traced import TracedModel
+
+LEVELS = np.r_[0.001, np.linspace(0.005, 0.995, 199), 0.999]
+
+
+def forced(model, tolerance: float = 0.02, budget: float | None = None) -> cc.Solution:
+    return solve(TracedModel(model), tolerance, budget=budget, planner=weighted_plans)
+
+
+def cdf_gaps(solution, truths) -> dict[str, float]:
+    """The largest error of each CDF, against distributions by name."""
+    points = {name: truth.ppf(LEVELS) for name, truth in truths.items() if name in solution.marginals}
+    return {n: float(np.abs(solution.marginal(n).cdf(at) - truths[n].cdf(at)).max()) for n, at in points.items()}
+
+
+def examine(name: str, seed: int) -> dict | None:
+    model, _ = FAMILIES[name].pose(seed)
+    try:
+        exact = cc.solve(model, tolerance=1e-4)
+    except cc.Unsolvable:
+        return None
+    start = time.process_time()
+    try:
+        weighted = forced(model)
+    except cc.Unsolvable as refusal:
+        return {"refusal": str(refusal), "seconds": time.process_time() - start}
+    gaps, evidence = cdf_gaps(weighted, exact.marginals), weighted.log_evidence()
+    worst, moments = max(gaps, key=gaps.get), {}
+    for entry in gaps:
+        (mean, variance), (true_mean, true_variance) = (each.marginal(entry).stats() for each in (weighted, exact))
+        if np.isinf([true_mean, true_variance])[np.isfinite([mean, variance])].any():
+            moments[entry] = "has a moment that does not exist"
+    return {
+        "seconds": time.process_time() - start,
+        "worst": worst,
+        "share": gaps[worst] / (weighted.error + exact.error),
+        "evidence_share": None
+        if evidence is None
+        else abs(evidence - exact.log_evidence()) / (weighted.log_evidence_error + exact.log_evidence_error),
+        "moments": moments,
+        "method": weighted.method,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=["*"], metavar="GLOB")
+    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
+    options = parser.parse_args()
+    journal, found = Journal(options.journal), []
+    names = [name for name in FAMILIES if any(fnmatchcase(name, pattern) for pattern in options.models)]
+    for name, seed in ((name, options.first_seed + k) for name in names for k in range(FAMILIES[name].seeds)):
+        if outcome := journal.once(f"{name}:{seed}", examine, name, seed):
+            print(name, seed, outcome, file=sys.stderr, flush=True)
+            found.append(outcome)
+    solved = [each for each in found if "refusal" not in each]
+    evidences = [each["evidence_share"] for each in solved if each["evidence_share"] is not None]
+    print(
+        "| Models | Refused | `error` covers every CDF | The evidence's error covers it | Moments that do not exist |"
+    )
+    print("|--:|--:|--:|--:|--:|")
+    covered = f"{sum(each['share'] <= 1 for each in solved)} of {len(solved)}"
+    cells = [len(found), len(found) - len(solved), covered, f"{sum(s <= 1 for s in evidences)} of {len(evidences)}"]
+    print(f"| {' | '.join(map(str, cells))} | {sum(bool(each['moments']) for each in solved)} |")
+
+
+if __name__ == "__main__":
+    main()

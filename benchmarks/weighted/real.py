@@ -1,0 +1,67 @@
+"""Weighted solutions of real models, against long NUTS runs and against posteriordb's reference draws."""
+
+import argparse
+import logging
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+
+import conjcheck as cc
+from benchmarks.solved import published
+from benchmarks.solved.journal import Journal
+from benchmarks.weighted import books
+from benchmarks.weighted.honesty import forced
+
+CHAINS, DRAWS = 4, 4_000
+
+
+def against_nuts(name: str, folder: Path) -> dict:
+    """The verdict on a long and careful run, and the largest gap between its CDFs and the solution's."""
+    model = books.build(name, folder)
+    solution = forced(model)
+    fit = pm.sample(DRAWS, chains=CHAINS, cores=1, target_accept=0.95, model=model, random_seed=0, progressbar=False)
+    result, levels = cc.compare(solution, fit), np.linspace(0.02, 0.98, 49)
+    entries = solution.entries({key: values.to_numpy() for key, values in fit.posterior.items()})
+    quantiles = {entry: solution.marginal(entry).ppf(levels) for entry in entries}
+    gaps = [
+        (entries[e].reshape(-1, 1) <= at).mean(axis=0) - solution.marginal(e).cdf(at) for e, at in quantiles.items()
+    ]
+    return {"verdict": result.verdict, "gap": np.abs(gaps).max(), "error": solution.error, "reason": result.reason}
+
+
+def against_posteriordb(name: str, folder: Path) -> float:
+    """The largest error in a mean, or in the CDF at a 5% or 95% quantile, in the two sides' joint standard errors."""
+    model, entry = published.load(name, folder)
+    solution, scores = forced(model), []
+    for key, drawn in entry["reference"].items():
+        own = re.sub(r"(?<=\[)\d+", lambda index: str(int(index[0]) - 1), key)
+        found, error, theirs = solution.marginal(own), solution.cdf_error(own), (drawn["mcse_mean"] / drawn["sd"]) ** 2
+        scores.append((found.mean() - drawn["mean"]) / drawn["sd"] / np.sqrt(theirs + 1 / error.ess))
+        spread = np.sqrt(0.05 * 0.95 * (theirs + 1 / error.least_ess))
+        scores += [(found.cdf(drawn["q05"]) - 0.05) / spread, (found.cdf(drawn["q95"]) - 0.95) / spread]
+    return float(np.abs(scores).max())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=published.SHARED, help="the folder of the public data sets")
+    parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
+    options = parser.parse_args()
+    if not options.data.is_dir():
+        return print(f"The real models are left out: the public data sets are not in {options.data}", file=sys.stderr)
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    journal = Journal(options.journal)
+    scores = [journal.once(name, against_posteriordb, name, options.data) for name in published.POSTERIORDB]
+    print(f"posteriordb: {len(scores)} models, all within {max(scores):.1f} standard errors.", flush=True)
+    runs = [journal.once(name, against_nuts, name, options.data) for name in books.MODELS]
+    verdicts = ", ".join(f"{sum(run['verdict'] == each for run in runs)} {each}" for each in cc.Verdict)
+    print(
+        f"Long NUTS runs: {len(runs)} models, {verdicts}; the widest gap in a CDF is {max(r['gap'] for r in runs):.3f}."
+    )
+
+
+if __name__ == "__main__":
+    main()

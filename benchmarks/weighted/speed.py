@@ -1,0 +1,50 @@
+"""`cc.check(model, draws=fit)`, advice included, against the `pm.sample` that made the fit, on the books' models."""
+
+import argparse
+import logging
+import sys
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+
+import conjcheck as cc
+from benchmarks.solved.journal import Journal
+from benchmarks.solved.published import SHARED
+from benchmarks.solved.speed import cpu_seconds
+from benchmarks.weighted import books
+
+
+def timed(name: str, folder: Path) -> tuple[float, float, str]:
+    """Warm CPU seconds to check and to sample, and the basis of the check."""
+    pm.sample(10, tune=10, chains=1, model=books.build(name, folder), progressbar=False)
+    model, start = books.build(name, folder), cpu_seconds()
+    fit = pm.sample(chains=4, model=model, progressbar=False, random_seed=0)
+    sampled = cpu_seconds()
+    result = cc.check(model, draws=fit)
+    found = cpu_seconds() - sampled, sampled - start, result.basis
+    print(f"{name}: check {found[0]:.1f} s, pm.sample {found[1]:.1f} s, {result.basis}", file=sys.stderr, flush=True)
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=SHARED, help="the folder of the public data sets")
+    parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
+    options = parser.parse_args()
+    if not options.data.is_dir():
+        return print(f"The books' models are left out: the public data sets are not in {options.data}", file=sys.stderr)
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    journal = Journal(options.journal)
+    timed("bikes", options.data)  # loads all that is imported late
+    found = {name: journal.once(name, timed, name, options.data) for name in books.MODELS}
+    ratios = {name: checking / sampling for name, (checking, sampling, _) in found.items()}
+    median, ninth = np.quantile(list(ratios.values()), [0.5, 0.9])
+    worst = max(ratios, key=ratios.get)
+    print("| Models | Weighted | Median of `check` ÷ `pm.sample` | Nine in ten | Worst |\n|--:|--:|--:|--:|--:|")
+    weighted = sum(basis == "weighted" for *_, basis in found.values())
+    print(f"| {len(found)} | {weighted} | {median:.2f} × | {ninth:.2f} × | {ratios[worst]:.1f} × ({worst}) |")
+
+
+if __name__ == "__main__":
+    main()
