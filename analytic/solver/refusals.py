@@ -59,11 +59,7 @@ def after_all(refused: Mapping[str, OutOfReach]) -> Unsolvable:
     """What was tried, by its title, and the last remedy that is projected to work."""
     remedy = next((each.remedy for each in reversed(list(refused.values())) if each.remedy), None)
     tried = " ".join(f"{title}: {each.reason}." for title, each in refused.items())
-    ending = (
-        f"Try {remedy}"
-        if remedy
-        else "Without a reference, conjcheck.calibrate or a long run's own diagnostics are what is left"
-    )
+    ending = f"Try {remedy}" if remedy else "Try check, which can test draws without a reference"
     return OutOfReach(f"no method reached this posterior. {tried} {ending}")
 
 

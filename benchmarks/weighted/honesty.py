@@ -65,7 +65,7 @@ def main() -> None:
     options = parser.parse_args()
     journal, found = Journal(options.journal), []
     names = [name for name in FAMILIES if any(fnmatchcase(name, pattern) for pattern in options.models)]
-    for name, seed in ((name, options.first_seed + k) for name in names for k in range(FAMILIES[name].seeds)):
+    for name, seed in [(each, options.first_seed + k) for each in names for k in range(FAMILIES[each].seeds)]:
         if outcome := journal.once(f"{name}:{seed}", examine, name, seed):
             print(name, seed, outcome, file=sys.stderr, flush=True)
             found.append(outcome)

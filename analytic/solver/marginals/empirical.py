@@ -32,7 +32,9 @@ _ATOM = 0.02
 _MOST_INDEX_FOR_MEAN, _MOST_INDEX_FOR_SD = 0.6, 0.4
 # A moment is not determined if its standard error is above this share of the spread.
 _MOST_MOMENT_ERROR = 0.05
-_LEVELS = np.array([0.001, 0.01, 0.16, 0.5, 0.84, 0.99, 0.999])
+# The index is taken where the tail holds this many effective draws, and ten times as many; but no nearer than 1%.
+_DRAWS_IN_TAIL, _NEAREST_TAIL = 15, 0.01
+_CENTRAL = np.array([0.16, 0.5, 0.84])
 
 
 class Weights(NamedTuple):
@@ -91,7 +93,7 @@ def _error(weights: Weights, masses: Array, bias: float) -> CdfError:
 
 
 def _moments(values: Array, weights: Array, quantiles: Array, is_bounded: bool) -> tuple[float, float]:
-    """NaN for one that the draws do not determine. `quantiles` are at `_LEVELS`."""
+    """NaN for one that the draws do not determine. `quantiles` are two in each tail, and three central."""
     low, lower, below, middle, above, upper, high = quantiles
     mean = float(weights @ values)
     terms = weights * (values - mean)
@@ -112,7 +114,7 @@ def _table(distinct: Array, below: Array, masses: Array) -> tuple[Table, Array, 
     An interval is cut where the table misses by more than chance, halfway in mass or in value.
     """
     size, levels = 1 / (masses @ masses), below - masses / 2
-    lower, centre, upper = distinct[np.searchsorted(below, _LEVELS[2:5])]
+    lower, centre, upper = distinct[np.searchsorted(below, _CENTRAL)]
     deepest, scale = -ndtri(min(LEAST_DRAWS / size, 0.02)), 1.25 * (upper - lower)
     at = first = np.unique(np.searchsorted(below, ndtr(np.linspace(-deepest, deepest, _INTERVALS + 1))))
     for _ in range(_MOST_CUTS):
@@ -148,10 +150,11 @@ def empirical(core: Core, values: Array, weights: Weights) -> tuple[dict[str, Ma
         return found, _error(weights, weights.binned(order, last[: -1 : last.size // (2 * _INTERVALS) + 1]), 0.0)
     if masses.max() > _ATOM or not (made := _table(distinct, below, masses)):
         return None
-    table, ends, bias = made
+    (table, ends, bias), tail = made, min(10 * _DRAWS_IN_TAIL * (masses @ masses), _NEAREST_TAIL) * np.array([0.1, 1])
+    places = np.searchsorted(below[:-1], np.r_[tail, _CENTRAL, 1 - tail[::-1]])
     for name, steps in core.entries.items():
         chain = (*core.link, *steps)
-        quantiles = links.forward(chain, distinct[np.searchsorted(below, _LEVELS)])
+        quantiles = links.forward(chain, distinct[places])
         is_bounded = bool(np.isfinite(links.forward(chain, np.array([-np.inf, np.inf]))).all())
         moments = _moments(links.forward(steps, values), weights.weights, quantiles, is_bounded)
         found[name] = Continuous(table, chain, *moments)

@@ -24,7 +24,7 @@ _LEAST_GAIN = 0.02
 # A step is at most so many differences long, and a difference changes by at most this factor in one step.
 _LONGEST_STEP, _MOST_RESCALING = 40.0, 4.0
 # A mode whose log mass is this far below the greatest holds less than any weighted error.
-NEGLIGIBLE = 14.0
+_NEGLIGIBLE = 14.0
 # A mirror image is climbed from if it is within this of the mode in log density.
 _PROMISING = 25.0
 _MOST_MODES = 48
@@ -63,7 +63,7 @@ def ascend(density: Collapsed, points: Array, steps: Array) -> Modes:
             history[k] = history[k][-1:]
         is_steady = (np.abs(np.log(change)) < 1).all(axis=1)
         idle[open_] = np.where(gain > _LEAST_GAIN, 0, idle[open_] + 1)
-        is_hopeless = (attempt > 10) & (heights[open_] + 20 * gain < heights.max() - 4 * NEGLIGIBLE)
+        is_hopeless = (attempt > 10) & (heights[open_] + 20 * gain < heights.max() - 4 * _NEGLIGIBLE)
         open_ = open_[(idle[open_] < np.where(is_steady, 2, 8)) & ~is_hopeless]
     values, vectors = np.linalg.eigh(inverses / steps[:, None] / steps[..., None])
     return Modes(points, steps[..., None] * vectors * np.sqrt(np.maximum(values, 1e-2))[:, None], heights)
@@ -97,12 +97,15 @@ def _relabelled(density: Collapsed, point: Array) -> Iterator[Array]:
             yield swapped
 
 
+def weighty(modes: Modes) -> Modes:
+    return modes.some(np.flatnonzero(modes.log_masses > modes.log_masses.max(initial=-np.inf) - _NEGLIGIBLE))
+
+
 def with_images(density: Collapsed, modes: Modes, relabel: bool) -> Modes:
     """The modes that matter, with those that their images lead to, and so on until there are no more."""
     d, done = density.dimensions, np.zeros((0, modes.points.shape[1]))
     while True:
-        modes = distinct(modes, d)
-        modes = modes.some(np.flatnonzero(modes.log_masses > modes.log_masses.max(initial=-np.inf) - NEGLIGIBLE))
+        modes = weighty(distinct(modes, d))
         fresh = [k for k, point in enumerate(modes.points) if not _is_among(point, done, modes.frames[k])]
         if not fresh or not d:
             return modes

@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.analytic.solver import solve
 from conjcheck.analytic.solver.solution import Solution
 
 AT = np.r_[-np.geomspace(300, 0.1, 40), np.geomspace(0.1, 300, 40)]
@@ -23,12 +22,7 @@ def assert_mixture(solution, name, weights, means, sds, at=AT):
 
 
 @pytest.mark.parametrize(("size", "weight", "sd"), [(6, 0.02, 100), (9, 0.3, 6)])
-def test_a_wide_component_of_which_no_prior_tells(size, weight, sd, monkeypatch):
-    """By quadrature, though weighted draws would be chosen first at so loose a tolerance."""
-    plans = solve.plans
-    monkeypatch.setattr(
-        solve, "plans", lambda *given: [each for each in plans(*given) if solve._title(each) == "Quadrature"]
-    )
+def test_a_wide_component_of_which_no_prior_tells(size, weight, sd):
     with pm.Model() as model:
         parts = [pm.MvNormal.dist(np.zeros(size), each**2 * np.eye(size)) for each in (1, sd)]
         pm.Potential("p", pm.logp(pm.Mixture.dist([1 - weight, weight], parts), pm.Flat("x", shape=size)))

@@ -17,7 +17,7 @@ from conjcheck.analytic.solver.integrators.importance.proposal import Proposal
 from conjcheck.analytic.solver.integrators.importance.weights import UNSEEN, effective_size, tempered
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes, climb
-from conjcheck.analytic.solver.search.ascent import ascend, with_images
+from conjcheck.analytic.solver.search.ascent import ascend, weighty, with_images
 from conjcheck.analytic.solver.search.exploration import modes_in_all_states
 from conjcheck.analytic.solver.search.modes import Found
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, wide_draws
@@ -66,7 +66,7 @@ def search(density: Collapsed, rng: np.random.Generator) -> Found:
         density = density.settled(modes.points[0])
         if d > 1 and 3 * _stencil(density) * len(modes.points) < _STARTS_SECONDS:
             modes = climb(density, modes.points, modes.frames)
-    modes = with_images(density, modes, relabel=density.is_exact and not density.split.enumerated)
+    modes = weighty(modes) if density.split.enumerated else with_images(density, modes, relabel=density.is_exact)
     if len(modes.points) > _MOST_COMPONENTS:
         raise OutOfReach(f"there are more than {_MOST_COMPONENTS} likely states and modes")
     return density, modes
