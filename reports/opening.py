@@ -102,7 +102,7 @@ def _on_answer(case: CaseRecord) -> list[str]:
         said = [f"For {name}, the {case.basis} posterior median is {_about(summary)}{more}."]
     else:
         said = []
-    return said + ([tables.answer_text(case.answer)] if case.answer else [])
+    return said + ([tables.answer_text(case.answer), *tables.conclusion(case)] if case.answer else [])
 
 
 def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:

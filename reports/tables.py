@@ -31,6 +31,19 @@ def answer_text(answer: Answer) -> str:
     return f"P({answer.question}) is {chance(answer.probability)}{error}, which {reach} {answer.threshold:g}."
 
 
+def conclusion(case: CaseRecord) -> list[str]:
+    """A sentence on whether other priors take the probability across its threshold, if any were tried."""
+    answer, others = case.answer, case.prior_check.sensitivity[1:] if case.prior_check else []
+    tried = [(other.called, other.probability) for other in others if other.probability is not None]
+    if answer is None or not tried:
+        return []
+    reaches = answer.probability >= answer.threshold
+    across = [f"{chance(found)} under {name}" for name, found in tried if (found >= answer.threshold) != reaches]
+    return [
+        f"But it is {listed(across, 3)}." if across else "That conclusion is the same under each other prior tried."
+    ]
+
+
 def resolutions(case: CaseRecord) -> str:
     spread = f", {rounded_up(100 * case.sd_resolution):,.12g}%" if case.sd_resolution else ""
     return f"{number(rounded_up(case.resolution), digits=2)} sd{spread}" if case.resolution else "–"

@@ -126,6 +126,10 @@ def test_a_trials_conclusion_is_given_under_the_stronger_prior_too(records):
     expected = control.expect(lambda p: treated.cdf(0.8 * p))
     assert value(column(tables.sensitivity(case), "P(ratio < 0.8)")["stronger"]) == pytest.approx(expected, abs=6e-4)
     assert expected < 0.95 and "changes only under the stronger prior" in case.prior_check.findings[0].sentence
+    assert f"But it is {expected:.3f} under the stronger prior." in " ".join(
+        opening.finding(Overview(records["trial"]))
+    )
+    assert "conclusion is the same under each" in " ".join(opening.finding(Overview(records["two priors"])))
 
 
 def test_a_figure_of_the_fit_reads_as_its_sentence_does(records, kind):
