@@ -106,7 +106,7 @@ def test_advice_names_the_prior_that_matters():
     # The posterior is Normal(3, 1/2), and Normal(4, 2/3) with the prior's precision halved.
     assert (tight["shift"], tight["widening"]) == approx((2**0.5, (4 / 3) ** 0.5 - 1), abs=1e-3)
     assert abs(loose["shift"]) < 0.001
-    assert [finding[:40] for finding in result.findings().query("flagged")["sentence"]] == [
+    assert [finding[:42] for finding in result.findings().query("flagged")["sentence"]] == [
         "The estimate depends on the prior of tight"
     ]
 
