@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field, model_validator
 
 from conjcheck.validation.results.verdicts import Blame, Outcome, Verdict, worst
 from conjcheck.validation.results.wording import plural, with_events
@@ -365,7 +366,8 @@ class CaseRecord(Record):
     amount: str | None = None
     # The total of y, where that counts successes or events.
     events: Number = None
-    read_from: Sources | None = None
+    # Stored beside the cases, so that a case is the same however its table was saved or named.
+    read_from: Sources | None = Field(default=None, exclude=True)
     left_out: int = 0
     prior: dict[str, Any]
     known: dict[str, Any] = {}
@@ -448,6 +450,23 @@ class Results(Record):
     versions: dict[str, str]
     settings: dict[str, Any] = {}
     cases: Annotated[list[CaseRecord], Field(min_length=1)]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def read_from(self) -> list[Sources | None]:
+        return [case.read_from for case in self.cases]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_sources_in_cases(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "read_from" not in stored:
+            return stored
+        stored = dict(stored)
+        sources, cases = stored.pop("read_from"), stored.get("cases", ())
+        # Where someone has taken cases out, the rest can no longer be told their files.
+        with suppress(TypeError, ValueError):
+            stored["cases"] = [case | {"read_from": own} for case, own in zip(cases, sources, strict=True)]
+        return stored
 
     @property
     def verdict(self) -> Verdict | None:

@@ -123,6 +123,7 @@ def run_entered(
     for index, fingerprint in enumerate(fingerprints):
         with suppress(ValidationError):
             records[index] = CaseRecord.model_validate(journal.get(fingerprint))
+            records[index].read_from = cases[index].description.read_from
     progress(len(records))
     # What went into a fingerprint need not travel.
     pending = [(index, replace(case, content=None)) for index, case in enumerate(cases) if index not in records]
