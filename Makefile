@@ -30,6 +30,8 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.weighted.reach
 	$(BIN)/python -m benchmarks.weighted.speed
 	$(BIN)/python -m benchmarks.gradient
+	$(BIN)/python -m benchmarks.fits.calibration
+	$(BIN)/python -m benchmarks.fits.power size
 
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
@@ -39,6 +41,10 @@ study: .venv/installed
 	$(BIN)/python -m benchmarks.weighted.verdicts
 	$(BIN)/python -m benchmarks.sampler_kit
 	$(BIN)/python -m benchmarks.advice_rates
+	$(BIN)/python -m benchmarks.fits.false_alarms
+	$(BIN)/python -m benchmarks.fits.power
+	$(BIN)/python -m benchmarks.fits.audit
+	$(BIN)/python -m benchmarks.fits.trial
 
 # mypy and import-linter cannot follow an editable install's mapping, so they get the folders as links.
 $(LINKS): conjcheck/%:

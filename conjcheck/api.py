@@ -16,7 +16,7 @@ from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.inputs.closed_form.building import closed_form_cases
 from conjcheck.validation.inputs.closed_form.updates import updates_of
-from conjcheck.validation.inputs.from_python import answer_case, cases_of, closed_form
+from conjcheck.validation.inputs.from_python import answer_case, cases_of, closed_form, is_unsolved
 from conjcheck.validation.options import Asking, Keys, Settings, Simulating, take
 from conjcheck.validation.workflows.execution.workers import Workers
 from conjcheck.validation.workflows.runner import results_of, run_cases
@@ -34,7 +34,10 @@ def _files(data: object) -> list[Path]:
 
 def _run(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
+    if not isinstance(reference := options.pop("reference", True), bool):
+        raise InputError(f"reference must be True or False, not {reference!r:.100}")
     cases = cases_of(model, data, options, task)
+    cases = cases if reference or task != "check" else [case.without_reference() for case in cases]
     return Result(run_cases(cases, settings, workers), _files(data))
 
 
@@ -73,6 +76,7 @@ def check(
     tolerance: float | None = None,
     budget: float | None = None,
     draws: Any = None,
+    reference: bool = True,
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
@@ -92,6 +96,7 @@ def check(
     Given a PyMC model or a `LogDensity`, it solves that to `tolerance`, and samples it or judges your `draws` as
     `compare` does. A ready model's name or a formula is solved likewise, on `data` and with `priors` by parameter.
 
+    If it cannot be solved, or with `reference=False`, the draws get the checks that need no reference.
     Given a conjugate prior, it samples our twin. y and the model's other roles are arrays, or names of columns if
     `data` is a DataFrame or a path; `group_priors` maps a group to its own prior. The other keywords are the flags of
     `conjcheck check`.
@@ -134,6 +139,7 @@ def check_prior(
     tolerance: float | None = None,
     budget: float | None = None,
     draws: Any = None,
+    reference: bool = True,
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
@@ -232,10 +238,11 @@ def compare_model(
 
 @hinting
 def calibrate(
-    prior: Model,
+    prior: Any,
     *,
     n: int | None = None,
     simulations: int = 1000,
+    given_data: bool = False,
     x: Numbers | None = None,
     trials: Numbers | None = None,
     exposure: Numbers | None = None,
@@ -251,6 +258,7 @@ def calibrate(
 ) -> Result:
     """Simulation-based calibration on n rows (default 20). x, trials and exposure may be given, and stay fixed.
 
+    A PyMC or Bambi model keeps its own design. With `given_data`, its posterior takes the prior's place.
     `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws.
     """
     options = given(calibrate, locals())
@@ -260,5 +268,15 @@ def calibrate(
     own = options.pop("sampler") if callable(sampler) else None
     settings = Settings("calibrate", **take(options, Settings))
     workers, size = _workers(options), Simulating(**take(options, Simulating))
-    study = calibration.Study.of(closed_form(prior), size.n, options, settings, size.simulations, own)
+    study: calibration.Study | calibration.ModelStudy
+    if is_unsolved(prior):
+        from conjcheck.validation.inputs.solved.simulations import OwnSimulations  # loads PyMC
+
+        for key in (*options, *["n"] * (size.n is not None)):
+            raise InputError(f"a PyMC model holds its own design, and takes no {key}")
+        study = calibration.ModelStudy.of(
+            OwnSimulations.of(prior, given_data=size.given_data), settings, size.simulations, own
+        )
+    else:
+        study = calibration.Study.of(closed_form(prior), size, options, settings, own)
     return Result(results_of([calibration.calibrate(study, workers)], settings))

@@ -85,6 +85,7 @@ def suite(**options: Any) -> None:
 
 @main.command()
 @flags.together(_MODEL, _TABLE, flags.of(DrawFiles), flags.of(Drawing), flags.of(Asking), _WITH_MCMC)
+@click.option("--no-reference", is_flag=True, help="Solve nothing: run only the checks that need no reference.")
 def check(**options: Any) -> None:
     """Check MCMC against the exact posterior for your table.
 
@@ -121,12 +122,16 @@ def plan(**options: Any) -> None:
 
 
 @main.command()
-@flags.together(_MODEL, flags.of(Simulating))
+@flags.together(_MODEL, click.argument("data", required=False), flags.of(Simulating))
 @click.option("--trials", type=int, help="Trials in each row.  [default: 1]")
 @click.option("--exposure", type=float, help="Exposure of each row.  [default: 1]")
-@flags.together(flags.of(Settings, "seed", "sampler", "geometry", "samples", "chains"), flags.of(Workers), flags.OUTPUT)
+@flags.of(Settings, "seed", "sampler", "geometry", "samples", "chains", "resolution")
+@flags.together(flags.of(Workers), flags.OUTPUT)
 def calibrate(**options: Any) -> None:
-    """Simulation-based calibration of a sampler."""
+    """Simulation-based calibration of a sampler, on a pair or on your own PyMC model.
+
+    With --model FILE.py, DATA is needed only if the model is a function of a table.
+    """
     _run("calibrate", **options)
 
 

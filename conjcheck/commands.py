@@ -15,6 +15,7 @@ from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.closed_form.from_flags import take_priors
 from conjcheck.validation.inputs.examples import built_in_cases, example_update
 from conjcheck.validation.inputs.from_flags import cases_from_flags
+from conjcheck.validation.inputs.solved.model_files import ModelFile
 from conjcheck.validation.options import (
     Asking,
     Planning,
@@ -48,7 +49,9 @@ def suite(flags: Flags) -> int:
 
 def on_table(task: Any, flags: Flags) -> int:
     session, settings = Session(flags), Settings(task, **take(flags, Settings))
-    return session.run_cases(cases_from_flags(flags, task=task, may_run_code=True), settings)
+    is_alone = flags.pop("no_reference", False)
+    cases = cases_from_flags(flags, task=task, may_run_code=True)
+    return session.run_cases([case.without_reference() for case in cases] if is_alone else cases, settings)
 
 
 def plan(flags: Flags) -> int:
@@ -70,10 +73,20 @@ def calibrate(flags: Flags) -> int:
     flags.setdefault("chains", calibration.CHAINS)
     settings = Settings("calibrate", **take(flags, Settings))
     session.protect([Path(flags["prior_from"])] if "prior_from" in flags else [])
-    size, (priors, _) = Simulating(**take(flags, Simulating)), take_priors(flags)
-    if len(priors) > 1:
-        raise InputError("calibrate takes one prior")
-    study = calibration.Study.of(priors[0], size.n, take(flags, Roles), settings, size.simulations)
+    size = Simulating(**take(flags, Simulating))
+    study: calibration.Study | calibration.ModelStudy
+    if file := ModelFile.named_by(flags.get("model")):
+        from conjcheck.validation.inputs.solved.from_flags import simulations_from_flags  # loads PyMC
+
+        session.protect([file.path, *([Path(flags["data"])] if "data" in flags else [])])
+        study = calibration.ModelStudy.of(simulations_from_flags(file, flags, size), settings, size.simulations)
+    else:
+        if "data" in flags:
+            raise InputError("a pair's tables are simulated; only a model in a Python file takes DATA")
+        priors, _ = take_priors(flags)
+        if len(priors) > 1:
+            raise InputError("calibrate takes one prior")
+        study = calibration.Study.of(priors[0], size, take(flags, Roles), settings)
 
     def work(journal: Journal, progress: Progress) -> Results:
         return results_of([calibration.calibrate(study, session.workers, journal, progress)], settings)

@@ -44,12 +44,22 @@ class Result:
         return self._telling.reason
 
     @property
+    def remedy(self) -> str | None:
+        """What to do next, for the same case."""
+        return self._telling.remedy.sentence if self._telling.remedy else None
+
+    @property
+    def unchecked(self) -> list[str]:
+        """What no check looked at, in any case."""
+        return list(dict.fromkeys(phrase for case in self._results.cases for phrase in case.unchecked))
+
+    @property
     def blame(self) -> Blame | None:
         return self._telling.blame
 
     @property
     def basis(self) -> str | None:
-        """The weakest that any case has: "exact", or "weighted" where the answer has a Monte Carlo error."""
+        """The weakest that any case has: "exact", "weighted" or, with no reference, "invariance"."""
         return weakest_basis(self._results.cases)
 
     @property
@@ -96,8 +106,27 @@ class Result:
                 sampled = case.mcmc.parameters.get(name) if case.mcmc else None
                 mcmc = {f"mcmc_{key}": value for key, value in sampled or () if key != "note"}
                 rows[case.name, name] = exact.model_dump() | mcmc
+            for name, sampled in case.mcmc.parameters.items() if case.mcmc and not case.exact else ():
+                rows[case.name, name] = {f"mcmc_{key}": value for key, value in sampled if key != "note"}
         table = pd.DataFrame.from_dict(rows, orient="index")
         return table.droplevel(0) if rows and len(self._results.cases) == 1 else table
+
+    def accuracy(self) -> pd.DataFrame:
+        """The draws' realised errors, a row for each case and entry; NaN where the true moment is missing.
+
+        `mean_error` is in posterior sds, `sd_error` is a share of the true sd, and `coverage` is the true probability
+        of the draws' central 95% interval. `reference_error` is a weighted reference's own standard error, in sds.
+        """
+        columns, rows = ["mean_error", "sd_error", "coverage"], {}
+        for case in self._results.cases:
+            for name, sampled in case.mcmc.parameters.items() if case.mcmc and case.exact else ():
+                true = case.exact.parameters.get(name) if case.exact else None
+                own = {"reference_error": true.mcse_mean / true.sd} if true and true.mcse_mean and true.sd else {}
+                rows[case.name, name] = {key: getattr(sampled, key) for key in columns} | own
+        if not rows:
+            raise InputError("realised errors need draws and a reference, and this result lacks one or the other")
+        table = pd.DataFrame.from_dict(rows, orient="index").astype(float)
+        return table.droplevel(0) if len(self._results.cases) == 1 else table
 
     def checks(self) -> pd.DataFrame:
         """Every check of every case."""
@@ -140,7 +169,8 @@ class Result:
     def __repr__(self) -> str:
         if len(self._results.cases) > 1:
             return f"<Result: {opening.headline(self._results)}>"
-        return f"<Result: {self.verdict}. {self.reason}>" if self.verdict else f"<Result: {self.reason}>"
+        lines = "\n".join([*self._telling.outcome, *(f.sentence for f in self._telling.flagged if self.verdict)])
+        return f"<Result: {self.verdict}. {lines}>" if self.verdict else f"<Result: {self.reason}>"
 
     def _repr_html_(self) -> str:
         return html.for_notebook(self._results)

@@ -51,7 +51,11 @@ def assert_agrees(
     result = compare(posterior, draws, **given(assert_agrees, locals()))
     if result.verdict is Verdict.AGREE:
         return result
-    opening = [f"{result.verdict}: {result.reason}", f"Exact posterior: {posterior!r:.300}"]
+    opening = [
+        f"{result.verdict}: {result.reason}",
+        *filter(None, [result._telling.accuracy]),
+        f"Exact posterior: {posterior!r:.300}",
+    ]
     raise AssertionError("\n".join([*opening, *_details(result)]))
 
 

@@ -49,9 +49,9 @@ def junit(results: Results) -> str:
         element = ElementTree.SubElement(suite, "testcase", classname=printable(case.model), name=printable(case.name))
         if case.verdict in tags:
             # Some CI systems show the message, and others the text.
-            reason = printable(case.reason)
+            reason = printable(" ".join(case.outcome))
             ElementTree.SubElement(element, tags[case.verdict], message=reason).text = reason
-        if case.notes:
-            ElementTree.SubElement(element, "system-out").text = "\n".join(map(printable, case.notes))
+        if said := [*case.outcome * (case.verdict == Verdict.AGREE), *case.notes]:
+            ElementTree.SubElement(element, "system-out").text = "\n".join(map(printable, said))
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

@@ -34,7 +34,10 @@ def _facts(facts: list[tuple[str, str]]) -> list[str]:
 
 
 def _section(case: CaseRecord) -> list[str]:
-    blocks = [f"## {_text(case.name)}", (f"**{case.verdict}.** " if case.verdict else "") + _text(case.reason)]
+    blocks = [
+        f"## {_text(case.name)}",
+        (f"**{case.verdict}.** " if case.verdict else "") + _text(" ".join(case.outcome)),
+    ]
     advice = [f"**Advice.** {_text(each.sentence)}" for each in case.flagged if each.sentence != case.reason]
     place = len(blocks) if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE) else 1
     blocks[place:place] = advice

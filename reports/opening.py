@@ -6,7 +6,7 @@ from conjcheck.reports import matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results import estimates, plans
-from conjcheck.validation.results.records import CaseRecord, Results, Summary
+from conjcheck.validation.results.records import CaseRecord, Finding, Results, Summary
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import chance, number, plural, sentence
 
@@ -32,7 +32,17 @@ def headline(results: Results) -> str:
 
 
 def _basis(cases: Sequence[CaseRecord]) -> str:
-    return " or ".join(sorted({case.basis for case in cases if case.basis})) or "exact"
+    return " or ".join(sorted({case.basis for case in cases if case.exact and case.basis})) or "exact"
+
+
+def least_accurate(cases: Sequence[CaseRecord]) -> str | None:
+    """The realised error of the case with the mean that is furthest off."""
+
+    def error(case: CaseRecord) -> float:
+        return max((abs(each.mean_error or 0) for each in case.mcmc.parameters.values()), default=0) if case.mcmc else 0
+
+    worst = max((case for case in cases if case.accuracy and case.exact), key=error, default=None)
+    return f"The least accurate is “{worst.name}”. {worst.accuracy}" if worst else None
 
 
 def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
@@ -48,7 +58,7 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
             "The case could not be finished."
             if worst.error and not worst.mcmc
             else _LEADS[worst.verdict].format(subject),
-            worst.reason,
+            *worst.outcome,
         ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
     share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
@@ -56,7 +66,9 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
     lead = f"{subject} {outcome} in {share}{' where it was run' * (len(judged) < len(cases))}."
     if worst.verdict == Verdict.DISAGREE and (doubtful := verdicts.count(Verdict.INCONCLUSIVE)):
         lead += f" Another {doubtful:,} {'is' if doubtful == 1 else 'are'} inconclusive."
-    return [lead] if worst.verdict == Verdict.AGREE else [lead, f"The worst is “{worst.name}”. {worst.reason}"]
+    if worst.verdict == Verdict.AGREE:
+        return [lead, *filter(None, [least_accurate(judged)])]
+    return [lead, f"The worst is “{worst.name}”.", *worst.outcome]
 
 
 def _about(summary: Summary) -> str:
@@ -82,6 +94,8 @@ def _leading(case: CaseRecord) -> list[str]:
     assert case.exact
     names = list(case.exact.parameters)
     slopes = [name for name in names if name.partition("[")[0] in (case.reported or ["w"]) and name != "w[intercept]"]
+    if case.pooling and case.reported[1:2] and case.reported[1] in names:
+        return [names[0], case.reported[1]]
     return slopes[:_MOST_QUOTED] if "regression" in case.model and slopes else names[:1]
 
 
@@ -127,6 +141,11 @@ def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
     ]
 
 
+def _in_order(case: CaseRecord) -> list[Finding]:
+    """What bears on the conclusion comes before what bears on an estimate."""
+    return sorted(case.flagged, key=lambda finding: finding.topic == "sensitivity")
+
+
 def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
     flagged = [case for case in cases if case.flagged]
     if not flagged:
@@ -134,10 +153,13 @@ def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
         fit = " or the fit" * any(check.fit for check in checked)
         return [f"Nothing about the prior{fit} needs attention."] * bool(checked)
     if len(cases) == 1:
-        return ["The prior or the fit needs a look.", *(finding.sentence for finding in flagged[0].flagged)]
+        return ["The prior or the fit needs a look.", *(finding.sentence for finding in _in_order(flagged[0]))]
     worst = min(flagged, key=ranking.concern)
     share = f"{len(flagged):,} of {plural(len(cases), 'case')}"
-    return [f"The prior or the fit needs a look in {share}, most of all in “{worst.name}”.", worst.flagged[0].sentence]
+    return [
+        f"The prior or the fit needs a look in {share}, most of all in “{worst.name}”.",
+        _in_order(worst)[0].sentence,
+    ]
 
 
 def finding(overview: Overview) -> list[str]:
@@ -148,7 +170,10 @@ def finding(overview: Overview) -> list[str]:
         _on_answers(overview.targets),
         " ".join(_on_advice(overview.targets_of(overview.worst_first))),
     )
-    return list(filter(None, (on_mcmc, tally, *on_answers, on_advice))) or [headline(overview.results)]
+    paragraphs = [on_mcmc, tally, *on_answers, on_advice]
+    if overview.results.verdict in (Verdict.AGREE, None) and any(case.flagged for case in overview.cases):
+        paragraphs = [on_advice, *paragraphs[:-1]]
+    return list(filter(None, paragraphs)) or [headline(overview.results)]
 
 
 def table_notes(overview: Overview) -> list[str]:

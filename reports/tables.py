@@ -69,7 +69,9 @@ def stated(case: CaseRecord) -> list[tuple[str, str]]:
     """The model, its prior and its known values."""
     entries = [("Model", f"{case.model}: {case.statement}" if case.statement else case.model)]
     # Draws may be judged against a posterior alone, and a solved model's statement holds its priors.
-    if (case.data_sha256 or case.calibration or case.design) and not (case.exact and case.exact.method):
+    if (case.data_sha256 or (case.calibration and case.model != "PyMC") or case.design) and not (
+        case.exact and case.exact.method
+    ):
         entries.append(("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
     return entries + ([("Known", keys_text(case.known))] if case.known else [])
 
@@ -146,6 +148,7 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         divergences = "" if mcmc.divergences is None else f", {plural(mcmc.divergences, 'divergence')}"
         kind = "" if mcmc.kind in (None, "chains") else f"; judged as {mcmc.kind}"
         run = f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}{kind}"
+        entries += [("Basis", "invariance")] * (case.basis == "invariance")
         entries.append(("MCMC", run))
         entries += [("Geometry", mcmc.geometry)] if mcmc.geometry else []
     return entries
@@ -195,9 +198,23 @@ def _tabled(case: CaseRecord) -> list[str]:
     return [name for name in case.exact.parameters if name not in hidden][:MOST_PARAMETERS]
 
 
+def _draws_alone(case: CaseRecord) -> Table | None:
+    """Those that mix worst come first."""
+    if case.mcmc is None or not case.mcmc.parameters:
+        return None
+    ranked = sorted(case.mcmc.parameters.items(), key=lambda item: item[1].ess_bulk or float("inf"))[: 2 * _LONG_VECTOR]
+    rows = [
+        [name, *_row("", "", each, each.sd)[2:4], estimates.ends(each), *_diagnostics(each)[2:]]
+        for name, each in ranked
+    ]
+    header, count = ["Quantity", "Mean", "SD", "95% interval", "ESS", "R-hat"], len(case.mcmc.parameters)
+    title = "The draws, slowest first" + f" ({len(rows)} of {count:,})" * (len(rows) < count)
+    return Table(title, header, rows, terms.explain(header, terms.OF_ESTIMATES))
+
+
 def comparison(case: CaseRecord) -> Table | None:
     if case.exact is None:
-        return None
+        return _draws_alone(case)
     sampled = (case.mcmc.parameters | case.mcmc.predictive) if case.mcmc else {}
     exact = list[tuple[str, str, Summary]]()
     exact += [(name, name, case.exact.parameters[name]) for name in _tabled(case)]

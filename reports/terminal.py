@@ -46,7 +46,7 @@ def print_table(console: Console, table: Table | None, columns: slice = slice(No
 def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
     _say(console, f"{case.name}: {case.verdict}" if case.verdict else case.name, f"bold {_COLOURS[case.verdict]}")
     for line in (
-        *[case.reason] * bool(case.verdict or case.plan),
+        *case.outcome * bool(case.verdict or case.plan),
         *case.notes,
         *(f"{term}: {text}" for term, text in tables.facts(case)),
     ):
@@ -72,6 +72,8 @@ def print_results(console: Console, results: Results) -> None:
         return
     overview = Overview(results)
     shown = overview.in_full or overview.worst_first[:_MOST_LISTED] * (results.verdict is None)
+    if worst := opening.least_accurate(cases):
+        _say(console, worst)
     for term, text in opening.shared_facts(results):
         _say(console, f"{term}: {text}")
     for table in opening.comparisons(overview):
@@ -84,7 +86,9 @@ def print_results(console: Console, results: Results) -> None:
             _say(console, f"The report lists the other {len(cases) - len(shown):,}.")
     for case in (cases[i] for i in shown):
         if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
-            _say(console, f"{case.name}: {case.reason}", _COLOURS[case.verdict])
+            _say(console, f"{case.name}: {' '.join(case.outcome)}", _COLOURS[case.verdict])
+        elif case.unchecked:
+            _say(console, f"{case.name}: {case.outcome[-1]}")
     targets = overview.targets_of(shown)
     for case in targets:
         if case.answer and (case.contrast or console.width <= 110):

@@ -22,6 +22,7 @@ OF_CASES = {
     "vagueness": "Vagueness: a prior that looks vague moves the estimate.",
     "question": "Question: the answer crosses its threshold under another prior.",
     "fit": "Fit: the data do not look like draws from the likelihood.",
+    "normalisation": "Normalisation: a density's total mass changes with its parameters.",
     "evidence": "Evidence: the data favour another prior.",
 }
 
@@ -36,7 +37,8 @@ OF_FACTS = {
     "Method": "A lattice is a grid of values, its nodes, over which a posterior is summed. A marginal CDF is the "
     "posterior probability that one parameter lies below a value.",
     "Basis": "An exact answer's error is deterministic. A weighted one comes from independent draws with importance "
-    "weights, and its error is measured from their scatter. Pareto k is under 0.7 for weights that can be trusted.",
+    "weights, and its error is measured from their scatter. Pareto k is under 0.7 for weights that can be trusted. "
+    "Invariance means that there was no reference, and the draws were held only to the model's density.",
     "Quadrature": "Quadrature is numerical integration.",
     "Simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
     "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
@@ -109,6 +111,10 @@ OF_CHECKS = {
     "digits": "Digits: how much rounding blurs the draws.",
     "support": "Support: every draw is a value that the parameter can take.",
     "Pareto k": "Pareto k: how heavy the tail of the draws' weights is.",
+    "audit": "Audit: whether a variable's forward draws follow its log density.",
+    "derived": "Derived: whether a Deterministic's draws are what the model computes from the others.",
+    "missed mode": "Missed mode: the least share of the posterior that a search found away from all the draws.",
+    "missed tail": "Missed tail: the least share that lies just beyond the last draw.",
     "gross error": "Gross error: one that is beyond chance however badly the chains mixed.",
     "R-hat": "R-hat: how much the chains differ, where 1 is not at all.",
     "least ESS": "Least ESS: the fewest independent draws that any estimate is worth; Limit is the fewest that pass.",

@@ -28,6 +28,8 @@ class Resolutions(NamedTuple):
 
 # Each takes a little over 500 effective draws.
 COARSEST = Resolutions(0.25, 0.18)
+# The most that may be asked for in their place. The least ESS that is judged at all resolves less than this.
+LOOSEST = Resolutions(2.0, 1.0)
 
 
 def require_within(limit: str, size: float) -> None:

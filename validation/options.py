@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.mcmc_models.engines.registry import ENGINES, Engine, Kind
-from conjcheck.validation.limits import COARSEST, require_within
+from conjcheck.validation.limits import LOOSEST, require_within
 
 DEFAULT_SAMPLES = 3000
 _TIGHTEST, _LOOSEST = 1e-8, 0.05  # tolerances
@@ -170,6 +170,9 @@ class Solving:
 class Simulating:
     n: int | None = option("Rows in each simulated table.  [default: 20]")
     simulations: int = option("The number of simulated tables.", default=1000)
+    given_data: bool = option(
+        "For your own model: draw true values from its posterior, and keep its data.", default=False
+    )
 
 
 def _installed(sampler: object) -> str:
@@ -193,8 +196,10 @@ class Settings:
     )
     samples: int | None = option("Draws in each chain.")
     chains: int = option("The number of chains; calibrate takes 2.", default=4)
-    resolution: float | None = option("Demand that a mean off by this many posterior sds would be caught.")
-    sd_resolution: float | None = option("Demand that an sd off by this fraction would be caught.")
+    resolution: float | None = option(
+        "For agree, a mean off by this many posterior sds must be caught.  [default: 0.25]"
+    )
+    sd_resolution: float | None = option("For agree, an sd off by this fraction must be caught.  [default: 0.18]")
 
     def __post_init__(self) -> None:
         for key, least in (("seed", 0), ("chains", 1), *[("samples", 1)] * (self.samples is not None)):
@@ -203,7 +208,7 @@ class Settings:
         object.__setattr__(self, "sampler", samplers[0] if len(samplers) == 1 else samplers)
         if self.geometry not in (None, "natural", "whitened"):
             raise unknown("geometry", self.geometry, ("natural", "whitened"))
-        for key, most in COARSEST._asdict().items():
+        for key, most in LOOSEST._asdict().items():
             if (value := getattr(self, key)) is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
                 raise InputError(f"{key} must be above 0 and at most {most}, not {value!r}")
         require_within("chains", self.chains)

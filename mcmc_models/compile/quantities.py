@@ -45,7 +45,7 @@ def quantity(variable: Any, coordinates: Coordinates, sampler: AncestralSampler)
     inner = Function(join([take(node, np.array(list(ats))) for node, ats in wanted.items()]), coordinates.size)
     elements = np.array([place[node, at] for node, at, _ in cores], dtype=int)[back]
     discrete = not variable.type.dtype.startswith("float")
-    axes = _axes(coordinates.model, variable.name, value.shape)
+    axes = axes_of(coordinates.model, variable.name, value.shape)
     dims = tuple(map(str, coordinates.model.named_vars_to_dims.get(variable.name) or ()))
     return Quantity(variable.name, axes, discrete, function, inner, elements, [cores[k][2] for k in back], dims)
 
@@ -64,7 +64,7 @@ def _value(variable: Any, coordinates: Coordinates, sampler: AncestralSampler) -
     return value.fixed(tuple(shapes[0]), read)
 
 
-def _axes(model: pm.Model, name: str, shape: Sequence[int]) -> tuple[tuple[str, ...], ...]:
+def axes_of(model: pm.Model, name: str, shape: Sequence[int]) -> tuple[tuple[str, ...], ...]:
     dims = model.named_vars_to_dims.get(name) or ()
     axes = []
     for axis, length in enumerate(shape):

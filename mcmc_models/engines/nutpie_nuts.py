@@ -21,6 +21,7 @@ with deferring("arviz"):
 
 type Start = Callable[[int], np.ndarray]
 
+_STARTS_TRIED = 500  # as many as nutpie tries for a chain
 _COUNTED = ("diverging", "n_steps")
 
 
@@ -77,6 +78,14 @@ def _through_python(target: Target, plan: Plan, start: Start, warp: Warp | None)
     return Chains(trace["posterior"]["position"].to_numpy(), divergences, None, gradients)
 
 
+def _require_startable(target: Target, warp: Warp | None, start: Start) -> None:
+    """When one chain fails to start, nutpie gives up while the others' threads run on, and they crash Python's exit."""
+    if not any(
+        np.isfinite(np.append(*value_and_grad(target, warp, start(seed)))).all() for seed in range(_STARTS_TRIED)
+    ):
+        raise RuntimeError("the log density or its gradient is not finite at any starting point")
+
+
 def run(target: Target, plan: Plan) -> Chains:
     centre = target.centre
     warp = Warp(centre, target.axes) if plan.careful and not plan.as_given else None
@@ -85,6 +94,7 @@ def run(target: Target, plan: Plan) -> Chains:
         jitter = np.random.default_rng(seed).uniform(-1, 1, target.dim)
         return jitter if warp else centre + target.spread * jitter
 
+    _require_startable(target, warp, start)
     try:
         chains = _directly(target, plan, start, warp) if target.compiled else None
     except Exception as error:

@@ -30,6 +30,18 @@ class Chains(NamedTuple):
     gradients: int | None = None
     # Whether the engine moved in whitened coordinates of its own.
     whitened: bool = False
+    # The engine's estimate, and its standard error.
+    log_evidence: tuple[float, float] | None = None
+
+
+def pooled_evidence(estimates: np.ndarray, stages: float, particles: int) -> tuple[float, float]:
+    """From independent SMC runs. A few say little of their own scatter, so the error has a floor.
+
+    A stage that keeps half the effective particles adds 1 / particles to the variance even if they are independent
+    (Del Moral et al., 2006). Kernels that are fitted to the particles add as much again, and a bias.
+    """
+    scatter = np.var(estimates, ddof=1) if len(estimates) > 1 else 0.0
+    return float(np.mean(estimates)), float(np.sqrt(max(4 * stages / particles, 2 * scatter) / len(estimates)))
 
 
 class Stopwatch:

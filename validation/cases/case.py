@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.reference import Part, Reference
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.own_model import LONGEST_JUDGED, OwnModel
 from conjcheck.validation.cases.parts import Simulator, TargetRecipe
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
@@ -19,8 +21,7 @@ from conjcheck.validation.results.digests import digest_of
 from conjcheck.validation.results.records import CaseRecord, PriorCheck
 from conjcheck.validation.results.storage import versions
 
-# A Deterministic only repeats what the free variables say, so a long one is not worth its tests.
-_LONGEST_JUDGED = 100
+NOT_ASKED = "no reference was asked for"
 
 type Adviser = Callable[["Case", np.random.Generator], PriorCheck]
 type Addition = Callable[["Case", np.random.Generator], Any]
@@ -49,6 +50,8 @@ class Case:
     arms: Sequence["Case"] = ()
     simulator: Simulator | None = None
     advisers: Sequence[Adviser] = ()
+    # Opens a model that is solved, given its reference if it has one.
+    inspect: Callable[[Reference | None], OwnModel] | None = None
     # Draws that were made elsewhere; or how to read them, once the reference has named the variables.
     draws: Drawn | None = None
     read_draws: ReadDraws | None = None
@@ -85,12 +88,31 @@ class Case:
 
     def prepared(self) -> "Case":
         case = replace(self.prepare(self), prepare=None) if self.prepare else self
-        if case.read_draws is None or case.reference is None:
+        if case.read_draws is None or not (case.reference or case.inspect):
             return case
-        variables, reference = case._judged_variables(), case.reference
+        if case.reference is None:
+            assert case.own_model
+            model = case.own_model
+            lacking = {variable.name for variable in model.judged_variables} - {*model.free_names} | {*model.optional}
+            drawn = case.read_draws(model.judged_variables, lacking)
+            return replace(case, draws=drawn, read_draws=None)
+        # A Deterministic that has no marginal can still be held to the draws that it is computed from.
+        others = case.own_model.judged_variables if case.own_model else []
+        variables, reference = list({v.name: v for v in (*case._judged_variables(), *others)}.values()), case.reference
         needed = set(reference.free_names) - reference.optional if isinstance(reference, Solution) else None
         optional = () if needed is None else {variable.name for variable in variables} - needed
         return replace(case, draws=case.read_draws(variables, optional), read_draws=None)
+
+    def without_reference(self) -> "Case":
+        if self.inspect is None:
+            raise InputError(
+                "only a model that would be solved can do without its reference; this one has a closed form"
+            )
+        return replace(self, prepare=None, refusal=Unsolvable(NOT_ASKED))
+
+    @cached_property
+    def own_model(self) -> OwnModel | None:
+        return self.inspect(self.reference) if self.inspect else None
 
     @property
     def exact(self) -> Reference:
@@ -116,7 +138,7 @@ class Case:
             return solution.variables
         known = [v for v in self._shown_variables() if any(entry in solution.marginals for entry in v.entries)]
         return [
-            v for v in known if v.name in solution.free_names or solution.hidden or len(v.entries) <= _LONGEST_JUDGED
+            v for v in known if v.name in solution.free_names or solution.hidden or len(v.entries) <= LONGEST_JUDGED
         ]
 
     @cached_property
@@ -136,6 +158,7 @@ class Case:
         if self.content is None or (content := self.content()) is None:
             return None
         arrays, about = {}, [self.description.model_dump_json(), content, self.question, len(self.advisers)]
+        about += [str(self.refusal)] * bool(self.refusal)
         if drawn := self.draws:
             arrays = drawn.values | ({} if drawn.log_weights is None else {"log weights": drawn.log_weights})
             about += [drawn.kind, drawn.divergences, drawn.log_evidence]

@@ -10,6 +10,7 @@ from scipy import stats
 from conjcheck.analytic.core.domains import Array
 from conjcheck.validation.checks.draws.error_bars import Precise
 from conjcheck.validation.checks.draws.resolution import of_mean
+from conjcheck.validation.checks.draws.scores import normal_scores
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records import Check, Ecdf
@@ -17,6 +18,8 @@ from conjcheck.validation.results.verdicts import Verdict, from_p
 
 FEWEST_SIMULATIONS = 20
 _TOLERATED_FAILURES = 0.01
+# A rank among a few dozen draws shows a shift a little less than the posterior's own CDF would.
+_RANK_LOSS = 1.05
 
 
 def _rank_p(ranks: Array) -> float:
@@ -25,14 +28,39 @@ def _rank_p(ranks: Array) -> float:
     return float(2 * len(levels) * np.minimum(expected.cdf(below), expected.sf(below - 1)).min())
 
 
+def _rank_moments(name: str, finished: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The normal scores of uniform ranks are standard normal. A true value that ranks high has draws that are low."""
+    scores, count = -normal_scores(np.array([outcome["ranks"][name] for outcome in finished])), len(finished)
+    squares, total = stats.chi2(count), np.square(scores).sum()
+    found = {
+        "mean": (scores.mean(), scores.mean() * np.sqrt(count)),
+        "spread": (np.sqrt(count / total) - 1, stats.norm.isf(np.clip(squares.cdf(total), 1e-300, 1 - 1e-16))),
+    }
+    return [
+        {
+            "kind": "moment",
+            "quantity": name,
+            "statistic": key,
+            "value": value,
+            "z": z,
+            "adjusted_p": 2 * stats.norm.sf(abs(z)),
+        }
+        for key, (value, z) in found.items()
+    ]
+
+
 def _pooled(finished: Sequence[Mapping[str, Any]]) -> tuple[list[Check], float]:
     """Simulations are independent, so their errors need no ESS. Also gives the resolution."""
     count, rows, resolution = len(finished), list[dict[str, Any]](), 0.0
     for name in finished[0]["ranks"]:
         p = _rank_p(np.array([outcome["ranks"][name] for outcome in finished]))
         rows.append({"kind": "rank", "quantity": name, "statistic": "ranks", "adjusted_p": p})
-    terms = len(rows) + 3 * len(finished[0]["errors"])
-    for name in finished[0]["errors"]:
+    terms = len(rows) + 3 * len(finished[0].get("errors", ()))
+    if "errors" not in finished[0]:
+        rows += [row for name in finished[0]["ranks"] for row in _rank_moments(name, finished)]
+        terms = len(rows)
+        resolution = _RANK_LOSS * of_mean(Precise(count, np.inf), terms)
+    for name in finished[0].get("errors", ()):
         errors = np.array([outcome["errors"][name] for outcome in finished])
         standard_errors = np.maximum(errors.std(axis=0, ddof=1) / np.sqrt(count), 1e-12)
         resolution = max(resolution, of_mean(Precise(standard_errors[0] ** -2, count - 1), terms))
@@ -55,6 +83,20 @@ def calibration_checks(outcomes: Sequence[Mapping[str, Any]]) -> list[Check]:
     checks, resolution = _pooled(finished) if len(finished) > 1 else ([], np.inf)
     # Leaving out many simulations would bias the ranks of the rest.
     tolerated = _TOLERATED_FAILURES * len(outcomes)
+    has_exact = any("errors" in outcome for outcome in finished)
+    checks += (
+        []
+        if has_exact
+        else [
+            Check(
+                kind="moment",
+                quantity="exact posteriors",
+                statistic="errors",
+                outcome="skipped",
+                detail="no simulation is solved",
+            )
+        ]
+    )
     for statistic, passed, value, limit, detail in (
         ("simulations", len(finished) >= FEWEST_SIMULATIONS, len(finished), FEWEST_SIMULATIONS, None),
         ("failures", len(failures) <= tolerated, len(failures), tolerated, next(iter(failures), None)),

@@ -1,23 +1,30 @@
 """Every check of a case, with what it needs. A check that lacks any of it is recorded as skipped, and says why."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.variables import Params
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.pairing import Pairing
+from conjcheck.validation.checks.audit.overall import audit_model
 from conjcheck.validation.checks.density.mode import check_map
 from conjcheck.validation.checks.density.overall import check_density
+from conjcheck.validation.checks.draws.derived import check_derived
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.checks.invariance.examine import examine_alone
+from conjcheck.validation.results.records import Check, Finding
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import sentence
+from conjcheck.validation.results.wording import listed, sentence
 
 if TYPE_CHECKING:
     from conjcheck.validation.cases.case import Case
+
+_TYPICAL = 16  # posterior draws that the audit chooses from
 
 
 @dataclass
@@ -36,6 +43,17 @@ class Subject:
     notes: list[str] = field(default_factory=list)
     examined: Examined | None = None
     optimum: dict[str, float] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    unnormalised: str | None = None
+    unchecked: list[str] = field(default_factory=list)
+    # Of our own run of a solved model, every free variable, even one that is not judged.
+    free: Params = field(default_factory=dict)
+
+    @cached_property
+    def placed(self) -> Array | None:
+        """The draws in the coordinates of the case's own model, if they fix its free variables."""
+        model = self.case.own_model
+        return model.positions({**self.draws.values, **self.free}) if model and model.problem and self.draws else None
 
     @property
     def density_agrees(self) -> bool:
@@ -61,8 +79,12 @@ class Entry(NamedTuple):
     statistic: str
     needs: tuple[Need, ...]
     measure: Callable[[Subject], list[Check]]
+    # Where it is false, the check has no bearing on the case, and leaves no row.
+    applies: Callable[[Subject], object] = lambda subject: True
 
     def run(self, subject: Subject) -> list[Check]:
+        if not self.applies(subject):
+            return []
         for found_in, why in (_NEEDS[need] for need in self.needs):
             if found_in(subject) is None:
                 labels = {"kind": self.kind, "quantity": self.quantity, "statistic": self.statistic}
@@ -77,6 +99,62 @@ def _density(subject: Subject) -> list[Check]:
     return found.checks
 
 
+def _unjudged(subject: Subject, examined: Examined) -> list[str]:
+    """The model's variables of which no entry that varies was looked at."""
+    model, reference = subject.case.own_model, subject.case.reference
+    if model is None or not examined.parameters:
+        return []
+    entries = {variable.name: variable.entries for variable in model.variables}
+    left = [
+        name
+        for name in dict.fromkeys([*entries, *model.derived_names])
+        if name not in model.hidden and not any(entry in examined.parameters for entry in entries.get(name, ()))
+    ]
+    if reference and subject.draws and subject.placed is not None and subject.pairing is None:
+        # What was read but has no marginal is still held to the draws that it is computed from.
+        left = [name for name in left if name not in subject.draws.values]
+    return [listed(left)] if left else []
+
+
+def _alone(subject: Subject) -> list[Check]:
+    model = subject.case.own_model
+    assert subject.draws and model
+    drawn = replace(subject.draws, values={**subject.draws.values, **subject.free})
+    examined = subject.examined = examine_alone(model, drawn, subject.rng)
+    subject.notes += subject.draws.notes
+    subject.unchecked += [*_unjudged(subject, examined), *examined.unchecked]
+    return examined.checks
+
+
+def _derived(subject: Subject) -> list[Check]:
+    model = subject.case.own_model
+    assert subject.draws and model
+    return [] if subject.placed is None else check_derived(model, subject.draws, subject.placed, subject.rng)
+
+
+def _audit(subject: Subject) -> list[Check]:
+    """At values that are typical of the posterior, where a fault matters."""
+    case, model = subject.case, subject.case.own_model
+    assert model and model.graph
+    rng = subject.rng.spawn(1)[0]
+    typical = model.positions_from(case.reference, _TYPICAL, rng) if case.reference else subject.placed
+    if typical is None:
+        typical = model.graph.traced.joint_prior_draws(_TYPICAL, rng)
+    found = audit_model(model.graph, typical[:, rng.permutation(typical.shape[1])[:_TYPICAL]], rng)
+    subject.findings += found.findings
+    subject.unnormalised = next(iter(found.unnormalised), None)
+    subject.unchecked += found.unchecked
+    return found.checks
+
+
+def _has_graph(subject: Subject) -> object:
+    return subject.case.own_model and subject.case.own_model.graph
+
+
+def _is_alone(subject: Subject) -> object:
+    return subject.case.reference is None and subject.case.own_model
+
+
 def _draws(subject: Subject) -> list[Check]:
     """Our own run was examined as it was made, to decide whether to make another."""
     assert subject.draws
@@ -84,6 +162,7 @@ def _draws(subject: Subject) -> list[Check]:
     examined = subject.examined = subject.examined or examine(reference, subject.draws, subject.rng)
     unjudged = (sentence(c.detail) for c in examined.checks if c.kind == "evidence" and c.outcome == "skipped")
     subject.notes += [*subject.draws.notes, *unjudged]
+    subject.unchecked += [*_unjudged(subject, examined), *examined.unchecked]
     return [*examined.checks, *control(reference, examined, subject.rng)]
 
 
@@ -105,6 +184,9 @@ def _mode(subject: Subject) -> list[Check]:
 CHECKS = (
     Entry("density", "density", "log density", ("reference", "target", "own run"), _density),
     Entry("distribution", "parameters", "draws", ("reference", "draws"), _draws),
+    Entry("distribution", "parameters", "invariance", ("draws",), _alone, _is_alone),
+    Entry("diagnostic", "Deterministics", "derived", ("draws",), _derived, _has_graph),
+    Entry("density", "model", "audit", ("draws",), _audit, _has_graph),
     Entry("predictive", "y", "draws", ("reference", "target", "own run", "draws"), _predictive),
     Entry("map", "joint mode", "MAP", ("reference", "target", "own run", "draws"), _mode),
 )

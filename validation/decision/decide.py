@@ -13,7 +13,7 @@ from conjcheck.validation.results.wording import sentence
 def decide(checks: Sequence[Check], policy: Policy) -> Decision:
     evidence = Evidence(checks)
     if "simulations" in evidence.diagnostics:
-        return of_calibration(evidence)
+        return of_calibration(evidence, policy)
     # A wrong density needs no draws to show it, and explains whatever they do.
     for check in evidence.of_kind("density"):
         if check.outcome == Verdict.DISAGREE:

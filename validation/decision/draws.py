@@ -31,13 +31,15 @@ def shortfall(evidence: Evidence, wanted: Resolutions) -> float:
     )
 
 
-def _more(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> str:
+def _more(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> int:
     if evidence.failed("least ESS"):
         # The resolutions of so few draws say little about those of more.
         factor = _ENOUGH_ESS / max(evidence.value("least ESS") or 1, 1)
+    elif "resolution" not in evidence.diagnostics:
+        factor = 1
     else:
         factor = 1.3 * min(shortfall(evidence, wanted), _MOST_GROWTH)
-    return f"about {rounded_up((evidence.value('length') or 1) * max(factor, least_factor)):,.0f} draws per chain"
+    return round(rounded_up((evidence.value("length") or 1) * max(factor, least_factor)))
 
 
 def _errors(resolutions: Resolutions) -> str:
@@ -76,6 +78,14 @@ def _unsure(evidence: Evidence, *clauses: str | None, is_clean: bool = False) ->
     return Decision(Verdict.INCONCLUSIVE, sentence(*clauses, _divergences(evidence)), None, is_clean)
 
 
+def _short(
+    evidence: Evidence, policy: Policy, doubt: str, draws: int, advice: str, *, is_clean: bool = False
+) -> Decision:
+    """`advice` has a place for the number of draws."""
+    more = advice.format(f"about {draws:,} draws per chain") if policy.draws_help else None
+    return _unsure(evidence, doubt, more, is_clean=is_clean)._replace(draws=draws)
+
+
 def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
     shapes = [check for check in evidence.of_kind("density") if check.quantity == "shape"]
     if not shapes or policy.same_density:
@@ -95,11 +105,11 @@ def _wrong(evidence: Evidence, policy: Policy, finding: str) -> Decision:
 
 def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
     """For draws on which no test can be trusted."""
-    if check := evidence.failed("support"):
+    if check := evidence.failed("support") or evidence.failed("derived"):
         return _wrong(evidence, policy, f"the draws of {check.quantity} cannot be right: {check.detail}")
     if check := evidence.failed("length"):
         too_short = f"chains of {plural(check.value or 0, 'draw')} are too short to tell"
-        return _unsure(evidence, too_short, "about 1,000 draws per chain would settle it")
+        return _short(evidence, policy, too_short, 1000, "{} would settle it")
     if check := evidence.failed("scores"):
         problem = "overflow, or are too close to an edge of the support to be judged"
         return _unsure(evidence, f"some draws of {check.quantity} {problem}")
@@ -114,29 +124,32 @@ def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
 def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
     """For draws that differ, or that may: doubt about mixing sets aside all but a gross error."""
     differ = f"the draws differ from the {policy.basis} answer"
+    differ = "the draws do not follow the model's density" if policy.basis == "invariance" else differ
     if check := evidence.failed("gross error"):
         return _wrong(evidence, policy, f"{differ}: {_finding(evidence, check.quantity)}")
+    if check := evidence.failed("missed mode") or evidence.failed("missed tail"):
+        return _wrong(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
     for check in evidence.of_kind("evidence"):
         if check.outcome == Verdict.DISAGREE:
             return _wrong(evidence, policy, str(check.detail))
     if check := evidence.failed("independence") or evidence.failed("Pareto k"):
         return _unsure(evidence, f"the draws cannot be judged: {check.detail}")
-    r_hat, worst = evidence.diagnostics.get("R-hat"), evidence.tests[0]
+    r_hat, worst = evidence.diagnostics.get("R-hat"), evidence.tests[0].outcome if evidence.tests else None
     mixing = f"the least ESS is {evidence.value('least ESS'):,.0f}"
     mixing = f"R-hat is {r_hat.value or math.inf:.3f} for {r_hat.quantity}, and {mixing}" if r_hat else mixing
     if evidence.failed("least ESS") or (r_hat and (r_hat.value or math.inf) > WORST_R_HAT):
         doubt = "the chains have not mixed or are too short" if r_hat else "the draws are too few"
-        remedy = f"it would take {_more(evidence, 2)}, or more"
+        remedy = "it would take {}, or more"
         if r_hat and (r_hat.value or math.inf) > _APART and (evidence.value("length") or 0) >= _LONG:
             remedy += "; if they stay apart, as in separate modes or along a ridge, more draws may not mend that"
-        return _unsure(evidence, f"{doubt} ({mixing})", remedy)
-    if worst.outcome == Verdict.DISAGREE:
+        return _short(evidence, policy, f"{doubt} ({mixing})", _more(evidence, 2), remedy)
+    if worst == Verdict.DISAGREE:
         return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
     if evidence.failed("R-hat"):
-        return _unsure(evidence, f"the chains mix too slowly ({mixing})", f"{_more(evidence, 4)} may settle it")
-    if worst.outcome == Verdict.INCONCLUSIVE:
+        return _short(evidence, policy, f"the chains mix too slowly ({mixing})", _more(evidence, 4), "{} may settle it")
+    if worst == Verdict.INCONCLUSIVE:
         borderline = f"the result is borderline: {_finding(evidence)}"
-        return _unsure(evidence, borderline, f"{_more(evidence, 4)} would settle it")
+        return _short(evidence, policy, borderline, _more(evidence, 4), "{} would settle it")
     return None
 
 
@@ -146,8 +159,12 @@ def of_draws(evidence: Evidence, policy: Policy) -> Decision:
     for check in evidence.of_kind("density", "map"):
         if check.outcome == Verdict.INCONCLUSIVE:
             return _unsure(evidence, f"the draws match, but {check.detail}")
-    reached = _reached(evidence)
-    wanted = Resolutions(policy.resolution or COARSEST.resolution, policy.sd_resolution or COARSEST.sd_resolution)
+    if policy.basis == "invariance":
+        passed = "their diagnostics" + ", the invariance checks and the search for other modes" * bool(evidence.tests)
+        return _unsure(
+            evidence, f"the draws pass {passed}, but only a reference could show that they agree", is_clean=True
+        )
+    reached, wanted = _reached(evidence), policy.wanted
     if any(found > aim for found, aim in zip(reached, wanted, strict=True)):
         aims = f"{wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
         short = f"no difference was found, but only {_errors(reached)} would have been caught, and agree needs {aims}"
@@ -155,9 +172,12 @@ def of_draws(evidence: Evidence, policy: Policy) -> Decision:
             times = rounded_up(2 * max(floor / aim for floor, aim in zip(finest(evidence), wanted, strict=True)))
             coarse = f"the {policy.basis} answer is too coarse for any number of draws to settle it"
             return _unsure(evidence, short, coarse, f"solve with a tolerance {times:.2g} times smaller", is_clean=True)
-        spent = "the budget of draws is spent" if policy.own_run and wanted != COARSEST else None
-        return _unsure(evidence, short, spent, f"{_more(evidence, 1.2, wanted)} would settle it", is_clean=True)
+        is_demanding = any(aim < usual for aim, usual in zip(wanted, COARSEST, strict=True))
+        short += "; the budget of draws is spent" * (policy.own_run and is_demanding)
+        return _short(evidence, policy, short, _more(evidence, 1.2, wanted), "{} would settle it", is_clean=True)
     matched = f"the draws match the {policy.basis} posterior" + (" of this model" if policy.same_density else "")
+    if any(aim > usual for aim, usual in zip(wanted, COARSEST, strict=True)):
+        matched += f" at the looser resolutions asked for, {wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
     estimated = any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence"))
     reason = sentence(
         f"{matched}, and {_errors(reached)} would have been caught",

@@ -1,22 +1,31 @@
 """What a decision is made from, and what it is."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from conjcheck.analytic.reference import Basis
+from conjcheck.validation.limits import COARSEST, Resolutions
 from conjcheck.validation.results.records import Check
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
 
 class Policy(NamedTuple):
-    # Demanded, where that is more than the default.
+    # Asked for, in place of the defaults.
     resolution: float | None = None
     sd_resolution: float | None = None
     # The draws are conjcheck's own, and it has sampled for as long as it may.
     own_run: bool = False
     # The reference was found from the density that the sampler was given.
     same_density: bool = False
-    basis: Basis = "exact"
+    basis: Basis | Literal["invariance"] = "exact"
+    # Why there is no reference, as a clause.
+    no_reference: str | None = None
+    # False where the posterior's shape is at fault, so that a number of draws would be poor advice.
+    draws_help: bool = True
+
+    @property
+    def wanted(self) -> Resolutions:
+        return Resolutions(self.resolution or COARSEST.resolution, self.sd_resolution or COARSEST.sd_resolution)
 
 
 class Decision(NamedTuple):
@@ -27,6 +36,8 @@ class Decision(NamedTuple):
     is_clean: bool = False
     # What is wrong with the draws, as a clause.
     finding: str | None = None
+    # In each chain, that would settle it.
+    draws: int | None = None
 
 
 class Evidence:

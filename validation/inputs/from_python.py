@@ -28,7 +28,7 @@ def closed_form(model: object) -> Model:
     return model
 
 
-def _is_unsolved(model: object) -> bool:
+def is_unsolved(model: object) -> bool:
     """Told without importing PyMC or Bambi."""
     return isinstance(model, LogDensity) or hasattr(model, "free_RVs") or hasattr(model, "backend")
 
@@ -47,7 +47,7 @@ def cases_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[
     draws = options.pop("draws", None)
     reader = _reader(draws, options)
     read, sources = None if draws is None else reader, sources_of(data, options)
-    if isinstance(model, str) or _is_unsolved(model):
+    if isinstance(model, str) or is_unsolved(model):
         from conjcheck.validation.inputs.solved.building import solved_cases  # loads PyMC
 
         return with_sources(solved_cases(model, data, options, task, read), sources)
@@ -66,7 +66,7 @@ def _reference(truth: Any) -> Reference:
         return ClosedForm(truth.require_proper().bind({})[0], truth.evidence_of_update())
     if isinstance(truth, Mapping):
         return Frozen(truth)
-    if _is_unsolved(truth):
+    if is_unsolved(truth):
         raise InputError("this is a model, not its posterior: use check(model, draws=draws), or solve it first")
     raise InputError(
         "expected a posterior such as conjcheck.GammaPoisson(shape=2, rate=1), a solution, or distributions by name "

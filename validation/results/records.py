@@ -67,6 +67,10 @@ class Sampled(Summary):
     ess_bulk: Number = None
     r_hat: Number = None
     z: Number = None
+    # Against a reference: in its sds; as a share of its sd; and its probability of the draws' 95% interval.
+    mean_error: Number = None
+    sd_error: Number = None
+    coverage: Number = None
 
 
 class Mcmc(Record):
@@ -80,6 +84,18 @@ class Mcmc(Record):
     geometry: Literal["natural", "whitened"] | None = None
     parameters: dict[str, Sampled]
     predictive: dict[str, Sampled] = {}
+    # What the draws were held against. None where only their diagnostics could be found, and in older files.
+    basis: Literal["exact", "weighted", "invariance"] | None = None
+
+
+class Remedy(Record):
+    """The one next step that fits the evidence."""
+
+    kind: Literal["none", "model", "mode", "non-centre", "target_accept", "sampler", "draws", "reference"]
+    sentence: str
+    variable: str | None = None
+    # In each chain.
+    draws: int | None = None
 
 
 class Check(Record):
@@ -175,7 +191,7 @@ class Plots(Record):
 
 
 class Finding(Record):
-    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit", "evidence"]
+    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit", "evidence", "normalisation"]
     flagged: bool
     sentence: str
     curves: list[Curve] = []
@@ -379,6 +395,11 @@ class CaseRecord(Record):
     resolution: Number = None
     sd_resolution: Number = None
     blame: Blame | None = None
+    # How far the draws' numbers are from the truth, in words; and what to do about it.
+    accuracy: str | None = None
+    remedy: Remedy | None = None
+    # What no check looked at, each as a phrase.
+    unchecked: list[str] = []
     error: str | None = None
     notes: list[str] = []
     table_notes: list[str] = []  # those of `notes` that are about the whole table, not this group
@@ -405,7 +426,14 @@ class CaseRecord(Record):
     @property
     def basis(self) -> str | None:
         """What the answer is, and so what any draws were held against."""
-        return self.exact.basis if self.exact else None
+        return self.exact.basis if self.exact else self.mcmc.basis if self.mcmc else None
+
+    @property
+    def outcome(self) -> list[str]:
+        """What every output says first of judged draws, a sentence each."""
+        unchecked = f"Not checked: {'; '.join(self.unchecked)}." if self.unchecked else None
+        remedy = self.remedy.sentence if self.remedy else None
+        return list(filter(None, [self.accuracy, remedy, self.reason, unchecked]))
 
     @property
     def counts(self) -> str:
@@ -441,7 +469,7 @@ class CaseRecord(Record):
 
 def weakest_basis(cases: Iterable[CaseRecord]) -> str | None:
     found = {case.basis for case in cases}
-    return next((basis for basis in ("weighted", "exact") if basis in found), None)
+    return next((basis for basis in ("invariance", "weighted", "exact") if basis in found), None)
 
 
 class Results(Record):

@@ -67,6 +67,16 @@ def listed(items: Sequence[str], most: int | None = None) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def by_variable(entries: Sequence[str]) -> str:
+    """Every variable is named, and its entries too where they are few."""
+    groups: dict[str, list[str]] = {}
+    for entry in dict.fromkeys(entries):
+        groups.setdefault(entry.partition("[")[0], []).append(entry)
+    return listed(
+        [", ".join(own) if len(own) < 4 else f"{len(own):,} entries of {name}" for name, own in groups.items()]
+    )
+
+
 def bayes_factor(logarithm: float) -> str:
     """In favour of whichever side the data favour."""
     return number(math.exp(abs(logarithm)), digits=3) if abs(logarithm) < 700 else "over 1e300"

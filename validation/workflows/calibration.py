@@ -5,7 +5,8 @@ Ranks follow Talts et al. (2018), with the log likelihood as a test quantity aft
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import gather
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
+from conjcheck.validation.cases.simulated import Simulations
 from conjcheck.validation.cases.update import Update, our_twin
 from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
@@ -29,8 +31,8 @@ from conjcheck.validation.checks.draws.scores import Precision, all_scores, inva
 from conjcheck.validation.checks.draws.statistics import Tester
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
-from conjcheck.validation.limits import require_within
-from conjcheck.validation.options import Settings, whole_number
+from conjcheck.validation.limits import COARSEST, require_within
+from conjcheck.validation.options import Settings, Simulating, whole_number
 from conjcheck.validation.results.digests import digest_of
 from conjcheck.validation.results.records import Calibration, CaseRecord, Check
 from conjcheck.validation.results.storage import versions
@@ -62,13 +64,14 @@ class Study:
     def of(
         cls,
         prior: Model,
-        n: int | None,
+        size: Simulating,
         design: Mapping[str, Any],
         settings: Settings,
-        simulations: int,
         sampler: OwnSampler | None = None,
     ) -> "Study":
-        _ = settings.engine
+        _, n, simulations = settings.engine, size.n, size.simulations
+        if size.given_data:
+            raise InputError("a pair has no data of its own: to calibrate given some, pass the posterior as the prior")
         require_within("simulations", whole_number("simulations", simulations, 1))
         lengths = [len(values) for values in design.values() if np.ndim(values) and not isinstance(values, Mapping)]
         n = whole_number("n", (lengths or [20])[0] if n is None else n, 1)
@@ -85,11 +88,6 @@ class Study:
             raise InputError("the design has missing values")
         return cls(Update(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
 
-    @property
-    def sampler(self) -> str:
-        own = self.own_sampler
-        return f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else self.settings.engine.name
-
     def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
         prior, settings = self.update.prior, self.settings
         if self.own_sampler:
@@ -105,11 +103,21 @@ class Study:
         plan = plan._replace(as_given=settings.geometry == "natural")
         return gather(prior.variables, target.constrain(settings.engine.run(target, plan).positions))
 
-    def run_batch(self, start: int) -> tuple[int, list[dict[str, Any]]]:
-        with isolated():
-            return start, [self._simulate(i) for i in range(start, min(start + _BATCH, self.simulations))]
+    def description(self) -> CaseRecord:
+        return self.update.description()
 
-    def _simulate(self, index: int) -> dict[str, Any]:
+    def content(self) -> list[Any] | None:
+        return [self.update.data_sha256, self.update.content()]
+
+    def density_checks(self) -> list[Check]:
+        from conjcheck.validation.checks.density.overall import check_density
+
+        prior, rng = self.update.prior, np.random.default_rng(self.settings.seed)
+        rows = self.update.rows.replace(y=prior.simulate(prior.sample(1, rng), self.update.rows, rng)[0])
+        update = Update("", prior, rows)
+        return check_density(update.pairing(update.reference, update.twin()), rng).checks
+
+    def simulate(self, index: int) -> dict[str, Any]:
         prior, rng = self.update.prior, np.random.default_rng([self.settings.seed, index])
         truth = prior.sample(1, rng)
         try:
@@ -136,9 +144,67 @@ class Study:
             return {"failure": describe_error(error)}
 
 
-def _rank(truth: float, draws: Array, rng: np.random.Generator) -> float:
+@dataclass(frozen=True)
+class ModelStudy:
+    """Of a user's own model. No simulation has an exact posterior, so only the ranks are judged."""
+
+    model: Simulations
+    settings: Settings
+    simulations: int
+    own_sampler: OwnSampler | None = None
+
+    @classmethod
+    def of(
+        cls, model: Simulations, settings: Settings, simulations: int, sampler: OwnSampler | None = None
+    ) -> "ModelStudy":
+        require_within("simulations", whole_number("simulations", simulations, 1))
+        if settings.geometry == "whitened":
+            raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
+        if model.is_discrete and settings.engine.name != "metropolis":
+            settings = replace(settings, sampler="pymc")
+        return cls(model, settings, simulations, sampler)
+
+    def description(self) -> CaseRecord:
+        return self.model.description()
+
+    def content(self) -> list[Any] | None:
+        return self.model.content()
+
+    def density_checks(self) -> list[Check]:
+        return self.model.audit(np.random.default_rng(self.settings.seed))
+
+    def simulate(self, index: int) -> dict[str, Any]:
+        model, rng = self.model, np.random.default_rng([self.settings.seed, index])
+        try:
+            truth, data = model.simulate(self.settings, rng)
+        except ValueError as error:
+            return {"failure": describe_error(error)}
+        true = model.quantities({name: values[None, None] for name, values in truth.items()}, data)
+        for careful in (False, True):
+            try:
+                sampled = model.quantities(model.fit(data, self.settings, self.own_sampler, rng, careful), data)
+            except Exception as error:
+                if self.own_sampler:
+                    raise
+                return {"failure": describe_error(error)}
+            if next(iter(sampled.values())).shape[1] < FEWEST_DRAWS:
+                return {"failure": "the chains are too short"}
+            sizes = _rank_sizes(np.array(list(sampled.values()), dtype=float))
+            if sizes.min() >= _LEAST_ESS:
+                ranked = zip(sampled.items(), sizes, strict=True)
+                ranks = {name: _rank(true[name].item(), values, ess, rng) for (name, values), ess in ranked}
+                return {"ranks": ranks, **({"rerun": None} if careful else {})}
+        return {"failure": "the chains did not mix", "rerun": None}
+
+
+def _rank_sizes(draws: Array) -> Array:
+    """The ESS of the ranks of each of several quantities, shaped (quantity, chain, draw)."""
+    ranks = stats.rankdata(np.nan_to_num(draws).reshape(len(draws), -1), axis=1).reshape(draws.shape)
+    return np.array([effective_size(each) for each in ranks])
+
+
+def _rank(truth: float, draws: Array, ess: float, rng: np.random.Generator) -> float:
     """Uniform on (0, 1) for a right sampler: the draws are thinned to independence, and ties fall at random."""
-    ess = effective_size(stats.rankdata(draws).reshape(draws.shape))
     kept = draws.ravel()[np.linspace(0, draws.size - 1, int(np.clip(ess / 3, 1, _MOST_RANKS))).astype(int)]
     return float((np.sum(kept < truth) + rng.random() * (np.sum(kept == truth) + 1)) / (len(kept) + 1))
 
@@ -156,7 +222,8 @@ def _compare(
         flatten(prior.variables, params) | {"log likelihood": prior.log_likelihood(params, rows)}
         for params in (draws, truth)
     )
-    ranks = {name: _rank(true[name][0], np.nan_to_num(values), rng) for name, values in sampled.items()}
+    ranked = zip(sampled.items(), _rank_sizes(np.array(list(sampled.values()))), strict=True)
+    ranks = {name: _rank(true[name][0], np.nan_to_num(values), ess, rng) for (name, values), ess in ranked}
     errors, gross, unmixed, tester = {}, False, False, Tester(ErrorBars(Drawn(dict(draws), "chains")))
     for name, uniform in all_scores(posterior, draws, precision, rng)[0].items():
         z, tests = normal_scores(uniform), tester.moments(name, uniform)
@@ -171,17 +238,22 @@ def _compare(
     return {"suspect": gross or unmixed, "gross": gross, "ranks": ranks, "errors": errors, **failure}
 
 
+def _run_batch(study: Study | ModelStudy, start: int) -> tuple[int, list[dict[str, Any]]]:
+    with isolated():
+        return start, [study.simulate(i) for i in range(start, min(start + _BATCH, study.simulations))]
+
+
 def calibrate(
-    study: Study, workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
+    study: Study | ModelStudy, workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
 ) -> CaseRecord:
-    journal, record = journal or Journal(), study.update.description()
+    record, content = study.description(), study.content()
+    journal = journal if journal and content else Journal()
     record.data_sha256 = None
     fingerprint = digest_of(
         {},
         [
             record.model_dump_json(),
-            study.update.data_sha256,
-            study.update.content(),
+            *(content or ()),
             asdict(study.settings),
             versions(),
         ],
@@ -192,7 +264,7 @@ def calibrate(
     }
     batches = {start: journal.get(key) for start, key in keys.items() if journal.get(key)}
     progress(sum(map(len, batches.values())))
-    for start, outcomes in workers.map(study.run_batch, [start for start in keys if start not in batches]):
+    for start, outcomes in workers.map(partial(_run_batch, study), [start for start in keys if start not in batches]):
         batches[start] = outcomes
         journal.add(keys[start], outcomes)
         progress(len(outcomes))
@@ -200,14 +272,16 @@ def calibrate(
     return record
 
 
-def _record(record: CaseRecord, study: Study, outcomes: list[dict[str, Any]]) -> None:
+def _record(record: CaseRecord, study: Study | ModelStudy, outcomes: list[dict[str, Any]]) -> None:
     checks = calibration_checks(outcomes)
     if not study.own_sampler and any(check.outcome == Verdict.DISAGREE for check in checks):
-        checks += _twin_density(study)
-    conclude(record, checks, Policy())
+        with isolated():
+            checks += study.density_checks()
+    conclude(record, checks, Policy(max(study.settings.resolution or 0, COARSEST.resolution)))
+    own = study.own_sampler
     failures = Evidence(checks).diagnostics["failures"]
     record.calibration = Calibration(
-        sampler=study.sampler,
+        sampler=f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else study.settings.engine.name,
         simulations=len(outcomes),
         failed=int(failures.value or 0),
         rerun=sum("rerun" in outcome for outcome in outcomes),
@@ -216,12 +290,3 @@ def _record(record: CaseRecord, study: Study, outcomes: list[dict[str, Any]]) ->
     if failures.value and failures.outcome == Verdict.AGREE:
         out_of = f"{failures.value:.0f} of {plural(len(outcomes), 'simulation')}"
         record.notes.append(f"{out_of} left out; in the first, {failures.detail}.")
-
-
-def _twin_density(study: Study) -> list[Check]:
-    from conjcheck.validation.checks.density.overall import check_density
-
-    prior, rng = study.update.prior, np.random.default_rng(study.settings.seed)
-    rows = study.update.rows.replace(y=prior.simulate(prior.sample(1, rng), study.update.rows, rng)[0])
-    update = Update("", prior, rows)
-    return check_density(update.pairing(update.reference, update.twin()), rng).checks

@@ -49,7 +49,7 @@ def run_case(case: Case, settings: Settings) -> CaseRecord:
         except Exception as error:
             conclude_failed(record, describe_error(error))
         if record.error is None:
-            if case.advisers and settings.task != "exact":
+            if case.advisers and case.reference and settings.task != "exact":
                 _advise(record, case, settings)
             record.methods = methods_sentence(record) if case.has_methods else None
     return record
@@ -96,7 +96,7 @@ def _judge(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, A
 
 
 def _advise(record: CaseRecord, case: Case, settings: Settings) -> None:
-    check, rng = PriorCheck(), case.generator(settings.seed, "prior")
+    check, rng = record.prior_check or PriorCheck(), case.generator(settings.seed, "prior")
     try:
         for adviser in case.advisers:
             check.absorb(adviser(case, rng))

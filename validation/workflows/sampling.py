@@ -23,7 +23,7 @@ from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records import CaseRecord, LargestError, Run
 from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
 
-TUNE, _LONG_TUNE = 400, 1000
+TUNE, LONG_TUNE = 400, 1000
 _SECOND_RUN = 4  # times the first one's length
 _MOST_RUNS = 5
 _CONTEST_DRAWS = 1000  # the default of most samplers
@@ -51,12 +51,20 @@ class Attempt(NamedTuple):
         return Resolutions(evidence.value("resolution") or np.inf, evidence.value("sd resolution") or np.inf)
 
 
-def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generator) -> Attempt:
+def run_engine(engine: Engine, target: Target, plan: Plan) -> Chains:
     if engine.limit:
-        require_within(engine.limit, pairing.target.dim)
+        require_within(engine.limit, target.dim)
+    return engine.run(target, plan)
+
+
+def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generator) -> Attempt:
     plan = plan._replace(seed=int(rng.integers(2**31)))
-    chains = engine.run(pairing.target, plan)
-    drawn = Drawn(pairing.draws(chains.positions), engine.kind, divergences=chains.divergences)
+    chains = run_engine(engine, pairing.target, plan)
+    is_comparable = pairing.target.normalised and pairing.reference.log_evidence() is not None
+    evidence = (
+        chains.log_evidence if is_comparable and (pairing.is_ours or pairing.reference.source == "model") else None
+    )
+    drawn = Drawn(pairing.draws(chains.positions), engine.kind, divergences=chains.divergences, log_evidence=evidence)
     predicted = pairing.predicted(chains.positions, drawn.values, rng)
     examined = examine(pairing.reference, drawn, rng, predicted)
     decision = decide(examined.checks, Policy(own_run=True, basis=pairing.reference.basis))
@@ -91,7 +99,7 @@ def _next_plan(
         if any(not earlier.decision.is_clean for earlier in attempts[:-1]) or (contest and plan.careful):
             return None
         return plan._replace(
-            draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=_LONG_TUNE, careful=not as_written
+            draws=max(plan.draws, min(_SECOND_RUN * plan.draws, budget)), tune=LONG_TUNE, careful=not as_written
         )
     evidence = Evidence(attempts[-1].examined.checks)
     # Unasked, draws are not made much finer than the reference that they are held against.
@@ -126,7 +134,7 @@ def escalated(
     as_written = reference.source == "model" and not contest
     as_given = as_written or contest or settings.geometry == "natural"
     plan: Plan | None = Plan(
-        settings.chains, settings.samples or usual, _LONG_TUNE if as_given else TUNE, 0, as_given=as_given
+        settings.chains, settings.samples or usual, LONG_TUNE if as_given else TUNE, 0, as_given=as_given
     )
     while plan:
         attempts.append(run(plan))

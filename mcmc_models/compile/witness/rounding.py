@@ -61,8 +61,8 @@ class Saturation:
 def _is_saturated(name: str, arguments: list[Array], result: Array) -> Any:
     limits = np.finfo(result.dtype)
     ordinary = [np.isfinite(each) & (each != 0) for each in arguments]
-    inside: Any = np.all(np.broadcast_arrays(*ordinary), axis=0)
-    inside = inside.all() if name in _ROUNDED else inside
+    # The factors of a matrix product need not broadcast.
+    inside: Any = all(map(np.all, ordinary)) if name in _ROUNDED else np.all(np.broadcast_arrays(*ordinary), axis=0)
     if name in _S_CURVES:
         low, high = _S_CURVES[name]
         margin = 1e3 * limits.eps

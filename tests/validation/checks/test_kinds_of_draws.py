@@ -76,7 +76,7 @@ def test_wild_weights_get_no_verdict():
         ({"log_weights": np.full(100, np.nan)}, "must be finite"),
         ({"log_evidence": -3.2}, "estimate and its standard error"),
         ({"kind": "walkers"}, "unknown kind"),
-        ({"sd_resolution": 5}, "at most 0.18"),
+        ({"sd_resolution": 5}, "at most 1.0"),
         ({"resolutoin": 0.1}, "Did you mean 'resolution'"),
     ],
 )

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Variable
+from conjcheck.mcmc_models.engines.plan import pooled_evidence
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import Names, as_array, gather, offered, variables_of
 from conjcheck.validation.cases.draws.spellings import in_short
@@ -140,6 +141,16 @@ def _on_unread(unread: Sequence[str], absent: Sequence[str]) -> list[str]:
     return [note + f" The draws lack {listed(absent, 8)}; names= or --var maps a name." * bool(absent)]
 
 
+def _smc_evidence(statistics: Mapping[str, Any], shape: tuple[int, int]) -> tuple[float, float] | None:
+    """PyMC's SMC gives each chain a row of stages, or a list of them, which is NaN until the last."""
+    if "log_marginal_likelihood" not in statistics:
+        return None
+    rows = np.asarray(statistics["log_marginal_likelihood"], dtype=object).ravel()
+    stages = np.concatenate([np.ravel(as_array("log_marginal_likelihood", each)) for each in rows])
+    estimates = stages[np.isfinite(stages)]
+    return pooled_evidence(estimates, stages.size / shape[0], shape[1]) if len(estimates) == shape[0] else None
+
+
 def collect(
     variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()
 ) -> Drawn:
@@ -160,6 +171,7 @@ def collect(
     notes += _on_unread(unread, absent)
     _require_finished(values)
     _require_upright(drawn)
+    drawn = replace(drawn, log_evidence=drawn.log_evidence or _smc_evidence(others, drawn.shape))
     return replace(drawn, values=values, log_weights=log_weights, divergences=divergences, notes=notes)
 
 

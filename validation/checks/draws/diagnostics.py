@@ -51,3 +51,16 @@ def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: Err
     return Sampled(
         **summary, mcse_mean=unit * errors[0], mcse_sd=unit * errors[1], ess_bulk=ess, r_hat=r_hat(values, bars)
     )
+
+
+def describe_draws(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
+    """With no distribution to say whether it has moments, those of the draws are given as they are."""
+    even = drawn.evenly(values)
+    with np.errstate(all="ignore"):
+        (lower, median, upper), sd = np.quantile(even, [0.025, 0.5, 0.975]), even.std()
+        summary = Sampled(mean=even.mean(), sd=sd, median=median, lower=lower, upper=upper)
+        if not summary.sd or np.ptp(values) <= 1e-12 * abs(median) or bars.length < FEWEST_DRAWS:
+            return summary
+        standard = (values - median) / sd
+        ess = float(array_stats.ess(standard, method="bulk")) if bars.kind == "chains" else bars.precision(standard).ess
+    return Sampled.model_validate(summary.model_dump() | {"ess_bulk": ess, "r_hat": r_hat(standard, bars)})

@@ -11,6 +11,7 @@ from conjcheck.analytic.distributions.base import is_discrete
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
+from conjcheck.validation.checks.draws.accuracy import add_realised_error
 from conjcheck.validation.checks.draws.diagnostics import r_hat, summarise
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, Precise
 from conjcheck.validation.checks.draws.obstacles import inspect, obstacles
@@ -26,6 +27,7 @@ from conjcheck.validation.checks.draws.sizes import in_own_units, worded
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN, Test, Tester
 from conjcheck.validation.results.records import Check, Sampled
 from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, Verdict, from_p
+from conjcheck.validation.results.wording import by_variable
 
 _KINDS: dict[str, Any] = {"mean": "moment", "spread": "moment", "log evidence": "evidence"}
 _PAIRED_ENTRIES = 24
@@ -45,6 +47,8 @@ class Examined:
     # The largest in any parameter's normal score, which has a mean and an sd however heavy the tails.
     mean_error: float | None = None
     sd_error: float | None = None
+    # What no test looked at, each as a phrase.
+    unchecked: list[str] = field(default_factory=list)
 
 
 def as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
@@ -68,12 +72,25 @@ def as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
     return checks
 
 
+def _paired(reference: Reference) -> list[str]:
+    """The entries whose dependence is tested. Every variable has its turn."""
+    columns = [[name for name in variable.entries if name in reference.marginals] for variable in reference.variables]
+    return [column[i] for i in range(_PAIRED_ENTRIES) for column in columns if i < len(column)][:_PAIRED_ENTRIES]
+
+
+def _untested_dependence(reference: Reference, pivots: list[str]) -> list[str]:
+    if len(reference.marginals) < 2 or (pivots and reference.source != "model"):
+        return []
+    paired = set(_paired(reference)) if reference.is_joint else set()
+    left = [name for name in reference.marginals if name not in paired]
+    return [f"the dependence of {by_variable(left)} on other entries"] if left else []
+
+
 def _against_joint_draws(
     reference: Reference, tester: Tester, scores: Mapping[str, Array], rng: np.random.Generator
 ) -> Test:
-    """Where no pivots fix the dependence, exact draws show what it should be. Every variable has its turn."""
-    columns = [[name for name in variable.entries if name in scores] for variable in reference.variables]
-    in_turns = [column[i] for i in range(_PAIRED_ENTRIES) for column in columns if i < len(column)][:_PAIRED_ENTRIES]
+    """Where no pivots fix the dependence, exact draws show what it should be."""
+    in_turns = _paired(reference)
     exact = reference.entries(reference.resample(int(np.clip(1e7 / len(scores), 2000, _JOINT_DRAWS)), rng))
     theirs = {name: uniform_scores(reference.marginals[name], exact[name], Precision(), rng) for name in in_turns}
     return tester.dependence({name: scores[name] for name in in_turns}, theirs)
@@ -148,7 +165,7 @@ def _mixing(
     return [Check.diagnostic(name, "R-hat", r_hats[name] <= GOOD_R_HAT, value=r_hats[name], tolerance=GOOD_R_HAT)]
 
 
-def _gross(tester: Tester, means: Mapping[str, Test], scores: Mapping[str, Array], *, separate: bool) -> Check:
+def gross_error(tester: Tester, means: Mapping[str, Test], scores: Mapping[str, Array], *, separate: bool) -> Check:
     """At worst a chain is worth one draw, and chains that are not `separate` are worth one in all."""
     bars = tester.bars
     least = bars.chains if separate and bars.scheme in ("chains", "many chains") and bars.kind == bars.scheme else 1
@@ -175,6 +192,8 @@ def examine(
     inspection = inspect(reference, drawn, precision, rng)
     bars, tester = inspection.bars, Tester(inspection.bars, reference.cdf_error)
     parameters = {name: summarise(reference.marginals[name], values, drawn, bars) for name, values in entries.items()}
+    for name, summary in parameters.items():
+        add_realised_error(summary, reference.marginals[name], reference.described[name])
     fewest = FEWEST_DRAWS if bars.scheme == "chains" else -(-FEWEST_DRAWS // bars.chains)
     counted.append(Check.diagnostic("chains", "length", bars.length >= fewest, value=bars.length, tolerance=fewest))
     if bars.length < fewest:
@@ -203,7 +222,7 @@ def examine(
         *counted,
         independence,
         *others,
-        _gross(tester, {name: means[name] for name in parameters}, scores, separate=separate),
+        gross_error(tester, {name: means[name] for name in parameters}, scores, separate=separate),
         *_mixing(reference, bars, parameters, scores),
         *resolution_checks(tests, gains, reference.cdf_error().bias),
     ]
@@ -211,7 +230,9 @@ def examine(
         max((t.size[0] for t in of_scores if t.statistic == statistic and t.quantity in parameters and t.size), key=abs)
         for statistic in ("mean", "spread")
     )
-    return Examined(checks, parameters, predictive, scores, bars.kind, tests, gains, *errors)
+    mean_error, sd_error = errors
+    untested = _untested_dependence(reference, pivots)
+    return Examined(checks, parameters, predictive, scores, bars.kind, tests, gains, mean_error, sd_error, untested)
 
 
 def glance(reference: Reference, drawn: Drawn, rng: np.random.Generator) -> Examined:

@@ -1,5 +1,6 @@
 """What keeps error bars from holding: stuck or copied chains, too few digits, wild weights."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,25 @@ def inspect(reference: Reference, drawn: Drawn, precision: Precision, rng: np.ra
     names = [name for name in entries if not is_discrete(marginals[name])]
     names = names[:: -(-len(names) // _LOOKED_AT) or 1]
     columns = {name: (entries[name], resolved(marginals[name], entries[name], precision)) for name in names}
-    blur, in_order = rounding_blur(reference, drawn.values, precision, rng), scheme_of(drawn) != "independent"
+    return _inspection(drawn, columns, rounding_blur(reference, drawn.values, precision, rng))
+
+
+def inspect_alone(drawn: Drawn, entries: Mapping[str, Array]) -> Inspection:
+    """Of continuous entries with no reference. Their own ranks stand in for its CDF."""
+    names, step = list(entries)[:: -(-len(entries) // _LOOKED_AT) or 1], Precision.of(drawn.values).step
+    columns, blur = {}, 0.0
+    for name in names:
+        values = entries[name]
+        inner = (values > values.min()) & (values < values.max())
+        columns[name] = values, inner if inner.any() else ~inner
+        low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+        # Rounding moves a value by a quarter of a step on average, in a range that holds 80% of the mass.
+        blur = max(blur, 0.2 * step * abs(middle) / (high - low) if high > low else 0.0)
+    return _inspection(drawn, columns, blur)
+
+
+def _inspection(drawn: Drawn, columns: dict[str, tuple[Array, Array]], blur: float) -> Inspection:
+    in_order = scheme_of(drawn) != "independent"
     counts = (repeats.repeats(*column, blur, in_order=in_order) for column in columns.values())
     return Inspection(columns, blur, ErrorBars(drawn, max(counts, key=np.sum, default=None)))
 

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import cloudpickle
@@ -14,19 +14,23 @@ import pymc as pm
 
 from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.log_density import LogDensity
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models.describing import describe_model, unscalable_priors
 from conjcheck.mcmc_models.from_bambi import is_bambi
 from conjcheck.mcmc_models.target import Geometry, Target
+from conjcheck.validation.advice.own_model import advise_own_model
 from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import explain_solved_prior
 from conjcheck.validation.advice.solved_fit import check_solved_fit
 from conjcheck.validation.cases.case import Adviser, Case, ReadDraws
+from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.cases.parts import TargetRecipe
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.inputs.solved.bambi_models import bambi_draft, formula_drafts
 from conjcheck.validation.inputs.solved.drafts import Draft
+from conjcheck.validation.inputs.solved.inspecting import inspected
 from conjcheck.validation.inputs.solved.ready_models import prior_draft, ready_drafts
 from conjcheck.validation.inputs.solved.targets import as_written
 from conjcheck.validation.options import Asking, Reading, Settings, Solving, take
@@ -125,6 +129,7 @@ class _Solvable:
             target=TargetRecipe(self._target),
             simulator=None if isinstance(likelihood, str) else likelihood,
             advisers=self._advisers(),
+            inspect=self._inspect,
             read_draws=read,
             additions=self.draft.additions,
             require=self._require,
@@ -133,6 +138,13 @@ class _Solvable:
 
     def _target(self, geometry: Geometry | None) -> Target:
         return as_written(self.draft.model)
+
+    @cached_property
+    def _inspect_once(self) -> Callable[[Reference | None], OwnModel]:
+        return cache(partial(inspected, self.draft))
+
+    def _inspect(self, reference: Reference | None) -> OwnModel:
+        return self._inspect_once(reference)
 
     def _require(self, case: Case, settings: Settings) -> None:
         if settings.task == "prior" and isinstance(self.draft.model, LogDensity):
@@ -169,7 +181,7 @@ class _Solvable:
             return []
         if self.draft.description.is_prior_alone:
             return [explain_solved_prior]
-        return [self._scale_priors, *[self._check_fit] * (self.draft.likelihood is not None)]
+        return [self._scale_priors, advise_own_model if self.draft.likelihood is None else self._check_fit]
 
     @cached_property
     def _unscalable(self) -> set[str]:

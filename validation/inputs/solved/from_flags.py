@@ -20,8 +20,9 @@ from conjcheck.validation.inputs.solved.drafts import Draft
 from conjcheck.validation.inputs.solved.groups import in_groups, naming
 from conjcheck.validation.inputs.solved.model_files import ModelFile
 from conjcheck.validation.inputs.solved.ready_models import prior_draft
+from conjcheck.validation.inputs.solved.simulations import OwnSimulations
 from conjcheck.validation.inputs.tables.frames import read_frame
-from conjcheck.validation.options import Reading, Roles, Solving, take
+from conjcheck.validation.options import Reading, Roles, Simulating, Solving, take
 from conjcheck.validation.results.digests import digest_of_files
 
 # The positions at which a LogDensity is asked for its value, which shows a change in data that it read for itself.
@@ -46,6 +47,12 @@ def solved_from_flags(
         contents = [partial(list, (stated, repr(draft.model.coords))) for draft in drafts]
     cases = cases_of_drafts(drafts, solving, asking, read)
     return [replace(case, content=content) for case, content in zip(cases, contents, strict=True)]
+
+
+def simulations_from_flags(file: ModelFile, given: dict[str, Any], size: Simulating) -> OwnSimulations:
+    options = {key: value for key, value in (given | {"n": size.n}).items() if key != "model" and value is not None}
+    (draft,), _ = _file_drafts(file, options.pop("data", None), options)
+    return OwnSimulations.of(draft.model, file.path.stem, given_data=size.given_data)
 
 
 def _of_own_model(model: Any, known: list[str]) -> list[str] | None:

@@ -1,0 +1,191 @@
+"""What a fit is told: its realised error, its remedy, and what was not checked."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+import pytest
+from pytest import approx
+from scipy import signal, stats
+
+import conjcheck as cc
+from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
+from conjcheck.mcmc_models.engines.registry import ENGINES
+from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
+from conjcheck.validation.inputs.solved.targets import as_written
+
+NORMAL = {"x": stats.norm(1, 2)}
+
+
+def normals(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def slow(length):
+    return {"x": 1 + 2 * signal.lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], normals(4, length + 100))[:, 100:]}
+
+
+def remedy(result):
+    return result.cases[0]["remedy"]
+
+
+def nuts(model, **plan):
+    target = as_written(model)
+    chains = ENGINES["nutpie"].run(target, Plan(4, 1000, 1000, 0, as_given=True)._replace(**plan))
+    diverging = (np.arange(chains.positions[..., 0].size) < chains.divergences).reshape(4, -1)
+    return target.constrain(chains.positions) | {"diverging": diverging}
+
+
+def test_realised_errors_are_those_of_the_draws_and_lead_every_output(tmp_path):
+    x = 2 + 1.5 * normals(4, 1000)
+    result = cc.compare(NORMAL, {"x": x})
+    coverage = np.diff(stats.norm(1, 2).cdf(np.quantile(x, [0.025, 0.975])))[0]
+    assert list(result.accuracy().loc["x"]) == approx([(x.mean() - 1) / 2, x.std() / 2 - 1, coverage], abs=1e-3)
+    said = f"the 95% interval of x really holds {coverage:.0%}"
+    assert said in repr(result).splitlines()[0] and said in result._repr_html_()
+    result.save(tmp_path)
+    assert all(said in (tmp_path / name).read_text() for name in ("report.html", "report.md", "junit.xml"))
+    assert "Realised error" in result.plot() and cc.load(tmp_path).accuracy().equals(result.accuracy())
+    assert remedy(result)["kind"] == "sampler"
+
+
+def test_a_missing_moment_has_no_error_and_a_count_keeps_its_ends():
+    rng = np.random.default_rng(0)
+    draws = {"c": rng.standard_cauchy((4, 1000)), "k": rng.poisson(2, (4, 1000))}
+    table = cc.compare({"c": stats.cauchy(), "k": stats.poisson(2)}, draws).accuracy()
+    assert table.loc["c", ["mean_error", "sd_error"]].isna().all()
+    assert list(table["coverage"]) == [approx(0.95, abs=0.01), approx(stats.poisson.cdf(5, 2))]
+
+
+def test_a_looser_resolution_is_stated():
+    draws = {"x": 1 + 2 * normals(4, 100)}
+    assert cc.compare(NORMAL, draws, kind="independent").verdict == "inconclusive"
+    result = cc.compare(NORMAL, draws, kind="independent", resolution=0.5, sd_resolution=0.4)
+    assert result.verdict == "agree" and "0.5 sd and 40%" in result.reason
+    assert set(result.checks()["outcome"]) <= {"agree", "skipped"}
+
+
+def test_more_draws_mend_short_chains():
+    advice = remedy(cc.compare(NORMAL, slow(1000)))
+    assert (advice["kind"], advice["variable"]) == ("draws", "x")
+    assert cc.compare(NORMAL, slow(advice["draws"])).verdict == "agree"
+
+
+def test_non_centring_mends_a_funnel():
+    with pm.Model() as centred:
+        eight_schools_centred.model()
+    fit = nuts(centred)
+    for reference in (True, False):
+        result = cc.check(centred, draws=fit, reference=reference)
+        assert (result.verdict, remedy(result)["kind"], remedy(result)["variable"]) == (
+            "disagree",
+            "non-centre",
+            "theta",
+        )
+        assert "draws per chain" not in repr(result)
+    with pm.Model() as mended:
+        eight_schools.model()
+    assert cc.check(mended, draws=nuts(mended, draws=3000)).verdict == "agree"
+
+
+def test_smaller_steps_mend_divergences():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x") ** 2, 0.4)
+    assert remedy(cc.check(model, draws=nuts(model)))["kind"] == "target_accept"
+    assert cc.check(model, draws=nuts(model, careful=True, draws=6000)).verdict == "agree"
+
+
+def test_smc_mends_a_missed_mode_and_its_evidence_is_judged():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 0.2, 2) ** 2, 0.5, observed=4.0)
+    right = cc.solve(model).sample(20_000, seed=0)["x"]
+    one_mode = {"x": right[right < 0][:4000].reshape(4, -1)}
+    for reference in (True, False):
+        result = cc.check(model, draws=one_mode, reference=reference)
+        assert (result.verdict, remedy(result)["kind"], remedy(result)["variable"]) == ("disagree", "mode", "x")
+    with quiet_pymc():
+        fit = pm.sample_smc(model=model, chains=4, cores=1, random_seed=0, progressbar=False)
+    for result in (cc.check(model, draws=fit), cc.check(model, sampler="smc", samples=1000)):
+        assert result.verdict == "agree" and "log evidence matches" in result.reason
+    fit["sample_stats"]["log_marginal_likelihood"] = fit["sample_stats"]["log_marginal_likelihood"] + 1
+    assert "log evidence is too high" in cc.check(model, draws=fit).reason
+
+
+def test_without_a_reference_right_draws_never_agree_and_wrong_ones_are_named():
+    with pm.Model() as model:
+        pm.Normal("b", shape=60)
+        pm.Poisson("k", 3)
+    draws = {"b": normals(4, 1000, 60), "k": np.random.default_rng(1).poisson(3, (4, 1000))}
+    result = cc.check(model, draws=draws, reference=False)
+    assert (result.verdict, result.basis, remedy(result)["kind"]) == ("inconclusive", "invariance", "none")
+    assert result.summary()["mcmc_r_hat"].max() < 1.01
+    with pytest.raises(cc.InputError, match="reference"):
+        result.accuracy()
+    for name, wrong in (("b[41]", {"b": draws["b"] + 0.3 * (np.arange(60) == 41)}), ("k", {"k": draws["k"] + 1})):
+        result = cc.check(model, draws=draws | wrong, reference=False)
+        assert result.verdict == "disagree" and f"{name} is too high" in result.reason
+
+
+def test_absurd_draws_of_a_model_that_is_not_solved_disagree():
+    x = normals(100, 20)
+    with pm.Model() as model:
+        pm.Bernoulli("y", pm.math.invprobit(x @ pm.Normal("b", shape=20)), observed=x[:, 0] > 0)
+    result = cc.check(model, draws={"b": 0.1 * normals(4, 500, 20, seed=1) - 0.3}, budget=1e-3)
+    assert (result.verdict, result.basis) == ("disagree", "invariance")
+    assert "R-hat" in set(result.checks()["statistic"])
+
+
+def test_a_bare_density_needs_no_reference_from_the_command_line(cli):
+    Path("m.py").write_text("import conjcheck as cc\nmodel = cc.LogDensity(lambda x: -x @ x / 2, ['x'])")
+    Path("d.csv").write_text("x\n" + "\n".join(map(str, 1.5 * normals(2000))))
+    output = cli("check", "--model", "m.py", "--draws", "d.csv", "--no-reference", status=1).output
+    assert "Do not use this fit" in "".join(output.splitlines()[:3]) and "sd of x is too large" in output
+    assert json.loads(Path("conjcheck-report/results.json").read_text())["cases"][0]["mcmc"]["basis"] == "invariance"
+
+
+def test_what_was_not_checked_is_named_and_a_wrong_deterministic_is_caught():
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=30)
+        pm.Deterministic("positive", x[0] > 0)
+        pm.Deterministic("long", x[0] * np.arange(200))
+    draws = {"x": (x := normals(4, 500, 30)), "positive": x[..., 0] > 0}
+    result = cc.check(model, draws=draws)
+    assert result.unchecked[0] == "long" and "dependence" in result.unchecked[1] and "Not checked" in repr(result)
+    result = cc.check(model, draws=draws | {"positive": x[..., 1] > 0})
+    assert result.verdict == "disagree" and "positive" in result.reason
+
+
+def test_hidden_offsets_are_recovered_from_a_bambi_fit():
+    bambi, pandas = pytest.importorskip("bambi"), pytest.importorskip("pandas")
+    table = pandas.DataFrame({"g": np.arange(40) % 4, "x": 3 + normals(40), "y": normals(40, seed=1)})
+    model = bambi.Model("y ~ x + (1|g)", table)
+    draws = cc.solve(model).sample((4, 500), seed=0)
+    draws = {name: each for name, each in draws.items() if not name.endswith(("_offset", "_centred"))}
+    result = cc.check(model, draws=draws, reference=False)
+    assert remedy(result)["kind"] == "none" and not result.unchecked
+    assert cc.check(model, draws=draws | {"Intercept": draws["Intercept"] + 1}, reference=False).verdict == "disagree"
+
+
+def flagged(model):
+    findings = cc.check_prior(model).findings()
+    return " ".join(findings[findings["flagged"]]["sentence"])
+
+
+@pytest.mark.parametrize(("centre", "is_piled"), [(5, True), (0.5, False)])
+def test_a_posterior_piled_against_a_bound(centre, is_piled):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Uniform("mu", 0, 1), 1, observed=centre + normals(20))
+        pm.Binomial("none", 100, pm.Uniform("p", 0, 1), observed=0)
+    assert ("mu is piled against its prior's bound at 1" in (said := flagged(model))) == is_piled
+    assert "of p is piled" not in said
+
+
+@pytest.mark.parametrize("is_overdispersed", [True, False])
+def test_the_fit_of_an_own_model(is_overdispersed):
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        y = rng.poisson(rng.gamma(1, 5, 80) if is_overdispersed else np.full(80, 5))
+        pm.Poisson("y", pm.Exponential("rate", 0.1), observed=y)
+    assert ("fits badly" in flagged(model)) == is_overdispersed

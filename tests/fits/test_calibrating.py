@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import conjcheck as cc
+
+SOURCE = "import pymc as pm\nwith pm.Model() as model:\n    pm.Normal('y', pm.Normal('mu'), 1, observed=[3.0, 2, 4])\n"
+
+
+@pytest.fixture
+def model():
+    exec(SOURCE, defined := {})
+    return defined["model"]
+
+
+@pytest.mark.parametrize(("width", "verdict"), [(1, "agree"), (0.6, "disagree")])
+def test_an_own_sampler(model, width, verdict):
+    def sampler(data, rng):
+        return {"mu": rng.normal(data["y"].sum() / 4, width / 2, (2, 100))}
+
+    result = cc.calibrate(model, sampler=sampler, simulations=150, resolution=0.5)
+    assert (result.verdict, result.blame) == (verdict, "sampler" if width < 1 else None)
+    assert [curve["title"] for curve in result.cases[0]["calibration"]["ranks"]] == ["mu", "log likelihood"]
+
+
+@pytest.mark.parametrize(("seen", "verdict"), [(9, "agree"), (0, "disagree")])
+def test_given_the_data_a_sampler_must_use_them(model, seen, verdict):
+    def sampler(data, rng):
+        return {"mu": rng.normal((seen + data["y"].sum()) / 7, 7**-0.5, (2, 100))}
+
+    assert cc.calibrate(model, sampler=sampler, simulations=100, resolution=0.6, given_data=True).verdict == verdict
+
+
+def test_the_command_is_the_same_on_two_processes(cases_from):
+    Path("m.py").write_text(SOURCE)
+    command = ("calibrate", "--model", "m.py", "--simulations", 50, "--resolution", 1, "--given-data")
+    assert cases_from(*command, "--jobs", 1)[0]["checks"] == cases_from(*command, "--jobs", 2)[0]["checks"]
+
+
+@pytest.mark.parametrize(
+    ("add", "message"),
+    [
+        (lambda: pm.Flat("level"), "level is flat"),
+        (lambda: pm.Potential("penalty", pm.math.constant(0.0)), "Potential penalty"),
+        (lambda: pm.CustomDist("z", 1.0, logp=lambda z, s: -(z**2) / s, observed=1.5), "z has no forward sampler"),
+        (lambda: pm.Normal("cuts", np.arange(3), transform=pm.distributions.transforms.ordered), "transform of cuts"),
+    ],
+)
+def test_what_cannot_be_simulated_is_named(model, add, message):
+    with model:
+        add()
+    with pytest.raises(cc.InputError, match=message):
+        cc.calibrate(model)

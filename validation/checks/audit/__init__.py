@@ -1,0 +1,1 @@
+"""Checks of a model against itself. A solved reference shares the model's density, but its forward sampler does not."""

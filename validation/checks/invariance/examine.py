@@ -1,0 +1,234 @@
+"""Every check of one set of draws that has no reference."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.variables import flatten
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
+from conjcheck.validation.cases.own_model import OwnModel
+from conjcheck.validation.checks.draws.diagnostics import describe_draws
+from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
+from conjcheck.validation.checks.draws.examine import Examined, as_checks, gross_error
+from conjcheck.validation.checks.draws.obstacles import inspect_alone, obstacles
+from conjcheck.validation.checks.draws.statistics import Test, Tester
+from conjcheck.validation.checks.invariance.modes import Search, least_mass
+from conjcheck.validation.checks.invariance.moves import SCALE_POINTS, Line, Moves
+from conjcheck.validation.checks.invariance.orbits import POINTS
+from conjcheck.validation.results.records import Check, Sampled
+from conjcheck.validation.results.verdicts import GOOD_R_HAT, LEAST_ESS, Verdict, from_p
+from conjcheck.validation.results.wording import by_variable, listed
+
+# The counted nanoseconds that each kind of move may take, and the fewest and most lines of each kind.
+_BUDGET, _FEWEST_LINES, _MOST_LINES = 4e8, 2, 24
+# Without a gradient to say where to look, more are needed.
+_BLIND_BUDGET = 5e9
+# Longer runs are thinned to about this many draws, but no chain to fewer than the second.
+_MOST_DRAWS, _SHORTEST = 8000, 200
+# Rounding may put this share of the draws on an edge of the support, or just past it.
+_ROUNDED_AWAY = 0.01
+_PRIOR_STARTS = 24
+# One chain's ESS is too rough to count below this.
+_TRUSTED_ESS = 20
+# No run that is looked at is long enough to be blamed for missing less.
+_NOTABLE_MASS = 1e-3
+
+
+class _Lines(NamedTuple):
+    by_name: dict[str, Line]
+    # For each, the number of lines that it was chosen from.
+    chosen_from: dict[str, float]
+    untested: list[int]
+
+
+def _mixing(found: Mapping[str, Sampled]) -> list[Check]:
+    """A discrete entry may rightly never move."""
+    sizes = {name: each.ess_bulk for name, each in found.items() if each.ess_bulk} or dict.fromkeys(found, 1.0)
+    name = min(sizes, key=sizes.__getitem__)
+    checks = [Check.diagnostic(name, "least ESS", sizes[name] >= LEAST_ESS, value=sizes[name], tolerance=LEAST_ESS)]
+    if r_hats := {name: each.r_hat for name, each in found.items() if each.r_hat}:
+        name = max(r_hats, key=r_hats.__getitem__)
+        checks += [
+            Check.diagnostic(name, "R-hat", r_hats[name] <= GOOD_R_HAT, value=r_hats[name], tolerance=GOOD_R_HAT)
+        ]
+    return checks
+
+
+def _impossible(name: str, detail: str) -> Check:
+    return Check(kind="diagnostic", quantity=name, statistic="support", outcome=Verdict.DISAGREE, detail=detail)
+
+
+def _unusable(model: OwnModel, positions: Array, heights: Array) -> Check:
+    assert model.problem
+    is_lost = ~np.isfinite(heights)
+    is_outside = np.isnan(positions).any(axis=0) | (np.isneginf(heights) & np.isfinite(positions).all(axis=0))
+    lost = {u.name: (~np.isfinite(positions[u.coordinates])).any(axis=0).sum() for u in model.problem.unknowns}
+    name = max(lost, key=lost.__getitem__) if any(lost.values()) else listed(list(lost))
+    if is_outside.mean() > _ROUNDED_AWAY:
+        return _impossible(name, f"the model gives {is_outside.sum():,} of them a density of zero")
+    return Check.diagnostic(name, "scores", False, value=is_lost.sum())
+
+
+def _lines(model: OwnModel, moves: Moves, ess: Array, rng: np.random.Generator) -> _Lines:
+    names, found = model.coordinate_names, _Lines({}, {}, [])
+    work = moves.problem.log_density.work * moves.positions.shape[1]
+
+    def affordable(points: int, budget: float = _BUDGET) -> int:
+        return int(np.clip(budget / (work * points), _FEWEST_LINES, _MOST_LINES))
+
+    def add(name: str, line: Line, chosen_from: float = 1) -> None:
+        name = f"{name} (coordinate {line.coordinate})" if name in found.by_name else name
+        found.by_name[name], found.chosen_from[name] = line, chosen_from
+
+    order, count = moves.continuous, affordable(POINTS, _BUDGET if moves.slopes else _BLIND_BUDGET)
+    is_screened = len(order) > count and moves.slopes is not None
+    order = moves.by_suspicion(ess) if is_screened else order[np.argsort(ess[order])]
+    for at in order[:count]:
+        add(names[at], moves.along_covariance(at, rng), len(order) / count if is_screened else 1)
+    discrete, steps = rng.permutation(np.flatnonzero(moves.is_discrete)), affordable(POINTS, _BLIND_BUDGET)
+    for at in discrete[:steps]:
+        add(names[at], moves.to_neighbours(at, rng))
+    found.untested.extend(sorted([*([] if is_screened else order[count:]), *discrete[steps:]]))
+    if model.graph:
+        hierarchy = model.graph.hierarchy
+        scales = sorted((at for at in hierarchy.scales if not moves.is_discrete[at]), key=ess.__getitem__)
+        for at in scales[: affordable(SCALE_POINTS)]:
+            add(f"{names[at]} (with {listed(hierarchy.scales[at])})", moves.with_effects(at, hierarchy, rng))
+    return found
+
+
+def _chances(values: Array, ess: float, bars: ErrorBars) -> tuple[Array, float]:
+    """The chains that count, and the independent chances that they had to reach a tail.
+
+    Each chain that mixes has had its own, even if another was stuck and the ESS of all together is small.
+    """
+    every = np.ones(bars.chains, dtype=bool)
+    if bars.kind != "chains":
+        return every, ess
+    sizes = np.array([effective_size(rankdata(chain)[None]) if np.ptp(chain) else 0 for chain in values])
+    is_trusted = sizes >= _TRUSTED_ESS
+    return (is_trusted, sizes[is_trusted].sum()) if sizes[is_trusted].sum() > ess else (every, ess)
+
+
+def _beyond(line: Line, values: Array, bars: ErrorBars) -> tuple[Array, str]:
+    """The mass that each draw's lattice shows past the last draw, on the side where there is more."""
+    points = values + line.orbit.steps * line.step
+    sides = {"below": points < values.min(), "above": points > values.max()}
+    masses = {side: (line.orbit.probabilities * is_beyond).sum(axis=0) for side, is_beyond in sides.items()}
+    side = max(masses, key=lambda side: masses[side].sum())
+    return masses[side].reshape(bars.chains, bars.length), side
+
+
+def _unvisited(statistic: str, name: str, mass: float, ess: float, tries: int, where: str) -> Check:
+    """As many independent draws as the ESS would all have missed that much with this probability."""
+    p = min(1.0, tries * (1 - min(mass, 0.999)) ** ess)
+    detail = f"at least {mass:.0%} of the posterior lies {where}" if from_p(p) is not Verdict.AGREE else None
+    outcome = Verdict.DISAGREE if from_p(p) is Verdict.DISAGREE else Verdict.AGREE
+    return Check(
+        kind="diagnostic", quantity=name, statistic=statistic, outcome=outcome, value=mass, adjusted_p=p, detail=detail
+    )
+
+
+def _missed(model: OwnModel, moves: Moves, lines: _Lines, ess: Array, bars: ErrorBars) -> Check:
+    names, found = model.coordinate_names, []
+    scales = [line for line in lines.by_name.values() if len(line.orbit.steps) == SCALE_POINTS]
+    for line in lines.by_name.values():
+        # The necks of funnels are where tails are missed, so they share a level of their own.
+        tries = 2 * (
+            len(scales) if any(line is each for each in scales) else math.ceil(sum(lines.chosen_from.values()))
+        )
+        values, name, mass, chances = moves.positions[line.coordinate], names[line.coordinate], 0.0, 0.0
+        masses, side = _beyond(line, values, bars)
+        if masses.mean() > _NOTABLE_MASS:
+            counted, chances = _chances(values.reshape(masses.shape), ess[line.coordinate], bars)
+            # A reversible chain avoids a set of mass m for n steps with a chance of at most (1 - gap × m)^n, and its
+            # slowest function has an ESS of n × gap / (2 - gap).
+            chances *= 2 / (1 + chances / masses[counted].size) if bars.kind == "chains" else 1
+            size = bars.precision(masses).ess if counted.all() else effective_size(masses[counted])
+            mass = least_mass(masses[counted], size)
+        found.append(_unvisited("missed tail", name, mass, chances, tries, f"{side} every draw of {name}"))
+    return min(found, key=lambda check: check.adjusted_p or 0)
+
+
+def _thinned(drawn: Drawn) -> Drawn:
+    chains, length = drawn.shape
+    kept = slice(None, None, max(1, min(chains * length // _MOST_DRAWS, length // _SHORTEST)))
+    weights = None if drawn.log_weights is None else drawn.log_weights[:, kept]
+    return replace(drawn, values={name: each[:, kept] for name, each in drawn.values.items()}, log_weights=weights)
+
+
+def _by_coordinate(model: OwnModel, found: Mapping[str, Sampled], bars: ErrorBars) -> Array:
+    """Each coordinate's ESS, or the least of all where it is no entry that moved."""
+    sizes = {name: min(each.ess_bulk, bars.most_ess) for name, each in found.items() if each.ess_bulk}
+    return np.array([sizes.get(name, min(sizes.values(), default=1.0)) for name in model.coordinate_names])
+
+
+def _test(model: OwnModel, drawn: Drawn, examined: Examined, rng: np.random.Generator, *, separate: bool) -> None:
+    assert model.problem
+    if (positions := model.positions(drawn.values)) is None:
+        examined.unchecked.append("the density, since the draws lack some of the model's free variables")
+        return
+    heights = np.where(np.isfinite(positions).all(axis=0), model.problem.log_density(positions)[0], np.nan)
+    if (is_lost := ~np.isfinite(heights)).mean() > _ROUNDED_AWAY:
+        examined.checks.append(_unusable(model, positions, heights))
+        return
+    if is_lost.any():
+        examined.unchecked.append(f"{is_lost.sum():,} of the draws, at which the density is zero or overflows")
+        positions[:, is_lost] = positions[:, rng.choice(np.flatnonzero(~is_lost), is_lost.sum())]
+    bars, moves = (
+        inspect_alone(drawn, model.continuous(drawn.values)).bars,
+        Moves(model.problem, positions, drawn.shape),
+    )
+    ess, tester = _by_coordinate(model, examined.parameters, bars), Tester(bars)
+    lines, tests = _lines(model, moves, ess, rng), list[Test]()
+    examined.scores = {name: line.orbit.scores.reshape(drawn.shape) for name, line in lines.by_name.items()}
+    for name, scores in examined.scores.items():
+        tests += [
+            t._replace(terms=math.ceil(t.terms * lines.chosen_from[name])) for t in tester.uniformity(name, scores)
+        ]
+    means = {test.quantity: test for test in tests if test.statistic == "mean"}
+    search = Search(moves, model.graph.traced.joint_prior_draws(_PRIOR_STARTS, rng) if model.graph else None, rng)
+    at, mass = search.missed(ess)
+    name = model.coordinate_names[at]
+    examined.tests = tests
+    examined.checks += [
+        *as_checks(tests, {}),
+        gross_error(tester, means, examined.scores, separate=separate),
+        _unvisited("missed mode", name, mass, ess[at], 2 * len(ess), f"at values of {name} that no draw reaches"),
+        *([_missed(model, moves, lines, ess, bars)] if bars.weights is None else []),
+    ]
+    if lines.untested:
+        examined.unchecked.append(by_variable([model.coordinate_names[at] for at in lines.untested]))
+    if moves.continuous.size and not search.can_climb:
+        examined.unchecked.append("other modes, since there is no gradient to climb by")
+
+
+def examine_alone(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> Examined:
+    entries = flatten(model.judged_variables, drawn.values)
+    inspection = inspect_alone(drawn, model.continuous(drawn.values))
+    bars, examined = inspection.bars, Examined([], kind=inspection.bars.kind)
+    if drawn.divergences is not None:
+        examined.checks.append(Check.diagnostic("chains", "divergences", True, value=drawn.divergences))
+    for name in model.free_names:
+        if name in drawn.values and (missing := np.isnan(drawn.values[name]).sum()):
+            examined.checks.append(_impossible(name, f"{missing:,} of its values are NaN"))
+            return examined
+    examined.parameters = {name: describe_draws(values, drawn, bars) for name, values in entries.items()}
+    is_long = bars.length >= FEWEST_DRAWS
+    examined.checks.append(Check.diagnostic("chains", "length", is_long, value=bars.length, tolerance=FEWEST_DRAWS))
+    if not is_long:
+        return examined
+    mixing = _mixing(examined.parameters)
+    independence, *others = obstacles(inspection, mixing[0].value or 1)
+    examined.checks += [*mixing, independence, *others]
+    if model.problem is None:
+        examined.unchecked.append(f"the density, since {model.why_not}")
+    else:
+        _test(model, _thinned(drawn), examined, rng, separate=independence.outcome == Verdict.AGREE)
+    return examined

@@ -1,0 +1,166 @@
+"""What to tell the owner of a fit: how far off it is, and the one next step that fits the evidence."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from conjcheck.validation.decision.terms import Decision, Evidence, Policy
+from conjcheck.validation.results.records import Remedy, Sampled
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.wording import listed, plural, rounded_up
+
+# Within these, a fit's numbers read as the true ones would. Healthy chains with an ESS of 400 keep within them.
+_CLOSE_MEAN, _CLOSE_SD, _CLOSE_COVERAGE = 0.2, 0.15, 0.92
+# Fewer divergences than one in so many draws explain nothing, if no test finds a fault.
+_STRAY_DIVERGENCES = 1000
+_APART = 1.4  # R-hat
+
+
+class Funnel(NamedTuple):
+    scale: str
+    effects: Sequence[str]
+
+
+class Signs(NamedTuple):
+    """What was seen of the posterior's shape."""
+
+    # A scale that moves more freely with its effects than without.
+    funnel: Funnel | None = None
+    # An entry with modes that the chains do not pass between.
+    modes: str | None = None
+    draws: int = 0
+    # A variable whose total mass changes with its parents.
+    unnormalised: str | None = None
+
+
+class _Worst(NamedTuple):
+    name: str
+    size: float
+
+
+def _worst(found: Mapping[str, Sampled], key: str) -> _Worst | None:
+    sizes = {name: size for name, each in found.items() if (size := getattr(each, key)) is not None}
+    if not sizes:
+        return None
+    name = min(sizes, key=sizes.__getitem__) if key == "coverage" else max(sizes, key=lambda name: abs(sizes[name]))
+    return _Worst(name, sizes[name])
+
+
+def is_close(found: Mapping[str, Sampled]) -> bool:
+    mean, sd, coverage = (_worst(found, key) for key in ("mean_error", "sd_error", "coverage"))
+    within = (not mean or abs(mean.size) <= _CLOSE_MEAN) and (not sd or abs(sd.size) <= _CLOSE_SD)
+    return within and coverage is not None and coverage.size >= _CLOSE_COVERAGE
+
+
+def accuracy_text(found: Mapping[str, Sampled], reference_ess: float | None = None) -> str | None:
+    """`reference_ess` is that of a weighted reference's least well known mean."""
+    mean, sd, coverage = (_worst(found, key) for key in ("mean_error", "sd_error", "coverage"))
+    truth, clauses = "the weighted reference" if reference_ess else "the truth", []
+    if mean and abs(mean.size) <= _CLOSE_MEAN:
+        clauses.append(f"your means are within {max(rounded_up(abs(mean.size)), 0.001):.2g} sd of {truth}")
+    elif mean:
+        side = "above" if mean.size > 0 else "below"
+        clauses.append(f"the mean of {mean.name} is {float(f'{abs(mean.size):.2g}'):,g} sd {side} {truth}")
+    if sd and abs(sd.size) <= _CLOSE_SD:
+        clauses.append(f"your sds are within {max(rounded_up(100 * abs(sd.size)), 0.1):.2g}%")
+    elif sd:
+        clauses.append(f"the sd of {sd.name} is {abs(sd.size):,.0%} too {'large' if sd.size > 0 else 'small'}")
+    if coverage:
+        clauses.append(f"the 95% interval of {coverage.name} really holds {coverage.size:.0%}")
+    if not clauses:
+        return None
+    text = "; ".join(clauses)
+    own_error = (
+        f" The reference has a Monte Carlo error of {reference_ess**-0.5:.1g} sd itself." if reference_ess else ""
+    )
+    return f"{text[0].upper()}{text[1:]}.{own_error}"
+
+
+def _variable(name: str) -> str:
+    return name.partition(" (")[0].partition("[")[0]
+
+
+def _culprit(evidence: Evidence, decision: Decision) -> str | None:
+    """The entry that is most wrong or, if none is, the slowest."""
+    for statistic in ("support", "missed tail", "gross error"):
+        if check := evidence.failed(statistic):
+            return check.quantity
+    if evidence.tests and evidence.tests[0].outcome != Verdict.AGREE and decision.verdict is Verdict.DISAGREE:
+        return evidence.tests[0].quantity
+    check = evidence.failed("R-hat") or evidence.diagnostics.get("least ESS")
+    return check.quantity if check else None
+
+
+def _of_shape(evidence: Evidence, decision: Decision, signs: Signs, lead: str) -> Remedy | None:
+    culprit, divergences = _culprit(evidence, decision), evidence.value("divergences") or 0
+    missed = evidence.failed("missed mode")
+    if name := missed.quantity if missed else signs.modes:
+        how = "sample with pm.sample_smc or, if the modes are only relabellings, order the components"
+        return Remedy(
+            kind="mode", variable=name, sentence=f"{lead}the chains miss or misweigh a mode of {name}, so {how}."
+        )
+    diverged = divergences * (_STRAY_DIVERGENCES if decision.is_clean else signs.draws) >= max(signs.draws, 1)
+    if funnel := signs.funnel:
+        is_involved = _variable(culprit or "") in (_variable(funnel.scale), *funnel.effects)
+        if diverged or (is_involved and not decision.is_clean):
+            how = "write it as its mean plus its scale times a standard variable"
+            text = f"{lead}non-centre {listed(funnel.effects)}, which forms a funnel with {funnel.scale}: {how}."
+            return Remedy(kind="non-centre", variable=funnel.effects[0], sentence=text)
+    if diverged:
+        where = f", and {culprit} suffers most" if culprit else ""
+        text = f"{lead}raise target_accept to 0.98, since the sampler had {plural(divergences, 'divergence')}{where}."
+        return Remedy(kind="target_accept", variable=culprit, sentence=text)
+    return None
+
+
+def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs, close: bool) -> Remedy | None:
+    """`close` says that the realised errors are small."""
+    culprit, is_wrong = _culprit(evidence, decision), decision.verdict is Verdict.DISAGREE
+    if decision.blame == "model":
+        faulty = (c for c in evidence.of_kind("density") if c.outcome == Verdict.DISAGREE and c.statistic == "audit")
+        name = next((check.quantity for check in faulty), None)
+        what = f"mend the logp of {name}, or its forward sampler" if name else "mend the model"
+        return Remedy(
+            kind="model", variable=name, sentence=f"Do not use this fit: {what}; no sampler can make up for it."
+        )
+    if name := signs.unnormalised:
+        text = (
+            f"Do not rely on this fit yet: normalise the density of {name}, which now acts as a prior on its parents."
+        )
+        return Remedy(kind="model", variable=name, sentence=text)
+    if decision.verdict is Verdict.AGREE:
+        return Remedy(kind="none", sentence="These draws can be trusted as they are.")
+    usable = bool(evidence.tests) if policy.basis == "invariance" and decision.is_clean else close and not is_wrong
+    lead = (
+        "Do not use this fit: "
+        if is_wrong
+        else "This fit is usable; to be sure, "
+        if usable
+        else "Do not rely on this fit yet: "
+    )
+    if found := _of_shape(evidence, decision, signs, lead):
+        return found
+    r_hat = evidence.diagnostics.get("R-hat")
+    if is_wrong:
+        how = "check that they were made from this model and these data, and sample again with NUTS"
+        text = f"{lead}more draws would not mend {culprit or 'it'}, so {how}."
+        return Remedy(kind="sampler", variable=culprit, sentence=text)
+    if r_hat and (r_hat.value or 0) > _APART and (evidence.value("length") or 0) >= 1000:
+        how = "if they are in separate modes, use pm.sample_smc, and if along a ridge, constrain it or narrow its prior"
+        return Remedy(
+            kind="mode",
+            variable=culprit,
+            draws=decision.draws,
+            sentence=f"{lead}the chains stay apart in {culprit}; {how}.",
+        )
+    if decision.draws:
+        text = f"{lead}take about {decision.draws:,} draws per chain" + (
+            f", as {culprit} is slowest." if culprit else "."
+        )
+        return Remedy(kind="draws", variable=culprit, draws=decision.draws, sentence=text)
+    if usable and policy.basis == "invariance":
+        return Remedy(
+            kind="none", sentence="Nothing calls for a change to this fit, though no check here can prove it right."
+        )
+    if usable and decision.is_clean:
+        return Remedy(kind="reference", sentence=f"{lead}solve with a smaller tolerance, as more draws would not help.")
+    return None
