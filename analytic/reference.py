@@ -1,7 +1,7 @@
 """An answer that draws are held against, exact or weighted, as the checks see it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -44,6 +44,14 @@ class Weighting(NamedTuple):
     log_evidence_error: float
 
 
+class Extension(NamedTuple):
+    """Quantities that follow from some variables: their distributions, and their values at draws of those."""
+
+    variables: Sequence[Variable]
+    marginals: Mapping[str, Distribution]
+    values: Callable[[Params], dict[str, Array]]
+
+
 def summary_table(described: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     columns = ["mean", "sd", "map", "median", "lower", "upper"]
     table = pd.DataFrame.from_dict(dict(described), orient="index").reindex(columns=[*columns, "note"])
@@ -68,6 +76,9 @@ class Reference(ABC):
     # Variables that only serve a sampler; and free ones, such as predictions, that others' draws may lack.
     hidden: frozenset[str] = frozenset()
     optional: frozenset[str] = frozenset()
+    # Those of the marginals that are of no variable's entry, such as predictions, and how their values are found.
+    derived: Mapping[str, Distribution] = {}
+    extensions: Sequence[Extension] = ()
 
     @abstractmethod
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
@@ -84,7 +95,7 @@ class Reference(ABC):
 
     def cdf_error(self, name: str | None = None) -> CdfError:
         """Of an entry; otherwise the worst, which stands for any function of several. All get the largest bias."""
-        return CdfError(self.error)
+        return self.derived[name].error_parts if name and name in self.derived else CdfError(self.error)
 
     def log_evidence(self) -> float | None:
         """None under an improper prior, or where the prior and data are not known."""
@@ -98,8 +109,12 @@ class Reference(ABC):
         return Point({})
 
     def entries(self, params: Params) -> dict[str, Array]:
-        """The values of each entry that has a marginal."""
-        return {name: values for name, values in flatten(self.variables, params).items() if name in self.marginals}
+        """The values of each entry that has a marginal. Derived ones have values at draws, not at a lone point."""
+        found = flatten(self.variables, params)
+        for extension in self.extensions:
+            if all(np.ndim(params.get(each.name, 0)) > len(each.shape) for each in extension.variables):
+                found |= extension.values(params)
+        return {name: values for name, values in found.items() if name in self.marginals}
 
     def marginal(self, name: str) -> Distribution:
         """The distribution of one entry, such as "tau" or "theta[0]"."""
@@ -139,7 +154,7 @@ class Part(Reference):
         return self._own(self.whole.resample(size, rng))
 
     def cdf_error(self, name: str | None = None) -> CdfError:
-        return self.whole.cdf_error(name)
+        return super().cdf_error(name) if name in self.derived else self.whole.cdf_error(name)
 
     def log_evidence(self) -> float | None:
         return self.whole.log_evidence()

@@ -58,7 +58,7 @@ from .api import (
     compare_model as compare_model,
 )
 from .kit import Target as Target, target as target, targets as targets
-from .questions import contrast as contrast, plan as plan
+from .questions import borrow as borrow, contrast as contrast, plan as plan
 from .result import Result as Result, load as load
 from .solving import solve as solve
 from .validation.results.verdicts import Verdict as Verdict

@@ -28,17 +28,17 @@ def _workers(options: dict[str, Any]) -> Workers:
     return Workers(**take(options, Workers))
 
 
-def _files(data: object) -> list[Path]:
-    return [Path(data)] if isinstance(data, str | Path) else []
+def _files(*tables: object) -> list[Path]:
+    return [Path(table) for table in tables if isinstance(table, str | Path)]
 
 
 def _run(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
     settings, workers = Settings(task, **take(options, Settings)), _workers(options)
     if not isinstance(reference := options.pop("reference", True), bool):
         raise InputError(f"reference must be True or False, not {reference!r:.100}")
-    cases = cases_of(model, data, options, task)
+    files, cases = _files(data, options.get("predict")), cases_of(model, data, options, task)
     cases = cases if reference or task != "check" else [case.without_reference() for case in cases]
-    return Result(run_cases(cases, settings, workers), _files(data))
+    return Result(run_cases(cases, settings, workers), files)
 
 
 @hinting
@@ -73,6 +73,13 @@ def check(
     family: str | None = None,
     link: str | None = None,
     times: Numbers | None = None,
+    correlated: bool = False,
+    control_y: Column | None = None,
+    control_trials: Column | None = None,
+    measure: str | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] = (),
+    predict: Any = None,
+    best: bool = False,
     tolerance: float | None = None,
     budget: float | None = None,
     draws: Any = None,
@@ -99,7 +106,7 @@ def check(
     If it cannot be solved, or with `reference=False`, the draws get the checks that need no reference.
     Given a conjugate prior, it samples our twin. y and the model's other roles are arrays, or names of columns if
     `data` is a DataFrame or a path; `group_priors` maps a group to its own prior. The other keywords are the flags of
-    `conjcheck check`.
+    `conjcheck check`. A list of models or formulas sets them side by side.
     """
     return _run("check", prior, data, given(check, locals()))
 
@@ -136,6 +143,13 @@ def check_prior(
     family: str | None = None,
     link: str | None = None,
     times: Numbers | None = None,
+    correlated: bool = False,
+    control_y: Column | None = None,
+    control_trials: Column | None = None,
+    measure: str | None = None,
+    derive: str | Sequence[str] | Mapping[str, str] = (),
+    predict: Any = None,
+    best: bool = False,
     tolerance: float | None = None,
     budget: float | None = None,
     draws: Any = None,

@@ -14,6 +14,7 @@ from conjcheck import flags
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.options import (
     Asking,
+    Deriving,
     DrawFiles,
     Drawing,
     Modelling,
@@ -33,7 +34,7 @@ BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
 _MODEL = flags.together(flags.of(Priors), flags.of(Shape))
 _QUESTION = ("name", "question", "threshold", "versus", "parameter")
 _TABLE = flags.together(
-    click.argument("data", required=False), flags.of(Roles), *map(flags.of, (Reading, Modelling, Solving))
+    click.argument("data", required=False), flags.of(Roles), *map(flags.of, (Reading, Modelling, Solving, Deriving))
 )
 _WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
 _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers), flags.OUTPUT)
@@ -76,7 +77,12 @@ def _run(command: str, *arguments: Any, **options: Any) -> None:
 @click.argument("cases", required=False, type=click.Path(path_type=Path))
 @click.option("--all", "everything", is_flag=True, help="Every built-in model, not only the first sixteen.")
 @click.option("--hard", is_flag=True, help="The hard targets, in place of those or, with --all, after them.")
-@click.option("--only", metavar="PATTERN", help="Cases whose name or model contains this, or matches it as a glob.")
+@click.option(
+    "--only",
+    metavar="PATTERN",
+    multiple=True,
+    help="Cases whose name or model contains this, or matches it as a glob. Repeat for more.",
+)
 @_WITH_MCMC
 def suite(**options: Any) -> None:
     """Check the built-in cases, or those in a case file."""
@@ -110,7 +116,7 @@ def prior(**options: Any) -> None:
 
 
 @main.command()
-@flags.together(flags.of(Priors, "model", "prior", "prior_from", "prior_case", "known"))
+@flags.together(flags.of(Priors, "model", "prior", "prior_from", "robust", "prior_case", "known"))
 @click.option("--control-prior", metavar="KEYS", help="The control arm's prior, if not the same.")
 @flags.together(flags.of(Asking, "name", "question", "threshold"), flags.of(Planning), flags.OUTPUT)
 def plan(**options: Any) -> None:

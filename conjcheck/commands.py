@@ -12,7 +12,7 @@ from conjcheck.session import Flags, Session, console
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.inputs.case_files import matching, read_case_file
-from conjcheck.validation.inputs.closed_form.from_flags import take_priors
+from conjcheck.validation.inputs.closed_form.from_flags import arms_priors, take_priors
 from conjcheck.validation.inputs.examples import built_in_cases, example_update
 from conjcheck.validation.inputs.from_flags import cases_from_flags
 from conjcheck.validation.inputs.solved.model_files import ModelFile
@@ -28,7 +28,7 @@ from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress
-from conjcheck.validation.workflows.planning import plan_record
+from conjcheck.validation.workflows.planning import has_two_arms, plan_record
 from conjcheck.validation.workflows.runner import results_of
 
 
@@ -57,11 +57,15 @@ def on_table(task: Any, flags: Flags) -> int:
 def plan(flags: Flags) -> int:
     session = Session(flags)
     session.protect([Path(flags["prior_from"])] if "prior_from" in flags else [])
-    if len(flags.get("prior", ())) + ("prior_from" in flags) > 1:
-        raise InputError("plan takes one prior; give the control arm's with --control-prior")
-    flags["prior"] = (*flags.get("prior", ()), *([flags.pop("control_prior")] if "control_prior" in flags else []))
-    (prior, *control), _ = take_priors(flags)
+    flags["prior"] = (*flags.get("prior", ()), *([flags["control_prior"]] if "control_prior" in flags else []))
+    priors, _ = take_priors(flags)
     asking, planning = Asking(**take(flags, Asking)), Planning(**take(flags, Planning))
+    others, borrowed = arms_priors(priors) if has_two_arms(priors[0], asking) else (priors, None)
+    if borrowed and "control_prior" in flags:
+        raise InputError("the control arm takes the borrowed prior; give the treated arm's with --prior")
+    if len(others) > 1 + ("control_prior" in flags):
+        raise InputError("plan takes one prior; give the control arm's with --control-prior")
+    prior, *control = [*others, *filter(None, [borrowed])]
     results = results_of([plan_record(prior, control[0] if control else None, asking, planning)], Settings("plan"))
     return session.finish(results)
 

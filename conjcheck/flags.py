@@ -8,7 +8,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import click
 
-from conjcheck.validation.options import declared
+from conjcheck.validation.options import Asking, Deriving, Modelling, Roles, declared
 
 type Decorator = Callable[[Any], Any]
 
@@ -37,14 +37,20 @@ def _commas(kind: type) -> Callable[..., list[Any] | None]:
     return split
 
 
-def _flag(key: Field[Any]) -> Decorator:
+def _once(context: click.Context, parameter: click.Parameter, values: Sequence[Any]) -> Any:
+    if len(set(values)) > 1:
+        raise click.BadParameter(f"it takes one value, and was given {' and '.join(map(repr, values))}")
+    return values[0] if values else None
+
+
+def _flag(key: Field[Any], is_single: bool) -> Decorator:
     kind, form = _first_type(key.type), dict[str, Any]()
     if kind is bool:
         form["is_flag"] = True
     elif get_origin(kind) is Literal:
         form["type"] = click.Choice(get_args(kind))
     elif get_origin(kind) is not Sequence:
-        form["type"] = kind
+        form |= {"type": kind} | ({"multiple": True, "callback": _once} if is_single else {})
     elif key.metadata["commas"]:
         form["callback"] = _commas(_first_type(get_args(kind)[0]))
     else:
@@ -58,7 +64,9 @@ def _flag(key: Field[Any]) -> Decorator:
 
 def of(group: type, *only: str) -> Decorator:
     """The flags of a group of options, or of those named."""
-    return together(*(_flag(key) for key in declared(group) if key.name in only or not only))
+    # A later seed or folder may override an earlier one, but no part of an analysis is dropped unsaid.
+    is_single = group in (Roles, Asking, Modelling, Deriving)
+    return together(*(_flag(key, is_single) for key in declared(group) if key.name in only or not only))
 
 
 STRICT = click.option("--strict", is_flag=True, help="Exit 4 if there is advice on the prior or the fit.")

@@ -234,6 +234,10 @@ def target(
     family: str | None = None,
     link: str | None = None,
     times: Numbers | None = None,
+    correlated: bool = False,
+    control_y: Column | None = None,
+    control_trials: Column | None = None,
+    measure: str | None = None,
     tolerance: float | None = None,
     budget: float | None = None,
 ) -> Target:

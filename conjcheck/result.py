@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.derived import Derived
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.reports import files, html, opening
 from conjcheck.reports.figures import gallery
+from conjcheck.validation.cases.predictions import prediction_frame
 from conjcheck.validation.inputs.priors.closed_form import stored_posterior
-from conjcheck.validation.results.records import CaseRecord, Results, weakest_basis
+from conjcheck.validation.results.records import CaseRecord, Results, Rival, standings, weakest_basis
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
@@ -77,10 +79,38 @@ class Result:
         """The posterior: a model, ready to be the next prior, or a solution's marginals."""
         case = self._only
         if case.exact and "solution" in case.exact.state:
-            return StoredSolution.from_state(case.exact.state["solution"])
+            solution = StoredSolution.from_state(case.exact.state["solution"])
+            derived: dict[str, Any] = {name: Derived.from_state(each.state) for name, each in case.derived.items()}
+            solution.marginals = {**solution.marginals, **derived}
+            solution.errors |= {name: each.error for name, each in derived.items()}
+            solution.entry_errors = {
+                **solution.entry_errors,
+                **{name: each.error_parts for name, each in derived.items()},
+            }
+            return solution
         if case.exact and not case.exact.state:
             raise InputError("the truth that these draws were held against is not stored")
         return stored_posterior(case)
+
+    def marginal(self, name: str) -> Any:
+        """The distribution of one parameter or derived quantity, like a frozen SciPy distribution."""
+        found = self._only.derived.get(name)
+        return Derived.from_state(found.state) if found else self.posterior.marginal(name)
+
+    def predictions(self) -> pd.DataFrame:
+        """For each new row, the summaries of its expected value under `mean`, and of an observation under `new`."""
+        return prediction_frame(self._only.predictions or [])
+
+    def comparison(self) -> pd.DataFrame:
+        """A row for each of the models that were set side by side."""
+        return pd.DataFrame(
+            [row.model_dump() for row in self._results.comparison], columns=list(Rival.model_fields)
+        ).set_index("name")
+
+    def best(self) -> pd.DataFrame:
+        """A row for each group: its probability of being the greatest, and its expected loss."""
+        rows = {label: each.model_dump(exclude={"state"}) for label, each in standings(self._results.cases).items()}
+        return pd.DataFrame.from_dict(rows, orient="index")
 
     @property
     def conflict_p(self) -> float | None:

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports import machine, terminal
 from conjcheck.reports.files import ReportFolder
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.inputs.solved.model_files import output_aside
 from conjcheck.validation.options import Settings, take
 from conjcheck.validation.results.records import Results
 from conjcheck.validation.results.verdicts import Verdict
@@ -80,7 +81,7 @@ class Session:
             self.folder.prepare()
         journal = Journal(self.folder.path if self.folder else None, resume=self.resume)
         try:
-            with _progress(total, noun) as progress, redirect_stdout(sys.stderr):
+            with _progress(total, noun) as progress, output_aside():
                 results = work(journal, progress)
         except Stopped as error:
             kept = "Add --resume to the same command to keep the finished work." if self.folder else ""

@@ -37,6 +37,10 @@ def solve(
     family: str | None = None,
     link: str | None = None,
     times: Numbers | None = None,
+    correlated: bool = False,
+    control_y: Column | None = None,
+    control_trials: Column | None = None,
+    measure: str | None = None,
 ) -> Solution:
     """The posterior of a PyMC or Bambi model or a `LogDensity`, with no MCMC.
 

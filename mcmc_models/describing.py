@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile import SharedVariable
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph.basic import Constant
@@ -30,11 +31,20 @@ class Description(NamedTuple):
     observations: dict[str, np.ndarray]
 
 
+def _function_of(match: re.Match[str]) -> str:
+    *others, last = sorted(match[1].split(", "))
+    return f"a function of {', '.join(others)}{' and ' * bool(others)}{last}"
+
+
 def _law(variable: Tensor) -> str:
     try:
-        return pm.printing.str_for_dist(variable).split("~", 1)[-1].strip().replace("<constant>", "given values")
+        printed = pm.printing.str_for_dist(variable).split("~", 1)[-1].strip()
     except Exception:  # PyMC's printer does not know every distribution, and a label is not worth the case
-        return type(variable.owner.op).__name__.removesuffix("RV")
+        return type(variable.owner.op).__name__.removesuffix("RV").lstrip("_")
+    # For a paper: not PyMC's marks for what it does not print, nor its private names.
+    printed = re.sub(r"<constant>|<shared>|\bf\(\)", "known values", printed)
+    printed = re.sub(r"\bf\(([^()]+)\)", _function_of, printed)
+    return re.sub(r"(?i)\b_lkjcholeskycov\w*", "LKJCholeskyCov", printed).lstrip("_")
 
 
 def _standardised_effects(model: pm.Model) -> set[str]:
@@ -66,11 +76,15 @@ def _laws(variables: Sequence[Tensor]) -> dict[str, str]:
     return {variable.name: _law(variable) for variable in variables}
 
 
+def observations(model: pm.Model) -> dict[str, np.ndarray]:
+    return {rv.name: _values(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+
+
 def describe_model(model: pm.Model) -> Description:
     return Description(
         _laws(model.free_RVs),
         _laws(model.observed_RVs) | {term.name: "Potential" for term in model.potentials},
-        {rv.name: np.atleast_1d(_values(model.rvs_to_values[rv])).astype(float) for rv in model.observed_RVs},
+        {name: np.atleast_1d(values).astype(float) for name, values in observations(model).items()},
     )
 
 
@@ -99,3 +113,8 @@ def graph_digest(model: pm.Model) -> str | None:
         if isinstance(op, HasInnerGraph):
             graphs.append(list(op.inner_outputs))
     return digest.hexdigest()
+
+
+def prior_draws(model: pm.Model, name: str, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Of a variable whose prior depends on no other."""
+    return pm.draw(change_dist_size(model[name], (count,), expand=True), random_seed=rng, mode="FAST_COMPILE")

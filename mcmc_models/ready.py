@@ -6,11 +6,22 @@ import pymc as pm
 from conjcheck.mcmc_models.tensors import Tensor
 
 
-def meta_analysis(mu: Tensor, tau: Tensor, y: np.ndarray, se: np.ndarray) -> None:
+def meta_analysis(
+    mu: Tensor, tau: Tensor, y: np.ndarray, se: np.ndarray, slope: Tensor | None = None, x: np.ndarray | None = None
+) -> None:
+    mean = mu if slope is None else mu + pm.math.dot(x, slope)
     # Not centred: a sampler cannot enter the funnel that theta and tau would make.
-    theta = pm.Deterministic("theta", mu + tau * pm.Normal("z", dims="group"), dims="group")
+    theta = pm.Deterministic("theta", mean + tau * pm.Normal("z", dims="group"), dims="group")
     pm.Deterministic("theta_new", mu + tau * pm.Normal("z_new"))
     pm.Normal("y", theta, se, observed=y)
+
+
+def hierarchical_logit(mu: Tensor, tau: Tensor, y: np.ndarray, trials: np.ndarray) -> None:
+    logits = mu + tau * pm.Normal("z", dims="group")
+    pm.Deterministic("p", pm.math.invlogit(logits), dims="group")
+    pm.Deterministic("p_new", pm.math.invlogit(mu + tau * pm.Normal("z_new")))
+    pm.Deterministic("p_typical", pm.math.invlogit(mu))
+    pm.Binomial("y", trials.astype(np.int64), logit_p=logits, observed=y.astype(np.int64))
 
 
 def hierarchical_binomial(mu: Tensor, kappa: Tensor, y: np.ndarray, trials: np.ndarray) -> None:

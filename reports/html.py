@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from conjcheck.reports import check_tables, heading, opening, question_tables, ranking, tables, terms
+from conjcheck.reports import analysis, check_tables, heading, opening, question_tables, ranking, tables, terms
 from conjcheck.reports.figures import gallery, svg
 from conjcheck.reports.figures.chart import Chart
 from conjcheck.reports.overview import Overview
@@ -48,6 +48,7 @@ def _templates() -> Environment:
     environment.tests["rich"] = lambda cell: isinstance(cell, Cell)
     environment.tests["unwieldy"] = lambda text: any(len(word) > _LONGEST_WORD for word in text.split())
     environment.globals.update(
+        analysis=analysis,
         check_tables=check_tables,
         heading=heading,
         opening=opening,

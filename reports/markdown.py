@@ -2,7 +2,7 @@
 
 import re
 
-from conjcheck.reports import check_tables, heading, opening, question_tables, tables, terms
+from conjcheck.reports import analysis, check_tables, heading, opening, question_tables, tables, terms
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
@@ -44,6 +44,7 @@ def _section(case: CaseRecord) -> list[str]:
     blocks += map(_text, case.own_notes)
     blocks += _facts(tables.facts(case))
     blocks += _table(question_tables.plan(case) or question_tables.shrinkage(case))
+    blocks += [block for table in analysis.of_case(case) for block in _table(table)]
     blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
     blocks += _table(check_tables.runs(case))
     if case.prior_check:

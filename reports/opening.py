@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from conjcheck.reports import matrix, question_tables, ranking, tables, terms
+from conjcheck.reports import analysis, matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table
 from conjcheck.validation.results import estimates, plans
@@ -90,8 +90,13 @@ def _called(case: CaseRecord, name: str) -> str:
 
 
 def _leading(case: CaseRecord) -> list[str]:
-    """The first parameter; but of a regression, the first few slopes, since nobody asks about an intercept."""
+    """The first parameter; but of a regression, the first few slopes, since nobody asks about an intercept.
+
+    Derived quantities come before either.
+    """
     assert case.exact
+    if case.derived:
+        return [*case.derived, *case.reported[1:2] * bool(case.pooling)][:_MOST_QUOTED]
     names = list(case.exact.parameters)
     slopes = [name for name in names if name.partition("[")[0] in (case.reported or ["w"]) and name != "w[intercept]"]
     if case.pooling and case.reported[1:2] and case.reported[1] in names:
@@ -112,8 +117,9 @@ def _on_answer(case: CaseRecord) -> list[str]:
             said.append(f"The difference has a posterior median of {_about(difference)}.")
     elif case.exact and case.exact.parameters:
         (name, summary), *others = ((_called(case, name), case.exact.parameters[name]) for name in _leading(case))
+        basis = min({case.derived.get(each, case).basis or "" for each in _leading(case)}, key="exact".__eq__)
         more = "".join(f"; for {name}, {_about(summary)}" for name, summary in others)
-        said = [f"For {name}, the {case.basis} posterior median is {_about(summary)}{more}."]
+        said = [f"For {name}, the {basis} posterior median is {_about(summary)}{more}."]
     else:
         said = []
     return said + ([tables.answer_text(case.answer), *tables.conclusion(case)] if case.answer else [])
@@ -170,7 +176,7 @@ def finding(overview: Overview) -> list[str]:
         _on_answers(overview.targets),
         " ".join(_on_advice(overview.targets_of(overview.worst_first))),
     )
-    paragraphs = [on_mcmc, tally, *on_answers, on_advice]
+    paragraphs = [on_mcmc, tally, *on_answers, *analysis.paragraphs(overview.targets), on_advice]
     if overview.results.verdict in (Verdict.AGREE, None) and any(case.flagged for case in overview.cases):
         paragraphs = [on_advice, *paragraphs[:-1]]
     return list(filter(None, paragraphs)) or [headline(overview.results)]
@@ -195,7 +201,9 @@ def shared_facts(results: Results) -> list[tuple[str, str]]:
 def comparisons(overview: Overview) -> list[Table]:
     """The tables that every format shows above the list of cases."""
     contrasts = question_tables.contrasts(overview.targets)
-    return [table for table in (*matrix.matrices(overview.cases), contrasts) if table]
+    return [
+        table for table in (*matrix.matrices(overview.cases), contrasts, *analysis.across(overview.targets)) if table
+    ]
 
 
 def _verdict(case: CaseRecord) -> str:

@@ -223,7 +223,9 @@ def comparison(case: CaseRecord) -> Table | None:
     for name, label, summary in exact:
         mle = number(getattr(summary, "mle", None), summary.sd, 6)
         mcse = number(error, digits=2) if (error := getattr(summary, "mcse_mean", None)) else ""
-        rows.append([*_row(label, case.exact.basis, summary, summary.sd), mle, "", mcse, "", ""])
+        rows.append(
+            [*_row(label, case.derived.get(name, case.exact).basis, summary, summary.sd), mle, "", mcse, "", ""]
+        )
         if name in sampled:
             rows.append([*_row("", "MCMC", sampled[name], summary.sd), "", *_diagnostics(sampled[name])])
     header = ["Quantity", "Source", "Mean", "SD", "MAP", "95% interval", "ML", "z", "MCSE", "ESS", "R-hat"]

@@ -5,7 +5,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from conjcheck.reports import opening, question_tables, tables
+from conjcheck.reports import analysis, opening, question_tables, tables
 from conjcheck.reports.overview import Overview
 from conjcheck.reports.table import Cell, Table, printable
 from conjcheck.validation.results.records import CaseRecord, Results
@@ -53,6 +53,7 @@ def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
         _say(console, line)
     print_table(console, tables.comparison(case), slice(8))
     print_table(console, question_tables.plan(case) or question_tables.shrinkage(case))
+    print_table(console, analysis.predictions(case))
     for remark in tables.remarks(case):
         _say(console, remark)
     for finding in case.prior_check.findings if case.prior_check else ():
@@ -69,6 +70,10 @@ def print_results(console: Console, results: Results) -> None:
     if len(cases) == 1 or are_solved or all(case.is_prior_alone for case in cases):
         for case in cases:
             _one_case(console, case, with_priors=results.settings.get("task") == "prior")
+        for table in analysis.across(cases):
+            print_table(console, table)
+        for paragraph in analysis.paragraphs(cases):
+            _say(console, paragraph)
         return
     overview = Overview(results)
     shown = overview.in_full or overview.worst_first[:_MOST_LISTED] * (results.verdict is None)
@@ -95,7 +100,7 @@ def print_results(console: Console, results: Results) -> None:
             _say(console, f"{case.name}: {tables.answer_text(case.answer)}")
     for case in [case for case in targets if case.flagged][:_MOST_ADVISED]:
         _say(console, f"! {case.name}: {case.flagged[0].sentence}", "yellow")
-    for note in opening.table_notes(overview):
+    for note in (*analysis.paragraphs(overview.targets), *opening.table_notes(overview)):
         _say(console, note)
     if left_out := sum(case.left_out for case in overview.targets):
         _say(console, f"Rows left out for a missing value: {left_out:,}.")

@@ -16,6 +16,9 @@ LIMITS = {
     "sample sizes in a plan": 1000,
     "size of a planned study": 1_000_000_000,
     "survival times": 50,
+    "rows to predict": 1000,
+    "derived quantities": 1000,
+    "models side by side": 50,
     "simulations": 100_000,
     "rows in a simulation": 100_000,
 }

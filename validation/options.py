@@ -47,11 +47,14 @@ def whole_number(key: str, value: object, least: int) -> int:
 class Priors:
     """A model and its priors as text. Python states them as objects."""
 
-    model: str | None = option("A name from `conjcheck models`, or your own FILE.py[:NAME].", "NAME")
+    model: Sequence[str] | str | None = option(
+        "A name from `conjcheck models`, or your own FILE.py[:NAME]. Repeat to compare.", "NAME"
+    )
     prior: Sequence[Keys] = option(
         "'Gamma(2, 1)', 'mean=2, n=1' or reference. Repeat to compare others.", "KEYS", default=()
     )
-    prior_from: str | None = option("Take the posterior in a results.json as the prior.", "FILE")
+    prior_from: str | None = option("Take the posterior in a results.json, or its new group, as the prior.", "FILE")
+    robust: float | None = option("With a pooled model's results: the share of a vague prior, such as 0.2.", "SHARE")
     prior_case: str | None = option("Which of that file's cases.", "NAME")
     group_prior: Sequence[str] = option("One group's own prior: 'control: Beta(11, 32)'.", "GROUP:PRIOR", default=())
     known: Keys | None = option("The likelihood's constants, such as 'noise_sd=0.2'.", "KEYS")
@@ -103,15 +106,30 @@ class Asking:
     sequential: bool = option("Show the posterior as rows arrive.", default=False)
     sizes: Sequence[int] | None = option("Also run MCMC on the first N rows.", "N,N,...", commas=True)
     versus: str | int | None = option("With by: compare each other group with this one.", "GROUP")
-    parameter: str | None = option("The parameter that versus compares, if not the first.", "NAME")
+    parameter: str | None = option("The parameter that versus or best compares, if not the first.", "NAME")
 
 
 @dataclass(frozen=True)
 class Modelling:
-    formula: str | None = option("In place of a model: a regression such as 'weight ~ group + (1|plot)'.", "TEXT")
+    formula: Sequence[str] | str | None = option(
+        "In place of a model: a regression such as 'weight ~ group + (1|plot)'. Repeat to compare.", "TEXT"
+    )
     family: str | None = option("gaussian (the default), bernoulli, poisson and others.", "NAME")
     link: str | None = option("The link, if not the family's usual one.", "NAME")
     times: Sequence[float] | None = option("For weibull: when to give survival probabilities.", "A,B,...", commas=True)
+    correlated: bool = option("Let a group's varying effects be correlated, as lme4 does.", default=False)
+    control_y: str | None = option("For a meta-analysis from counts: the control arm's events.", "COLUMN")
+    control_trials: str | None = option("The control arm's size.", "COLUMN")
+    measure: str | None = option("risk-ratio, odds-ratio (the default) or risk-difference.", "NAME")
+
+
+@dataclass(frozen=True)
+class Deriving:
+    """What is wanted beyond the parameters. In Python, `predict` may be the table itself."""
+
+    derive: Sequence[str] = option("A function of the parameters: 'rr=exp(mu)'. Repeat for more.", "TEXT", default=())
+    predict: str | None = option("A table of new rows to predict.", "FILE")
+    best: bool = option("Each group's chance of being the greatest, and its expected loss.", default=False)
 
 
 @dataclass(frozen=True)

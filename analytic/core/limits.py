@@ -3,6 +3,7 @@
 from conjcheck.analytic.core.errors import InputError
 
 LIMITS = {
+    "values for ArviZ": 200_000_000,  # draws × (parameters + observations)
     "rows": 50_000_000,
     "categories": 500,
     "regression weights": 200,

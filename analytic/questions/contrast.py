@@ -99,7 +99,7 @@ class Contrast(Reference):
     def of_draws(self, first: Values, second: Values) -> dict[str, Array]:
         """Each contrast, from draws of the parameter in the two posteriors."""
         with np.errstate(all="ignore"):
-            return {name: OPERATIONS[name].combine(first, second) for name in self.marginals}
+            return {each.name: OPERATIONS[each.name].combine(first, second) for each in self.variables}
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         rng = np.random.default_rng(seed)

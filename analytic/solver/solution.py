@@ -9,6 +9,8 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.core.variables import Support, Variable
+from conjcheck.analytic.derived import Derived, derive_one
+from conjcheck.analytic.handover import Observed, to_arviz
 from conjcheck.analytic.reference import CdfError, Reference, Seed, Weighting
 from conjcheck.analytic.solver.arithmetic import arithmetic
 from conjcheck.analytic.solver.density.problem import Problem
@@ -82,6 +84,10 @@ class StoredSolution(Reference):
                 raise InputError(f"{name} has no marginal. {reason}")
         raise unknown("parameter", name, self.marginals)
 
+    def derive(self, expression: str) -> Derived:
+        """The distribution of a function of the parameters, such as "exp(mu)", with its `basis` and `error`."""
+        return derive_one(self, expression)
+
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         raise InputError("a stored solution has only marginals. For joint draws, solve the model again")
 
@@ -142,6 +148,19 @@ class Solution(StoredSolution):
     _again: Callable[[Mapping[str, float], Collection[str] | None], "Solution"]
     # From positions to a solution that has the mass which they show; None if this one has it.
     _challenged: Callable[[Array], "Solution | None"]
+    # What only the model's maker knows: its data, and how it predicts the rows of a table.
+    _observed: Observed | None = None
+    _predict: Callable[[Reference, Any], Any] | None = None
+
+    def to_arviz(self, draws: int = 4000, seed: Seed = 0) -> Any:
+        """So many independent draws in all, as an ArviZ DataTree with the data and their log likelihood."""
+        return to_arviz(self, self._observed, draws, seed)
+
+    def predict(self, data: Any) -> Any:
+        """A DataFrame with the expected value (`mean`) and a `new` observation at each row of a table or a file."""
+        if self._predict is None:
+            raise InputError("this solution has no model that could predict")
+        return self._predict(self, data)
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         """Independent joint draws by variable, shaped (*size, ...)."""
@@ -181,6 +200,7 @@ class Solution(StoredSolution):
             for _ in range(_MOST_CHALLENGES):
                 if not (better := solution._challenged(positions)):
                     return solution
+                better._observed, better._predict = self._observed, self._predict
                 better.hidden, better.optional, solution = self.hidden, self.optional, better
                 better.notes.append("The first solution lacked mass that the draws showed, so it was solved again.")
         raise Unsolvable("the draws show mass that the solution lacks, and solving again from them did not cover it")

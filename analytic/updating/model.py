@@ -18,8 +18,10 @@ from conjcheck.analytic.core.errors import ImproperError, InputError, unknown
 from conjcheck.analytic.core.fields import carried, checked, immutable
 from conjcheck.analytic.core.rows import Impossible, Rows, aligned, as_numbers, complete
 from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
+from conjcheck.analytic.derived import Derived, derive_one
 from conjcheck.analytic.distributions.base import Distribution, describe
-from conjcheck.analytic.reference import Pivot, Seed, summary_table
+from conjcheck.analytic.handover import to_arviz
+from conjcheck.analytic.reference import Pivot, Reference, Seed, summary_table
 from conjcheck.analytic.updating.conflict import Conflict
 
 
@@ -166,6 +168,19 @@ class Model(ABC):
     ) -> Distribution:
         """The distribution of a new row. By default: unit exposure, one trial, the mean of x."""
         return self._predictive_at(keywords.given(Model.predictive, locals()))
+
+    def derive(self, expression: str) -> Derived:
+        """The distribution of a function of the parameters, such as "1 / rate", with its `basis` and `error`."""
+        return derive_one(self._as_reference(), expression)
+
+    def to_arviz(self, draws: int = 4000, seed: Seed = 0) -> Any:
+        """So many independent draws in all, as an ArviZ DataTree. A model keeps no rows for a log likelihood."""
+        return to_arviz(self._as_reference(), None, draws, seed)
+
+    def _as_reference(self) -> Reference:
+        from conjcheck.analytic.updating.posterior import ClosedForm  # which imports this module
+
+        return ClosedForm(self)
 
     def __repr__(self) -> str:
         shown = self.given("known") if self.is_reference else self.given("prior", "known")

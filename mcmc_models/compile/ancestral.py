@@ -66,6 +66,17 @@ class AncestralSampler:
                     self._forward[name] = self._one_by_one(variable)
             return self._forward[name](positions)
 
+    def simulator(self, tensor: Any) -> tuple[Callable[[Array, np.random.Generator], Array], int]:
+        """From positions to draws (entry, draw) of any random tensor, given the free variables; and its size."""
+        known = {rv: self._coordinates.trace(rv) for rv in self._coordinates.model.free_RVs}
+        function = Function(view(Tracer(known, self._draw)(tensor)).flat, self._coordinates.size)
+
+        def simulate(positions: Array, rng: np.random.Generator) -> Array:
+            self._rng = rng
+            return function(positions)
+
+        return simulate, function.size
+
     def placed(self, variable: Variable, values: Array, positions: Array) -> Array:
         """The coordinates of (entry, draw). A variable's bounds may depend on the others, at these positions."""
         name, size = variable.rv.name, self._coordinates.size

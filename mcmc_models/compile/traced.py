@@ -155,6 +155,18 @@ class TracedModel:
         with np.errstate(all="ignore"):
             return Function(_terms_of(parts).summed(), self.size)
 
+    def log_likelihood(self, name: str) -> Function:
+        """Of each value of an observed variable, or each term of a Potential."""
+        return Function(self._densities[name], self.size)
+
+    def function_of(self, tensor: Any) -> tuple[Function, tuple[int, ...]]:
+        """Any tensor that follows from the free variables, with its shape."""
+        found = view(self._trace(tensor))
+        return Function(found.flat, self.size), found.shape
+
+    def simulator_of(self, tensor: Any) -> tuple[Any, int]:
+        return self._sampler.simulator(tensor)
+
     def gradient(self, names: Sequence[str]) -> Function:
         """In the coordinates of these continuous variables. It means nothing where the density is not finite."""
         with np.errstate(all="ignore"):

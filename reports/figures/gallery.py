@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from conjcheck.reports.figures import accuracy, densities, intervals, trends
+from conjcheck.reports.figures import accuracy, analysis, densities, intervals, trends
 from conjcheck.reports.figures.chart import Chart
 from conjcheck.reports.overview import Overview
 from conjcheck.validation.results.records import CaseRecord, Results
@@ -21,7 +21,7 @@ class Exhibit(NamedTuple):
 
 
 def _of_case(case: CaseRecord) -> Iterator[tuple[str, list[Chart]]]:
-    yield "answer", [*trends.plan(case), *intervals.shrinkage(case), *trends.survival(case)]
+    yield "answer", [*trends.plan(case), *intervals.shrinkage(case), *trends.survival(case), *analysis.of_case(case)]
     yield "agreement", [*accuracy.realised_errors(case), *densities.agreement(case), *intervals.vectors(case)]
     # Without data, the prior is what the figures above show.
     findings = case.prior_check.findings if case.prior_check and not (case.is_prior_alone and case.plots) else []

@@ -28,10 +28,10 @@ from conjcheck.reports.tables import failed_quantities, long_vectors
 from conjcheck.validation.results.records import CaseRecord, Summary
 
 _MOST_NAMED, _MOST_WORST, _MOST_VECTORS, _MOST_APART = 40, 10, 4, 150
-_READING = "A dot is a posterior median, and its line the 95% interval."
+READING = "A dot is a posterior median, and its line the 95% interval."
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     name: str
     summary: Summary
     colour: str = BLUE
@@ -41,7 +41,7 @@ def _ends(summaries: Sequence[Summary]) -> np.ndarray:
     return numbers([[summary.lower, summary.median, summary.upper] for summary in summaries]).T
 
 
-def _some_named(rows: Sequence[_Row], wanted: Sequence[str]) -> list[tuple[float, str]]:
+def _some_named(rows: Sequence[Row], wanted: Sequence[str]) -> list[tuple[float, str]]:
     """As many of the wanted rows as can be named without overlap."""
     places, named = {row.name: i for i, row in enumerate(rows)}, list[tuple[float, str]]()
     for name in wanted:
@@ -50,11 +50,11 @@ def _some_named(rows: Sequence[_Row], wanted: Sequence[str]) -> list[tuple[float
     return named
 
 
-def _forest(
+def forest(
     title: str,
     caption: str,
     labels: tuple[str, str],
-    rows: Sequence[_Row],
+    rows: Sequence[Row],
     *,
     also: Sequence[float | None] = (),
     scale: Scale = "linear",
@@ -80,7 +80,7 @@ def _forest(
     return Chart(title, caption, covering(labels[0], lower, upper, also, scale=scale), y, marks, wide=True)
 
 
-def _with_rule(chart: Chart, at: float | None, label: str, *more: Mark) -> Chart:
+def with_rule(chart: Chart, at: float | None, label: str, *more: Mark) -> Chart:
     rule = Mark("dashed", [at, at], [chart.y.lower, chart.y.upper], GREY, label)
     return replace(chart, marks=[rule, *chart.marks, *more])
 
@@ -94,26 +94,26 @@ def groups(overview: Overview) -> list[Chart]:
     ranked = (overview.cases[i] for i in overview.worst_first)
     cases = [case for case in ranked if case.exact and case.group is not None and not case.stage_of]
     name = next(iter(cases[0].exact.parameters), "") if cases and cases[0].exact else ""
-    rows = dict[str, _Row]()
+    rows = dict[str, Row]()
     for case in cases:
         if case.exact and name in case.exact.parameters:
-            rows.setdefault(case.group or "", _Row(case.group or "", case.exact.parameters[name], _colour(case)))
+            rows.setdefault(case.group or "", Row(case.group or "", case.exact.parameters[name], _colour(case)))
     if len(rows) < 2:
         return []
     ordered = sorted(rows.values(), key=lambda row: row.summary.median or 0)
     marked = [row.name for row in rows.values() if row.colour == ORANGE]
-    caption = _READING + " Orange marks a group that does not agree, or has advice." * bool(marked)
+    caption = READING + " Orange marks a group that does not agree, or has advice." * bool(marked)
     caption += " Of many groups, only a few are named." * (len(rows) > _MOST_NAMED)
     labels, wanted = (
         (name, "group" if len(rows) <= _MOST_NAMED else f"{len(rows):,} groups"),
         [*marked, ordered[0].name, ordered[-1].name],
     )
-    charts = [_forest(f"{name} in each group", caption, labels, ordered, wanted=wanted)]
+    charts = [forest(f"{name} in each group", caption, labels, ordered, wanted=wanted)]
     if marked and len(rows) > _MOST_NAMED:
         # The worst often lie side by side, where their names would overlap.
         worst = [rows[group] for group in marked[:_MOST_WORST]]
         share = f"{len(worst)} worst of the {len(marked):,} " * (len(worst) < len(marked))
-        chart = _forest(f"{name} in the {share}groups that need a look", caption, (name, "group, worst first"), worst)
+        chart = forest(f"{name} in the {share}groups that need a look", caption, (name, "group, worst first"), worst)
         charts.insert(0, chart)
     return charts
 
@@ -123,22 +123,22 @@ def contrasts(overview: Overview) -> list[Chart]:
     charts = []
     for name in dict.fromkeys(name for _, summaries in shown for name in summaries):
         rows = [
-            _Row(" vs ".join(arm.group for arm in case.contrast.arms), summaries[name], _colour(case))
+            Row(" vs ".join(arm.group for arm in case.contrast.arms), summaries[name], _colour(case))
             for case, summaries in shown
             if case.contrast and name in summaries
         ]
         rows.sort(key=lambda row: (row.summary.median or 0) * (len(shown) > _MOST_NAMED))
         label, is_ratio = name.replace("_", " "), name != "difference"
-        chart = _forest(
+        chart = forest(
             f"Contrast: {label}",
-            _READING + " Orange marks a contrast that needs attention." * any(row.colour == ORANGE for row in rows),
+            READING + " Orange marks a contrast that needs attention." * any(row.colour == ORANGE for row in rows),
             (label + " (log scale)" * is_ratio, "contrast"),
             rows,
             also=[is_ratio],
             scale="log" if is_ratio else "linear",
             wanted=[rows[0].name, rows[-1].name],
         )
-        charts.append(replace(_with_rule(chart, is_ratio, "no difference"), wide=len(rows) > 4))
+        charts.append(replace(with_rule(chart, is_ratio, "no difference"), wide=len(rows) > 4))
     return charts
 
 
@@ -148,13 +148,13 @@ def shrinkage(case: CaseRecord) -> list[Chart]:
         return []
     if len(pooled) > _MOST_NAMED:
         pooled[:-2] = sorted(pooled[:-2], key=lambda group: group[2].median or 0)
-    rows = [_Row(label, summary, INK if own is None else BLUE) for label, own, summary in pooled]
+    rows = [Row(label, summary, INK if own is None else BLUE) for label, own, summary in pooled]
     own, variable = [value for _, value, _ in pooled], case.pooling.variable
-    caption = f"{_READING} Pooling draws each group from its own estimate toward the mean."
+    caption = f"{READING} Pooling draws each group from its own estimate toward the mean."
     wanted = [rows[-1].name, rows[0].name]
-    chart = _forest(f"Shrinkage: {variable}", caption, (variable, "group"), rows, also=own, wanted=wanted)
+    chart = forest(f"Shrinkage: {variable}", caption, (variable, "group"), rows, also=own, wanted=wanted)
     alone = Mark("crosses", own, range(len(own)), ORANGE, "the group by itself")
-    return [_with_rule(chart, rows[-2].summary.median, "mean of all", alone)]
+    return [with_rule(chart, rows[-2].summary.median, "mean of all", alone)]
 
 
 def priors(case: CaseRecord) -> list[Chart]:
@@ -164,9 +164,9 @@ def priors(case: CaseRecord) -> list[Chart]:
         return []
     moved = max(others, key=lambda other: abs(other.shift or 0)).shifted_parameter or ""
     name = moved if moved in others[0].parameters else next(iter(others[0].parameters))
-    rows = [_Row(o.name, o.parameters[name], INK if o is others[0] else BLUE) for o in others if name in o.parameters]
+    rows = [Row(o.name, o.parameters[name], INK if o is others[0] else BLUE) for o in others if name in o.parameters]
     caption = "Under each prior: the posterior median and 95% interval."
-    return [replace(_forest(f"Under each prior: {name}", caption, (name, "prior"), rows), wide=False)]
+    return [replace(forest(f"Under each prior: {name}", caption, (name, "prior"), rows), wide=False)]
 
 
 def _vector(case: CaseRecord, variable: str, names: list[str]) -> Chart:

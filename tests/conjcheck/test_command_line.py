@@ -75,7 +75,7 @@ def test_internal_error_exits_70(monkeypatch):
 
 def test_suite_and_models(cli, cases_from):
     listed = {row["model"]: row for row in json.loads(cli("models", "--json").stdout)}
-    assert len(listed) == len(commands.PAIRS) + 4 and len({tuple(row) for row in listed.values()}) == 1
+    assert len(listed) == len(commands.PAIRS) + 5 and len({tuple(row) for row in listed.values()}) == 1
     assert listed["meta-analysis"]["parameters"] == ["mu", "tau", "theta", "theta_new"]
     assert [case["model"] for case in cases_from("suite", "--only", "horse")] == ["gamma-poisson"]
     assert "--all" in cli("suite", "--only", "gamma-pareto", status=2).stderr

@@ -20,7 +20,7 @@ def keys(*groups, without=()):
 TABLE, MODEL = keys(Roles, Reading, Asking), keys(Modelling, Solving, without=["formula"]) | {"priors": None}
 JUDGING = keys(Drawing, Settings, without=["sampler", "geometry", "samples", "chains"]) | {"names": None}
 CHECK = TABLE | MODEL | JUDGING | keys(Settings, Workers) | {"jobs": 1, "draws": None, "reference": True}
-CHECK |= {"alternatives": (), "group_priors": None}
+CHECK |= keys(options.Deriving) | {"alternatives": (), "group_priors": None}
 # By function: its keyword-only arguments and their defaults.
 EXPECTED = {
     cc.check: CHECK,

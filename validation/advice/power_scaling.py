@@ -4,14 +4,23 @@ The idea is that of Kallioinen et al. (2024), who approximate by importance samp
 exactly, and a weighted one is reweighted where its Pareto k allows.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from itertools import islice
 
+import numpy as np
+from scipy.special import ndtr
+
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.distributions.base import Distribution, describe, is_discrete
 from conjcheck.analytic.solver.solution import Solution
+from conjcheck.validation.advice.prior_check import CONFLICT_BELOW
+from conjcheck.validation.advice.sensitivity import conclusions
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
+from conjcheck.validation.results.wording import interval
 
 POWER = 0.5
 # Halving a prior's weight moves an estimate about two thirds as far as quartering it, which closed forms are held to.
@@ -19,6 +28,9 @@ NOTABLE_SHIFT = 0.33
 # A parameter that its normal prior alone confines grows 41% wider.
 NOTABLE_WIDENING = 0.25
 _MOST_PRIORS, _MOST_ENTRIES = 8, 200
+# The powers of a prior that stand for none: the first that can be solved.
+FAINT = (0.001, 0.1)
+_PRIOR_DRAWS = 4000
 
 
 def _place(marginal: Distribution) -> tuple[float, float]:
@@ -29,10 +41,13 @@ def _place(marginal: Distribution) -> tuple[float, float]:
     return float(median), max(float(upper - lower) / 2, 1e-300)
 
 
-def _weakened(solution: Solution, name: str, own: dict[str, tuple[float, float]], shown: list[str]) -> Alternative:
+def _weakened(
+    solution: Solution, name: str, own: dict[str, tuple[float, float]], shown: list[str], question: Question | None
+) -> Alternative:
     record = Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name)
     try:
-        marginals = solution.powered({name: POWER}, only=own).marginals
+        weakened = solution.powered({name: POWER}, only={*own, *(question.parameters if question else ())})
+        marginals, record.probability = weakened.marginals, question and question.probability(weakened)
     except InputError as refusal:
         record.note = str(refusal)
         return record
@@ -79,7 +94,43 @@ def _findings(others: list[Alternative]) -> list[Finding]:
     return [Finding(topic="sensitivity", flagged=flagged, sentence=sentence) for flagged, sentence in sentences]
 
 
-def scale_priors(solution: Solution, unscalable: Collection[str], case: Case) -> PriorCheck:
+def _conflict(solution: Solution, name: str, prior_draws: Callable[[str, int], Array]) -> list[Finding]:
+    """Whether a draw from the prior and one from the posterior without that prior lie on one side of each other.
+
+    This is the node-splitting check of Presanis et al. (2013). Data that say little of a parameter leave it far wider
+    than its prior, which is no conflict, so the two centres must be far apart in their own widths too.
+    """
+    variable, found = next(each for each in solution.variables if each.name == name), []
+    try:
+        draws = prior_draws(name, _PRIOR_DRAWS)
+    except NotImplementedError:  # an improper prior, or one that is only a density
+        return []
+    for power in FAINT:
+        with suppress(InputError):
+            marginals = solution.powered({name: power}, only=variable.entries).marginals
+            break
+    else:
+        return []
+    for entry, index in variable.entries.items():
+        if entry in marginals and not is_discrete(data := marginals[entry]):
+            prior, (centre, width) = draws.T[index[::-1]], _place(data)
+            lower, middle, upper = np.quantile(prior, [0.1587, 0.5, 0.8413])
+            below, apart = np.mean(data.cdf(prior)), abs(centre - middle) / np.hypot(width, (upper - lower) / 2)
+            found.append((2 * max(min(below, 1 - below), ndtr(-apart)), entry, data, prior))
+    if not found or (worst := min(found, key=lambda each: each[0]))[0] * len(found) >= CONFLICT_BELOW:
+        return []
+    p, entry, data, prior = worst
+    sentence = (
+        f"The data conflict with the prior of {entry}: with 95% probability it says "
+        f"{interval(*np.quantile(prior, [0.025, 0.975]))}, and they say {interval(*data.ppf([0.025, 0.975]))} "
+        f"(p {'below 0.0001' if p * len(found) < 1e-4 else f'= {p * len(found):.1g}'})."
+    )
+    return [Finding(topic="conflict", flagged=True, sentence=sentence)]
+
+
+def scale_priors(
+    solution: Solution, unscalable: Collection[str], case: Case, prior_draws: Callable[[str, int], Array]
+) -> PriorCheck:
     """The priors of the `unscalable` variables are no belief to vary."""
     names = [name for name in solution.hyperpriors if name not in unscalable]
     variables = sorted(solution.variables, key=lambda variable: (variable.name not in names, len(variable.entries)))
@@ -88,15 +139,24 @@ def scale_priors(solution: Solution, unscalable: Collection[str], case: Case) ->
         e: _place(solution.marginals[e])
         for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)
     }
-    shown, others = list(islice(own, 6)), []
+    shown, others = list(islice(own, 6)), list[Alternative]()
     for name in names[:_MOST_PRIORS]:
-        case.say(f"Advice: solving again with a weaker prior on {name}")
-        others.append(_weakened(solution, name, own, shown))
-    findings = _findings(others)
+        case.say(
+            f"Advice: solving again with a weaker prior on {name} ({len(others) + 1} of {len(names[:_MOST_PRIORS])})"
+        )
+        others.append(_weakened(solution, name, own, shown, case.question))
+    # A prior that is in conflict with the data cannot be halved unnoticed.
+    moving = [str(other.scaled) for other in others if _importance(other) > 1]
+    findings = [*(each for name in moving for each in _conflict(solution, name, prior_draws)), *_findings(others)]
     if len(names) > _MOST_PRIORS or not names:
         left = f"The priors of {', '.join(names[_MOST_PRIORS:])} were not varied."
         sentence = left if names else "No prior has a weight to vary: each is flat, or is written as a Potential."
         findings.append(Finding(topic="sensitivity", flagged=False, sentence=sentence))
     shown += filter(None, (other.shifted_parameter for other in others))
     yours = Alternative(name="yours", prior={}, parameters={e: Summary(**solution.described[e]) for e in shown})
-    return PriorCheck(sensitivity=[yours, *others], findings=findings)
+    answer = case.question and case.question.answer(solution)
+    if case.question and answer and any(other.probability is not None for other in others):
+        yours.probability = answer.probability
+        flagged, said = conclusions(case.question, [yours, *others])
+        findings.append(Finding(topic="question", flagged=flagged, sentence=f"{said}."))
+    return PriorCheck(sensitivity=[yours, *others], findings=findings, question=answer)

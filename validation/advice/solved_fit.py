@@ -31,12 +31,11 @@ from conjcheck.validation.advice.fit_statistics import (
     patterns,
     shape_of,
 )
+from conjcheck.validation.advice.power_scaling import FAINT
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.parts import Likelihood, with_replicates
 from conjcheck.validation.results.records import Finding, PriorCheck
 
-# The powers of the priors that stand for a reference prior: the first that can be solved.
-_FAINT = (0.001, 0.1)
 _CLEARLY_FITS = 0.05
 
 
@@ -99,7 +98,7 @@ def _judged(solution: Solution, likelihood: Likelihood, rows: Rows, rng: np.rand
 
 def _under_faint_priors(solution: Solution, unscalable: Collection[str], case: Case) -> Solution | None:
     names = [name for name in solution.hyperpriors if name not in unscalable]
-    for power in _FAINT:
+    for power in FAINT:
         case.say("Advice: solving again with faint priors, to tell a bad fit from a bad prior")
         try:
             return solution.powered(dict.fromkeys(names, power), only=()) if names else solution

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from conjcheck.analytic.core.errors import InputError, Unsolvable
+from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.core.variables import Variable
-from conjcheck.analytic.reference import Part, Reference
+from conjcheck.analytic.derived import extended, extensions
+from conjcheck.analytic.reference import Extension, Part, Reference
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.own_model import LONGEST_JUDGED, OwnModel
-from conjcheck.validation.cases.parts import Simulator, TargetRecipe
+from conjcheck.validation.cases.parts import Response, Simulator, TargetRecipe
+from conjcheck.validation.cases.predictions import JUDGED_ROWS, Predictor, predicted
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.digests import digest_of
@@ -56,9 +59,15 @@ class Case:
     draws: Drawn | None = None
     read_draws: ReadDraws | None = None
     question: Question | None = None
+    # Functions of the parameters by name, and the model at new rows.
+    defined: Mapping[str, Expression] = field(default_factory=dict)
+    predictor: Predictor | None = None
     # Further fields of the record, by name, that are found from the reference.
     additions: Mapping[str, Addition] = field(default_factory=dict)
     has_methods: bool = True
+    # For a comparison with other models: its data, and the addition that gives its scores.
+    response: Callable[[], Response] | None = None
+    score: Addition | None = None
 
     # Refuses, before any work starts, settings under which the case would fail or never end.
     require: Callable[["Case", Settings], None] | None = None
@@ -72,6 +81,9 @@ class Case:
     inputs: Sequence[Path] = ()
     # The case file's own sampler, samples and so on.
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    # Keeps the record as it stands before the advice, which may be long; and what an interrupted run kept so.
+    keep: Callable[[CaseRecord], None] | None = None
+    kept: CaseRecord | None = None
     # Shows a line of progress.
     say: Callable[[str], None] = _quietly
 
@@ -131,6 +143,7 @@ class Case:
         variables, first = self._shown_variables(), self.description.reported
         kept = {entry for variable in variables for entry in variable.entries}
         leading = [entry for variable in variables if variable.name in first for entry in variable.entries]
+        kept, leading = {*kept, *self.defined}, [*leading, *self.defined] if leading else []
         return {entry: by_entry[entry] for entry in (*leading, *by_entry) if entry in kept and entry in by_entry}
 
     def _judged_variables(self) -> Sequence[Variable]:
@@ -142,11 +155,20 @@ class Case:
         ]
 
     @cached_property
+    def extensions(self) -> list[Extension]:
+        """The derived quantities, and last any predictions."""
+        found = extensions(self.exact, self.defined)
+        return [*found, predicted(self.exact, self.predictor, self.generator(0, "new"))] if self.predictor else found
+
+    @cached_property
     def judged(self) -> Reference:
         """The part of the reference that draws are held against."""
-        if not isinstance(self.exact, Solution):
-            return self.exact
-        return Part(self.exact, [v for v in self._judged_variables() if not self.draws or v.name in self.draws.values])
+        part = self.exact
+        if isinstance(part, Solution):
+            part = Part(part, [v for v in self._judged_variables() if not self.draws or v.name in self.draws.values])
+        # Counted draws may have missed a rare value of a discrete quantity.
+        smooth = [[name for name, law in each.marginals.items() if not law.discrete] for each in self.extensions]
+        return extended(part, self.extensions, {name for names in smooth for name in names[: 2 * JUDGED_ROWS]})
 
     @property
     def asked(self) -> Collection[str]:
@@ -159,6 +181,7 @@ class Case:
             return None
         arrays, about = {}, [self.description.model_dump_json(), content, self.question, len(self.advisers)]
         about += [str(self.refusal)] * bool(self.refusal)
+        about += [self.defined, self.predictor and self.predictor.inputs, list(self.additions)]
         if drawn := self.draws:
             arrays = drawn.values | ({} if drawn.log_weights is None else {"log weights": drawn.log_weights})
             about += [drawn.kind, drawn.divergences, drawn.log_evidence]

@@ -52,6 +52,16 @@ def with_replicates(simulator: Simulator, params: Params, rows: Rows, rng: np.ra
     return np.concatenate([rows.y[None], simulator.simulate(params, rows, rng)])
 
 
+class Response(NamedTuple):
+    """What was observed, which models must share if they are to be compared."""
+
+    values: Array
+    counts: Any = 1.0
+    # Their places in the table, and whether the likelihood is a probability, where those are known.
+    rows: Array | None = None
+    is_discrete: bool | None = None
+
+
 class Likelihood(NamedTuple):
     """The simulator of a ready model or a formula, with what a check of its fit must know."""
 

@@ -1,8 +1,9 @@
-"""A question about the parameters: 'rate > 1', '0.05 < p < 0.15' or 'w[b] - w[a] > 0'."""
+"""A question about the parameters: 'rate > 1', '0.05 < p < 0.15', 'w[b] - w[a] > 0' or 'exp(mu) < 0.8'."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ import numpy as np
 from scipy.optimize import brentq
 
 from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.expressions import Expression, Scope, Token, evaluate, names_in, written
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.analytic.core.variables import flatten
+from conjcheck.analytic.core.variables import Support, Variable, flatten
+from conjcheck.analytic.derived import without_draws
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.questions.combinations import combination
 from conjcheck.analytic.reference import Reference
@@ -22,21 +25,7 @@ from conjcheck.validation.results.records import Answer
 WIDEST_STRENGTH = 1e6
 # A sum whose distribution is not known is counted in exact draws, a batch at a time. A solved model's cost more.
 _DRAWS, _SOLVED_DRAWS, _BATCH = 200_000, 20_000, 10_000
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_SYMBOLS = str.maketrans({"−": "-", "×": "*", "≤": "<=", "≥": ">="})
-_FORMS = "question must be such as 'rate > 1', '0.05 < p < 0.15' or 'w[b] - w[a] > 0'"
-
-
-def _tokens(text: str, names: Sequence[str]) -> list[tuple[str, str]]:
-    """Each with its kind. A label may hold any character, so the known names are looked for first."""
-    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    kinds = rf"(?P<name>(?:{known})(?![\w\[]))|(?P<number>{_NUMBER})|(?P<word>\w+(?:\[.*?\])?)|(?P<sign>[<>≤≥]=?|\S)"
-    found = []
-    for match in re.finditer(kinds, text):
-        if match.lastgroup == "word":
-            raise InputError(f"question: {unknown('parameter', match[0], names)}")
-        found.append((str(match.lastgroup), match[0].translate(_SYMBOLS) if match.lastgroup == "sign" else match[0]))
-    return found
+_FORMS = "question must be such as 'rate > 1', '0.05 < p < 0.15', 'w[b] - w[a] > 0' or 'exp(mu) < 0.8'"
 
 
 def _linear(tokens: Sequence[tuple[str, str]]) -> Counter[str]:
@@ -53,8 +42,23 @@ def _linear(tokens: Sequence[tuple[str, str]]) -> Counter[str]:
     return weights
 
 
+def _side(tokens: Sequence[Token], scope: Scope, defined: dict[str, Expression]) -> Counter[str]:
+    """As `_linear` gives it. Any other arithmetic becomes one quantity, which is added to `defined`."""
+    names = [text for kind, text in tokens if kind == "name"]
+    with suppress(ValueError):
+        if all(map(scope.is_scalar, names)):
+            weights = _linear(tokens)
+            defined |= {name: scope.defined[name] for name in names if name in scope.defined}
+            return weights
+    if not names_in(expression := scope.scalar(tokens)):
+        return Counter({"": float(evaluate(expression, {}))})
+    name = written(expression, least_binding=2)
+    defined[name] = expression
+    return Counter({name: 1})
+
+
 class Question(NamedTuple):
-    """Whether a weighted sum of parameters lies between two values."""
+    """Whether a weighted sum of parameters, or of functions of them, lies between two values."""
 
     terms: dict[str, float]
     lower: float
@@ -62,18 +66,26 @@ class Question(NamedTuple):
     threshold: float
     # Whether each end counts, which matters only to a discrete parameter.
     closed: tuple[bool, bool] = (False, False)
+    # Those of the terms that are no parameter.
+    defined: Mapping[str, Expression] = {}
 
     @classmethod
     def parse(cls, text: str, threshold: float, model: Model | Reference) -> "Question":
-        return cls.about(text, threshold, (name for variable in model.variables for name in variable.entries))
+        return cls.about(text, threshold, Scope(model.variables))
 
     @classmethod
-    def about(cls, text: str, threshold: float, names: Iterable[str]) -> "Question":
+    def about(cls, text: str, threshold: float, names: Scope | Iterable[str]) -> "Question":
         if not isinstance(threshold, int | float) or not 0 < threshold < 1:
             raise InputError(f"threshold must be between 0 and 1, not {threshold}")
-        tokens = _tokens(str(text), list(names))
+        scope = names if isinstance(names, Scope) else Scope(Variable(name, Support.BY_ENTRY) for name in names)
         try:
-            question = cls._of_tokens(tokens, threshold)
+            tokens = scope.tokens(str(text))
+        except InputError as error:
+            raise InputError(f"question: {error}") from None
+        try:
+            question = cls._of_tokens(tokens, threshold, scope)
+        except InputError as error:
+            raise InputError(f"{_FORMS}; not {text!r}: {error}") from None
         except (ValueError, ArithmeticError):
             raise InputError(f"{_FORMS}; not {text!r}") from None
         if not question.lower < question.upper:
@@ -81,10 +93,11 @@ class Question(NamedTuple):
         return question
 
     @classmethod
-    def _of_tokens(cls, tokens: list[tuple[str, str]], threshold: float) -> "Question":
+    def _of_tokens(cls, tokens: list[tuple[str, str]], threshold: float, scope: Scope) -> "Question":
+        defined: dict[str, Expression] = {}
         cuts = [i for i, (kind, text) in enumerate(tokens) if kind == "sign" and text[0] in "<>"]
         signs = [tokens[i][1] for i in cuts]
-        sides = [_linear(tokens[start + 1 : end]) for start, end in pairwise([-1, *cuts, len(tokens)])]
+        sides = [_side(tokens[start + 1 : end], scope, defined) for start, end in pairwise([-1, *cuts, len(tokens)])]
         if len(signs) not in (1, 2) or signs[0][0] != signs[-1][0]:
             raise ValueError
         if len(signs) == 1 and not sides[0].keys() - {""}:  # a number on the left
@@ -102,7 +115,11 @@ class Question(NamedTuple):
         if not terms or not np.isfinite([constant, *terms.values()]).all():
             raise ValueError
         (lower, upper), (from_lower, to_upper) = ends[::step], closed[::step]
-        return cls(terms, lower - constant, upper - constant, threshold, (from_lower, to_upper))
+        return cls(terms, lower - constant, upper - constant, threshold, (from_lower, to_upper), defined)
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(dict.fromkeys(name for term in self.terms for name in names_in(self.defined.get(term, term))))
 
     def __str__(self) -> str:
         total = " ".join(
@@ -114,6 +131,10 @@ class Question(NamedTuple):
             return f"{total} >{from_lower} {self.lower:.12g}"
         return f"{self.lower:.12g} <{from_lower} " * (self.lower > -np.inf) + f"{total} <{to_upper} {self.upper:.12g}"
 
+    @property
+    def _total(self) -> Expression:
+        return ("sum", *(("*", weight, self.defined.get(name, name)) for name, weight in self.terms.items()))
+
     def range_of_one(self) -> tuple[str, float, float]:
         """For a question about a single quantity: its name, and the range that is asked about."""
         ((name, weight),) = self.terms.items()
@@ -121,6 +142,10 @@ class Question(NamedTuple):
         return name, lower, upper
 
     def _exactly(self, posterior: Model | Reference) -> float | None:
+        if self.defined:
+            reference = ClosedForm(posterior) if isinstance(posterior, Model) else posterior
+            law = without_draws(reference, self._total)
+            return None if law is None else _between(law, self.lower, self.upper, self.closed)
         if len(self.terms) == 1:
             name, lower, upper = self.range_of_one()
             if name not in posterior.marginals:
@@ -137,7 +162,7 @@ class Question(NamedTuple):
             draws = _SOLVED_DRAWS if isinstance(posterior, Reference) and posterior.source == "model" else _DRAWS
             probability = self._share_of_draws(posterior, int(draws))
         if isinstance(posterior, Reference):
-            name = next(iter(self.terms)) if draws == np.inf else None
+            name = self.parameters[0] if draws == np.inf else None
             draws = 1 / (1 / draws + 1 / posterior.cdf_error(name).least_ess) if posterior.weighting else draws
         if draws < np.inf:
             error = np.sqrt(max(probability * (1 - probability), 1 / draws) / draws)
@@ -147,8 +172,9 @@ class Question(NamedTuple):
         rng, shares = np.random.default_rng(0), []
         draw = posterior.resample if isinstance(posterior, Reference) else posterior.sample
         for _ in range(draws // _BATCH):
-            entries = flatten(posterior.variables, draw(_BATCH, rng))
-            total = np.sum([weight * entries[name] for name, weight in self.terms.items()], axis=0)
+            total = evaluate(self._total, flatten(posterior.variables, draw(_BATCH, rng)))
+            if np.isnan(total).any():
+                raise InputError(f"question: {self} has no value in part of the posterior")
             above = total >= self.lower if self.closed[0] else total > self.lower
             shares.append(np.mean(above & (total <= self.upper if self.closed[1] else total < self.upper)))
         return float(np.mean(shares))

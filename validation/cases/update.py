@@ -16,7 +16,7 @@ from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import Absorbed, CaseRecord
+from conjcheck.validation.results.records import Absorbed, Borrowing, CaseRecord
 from conjcheck.validation.results.wording import number, plural
 
 if TYPE_CHECKING:
@@ -122,6 +122,7 @@ class Update:
             left_out=self.left_out,
             prior=self.prior.stated(),
             known=known,
+            borrowed=Borrowing.of(self.prior),
             reference_prior=self.prior.is_reference,
             data_sha256=self.data_sha256,
         )

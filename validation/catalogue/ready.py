@@ -19,13 +19,15 @@ class Ready(NamedTuple):
     roles: Mapping[str, Domain]
     # The parameters that take a prior; and weak priors for them, on the scale of the data.
     supports: Mapping[str, Support]
-    defaults: Callable[[Rows], tuple[str, str]]
+    defaults: Callable[[Rows], tuple[str, ...]]
     # What a methods sentence quotes.
     reported: tuple[str, ...]
     # The variable that has an entry for each group. A new group's has _new added.
     pooled: str | None = None
     hidden: tuple[str, ...] = ()
-    wide_role: None = None
+    # The centre of the groups, on their own scale.
+    overall: str = "mu"
+    wide_role: str | None = None
 
 
 def _for_effects(rows: Rows) -> tuple[str, str]:
@@ -62,6 +64,19 @@ READY = {
             lambda rows: ("Beta(1, 1)", "Gamma(2, 0.02)"),
             ("mu", "kappa", "p_new"),
             "p",
+        ),
+        Ready(
+            "hierarchical-logit",
+            "y ~ Binomial(trials, p); logit(p) ~ Normal(mu, tau)",
+            "p is a group's own probability, and p_new that of a new group. mu is the mean of their logits and tau the "
+            "sd; p_typical is the probability at mu.",
+            {"y": COUNT, "trials": POSITIVE_COUNT},
+            {"mu": Support.REAL, "tau": Support.POSITIVE},
+            lambda rows: ("Normal(0, 2)", "HalfNormal(1)"),
+            ("mu", "tau", "p_new"),
+            "p",
+            ("z", "z_new"),
+            "p_typical",
         ),
         Ready(
             "hierarchical-poisson",

@@ -17,6 +17,7 @@ from conjcheck.validation.inputs.tables.delimited import decoded
 from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import (
     Asking,
+    Deriving,
     DrawFiles,
     Drawing,
     Modelling,
@@ -30,7 +31,7 @@ from conjcheck.validation.options import (
 )
 from conjcheck.validation.results.storage import first_problem
 
-_GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings, Modelling, Solving)
+_GROUPS = (Priors, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings, Modelling, Solving, Deriving)
 
 
 def _type(key: Field[Any]) -> Any:
@@ -82,7 +83,12 @@ def read_case_file(path: Path) -> list[Case]:
     return cases
 
 
-def matching(cases: Sequence[Case], pattern: str) -> list[Case]:
+def matching(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
+    chosen = {id(case) for pattern in patterns for case in _matching(cases, pattern)}
+    return [case for case in cases if id(case) in chosen]
+
+
+def _matching(cases: Sequence[Case], pattern: str) -> list[Case]:
     """A pattern is a glob over the name or the model; without wildcards, any part of them."""
     glob = pattern.casefold() if set(pattern) & set("*?") else f"*{pattern.casefold().replace('[', '[[]')}*"
     chosen = [

@@ -17,8 +17,9 @@ from conjcheck.validation.cases.draws.outside import collect
 from conjcheck.validation.inputs.closed_form.building import closed_form_cases
 from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
 from conjcheck.validation.inputs.closed_form.updates import updates_of
+from conjcheck.validation.inputs.rivals import side_by_side
 from conjcheck.validation.inputs.sources import sources_of, with_sources
-from conjcheck.validation.options import Asking, Drawing, take
+from conjcheck.validation.options import Asking, Deriving, Drawing, take
 from conjcheck.validation.results.records import CaseRecord
 
 
@@ -43,7 +44,18 @@ def _reader(draws: Any, options: dict[str, Any]) -> ReadDraws:
 
 
 def cases_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[Case]:
-    """`options` holds only those that were given, and none that says how to run."""
+    """`options` holds only those that were given, and none that says how to run. A list of models is compared."""
+    models = list(model) if isinstance(model, list | tuple) and model else [model]
+
+    def build(one: Any, priors: Sequence[Any]) -> list[Case]:
+        own = {key: value for key, value in options.items() if key != "priors"}
+        return _of_one_model(one, data, own | ({"priors": priors} if priors else {}), task)
+
+    by_parameter = all(isinstance(each, str) for each in models)
+    return side_by_side(models, options.get("priors"), by_parameter, build, options.get("name"))
+
+
+def _of_one_model(model: Any, data: Any, options: dict[str, Any], task: str) -> list[Case]:
     draws = options.pop("draws", None)
     reader = _reader(draws, options)
     read, sources = None if draws is None else reader, sources_of(data, options)
@@ -53,8 +65,9 @@ def cases_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[
         return with_sources(solved_cases(model, data, options, task, read), sources)
     own = {label_text(group): closed_form(prior) for group, prior in options.pop("group_priors", {}).items()}
     others, asking = OtherPriors(options.pop("alternatives", ()), own=own), Asking(**take(options, Asking))
+    deriving = Deriving(**take(options, Deriving))
     updates = updates_of(closed_form(model), data, options, asking, others)
-    return with_sources(closed_form_cases(updates, asking, read), sources)
+    return with_sources(closed_form_cases(updates, asking, read, deriving, options), sources)
 
 
 def _reference(truth: Any) -> Reference:

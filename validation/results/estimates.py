@@ -2,7 +2,7 @@
 
 import math
 
-from conjcheck.validation.results.records import ExactParameter, Summary
+from conjcheck.validation.results.records import Estimate, ExactParameter, Summary
 from conjcheck.validation.results.wording import interval, number
 
 # A centre this near to 0, as a share of the interval on either side, is 0 but for rounding and quadrature.
@@ -11,7 +11,7 @@ _NEGLIGIBLE = 1e-6
 
 def _monte_carlo_error(summary: Summary) -> float | None:
     """Of a weighted answer. Heavy tails inflate that of its mean, but not that of its quantiles."""
-    if not isinstance(summary, ExactParameter) or not summary.mcse_mean:
+    if not isinstance(summary, ExactParameter | Estimate) or not summary.mcse_mean:
         return None
     width = 0 if summary.lower is None or summary.upper is None else summary.upper - summary.lower
     return min(summary.mcse_mean, width / 100 or math.inf)

@@ -219,6 +219,8 @@ class Alternative(Record):
         """Its name in a sentence."""
         if self.name == "yours":
             return "your prior"
+        if self.scaled:
+            return f"the prior of {self.scaled} at half its weight"
         return self.name if self.name.startswith("alternative") else f"the {self.name} prior"
 
 
@@ -370,6 +372,95 @@ class Sources(Record):
     draws: list[str] = []
 
 
+class Derivation(Record):
+    """A function of the parameters, whose summary is among them. `error` bounds its CDF's, as `Exact.error` does."""
+
+    expression: str
+    basis: Literal["exact", "weighted"]
+    error: float
+    state: dict[str, Any]
+
+
+class Estimate(Summary):
+    basis: Literal["exact", "weighted"]
+    error: float
+    mcse_mean: Number = None
+
+
+class Prediction(Record):
+    """At one new row, counted from 1: the expected value, and a new observation."""
+
+    row: int
+    inputs: dict[str, Any]
+    mean: Estimate | None = None
+    new: Estimate
+    # The columns in which it names a group that the data lack.
+    new_groups: list[str] = []
+    # Of each level of an ordered response.
+    probabilities: dict[str, float] | None = None
+
+
+class Best(Record):
+    """The chance that this group's parameter is the greatest, and how far it is expected to fall short of that."""
+
+    parameter: str
+    probability: Number = None
+    expected_loss: Number = None
+    error: Number = None
+    # The parameter's distribution, from which a resumed run ranks it again.
+    state: dict[str, Any] = {}
+
+
+class _Scored(Record):
+    name: str
+    log_evidence: Number = None
+    log_evidence_error: Number = None
+    # With its standard error over the rows, and its Monte Carlo error.
+    elpd_loo: Number = None
+    elpd_loo_se: Number = None
+    elpd_loo_mcse: Number = None
+    p_loo: Number = None
+    pareto_k: Number = None
+    warnings: list[str] = []
+
+
+class Score(_Scored):
+    """What a comparison must know of one model."""
+
+    # Each row's elpd; and how often each row occurred, unless all did once.
+    pointwise: list[float] = []
+    counts: list[float] = []
+    # By prior: how much higher the log evidence would be under one as narrow as the data allow.
+    vagueness: dict[str, float] = {}
+    # A prior that PyMC leaves without its constant, which cancels only against the same prior.
+    unnormalised: str | None = None
+
+
+class Rival(_Scored):
+    """One of several models of the same rows. The factor and the difference are against the best by that measure."""
+
+    group: str | None = None
+    log_bayes_factor: Number = None
+    elpd_difference: Number = None
+    elpd_difference_se: Number = None
+
+
+class Borrowing(Record):
+    """A prior fitted to a pooled model's new group. `error` is the fit's in the CDF, and `ess` is by ELIR."""
+
+    source: str
+    robust: float
+    components: int
+    error: float
+    ess: float
+    informative_ess: float
+    unit: str
+
+    @classmethod
+    def of(cls, prior: object) -> "Borrowing | None":
+        return cls(**origin) if (origin := getattr(prior, "origin", None)) else None
+
+
 class CaseRecord(Record):
     name: str
     model: str
@@ -416,6 +507,22 @@ class CaseRecord(Record):
     reported: list[str] = []
     pooling: Pooling | None = None
     survival: Survival | None = None
+    # Of a regression on lifetimes, by arm.
+    survival_by: dict[str, Survival] = {}
+    derived: dict[str, Derivation] = {}
+    predictions: list[Prediction] | None = None
+    # Among the cases that `ranked_with` names; or, by label, among the entries of one of its own variables.
+    best: Best | None = None
+    best_within: dict[str, Best] = {}
+    ranked_with: str | None = None
+    # The cases with the same `compared_with` share a comparison. `rival` is this one's name there.
+    rival: str | None = None
+    scores: list[Score] = []
+    comparison: list[Rival] = []
+    compared_with: str | None = None
+    borrowed: Borrowing | None = None
+    # Choices in the analysis that a methods sentence must state.
+    choices: list[str] = []
     design: Design | None = None
     plan: list[PlanRow] | None = None
     prior_check: PriorCheck | None = None
@@ -472,12 +579,25 @@ def weakest_basis(cases: Iterable[CaseRecord]) -> str | None:
     return next((basis for basis in ("invariance", "weighted", "exact") if basis in found), None)
 
 
+def standings(cases: Iterable[CaseRecord]) -> dict[str, Best]:
+    """Every group that was ranked, by its label or, where there are several rankings, by its case's name too."""
+    cases = [case for case in cases if case.best_within or (case.best and case.best.probability is not None)]
+    names = [case.contest.target if case.contest else case.name for case in cases]
+    several = len({case.ranked_with or name for name, case in zip(names, cases, strict=True)}) > 1
+    found = dict[str, Best]()
+    for name, case in zip(names, cases, strict=True):
+        found |= {f"{name}: " * several + label: best for label, best in case.best_within.items()}
+        found |= {name if several else str(case.group): case.best} if case.best else {}
+    return found
+
+
 class Results(Record):
     format: int = FORMAT
     seed: int
     versions: dict[str, str]
     settings: dict[str, Any] = {}
     cases: Annotated[list[CaseRecord], Field(min_length=1)]
+    comparison: list[Rival] = []
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from conjcheck.analytic.core.expressions import written
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.distributions.base import Distribution, describe
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.analytic.updating.model import plain
 from conjcheck.analytic.updating.posterior import ClosedForm, Updated
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.predictions import prediction_records
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import Exact, ExactParameter, Plots, Summary
+from conjcheck.validation.results.records import CaseRecord, Derivation, Exact, ExactParameter, Plots, Summary
 
 
 def _predictives(reference: Reference) -> dict[str, Distribution]:
@@ -25,14 +28,16 @@ def _in_order(reference: Reference) -> list[str]:
     variables = list(reference.variables)
     if reference.source == "model":
         variables.sort(key=lambda variable: len(variable.entries) > curves.MOST_PLOTTED)
-    return [name for variable in variables for name in variable.entries if name in reference.marginals]
+    names = [name for variable in variables for name in variable.entries if name in reference.marginals]
+    return [*names, *reference.derived]
 
 
 def _plotted(reference: Reference, failed: Sequence[str], asked: Collection[str]) -> list[str]:
-    """The first few, among them the two that failed worst and those in the question."""
+    """The first few, among them the two that failed worst and those in the question, and two that are derived."""
     names = _in_order(reference)
     worst = list(dict.fromkeys(name for name in failed if name in reference.marginals))[:2]
-    chosen = list(dict.fromkeys([*worst, *(name for name in names if name in asked), *names]))[: curves.MOST_PLOTTED]
+    first = [*worst, *(name for name in names if name in asked), *names[:3], *list(reference.derived)[:2]]
+    chosen = list(dict.fromkeys([*first, *names]))[: curves.MOST_PLOTTED]
     return sorted(chosen, key=names.index)
 
 
@@ -66,6 +71,19 @@ def exact_record(reference: Reference) -> Exact:
     return Exact.model_validate(exact.model_dump())
 
 
+def record_derived(record: CaseRecord, case: Case) -> None:
+    """Derived quantities stand among the parameters."""
+    assert record.exact
+    laws = {name: law for each in case.extensions for name, law in each.marginals.items()}
+    for name, expression in case.defined.items():
+        law = laws[name]
+        record.exact.parameters[name] = ExactParameter(**law.summary())
+        record.derived[name] = Derivation(
+            expression=written(expression), basis=law.basis, error=law.error, state=law.state()
+        )
+    record.predictions = case.predictor and prediction_records(case.predictor, laws)
+
+
 def plots(
     reference: Reference,
     rng: np.random.Generator,
@@ -81,8 +99,9 @@ def plots(
     densities = [
         curves.curve(
             name,
-            {reference.basis: reference.marginals[name]} | ({"draws": sampled[name]} if sampled else {}),
-            backdrop={"prior": prior.marginals[name]} if prior else None,
+            {reference.derived.get(name, reference).basis: reference.marginals[name]}
+            | ({"draws": sampled[name]} if sampled else {}),
+            backdrop={"prior": prior.marginals[name]} if prior and name in prior.marginals else None,
         )
         for name in _plotted(reference, failed, asked)
     ]

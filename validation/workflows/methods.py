@@ -1,9 +1,11 @@
 """A sentence for a methods section."""
 
+import re
 from typing import Any
 
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results import estimates, plans
+from conjcheck.validation.results.analysis import favoured, on_borrowing, on_ranking
 from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, PriorCheck, Summary
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
@@ -11,13 +13,14 @@ from conjcheck.validation.results.wording import (
     bayes_factor,
     chance,
     keys_text,
+    listed,
     plural,
     rounded_up,
     weighting_text,
     with_events,
 )
 
-_MOST_QUOTED, _MOST_SIZES = 8, 4
+_MOST_QUOTED, _MOST_SIZES, _MOST_PREDICTED = 8, 4, 4
 
 
 def _prior(keys: dict[str, Any]) -> str:
@@ -38,6 +41,47 @@ def _median(name: str, summary: Summary) -> str:
     return f"{name} {estimates.median(summary)}"
 
 
+def _defined(record: CaseRecord, name: str) -> str:
+    """A regression's ratios need no definition."""
+    found = record.derived.get(name)
+    return name if not found or found.expression == name or "_ratio[" in name else f"{name} = {found.expression},"
+
+
+def _beyond_parameters(record: CaseRecord) -> list[str]:
+    clauses, rows = [], record.predictions or []
+    for row in rows[: _MOST_PREDICTED * (len(rows) <= _MOST_PREDICTED)]:
+        inputs = ", ".join(f"{name} = {value}" for name, value in row.inputs.items() if value is not None)
+        expected = f"the expected value was {estimates.median(row.mean)} and " if row.mean else ""
+        where = f" (a new {listed(row.new_groups)})" if row.new_groups else ""
+        clauses.append(
+            f"at {inputs or f'row {row.row}'}{where}, {expected}a new observation was {estimates.median(row.new)}"
+        )
+    clauses += [f"{len(rows):,} new rows were predicted"] * (len(rows) > _MOST_PREDICTED)
+    laws: list[Any] = [*record.derived.values(), *(each for row in rows for each in (row.mean, row.new) if each)]
+    if error := max((each.error for each in laws if each.basis == "weighted"), default=0):
+        what = " and ".join(
+            [
+                *["derived quantities"] * any(d.basis == "weighted" for d in record.derived.values()),
+                *["predictions"] * bool(rows),
+            ]
+        )
+        clauses.append(
+            f"{what} that rest on posterior draws had an error in any CDF of at most {rounded_up(error):.2g}"
+        )
+    ranked = {str(record.group): record.best} if record.best else record.best_within
+    if found := [item for item in ranked.items() if item[1].probability is not None]:
+        clauses.append(on_ranking(*max(found, key=lambda item: item[1].probability or 0)))
+    # A closed form's other priors have their Bayes factors with the advice, where there is any.
+    if record.rival or not record.prior_check:
+        clauses += favoured(record.comparison)
+        clauses += [
+            warning[0].lower() + warning[1:].partition(": ")[0].rstrip(".")
+            for row in record.comparison
+            for warning in row.warnings[:2]
+        ][:3]
+    return clauses + ([on_borrowing(record.borrowed)] if record.borrowed else [])
+
+
 def _signed(clauses: list[str]) -> str:
     return f"{'; '.join(clauses)} (conjcheck {versions().get('conjcheck', '')})."
 
@@ -46,6 +90,15 @@ def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
     left_out = f" ({plural(record.left_out, 'incomplete row')} left out)" if record.left_out else ""
     data = record.counts + left_out
     quoted = [name for name in exact.parameters if name.partition("[")[0] in record.reported or name in record.reported]
+    # What was asked about comes first.
+    asked = record.answer.question if record.answer else ""
+    named = [
+        name
+        for name in exact.parameters
+        if name in asked and re.search(rf"(?<![\w\[]){re.escape(name)}(?![\w\[])", asked)
+    ]
+    if exact.method or record.derived:
+        quoted = list(dict.fromkeys([*(name for name in named if name not in quoted), *record.derived, *quoted]))
     fitted = f"{_model(record)} to {data} under {_prior({} if record.reference_prior else record.prior)}"
     if exact.method:
         # The statement holds the priors, and data that enter by a Potential cannot be counted.
@@ -54,8 +107,8 @@ def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
         fitted += f"error in any marginal CDF at most {rounded_up(exact.error or 0):.2g}"
         fitted += f"{weighting_text(exact.ess, exact.pareto_k)})"
     if quoted:
-        medians = ", ".join(_median(name, exact.parameters[name]) for name in quoted[:_MOST_QUOTED])
-        return [f"We fitted {fitted}", f"the posterior medians (95% intervals) were {medians}"]
+        medians = ", ".join(_median(_defined(record, name), exact.parameters[name]) for name in quoted[:_MOST_QUOTED])
+        return [f"We fitted {fitted}", *record.choices, f"the posterior medians (95% intervals) were {medians}"]
     name, first = next(iter(exact.parameters.items()))
     return [f"We fitted {fitted}, giving for {name} a posterior {_estimate(first)}"]
 
@@ -88,6 +141,7 @@ def plan_sentence(record: CaseRecord, design: Design, rows: list[PlanRow]) -> st
         [
             f"Under {_model(record)} and {prior}{control}, the study succeeds if the posterior probability that "
             f"{design.question} reaches {design.threshold:g}, and its chances were computed exactly",
+            *([on_borrowing(record.borrowed)] if record.borrowed else []),
             *(plans.chances_at(design, rows, n) for n in sizes),
             *filter(None, [plans.power_reached(design, rows)]),
         ]
@@ -116,6 +170,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
     clauses = _compared(record, record.exact, record.contrast) if record.contrast else _fitted(record, record.exact)
     if answer := record.answer:
         clauses.append(f"the posterior probability that {answer.question} was {chance(answer.probability)}")
+    clauses += _beyond_parameters(record)
     if record.mcmc and record.verdict:
         engine = ENGINES.get(record.mcmc.sampler)
         sampler = engine.title if engine else "the supplied draws"

@@ -15,7 +15,7 @@ from conjcheck.analytic.updating.model import Model, plain
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Asking, Planning
-from conjcheck.validation.results.records import CaseRecord, Design, PlanRow
+from conjcheck.validation.results.records import Borrowing, CaseRecord, Design, PlanRow
 from conjcheck.validation.workflows.methods import plan_sentence
 from conjcheck.validation.workflows.run_case import isolated
 
@@ -66,6 +66,16 @@ def _two_arms(arms: Sequence[Arm], contrast: str, goal: Goal, truths: Truths, no
     return rows
 
 
+def _question(prior: Model, asking: Asking) -> Question:
+    variable = prior.variables[0]
+    contrasts = CONTRASTS.get(variable.support, ["difference"])
+    return Question.about(str(asking.question), asking.threshold, [variable.name, *contrasts])
+
+
+def has_two_arms(prior: Model, asking: Asking) -> bool:
+    return asking.question is not None and _question(prior, asking).parameters != [prior.variables[0].name]
+
+
 def plan_record(prior: Model, control: Model | None, asking: Asking, planning: Planning) -> CaseRecord:
     if asking.question is None or planning.n is None:
         raise InputError("a plan needs a question, such as 'p > 0.3' or 'difference > 0', and the sample sizes n")
@@ -73,10 +83,9 @@ def plan_record(prior: Model, control: Model | None, asking: Asking, planning: P
     require_within("sample sizes in a plan", len(sizes))
     require_within("size of a planned study", sizes.max())
     arms, variable = [Arm(prior, size) for size in sizes], prior.variables[0]
-    contrasts = CONTRASTS.get(variable.support, ["difference"])
-    question = Question.about(asking.question, asking.threshold, [variable.name, *contrasts])
-    if len(question.terms) > 1:
-        raise InputError(f"a plan's question is about one quantity, not {question}")
+    question = _question(prior, asking)
+    if len(question.terms) > 1 or question.defined:
+        raise InputError(f"a plan's question is about one quantity as it stands, not {question}")
     name, lower, upper = question.range_of_one()
     goal, two_arms = Goal(lower, upper, question.threshold), name != variable.name
     if not two_arms and (control or planning.control_truth is not None or planning.allocation != 1):
@@ -100,6 +109,7 @@ def plan_record(prior: Model, control: Model | None, asking: Asking, planning: P
         known=plain(prior.likelihood_model().given("known")),
         reference_prior=prior.is_reference,
         design=design,
+        borrowed=Borrowing.of(control) or Borrowing.of(prior),
     )
     truths = _truths(prior, planning, two_arms=two_arms)
     if not (prior.improper_because() or control.improper_because()):

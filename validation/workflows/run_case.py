@@ -18,7 +18,7 @@ from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, PriorCheck
 from conjcheck.validation.workflows.challenging import challenged
 from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
-from conjcheck.validation.workflows.exact import exact_record, plots
+from conjcheck.validation.workflows.exact import exact_record, plots, record_derived
 from conjcheck.validation.workflows.methods import methods_sentence
 
 _lock = threading.RLock()
@@ -40,12 +40,14 @@ def run_case(case: Case, settings: Settings) -> CaseRecord:
     settings = replace(settings, **case.overrides)
     with isolated():
         case = _prepared(case, settings)
-        record = case.description.model_copy(deep=True)
+        record = (case.kept or case.description).model_copy(deep=True)
         try:
-            draws = _answer(record, case, settings)
+            draws = {} if case.kept else _answer(record, case, settings)
             if (better := challenged(case, draws)) is not case:
                 case, record = better, better.description.model_copy(deep=True)
                 _answer(record, case, settings)
+            elif case.keep and not case.kept and record.error is None:
+                case.keep(record)
         except Exception as error:
             conclude_failed(record, describe_error(error))
         if record.error is None:
@@ -62,6 +64,8 @@ def _prepared(case: Case, settings: Settings) -> Case:
         # To a check, or among groups, a model that cannot be solved is a result.
         if isinstance(case.refusal, Unsolvable) and settings.task != "check" and case.group is None:
             raise case.refusal
+        if case.reference:
+            _ = case.extensions  # an expression without a value is bad input
     except InputError as error:
         error.args = (f"{case.name}: {error}",)
         raise
@@ -76,6 +80,7 @@ def _answer(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, 
     # Only a check can do without a reference.
     if case.reference or settings.task != "check":
         record.exact = exact_record(case.exact)
+        record_derived(record, case)
         record.exact.parameters = case.shown(record.exact.parameters)
         record.question = case.question.answer(case.exact) if case.question else None
         for key, addition in case.additions.items():

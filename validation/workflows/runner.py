@@ -18,6 +18,7 @@ from conjcheck.validation.workflows.concluding import conclude_failed
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
 from conjcheck.validation.workflows.run_case import run_case
+from conjcheck.validation.workflows.together import set_side_by_side
 
 # Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.
 _KEPT_TOGETHER = 4
@@ -27,8 +28,9 @@ _FEW_WITHOUT_MCMC, _SOLVING = 100, 10
 
 def results_of(records: Sequence[CaseRecord], settings: Settings) -> Results:
     ran = {record.sampler for record in records} - {None}
+    rivals = set_side_by_side(records)
     stated = asdict(settings) | {"sampler": ran.pop() if len(ran) == 1 else None}
-    return Results(seed=settings.seed, versions=versions(), settings=stated, cases=list(records))
+    return Results(seed=settings.seed, versions=versions(), settings=stated, cases=list(records), comparison=rivals)
 
 
 def _side_by_side(case: Case, samplers: Sequence[str]) -> list[Case]:
@@ -111,6 +113,21 @@ def _finished(
     yield from workers.map(work, batches, lambda batch: [[item] for item in batch], _killed)
 
 
+def _keep(journal: Journal, key: str, record: CaseRecord) -> None:
+    with suppress(InputError):  # a worker on another machine has no such folder
+        journal.add(key, record.model_dump(mode="json"))
+
+
+def _resumable(case: Case, settings: Settings, journal: Journal, fingerprint: str | None) -> Case:
+    """Advice on a solved model may take longer than its verdict, which is kept meanwhile."""
+    if not (fingerprint and case.advisers and _is_solved(case) and settings.task == "check"):
+        return case
+    key, kept = f"{fingerprint} before the advice", None
+    with suppress(ValidationError):
+        kept = CaseRecord.model_validate(journal.get(key))
+    return replace(case, keep=partial(_keep, Journal(journal.folder), key), kept=kept)
+
+
 def run_entered(
     cases: Sequence[Case],
     settings: Settings,
@@ -126,6 +143,7 @@ def run_entered(
             records[index].read_from = cases[index].description.read_from
     progress(len(records))
     # What went into a fingerprint need not travel.
+    cases = [_resumable(case, settings, journal, each) for case, each in zip(cases, fingerprints, strict=True)]
     pending = [(index, replace(case, content=None)) for index, case in enumerate(cases) if index not in records]
     for finished in _finished(pending, settings, workers):
         for index, record in finished:

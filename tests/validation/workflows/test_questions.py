@@ -32,7 +32,7 @@ def test_reading(text, read):
 
 
 @pytest.mark.parametrize(
-    "text", ["p", "p = 1", "0 < p > 1", "p * p > 1", "p > p", "1 < 2", "2 < p < 1", "p / 0 > 1", "pp > 1"]
+    "text", ["p", "p = 1", "0 < p > 1", "p * > 1", "p > p", "1 < 2", "2 < p < 1", "p / 0 > 1", "pp > 1"]
 )
 def test_what_is_no_question(text):
     with pytest.raises(cc.InputError, match="question"):

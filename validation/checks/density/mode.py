@@ -22,7 +22,7 @@ def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple
         check.detail = "the exact answer has no mode of its own"
         return check, {}
     exact = reference.entries(mode.values)
-    if pairing.other_parameters or mode.unbounded or len(exact) < len(reference.marginals):
+    if pairing.other_parameters or mode.unbounded or len(exact) + len(reference.derived) < len(reference.marginals):
         check.detail = pairing.other_parameters or mode.note
         return check, {}
     if not pairing.target.has_gradient:
@@ -36,6 +36,7 @@ def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple
     found = {
         name: float(comparable(reference.marginals[name], values[0]))
         for name, values in reference.entries(optimum).items()
+        if name in exact
     }
     widths = {name: (summary["upper"] - summary["lower"]) / 4 for name, summary in reference.described.items()}
     check.value = distance = float(np.max([abs(found[name] - exact[name]) / widths[name] for name in exact]))

@@ -48,9 +48,10 @@ def _stretch_gain(values: Array, z: Array, centre: float) -> float:
 
 
 def stretch_gains(reference: Reference, drawn: Drawn, scores: Mapping[str, Array]) -> dict[str, float]:
-    gains = dict.fromkeys(scores, 1.0)
+    """Derived quantities are tested, but a resolution is of the parameters that they follow from."""
+    gains = {name: 1.0 for name in scores if name not in reference.derived}
     for name, values in reference.entries(drawn.values).items():
-        if reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
+        if name in gains and reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
             even, z = drawn.evenly(values), drawn.evenly(normal_scores(scores[name]))
             gains[name] = _stretch_gain(even, z, reference.described[name]["mean"])
     return gains

@@ -1,67 +1,112 @@
 """The cases of a closed-form model: one for each update, and one for each contrast between two."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.variables import Support, label_text
+from conjcheck.analytic.core.expressions import Expression, Scope, names_in
+from conjcheck.analytic.core.variables import Support, Variable, label_text
 from conjcheck.analytic.questions.contrast import CONTRASTS, Contrast, compared_parameter
+from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.advice.contrast import check_contrast
 from conjcheck.validation.advice.prior_check import check_prior
-from conjcheck.validation.cases.case import Case, ReadDraws
+from conjcheck.validation.cases.case import Addition, Case, ReadDraws
 from conjcheck.validation.cases.parts import TargetRecipe
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.update import Update
+from conjcheck.validation.inputs.closed_form.beyond import new_design, predictor_of, response_of, scores_of
 from conjcheck.validation.inputs.closed_form.learning import learning_path
+from conjcheck.validation.inputs.deriving import ranked, scope_of
+from conjcheck.validation.inputs.new_rows import NewRows
 from conjcheck.validation.limits import LIMITS, require_within
-from conjcheck.validation.options import DEFAULT_SAMPLES, Asking, Settings
+from conjcheck.validation.options import DEFAULT_SAMPLES, Asking, Deriving, Reading, Settings, take
+from conjcheck.validation.results.digests import digest_of
 from conjcheck.validation.results.records import CaseRecord, Compared, ComparedArm, PriorCheck, Sequential
 from conjcheck.validation.results.wording import plural
 
+# Leave-one-out is run for each prior in up to so many groups.
+_MOST_CROSS_VALIDATED = 20
 
-def closed_form_cases(updates: Sequence[Update], asking: Asking, read: ReadDraws | None = None) -> list[Case]:
-    prior = updates[0].prior
-    if asking.versus is None and asking.parameter is not None:
-        raise InputError("parameter says what versus compares, so it needs versus too")
+
+def _scopes(
+    prior: Model, contrasts: Sequence[str], deriving: Deriving
+) -> tuple[Scope, dict[str, Expression], dict[str, Expression]]:
+    """All that a question may name; the quantities derived for each group, and those for each contrast."""
+    scope = scope_of([*prior.variables, *(Variable(name, Support.BY_ENTRY) for name in contrasts)], deriving.derive)
+    between = {name: each for name, each in scope.defined.items() if set(names_in(each)) & set(contrasts)}
+    for name in (name for name, each in between.items() if not set(names_in(each)) <= set(contrasts)):
+        raise InputError(f"derive: {name} mixes a contrast with one group's parameter")
+    return scope, {name: each for name, each in scope.defined.items() if name not in between}, between
+
+
+def closed_form_cases(
+    updates: Sequence[Update],
+    asking: Asking,
+    read: ReadDraws | None = None,
+    deriving: Deriving | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> list[Case]:
+    """`options` are the roles and the ways of reading, which a table of new rows shares."""
+    prior, deriving, options = updates[0].prior, deriving or Deriving(), dict(options or {})
+    if asking.versus is None and asking.parameter is not None and not deriving.best:
+        raise InputError("parameter says what versus or best compares, so it needs one of those too")
     names = {name: variable.support for variable in prior.variables for name in variable.entries}
     parameter = None if asking.versus is None else compared_parameter(prior.variables, asking.parameter)
     if parameter and names[parameter] is Support.CIRCLE:
         raise InputError(f"versus cannot compare {parameter}, which is an angle")
     contrasts = CONTRASTS.get(names[parameter], CONTRASTS[Support.POSITIVE]) if parameter else []
-    question = (
-        None if asking.question is None else Question.about(asking.question, asking.threshold, [*names, *contrasts])
-    )
+    scope, within, between = _scopes(prior, contrasts, deriving)
+    question = None if asking.question is None else Question.about(asking.question, asking.threshold, scope)
     # A question is one for each group, or else one for each contrast.
-    of_contrast = None if question is None or question.terms.keys() <= names.keys() else question
-    if of_contrast and len(of_contrast.terms) > 1:
+    of_contrast = None if question is None or set(question.parameters) <= names.keys() else question
+    if of_contrast and len(of_contrast.parameters) > 1:
         raise InputError(f"a question about a contrast is about that one alone, not {question}")
     if question and not of_contrast:
         updates = [update if update.stage_of else replace(update, question=question) for update in updates]
-    cases = [case_of(update) for update in updates]
+    cases = [case_of(update, len(updates) <= _MOST_CROSS_VALIDATED) for update in updates]
+    cases = [replace(case, defined=within) for case in cases] if within else cases
+    if deriving.predict is not None:
+        new = NewRows(deriving.predict, Reading(**take(options, Reading)))
+        rows = new_design(prior, new, options)
+        cases = [
+            replace(c, predictor=predictor_of(update, new, rows)) for c, update in zip(cases, updates, strict=True)
+        ]
+    if deriving.best:
+        cases = ranked(
+            cases,
+            asking.parameter if asking.parameter in within else compared_parameter(prior.variables, asking.parameter),
+        )
     compared = _contrasts(updates, asking, parameter, of_contrast) if parameter else []
     if read is None:
-        return [*cases, *compared]
+        return [*cases, *(replace(case, defined=between) for case in compared)]
     if len(cases) > 1 or cases[0].group is not None:
         raise InputError("draws are of one posterior, so they cannot go with by or sequential")
     return [replace(cases[0], draws=read(updates[0].prior.variables, ()))]
 
 
-def case_of(update: Update) -> Case:
+def case_of(update: Update, with_loo: bool = True) -> Case:
     prior = update.prior
     size = sum(math.prod(variable.shape) for variable in prior.variables)
+    description, score = update.description(), partial(scores_of, update, with_loo)
+    additions: dict[str, Addition] = {"sequential": partial(_path, update)} if update.sequential else {}
+    if update.alternatives and update.rows.n:
+        description.compared_with, additions["scores"] = digest_of({}, [update.name, update.data_sha256])[:12], score
     return Case(
-        update.description(),
+        description,
         [update.data_sha256, prior.name, update.group],
         target=TargetRecipe(update.twin, update.pairing, is_twin=True, form=prior.name, parameters=size),
         simulator=update,
         advisers=[partial(_advice, update)] * (update.stage_of is None),
         question=update.question,
-        additions={"sequential": partial(_path, update)} if update.sequential else {},
+        additions=additions,
+        response=partial(response_of, update),
+        score=score,
         require=partial(_require_feasible, update),
         prepare=partial(_updated, update),
         content=update.content,
@@ -131,6 +176,7 @@ def _contrast(name: str, updates: tuple[Update, Update], parameter: str) -> Case
         amount=first.amount and " vs ".join(arm.amount for arm in arms),
         prior={},
         known=first.known,
+        borrowed=cases[1].description.borrowed,
         contrast=Compared(parameter=parameter, arms=arms),
     )
     return Case(

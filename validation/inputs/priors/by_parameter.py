@@ -47,15 +47,45 @@ def _suited(prior: NamedLaw, support: Support) -> NamedLaw:
     return prior
 
 
+def _plain(name: object) -> str:
+    return str(name).replace(" ", "").casefold()
+
+
+class SharedPriors(dict[str, object]):
+    """Priors for several models, each of which takes those for the parameters that it has."""
+
+    def __init__(self, given: Sequence[Keys]) -> None:
+        super().__init__(item for each in given for item in _items(each))
+        self.offered: dict[str, str] = {}
+
+    def require_used(self) -> None:
+        for key in self:
+            if _plain(key) not in self.offered:
+                raise InputError(f"prior: {unknown('parameter', key, self.offered.values())}")
+
+
+def rival_priors(given: Sequence[Keys]) -> list[list[Keys]]:
+    """Those that name a parameter which another names too are rivals. The rest go with each of them."""
+    named = [{_plain(name) for name, _ in _items(each)} for each in given]
+    rivals = [i for i, own in enumerate(named) if any(own & other for other in named[:i] + named[i + 1 :])]
+    if len({repr(given[i]) for i in rivals}) < len(rivals):
+        raise InputError("two priors that are set side by side are the same")
+    return [[each for i, each in enumerate(given) if i == own or i not in rivals] for own in rivals] or [list(given)]
+
+
 def named_priors(given: Keys | Sequence[Keys], supports: Mapping[str, Support]) -> dict[str, NamedLaw]:
-    names, found = {name.replace(" ", "").casefold(): name for name in supports}, {}
+    names, found = {_plain(name): name for name in supports}, {}
     for each in [given] if isinstance(given, str | Mapping) else given:
         for key, text in _items(each):
-            name = key if key in supports else names.get(str(key).replace(" ", "").casefold())
+            name = key if key in supports else names.get(_plain(key))
+            if isinstance(each, SharedPriors):
+                each.offered |= names
+                if name is None:
+                    continue
             if name is None:
                 raise InputError(f"prior: {unknown('parameter', key, supports)}")
             if name in found:
-                raise InputError(f"{name} is given two priors; to compare them, run each")
+                raise InputError(f"{name} is given two priors; to compare them, give each by itself")
             try:
                 found[name] = _suited(parse_law(text), supports[name])
             except InputError as error:

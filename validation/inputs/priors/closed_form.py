@@ -170,18 +170,15 @@ def stored_posterior(record: CaseRecord) -> Model:
     return model
 
 
-def load_posteriors(path: Path, case: str | None = None) -> dict[str | None, Model]:
+def load_records(path: Path, case: str | None = None) -> dict[str | None, CaseRecord]:
     """By group; under None where the file holds one ungrouped result, or `case` names one."""
     records = load_results(path).cases
-    try:
-        if case is not None:
-            named = {record.name: record for record in records}
-            if case not in named:
-                raise unknown("case", case, named)
-            return {None: stored_posterior(named[case])}
-        records = [record for record in records if record.stage_of is None and record.contrast is None]
-        if len({record.group for record in records}) < len(records) or not records:
-            raise InputError(f"choose one case with --prior-case: {', '.join(record.name for record in records[:30])}")
-        return {record.group: stored_posterior(record) for record in records}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    if case is not None:
+        named = {record.name: record for record in records}
+        if case not in named:
+            raise InputError(f"{path}: {unknown('case', case, named)}")
+        return {None: named[case]}
+    records = [record for record in records if record.stage_of is None and record.contrast is None]
+    if len({record.group for record in records}) < len(records) or not records:
+        raise InputError(f"{path}: choose one case with --prior-case: {', '.join(each.name for each in records[:30])}")
+    return {record.group: record for record in records}

@@ -3,20 +3,22 @@
 import pickle
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
 import pymc as pm
 
 from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
+from conjcheck.analytic.core.expressions import Expression, evaluate, names_in
 from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.mcmc_models.describing import describe_model, unscalable_priors
+from conjcheck.mcmc_models.describing import describe_model, prior_draws, unscalable_priors
 from conjcheck.mcmc_models.from_bambi import is_bambi
 from conjcheck.mcmc_models.target import Geometry, Target
 from conjcheck.validation.advice.own_model import advise_own_model
@@ -25,17 +27,22 @@ from conjcheck.validation.advice.prior_check import explain_solved_prior
 from conjcheck.validation.advice.solved_fit import check_solved_fit
 from conjcheck.validation.cases.case import Adviser, Case, ReadDraws
 from conjcheck.validation.cases.own_model import OwnModel
-from conjcheck.validation.cases.parts import TargetRecipe
+from conjcheck.validation.cases.parts import Response, TargetRecipe
+from conjcheck.validation.cases.predictions import Predictor
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.catalogue.ready import READY
+from conjcheck.validation.inputs.deriving import ranked, ranked_within, scope_of
+from conjcheck.validation.inputs.new_rows import NewRows
 from conjcheck.validation.inputs.solved.bambi_models import bambi_draft, formula_drafts
 from conjcheck.validation.inputs.solved.drafts import Draft
 from conjcheck.validation.inputs.solved.inspecting import inspected
+from conjcheck.validation.inputs.solved.own_predictions import from_containers
 from conjcheck.validation.inputs.solved.ready_models import prior_draft, ready_drafts
+from conjcheck.validation.inputs.solved.scores import response_of, scores_of
 from conjcheck.validation.inputs.solved.targets import as_written
-from conjcheck.validation.options import Asking, Reading, Settings, Solving, take
+from conjcheck.validation.options import Asking, Deriving, Reading, Settings, Solving, take
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import CaseRecord, PriorCheck
+from conjcheck.validation.results.records import CaseRecord, PriorCheck, Score
 
 _QUIET = 3.0  # seconds
 
@@ -57,7 +64,7 @@ def own_draft(model: object) -> Draft:
         n=sum(map(len, observations.values())),
         data_sha256=digest_of(observations, None) if observations else None,
     )
-    return Draft(model, description)
+    return Draft(model, description, predicting=partial(from_containers, model))
 
 
 def drafts_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[Draft]:
@@ -77,20 +84,53 @@ def drafts_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list
     return ready_drafts(READY[model], data, options, reading)
 
 
-def take_asking(options: dict[str, Any]) -> Asking:
-    """The others that `Asking` declares mean something else to a solved model, or nothing."""
-    return Asking(**{key: options.pop(key) for key in ("name", "question", "threshold") if key in options})
+class Wishes(NamedTuple):
+    """What is asked of a solved model, whatever that is."""
+
+    solving: Solving
+    asking: Asking
+    deriving: Deriving
+    reading: Reading
+
+    @classmethod
+    def taken(cls, options: dict[str, Any]) -> "Wishes":
+        # The others that `Asking` declares mean something else to a solved model, or nothing.
+        keys = ("name", "question", "threshold", *["parameter"] * bool(options.get("best")))
+        asking = Asking(**{key: options.pop(key) for key in keys if key in options})
+        solving, deriving = Solving(**take(options, Solving)), Deriving(**take(options, Deriving))
+        return cls(solving, asking, deriving, Reading(**take(dict(options), Reading)))
 
 
 def solved_cases(model: Any, data: Any, options: dict[str, Any], task: str, read: ReadDraws | None) -> list[Case]:
-    solving, asking = Solving(**take(options, Solving)), take_asking(options)
-    return cases_of_drafts(drafts_of(model, data, options, task), solving, asking, read)
+    wishes = Wishes.taken(options)
+    return cases_of_drafts(drafts_of(model, data, options, task), wishes, read)
 
 
-def cases_of_drafts(drafts: Sequence[Draft], solving: Solving, asking: Asking, read: ReadDraws | None) -> list[Case]:
+def cases_of_drafts(drafts: Sequence[Draft], wishes: Wishes, read: ReadDraws | None) -> list[Case]:
     if read and len(drafts) > 1:
         raise InputError("draws are of one posterior, so they cannot go with by")
-    return [_Solvable(draft, solving, asking).case(read) for draft in drafts]
+    solving, asking, deriving, reading = wishes
+    new = None if deriving.predict is None else NewRows(deriving.predict, reading)
+    # Groups are ranked against each other, and a lone model's entries among themselves.
+    within = replace(deriving, predict=None, best=deriving.best and len(drafts) == 1)
+    cases = [
+        _Solvable(draft._replace(predicting=None), solving, asking, within, draft.predictor(new) if new else None).case(
+            read
+        )
+        for draft in drafts
+    ]
+    return ranked(cases, asking.parameter) if deriving.best and not within.best else cases
+
+
+def _showable(standing: Mapping[str, Expression], solution: Solution) -> dict[str, Expression]:
+    """A coefficient of an input in tiny units has a ratio that no float can hold."""
+    found = dict[str, Expression]()
+    for name, expression in standing.items():
+        if all(entry in solution.marginals for entry in names_in(expression)):
+            ends = {entry: solution.marginals[entry].ppf(np.array([1e-7, 1 - 1e-7])) for entry in names_in(expression)}
+            values = evaluate(expression, dict(zip(ends, np.transpose([*product(*ends.values())]), strict=True)))
+            found |= {name: expression} if ((values > 1e-100) & (values < 1e100)).all() else {}
+    return found
 
 
 def _once_long() -> Callable[[str], None]:
@@ -115,10 +155,12 @@ class _Solvable:
     draft: Draft
     solving: Solving
     asking: Asking
+    deriving: Deriving
+    predictor: Predictor | None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the model, with any functions of the user's in it, and solves it itself."""
-        return _unpacked, (cloudpickle.dumps((self.draft, self.solving, self.asking)),)
+        return _unpacked, (cloudpickle.dumps((self.draft, self.solving, self.asking, self.deriving, self.predictor)),)
 
     def case(self, read: ReadDraws | None) -> Case:
         description, likelihood = self.draft.description, self.draft.likelihood
@@ -132,6 +174,8 @@ class _Solvable:
             inspect=self._inspect,
             read_draws=read,
             additions=self.draft.additions,
+            response=self._response,
+            score=self._scores,
             require=self._require,
             prepare=self._prepare,
         ).described(name=name if description.group is None else f"{name}: {description.group}")
@@ -145,6 +189,12 @@ class _Solvable:
 
     def _inspect(self, reference: Reference | None) -> OwnModel:
         return self._inspect_once(reference)
+
+    def _response(self) -> Response:
+        return response_of(self.draft)
+
+    def _scores(self, case: Case, rng: np.random.Generator) -> list[Score]:
+        return scores_of(self.draft, self._unscalable, case, rng)
 
     def _require(self, case: Case, settings: Settings) -> None:
         if settings.task == "prior" and isinstance(self.draft.model, LogDensity):
@@ -171,10 +221,13 @@ class _Solvable:
         case = replace(case, reference=solution, say=self._say).described(
             notes=[*case.description.notes, *solution.notes]
         )
-        if self.asking.question is None:
-            return case
-        names = case.shown(solution.marginals)
-        return replace(case, question=Question.about(self.asking.question, self.asking.threshold, names))
+        variables = [variable for variable in solution.variables if variable.name not in solution.hidden]
+        scope = scope_of(variables, self.deriving.derive, _showable(self.draft.standing, solution))
+        question = (
+            None if self.asking.question is None else Question.about(self.asking.question, self.asking.threshold, scope)
+        )
+        case = replace(case, question=question, defined=scope.defined, predictor=self.predictor)
+        return ranked_within(case, self.asking.parameter, self.draft.baselines) if self.deriving.best else case
 
     def _advisers(self) -> list[Adviser]:
         if isinstance(self.draft.model, LogDensity):
@@ -185,12 +238,14 @@ class _Solvable:
 
     @cached_property
     def _unscalable(self) -> set[str]:
+        if isinstance(self.draft.model, LogDensity):
+            return set()
         return {*unscalable_priors(self.draft.model), *self.draft.unscalable}
 
     def _scale_priors(self, case: Case, rng: np.random.Generator) -> PriorCheck:
         solution = case.reference
         assert isinstance(solution, Solution)
-        return scale_priors(solution, self._unscalable, case)
+        return scale_priors(solution, self._unscalable, case, partial(prior_draws, self.draft.model, rng=rng))
 
     def _check_fit(self, case: Case, rng: np.random.Generator) -> PriorCheck:
         solution = case.reference

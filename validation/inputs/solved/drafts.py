@@ -1,13 +1,26 @@
 """A model before it is solved, with what is known of it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from conjcheck.analytic.core.errors import Unsolvable
+import numpy as np
+import pandas as pd
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.expressions import Expression
+from conjcheck.analytic.handover import Observed
+from conjcheck.analytic.log_density import LogDensity
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.clock import Progress
 from conjcheck.analytic.solver.solution import Solution
+from conjcheck.mcmc_models.by_row import ByRow
+from conjcheck.mcmc_models.describing import observations
 from conjcheck.validation.cases.case import Addition
 from conjcheck.validation.cases.parts import Likelihood
+from conjcheck.validation.cases.predictions import Predictor, predicted, prediction_frame, prediction_records
+from conjcheck.validation.inputs.new_rows import NewRows
 from conjcheck.validation.inputs.solved.solving import solve_model
 from conjcheck.validation.options import Solving
 from conjcheck.validation.results.records import CaseRecord
@@ -23,10 +36,35 @@ class Draft(NamedTuple):
     # Free variables whose priors are not varied for advice.
     unscalable: Collection[str] = ()
     additions: Mapping[str, Addition] = {}
-    # What to try if it cannot be solved.
-    nearest: str | None = None
     # Or why its fit cannot be checked.
     likelihood: Likelihood | str | None = None
+    # Derived quantities that are shown unasked.
+    standing: Mapping[str, Expression] = {}
+    # How it would predict new rows. This may hold what cannot be sent to another process.
+    predicting: Callable[[NewRows], Predictor] | None = None
+    # Data that enter by the Potential of that name; and the places in the table of the rows that were used.
+    by_potential: Mapping[str, Array] = {}
+    rows: Array | None = None
+    # By term of a regression: the level that the others are compared with.
+    baselines: Mapping[str, str] = {}
+
+    def observed(self) -> Observed | None:
+        if isinstance(model := self.model, LogDensity):
+            return None
+        values = {**observations(model), **self.by_potential}
+        return Observed(values, partial(ByRow(model).log_likelihood, values), model.named_vars_to_dims, model.coords)
+
+    def predictor(self, new: NewRows) -> Predictor:
+        if self.predicting is None:
+            hint = ": for survival at other times, give times" * (self.description.model == "weibull")
+            raise InputError(f"predict: the {self.description.model} model has no inputs that new rows could set{hint}")
+        return self.predicting(new)
+
+    def _predict(self, reference: Reference, data: Any) -> pd.DataFrame:
+        predictor = self.predictor(NewRows(data))
+        return prediction_frame(
+            prediction_records(predictor, predicted(reference, predictor, np.random.default_rng(0)).marginals)
+        )
 
     def described(self, **changes: Any) -> "Draft":
         return self._replace(description=self.description.model_copy(update=changes))
@@ -37,11 +75,9 @@ class Draft(NamedTuple):
         return self.described(notes=[*of_table, *notes, *old.notes], table_notes=[*of_table, *old.table_notes])
 
     def solved(self, solving: Solving, progress: Progress, is_hurried: bool = False) -> Solution:
-        try:
-            solution = solve_model(
-                self.model, solving.tolerance, lambda line: progress(f"Solving: {line}"), solving.budget, is_hurried
-            )
-        except Unsolvable as refusal:
-            raise Unsolvable(f"{str(refusal).rstrip('.')}. {self.nearest}" if self.nearest else str(refusal)) from None
+        solution = solve_model(
+            self.model, solving.tolerance, lambda line: progress(f"Solving: {line}"), solving.budget, is_hurried
+        )
+        solution._observed, solution._predict = self.observed(), self._predict
         solution.hidden, solution.optional = frozenset(self.hidden), frozenset(self.optional)
         return solution

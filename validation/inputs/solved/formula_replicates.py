@@ -1,6 +1,6 @@
 """How a Bambi model would replicate its data, in NumPy, so that its fit can be checked without compiling."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from conjcheck.analytic.core.rows import Rows
 from conjcheck.validation.cases.parts import Likelihood
 
 # By family: its kind of data, and its law given the mean and Bambi's other parameters.
-_LAWS: dict[str, tuple[Any, Callable[..., Any]]] = {
+LAWS: dict[str, tuple[Any, Callable[..., Any]]] = {
     "gaussian": ("real", lambda mean, sigma: stats.norm(mean, sigma)),
     "t": ("real", lambda mean, sigma, nu: stats.t(nu, mean, sigma)),
     "bernoulli": ("binary", lambda mean: stats.bernoulli(mean)),
@@ -42,13 +42,13 @@ class _Law:
         mean = self.inverse_link((self.design[rows["row"]] @ weights.T).T + self.offset[rows["row"]])
         known = {"trials": rows["trials"].astype(np.int64)} if "trials" in rows.columns else {}
         known |= {key: draws[each][:, None] if isinstance(each, str) else each for key, each in self.others.items()}
-        return _LAWS[self.family][1](mean, **known)
+        return LAWS[self.family][1](mean, **known)
 
 
-def _obstacle(spec: Any) -> str | None:
+def obstacle(spec: Any, also: Collection[str] = ()) -> str | None:
     response, (component, *others) = spec.response_term, spec.conditional_parameters.values()
-    if spec.family.name not in _LAWS:
-        return f"there is no check for the {spec.family.name} family"
+    if spec.family.name not in (*LAWS, *also):
+        return f"the {spec.family.name} family cannot be replicated"
     plain = [component.intercept_term, *component.common_terms.values(), *component.offset_terms.values()]
     if others or any(
         term not in (*plain, *component.group_specific_terms.values()) for term in component.terms.values()
@@ -57,7 +57,7 @@ def _obstacle(spec: Any) -> str | None:
     if response.is_truncated or response.is_constrained or response.is_weighted:
         return "the response is truncated or weighted"
     if response.is_censored and (
-        _LAWS[spec.family.name][0] not in ("real", "positive") or response.data[:, -1].min() < 0
+        LAWS[spec.family.name][0] not in ("real", "positive") or response.data[:, -1].min() < 0
     ):
         return "only measurements that are censored on the right can be replicated"
     if response.is_censored and response.data.shape[1] > 2:
@@ -69,8 +69,16 @@ def _columns(term: Any, size: int) -> Array:
     return np.reshape(term.data, (size, -1)).astype(float)
 
 
+def other_parameters(spec: Any) -> dict[str, Any]:
+    """Each is a variable, by name, or a constant."""
+    return {
+        name: each.alias or name if hasattr(each.prior, "args") else each.prior
+        for name, each in spec.marginal_parameters.items()
+    }
+
+
 def likelihood_of(spec: Any) -> Likelihood | str:
-    if why := _obstacle(spec):
+    if why := obstacle(spec):
         return why
     family, response = spec.family, spec.response_term
     component, size = spec.parameters[family.likelihood.parent], len(response.data)
@@ -85,13 +93,9 @@ def likelihood_of(spec: Any) -> Likelihood | str:
         columns["trials"] = response.data[:, 1]
     if response.is_censored:
         columns["event"] = 1.0 * (response.data[:, 1] == 0)
-    kind = _LAWS[family.name][0]
+    kind = LAWS[family.name][0]
 
-    # Each of Bambi's other parameters is a variable, by name, or a constant.
-    others = {
-        name: each.alias or name if hasattr(each.prior, "args") else each.prior
-        for name, each in spec.marginal_parameters.items()
-    }
+    others = other_parameters(spec)
     law = _Law(family.name, family.link[family.likelihood.parent].linkinv, list(terms), design, offset, others)
     inputs = {name: _columns(term, size) for name, term in component.common_terms.items()}
     inputs = {name: x[:, 0] for name, x in inputs.items() if x.shape[1] == 1}

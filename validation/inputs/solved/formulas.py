@@ -1,7 +1,8 @@
 """A formula and a table, as a Bambi model. A formula may call only the functions that are listed here."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from importlib.util import find_spec
 from itertools import pairwise
 from types import SimpleNamespace
@@ -21,17 +22,29 @@ from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.frames import read_frame
 from conjcheck.validation.options import Keys, Reading
 
-_MATHS = {name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")}
+
+def _of_one(name: str) -> Callable[..., Any]:
+    """NumPy would take a second argument as the place for its result."""
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) != 1 or keywords:
+            raise ValueError(f"{name} takes one argument")
+        return getattr(np, name)(*arguments)
+
+    return function
+
+
+_MATHS = {name: _of_one(name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")}
 FUNCTIONS = (*_MATHS, "I", "C", "center", "scale", "poly", "bs", "offset", "p", "prop", "proportion")
 # Each with the values that its response may take.
 FAMILIES: dict[str, Domain | None] = {
-    **dict.fromkeys(("gaussian", "t", "binomial")),
+    **dict.fromkeys(("gaussian", "t", "binomial", "cumulative")),
     "bernoulli": BINARY,
     **dict.fromkeys(("poisson", "negativebinomial"), COUNT),
     **dict.fromkeys(("gamma", "exponential", "weibull"), POSITIVE),
     "beta": Domain("between 0 and 1", lambda v: (v > 0) & (v < 1)),
 }
-_ALSO = {"normal": "gaussian", "logistic": "bernoulli", "student": "t", "studentt": "t"}
+_ALSO = {"normal": "gaussian", "logistic": "bernoulli", "student": "t", "studentt": "t", "ordinal": "cumulative"}
 # What people write in R, and what stands for it here.
 _FROM_R = {
     "cbind": "in place of cbind(events, others), write p(events, trials)",
@@ -39,7 +52,7 @@ _FROM_R = {
     **dict.fromkeys(("factor", "as.factor"), "in place of factor(x), write C(x)"),
     **dict.fromkeys(("s", "ns", "rcs"), "for a spline, write bs(x, df=4)"),
 }
-_STATUS = "censoring"
+_STATUS, _MOST_LEVELS = "censoring", 100
 
 
 class Fit(NamedTuple):
@@ -48,6 +61,8 @@ class Fit(NamedTuple):
     left_out: int
     # The variables whose priors were given.
     chosen: set[str]
+    # The places in the table of the rows that were used.
+    rows: np.ndarray
 
 
 def columns_in(formula: str) -> list[str]:
@@ -102,10 +117,40 @@ def _has_two_labels(column: pd.Series) -> bool:
     return len(labels) == 2 and bool(pd.to_numeric(labels.astype(object), errors="coerce").isna().all())
 
 
-def _with_levels(frame: pd.DataFrame, baseline: object, notes: Sequence[str]) -> pd.DataFrame:
+def _ordered(frame: pd.DataFrame, column: str, labels: Sequence[Any] | None) -> pd.Categorical:
+    """An ordinal response, from its least level. Words have no order of their own."""
+    if column not in frame:
+        raise InputError("the cumulative family needs a column as its response")
+    cells = frame[column]
+    if labels is None and getattr(cells.dtype, "ordered", False):
+        labels = list(cells.cat.categories)
+    elif labels is None and cells.dtype.kind in "iuf":
+        labels = sorted(cells.dropna().unique())
+    elif labels is None:
+        seen = ",".join(map(label_text, cells.dropna().unique()[:10]))
+        raise InputError(
+            f"column {column!r} holds words ({seen}), so give their order with labels, from the least; "
+            "in Python, make it an ordered Categorical"
+        )
+    levels, text = list(dict.fromkeys(map(label_text, labels))), cells.astype(object).map(label_text, "ignore")
+    for row in np.flatnonzero(text.notna() & ~text.isin(levels))[:1]:
+        raise InputError(f"column {column!r}, row {row + 1}: {unknown('level', text[row], levels)}")
+    if not 2 < text.nunique() <= _MOST_LEVELS:
+        raise InputError(
+            f"an ordinal response has from 3 to {_MOST_LEVELS} levels, and {column!r} has {text.nunique():,}"
+        )
+    return pd.Categorical(text, levels, ordered=True)
+
+
+def _with_levels(frame: pd.DataFrame, response: str, baseline: object, notes: Sequence[str]) -> pd.DataFrame:
     """Text as categories, with the baseline first wherever it is one."""
     labels, found = {}, set[str]()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
+        if name == response:
+            labels[name] = (
+                frame[name].cat.remove_unused_categories() if frame[name].dtype == "category" else frame[name]
+            )
+            continue
         text = frame[name].astype(object).map(label_text)
         levels = sorted(set(text))
         if len(levels) > 10 and pd.to_numeric(text, errors="coerce").notna().mean() > 0.5:
@@ -125,22 +170,26 @@ def _supports(spec: Any) -> dict[str, Support]:
     effects = [*["Intercept"] * bool(component.intercept_term), *component.common_terms, "common"]
     spreads = [name + ending for name in component.group_specific_terms for ending in ("", "_sigma")]
     spreads += [*["group_specific"] * bool(spreads), *spec.marginal_parameters]
-    return dict.fromkeys(effects, Support.REAL) | dict.fromkeys(spreads, Support.POSITIVE)
+    supports = dict.fromkeys(effects, Support.REAL) | dict.fromkeys(spreads, Support.POSITIVE)
+    return supports | ({"threshold": Support.REAL} if spec.family.name == "cumulative" else {})
 
 
-def _set_priors(spec: Any, given: Keys | Sequence[Keys]) -> set[str]:
+def _priors(spec: Any, given: Keys | Sequence[Keys]) -> dict[str, Any]:
     import bambi
+    from pymc.distributions.transforms import ordered
 
     component, priors = spec.parameters[spec.family.likelihood.parent], dict[str, Any]()
     stated = named_priors(given, _supports(spec))
     every = {"common": component.common_terms, "group_specific": component.group_specific_terms}
     shared = {name: stated[key] for key, terms in every.items() if key in stated for name in terms}
     for name, (family, arguments) in (shared | {key: each for key, each in stated.items() if key not in every}).items():
+        if name == "threshold" and spec.family.name == "cumulative":
+            start = arguments.get("mu", 0) + np.linspace(-1, 1, len(spec.response_term.levels) - 1)
+            arguments = arguments | {"transform": ordered, "initval": start}
         prior, term = bambi.Prior(family, **arguments), name.removesuffix("_sigma")
         is_varying = term in component.group_specific_terms
         priors[term if is_varying else name] = bambi.Prior("Normal", mu=0, sigma=prior) if is_varying else prior
-    spec.set_priors(priors)
-    return {name + "_sigma" * (name in component.group_specific_terms) for name in priors}
+    return priors
 
 
 def _require_usable(spec: Any, frame: pd.DataFrame) -> None:
@@ -166,7 +215,14 @@ def fits_of(formula: str, data: Any, options: Mapping[str, Any], reading: Readin
     if by in columns:
         raise InputError(f"by gives each {by} a fit of its own, so {by} cannot be in the formula too")
     frame, notes = read_frame(data, reading, [*columns, *filter(None, [event, by])])
-    if (column := formula.split("~")[0].strip().strip("`")) in frame:
+    column, predictors = formula.split("~")[0].strip().strip("`"), columns_in("1 ~" + formula.split("~")[1])
+    if column in predictors:
+        raise InputError(f"formula: {column} is the response, so it cannot be a predictor too")
+    if family == "cumulative":
+        frame[column] = _ordered(frame, column, options.get("labels"))
+    elif "labels" in options:
+        raise InputError("beside a formula, labels gives the order of the response's levels in the cumulative family")
+    elif column in frame:
         if family == "binomial":
             raise InputError(
                 f"the binomial family needs p({column}, TRIALS) as the response; for yes or no, use bernoulli"
@@ -184,19 +240,23 @@ def fits_of(formula: str, data: Any, options: Mapping[str, Any], reading: Readin
     (groups, remarks), fits = in_groups(frame, by), []
     for group, rows in groups.items():
         with naming(by, group):
-            spec = _bambi_model(formula, rows.drop(columns=[by] if by else []), family, options, notes)
-            left_out = len(rows) - len(rows.dropna())
-            fits.append(Fit(spec, group, left_out, _set_priors(spec, options.get("priors", ()))))
+            make = partial(_bambi_model, formula, rows.drop(columns=[by] if by else []), family, options, notes)
+            # Bambi scales its default priors by those that it is made with, and its terms' names must be known first.
+            if priors := _priors(spec := make(None), options.get("priors", ())):
+                del spec
+                spec = make(priors)
+            chosen, kept = {name + "_sigma" * ("|" in name) for name in priors}, rows.dropna().index.to_numpy()
+            fits.append(Fit(spec, group, len(rows) - len(kept), chosen, kept))
     return fits, [*notes, *remarks]
 
 
 def _bambi_model(
-    formula: str, frame: pd.DataFrame, family: str, options: Mapping[str, Any], notes: Sequence[str]
+    formula: str, frame: pd.DataFrame, family: str, options: Mapping[str, Any], notes: Sequence[str], priors: Any
 ) -> Any:
     import bambi
 
     event, (response, predictors) = options.get("event"), (side.strip() for side in formula.split("~"))
-    kept = _with_levels(frame.dropna(), options.get("versus"), notes)
+    kept = _with_levels(frame.dropna(), response.strip("`"), options.get("versus"), notes)
     if kept.empty:
         raise InputError(f"no row has a value in every one of: {', '.join(frame)}")
     if event:
@@ -210,7 +270,9 @@ def _bambi_model(
     try:
         with warnings.catch_warnings(action="ignore"), small_indicators(len(kept)):
             namespace = _MATHS | {"np": SimpleNamespace(**_MATHS)}
-            spec = bambi.Model(formula, kept.reset_index(drop=True), family, link=link, extra_namespace=namespace)
+            spec = bambi.Model(
+                formula, kept.reset_index(drop=True), family, priors, link=link, extra_namespace=namespace
+            )
     except Exception as error:
         raise InputError(f"Bambi cannot use the formula {formula!r}: {error or type(error).__name__}") from None
     _require_usable(spec, kept)

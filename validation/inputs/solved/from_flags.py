@@ -15,14 +15,15 @@ from conjcheck.mcmc_models.describing import graph_digest
 from conjcheck.validation.cases.case import Case, ReadDraws
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.inputs.columns import inline_roles
-from conjcheck.validation.inputs.solved.building import cases_of_drafts, drafts_of, own_draft, take_asking
+from conjcheck.validation.inputs.solved.building import Wishes, cases_of_drafts, drafts_of, own_draft
 from conjcheck.validation.inputs.solved.drafts import Draft
 from conjcheck.validation.inputs.solved.groups import in_groups, naming
 from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.solved.own_predictions import from_function
 from conjcheck.validation.inputs.solved.ready_models import prior_draft
 from conjcheck.validation.inputs.solved.simulations import OwnSimulations
 from conjcheck.validation.inputs.tables.frames import read_frame
-from conjcheck.validation.options import Reading, Roles, Simulating, Solving, take
+from conjcheck.validation.options import Reading, Roles, Simulating, take
 from conjcheck.validation.results.digests import digest_of_files
 
 # The positions at which a LogDensity is asked for its value, which shows a change in data that it read for itself.
@@ -34,18 +35,16 @@ def solved_from_flags(
 ) -> list[Case]:
     """No code is run but that of `file`, which only a flag can name."""
     stated, model = repr(sorted(options.items())), options.pop("formula", None) or options.pop("model")
-    asking, solving = take_asking(options), Solving(**take(options, Solving))
+    wishes = Wishes.taken(options)
     if file:
-        (drafts, sources), asking = (
-            _file_drafts(file, data, options),
-            replace(asking, name=asking.name or file.path.stem),
-        )
+        drafts, sources = _file_drafts(file, data, options)
+        wishes = wishes._replace(asking=replace(wishes.asking, name=wishes.asking.name or file.path.stem))
         contents = [partial(_of_own_model, draft.model, [stated, sources]) for draft in drafts]
     else:
         drafts = _named_drafts(model, data, options, task)
         # The description has the data's hash, but not their labels.
         contents = [partial(list, (stated, repr(draft.model.coords))) for draft in drafts]
-    cases = cases_of_drafts(drafts, solving, asking, read)
+    cases = cases_of_drafts(drafts, wishes, read)
     return [replace(case, content=content) for case, content in zip(cases, contents, strict=True)]
 
 
@@ -82,7 +81,11 @@ def _file_drafts(file: ModelFile, data: Any, options: dict[str, Any]) -> tuple[l
     drafts = []
     for group, own in tables.items():
         with naming(by, group):
-            drafts.append(own_draft(make(own if own is None else own.reset_index(drop=True))).described(group=group))
+            rows = own if own is None else own.reset_index(drop=True)
+            draft = own_draft(make(rows if rows is None else rows.copy())).described(group=group)
+        if rows is not None and hasattr(draft.model, "free_RVs") and draft.description.model == "PyMC":
+            draft = draft._replace(predicting=partial(from_function, draft.model, rows, make))
+        drafts.append(draft)
     modules = file.own_modules()
     for module in modules:
         cloudpickle.register_pickle_by_value(module)  # a worker could not import it

@@ -1,6 +1,7 @@
 """A model in the user's own Python file. Only the command line's --model runs one."""
 
 import inspect
+import os
 import re
 import runpy
 import sys
@@ -21,6 +22,21 @@ def _is_model(value: object) -> bool:
     return hasattr(value, "free_RVs") or isinstance(value, LogDensity)
 
 
+@contextmanager
+def output_aside() -> Iterator[None]:
+    """What a user's code prints goes to standard error, even from a child process or a library in C."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
 class ModelFile(NamedTuple):
     path: Path
     name: str
@@ -37,7 +53,7 @@ class ModelFile(NamedTuple):
         sys.path.insert(0, folder)
         arguments, sys.argv = sys.argv, [str(self.path)]
         try:
-            with redirect_stdout(sys.stderr):
+            with output_aside():
                 yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)

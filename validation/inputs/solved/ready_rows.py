@@ -31,6 +31,8 @@ class Grouped(NamedTuple):
 def _impossible(rows: Rows) -> Iterator[Impossible]:
     if "trials" in rows.columns:
         yield "y", rows.y > rows["trials"], "successes are more than the trials"
+    if "control_trials" in rows.columns:
+        yield "control_y", rows["control_y"] > rows["control_trials"], "successes are more than the trials"
 
 
 def _checked(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tuple[Rows, list[str]]:
@@ -41,12 +43,12 @@ def _checked(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tupl
         if ready.roles["y"] is not BINARY:
             raise InputError(f"success is for yes-or-no data, which {ready.name} does not take with these columns")
         data["y"], notes = successes(data["y"], reading.success)
-    rows = aligned(data, ready.roles, None)
+    rows = aligned(data, ready.roles, ready.wide_role)
     return complete(rows, ready.roles, _impossible(rows)), notes
 
 
 def ready_rows(ready: Ready, data: Any, roles: Mapping[str, Any], reading: Reading) -> Grouped:
-    allowed = [*ready.roles, "by", *["count"] * ("se" not in ready.roles)]
+    allowed = [*ready.roles, "by", *["count"] * (ready.pooled != "theta")]
     for role in roles.keys() - set(allowed):
         raise InputError(f"{ready.name} takes no {role}; its data are: {', '.join(allowed)}")
     is_binary = "trials" in ready.roles and "trials" not in roles and "by" in roles
@@ -79,7 +81,7 @@ def _totals(ready: Ready, groups: Mapping[str | None, Rows]) -> Rows:
     if len(groups) < 2:
         raise InputError(f"{ready.name} pools two groups or more, and there is only one")
     for label, rows in groups.items():
-        if "se" in ready.roles and len(rows) > 1:
+        if ready.pooled == "theta" and len(rows) > 1:
             raise InputError(f"{label!r} has {len(rows)} rows; {ready.name} takes one estimate for each study")
         if not rows.n:
             raise InputError(f"{label!r} has a count of zero in every row")

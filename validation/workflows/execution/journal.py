@@ -22,7 +22,7 @@ class Journal:
     """
 
     def __init__(self, folder: Path | None = None, *, resume: bool = False) -> None:
-        self._path = folder and folder / ".finished.jsonl"
+        self.folder, self._path = folder, folder and folder / ".finished.jsonl"
         self._entries: dict[str, Any] = {}
         self._ours: set[str] = set()
         if folder is None or not resume:
