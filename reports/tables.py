@@ -148,7 +148,6 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         divergences = "" if mcmc.divergences is None else f", {plural(mcmc.divergences, 'divergence')}"
         kind = "" if mcmc.kind in (None, "chains") else f"; judged as {mcmc.kind}"
         run = f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws{divergences}{kind}"
-        entries += [("Basis", "invariance")] * (case.basis == "invariance")
         entries.append(("MCMC", run))
         entries += [("Geometry", mcmc.geometry)] if mcmc.geometry else []
     return entries

@@ -26,6 +26,8 @@ _BLOCK, _MOST_VALUES, _FEWEST_SETS = 2_000_000, 2_000_000, 300
 _NEAR, _PILED_DRAWS = 0.1, 200
 # In nats: what the data must gain from twice that distance beyond the bound. An exponential pile gains 2.4.
 _PRESSING = 1.0
+# With fewer rows for each parameter, residuals that are too small are no sign of a bad fit.
+_ROWS_A_PARAMETER, _SIZES = 5, ("dispersion", "largest residual")
 
 
 def _statistics(sets: Array) -> Measured:
@@ -81,7 +83,11 @@ def check_own_fit(model: OwnModel, posterior: Posterior, rng: np.random.Generato
             if (sets := _sets(variable, positions, rows[variable.name], rng)) is None:
                 undrawn.append(variable.name)
                 continue
-            found |= {(variable.name, key): np.nan_to_num(values) for key, values in _statistics(sets).items()}
+            is_flexible = variable.parents.size * _ROWS_A_PARAMETER > variable.size
+            for key, values in _statistics(sets).items():
+                # Many parameters fit the data that they were fitted to more closely than they would any other.
+                if not (is_flexible and key in _SIZES and values[0] < np.median(values)):
+                    found[variable.name, key] = np.nan_to_num(values)
         measured.update(name for name, _ in found)
         return {key: values[: min(map(len, found.values()))] for key, values in found.items()}
 
