@@ -41,7 +41,7 @@ def derived(case: CaseRecord) -> Table | None:
 def _input(row: Prediction, name: str) -> str:
     value = row.inputs.get(name)
     text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else label_text(value)
-    return f"{text} (new)".strip() if name.casefold() in map(str.casefold, row.new_groups) else text
+    return f"{text} (unseen)".strip() if name.casefold() in map(str.casefold, row.new_groups) else text
 
 
 def row_label(row: Prediction) -> str:
@@ -73,7 +73,7 @@ def predictions(case: CaseRecord) -> Table | None:
         note = note.partition(" The expected")[0]
     if case.model == "meta-analysis":
         note += " A new observation is a new study's own effect, on the scale of mu."
-    note += " A new group is one that the data lack, and has effects of its own." * any(
+    note += " An unseen group is one that the data lack, and has effects of its own." * any(
         r.new_groups for r in case.predictions
     )
     note += (

@@ -156,8 +156,9 @@ def _on_advice(cases: Sequence[CaseRecord]) -> list[str]:
     flagged = [case for case in cases if case.flagged]
     if not flagged:
         checked = [case.prior_check for case in cases if case.prior_check and not case.is_prior_alone]
+        is_warned = any(row.warnings for case in cases if case.rival for row in case.comparison)
         fit = " or the fit" * any(check.fit for check in checked)
-        return [f"Nothing about the prior{fit} needs attention."] * bool(checked)
+        return [f"Nothing about the prior{fit} needs attention."] * bool(checked and not is_warned)
     if len(cases) == 1:
         return ["The prior or the fit needs a look.", *(finding.sentence for finding in _in_order(flagged[0]))]
     worst = min(flagged, key=ranking.concern)

@@ -233,7 +233,7 @@ def comparison(case: CaseRecord) -> Table | None:
     kept = [
         i
         for i in range(len(header))
-        if (sampled or i in (0, 2, 3, 4, 5, 6, 8))
+        if (sampled or i in (0, 2, 3, 4, 5, 6, 8) or (i == 1 and len({row[1] for row in rows}) > 1))
         and (i not in (4, 6, 8) or any(row[i] not in ("", "–") for row in rows))
     ]
     return Table(

@@ -121,7 +121,7 @@ def groups(overview: Overview) -> list[Chart]:
 def contrasts(overview: Overview) -> list[Chart]:
     shown = [(case, case.exact.parameters) for case in overview.targets if case.contrast and case.exact]
     charts = []
-    for name in dict.fromkeys(name for _, summaries in shown for name in summaries):
+    for name in dict.fromkeys(name for case, summaries in shown for name in summaries if name not in case.derived):
         rows = [
             Row(" vs ".join(arm.group for arm in case.contrast.arms), summaries[name], _colour(case))
             for case, summaries in shown

@@ -62,6 +62,8 @@ class Case:
     # Functions of the parameters by name, and the model at new rows.
     defined: Mapping[str, Expression] = field(default_factory=dict)
     predictor: Predictor | None = None
+    # The options that ask for what only a reference can give.
+    wishes: Sequence[str] = ()
     # Further fields of the record, by name, that are found from the reference.
     additions: Mapping[str, Addition] = field(default_factory=dict)
     has_methods: bool = True

@@ -1,6 +1,7 @@
 """One case, from start to record. Every case takes this road, whatever built it."""
 
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,9 +30,11 @@ _thread_pools = cache(ThreadpoolController)
 def isolated() -> Iterator[None]:
     """One job at a time in a process, as PyMC needs; one BLAS thread, so that sums round alike everywhere.
 
-    Overflow is expected under vague priors, and shows in the record as null.
+    Overflow is expected under vague priors, and shows in the record as null. PyTensor's remarks on its own speed are
+    nothing that a user can act on.
     """
-    with ctrl_c_kept(), _lock, _thread_pools().limit(limits=1), np.errstate(all="ignore"):
+    with ctrl_c_kept(), _lock, _thread_pools().limit(limits=1), np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Loop fusion failed|PyTensor could not link to a BLAS")
         yield
 
 
@@ -50,6 +53,8 @@ def run_case(case: Case, settings: Settings) -> CaseRecord:
                 case.keep(record)
         except Exception as error:
             conclude_failed(record, describe_error(error))
+        if case.reference is None and case.wishes:
+            record.notes.append(f"Without a solved posterior there is no answer to: {', '.join(case.wishes)}.")
         if record.error is None:
             if case.advisers and case.reference and settings.task != "exact":
                 _advise(record, case, settings)

@@ -26,8 +26,8 @@ def _on_vagueness(score: Score, best: Score) -> list[str]:
     name = max(vaguer.vagueness, key=lambda name: vaguer.vagueness[name] - other.vagueness.get(name, 0))
     reverse = ", and reverse it" * (change > best.log_evidence - score.log_evidence)
     return [
-        f"The Bayes factor between {best.name} and {score.name} depends on a vague prior, above all that of {name} in "
-        f"{vaguer.name}: priors as narrow as the data allow would change it by a factor of about "
+        f"The Bayes factor between “{best.name}” and “{score.name}” depends on a vague prior, above all that of {name} "
+        f"in “{vaguer.name}”: priors as narrow as the data allow would change it by a factor of about "
         f"{number(np.exp(min(abs(change), 700)), digits=2)}{reverse}."
     ]
 

@@ -381,6 +381,14 @@ def test_a_model_with_containers_goes_to_arviz():
     assert cc.GammaPoisson(shape=6, rate=7).to_arviz().posterior["rate"].mean() == approx(6 / 7, abs=0.02)
 
 
+def test_what_needs_a_reference_is_not_dropped_unsaid():
+    with pm.Model() as model:
+        pm.Normal("a")
+    draws = {"a": stats.norm.rvs(size=(4, 500), random_state=0)}
+    (case,) = cc.check(model, draws=draws, reference=False, derive="exp(a)").cases
+    assert "Without a solved posterior there is no answer to: derive." in case["notes"]
+
+
 def test_no_flag_is_dropped_unsaid(cli):
     prior = flags(model="gamma-poisson", prior="Gamma(2, 1)")
     assert (

@@ -82,7 +82,7 @@ def _untested_dependence(reference: Reference, pivots: list[str]) -> list[str]:
     if len(reference.marginals) < 2 or (pivots and reference.source != "model"):
         return []
     paired = set(_paired(reference)) if reference.is_joint else set()
-    left = [name for name in reference.marginals if name not in paired]
+    left = [name for name in reference.marginals if name not in paired and name not in reference.derived]
     return [f"the dependence of {by_variable(left)} on other entries"] if left else []
 
 

@@ -119,6 +119,7 @@ def bambi_draft(spec: Any, correlated: bool = False) -> Draft:
     ]
     hint = " lme4 would correlate them, as the option correlated does." * (not correlated)
     notes += [sentence(choice) + hint for choice in choices]
+    correlations = [each.name for each in model.deterministics if f"{each.name}_partial" in hidden]
     description = CaseRecord(
         name=f"{family.name} regression",
         model=f"{family.name} regression",
@@ -129,7 +130,7 @@ def bambi_draft(spec: Any, correlated: bool = False) -> Draft:
         n=len(spec.response_term.data),
         events=_events(spec),
         data_sha256=digest_of({name: np.asarray(values, dtype=float) for name, values in data.items()}, None),
-        reported=coefficients or ["threshold" if family.name == "cumulative" else "Intercept"],
+        reported=[*(coefficients or ["threshold" if family.name == "cumulative" else "Intercept"]), *correlations],
         choices=choices,
         notes=[*_meanings(spec), *notes],
     )

@@ -165,6 +165,7 @@ class _Solvable:
     def case(self, read: ReadDraws | None) -> Case:
         description, likelihood = self.draft.description, self.draft.likelihood
         name = self.asking.name or description.name
+        wishes = {"derive": self.deriving.derive, "predict": self.predictor, "best": self.deriving.best}
         return Case(
             description,
             [description.statement, description.data_sha256],
@@ -174,6 +175,7 @@ class _Solvable:
             inspect=self._inspect,
             read_draws=read,
             additions=self.draft.additions,
+            wishes=[key for key, is_given in wishes.items() if is_given],
             response=self._response,
             score=self._scores,
             require=self._require,
