@@ -1,7 +1,8 @@
 """The table of rows to predict. A fault in it is named by its file, row and column."""
 
+import copy
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ class NewRows:
         except InputError as error:
             raise InputError(f"predict: {error}") from None
         require_within("rows to predict", len(self.frame))
+        self._places = np.arange(len(self.frame))
         self._names = {_plain(name): name for name in self.frame}
 
     def __len__(self) -> int:
@@ -40,7 +42,7 @@ class NewRows:
         return _plain(name) in self._names
 
     def error(self, problem: object, row: int | None = None, column: str | None = None) -> InputError:
-        where = "" if row is None else f", row {row + 1}, column {column!r}"
+        where = "" if row is None else f", row {self._places[row] + 1}, column {column!r}"
         return InputError(f"{self._title}{where}: {problem}")
 
     def lacks(self, name: str) -> InputError:
@@ -74,6 +76,17 @@ class NewRows:
                     "the value is missing" if label is None else unknown("level", label, by_text), row, name
                 )
         return [by_text[str(label)] for label in labels]
+
+    def by_group(self, by: object, groups: Sequence[str | None]) -> list["NewRows | None"]:
+        """For each of some separate fits: the rows that name its group or, without such a column, all of them."""
+        if not isinstance(by, str) or by not in self or None in groups:
+            return [self] * len(groups)
+        named, found = np.array(self.levels(by, groups)), list[NewRows | None]()
+        for group in groups:
+            own = copy.copy(self)
+            own.frame, own._places = self.frame[named == group].reset_index(drop=True), np.flatnonzero(named == group)
+            found.append(own if len(own) else None)
+        return found
 
     @property
     def inputs(self) -> list[dict[str, Any]]:

@@ -149,6 +149,15 @@ def test_three_arms(cases_from):
         cc.check_prior(cc.BetaBinomial(alpha=1, beta=1), ARMS, y="bought", trials="visitors", best=True)
 
 
+def test_separate_groups_predict_their_own_rows():
+    prior, options = cc.BetaBinomial(alpha=1, beta=1), {"y": "bought", "trials": "visitors", "by": "arm"}
+    result = cc.check_prior(prior, ARMS, **options, predict={"arm": ["C", "A"], "visitors": [51, 102]})
+    means = [[row["new"]["mean"] for row in case["predictions"] or ()] for case in result.cases]
+    assert means == [approx([13]), [], approx([8])]
+    with pytest.raises(cc.InputError, match="row 2, column 'arm': unknown level 'Z'"):
+        cc.check_prior(prior, ARMS, **options, predict={"arm": ["C", "Z"], "visitors": [5, 5]})
+
+
 def test_a_closed_form_derives_predicts_and_is_judged():
     prior = cc.GammaPoisson(shape=3, rate=5)
     options = {"y": [3], "exposure": [2], "derive": "wait=1/rate", "predict": {"exposure": [10]}}

@@ -73,9 +73,10 @@ def closed_form_cases(
     cases = [replace(case, defined=within) for case in cases] if within else cases
     if deriving.predict is not None:
         new = NewRows(deriving.predict, Reading(**take(options, Reading)))
-        rows = new_design(prior, new, options)
+        parts = new.by_group(options.get("by"), [update.group for update in updates])
         cases = [
-            replace(c, predictor=predictor_of(update, new, rows)) for c, update in zip(cases, updates, strict=True)
+            replace(case, predictor=predictor_of(update, own, new_design(prior, own, options))) if own else case
+            for case, update, own in zip(cases, updates, parts, strict=True)
         ]
     if deriving.best:
         cases = ranked(

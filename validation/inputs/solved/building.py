@@ -91,6 +91,7 @@ class Wishes(NamedTuple):
     asking: Asking
     deriving: Deriving
     reading: Reading
+    by: object
 
     @classmethod
     def taken(cls, options: dict[str, Any]) -> "Wishes":
@@ -98,7 +99,7 @@ class Wishes(NamedTuple):
         keys = ("name", "question", "threshold", *["parameter"] * bool(options.get("best")))
         asking = Asking(**{key: options.pop(key) for key in keys if key in options})
         solving, deriving = Solving(**take(options, Solving)), Deriving(**take(options, Deriving))
-        return cls(solving, asking, deriving, Reading(**take(dict(options), Reading)))
+        return cls(solving, asking, deriving, Reading(**take(dict(options), Reading)), options.get("by"))
 
 
 def solved_cases(model: Any, data: Any, options: dict[str, Any], task: str, read: ReadDraws | None) -> list[Case]:
@@ -109,15 +110,16 @@ def solved_cases(model: Any, data: Any, options: dict[str, Any], task: str, read
 def cases_of_drafts(drafts: Sequence[Draft], wishes: Wishes, read: ReadDraws | None) -> list[Case]:
     if read and len(drafts) > 1:
         raise InputError("draws are of one posterior, so they cannot go with by")
-    solving, asking, deriving, reading = wishes
+    solving, asking, deriving, reading, by = wishes
     new = None if deriving.predict is None else NewRows(deriving.predict, reading)
+    parts = new.by_group(by, [draft.description.group for draft in drafts]) if new else [None] * len(drafts)
     # Groups are ranked against each other, and a lone model's entries among themselves.
     within = replace(deriving, predict=None, best=deriving.best and len(drafts) == 1)
     cases = [
-        _Solvable(draft._replace(predicting=None), solving, asking, within, draft.predictor(new) if new else None).case(
+        _Solvable(draft._replace(predicting=None), solving, asking, within, draft.predictor(own) if own else None).case(
             read
         )
-        for draft in drafts
+        for draft, own in zip(drafts, parts, strict=True)
     ]
     return ranked(cases, asking.parameter) if deriving.best and not within.best else cases
 
