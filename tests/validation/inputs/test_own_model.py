@@ -107,7 +107,8 @@ def test_advice_names_the_prior_that_matters():
     assert (tight["shift"], tight["widening"]) == approx((2**0.5, (4 / 3) ** 0.5 - 1), abs=1e-3)
     assert abs(loose["shift"]) < 0.001
     assert [finding[:42] for finding in result.findings().query("flagged")["sentence"]] == [
-        "The estimate depends on the prior of tight"
+        "The data conflict with the prior of tight:",  # 6 is 4.2 sds out in its prior predictive
+        "The estimate depends on the prior of tight",
     ]
 
 
