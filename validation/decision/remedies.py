@@ -12,7 +12,7 @@ from conjcheck.validation.results.wording import listed, plural, rounded_up
 _CLOSE_MEAN, _CLOSE_SD, _CLOSE_COVERAGE = 0.2, 0.15, 0.92
 # Fewer divergences than one in so many draws explain nothing, if no test finds a fault.
 _STRAY_DIVERGENCES = 1000
-_APART = 1.4  # R-hat
+_APART, _CHANCE_R_HAT, _AMPLE_ESS = 1.4, 1.02, 400
 
 
 class Funnel(NamedTuple):
@@ -75,6 +75,15 @@ def accuracy_text(found: Mapping[str, Sampled], reference_ess: float | None = No
     return f"{text[0].upper()}{text[1:]}.{own_error}"
 
 
+def is_sound(evidence: Evidence) -> bool:
+    """With no reference: nothing is suspect, unless it is an R-hat that the worst of many entries has by chance."""
+    failed = {name for name in evidence.diagnostics if evidence.failed(name)}
+    is_chance = (evidence.value("R-hat") or 0) <= _CHANCE_R_HAT and (evidence.value("least ESS") or 0) >= _AMPLE_ESS
+    return all(check.outcome == Verdict.AGREE for check in evidence.tests) and failed <= (
+        {"R-hat"} if is_chance else set()
+    )
+
+
 def _variable(name: str) -> str:
     return name.partition(" (")[0].partition("[")[0]
 
@@ -107,6 +116,7 @@ def _of_shape(evidence: Evidence, decision: Decision, signs: Signs, lead: str) -
             return Remedy(kind="non-centre", variable=funnel.effects[0], sentence=text)
     if diverged:
         where = f", and {culprit} suffers most" if culprit else ""
+        where += f"; and take about {decision.draws:,} draws per chain" if decision.is_clean and decision.draws else ""
         text = f"{lead}raise target_accept to 0.98, since the sampler had {plural(divergences, 'divergence')}{where}."
         return Remedy(kind="target_accept", variable=culprit, sentence=text)
     return None
@@ -129,7 +139,7 @@ def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
         return Remedy(kind="model", variable=name, sentence=text)
     if decision.verdict is Verdict.AGREE:
         return Remedy(kind="none", sentence="These draws can be trusted as they are.")
-    usable = bool(evidence.tests) if policy.basis == "invariance" and decision.is_clean else close and not is_wrong
+    usable = bool(evidence.tests) if policy.basis == "invariance" and is_sound(evidence) else close and not is_wrong
     lead = (
         "Do not use this fit: "
         if is_wrong

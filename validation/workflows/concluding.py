@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.decision.decide import decide, upheld
-from conjcheck.validation.decision.remedies import Signs, accuracy_text, is_close, remedy_for
+from conjcheck.validation.decision.remedies import Signs, accuracy_text, is_close, is_sound, remedy_for
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records import CaseRecord, Check, Mcmc
@@ -26,11 +26,11 @@ def _at_resolutions(check: Check, policy: Policy) -> Check:
     return Check.diagnostic(check.quantity, check.statistic, passed, value=check.value, tolerance=limit)
 
 
-def _lead(record: CaseRecord, mcmc: Mcmc, decision: Decision, policy: Policy) -> str | None:
+def _lead(record: CaseRecord, mcmc: Mcmc, decision: Decision, policy: Policy, evidence: Evidence) -> str | None:
     if policy.basis == "invariance":
         found = "A fault was found" if decision.verdict is Verdict.DISAGREE else "No fault was found"
         found = (
-            "The draws are in doubt" if decision.verdict is Verdict.INCONCLUSIVE and not decision.is_clean else found
+            "The draws are in doubt" if decision.verdict is Verdict.INCONCLUSIVE and not is_sound(evidence) else found
         )
         return sentence(f"{found}, but the true errors are not known, as {policy.no_reference}")
     if decision.blame == "model" and policy.same_density:
@@ -51,7 +51,7 @@ def conclude(record: CaseRecord, checks: Sequence[Check], policy: Policy, signs:
         record.remedy = remedy = remedy_for(Evidence(checks), decision, policy, signs, is_close(mcmc.parameters))
         if remedy and remedy.draws is None:
             decision = decide(checks, policy._replace(draws_help=False))
-        record.accuracy = _lead(record, mcmc, decision, policy)
+        record.accuracy = _lead(record, mcmc, decision, policy, Evidence(checks))
     checks = [_at_resolutions(check, policy) for check in checks]
     record.verdict, record.blame, record.reason = decision.verdict, decision.blame, decision.reason
     record.checks, evidence = upheld(checks, decision), Evidence(checks)
