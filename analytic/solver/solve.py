@@ -24,6 +24,8 @@ from conjcheck.analytic.solver.solution import Solution
 _NEAR_POWERS = (0.7, 1.4)
 
 type Planner = Callable[[Problem, Request], Iterable[Plan]]
+# Counted seconds, past which the projection is shown before the work starts.
+_WORTH_SAYING = 10.0
 
 
 def solve(
@@ -69,6 +71,9 @@ class _Task:
     def _integral(self, integrator: Integrator, like: PartitionOfUnity | None = None) -> Integral:
         if (seconds := integrator.projected_seconds()) > integrator.clock.ceiling:
             raise refusals.too_slow(integrator.density, seconds)
+        if self.progress and seconds > _WORTH_SAYING:
+            quicker = "; a tolerance of 0.02 is usually far quicker" * (integrator.tolerance < 0.02)
+            self.progress(f"this is projected to take about {seconds:.0f} s or more{quicker}")
         integral = integrator.run(like)
         self._untangle(integrator, integral)
         return integral

@@ -136,11 +136,11 @@ def _showable(standing: Mapping[str, Expression], solution: Solution) -> dict[st
 
 
 def _once_long() -> Callable[[str], None]:
-    """Lines on standard error, once the work has turned out to be long."""
+    """Lines on standard error, once the work has turned out to be long, or is projected to be."""
     began = time.monotonic()
 
     def say(line: str) -> None:
-        if time.monotonic() - began > _QUIET:
+        if "projected" in line or time.monotonic() - began > _QUIET:
             print(line, file=sys.stderr, flush=True)
 
     return say
