@@ -131,6 +131,8 @@ class Collapsed:
         return self.work + sum(each.draw_work - each.work for each in self.eliminators)
 
     def repeated(self, repeats: int) -> "Collapsed":
+        """Beside another eliminator, whose draws they would share, repeats would gain little."""
+        repeats = repeats if len(self.eliminators) == 1 else 1
         return replace(self, eliminators=tuple(each.repeated(repeats) for each in self.eliminators))
 
     def tuned(self, points: Array, rng: np.random.Generator, rigour: int) -> "Collapsed":

@@ -64,7 +64,7 @@ class GaussianBlock(Eliminator):
 
     @property
     def width(self) -> int:
-        return self._symbolic.slots + self._symbolic.pairs + self._probes.size
+        return self._symbolic.slots + self._symbolic.pairs + self._probes.size + (self.repeats - 1) * self.size
 
     def _use(self, basis: Any) -> None:
         self._require_sparse(self._border.sum())
@@ -161,6 +161,21 @@ class GaussianBlock(Eliminator):
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
         self.audit(positions, rng)
+
+    @property
+    def draw_work(self) -> float:
+        return self.work + self.repeats * (self._symbolic.solve_work + 30 * self.size)
+
+    def repeated(self, repeats: int) -> Self:
+        other = copy.copy(self)
+        other.repeats = repeats
+        return other
+
+    def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        factors, rise = self._factored(positions)
+        moves = factors.colour(rng.standard_normal((self.size, self.repeats, positions.shape[1])))
+        drawn = positions[self.at, None] + (self._basis @ moves.reshape(self.size, -1)).reshape(moves.shape)
+        return drawn, np.broadcast_to(self._log_volume(factors) + rise, moves.shape[1:])
 
     def mixtures(self, nodes: Nodes, wanted: Mapping[Group, Sequence[Core]], tolerance: float) -> Iterator[Normals]:
         finders, widths = zip(*(self._moments(group.function_of(some)) for group, some in wanted.items()), strict=True)

@@ -73,7 +73,7 @@ def require_room(draws: float, coordinates: int, tolerance: float) -> None:
 
 def _layout(density: Collapsed, tolerance: float) -> tuple[int, Collapsed]:
     """The points of a net, and the density with its repeats."""
-    is_costly = not density.is_exact and density.repeated(0).draw_work > _COSTLY
+    is_costly = density.repeated(2).repeats > 1 and density.repeated(0).draw_work > _COSTLY
     points, repeats = (_COSTLY_LAYOUTS if is_costly else _LAYOUTS)[min(density.at.size, len(_LAYOUTS) - 1)]
     density = density.repeated(repeats)
     wanted = draws_needed(tolerance, density.problem.size) / density.repeats / (4 * _LEAST_REPLICATES)
