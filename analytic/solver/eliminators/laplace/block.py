@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
@@ -23,7 +22,11 @@ from conjcheck.analytic.solver.eliminators.laplace.corrections import Correction
 from conjcheck.analytic.solver.eliminators.laplace.emulator import Emulator
 from conjcheck.analytic.solver.eliminators.laplace.newton import Newton, Peaks
 from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials
-from conjcheck.analytic.solver.refusals import improper
+from conjcheck.analytic.solver.eliminators.laplace.witnesses import (
+    require_no_wide_part,
+    require_one_mode,
+    require_proper,
+)
 
 # Newton's decrement: for the approximation, which is differenced, and for a proposal, whose weights correct it.
 _FINE, _COARSE = 1e-5, 3.0
@@ -34,12 +37,6 @@ _LARGEST_GROUP = 6
 _ROOM = 4_000_000
 # Nanoseconds for one Newton step, past which the steps of a whole solution take seconds.
 _COSTLY_STEP = 4e5
-# Other modes are looked for from starts at these multiples of a draw's distance. One counts if it is so many sds away.
-_RESTARTS, _APART = (4.0, 12.0), 4.0
-# A proper log density falls by more than the second over the first number of sds.
-_FAR, _LEAST_FALL = 30.0, 3.0
-# Draws reach a few sds beyond their typical radius. Mass is looked for at these multiples of the way to this many.
-_BEYOND, _WIDE = 12.0, np.geomspace(1, 1e4, 64)
 
 
 class LaplaceBlock(Eliminator):
@@ -168,48 +165,12 @@ class LaplaceBlock(Eliminator):
         return other
 
     def require_complete(self, positions: Array, tolerance: float) -> None:
-        """Newton's method finds one mode. Starts far out, and in mirror image, must come back to it."""
-        rng, centres = np.random.default_rng(0), positions[:, :2].copy()
+        centres = positions[:, :2].copy()
         gaussians = self._gaussians(centres, self._peaks(centres, _FINE))
-        self._require_proper(gaussians)
-        modes, offsets = (
-            centres[self.at],
-            gaussians.factors.colour(rng.standard_normal((self.size, 8, centres.shape[1]))),
-        )
-        sds = np.sqrt(np.square(offsets).mean(axis=1))
-        self._require_no_wide_part(gaussians, tolerance, rng)
-        starts = [positions[self.at, :2], -modes, *(modes + reach * offsets[:, k] for k, reach in enumerate(_RESTARTS))]
-        for start in starts:
-            others = self._newton.peaks(centres, [start], self._sds, _COARSE).modes
-            if (distances := np.nan_to_num(np.abs(others - modes) / sds).max(axis=1)).max() > _APART:
-                owner = next(each for each in self.unknowns if self.at[distances.argmax()] in each.coordinates)
-                raise OutOfReach(f"{named([owner])} has several modes, given the rest")
 
-    def _require_no_wide_part(self, gaussians: Gaussians, tolerance: float, rng: np.random.Generator) -> None:
-        """Importance sampling of what lies far beyond the Gaussian, at log-uniform distances (Hesterberg, 1995)."""
-        n, centres = self.size, gaussians.positions
-        white, radii = rng.standard_normal((n, _WIDE.size, centres.shape[1])), (np.sqrt(n) + _BEYOND) * _WIDE[:, None]
-        white *= radii / np.linalg.norm(white, axis=0)
-        heights = self.problem.log_density(centres, self.at, centres[self.at, None] + gaussians.factors.colour(white))[
-            0
-        ]
-        log_shells = np.log(2 * np.log(_WIDE[1])) + n * np.log(radii / np.sqrt(2)) - gammaln(n / 2)
-        if (np.nansum(np.exp(heights - self.problem.log_density(centres) + log_shells), axis=0) > tolerance).all():
-            raise OutOfReach(f"{named(self.unknowns)} have mass far beyond their mode, given the rest")
+        def climbed(start: Array) -> Array:
+            return self._newton.peaks(centres, [start], self._sds, _COARSE).modes
 
-    def _require_proper(self, gaussians: Gaussians) -> None:
-        """Under a flat prior, separation leaves a level direction: an axis, or the way that the climb went."""
-        flat = [unknown for unknown in self.unknowns if unknown.name in self.problem.improper]
-        if not flat:
-            return
-        centres, is_flat = gaussians.positions, np.isin(self.at, coordinates(flat))
-        axes = np.repeat(np.eye(self.size)[:, is_flat, None], centres.shape[1], axis=2)
-        white = gaussians.factors.whiten(axes)
-        # Columns of the covariance, each one sd long.
-        moves = _FAR * gaussians.factors.colour(white / np.linalg.norm(white, axis=0))
-        outward = (centres - self.problem.start[:, None])[self.at, None]
-        trials = centres[self.at, None] + np.hstack([moves, -moves, _FAR * outward])
-        falls = self.problem.log_density(centres) - self.problem.log_density(centres, self.at, trials)[0]
-        falls[-1, np.abs(outward / self._sds[:, None, None]).max(axis=(0, 1)) * _FAR < 1e-3] = np.inf
-        if (falls[:-1] < _LEAST_FALL).any() or (falls[-1] < 1e-6).any():
-            raise improper(self.problem, f"some combination of {named(flat)}")
+        require_proper(self.problem, self.unknowns, gaussians, self._sds)
+        require_no_wide_part(self.problem, self.unknowns, gaussians, tolerance)
+        require_one_mode(self.unknowns, gaussians, positions[self.at, :2], climbed)
