@@ -39,6 +39,9 @@ class Opaque:
     def linear_part(self, chosen: Array) -> "Opaque":
         return self
 
+    def overflows(self, point: Array) -> int:
+        return 0
+
     def rows(self, index: Array) -> "Opaque":
         return Opaque(lambda points: self._batched(points)[index], self.pattern.toarray()[index], self.work)
 

@@ -44,6 +44,9 @@ class Function(Protocol):
 
     def rows(self, index: Array) -> "Function": ...
 
+    def overflows(self, point: Array) -> int:
+        """How many steps are known to overflow at one point."""
+
     def __call__(self, points: Array, inner: Array | None = None, values: Array | None = None) -> Array:
         """(coordinate, point) -> (element, point).
 

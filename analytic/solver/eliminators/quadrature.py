@@ -29,6 +29,18 @@ _NARROWEST = 1e-11
 # A draw's envelope clears the log density by this, beside an allowance for its curvature.
 _CLEARANCE = 0.02
 _MOST_TRIES = 1_000
+# A mode is found once the stencil brackets it with a second difference within these: a step of 0.4 to 3 sds.
+_LEAST_BEND, _MOST_BEND = 0.15, 8.0
+# Newton steps: those after which the scale is damped, after which a cliff's bend will do, and the most.
+_UNDAMPED_STEPS, _STEPS_BESIDE_A_CLIFF, _MOST_STEPS = 12, 20, 36
+# The longest step, in scales. A parabola says little of what lies farther off.
+_LONGEST_STEP = 8
+# An end is found once it is bracketed within the first factor, or the fall there is within the second of that wanted.
+_END_BRACKET, _MOST_OVERSHOOT = 1.3, 2.2
+# Tries for an end: after the first number any bracket will do, and after the second the density never dies away.
+_CAREFUL_TRIES, _MOST_END_TRIES = 12, 30
+# The grid is evenly spaced to half the nearer end, but within these multiples of the scale.
+_LEAST_STRETCH, _MOST_STRETCH = 0.1, 3.0
 _STENCIL = np.array([-1.0, 0, 1])[:, None]
 
 
@@ -96,7 +108,7 @@ class Quadrature(Separable):
         centre, scale = (np.repeat(each[:, None], positions.shape[1], axis=1) for each in (self._centre, self._scale))
         top, open_ = np.zeros_like(centre), np.arange(positions.shape[1])
         done, lows, highs = np.zeros(centre.shape, dtype=bool), top - np.inf, top + np.inf
-        for attempt in range(36):
+        for attempt in range(_MOST_STEPS):
             c, s = centre[:, open_], scale[:, open_]
             found = np.fmax(self.density(positions[:, open_], self.at, c[:, None] + s[:, None] * _STENCIL), -1e300)
             left, middle, right = found.transpose(1, 0, 2)
@@ -104,10 +116,12 @@ class Quadrature(Separable):
             newton = (right - left) / (2 * bend)
             inside, lost = (middle >= left) & (middle >= right), found.max(axis=1) == -1e300
             # The scale grows until the mode is bracketed. Beside a cliff the parabola misleads, so it only shrinks.
-            step = np.where(inside, newton * (bend < 8), np.sign(right - left) * np.clip(np.abs(newton), 1, 8))
-            fitted = np.clip(bend**-0.5, 0.1, 4) ** (1 if attempt < 12 else 0.5)
+            step = np.where(
+                inside, newton * (bend < _MOST_BEND), np.sign(right - left) * np.clip(np.abs(newton), 1, _LONGEST_STEP)
+            )
+            fitted = np.clip(bend**-0.5, 0.1, 4) ** (1 if attempt < _UNDAMPED_STEPS else 0.5)
             factor = np.where(
-                inside & ~lost, fitted, np.where(np.abs(step) == 8, 3, np.where(np.abs(step) > 1, 1.2, 2))
+                inside & ~lost, fitted, np.where(np.abs(step) == _LONGEST_STEP, 3, np.where(np.abs(step) > 1, 1.2, 2))
             )
             low = lows[:, open_] = np.where(inside, -np.inf, np.where(step > 0, c, lows[:, open_]))
             high = highs[:, open_] = np.where(inside, np.inf, np.where(step < 0, c, highs[:, open_]))
@@ -116,7 +130,9 @@ class Quadrature(Separable):
             centre[:, open_] = np.where(was_done, c, moved)
             scale[:, open_] = np.where(was_done, s, np.minimum(s * factor, (high - low) / 3))
             top[:, open_] = np.where(was_done, top[:, open_], middle)
-            done[:, open_] = finished = was_done | (inside & (bend > 0.15) & ((bend < 8) | (attempt > 20)))
+            done[:, open_] = finished = was_done | (
+                inside & (bend > _LEAST_BEND) & ((bend < _MOST_BEND) | (attempt > _STEPS_BESIDE_A_CLIFF))
+            )
             open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]
             if not open_.size:
                 break
@@ -127,7 +143,7 @@ class Quadrature(Separable):
         sides = np.array([-1.0, 1.0])[:, None]
         trial = np.sqrt(2.4 * drop) * scale[:, None] * np.ones((2, 1))
         near, far, open_ = np.zeros_like(trial), np.full_like(trial, np.inf), np.arange(positions.shape[1])
-        for attempt in range(30):
+        for attempt in range(_MOST_END_TRIES):
             r = trial[..., open_]
             found = self.density(positions[:, open_], self.at, centre[:, None, open_] + sides * r)
             fall = top[:, None, open_] - found - np.log1p(r / scale[:, None, open_]) / 2
@@ -136,7 +152,8 @@ class Quadrature(Separable):
             near[..., open_], far[..., open_] = low, high
             guess = r * np.fmax(np.sqrt(1.25 * drop / fall), 0.5)
             grown = r * np.clip(1.2 * drop / np.maximum(fall, 1e-9), 1.2, 4) * 1.5 ** max(attempt - 2, 0)
-            finished = (high < 1.3 * low) | (~within & (fall < 2.2 * drop)) | (attempt > 12) & np.isfinite(high)
+            finished = (high < _END_BRACKET * low) | (~within & (fall < _MOST_OVERSHOOT * drop))
+            finished |= (attempt > _CAREFUL_TRIES) & np.isfinite(high)
             finished |= np.isnan(top[:, None, open_])
             following = np.where(np.isinf(high), grown, np.where(low > 0, np.sqrt(low * high), guess))
             trial[..., open_] = np.where(finished, high, following)
@@ -149,7 +166,7 @@ class Quadrature(Separable):
         """The grids' values, the log density there, and the logs of their widths."""
         centre, scale, top = self._modes(positions)
         reach = self._reach(positions, centre, scale, top, _DROP)
-        stretch = np.clip(reach.min(axis=1) / 2, 0.1 * scale, 3 * scale)[:, None]
+        stretch = np.clip(reach.min(axis=1) / 2, _LEAST_STRETCH * scale, _MOST_STRETCH * scale)[:, None]
         order = _AUDIT_NODES * self.order if wide else self.order
         ends = np.arcsinh(reach * (_AUDIT_LENGTH if wide else 1) / stretch)
         if self._fixed_end:

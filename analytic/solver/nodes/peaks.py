@@ -23,6 +23,18 @@ _LEAST_GAIN = 2e-3
 _HOPELESS = 100.0
 # Two peaks are distinct if the lower is this many of the higher's sds away, or narrower by this log factor an axis.
 _APART = 2.5
+# So are two if the higher lies the first of the lower's sds away, and the lower the second of its: a spike on a flank.
+_APART_FOR_LOWER, _NOT_COINCIDENT = 4.0, 0.5
+# A step changes a frame by a factor within these, so that one bad stencil cannot ruin it.
+_LEAST_CHANGE, _MOST_CHANGE = 0.02, 4.0
+# Differences must be this share of the log density to stand out from its rounding, and past the second they overflow.
+_CLEAR_OF_ROUNDING, _LARGEST = 1e-7, 1e150
+# A climb whose frame is still changing may gain nothing for so many steps, and none is hopeless before the second.
+_MOST_IDLE, _FIRST_HOPELESS = 8, 25
+# A frame fits its peak if the falls at one column each way add to within these. For a normal they add to 1.
+_FITTING_BENDS = (0.3, 4.0)
+# A peak's steep side counts as at least this share of its gentle one, or a wall would leave it no width.
+_LEAST_SIDE = 1 / 6
 
 
 class Modes(NamedTuple):
@@ -66,7 +78,7 @@ def climb(density: Collapsed, points: Array, frames: Array, *, most_steps: int =
         frame, height = frames[open_], heights[open_]
         moves = stencil @ frame.transpose(0, 2, 1)
         found = around(density, points[open_], moves)
-        clear = np.isfinite(found).all(axis=1) & (np.abs(found).max(axis=1) < 1e150)
+        clear = np.isfinite(found).all(axis=1) & (np.abs(found).max(axis=1) < _LARGEST)
         up, down = np.split(np.where(clear[:, None], found - height[:, None], 0), 2, axis=1)
         bends = -(up + down) / _STENCIL_STEP**2
         curvature = bends[:, :d, None] * np.eye(d)
@@ -75,8 +87,8 @@ def climb(density: Collapsed, points: Array, frames: Array, *, most_steps: int =
         ) / 2
         values, vectors = np.linalg.eigh(curvature)
         # Far from a mode the density is large, and differences must be too, to stand out from its rounding.
-        target = np.maximum(1, 1e-7 * np.abs(height))[:, None]
-        values = np.maximum(np.abs(values), target / 16)
+        target = np.maximum(1, _CLEAR_OF_ROUNDING * np.abs(height))[:, None]
+        values = np.maximum(np.abs(values), target / _MOST_CHANGE**2)
         slope = np.einsum("ri,rij->rj", (up - down)[:, :d] / (2 * _STENCIL_STEP), vectors)
         steps = _STRIDES[:, None] * np.einsum("rij,rj->ri", frame @ vectors, slope / values)[:, None]
         moves, found = np.hstack([moves, steps]), np.hstack([found, around(density, points[open_], steps)])
@@ -84,15 +96,17 @@ def climb(density: Collapsed, points: Array, frames: Array, *, most_steps: int =
         gain = found[np.arange(best.size), best] - height
         points[open_, :d] += np.where(gain[:, None] > 0, moves[np.arange(best.size), best], 0)
         heights[open_] += np.maximum(gain, 0)
-        change = np.clip(np.sqrt(target / values), 0.02, 4)
+        change = np.clip(np.sqrt(target / values), _LEAST_CHANGE, _MOST_CHANGE)
         frames[open_] = np.where(clear[:, None, None], frame @ vectors * change[:, None], frame / 3)
         sound[open_[clear]] = frames[open_[clear]]
         # A frame that is still far too small to feel the density's bend has not yet shown whether this is a peak.
-        is_growing = clear & (change == 4).any(axis=1) & (attempt < _MOST_GROWTH)
+        is_growing = clear & (change == _MOST_CHANGE).any(axis=1) & (attempt < _MOST_GROWTH)
         idle[open_] = np.where((gain > _LEAST_GAIN) | is_growing, 0, idle[open_] + 1)
         steady = clear & (np.abs(np.log(change)) < 0.5).all(axis=1)
-        hopeless = (attempt > 25) & (heights[open_] + (_MOST_STEPS - attempt) * gain < heights.max() - _HOPELESS)
-        open_ = open_[(idle[open_] < np.where(steady, 1, 8)) & ~hopeless]
+        hopeless = (attempt > _FIRST_HOPELESS) & (
+            heights[open_] + (_MOST_STEPS - attempt) * gain < heights.max() - _HOPELESS
+        )
+        open_ = open_[(idle[open_] < np.where(steady, 1, _MOST_IDLE)) & ~hopeless]
     return Modes(points, sound, density(points.T))
 
 
@@ -110,9 +124,10 @@ def calibrated(density: Collapsed, modes: Modes) -> Modes:
         log_reach += np.where(falls < 2, step, -step)
     # A frame that already fits its peak stays near it, even where that peak stands on a broad shoulder.
     bends = (modes.heights[:, None] - around(density, modes.points, directions)).reshape(-1, 2, d).sum(axis=1)
-    log_reach = np.where(np.tile((bends > 0.3) & (bends < 4), 2), np.minimum(log_reach, np.log(8)), log_reach)
+    fits = (bends > _FITTING_BENDS[0]) & (bends < _FITTING_BENDS[1])
+    log_reach = np.where(np.tile(fits, 2), np.minimum(log_reach, np.log(8)), log_reach)
     sides = np.sort(np.exp(log_reach).reshape(-1, 2, d), axis=1)
-    scale = np.sqrt(np.maximum(sides[:, 0], sides[:, 1] / 6) * sides[:, 1]) / 2
+    scale = np.sqrt(np.maximum(sides[:, 0], _LEAST_SIDE * sides[:, 1]) * sides[:, 1]) / 2
     return modes._replace(frames=frames * scale[:, None])
 
 
@@ -132,6 +147,8 @@ def distinct(modes: Modes, d: int) -> Modes:
         seen, sees = (np.linalg.norm(np.linalg.solve(modes.frames[each], gaps), axis=(1, 2)) for each in (leader, left))
         kept.append(left[leads])
         widths = np.linalg.slogdet(modes.frames[leader])[1] - np.linalg.slogdet(modes.frames[left])[1]
-        left = left[(seen > _APART) | ((sees > 4) & (seen > 0.5)) | (widths < -_APART * max(d, 1))]
+        left = left[
+            (seen > _APART) | ((sees > _APART_FOR_LOWER) & (seen > _NOT_COINCIDENT)) | (widths < -_APART * max(d, 1))
+        ]
     found = modes.some(np.concatenate([np.zeros(0, dtype=int), *kept]))
     return found.some(np.argsort(-found.log_masses))

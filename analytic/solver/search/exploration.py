@@ -10,18 +10,20 @@ from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.density.states import FIRST_REACH, beyond, cut, ranges, states, widened
-from conjcheck.analytic.solver.density.walls import find_walls
+from conjcheck.analytic.solver.density.walls import Wall, find_walls
 from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.refusals import improper
-from conjcheck.analytic.solver.search.modes import Found, find_modes, follow_modes
-from conjcheck.analytic.solver.search.tails import Rays, follow_rays
+from conjcheck.analytic.solver.search.modes import Found, crowding, find_modes, follow_modes
+from conjcheck.analytic.solver.search.tails import Rays, follow_rays, require_proper_states
 
 # A wall matters if it borders on a node that holds this share of the tolerance.
 _WALL_SHARE = 0.01
 # Walls are tried against the nodes above this weight.
 _LEAST_WEIGHT = 1e-9
+# So many of a crowd of modes are enough to show a wall among them.
+_MODES_AT_A_WALL = 4
 # A count with no bound is cut off where its log probability has fallen by the first, unless it rises to the second.
 _COUNT_DROP, _COUNT_RISE = 26.0, 20.0
 
@@ -40,22 +42,40 @@ def explore[R: Rule](
     if like:
         density = replace(density, walls=like.density.walls)
     while True:
-        density, modes = follow_modes(density, like.modes) if like else modes_in_all_states(density, rng)
+        density, modes = follow_modes(density, like.modes) if like else _all_modes(density, rng)
+        if not like and (refusal := crowding(density, modes)):
+            # Climbs stop all along a wall that the density rises to, and then seem to be many modes.
+            first = first_look(PartitionOfUnity(density, modes.some(np.arange(_MODES_AT_A_WALL))))
+            if density.walls or not (walls := _walls(first, tolerance)):
+                raise refusal
+            density = replace(density, walls=walls)
+            continue
         rays, first = follow_rays(density, modes), first_look(PartitionOfUnity(density, modes))
         while (wider := tuple(each.covering(first, tolerance) for each in density.eliminators)) != density.eliminators:
             density = replace(density, eliminators=wider)
             first = first_look(first.partition.over(density))
-        if like or density.walls or not (outside := first.behind_walls(tolerance * _WALL_SHARE)).size:
+        if like or density.walls or not (walls := _walls(first, tolerance)):
             return first, rays
-        felt = np.flatnonzero(first.weights > _LEAST_WEIGHT)
-        samples = first.points[:, first.typical], first.points[:, felt[:: felt.size // 300 + 1]]
-        positions = (density.placed(each)[0] for each in (*samples, outside[:, :: outside.shape[1] // 300 + 1]))
-        if not (walls := find_walls(density.problem, density.at[: density.dimensions], *positions)):
-            return first, rays
-        density = replace(density, walls=tuple(walls))
+        density = replace(density, walls=walls)
+
+
+def _walls(first: Rule, tolerance: float) -> tuple[Wall, ...]:
+    if not (outside := first.behind_walls(tolerance * _WALL_SHARE)).size:
+        return ()
+    density, felt = first.density, np.flatnonzero(first.weights > _LEAST_WEIGHT)
+    samples = first.points[:, first.typical], first.points[:, felt[:: felt.size // 300 + 1]]
+    positions = (density.placed(each)[0] for each in (*samples, outside[:, :: outside.shape[1] // 300 + 1]))
+    return tuple(find_walls(density.problem, density.at[: density.dimensions], *positions))
 
 
 def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> Found:
+    found = _all_modes(density, rng)
+    if refusal := crowding(*found):
+        raise refusal
+    return found
+
+
+def _all_modes(density: Collapsed, rng: np.random.Generator) -> Found:
     problem, enumerated, d = density.problem, density.split.enumerated, density.dimensions
     ends = widened(problem, enumerated, ranges(problem, enumerated))
     states_led = density.lead_points[:, d:]
@@ -64,11 +84,12 @@ def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> Found:
     )
     for reach in FIRST_REACH * 3 ** np.arange(9):
         window = cut(problem, enumerated, ends, float(reach))
-        density, found = find_modes(density, states(enumerated, window).T, rng)
+        density, found = find_modes(density, tried := states(enumerated, window).T, rng)
         felt = found.points[found.log_masses > found.log_masses.max(initial=-np.inf) - _COUNT_DROP, d:]
         is_cut = ((felt[..., None] == window) & np.isinf(ends)).any()
         is_cut |= ((states_led < window[:, 0]) | (states_led > window[:, 1])).any()
         if len(felt) and not is_cut and not _rises_again(density, found, window, ends):
+            require_proper_states(density, found, tried)
             return density, found
         if np.isfinite(ends).all():
             break

@@ -24,6 +24,21 @@ PRIOR_DRAWS = 600
 # The first steps are of order 1, but at least these shares of the prior's width and of the start.
 _LEAST_OF_WIDTH, _LEAST_OF_START = 1e-4, 1e-6
 
+# The distances at which a prior's width is tried, and the width of one that never falls: wide, on a log scale.
+_WIDTHS, _FLAT_WIDTH = 2.0 ** np.arange(-30, 45), 3.0
+# For one mode's scans: counted nanoseconds, the most points on each axis, and the fewest that could show a peak.
+_SCAN_WORK, _MOST_SCANNED, _LEAST_SCANNED = 2e7, 1_000, 40
+# A scan reaches sinh of these: 6 widths of the prior, and 80 sds from the mode.
+_PRIOR_REACH, _MODE_REACH = 2.5, 4.0
+# A scan's peak must stand out from rounding, and only the highest few are climbed from.
+_LEAST_PEAK, _MOST_PEAKS = 1e-9, 12
+# Counted nanoseconds for one round of climbs, the steps of a usual climb, and the most rounds.
+_ROUND_WORK, _USUAL_STEPS, _MOST_ROUNDS = 2e8, 12, 12
+# Once several modes are known, a density of less work than the second gets at least so many starts in each round.
+_STARTS_AMONG_SEVERAL, _CHEAP = 24, 1e6
+# So many of the pilot's modes are sought in every state, if that takes no more climbs than the second.
+_MOST_SEEDS, _MOST_STATE_CLIMBS = 6, 3_000
+
 # The density, settled at the best point, and its modes.
 type Found = tuple[Collapsed, Modes]
 
@@ -37,17 +52,16 @@ class Starts:
         self.widths = np.ones((density.dimensions, 2))
         owners = [(unknown, k) for unknown in density.split.integrated for k in unknown.coordinates]
         self._owners = owners
-        distances = 2.0 ** np.arange(-30, 45)
         for j, (unknown, k) in enumerate(owners):
-            values = problem.start[k] + np.r_[0, -distances, distances]
+            values = problem.start[k] + np.r_[0, -_WIDTHS, _WIDTHS]
             prior = problem.log_prior(unknown.name)(problem.start[:, None], np.array([k]), values[None, :, None])[
                 0, :, 0
             ]
             fallen = ~(prior[1:] > prior[0] - 1).reshape(2, -1)
-            self.widths[j] = np.where(fallen.any(axis=1), distances[fallen.argmax(axis=1)] / 1.5, 3)
+            self.widths[j] = np.where(fallen.any(axis=1), _WIDTHS[fallen.argmax(axis=1)] / 1.5, _FLAT_WIDTH)
         for wall in density.walls:
             j = list(density.at).index(wall.coordinate)
-            self.base[j], self.widths[j] = 0, 3
+            self.base[j], self.widths[j] = 0, _FLAT_WIDTH
         narrower = self.widths.min(axis=1)
         least = np.maximum(_LEAST_OF_WIDTH * narrower, _LEAST_OF_START * np.abs(self.base))
         self.frame = np.diag(np.minimum(narrower, np.maximum(1, least)) / 3)
@@ -56,7 +70,8 @@ class Starts:
     def scanned(self, density: Collapsed, mode: Modes) -> tuple[Array, Array]:
         """Points and frames at the other peaks of the prior and the posterior, along each coordinate from a mode."""
         point, frame = mode.points[0], mode.frames[0]
-        count, position = int(min(2e7 / (density.work * len(frame)), 1_000)), density.placed(point[:, None])[0]
+        count = int(min(_SCAN_WORK / (density.work * len(frame)), _MOST_SCANNED))
+        position = density.placed(point[:, None])[0]
         points, frames, walled = [], [], [wall.coordinate for wall in density.walls]
         for j, (unknown, k) in enumerate(self._owners):
             sd = np.linalg.norm(frame[j])
@@ -66,10 +81,11 @@ class Starts:
                 values = np.unique(drawn[np.isfinite(drawn)])
                 prior = density.problem.log_prior(unknown.name)(position, np.array([k]), values[None, :, None])
                 scans.append((values, prior[0, :, 0]))
-            if count > 40:
-                spread = np.sinh(np.linspace(-2.5, 2.5, count // 2))
+            if count > _LEAST_SCANNED:
+                spread = np.sinh(np.linspace(-_PRIOR_REACH, _PRIOR_REACH, count // 2))
                 wide = self.base[j] + spread * np.where(spread < 0, *self.widths[j])
-                values = np.unique(np.r_[wide, point[j] + 3 * sd * np.sinh(np.linspace(-4, 4, count // 2))])
+                near = point[j] + 3 * sd * np.sinh(np.linspace(-_MODE_REACH, _MODE_REACH, count // 2))
+                values = np.unique(np.r_[wide, near])
                 scans.append(
                     (
                         values,
@@ -77,8 +93,8 @@ class Starts:
                     )
                 )
             for values, heights in scans:
-                peaks = 1 + np.flatnonzero((heights[1:-1] > heights[2:] + 1e-9) & (heights[1:-1] > heights[:-2] + 1e-9))
-                for peak in peaks[np.argsort(-heights[peaks])][:12]:
+                peaks = 1 + np.flatnonzero(heights[1:-1] > np.maximum(heights[2:], heights[:-2]) + _LEAST_PEAK)
+                for peak in peaks[np.argsort(-heights[peaks])][:_MOST_PEAKS]:
                     points.append(np.where(np.arange(point.size) == j, values[peak], point))
                     sds = np.linalg.norm(frame, axis=1)
                     frames.append(
@@ -119,7 +135,7 @@ def _matter(modes: Modes) -> Modes:
 def _search(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> Found:
     """Starts again and again, until whole rounds find nothing new."""
     d = density.dimensions
-    count = int(np.clip(2e8 / (density.work * 12 * (d * d + d + 7)), 4, 16 + 8 * d))
+    count = int(np.clip(_ROUND_WORK / (density.work * _USUAL_STEPS * (d * d + d + 7)), 4, 16 + 8 * d))
 
     def climbed(points: Array, *others: tuple[Array, Array]) -> Modes:
         points = np.hstack([points, states[rng.integers(len(states), size=len(points))]])
@@ -135,7 +151,7 @@ def _search(density: Collapsed, states: Array, starts: Starts, rng: np.random.Ge
     density = density.settled(found.points[np.nanargmax(found.heights)])
     found = _matter(distinct(calibrated(density, distinct(found, d)), d))
     quiet = 0
-    for attempt in range(12):
+    for attempt in range(_MOST_ROUNDS):
         if not len(found.points) or quiet >= _QUIET_ROUNDS[len(found.points) > len(states)]:
             break
         if len(found.points) > _MOST_MODES * len(states):
@@ -145,8 +161,8 @@ def _search(density: Collapsed, states: Array, starts: Starts, rng: np.random.Ge
         before, found = found, _matter(distinct(together(found, calibrated(density, fresh)), d))
         is_same = len(found.points) <= len(before.points) and not (found.heights > before.heights.max() + 1).any()
         quiet = quiet + 1 if is_same else 0
-        if len(found.points) > len(states) and density.work < 1e6:
-            count = max(count, 24)
+        if len(found.points) > len(states) and density.work < _CHEAP:
+            count = max(count, _STARTS_AMONG_SEVERAL)
     return density, found
 
 
@@ -156,14 +172,18 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> F
     density = density.settled(np.r_[starts.base, density.problem.start[density.at[d:]]])
     if not d:
         return density, distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
-    density, found = (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
-    _, counts = np.unique(found.points[:, d:], axis=0, return_counts=True)
-    if counts.max(initial=0) > _MOST_MODES:
-        raise Unsolvable(
-            f"the posterior of {named(density.split.integrated)} has more than {_MOST_MODES} modes, or a long curved "
-            "ridge or edge. Priors or an ordering that tell the modes apart, or narrower bounds, might help"
-        )
-    return density, found
+    return (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
+
+
+def crowding(density: Collapsed, modes: Modes) -> Unsolvable | None:
+    """The refusal that is due if a state has too many modes."""
+    _, counts = np.unique(modes.points[:, density.dimensions :], axis=0, return_counts=True)
+    if counts.max(initial=0) <= _MOST_MODES:
+        return None
+    return Unsolvable(
+        f"the posterior of {named(density.split.integrated)} has more than {_MOST_MODES} modes, or a long curved "
+        "ridge or edge. Priors or an ordering that tell the modes apart, or narrower bounds, might help"
+    )
 
 
 def follow_modes(density: Collapsed, modes: Modes) -> Found:
@@ -184,7 +204,10 @@ def _in_every_state(density: Collapsed, states: Array, starts: Starts, rng: np.r
     density, pilot = _search(density, states, starts, rng)
     if not len(pilot.points):
         return density, pilot
-    found = from_each(pilot.some(np.arange(min(len(pilot.points), max(1, min(6, 3000 // len(states)))))), states)
+    found = from_each(
+        pilot.some(np.arange(min(len(pilot.points), max(1, min(_MOST_SEEDS, _MOST_STATE_CLIMBS // len(states)))))),
+        states,
+    )
     # The likeliest state gets a search of its own, and the modes that it has are looked for in all.
     density, thorough = _search(density, found.points[:1, d:], starts, rng)
     if len(thorough.points) > 1 or thorough.heights.max(initial=-np.inf) > found.heights[0] + 1:

@@ -12,7 +12,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Unknown, named
-from conjcheck.analytic.solver.nodes.peaks import Modes, climb
+from conjcheck.analytic.solver.nodes.peaks import Modes, climb, together
 from conjcheck.analytic.solver.refusals import improper
 
 # In sds from the mode.
@@ -29,6 +29,12 @@ _PLATEAU_FALL = 0.05
 _LEVELLING = 0.6
 # Under priors that are known to be proper, a plateau this far down in log mass is left alone.
 _HARMLESS_DEPTH = 15.0
+# A smooth log density has far smaller fourth differences than this, at steps of 1/400 of the way to a wall.
+_RAGGED = 1e-3
+# Each round narrows the place of a wall 16 times.
+_WALL_ROUNDS = 3
+# Under a flat prior, rays are followed in so many of the discrete states, the first and last among them.
+_STATES_FOLLOWED = 12
 # As the distance doubles, a normal's log density falls 4 times as far, and an exponential's twice.
 _LIGHT_TAIL_RATIO = 2.5
 # A ridge is followed from 2 to a million sds, and a rise counts as a plateau only from 32 sds on.
@@ -79,6 +85,8 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
         stop = int(np.argmin(np.append(line > floor, False)))
         ending = line[stop] if stop < line.size else np.inf
         walled = ending == -np.inf and np.abs(move * DISTANCES[stop]).max() < _OVERFLOW
+        if walled and is_flat[j] and _ends_by_arithmetic(density, point, move * DISTANCES[stop], top):
+            raise improper(problem, named([owners[j]]))
         last = stop + 1 if np.isfinite(ending) else stop
         # A density that underflows to zero has died away, but one that ends before it is gone has met a wall.
         line[0 if walled and line[max(stop - 1, 0)] > top - GONE else last :] = np.nan
@@ -111,6 +119,52 @@ def follow_rays(density: Collapsed, modes: Modes) -> Rays:
         if last >= _FIRST_PLATEAU_STEP and line[last] > line[last - 1]:
             raise improper(problem, f"a ridge in {named([owners[j]])}")
     return Rays(*map(np.concatenate, zip(rays, ridges, strict=True)))
+
+
+def _ends_by_arithmetic(density: Collapsed, point: Array, move: Array, top: float) -> bool:
+    """Whether the density has not died away where this move meets a zero that cannot be taken for the model's own.
+
+    Overflow gives zeros too. So does cancellation, as in log(1 − p) once p rounds to 1, and the density is ragged just
+    before one of those. A plateau so deep that no nodes will examine its end is not trusted either.
+    """
+
+    def along(shares: Array) -> Array:
+        return (point + shares[:, None] * move).T
+
+    ends = np.array([0.0, 1.0])
+    for _ in range(_WALL_ROUNDS):
+        shares = np.linspace(ends[0], ends[1], 17)
+        ends = shares[max(int(np.argmin(np.isfinite(density(along(shares))))), 1) + np.array([-1, 0])]
+    before, middle, *end = density(along(ends[0] - np.r_[0.3, 0.15, np.linspace(0.1, 0.01, 37)]))
+    if not (np.isfinite(before) and before - middle < _PLATEAU_FALL):
+        return False
+    inside, outside = map(density.problem.log_density.overflows, density.placed(along(ends))[0].T)
+    is_ragged = (np.abs(np.diff(end, 4)) > _RAGGED).mean() > 0.25
+    return bool(outside > inside or is_ragged or middle < top - _HARMLESS_DEPTH)
+
+
+def require_proper_states(density: Collapsed, modes: Modes, states: Array) -> None:
+    """One improper state (state, coordinate) makes the posterior so, however unlikely it seems beside the others."""
+    problem, d = density.problem, density.dimensions
+    if problem.surely_proper or len(states) < 2:
+        return
+    points = np.hstack([np.tile(modes.points[0, :d], (len(states), 1)), states])
+    heights, own = density(points.T), problem.log_density(density.placed(points.T)[0])[0]
+    if (np.isnan(heights) & np.isfinite(own)).any() and any(
+        u.name in problem.improper for u in density.split.eliminated
+    ):
+        raise improper(problem, f"some combination of {named(density.split.eliminated)}")
+    if any(owner.name in problem.improper for owner in _owners(density)):
+        leading = np.unique(modes.points[:, d:], axis=0, return_index=True)[1]
+        lacking = np.isfinite(heights) & ~np.isin(_keys(states), _keys(modes.points[leading, d:]))
+        borrowed = Modes(points, np.repeat(modes.frames[:1], len(points), axis=0), heights).some(lacking)
+        starts = together(modes.some(leading), borrowed)
+        for k in np.unique(np.linspace(0, len(starts.points) - 1, _STATES_FOLLOWED).astype(int)):
+            follow_rays(density, starts.some(k[None]))
+
+
+def _keys(states: Array) -> list[str]:
+    return [str(state) for state in states.astype(int).tolist()]
 
 
 def _heavy_sides(density: Collapsed, point: Array, sds: Array) -> list[int]:

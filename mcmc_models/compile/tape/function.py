@@ -111,6 +111,13 @@ class Function:
                     found[:, some, at] = self._run(points[:, None, at], place, given)
         return found[:, 0] if values is None else found
 
+    def overflows(self, point: Array) -> int:
+        """How many steps overflow at one point."""
+        seen: list[str] = []
+        with np.errstate(all="ignore", over="call", call=lambda kind, _: seen.append(kind)):
+            self._run(point[:, None, None], np.full(self.coordinates, -1), None)
+        return len(seen)
+
     def _run(self, points: Array, place: Array, inner: Array | None) -> Array:
         held: list[Any] = [None] * len(self.nodes)
         for k, (function, arguments, spent) in enumerate(self._steps):
