@@ -7,6 +7,7 @@ the log density singles out one value, at which it gives a probability instead.
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from pytensor.tensor.random.op import RandomVariable
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.coordinates import Coordinates, Variable
 from conjcheck.mcmc_models.compile.tape.function import Function
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, spread
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, ordered, spread
 from conjcheck.mcmc_models.compile.tape.tracing import read
 from conjcheck.mcmc_models.compile.tape.views import View, view, whole
 
@@ -29,6 +30,10 @@ _LOG_MASS_OF_ROUNDING = -20
 # The least jump in the log density that is not rounding.
 _JUMP = 1e-12
 _ENTRIES_TRIED = 4
+# A root is bracketed between two of these, and the bracket halved to the last digit.
+_TRIALS, _BISECTIONS = np.r_[-(2.0 ** np.arange(100, -101, -1)), 2.0 ** np.arange(-100, 101)], 53
+# A test that only guards a limit, such as 0 log 0, changes the log density by less than this.
+_FORCED_JUMP = 1e-6
 
 
 def has_atom(
@@ -40,7 +45,7 @@ def has_atom(
     if variable.is_discrete or not variable.node.size or (is_plain and not isinstance(op, CustomDistRV)):
         return False
     prior = _Prior(coordinates, variable, density, values)
-    if any(prior.jumps(*each) for each in prior.singled_out()):
+    if any(prior.jumps(*each) for each in prior.singled_out()) or any(map(prior.jumps_at_a_root, prior.equalities())):
         return True
     if sampler.has_loop(variable):
         return False
@@ -57,13 +62,22 @@ def has_atom(
     return False
 
 
+def _replaced(output: Node, test: Node, is_equal: Array) -> Node:
+    """The same steps, with the outcome of one test for equality given."""
+    new = {test: constant(is_equal == (test.op == "EQ"))}
+    for node in ordered([output]):
+        if any(arg in new for arg in node.args):
+            new[node] = replace(node, args=tuple(new.get(arg, arg) for arg in node.args))
+    return new.get(output, output)
+
+
 def _ties(draws: Array) -> Iterator[tuple[int, float]]:
     """The entries that repeat most, each with its commonest value."""
-    ordered, lag = np.sort(np.where(np.isfinite(draws), draws, np.nan), axis=1), _LEAST_REPEATS - 1
-    repeats = ordered[:, lag:] == ordered[:, :-lag]
+    rising, lag = np.sort(np.where(np.isfinite(draws), draws, np.nan), axis=1), _LEAST_REPEATS - 1
+    repeats = rising[:, lag:] == rising[:, :-lag]
     for entry in np.argsort(-repeats.sum(axis=1))[:_ENTRIES_TRIED]:
         if repeats[entry].any():
-            values, counts = np.unique(ordered[entry, lag:][repeats[entry]], return_counts=True)
+            values, counts = np.unique(rising[entry, lag:][repeats[entry]], return_counts=True)
             yield entry, values[counts.argmax()]
 
 
@@ -102,6 +116,36 @@ class _Prior:
         step = is_moved * np.maximum(4 * np.spacing(np.abs(value)), 1e-300)
         here, below, above = self._at(self._start, value, value - step, value + step)
         return bool((np.isfinite(here) & ~np.isclose((below + above) / 2, here, _JUMP, _JUMP)).any())
+
+    def equalities(self) -> list[Node]:
+        """The tests for equality of some function of the variable, entry by entry."""
+        tests = [node for node in self.density.nodes if node.op in ("EQ", "NEQ") and node.size == self._entries.size]
+        return [node for node in tests if self._entries in ordered([node]) and self._entries not in node.args]
+
+    def jumps_at_a_root(self, test: Node) -> bool:
+        """Whether the density has another value where the test is met. No double need meet it, so it is forced."""
+        sides = [Function(spread(side, test.size), self._size) for side in test.args]
+
+        def points(values: Array) -> Array:
+            return np.vstack([np.repeat(self._start[:, None], values.shape[1], axis=1), values])
+
+        def signs(values: Array) -> Array:
+            return np.sign(sides[0](points(values)) - sides[1](points(values)))
+
+        trials = np.tile(_TRIALS, (test.size, 1))
+        found = signs(trials)
+        crosses = (found[:, 1:] != found[:, :-1]) & np.isfinite(found[:, 1:] + found[:, :-1])
+        at = crosses.argmax(axis=1)
+        low, high, was = _TRIALS[at, None], _TRIALS[at + 1, None], found[np.arange(test.size), at, None]
+        for _ in range(_BISECTIONS):
+            is_low = signs(middle := (low + high) / 2) == was
+            low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+        near = points(np.where(crosses.any(axis=1)[:, None], np.hstack([low, high]), self._usual[:, None]))
+        met, unmet = (
+            Function(_replaced(self.density.output, test, crosses.any(axis=1) * is_met), self._size)(near)
+            for is_met in (True, False)
+        )
+        return bool((np.isfinite(met) & ~np.isnan(unmet) & ~np.isclose(met, unmet, _FORCED_JUMP, _FORCED_JUMP)).any())
 
     def is_excessive(self, positions: Array, draws: Array, entry: int, value: float) -> bool:
         is_tied = draws[entry] == value
