@@ -22,6 +22,8 @@ _CONVERGING = 0.75
 _EXACT_MARGIN, _ROUGH_MARGIN = 1e-4, 0.1
 # A limit that the estimates are still far from must clear it by this.
 _SLOW_MARGIN = 0.5
+# Over stretches of so many doublings, such an index falls by at least this share of its last fall.
+_STRETCH, _LEAST_HARMONIC = 4, 0.4
 # Poles are looked for on so many lines, at these multiples of the way from one posterior draw to another.
 _LINES, _ALONG = 8, np.sinh(np.linspace(-7, 7, 141))
 # On any grid, a pole of order 1/2 or more bends log |f| by more than this.
@@ -44,7 +46,7 @@ def last_steps(log_masses: Array, log_sizes: Array) -> tuple[Array, Array, Array
     return paths, -np.diff(log_masses[rows[paths], at[paths]], axis=1) / growth[paths], sizes[paths, -1]
 
 
-def diverges(power: int, log_masses: Array, log_sizes: Array, is_rough: Array | bool = False) -> bool:
+def diverges(power: float, log_masses: Array, log_sizes: Array, is_rough: Array | bool = False) -> bool:
     """`log_sizes` are of |f − centre|, in units of its typical spread. `is_rough` marks paths of approximate mass."""
     paths, indices, log_size = last_steps(log_masses, log_sizes)
     if not paths.size:
@@ -58,7 +60,22 @@ def diverges(power: int, log_masses: Array, log_sizes: Array, is_rough: Array | 
     is_heavy = is_settled & (np.maximum(index, limit) < power + margin)
     # With a factor such as 1 / logᵐ f, the estimates fall toward their limit by halves.
     is_heavy |= is_converging & (np.abs(change / before - 0.5) < _ROUGH_MARGIN) & (limit < power - _SLOW_MARGIN)
+    for k in np.flatnonzero(rough & ~is_heavy):
+        is_heavy[k] = _harmonic_limit(log_masses[paths[k]], log_sizes[paths[k]]) < power - _SLOW_MARGIN
     return bool((is_heavy & (log_size > _LEAST_LOG_SIZE)).any())
+
+
+def _harmonic_limit(log_masses: Array, log_sizes: Array) -> float:
+    """The limit of an index that falls as 1 / log |f|, as where it is itself unknown; otherwise infinity.
+
+    This is the first step of Wynn's (1956) rho algorithm, over stretches long enough to smooth a ridge's errors.
+    """
+    at = np.flatnonzero(np.isfinite(log_masses + log_sizes))[-1] + _STRETCH * np.arange(-3, 1)
+    if at[0] < 0:
+        return np.inf
+    indices = -np.diff(log_masses[at]) / np.diff(log_sizes[at])
+    before, change = np.diff(indices)
+    return indices[1] + 2 / (1 / change - 1 / before) if before < change < _LEAST_HARMONIC * before else np.inf
 
 
 def poles(problem: Problem, group: Group, cores: Sequence[Core], typical: Array) -> Iterator[tuple[Core, Array, Array]]:

@@ -28,6 +28,8 @@ _DRAWS = 3
 _LENGTHS = (7, 9, 12)
 # Nanoseconds for a vector's values, past which poles are looked for in only a few of its entries.
 _COSTLY, _FEW = 1e5, 3
+# Paths so short measure an index to about this, and one that may be exactly the moment's order leaves it in doubt.
+_DOUBT = 0.02
 
 
 def _along_axes(problem: Problem, typical: Array) -> tuple[Array, Array]:
@@ -35,9 +37,13 @@ def _along_axes(problem: Problem, typical: Array) -> tuple[Array, Array]:
     continuous = sorted((each for each in problem.unknowns if not each.discrete), key=lambda u: u.coordinates.size)
     axes = np.concatenate([np.zeros(0, dtype=int), *(each.coordinates for each in continuous)])[:_MOST_AXES]
     moves = (np.arange(problem.size)[:, None] == axes) * typical.std(axis=1, keepdims=True)
-    positions = typical[:, :1, None] + np.hstack([moves, -moves])[..., None] * _DISTANCES
+    # A tail that is heavy in every direction of a vector has a cone, whose volume grows with each of its coordinates.
+    vectors = [each for each in continuous if each.coordinates.size > 1][:_MOST_AXES]
+    cones = [np.isin(np.arange(problem.size), each.coordinates) * (typical[:, -1] - typical[:, 0]) for each in vectors]
+    sizes = np.r_[np.ones(2 * axes.size), [each.coordinates.size for each in vectors]]
+    positions = typical[:, :1, None] + np.column_stack([moves, -moves, *cones])[..., None] * _DISTANCES
     heights = problem.log_density(positions.reshape(problem.size, -1)).reshape(positions.shape[1:])
-    return positions, heights + np.log(_DISTANCES)
+    return positions, heights + np.outer(sizes, np.log(_DISTANCES))
 
 
 def _along_rays(density: Collapsed, rays: Rays) -> tuple[Array, Array]:
@@ -70,7 +76,9 @@ def _paths(
 def without_doubtful_moments(
     density: Collapsed, rays: Rays | None, groups: Sequence[Group], typical: Array, marginals: Mapping[str, Marginal]
 ) -> dict[str, Marginal]:
-    """Those marginals that must change. An affine function of the coordinates has no tail that the draws cannot see."""
+    """Those marginals that must change. An affine function of the coordinates is in doubt only if one of those is."""
+    _, on_axes = _along_axes(density.problem, typical)
+    is_heavy = diverges(2 + _DOUBT, on_axes, np.broadcast_to(np.log(_DISTANCES), on_axes.shape))
     every, curved, found = np.ones(density.problem.size, dtype=bool), [], dict[str, Marginal]()
     for group in groups:
         degrees = group.function.degrees(every)
@@ -78,7 +86,7 @@ def without_doubtful_moments(
             core
             for core in group.cores
             if not core.discrete and all(name in marginals for name in core.entries)
-            if degrees[core.element] > 1 or not all(map(links.is_affine, core.entries.values()))
+            if is_heavy or degrees[core.element] > 1 or not all(map(links.is_affine, core.entries.values()))
         ]
         curved += [replace(group, cores=cores)] * bool(cores)
     for core, log_masses, values in _paths(density, rays, curved, typical) if curved else ():
@@ -87,8 +95,8 @@ def without_doubtful_moments(
             assert isinstance(marginal, Continuous)
             lower, centre, upper = marginal.ppf(np.array([0.16, 0.5, 0.84]))
             sizes = links.log_distance(steps, values, centre) - np.log((upper - lower) / 2)
-            if diverges(2, log_masses, sizes):
+            if diverges(2 + _DOUBT, log_masses, sizes):
                 found[name] = marginal.with_moments(
-                    np.nan if diverges(1, log_masses, sizes) else marginal.mean(), np.nan
+                    np.nan if diverges(1 + _DOUBT, log_masses, sizes) else marginal.mean(), np.nan
                 )
     return found

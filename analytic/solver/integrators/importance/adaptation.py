@@ -16,7 +16,7 @@ from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.integrators.importance.proposal import Proposal
 from conjcheck.analytic.solver.integrators.importance.weights import UNSEEN, effective_size, tempered
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
-from conjcheck.analytic.solver.nodes.peaks import Modes, climb
+from conjcheck.analytic.solver.nodes.peaks import Modes, calibrated, climb, distinct
 from conjcheck.analytic.solver.search.ascent import ascend, weighty, with_images
 from conjcheck.analytic.solver.search.exploration import modes_in_all_states
 from conjcheck.analytic.solver.search.modes import Found
@@ -32,7 +32,7 @@ _GOOD_SHARE, _LEAST_GAIN = 0.75, 1.15
 _MOST_DRIFT, _MOST_TUNINGS = 1.5, 5
 # After weights that were too uneven, the proposal is widened by this factor.
 _WIDENING = 1.06
-_PILOT_REPEATS = 4
+_PILOT_REPEATS, _MOST_SCOUTINGS = 4, 12
 # For each kind of wide draw: counted seconds, and the least and most draws.
 _SCOUTING_SECONDS, _SCOUTS = 0.05, (6, 2_000)
 # Further starts lie within this of the model's own, as Stan's chains do.
@@ -162,15 +162,38 @@ class Pilot:
             found += [points[[masses.argmax()]]] * bool(masses.sum() > UNSEEN_SHARE * tolerance)
         return np.vstack([*found, *_some(self.density.lead_points, 3)]).T
 
+    def _cover_peaks(self, points: Array) -> bool:
+        """Whether any were new. Unseen mass may be a mode so narrow that no copy of the known ones would hit it."""
+        density, d = self.density, self.density.dimensions
+        if not density.is_exact or 150 * _stencil(density) > _THOROUGH_SECONDS:
+            return False
+        frames = np.repeat(self._modes.frames[:1], points.shape[1], axis=0)
+        peaks = calibrated(density, distinct(climb(density, points.T, frames), d))
+        log_total = log_sum(self._heights - self._log_proposals)
+        is_new = peaks.heights - log_total - self.proposal.log_density(peaks.points.T) > UNSEEN
+        if is_new.any():
+            added = Proposal.around(peaks.some(is_new))
+            shares = np.r_[self.proposal.shares, added.shares] / 2
+            self.proposal = Proposal(shares, [*self.proposal.components, *added.components])
+        return bool(is_new.any())
+
     def cover(self, points: Array) -> None:
         self.proposal = self.proposal.covering(points)
 
     def adapt(self, rigour: int, tolerance: float) -> None:
         """`rigour` counts the times that the last proposal's weights have proved too uneven."""
         self._fit(1 + 3 * rigour)
-        if self.density.dimensions and (unseen := self._scouted(tolerance)).size:
+        # The scouts report only their heaviest find, so they go out again for as long as that is a new mode.
+        for _ in range(_MOST_SCOUTINGS):
+            if not self.density.dimensions or not (unseen := self._scouted(tolerance)).size:
+                break
+            has_new_mode = self._cover_peaks(unseen)
             self.cover(unseen)
             self._fit(4)
+            if not has_new_mode:
+                break
+        else:
+            raise OutOfReach("further modes kept turning up")
         for _ in range(0 if self.density.is_exact else _MOST_TUNINGS):
             if (drift := self._tune(rigour)) > _MOST_DRIFT / 2:
                 self._fit(1)
