@@ -8,10 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.density.problem import named
-from conjcheck.analytic.solver.eliminators.separable import Separable
+from conjcheck.analytic.solver.eliminators.separable import WORK_PER_NODE, Separable
 from conjcheck.analytic.solver.refusals import improper
+from conjcheck.analytic.solver.search.between import WORK, FineLines
 from conjcheck.analytic.solver.search.modes import PRIOR_DRAWS
 
 # From (scalar, value, position) to the log densities there.
@@ -54,6 +55,19 @@ def require_no_missed_modes(scalars: Separable, positions: Array, tolerance: flo
             f"entries of {named(owner)} have several modes each, too far apart or too unlike in width for one grid. "
             "A discrete label for the mode, or a prior that rules out all but one, might help"
         )
+    if _between_nodes(scalars, grids.values[..., :1], grids.peak[:, :1], positions[:, :1]) > tolerance * _ALLOWED_SHARE:
+        raise OutOfReach(f"the density of {named(scalars.unknowns)} has a feature too narrow for its grids")
+
+
+def _between_nodes(scalars: Separable, grid: Array, peak: Array, position: Array) -> float:
+    """At one position, the shares of all the scalars' masses that lie in notches or spikes which no grid shows."""
+    # A first grid's finest cells are about half an sd.
+    sd = 2 * np.diff(grid, axis=1).min(axis=1)
+
+    def log_density(along: Array) -> Array:
+        return scalars.density(position, scalars.at, (peak + sd * along)[..., None])[..., 0]
+
+    return float(FineLines(log_density, WORK / (scalars.density.work + WORK_PER_NODE * scalars.size)).hidden().sum())
 
 
 def _scan(scalars: Separable, grid: Array, peak: Array, drawn: Array) -> Array:

@@ -77,6 +77,10 @@ class Refinement[R: Rule](Integrator):
         """Nodes for the density times a factor, finer with each `number`; None if this rule cannot follow one."""
         return None
 
+    def between(self, nodes: R) -> float:
+        """The mass that lies between the nodes in a way that their passes would not show."""
+        return 0.0
+
     def projected_seconds(self) -> float:
         return self.outlook.usual_seconds(self.density)
 
@@ -184,7 +188,9 @@ class Refinement[R: Rule](Integrator):
         gap = current.density.audit(current.points[:, current.typical[12::25]], self.rng)
         # Any more than this is measured again, and taken in, once the passes have converged.
         missed = min(self._scouts.missed(current), UNSEEN_SHARE * self.tolerance)
-        margin = current.lost + missed + current.mismatch + gap / 2 + _LEAST_ERROR
+        margin = current.lost + missed + self.between(current) + current.mismatch + gap / 2 + _LEAST_ERROR
+        if not is_solved:
+            marginals.doubt(change)
         if max(change, margin) > self.tolerance:
             return max(change, margin)
         if self.is_noisy and not is_solved:

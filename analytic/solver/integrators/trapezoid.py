@@ -18,6 +18,8 @@ from conjcheck.analytic.solver.memory import most_nodes
 from conjcheck.analytic.solver.nodes.base import Nodes
 from conjcheck.analytic.solver.nodes.lattice import Lattice, Overgrown
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity, Tilted
+from conjcheck.analytic.solver.search.between import FineLines
+from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE
 
 MOST_DIMENSIONS = 5
 # These four are by dimensions. First, the nodes that an easy posterior takes in all its passes.
@@ -30,7 +32,8 @@ _DROPS = (36.0, 36.0, 27.0, 21.0, 18.0, 16.5)
 _SHRINK = (1.0, 1.5, 2**0.5, 1.35, 1.3, 1.25)
 # At a smaller ratio even a fourth-order error would not halve, and the change would be no bound.
 _LEAST_SHRINK = 2**0.25
-_MOST_PASSES = 24
+# Enough for jumps in one dimension, whose error falls only as the step does.
+_MOST_PASSES = 26
 # A lattice is planned to take this share of the room, since its size is only projected.
 _FILLED = 0.95
 # The share of the tolerance that may lie at the very end of the coordinates, before the posterior is called improper.
@@ -82,6 +85,8 @@ class Trapezoid(Refinement[Lattice]):
     def passes(self) -> Iterator[Pass[Lattice]]:
         density, d, step = self.last.density, self.density.dimensions, 1.0
         drop = _DROPS[d] + max(np.log(1e-4 / self.tolerance), -3)
+        # A stream of their own, so that the witness does not change the nodes.
+        self._lines = FineLines.through(self.last, np.random.default_rng(2))
         for _ in range(_MOST_PASSES):
             guide, room = self.last, _FILLED * most_nodes(density, has_lines=True)
             # Each lattice has a rim of nodes beyond its drop.
@@ -96,6 +101,9 @@ class Trapezoid(Refinement[Lattice]):
             if not (finer := density.refined()):
                 return
             density, step = finer, step / _SHRINK[d]
+
+    def between(self, nodes: Lattice) -> float:
+        return self._lines.error(nodes.step, nodes.dimensions, UNSEEN_SHARE * self.tolerance)
 
     def tilted(self, nodes: Lattice, log_tilt: Callable[[Array], Array], number: int) -> Lattice | None:
         d = nodes.dimensions

@@ -86,6 +86,13 @@ class Convergence:
     def waiting(self, required: bool) -> list[Group]:
         return [group for group, cores in self.pending.items() if cores and group.required == required]
 
+    def doubt(self, change: float) -> None:
+        """Two passes can agree by luck. A later one, whose change in the evidence could move a CDF so far, shows it."""
+        self.changes |= {name: change for name, error in self.changes.items() if error < change}
+        if change > self._tolerance and self.marginals:
+            self.pending = {group: list(group.cores) for group in self.pending}
+            self.marginals, self.changes, self._claimed = {}, {}, {}
+
     def update(self, current: Nodes, previous: Nodes, margin: float, safety: float) -> None:
         """An entry's error is `safety` times its change, plus `margin`. A few failures in a group end its turn."""
         self._mixers = {
@@ -163,7 +170,9 @@ class Convergence:
         felt = np.abs(table.scores) < _COMPARED_SCORES
         below, above = before.tails(table.values(table.knots[felt]))
         change = np.abs(below / (below + above) - ndtr(table.scores[felt])).max(initial=0)
-        error = float(np.nan_to_num(safety * change + rough + margin + now.lost, nan=1.0))
+        # The centre is known only to half the gap between doubles, and the density is about 0.4 / scale.
+        rounding = 0.2 * np.spacing(abs(now.extent.centre)) / now.extent.scale
+        error = float(np.nan_to_num(safety * change + rough + rounding + margin + now.lost, nan=1.0))
         if error <= self._tolerance:
             middle = np.interp(_CENTRAL, table.scores, table.values(table.knots))
             claims = {

@@ -24,6 +24,8 @@ _TAIL_GAP = 0.7
 _CUBIC_GAIN = 16
 # In the first rounds a miss in the score of this size is halved too, so that the tails keep their relative accuracy.
 _MOST_SCORE_MISS = 0.02
+# A CDF that needs so many knots may have ripples in step with them, so these shares of each interval are tried too.
+_MANY_KNOTS, _OFF_CENTRE = 100, np.array([0.27, 0.62])
 _OUTWARD = np.r_[0.25 * np.arange(1, 9), 2 + np.cumsum(0.35 * 1.4 ** np.arange(20))]
 _FIRST_KNOTS = np.r_[-_OUTWARD[::-1], 0, _OUTWARD]
 
@@ -113,7 +115,7 @@ def tabulate(
         if scores[-1] < deepest - _TAIL_GAP:
             knots, scores = np.r_[knots, knots[-1] + reach], np.r_[scores, scores_at(knots[-1:] + reach)]
     errors, rough = np.zeros(knots.size - 1), np.ones(knots.size - 1, dtype=bool)
-    table = None
+    table, is_audited = None, False
     for attempt in range(48):
         if np.isnan(scores).any():
             return None
@@ -125,6 +127,12 @@ def tabulate(
         mass = np.diff(ndtr(scores))
         errors = np.where(crossing, mass, np.minimum(errors, mass))
         at = np.flatnonzero(((rough & known[1:] & known[:-1]) | crossing) & ((attempt < 8) | (mass > tolerance)))
+        if table and not at.size and knots.size > _MANY_KNOTS and not is_audited:
+            is_audited, wide = True, np.flatnonzero(known[1:] & known[:-1] & (mass > tolerance))
+            v = (knots[wide, None] + np.diff(knots)[wide, None] * _OFF_CENTRE).ravel()
+            misses = np.abs(ndtr(scores_at(v)) - ndtr(table._at(v)[0])).reshape(wide.size, _OFF_CENTRE.size)
+            errors[wide] = np.maximum(errors[wide], misses.max(axis=1))
+            at = wide[errors[wide] > tolerance]
         middle = (knots[at] + knots[at + 1]) / 2
         if not at.size or knots.size > _MOST_KNOTS or attempt == 47 or (np.diff(knots)[at] < 1e-13).any():
             break
