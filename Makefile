@@ -36,6 +36,7 @@ bench: .venv/installed
 study: .venv/installed
 	$(BIN)/python -m benchmarks.error_rates
 	$(BIN)/python -m benchmarks.solved.study --first-seed 100
+	$(BIN)/python -m benchmarks.solved.hunt
 	$(BIN)/python -m benchmarks.weighted.honesty
 	$(BIN)/python -m benchmarks.weighted.real
 	$(BIN)/python -m benchmarks.weighted.verdicts
