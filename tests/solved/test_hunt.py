@@ -18,7 +18,7 @@ OUTCOMES = {
         included_with_a_rare_prior
     """,
     "weighted": "seven_heavy_tails_together three_clusters_in_six_dimensions",
-    "improper": "flat_dispersion flat_log_dispersion flat_in_one_state flat_rate_switched_off",
+    "improper": "flat_dispersion flat_log_dispersion flat_in_one_state flat_rate_switched_off ratio_of_two_flat_rates",
     "refused": "atom_behind_an_exponential atom_behind_a_shift atom_behind_a_logistic",
 }
 

@@ -45,6 +45,7 @@ def explore[R: Rule](
         density, modes = follow_modes(density, like.modes) if like else _all_modes(density, rng)
         if not like and (refusal := crowding(density, modes)):
             # Climbs stop all along a wall that the density rises to, and then seem to be many modes.
+            follow_rays(density, modes)
             first = first_look(PartitionOfUnity(density, modes.some(np.arange(_MODES_AT_A_WALL))))
             if density.walls or not (walls := _walls(first, tolerance)):
                 raise refusal
@@ -64,7 +65,11 @@ def _walls(first: Rule, tolerance: float) -> tuple[Wall, ...]:
         return ()
     density, felt = first.density, np.flatnonzero(first.weights > _LEAST_WEIGHT)
     samples = first.points[:, first.typical], first.points[:, felt[:: felt.size // 300 + 1]]
-    positions = (density.placed(each)[0] for each in (*samples, outside[:, :: outside.shape[1] // 300 + 1]))
+    positions = [density.placed(each)[0] for each in (*samples, outside[:, :: outside.shape[1] // 300 + 1])]
+    # Where a flat prior lets the mass run on until arithmetic overflows, that is no wall of the model's.
+    within, beyond_it = (density.problem.log_density.overflows(positions[k][:, 0]) for k in (0, -1))
+    if density.problem.improper and beyond_it > within:
+        raise improper(density.problem, named(density.split.integrated))
     return tuple(find_walls(density.problem, density.at[: density.dimensions], *positions))
 
 
