@@ -98,7 +98,7 @@ def check(
     jobs: int | None = 1,
     scheduler: str | None = None,
 ) -> Result:
-    """Checks MCMC against the exact posterior, and gives advice on the prior.
+    """Checks MCMC against an exact or weighted posterior, and gives advice on the prior.
 
     Given a PyMC model or a `LogDensity`, it solves that to `tolerance`, and samples it or judges your `draws` as
     `compare` does. A ready model's name or a formula is solved likewise, on `data` and with `priors` by parameter.
@@ -188,7 +188,7 @@ def compare(
     resolution: float | None = None,
     sd_resolution: float | None = None,
 ) -> Result:
-    """Judges anyone's draws against an exact posterior, or frozen SciPy distributions by name. PyMC is not imported.
+    """Judges anyone's draws against a known posterior, or frozen SciPy distributions by name. PyMC is not imported.
 
     `draws` maps each parameter to an array shaped (chain, draw, ...), or is an ArviZ DataTree.
     `names` maps a parameter to its name there, or to a function of all the draws.

@@ -43,7 +43,7 @@ _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers), fl
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="conjcheck")
 def main() -> None:
-    """Cross-check MCMC against exact posteriors.
+    """Cross-check MCMC against posteriors that are found without it.
 
     Exit status: 0 all agree, 1 any disagree, 2 bad input, 3 inconclusive, 4 advice under --strict, 70 internal error.
     """
@@ -93,10 +93,10 @@ def suite(**options: Any) -> None:
 @flags.together(_MODEL, _TABLE, flags.of(DrawFiles), flags.of(Drawing), flags.of(Asking), _WITH_MCMC)
 @click.option("--no-reference", is_flag=True, help="Solve nothing: run only the checks that need no reference.")
 def check(**options: Any) -> None:
-    """Check MCMC against the exact posterior for your table.
+    """Check MCMC against a reference posterior for your table.
 
     DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input. With --model FILE.py, your own PyMC model is
-    solved exactly; it needs DATA only if it is a function of the table.
+    solved, exactly or by weighted draws; it needs DATA only if it is a function of the table.
     """
     _run("on_table", "check", **options)
 
@@ -104,7 +104,7 @@ def check(**options: Any) -> None:
 @main.command()
 @flags.together(_MODEL, _TABLE, flags.of(Asking, *_QUESTION, "sequential"), _WITHOUT_MCMC)
 def exact(**options: Any) -> None:
-    """The exact posterior alone, without MCMC."""
+    """The posterior alone, without MCMC: exact where quadrature can reach it, and otherwise weighted."""
     _run("on_table", "exact", **options)
 
 

@@ -1,4 +1,4 @@
-"""Samplers side by side: targets by samplers, once at their defaults and once for the careful second runs."""
+"""Samplers side by side: targets by samplers, once for the first runs and once for the careful second runs."""
 
 from collections.abc import Callable, Sequence
 
@@ -68,7 +68,7 @@ def matrices(cases: Sequence[CaseRecord]) -> list[Table]:
     first = {key: _column(i, case, _first(case)) for key, (i, case) in entered.items()}
     careful = {key: _column(i, case, run) for key, (i, case) in entered.items() if (run := _careful(case))}
     scale = _OWN_SCALE if any(run.largest_errors for case in cases for run in case.runs) else _NORMAL_SCALE
-    tables = [_matrix("First run, at each sampler's defaults", samplers, first, _TERMS.format(scale=scale))]
+    tables = [_matrix("First run, with the usual settings", samplers, first, _TERMS.format(scale=scale))]
     if careful:
         note = (
             "Only where the first run did not agree: longer, and with more cautious settings. It decides the case, "
@@ -89,5 +89,5 @@ def tally(cases: Sequence[CaseRecord]) -> list[str]:
         agreed = [case for case in own if case.verdict == Verdict.AGREE]
         at_once = sum(not _careful(case) for case in agreed)
         later = f"; after a careful second run, on {len(agreed):,}" * (at_once < len(agreed))
-        sentences.append(f"At its defaults {sampler} agrees on {at_once:,} of {plural(len(own), 'target')}{later}.")
+        sentences.append(f"In its first run {sampler} agrees on {at_once:,} of {plural(len(own), 'target')}{later}.")
     return sentences

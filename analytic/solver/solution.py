@@ -138,9 +138,10 @@ class StoredSolution(Reference):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Solution(StoredSolution):
-    """The posterior of a model. `error` bounds the error of every marginal CDF, and `errors` that of each.
+    """The posterior of a model. `error` is the most that any marginal CDF may be off, and `errors` has each one's.
 
-    Its `basis` is "exact" or "weighted". A weighted solution's bounds all hold together 99 times in 100.
+    Its `basis` is "exact" or "weighted". An exact solution's error is a cautious estimate, from successive refinement.
+    A weighted one's is a bound that holds 99 times in 100.
     """
 
     _problem: Problem

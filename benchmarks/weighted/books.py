@@ -222,21 +222,25 @@ def tadpoles(d):
     pm.Binomial("y", d.density.to_numpy(), logit_p=tank, observed=d.surv)
 
 
-def _ratings(d, eta) -> None:
-    cuts = pm.Normal("cuts", np.linspace(-2, 2, 6), 1.5, transform=ORDERED)
+def _ratings(d):
+    """The cutpoints, and the effects of a story's features."""
     x = np.column_stack([d.action, d.intention, d.contact, d.action * d.intention, d.contact * d.intention])
-    eta = eta + x @ pm.Normal("b", 0, 0.5, shape=5)
-    pm.OrderedLogistic("y", eta=eta, cutpoints=cuts, observed=d.response - 1, compute_p=False)
+    return pm.Normal("cuts", np.linspace(-2, 2, 6), 1.5, transform=ORDERED), x @ pm.Normal("b", 0, 0.5, shape=5)
 
 
 @on("books/trolley")
 def trolley(d):
-    _ratings(d, 0)
+    counts = pd.crosstab([d.action, d.intention, d.contact], d.response)
+    cuts, eta = _ratings(counts.index.to_frame())
+    pm.OrderedMultinomial("y", eta=eta, cutpoints=cuts, n=counts.to_numpy().sum(1), observed=counts, compute_p=False)
 
 
 @on("books/trolley")
 def trolley_by_person(d):
-    _ratings(d, varying("person", d.id))
+    """Of the first 30 people, to keep a long NUTS run short."""
+    d = d[d.id.isin(d.id.unique()[:30])]
+    cuts, eta = _ratings(d)
+    pm.OrderedLogistic("y", eta=eta + varying("person", d.id), cutpoints=cuts, observed=d.response - 1, compute_p=False)
 
 
 @on("cbpp")

@@ -34,7 +34,7 @@ OPENINGS = {
     "formula": "the exact posterior median is",
     "own model": "For a, the exact posterior median is 0 (",
     "weighted": "the weighted posterior median is",
-    "side by side": "At its defaults advi agrees on 0 of 1 target",
+    "side by side": "In its first run advi agrees on 0 of 1 target",
     "calibration": "passes the check",
 }
 

@@ -125,7 +125,7 @@ def escalated(
     once: bool = False,
     contest: bool = False,
 ) -> list[Attempt]:
-    """In a `contest` every sampler gets a run at its defaults and, unless that agrees, a careful one."""
+    """In a `contest` every sampler gets a usual run and, unless that agrees, a careful one."""
     parameters = len(reference.marginals)
     attempts: list[Attempt] = []
     # Many tests raise the critical value, so the usual length would fall just short and be run again.
