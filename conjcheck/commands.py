@@ -79,7 +79,9 @@ def calibrate(flags: Flags) -> int:
     session.protect([Path(flags["prior_from"])] if "prior_from" in flags else [])
     size = Simulating(**take(flags, Simulating))
     study: calibration.Study | calibration.ModelStudy
-    if file := ModelFile.named_by(flags.get("model")):
+    if len(models := set(flags.get("model", ()))) > 1:
+        raise InputError("calibrate takes one model")
+    if file := ModelFile.named_by(next(iter(models), None)):
         from conjcheck.validation.inputs.solved.from_flags import simulations_from_flags  # loads PyMC
 
         session.protect([file.path, *([Path(flags["data"])] if "data" in flags else [])])

@@ -16,6 +16,10 @@ class Unsolvable(InputError):
     """A model whose posterior cannot be found to the tolerance. The message says what was left, and what might help."""
 
 
+class ImproperPosterior(Unsolvable):
+    """There is no posterior to find, by any method."""
+
+
 class OutOfReach(Unsolvable):
     """One method cannot solve a model, which shows nothing wrong with the model: another may."""
 

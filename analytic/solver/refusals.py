@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
+from conjcheck.analytic.core.errors import ImproperPosterior, OutOfReach, Unsolvable
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Problem, named
@@ -66,7 +66,7 @@ def after_all(refused: Mapping[str, OutOfReach]) -> Unsolvable:
 def improper(problem: Problem, along: str) -> Unsolvable:
     flat = problem.improper
     remedy = f"A proper prior for {', '.join(flat)}" if flat else "A prior that dies away faster"
-    return Unsolvable(
+    return ImproperPosterior(
         f"the posterior is improper, or too nearly so to integrate: its density does not die away along {along}. "
         f"{remedy} might help"
     )

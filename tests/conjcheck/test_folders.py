@@ -164,4 +164,4 @@ def test_junit_gives_the_reason_as_text_too(cli):
     Path("draws.csv").write_text("rate\n1.5\n2.5\n")
     cli("check", "t.csv", *GP, "--draws", "draws.csv", "--out", "d", status=3)
     error = ElementTree.parse("d/junit.xml").find(".//error")
-    assert error.text == error.get("message") == cc.load("d").reason
+    assert error.text == error.get("message") and error.text.endswith(cc.load("d").reason)

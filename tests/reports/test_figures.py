@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("reports")
 PLAN = ("plan", "--model", "beta-binomial", "--prior", "Beta(1, 1)", "--question", "p > 0.3", "--n", "20,40")
 OPENINGS = {
     "groups": "needs a look in 4 of 100 cases, most of all in “Zurich”. The data conflict",
-    "compare": "MCMC fails the check. The draws differ from the exact answer: rate is too high",
+    "compare": "MCMC fails the check. The mean of rate is 0.29 sd above the truth",
     "suite": "MCMC agrees with the exact answer in all 2 cases where it was run.",
     "solved": "MCMC passes the check.",
     "prior": "With 95% probability the prior puts rate from 0.242 to 5.57, and a new y from 0 to 7; it weighs as much "
@@ -57,7 +57,7 @@ def test_plot_gives_the_reports_figures(results, tmp_path):
         ElementTree.parse(file).findtext("{*}title") for file in sorted(tmp_path.glob("figures/*"))
     ]
     assert figures._repr_html_().count("<img") == len(figures)
-    (axes,) = next(iter(figures.values())).axes
+    (axes,) = figures["Posterior: rate"].axes
     x, y = next(line for line in axes.lines if line.get_label() == "exact").get_data()
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("rate", "density")
     assert y == pytest.approx(stats.gamma.pdf(x, 50), abs=2e-4)

@@ -30,6 +30,8 @@ class Signs(NamedTuple):
     draws: int = 0
     # A variable whose total mass changes with its parents.
     unnormalised: str | None = None
+    # The solver's words, if it found the posterior improper.
+    improper: str | None = None
 
 
 class _Worst(NamedTuple):
@@ -132,6 +134,9 @@ def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
         return Remedy(
             kind="model", variable=name, sentence=f"Do not use this fit: {what}; no sampler can make up for it."
         )
+    if signs.improper:
+        text = "Do not use this fit: the posterior is improper, which no sampler can mend, so use proper priors."
+        return Remedy(kind="model", sentence=text)
     if name := signs.unnormalised:
         text = (
             f"Do not rely on this fit yet: normalise the density of {name}, which now acts as a prior on its parents."

@@ -54,6 +54,8 @@ def conclude(record: CaseRecord, checks: Sequence[Check], policy: Policy, signs:
         record.accuracy = _lead(record, mcmc, decision, policy, Evidence(checks))
     checks = [_at_resolutions(check, policy) for check in checks]
     record.verdict, record.blame, record.reason = decision.verdict, decision.blame, decision.reason
+    if signs and signs.improper:
+        record.reason = f"{sentence(signs.improper)} {record.reason}"
     record.checks, evidence = upheld(checks, decision), Evidence(checks)
     record.resolution, record.sd_resolution = evidence.value("resolution"), evidence.value("sd resolution")
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import ImproperPosterior, Unsolvable
 from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.reference import Reference
 from conjcheck.mcmc_models.engines.plan import Plan
@@ -200,7 +200,8 @@ def judge(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Ar
         record.notes += [] if why == NOT_ASKED else [sentence(f"there is no reference: {why}")]
         policy = Policy(own_run=own_run, same_density=True, basis="invariance")
         policy = policy._replace(no_reference=why if why == NOT_ASKED else "the model could not be solved")
-        conclude(record, subject.checks, policy, _signs(subject))
+        improper = why if isinstance(case.refusal, ImproperPosterior) else None
+        conclude(record, subject.checks, policy, _signs(subject)._replace(improper=improper))
         _advise_alone(record, subject)
     else:
         conclude(record, subject.checks, policy_of(settings, case.judged, own_run=own_run), _signs(subject))

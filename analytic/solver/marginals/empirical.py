@@ -76,7 +76,7 @@ def bounds(errors: Mapping[str, CdfError]) -> dict[str, float]:
     }
 
 
-def _error(weights: Weights, masses: Array, bias: float) -> CdfError:
+def _error(weights: Weights, masses: Array) -> CdfError:
     """From each replicate's masses in consecutive bins."""
     total = masses.sum(axis=0)
     scores = ndtri(np.clip(np.cumsum(total) - total / 2, 1e-12, 1 - 1e-12))
@@ -89,7 +89,7 @@ def _error(weights: Weights, masses: Array, bias: float) -> CdfError:
     ess = min(1 / moments, most)
     # No CDF is known more closely than one draw's weight.
     variance = max(weights.variance(np.cumsum(masses, axis=1)).max(), most**-2.0)
-    return CdfError(bias, float(variance), float(ess), float(min(1 / least, ess)))
+    return CdfError(0.0, float(variance), float(ess), float(min(1 / least, ess)))
 
 
 def _moments(values: Array, weights: Array, quantiles: Array, is_bounded: bool) -> tuple[float, float]:
@@ -108,15 +108,13 @@ def _moments(values: Array, weights: Array, quantiles: Array, is_bounded: bool) 
     return mean if has_sd or has_mean else np.nan, variance if has_sd else np.nan
 
 
-def _table(distinct: Array, below: Array, masses: Array) -> tuple[Table, Array, float] | None:
-    """For sorted values and their CDF: a table, the places of its first knots, and its bias.
+def _table(distinct: Array, below: Array, masses: Array, at: Array, size: float) -> tuple[Table, float] | None:
+    """For sorted values, their CDF, the places of the first knots and the draws that the CDF is worth: with its bias.
 
     An interval is cut where the table misses by more than chance, halfway in mass or in value.
     """
-    size, levels = 1 / (masses @ masses), below - masses / 2
-    lower, centre, upper = distinct[np.searchsorted(below, _CENTRAL)]
-    deepest, scale = -ndtri(min(LEAST_DRAWS / size, 0.02)), 1.25 * (upper - lower)
-    at = first = np.unique(np.searchsorted(below, ndtr(np.linspace(-deepest, deepest, _INTERVALS + 1))))
+    levels, (lower, centre, upper) = below - masses / 2, distinct[np.searchsorted(below, _CENTRAL)]
+    scale = 1.25 * (upper - lower)
     for _ in range(_MOST_CUTS):
         knots, scores = np.arcsinh((distinct[at] - centre) / scale), ndtri(levels[at])
         is_rising = np.r_[True, (np.diff(knots) > 0) & (np.diff(scores) > 0)]
@@ -130,7 +128,7 @@ def _table(distinct: Array, below: Array, masses: Array) -> tuple[Table, Array, 
         if not (misses > 0).any():
             break
         at = np.union1d(at, probes[:, (misses > 0).any(axis=0)])
-    return table, first[first < distinct.size - 1], float(misses.max(initial=0))
+    return table, float(misses.max(initial=0))
 
 
 def empirical(core: Core, values: Array, weights: Weights) -> tuple[dict[str, Marginal], CdfError] | None:
@@ -147,10 +145,15 @@ def empirical(core: Core, values: Array, weights: Weights) -> tuple[dict[str, Ma
             rising = np.argsort(mapped := links.forward(steps, distinct))
             mean = float(masses @ mapped)
             found[name] = Discrete(mapped[rising], masses[rising], mean, float(masses @ (mapped - mean) ** 2))
-        return found, _error(weights, weights.binned(order, last[: -1 : last.size // (2 * _INTERVALS) + 1]), 0.0)
-    if masses.max() > _ATOM or not (made := _table(distinct, below, masses)):
+        return found, _error(weights, weights.binned(order, last[: -1 : last.size // (2 * _INTERVALS) + 1]))
+    size = 1 / (masses @ masses)
+    deepest = -ndtri(min(LEAST_DRAWS / size, 0.02))
+    knots = np.unique(np.searchsorted(below[:-1], ndtr(np.linspace(-deepest, deepest, _INTERVALS + 1))))
+    error = _error(weights, weights.binned(order, last[knots[knots < last.size - 1]]))
+    # Quasi-random points leave far less to chance than independent ones would.
+    if masses.max() > _ATOM or not (made := _table(distinct, below, masses, knots, max(size, 0.25 / error.variance))):
         return None
-    (table, ends, bias), tail = made, min(10 * _DRAWS_IN_TAIL * (masses @ masses), _NEAREST_TAIL) * np.array([0.1, 1])
+    (table, bias), tail = made, min(10 * _DRAWS_IN_TAIL / size, _NEAREST_TAIL) * np.array([0.1, 1])
     places = np.searchsorted(below[:-1], np.r_[tail, _CENTRAL, 1 - tail[::-1]])
     for name, steps in core.entries.items():
         chain = (*core.link, *steps)
@@ -158,4 +161,4 @@ def empirical(core: Core, values: Array, weights: Weights) -> tuple[dict[str, Ma
         is_bounded = bool(np.isfinite(links.forward(chain, np.array([-np.inf, np.inf]))).all())
         moments = _moments(links.forward(steps, values), weights.weights, quantiles, is_bounded)
         found[name] = Continuous(table, chain, *moments)
-    return found, _error(weights, weights.binned(order, last[ends]), bias)
+    return found, error._replace(bias=bias)

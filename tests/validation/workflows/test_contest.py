@@ -58,7 +58,7 @@ def test_a_missed_mode_is_a_finding(cases_from):
     (case,) = cases_from("suite", "--hard", "--only", "separated-modes", "--jobs", 1, status=3)
     assert [(run["careful"], run["verdict"] == "agree") for run in case["runs"]] == [(False, False), (True, False)]
     assert case["runs"][0]["gradients"] > 4000 and case["runs"][0]["geometry"] == "natural"
-    assert "stay apart" in case["reason"]
+    assert "have not mixed" in case["reason"] and case["remedy"]["kind"] == "mode"
 
 
 @pytest.mark.parametrize("sampler", ["numpyro", "blackjax", "smc"])

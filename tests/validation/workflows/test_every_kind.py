@@ -123,11 +123,12 @@ def test_a_formulas_group_is_the_fit_to_its_rows_alone(table):
         cc.check_prior("y ~ g", table, by="g")
 
 
-def test_without_a_reference_every_check_is_skipped_and_says_why(tmp_path):
+def test_without_a_reference_the_checks_that_need_one_are_skipped_and_say_why(tmp_path):
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("a") + pm.Flat("b"), observed=[1])
     result = cc.check(model)
     skipped = result.checks().query("outcome == 'skipped'")
     assert result.verdict == "inconclusive" and "improper" in result.reason
-    assert set(skipped["detail"]) == {"there is no exact answer"} and len(skipped) == len(result.checks()) - 1 == 4
+    assert "use proper priors" in str(result) and "draws per chain" not in str(result)
+    assert "there is no exact answer" in set(skipped["detail"]) and result.basis == "invariance"
     assert json.loads((result.save(tmp_path).parent / "results.json").read_text())["cases"][0]["exact"] is None

@@ -23,7 +23,7 @@ def r_hat(values: Array, bars: ErrorBars) -> float | None:
         if bars.scheme == "chains" or bars.chains < 2 * _SUPERCHAINS:
             chains = values if len(values) > 1 else values[0, : values.size // 2 * 2].reshape(2, -1)
             return float(array_stats.rhat(chains))
-        # Split R-hat on four pools, after Margossian et al. (2024). Each runs through time, so that splitting shows a drift.
+        # Split R-hat on four pools, after Margossian et al. (2024). Each runs through time, so a split shows drift.
         nested = values[: len(values) // _SUPERCHAINS * _SUPERCHAINS].reshape(_SUPERCHAINS, -1, bars.length)
         return float(array_stats.rhat(nested.mT.reshape(_SUPERCHAINS, -1)))
 
