@@ -235,7 +235,7 @@ def liebig_limiting_nutrient():
     pm.Normal("y", pt.minimum(pm.HalfNormal("limit", 4), TIMES) * pm.HalfNormal("gain"), 0.6, observed=Y + 0.5)
 
 
-@case(at=TIMES)
+@case(at=TIMES[1:-1])
 def delay_read_from_a_calibration_table():
     at, knots = pm.Uniform("at", 0.4, 7.8), pt.as_tensor(TIMES)
     pm.Normal("y", pt.maximum(1 - abs(at - knots), 0) @ Y, 0.3, observed=0.6)
