@@ -15,7 +15,7 @@ OUTCOMES = {
     "exact": """
         negative_index pareto_minimum flat_with_a_stated_cap flat_centre_of_a_window narrow_notch wiggle_on_a_bell
         unknown_degrees_in_a_prior known_to_twelve_digits excluded_null_region fixed_cost_past_a_limit
-        included_with_a_rare_prior
+        included_with_a_rare_prior prevalence_with_an_unknown_specificity
     """,
     "weighted": "seven_heavy_tails_together three_clusters_in_six_dimensions",
     "improper": "flat_dispersion flat_log_dispersion flat_in_one_state flat_rate_switched_off ratio_of_two_flat_rates",

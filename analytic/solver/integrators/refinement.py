@@ -81,6 +81,10 @@ class Refinement[R: Rule](Integrator):
         """The mass that lies between the nodes in a way that their passes would not show."""
         return 0.0
 
+    def most_gain(self, nodes: R) -> float:
+        """The largest factor by which the pass that made these nodes can be believed to have cut a change."""
+        return np.inf
+
     def projected_seconds(self) -> float:
         return self.outlook.usual_seconds(self.density)
 
@@ -195,7 +199,7 @@ class Refinement[R: Rule](Integrator):
             return max(change, margin)
         if self.is_noisy and not is_solved:
             marginals.pending |= {group: list(group.cores) for group in marginals.pending if group.required}
-        marginals.update(current, previous, margin, self.safety)
+        marginals.update(current, previous, margin, self.safety, self.most_gain(current))
         return max([change, *(marginals.misses[group] for group in marginals.waiting(True))])
 
 

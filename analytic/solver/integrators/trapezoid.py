@@ -46,6 +46,9 @@ _FIRST_TILTED = 5
 _TILTED_DROP = 20.0
 # Smooth densities show less roughness than this.
 _SMOOTH = 3e-4
+# A CDF that has not converged by this step, as on a bent ridge, does so only as a power of the step, and unevenly: two
+# passes can err alike. Its change is then believed to fall by at most this factor, twice a fourth-order error's at √2.
+_SLOW_STEP, _MOST_SLOW_GAIN = 0.3, 8.0
 
 
 def roughness(nodes: Nodes) -> float:
@@ -104,6 +107,9 @@ class Trapezoid(Refinement[Lattice]):
 
     def between(self, nodes: Lattice) -> float:
         return self._lines.error(nodes.step, nodes.dimensions, UNSEEN_SHARE * self.tolerance)
+
+    def most_gain(self, nodes: Lattice) -> float:
+        return _MOST_SLOW_GAIN if nodes.step < _SLOW_STEP else np.inf
 
     def tilted(self, nodes: Lattice, log_tilt: Callable[[Array], Array], number: int) -> Lattice | None:
         d = nodes.dimensions

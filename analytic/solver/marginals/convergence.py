@@ -82,6 +82,9 @@ class Convergence:
         # Those whose CDF has converged, but not yet their moments.
         self._unsettled: set[Core] = set()
         self._mixers: dict[Nodes, Mixer] = {}
+        # Each CDF's change in this comparison, and the least that is believed after its change in the one before.
+        self._moved: dict[Core, float] = {}
+        self._least_moved: dict[Core, float] = {}
 
     def waiting(self, required: bool) -> list[Group]:
         return [group for group, cores in self.pending.items() if cores and group.required == required]
@@ -93,8 +96,12 @@ class Convergence:
             self.pending = {group: list(group.cores) for group in self.pending}
             self.marginals, self.changes, self._claimed = {}, {}, {}
 
-    def update(self, current: Nodes, previous: Nodes, margin: float, safety: float) -> None:
-        """An entry's error is `safety` times its change, plus `margin`. A few failures in a group end its turn."""
+    def update(self, current: Nodes, previous: Nodes, margin: float, safety: float, most_gain: float) -> None:
+        """An entry's error is `safety` times its change, plus `margin`. A few failures in a group end its turn.
+
+        A change that has fallen by a factor of more than `most_gain` since the last comparison is put down to luck.
+        """
+        self._least_moved, self._moved = {core: moved / most_gain for core, moved in self._moved.items()}, {}
         self._mixers = {
             nodes: self._mixers.get(nodes) or Mixer(nodes, self.pending, self._tolerance)
             for nodes in (current, previous, self.claims.beyond(current))
@@ -152,6 +159,10 @@ class Convergence:
                     clock.limit += 1e-9 * _GLANCE * work + 2e-9 * current.size * density.work / len(cores)
                 yield core, error
 
+    def _believed(self, core: Core, change: float) -> float:
+        self._moved[core] = float(np.nan_to_num(change))
+        return float(np.maximum(change, self._least_moved.get(core, 0.0)))
+
     def _continuous(
         self, group: Group, core: Core, now: Mixture, before: Mixture, far: Mixture | None, margin: float, safety: float
     ) -> float:
@@ -160,7 +171,8 @@ class Convergence:
         if self._is_doubtful:
             at = now.extent.centre + now.extent.scale * _GLANCED_AT
             (below, above), (was_below, was_above) = now.tails(at), before.tails(at)
-            change = safety * np.abs(below / (below + above) - was_below / (was_below + was_above)).max()
+            change = np.abs(below / (below + above) - was_below / (was_below + was_above)).max()
+            change = safety * self._believed(core, change)
             if not change <= self._tolerance:
                 return float(np.nan_to_num(change, nan=1.0))
         made = tabulate(now.tails, now.extent, now.nodes.floor, self._tolerance * _TABLE_SHARE)
@@ -169,7 +181,7 @@ class Convergence:
         table, rough = made
         felt = np.abs(table.scores) < _COMPARED_SCORES
         below, above = before.tails(table.values(table.knots[felt]))
-        change = np.abs(below / (below + above) - ndtr(table.scores[felt])).max(initial=0)
+        change = self._believed(core, np.abs(below / (below + above) - ndtr(table.scores[felt])).max(initial=0))
         # The centre is known only to half the gap between doubles, and the density is about 0.4 / scale.
         rounding = 0.2 * np.spacing(abs(now.extent.centre)) / now.extent.scale
         error = float(np.nan_to_num(safety * change + rough + rounding + margin + now.lost, nan=1.0))
@@ -194,7 +206,7 @@ class Convergence:
         if values.size > _MOST_ATOMS or not np.isfinite(values).all():
             return 1.0
         masses, earlier = _masses(now, values), _masses(before, values)
-        error = float(safety * np.abs(np.cumsum(masses - earlier)).max() + margin)
+        error = float(safety * self._believed(core, np.abs(np.cumsum(masses - earlier)).max()) + margin)
         if error <= self._tolerance and values.size > 1:
             for name, steps in core.entries.items():
                 mapped = links.forward(steps, values)
