@@ -432,7 +432,7 @@ def wavelength_in_metres():
     pm.Normal("y", pt.arcsin(pm.Uniform("wavelength", 4e-7, 7e-7) / 1.6e-6), 1e-4, observed=[0.3770, 0.3772])
 
 
-@case
+@case(avogadro=np.linspace(1e23, 12e23, 23))
 def molecules_in_a_mole():
     pm.Normal("y", 8.314 / pm.Normal("avogadro", 6e23, 1e23), 4e-25, observed=[1.36e-23, 1.41e-23])
 
@@ -447,7 +447,7 @@ def latitude_to_a_centimetre():
     pm.Logistic("y", pm.Uniform("latitude", -90, 90), 1e-7, observed=51.4778 + 1e-7 * Y)
 
 
-@case
+@case(b=1e-6 * np.array([-30, -3, -1, 0, 1, 3, 30]))
 def revenue_on_an_unscaled_predictor():
     pm.Bernoulli("y", logit_p=pm.Normal("a") + pm.Normal("b") * 1e6 * TIMES, observed=BITS)
 
