@@ -91,7 +91,9 @@ def _against_joint_draws(
 ) -> Test:
     """Where no pivots fix the dependence, exact draws show what it should be."""
     in_turns = _paired(reference)
-    exact = reference.entries(reference.resample(int(np.clip(1e7 / len(scores), 2000, _JOINT_DRAWS)), rng))
+    # A solved model's draws are costly, and more than twice the run's would sharpen the test little.
+    most = min(1e7 / len(scores), 2 * tester.bars.size if reference.source == "model" else np.inf)
+    exact = reference.entries(reference.resample(int(np.clip(most, 2000, _JOINT_DRAWS)), rng))
     theirs = {name: uniform_scores(reference.marginals[name], exact[name], Precision(), rng) for name in in_turns}
     return tester.dependence({name: scores[name] for name in in_turns}, theirs)
 
