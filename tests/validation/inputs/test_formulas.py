@@ -107,6 +107,8 @@ def test_success_and_event_mean_what_they_say():
         ("y ~ x", {"family": "poisson"}, "column 'y', row 1: .* not a count"),
         ("group ~ x", {"family": "bernoulli"}, "success"),
         ("plot ~ x", {"family": "binomial"}, r"p\(plot, TRIALS\)"),
+        ("p(plot, 100) ~ x", {}, "needs the binomial family, not gaussian"),
+        ("prop(plot, 100) ~ x", {"family": "poisson"}, "needs the binomial family, not poisson"),
         ("y ~ group", {"versus": "d"}, "unknown level 'd'"),
         ("y ~ x", {"trials": "group"}, "does not go with a formula"),
     ],

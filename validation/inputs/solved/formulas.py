@@ -35,7 +35,8 @@ def _of_one(name: str) -> Callable[..., Any]:
 
 
 _MATHS = {name: _of_one(name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")}
-FUNCTIONS = (*_MATHS, "I", "C", "center", "scale", "poly", "bs", "offset", "p", "prop", "proportion")
+_PROPORTIONS = ("p", "prop", "proportion")
+FUNCTIONS = (*_MATHS, "I", "C", "center", "scale", "poly", "bs", "offset", *_PROPORTIONS)
 # Each with the values that its response may take.
 FAMILIES: dict[str, Domain | None] = {
     **dict.fromkeys(("gaussian", "t", "binomial", "cumulative")),
@@ -218,6 +219,8 @@ def fits_of(formula: str, data: Any, options: Mapping[str, Any], reading: Readin
     column, predictors = formula.split("~")[0].strip().strip("`"), columns_in("1 ~" + formula.split("~")[1])
     if column in predictors:
         raise InputError(f"formula: {column} is the response, so it cannot be a predictor too")
+    if family != "binomial" and column not in frame and column.split("(")[0].strip() in _PROPORTIONS:
+        raise InputError(f"formula: {column} counts events among trials, so it needs the binomial family, not {family}")
     if family == "cumulative":
         frame[column] = _ordered(frame, column, options.get("labels"))
     elif "labels" in options:
