@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import math
 import os
 import re
 from pathlib import Path
@@ -68,11 +69,27 @@ def holds_all_of(new, old):
     return len(new) == len(old) and all(map(holds_all_of, new, old)) if isinstance(old, list) else new == old
 
 
-def test_format_1_still_opens(cli):
-    path = Path(__file__).parents[1] / "stored" / "format-1.json"
-    stored, result = json.loads(path.read_text()), cc.load(path)
-    cli("report", path, "--out", "out")
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
+def test_every_kind_of_stored_result_opens_whole(cli, path):
+    stored = json.loads(path.read_text())
+    # That one holds draws whose mean is off by an sd.
+    cli("report", path, "--out", "out", status=int(path.stem == "format-1-invariance"))
     assert holds_all_of(json.loads(Path("out/results.json").read_text()), stored)
+    assert holds_all_of(cc.load(path).to_dict(), stored)
+
+
+def test_a_stored_weighted_answer_is_still_weighted():
+    result = cc.load(STORED / "format-1-weighted.json")
+    assert result.basis == result.posterior.basis == "weighted"
+    median = result.marginal("b[0]").ppf(0.5)
+    assert result.marginal("odds_ratio").cdf(math.exp(median)) == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_posteriors_of_format_1_still_open():
+    stored, result = json.loads((STORED / "format-1.json").read_text()), cc.load(STORED / "format-1.json")
     for case in filter(lambda case: case["exact"], stored["cases"]):
         means = result[case["name"]].posterior.summary()["mean"]
         assert means.tolist() == pytest.approx([row["mean"] for row in case["exact"]["parameters"].values()])
