@@ -10,7 +10,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.clock import LONGEST, Progress
+from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Progress
 from conjcheck.analytic.solver.density.problem import Problem, named
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.budget import EXTRA
@@ -26,6 +26,8 @@ _NEAR_POWERS = (0.7, 1.4)
 type Planner = Callable[[Problem, Request], Iterable[Plan]]
 # Counted seconds, past which the projection is shown before the work starts.
 _WORTH_SAYING = 10.0
+# How many times the work of a weighted answer one change of prior may take.
+_FOR_ADVICE = 1.5
 
 
 def solve(
@@ -60,7 +62,8 @@ class _Task:
             integrator = None
             try:
                 integrator = plan.started(problem, self.progress, left, self.leads)
-                return self._solution(problem, plan, self._integral(integrator), is_normalised)
+                integral = self._integral(integrator)
+                return self._solution(problem, plan, integral, is_normalised, integrator.clock.spent)
             except OutOfReach as refusal:
                 refused[_title(plan)] = refusal
                 left -= (spent := integrator.clock.spent if integrator else 0.0)
@@ -78,17 +81,22 @@ class _Task:
         self._untangle(integrator, integral)
         return integral
 
-    def _solution(self, problem: Problem, plan: Plan, integral: Integral, is_normalised: bool) -> Solution:
+    def _solution(self, problem: Problem, plan: Plan, integral: Integral, is_normalised: bool, took: float) -> Solution:
         def powered(powers: Mapping[str, float], only: Collection[str] | None) -> Solution:
             other, (low, high) = problem.powered(powers), _NEAR_POWERS
             is_near = all(low < power < high for power in powers.values()) and not plan.split.enumerated
             like = integral.partition if is_near else None
+            # Advice asks for a few entries, and is not worth the minutes that a harder posterior can take.
+            is_brief = only is not None and integral.weighting is not None
+            left = max(PATIENCE, _FOR_ADVICE * took) if is_brief else np.inf
             with arithmetic():
                 with suppress(OutOfReach):
                     found = integral.reweighted(powers, only) or self._integral(
-                        plan.started(other, self.progress, leads=self.leads), like
+                        plan.started(other, self.progress, left, self.leads), like
                     )
-                    return self._solution(other, plan, found, False)
+                    return self._solution(other, plan, found, False, took)
+                if is_brief:
+                    raise Unsolvable("that model is much harder than yours, so solve it on its own to compare")
                 return self.solution(other, False)
 
         def challenged(positions: Array) -> Solution | None:

@@ -141,6 +141,19 @@ def test_a_weaker_prior_is_found_by_reweighting():
     assert cdf_gaps(weaker, {"rate": stats.gamma(2.5 + 14, scale=1 / 6)})["rate"] <= weaker.error
 
 
+def test_advice_gives_up_on_a_prior_that_would_take_too_long(monkeypatch):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 4001, 1000), observed=[3, 1, 4, 1, 5])
+    solution, faint = forced(model), {"rate": 0.001}
+    weaker = solution.powered(faint, only=["rate"])
+    assert cdf_gaps(weaker, {"rate": stats.gamma(5 + 14, scale=1 / 6)})["rate"] <= weaker.error
+    for name in ("PATIENCE", "_FOR_ADVICE"):
+        monkeypatch.setattr(f"conjcheck.analytic.solver.solve.{name}", 1e-9)
+    with pytest.raises(cc.Unsolvable, match="much harder"):
+        solution.powered(faint, only=["rate"])
+    assert solution.powered(faint).marginal("rate").mean() == pytest.approx(19 / 6, abs=0.05)
+
+
 def test_moments_that_do_not_exist_are_not_given():
     with pm.Model() as model:
         pm.Cauchy("wild", 0, 1)
