@@ -2,9 +2,7 @@
 
 import argparse
 import os
-import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from contextlib import chdir
@@ -17,9 +15,9 @@ import psutil
 
 HERE = Path(__file__).resolve().parent
 POISSON = ("--model", "gamma-poisson", "--prior", "shape=2, rate=1")
+CONJCHECK = ("-m", "conjcheck")
 SAMPLERS = ("nutpie", "pymc")
 TIMED_PASSES = 10
-RELEASE = "bb2ba98"  # version 0.1.0
 # A user's Python keeps its bytecode.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
@@ -59,29 +57,6 @@ def warm(*arguments: object, repeats: int = 3) -> Measured:
     return sorted(runs)[len(runs) // 2]
 
 
-class Both(NamedTuple):
-    now: Measured
-    released: Measured
-
-
-def unpack_release() -> None:
-    subprocess.run(["git", "-C", HERE.parent, "archive", RELEASE, "-o", Path("release.tar").resolve()], check=True)
-    with tarfile.open("release.tar") as archive:
-        archive.extractall("release", filter="data")
-
-
-def in_turn(*arguments: object, repeats: int = 3, warm_up: bool = True, cache: str | None = None) -> Both:
-    """A command of conjcheck's, by turns in this tree and in the release, so that both meet the same load."""
-    runs: dict[Path, list[Measured]] = {HERE.parent: [], Path("release").resolve(): []}
-    for _ in range(repeats + warm_up):
-        for number, (tree, found) in enumerate(runs.items()):
-            flags = {"PYTENSOR_FLAGS": f"base_compiledir={Path(f'{cache}-{number}').resolve()}"} if cache else {}
-            # Each writes its own report.
-            out = () if "--json" in arguments else ("--out", f"report-{number}")
-            found.append(once("-m", "conjcheck", *arguments, *out, PYTHONPATH=str(tree), **flags))
-    return Both(*(sorted(found[warm_up:])[repeats // 2] for found in runs.values()))
-
-
 def scaled_up(*arguments: object, total: int) -> tuple[float, str]:
     """The seconds for `total` passes of a script's loop with its faster sampler, and how they were found."""
     loops = ((once(*arguments, sampler, TIMED_PASSES).output, sampler) for sampler in SAMPLERS)
@@ -97,55 +72,52 @@ def counts(rows: int, groups: int = 0) -> Path:
 
 
 def ours(command: str, path: Path, *more: str) -> tuple[object, ...]:
-    return (command, path, *POISSON, "--y", "y", *more)
+    return (*CONJCHECK, command, path, *POISSON, "--y", "y", *more)
 
 
-def row(work: str, both: Both, baseline: str = "", its_time: float = 0, target: str = "", faster: bool = False) -> None:
-    seconds, against = both.now.seconds, " | | "
-    if baseline:
-        ratio = f"{its_time / seconds:.0f} × faster" if faster else f"{seconds / its_time:.2f} ×"
-        against = f"{baseline} | {its_time:,.1f} s | {ratio}"
-    print(f"| {work} | {seconds:.1f} s | {seconds / both.released.seconds:.2f} × | {against} | {target} |", flush=True)
+def row(work: str, seconds: float, baseline: str, its_time: float) -> None:
+    ratio = f"{its_time / seconds:.0f} × faster" if its_time > 10 * seconds else f"{seconds / its_time:.2f} ×"
+    print(f"| {work} | {seconds:.1f} s | {baseline} | {its_time:,.1f} s | {ratio} |", flush=True)
 
 
 def one_case() -> None:
     path = counts(280)
     seconds, sampler = min((warm(HERE / "by_hand.py", path, sampler, 0).seconds, sampler) for sampler in SAMPLERS)
-    row("`check --json`", in_turn(*ours("check", path, "--json"), repeats=5), f"by hand ({sampler})", seconds, "0.45 ×")
+    row("`check --json`", warm(*ours("check", path, "--json"), repeats=5).seconds, f"by hand ({sampler})", seconds)
 
 
 def exact() -> None:
     path, imports = counts(280), warm("-c", "import scipy.stats, pandas", repeats=7).seconds
     for more, work in ((["--json"], "`exact --json`"), ([], "`exact`, with its report")):
-        row(work, in_turn(*ours("exact", path, *more), repeats=7), "importing SciPy and pandas", imports, "1.5 ×")
+        row(work, warm(*ours("exact", path, *more), repeats=7).seconds, "importing SciPy and pandas", imports)
 
 
 def groups() -> None:
     path = counts(200 * 20, 200)
     seconds, method = scaled_up(HERE / "by_hand.py", path, total=200)
-    in_turn(*ours("check", path, "--json"), repeats=1, warm_up=False)
-    both = in_turn(*ours("check", path, "--by", "group"), repeats=1, warm_up=False)
-    row("`check --by`, 200 groups", both, f"by hand in a loop ({method})", seconds, "15 ×", faster=True)
+    once(*ours("check", path, "--json"))
+    found = once(*ours("check", path, "--by", "group"))
+    row("`check --by`, 200 groups", found.seconds, f"by hand in a loop ({method})", seconds)
 
 
 def calibration() -> None:
     seconds, method = scaled_up(HERE / "with_simuk.py", total=1000)
-    both = in_turn("calibrate", *POISSON, "--n", 20, "--simulations", 1000, repeats=1)
-    row("`calibrate`, 1,000 simulations", both, f"simuk ({method})", seconds, "100 ×", faster=True)
+    found = warm(*CONJCHECK, "calibrate", *POISSON, "--n", 20, "--simulations", 1000, repeats=1)
+    row("`calibrate`, 1,000 simulations", found.seconds, f"simuk ({method})", seconds)
 
 
 def rows() -> None:
-    small = warm("-m", "conjcheck", *ours("check", counts(1000), "--json"))
-    row("`check`, a million rows", in_turn(*ours("check", counts(10**6), "--json")), "1,000 rows", small.seconds, "2 ×")
-    small = warm("-m", "conjcheck", *ours("exact", counts(10**6), "--json"))
-    large = in_turn(*ours("exact", counts(10**7), "--json"))
-    row(f"`exact`, ten million rows ({large.now.megabytes:.0f} MB)", large, "a million", small.seconds, "12 ×, 1 GB")
+    small, large = (warm(*ours("check", counts(size), "--json")) for size in (1000, 10**6))
+    row("`check`, a million rows", large.seconds, "1,000 rows", small.seconds)
+    small, large = (warm(*ours("exact", counts(size), "--json")) for size in (10**6, 10**7))
+    row(f"`exact`, ten million rows ({large.megabytes:.0f} MB)", large.seconds, "a million rows", small.seconds)
 
 
 def suite() -> None:
-    for cache, target in (("cold", "0.6 × 0.1.0"), ("warm", "")):
-        both = in_turn("suite", repeats=1, warm_up=False, cache="suite-cache")
-        row(f"`suite`, {cache} cache ({both.now.megabytes:,.0f} MB)", both, target=target)
+    flags = f"base_compiledir={Path('suite-cache').resolve()}"
+    cold, again = (once(*CONJCHECK, "suite", PYTENSOR_FLAGS=flags) for _ in range(2))
+    baseline = f"a cold cache ({cold.megabytes:,.0f} MB)"
+    row(f"`suite`, warm cache ({again.megabytes:,.0f} MB)", again.seconds, baseline, cold.seconds)
 
 
 def main() -> None:
@@ -153,9 +125,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     chosen = parser.parse_args().only
-    print("| Work | Time | Against 0.1.0 | Baseline | Its time | Ratio | Target |\n|" + "---|" * 7)
+    print("| Work | Time | Baseline | Its time | Ratio |\n|" + "---|" * 5)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        unpack_release()
         for name in chosen:
             parts[name]()
 
