@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.reports import terminal
-from conjcheck.reports.table import Table
+from conjcheck.reports.content.table import Table
+from conjcheck.reports.formats import terminal
 from conjcheck.session import Flags, Session, console
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.catalogue.registry import PAIRS
@@ -15,7 +15,7 @@ from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.closed_form.from_flags import arms_priors, take_priors
 from conjcheck.validation.inputs.examples import built_in_cases, example_update
 from conjcheck.validation.inputs.from_flags import cases_from_flags
-from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.solved.own.model_files import ModelFile
 from conjcheck.validation.options import (
     Asking,
     Planning,
@@ -24,7 +24,7 @@ from conjcheck.validation.options import (
     Simulating,
     take,
 )
-from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress

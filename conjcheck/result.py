@@ -9,11 +9,14 @@ import pandas as pd
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.derived import Derived
 from conjcheck.analytic.solver.solution import StoredSolution
-from conjcheck.reports import files, html, opening
+from conjcheck.reports import files
+from conjcheck.reports.content import opening
 from conjcheck.reports.figures import gallery
+from conjcheck.reports.formats import html
 from conjcheck.validation.cases.predictions import prediction_frame
 from conjcheck.validation.inputs.priors.closed_form import stored_posterior
-from conjcheck.validation.results.records import CaseRecord, Results, Rival, standings, weakest_basis
+from conjcheck.validation.results.records.analyses import Rival
+from conjcheck.validation.results.records.case import CaseRecord, Results, standings, weakest_basis
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
@@ -173,7 +176,7 @@ class Result:
 
     def plot(self) -> dict[str, Any]:
         """The report's figures by title, as Matplotlib figures. A notebook shows them all."""
-        from conjcheck.reports.figures.canvas import Figures  # Matplotlib is slow to load
+        from conjcheck.reports.formats.canvas import Figures  # Matplotlib is slow to load
 
         return Figures({exhibit.name: exhibit.chart for exhibit in gallery.every_exhibit(self._results)})
 

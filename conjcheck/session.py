@@ -10,12 +10,12 @@ from typing import Any
 from rich.console import Console
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.reports import machine, terminal
 from conjcheck.reports.files import ReportFolder
+from conjcheck.reports.formats import machine, terminal
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.inputs.solved.model_files import output_aside
+from conjcheck.validation.inputs.solved.own.model_files import output_aside
 from conjcheck.validation.options import Settings, take
-from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.outcomes import Stopped

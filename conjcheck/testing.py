@@ -83,7 +83,7 @@ def assert_samples(
     options = given(assert_samples, locals())
     from conjcheck.kit import Target
     from conjcheck.validation.decision.terms import Evidence
-    from conjcheck.validation.workflows.auditing import audit
+    from conjcheck.validation.workflows.sampler_test import audit
 
     if not isinstance(target, Target) or not callable(run):
         raise InputError("assert_samples takes a target from conjcheck.target, and a function run(draws, seed)")

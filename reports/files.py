@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.reports import html, machine, markdown
 from conjcheck.reports.figures import gallery, svg
-from conjcheck.validation.results.records import FORMAT, Results
+from conjcheck.reports.formats import html, machine, markdown
+from conjcheck.validation.results.records.case import FORMAT, Results
 from conjcheck.validation.results.storage import write_atomically
 
 _RESULTS, _FIGURES = "results.json", "figures"

@@ -146,7 +146,7 @@ class Solution(StoredSolution):
 
     _problem: Problem
     _integral: Integral
-    _again: Callable[[Mapping[str, float], Collection[str] | None], "Solution"]
+    _again: Callable[[Mapping[str, float], Collection[str] | None, float], "Solution"]
     # From positions to a solution that has the mass which they show; None if this one has it.
     _challenged: Callable[[Array], "Solution | None"]
     # What only the model's maker knows: its data, and how it predicts the rows of a table.
@@ -206,15 +206,18 @@ class Solution(StoredSolution):
                 better.notes.append("The first solution lacked mass that the draws showed, so it was solved again.")
         raise Unsolvable("the draws show mass that the solution lacks, and solving again from them did not cover it")
 
-    def powered(self, powers: Mapping[str, float], only: Collection[str] | None = None) -> "Solution":
+    def powered(
+        self, powers: Mapping[str, float], only: Collection[str] | None = None, effort: float = np.inf
+    ) -> "Solution":
         """The solution with the named variables' prior densities raised to a power, as in power-scaling.
 
         It reuses the model's functions, structure and modes. Such a prior is not normalised, so there is no evidence.
         Weighted draws are reweighted where their Pareto k allows, and then only the entries in `only` get marginals.
+        Where they must be drawn again, that may take `effort` times the work of this solution.
         """
         for name, power in powers.items():
             if name not in self.free_names:
                 raise unknown("free variable", name, self.free_names)
             if not 0 < power < np.inf:
                 raise InputError(f"the power of {name} must be positive, not {power}")
-        return self._again(powers, only)
+        return self._again(powers, only, effort)

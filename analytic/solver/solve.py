@@ -26,8 +26,6 @@ _NEAR_POWERS = (0.7, 1.4)
 type Planner = Callable[[Problem, Request], Iterable[Plan]]
 # Counted seconds, past which the projection is shown before the work starts.
 _WORTH_SAYING = 10.0
-# How many times the work of a weighted answer one change of prior may take.
-_FOR_ADVICE = 1.5
 
 
 def solve(
@@ -82,20 +80,18 @@ class _Task:
         return integral
 
     def _solution(self, problem: Problem, plan: Plan, integral: Integral, is_normalised: bool, took: float) -> Solution:
-        def powered(powers: Mapping[str, float], only: Collection[str] | None) -> Solution:
+        def powered(powers: Mapping[str, float], only: Collection[str] | None, effort: float) -> Solution:
             other, (low, high) = problem.powered(powers), _NEAR_POWERS
             is_near = all(low < power < high for power in powers.values()) and not plan.split.enumerated
             like = integral.partition if is_near else None
-            # Advice asks for a few entries, and is not worth the minutes that a harder posterior can take.
-            is_brief = only is not None and integral.weighting is not None
-            left = max(PATIENCE, _FOR_ADVICE * took) if is_brief else np.inf
+            left = max(PATIENCE, effort * took) if integral.weighting and effort < np.inf else np.inf
             with arithmetic():
                 with suppress(OutOfReach):
                     found = integral.reweighted(powers, only) or self._integral(
                         plan.started(other, self.progress, left, self.leads), like
                     )
                     return self._solution(other, plan, found, False, took)
-                if is_brief:
+                if left < np.inf:
                     raise Unsolvable("that model is much harder than yours, so solve it on its own to compare")
                 return self.solution(other, False)
 

@@ -11,7 +11,7 @@ from benchmarks.fits.distributions import DISTRIBUTIONS, stock
 from benchmarks.fits.planted import FAULTS, planted
 from conjcheck.validation.checks.audit.overall import Audit, audit_model
 from conjcheck.validation.inputs.solved.building import own_draft
-from conjcheck.validation.inputs.solved.inspecting import inspected
+from conjcheck.validation.inputs.solved.own.inspecting import inspected
 
 
 def audits(model: pm.Model, seeds: int) -> list[Audit]:

@@ -16,7 +16,7 @@ from conjcheck.validation.checks.invariance.examine import examine_alone
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Policy
 from conjcheck.validation.inputs.solved.building import own_draft
-from conjcheck.validation.inputs.solved.inspecting import inspected
+from conjcheck.validation.inputs.solved.own.inspecting import inspected
 
 SHAPE = (4, 1000)
 KINDS = (0.0, 0.45, 0.8, 0.9, 0.97, -0.9, "Metropolis")

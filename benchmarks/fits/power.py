@@ -13,7 +13,7 @@ from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
-from conjcheck.validation.inputs.solved.targets import as_written
+from conjcheck.validation.inputs.solved.own.targets import as_written
 
 FIRST_SEED = 100
 

@@ -36,7 +36,6 @@ MODELS = {
     ],
     "3": ["varying-slopes-non-centred", "crossed-zero-sum", "marginal-gp-squared", "robust-location", "free-weights"],
 }
-TARGETS = {"0 to 2": "median 1 ×, worst 3 ×", "3": "10 ×"}
 GROUPS = (20, 200, 2000)
 
 
@@ -91,26 +90,26 @@ def scaled(kind: str, groups: int) -> tuple[float, float]:
 
 
 def against_sampling(journal: Journal) -> None:
-    print("| Lattice dimensions | Models | `solve` | Median of `solve` ÷ `pm.sample` | Worst | Target |")
-    print("|---|--:|--:|--:|--:|---|")
+    print("| Lattice dimensions | Models | `solve` | Median of `solve` ÷ `pm.sample` | Worst |")
+    print("|---|--:|--:|--:|--:|")
     for dimensions, full_size in textbook.BY_DIMENSIONS.items():
         names = [*MODELS.get(dimensions, ()), *(write.__name__ for write in full_size)]
         solving, sampling = np.transpose([journal.once(name, timed, name) for name in names])
         ratios, seconds = solving / sampling, f"{solving.min():.1f} to {solving.max():.1f} s"
         found = f"{seconds} | {np.median(ratios):.2f} × | {ratios.max():.2f} ×"
-        print(f"| {dimensions} | {len(names)} | {found} | {TARGETS.get(dimensions, 'none')} |", flush=True)
+        print(f"| {dimensions} | {len(names)} | {found} |", flush=True)
 
 
 def scaling() -> None:
     sizes = " | ".join(f"{groups:,} groups" for groups in GROUPS)
-    print(f"\n| Hierarchy | {sizes} | Worst tenfold step | Peak memory | Target |\n|---|--:|--:|--:|--:|--:|---|")
+    print(f"\n| Hierarchy | {sizes} | Worst tenfold step | Peak memory |\n|---|--:|--:|--:|--:|--:|")
     for kind in ("varying intercepts", "beta-binomial", "logit-normal"):
         # A process for each, so that its peak is its own.
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
             seconds, megabytes = np.array([pool.submit(scaled, kind, groups).result() for groups in GROUPS]).T
         times = " | ".join(f"{value:.1f} s" for value in seconds)
         step = max(seconds[1:] / seconds[:-1])
-        print(f"| {kind} | {times} | {step:.1f} × | {megabytes.max():,.0f} MB | 15 ×, 2 GB |", flush=True)
+        print(f"| {kind} | {times} | {step:.1f} × | {megabytes.max():,.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

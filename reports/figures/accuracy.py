@@ -1,8 +1,8 @@
 """How far the draws' numbers are from the reference's, for every entry."""
 
+from conjcheck.reports.content.tables import failed_quantities
 from conjcheck.reports.figures.chart import BLUE, GREY, ORANGE, Chart, Mark, covering, numbers
-from conjcheck.reports.tables import failed_quantities
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 
 # The axes reach at least this far, so that small errors look small.
 _MEAN_REACH, _COVERAGE_REACH = (-0.25, 0.25), (90, 100)

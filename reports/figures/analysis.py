@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from conjcheck.reports.analysis import row_label
+from conjcheck.reports.content.analysis import row_label
 from conjcheck.reports.figures.chart import (
     BLUE,
     FAINT,
@@ -19,7 +19,7 @@ from conjcheck.reports.figures.chart import (
     numbers,
 )
 from conjcheck.reports.figures.intervals import READING, Row, forest, with_rule
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 
 # For each arm: its curve's colour, and its band's.
 _ARMS = ((BLUE, PALE), (ORANGE, "#f5d9c2"), ("#2e7d4f", "#c9e4d3"), ("#7b4ba8", "#ddd0ea"), (GREY, FAINT))

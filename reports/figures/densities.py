@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from conjcheck.reports import terms
+from conjcheck.reports.content import terms
 from conjcheck.reports.figures.chart import BLUE, FAINT, GREY, INK, ORANGE, PALE, Axis, Chart, Mark, band, covering
-from conjcheck.validation.results.records import CaseRecord, Curve, Ecdf, Finding, Simplex
+from conjcheck.validation.results.records.advice import Finding
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.plots import Curve, Ecdf, Simplex
 
 _ADVICE = {
     "meaning": ("Prior: {}", "Prior: what it says before any data, of a parameter or of a new row."),

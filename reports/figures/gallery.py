@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.figures import accuracy, analysis, densities, intervals, trends
 from conjcheck.reports.figures.chart import Chart
-from conjcheck.reports.overview import Overview
-from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.records.case import CaseRecord, Results
 
 FILE_NAME = re.compile(r"\d{3,}-[\w-]*\.svg")
 

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjcheck.reports import ranking
+from conjcheck.reports.content import ranking
+from conjcheck.reports.content.overview import Overview
+from conjcheck.reports.content.question_tables import pooled_groups
+from conjcheck.reports.content.tables import failed_quantities, long_vectors
 from conjcheck.reports.figures.chart import (
     BLUE,
     FAINT,
@@ -22,10 +25,8 @@ from conjcheck.reports.figures.chart import (
     covering,
     numbers,
 )
-from conjcheck.reports.overview import Overview
-from conjcheck.reports.question_tables import pooled_groups
-from conjcheck.reports.tables import failed_quantities, long_vectors
-from conjcheck.validation.results.records import CaseRecord, Summary
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord
 
 _MOST_NAMED, _MOST_WORST, _MOST_VECTORS, _MOST_APART = 40, 10, 4, 150
 READING = "A dot is a posterior median, and its line the 95% interval."

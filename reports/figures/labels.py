@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
+from conjcheck.reports.content.table import printable
 from conjcheck.reports.figures.chart import SCALES, Axis, Chart
-from conjcheck.reports.table import printable
 
 # In pixels.
 FONT, LINE = 12, 14

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.reports.content.table import printable
 from conjcheck.reports.figures import labels
 from conjcheck.reports.figures.chart import GREY, INK, SCALES, Axis, Chart, Mark, Shade, numbers
 from conjcheck.reports.figures.labels import FONT, LINE, PAGE, PANEL
-from conjcheck.reports.table import printable
 
 # How every figure starts, which tells it from a user's own file.
 START = '<svg xmlns="http://www.w3.org/2000/svg" class="conjcheck" '

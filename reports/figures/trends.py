@@ -20,7 +20,10 @@ from conjcheck.reports.figures.chart import (
 )
 from conjcheck.reports.figures.densities import simplices
 from conjcheck.validation.results.plans import USUAL_POWER, scenario
-from conjcheck.validation.results.records import CaseRecord, LineFrame, Number, PlanRow, Sequential
+from conjcheck.validation.results.records.analyses import PlanRow
+from conjcheck.validation.results.records.base import Number
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.plots import LineFrame, Sequential
 
 _TRUTHS = (BLUE, ORANGE, "#2e7d4f", "#7b4ba8", GREY)
 

@@ -8,11 +8,15 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.reports import check_tables, heading, html, markdown, matrix, opening, question_tables, tables
+from conjcheck.reports.content import check_tables, heading, matrix, opening, question_tables, tables
+from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.figures import gallery
-from conjcheck.reports.overview import Overview
+from conjcheck.reports.formats import html, markdown
 from conjcheck.validation.results import estimates
-from conjcheck.validation.results.records import Check, ExactParameter, Results, Summary
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import Results
+from conjcheck.validation.results.records.draws import Check
+from conjcheck.validation.results.records.reference import ExactParameter
 
 pytestmark = pytest.mark.xdist_group("reports")
 

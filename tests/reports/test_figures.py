@@ -10,9 +10,9 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.reports import terms
+from conjcheck.reports.content import terms
 from conjcheck.reports.figures import labels
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 
 pytestmark = pytest.mark.xdist_group("reports")
 

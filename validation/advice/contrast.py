@@ -12,7 +12,7 @@ from conjcheck.validation.advice.sensitivity import STRENGTHS, chances_under, co
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.update import Update
-from conjcheck.validation.results.records import Alternative, Finding, PriorCheck
+from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
 
 
 def check_contrast(arms: Sequence[Update], parameter: str, case: Case, rng: np.random.Generator) -> PriorCheck:

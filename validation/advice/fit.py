@@ -15,7 +15,7 @@ from conjcheck.validation.advice import fit_statistics
 from conjcheck.validation.cases.parts import Simulator, with_replicates
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import Finding, FitCheck, PriorCheck
+from conjcheck.validation.results.records.advice import Finding, FitCheck, PriorCheck
 
 MOST_ROWS = 1000
 MISFIT_BELOW = 0.01

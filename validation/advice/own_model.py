@@ -11,7 +11,7 @@ from conjcheck.validation.advice.fit import MOST_ROWS, ByQuantity, judge_fit, no
 from conjcheck.validation.advice.fit_statistics import FEWEST_ROWS, Measured, correlation, of_counts, shape_of
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.own_model import OwnModel
-from conjcheck.validation.results.records import Finding, PriorCheck
+from conjcheck.validation.results.records.advice import Finding, PriorCheck
 from conjcheck.validation.results.wording import listed, number
 
 if TYPE_CHECKING:

@@ -19,7 +19,8 @@ from conjcheck.validation.advice.prior_check import CONFLICT_BELOW
 from conjcheck.validation.advice.sensitivity import conclusions
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.questions import Question
-from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
+from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
+from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.wording import interval
 
 POWER = 0.5
@@ -31,6 +32,8 @@ _MOST_PRIORS, _MOST_ENTRIES = 8, 200
 # The powers of a prior that stand for none: the first that can be solved.
 FAINT = (0.001, 0.1)
 _PRIOR_DRAWS = 4000
+# Advice is not worth the minutes that a harder posterior can take. This is a multiple of the model's own work.
+EFFORT = 1.5
 
 
 def _place(marginal: Distribution) -> tuple[float, float]:
@@ -46,7 +49,9 @@ def _weakened(
 ) -> Alternative:
     record = Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name)
     try:
-        weakened = solution.powered({name: POWER}, only={*own, *(question.parameters if question else ())})
+        weakened = solution.powered(
+            {name: POWER}, only={*own, *(question.parameters if question else ())}, effort=EFFORT
+        )
         marginals, record.probability = weakened.marginals, question and question.probability(weakened)
     except InputError as refusal:
         record.note = str(refusal)
@@ -107,7 +112,7 @@ def _conflict(solution: Solution, name: str, prior_draws: Callable[[str, int], A
         return []
     for power in FAINT:
         with suppress(InputError):
-            marginals = solution.powered({name: power}, only=variable.entries).marginals
+            marginals = solution.powered({name: power}, only=variable.entries, effort=EFFORT).marginals
             break
     else:
         return []

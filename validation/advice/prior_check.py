@@ -14,7 +14,8 @@ from conjcheck.validation.advice.sensitivity import check_sensitivity
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
+from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
+from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.wording import bayes_factor, interval, is_unbounded, number
 
 CONFLICT_BELOW = 0.01

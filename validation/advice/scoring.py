@@ -11,7 +11,7 @@ from scipy.special import softmax
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.results.records import Score
+from conjcheck.validation.results.records.analyses import Score
 from conjcheck.validation.results.wording import plural
 
 _DRAWS, _BATCH, _MOST_PARETO_K = 4000, 250, 0.7

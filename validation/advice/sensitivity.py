@@ -12,7 +12,8 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.cases.questions import WIDEST_STRENGTH, Question
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results.curves import MOST_PLOTTED
-from conjcheck.validation.results.records import Alternative, Finding, PriorCheck, Summary
+from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
+from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.wording import chance, listed, number
 
 STRENGTHS = {"weaker": 0.25, "stronger": 4.0}

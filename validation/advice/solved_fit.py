@@ -31,10 +31,10 @@ from conjcheck.validation.advice.fit_statistics import (
     patterns,
     shape_of,
 )
-from conjcheck.validation.advice.power_scaling import FAINT
+from conjcheck.validation.advice.power_scaling import EFFORT, FAINT
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.parts import Likelihood, with_replicates
-from conjcheck.validation.results.records import Finding, PriorCheck
+from conjcheck.validation.results.records.advice import Finding, PriorCheck
 
 _CLEARLY_FITS = 0.05
 
@@ -101,7 +101,7 @@ def _under_faint_priors(solution: Solution, unscalable: Collection[str], case: C
     for power in FAINT:
         case.say("Advice: solving again with faint priors, to tell a bad fit from a bad prior")
         try:
-            return solution.powered(dict.fromkeys(names, power), only=()) if names else solution
+            return solution.powered(dict.fromkeys(names, power), only=(), effort=EFFORT) if names else solution
         except InputError:
             continue
     return None

@@ -21,7 +21,8 @@ from conjcheck.validation.cases.predictions import JUDGED_ROWS, Predictor, predi
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import CaseRecord, PriorCheck
+from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.storage import versions
 
 NOT_ASKED = "no reference was asked for"

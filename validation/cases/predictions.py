@@ -12,7 +12,7 @@ from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.derived import Derived, batches, of_draws
 from conjcheck.analytic.reference import Extension, Reference
 from conjcheck.validation.results.analysis import predicted_name
-from conjcheck.validation.results.records import Estimate, Prediction
+from conjcheck.validation.results.records.analyses import Estimate, Prediction
 
 # More would only repeat what the parameters' own tests say, and blunt them.
 JUDGED_ROWS = 20

@@ -20,7 +20,7 @@ from conjcheck.analytic.questions.combinations import combination
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
-from conjcheck.validation.results.records import Answer
+from conjcheck.validation.results.records.advice import Answer
 
 WIDEST_STRENGTH = 1e6
 # A sum whose distribution is not known is counted in exact draws, a batch at a time. A solved model's cost more.

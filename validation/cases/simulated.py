@@ -7,7 +7,8 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, Check
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Check
 
 # By name, shaped (chain, draw, ...).
 type Fitted = Mapping[str, Array]

@@ -16,7 +16,8 @@ from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import Absorbed, Borrowing, CaseRecord
+from conjcheck.validation.results.records.analyses import Borrowing
+from conjcheck.validation.results.records.case import Absorbed, CaseRecord
 from conjcheck.validation.results.wording import number, plural
 
 if TYPE_CHECKING:

@@ -13,7 +13,8 @@ from conjcheck.validation.checks.draws.resolution import of_mean
 from conjcheck.validation.checks.draws.scores import normal_scores
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import Check, Ecdf
+from conjcheck.validation.results.records.draws import Check
+from conjcheck.validation.results.records.plots import Ecdf
 from conjcheck.validation.results.verdicts import Verdict, from_p
 
 FEWEST_SIMULATIONS = 20

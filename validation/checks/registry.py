@@ -17,7 +17,8 @@ from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.derived import check_derived
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
 from conjcheck.validation.checks.invariance.examine import examine_alone
-from conjcheck.validation.results.records import Check, Finding
+from conjcheck.validation.results.records.advice import Finding
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import listed, sentence
 

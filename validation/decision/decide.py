@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from conjcheck.validation.decision.calibration import of_calibration
 from conjcheck.validation.decision.draws import of_draws
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import sentence
 

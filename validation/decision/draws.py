@@ -4,7 +4,7 @@ import math
 
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
 from conjcheck.validation.results.wording import plural, rounded_up, sentence
 

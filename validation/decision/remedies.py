@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
-from conjcheck.validation.results.records import Remedy, Sampled
+from conjcheck.validation.results.records.draws import Remedy, Sampled
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import listed, plural, rounded_up
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from conjcheck.analytic.reference import Basis
 from conjcheck.validation.limits import COARSEST, Resolutions
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
 

@@ -15,7 +15,7 @@ from conjcheck.analytic.questions.contrast import compared_parameter
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import Best
+from conjcheck.validation.results.records.analyses import Best
 
 
 def scope_of(

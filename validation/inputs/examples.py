@@ -13,7 +13,7 @@ from conjcheck.validation.cases.update import Update
 from conjcheck.validation.catalogue.hard import HARD
 from conjcheck.validation.catalogue.registry import CORE, PAIRS, Pair
 from conjcheck.validation.inputs.closed_form.building import case_of
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 
 if TYPE_CHECKING:
     from conjcheck.mcmc_models.target import Geometry, Target
@@ -41,7 +41,7 @@ def _with_hard_reference(name: str, case: Case) -> Case:
 
 def _hard_target(name: str, geometry: "Geometry | None") -> "Target":
     from conjcheck.mcmc_models.target import DISPERSED
-    from conjcheck.validation.inputs.solved.targets import as_written
+    from conjcheck.validation.inputs.solved.own.targets import as_written
 
     target = as_written(HARD[name].model)
     target.spread = HARD[name].spread or DISPERSED

@@ -16,7 +16,7 @@ from conjcheck.validation.catalogue.registry import find_pair
 from conjcheck.validation.inputs.closed_form.from_flags import priors_alone, table_cases
 from conjcheck.validation.inputs.draw_files.reading import paths_read, read_draws
 from conjcheck.validation.inputs.rivals import side_by_side
-from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.solved.own.model_files import ModelFile
 from conjcheck.validation.inputs.sources import sources_of, with_sources
 from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import DrawFiles, Drawing, Modelling, Settings, Solving, take

@@ -20,7 +20,7 @@ from conjcheck.validation.inputs.closed_form.updates import updates_of
 from conjcheck.validation.inputs.rivals import side_by_side
 from conjcheck.validation.inputs.sources import sources_of, with_sources
 from conjcheck.validation.options import Asking, Deriving, Drawing, take
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 
 
 def closed_form(model: object) -> Model:

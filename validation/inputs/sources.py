@@ -6,7 +6,7 @@ from typing import Any
 
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.options import Reading, Roles, take
-from conjcheck.validation.results.records import Sources
+from conjcheck.validation.results.records.case import Sources
 
 
 def sources_of(data: Any, options: Mapping[str, Any], draws: Sequence[Path] = ()) -> Sources | None:

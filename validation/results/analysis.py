@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conjcheck.validation.results.records import Best, Borrowing, Rival
+from conjcheck.validation.results.records.analyses import Best, Borrowing, Rival
 from conjcheck.validation.results.wording import bayes_factor, chance, listed, number, plural, rounded_up
 
 _MOST_RIVALS = 4

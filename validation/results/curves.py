@@ -11,7 +11,7 @@ from conjcheck.analytic.core.variables import Params, Support, Variable
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.results.records import Curve, Ecdf, Simplex
+from conjcheck.validation.results.records.plots import Curve, Ecdf, Simplex
 
 MOST_PLOTTED = 6
 _BINS = 50

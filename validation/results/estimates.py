@@ -2,7 +2,9 @@
 
 import math
 
-from conjcheck.validation.results.records import Estimate, ExactParameter, Summary
+from conjcheck.validation.results.records.analyses import Estimate
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.reference import ExactParameter
 from conjcheck.validation.results.wording import interval, number
 
 # A centre this near to 0, as a share of the interval on either side, is 0 but for rounding and quadrature.

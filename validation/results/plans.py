@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conjcheck.validation.results.records import Design, PlanRow
+from conjcheck.validation.results.records.analyses import Design, PlanRow
 from conjcheck.validation.results.wording import chance, listed
 
 # The power that studies conventionally aim for.

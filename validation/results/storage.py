@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.results.records import FORMAT, Results
+from conjcheck.validation.results.records.case import FORMAT, Results
 
 
 @cache

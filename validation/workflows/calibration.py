@@ -34,7 +34,8 @@ from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.limits import COARSEST, require_within
 from conjcheck.validation.options import Settings, Simulating, whole_number
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import Calibration, CaseRecord, Check
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Calibration, Check
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import plural

@@ -8,7 +8,8 @@ from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.remedies import Signs, accuracy_text, is_close, is_sound, remedy_for
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, Check, Mcmc
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Check, Mcmc
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import sentence
 

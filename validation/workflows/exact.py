@@ -16,7 +16,11 @@ from conjcheck.analytic.updating.posterior import ClosedForm, Updated
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.predictions import prediction_records
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import CaseRecord, Derivation, Exact, ExactParameter, Plots, Summary
+from conjcheck.validation.results.records.analyses import Derivation
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.plots import Plots
+from conjcheck.validation.results.records.reference import Exact, ExactParameter
 
 
 def _predictives(reference: Reference) -> dict[str, Distribution]:

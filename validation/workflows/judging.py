@@ -21,7 +21,9 @@ from conjcheck.validation.decision.remedies import Funnel, Signs
 from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import CaseRecord, Check, Mcmc, PriorCheck
+from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Check, Mcmc
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import sentence
 from conjcheck.validation.workflows.concluding import conclude, conclude_failed, describe_error, policy_of

@@ -6,7 +6,11 @@ from typing import Any
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results import estimates, plans
 from conjcheck.validation.results.analysis import favoured, on_borrowing, on_ranking
-from conjcheck.validation.results.records import CaseRecord, Compared, Design, Exact, PlanRow, PriorCheck, Summary
+from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.analyses import Compared, Design, PlanRow
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import (

@@ -15,7 +15,8 @@ from conjcheck.analytic.updating.model import Model, plain
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Asking, Planning
-from conjcheck.validation.results.records import Borrowing, CaseRecord, Design, PlanRow
+from conjcheck.validation.results.records.analyses import Borrowing, Design, PlanRow
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.workflows.methods import plan_sentence
 from conjcheck.validation.workflows.run_case import isolated
 

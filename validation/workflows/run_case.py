@@ -16,7 +16,8 @@ from conjcheck.mcmc_models.interrupts import ctrl_c_kept
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, PriorCheck
+from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.workflows.challenging import challenged
 from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
 from conjcheck.validation.workflows.exact import exact_record, plots, record_derived

@@ -12,7 +12,8 @@ from pydantic import ValidationError
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, Contest, Results
+from conjcheck.validation.results.records.case import CaseRecord, Results
+from conjcheck.validation.results.records.draws import Contest
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.workflows.concluding import conclude_failed
 from conjcheck.validation.workflows.execution.journal import Journal

@@ -20,7 +20,8 @@ from conjcheck.validation.decision.draws import finest, shortfall
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
-from conjcheck.validation.results.records import CaseRecord, LargestError, Run
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import LargestError, Run
 from conjcheck.validation.results.verdicts import AIMED_RESOLUTION, Verdict
 
 TUNE, LONG_TUNE = 400, 1000

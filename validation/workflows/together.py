@@ -8,7 +8,8 @@ import numpy as np
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.derived import Derived
 from conjcheck.analytic.questions.best import of_independent
-from conjcheck.validation.results.records import CaseRecord, Rival, Score
+from conjcheck.validation.results.records.analyses import Rival, Score
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import number
 from conjcheck.validation.workflows.methods import methods_sentence
 

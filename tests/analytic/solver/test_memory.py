@@ -10,7 +10,7 @@ import pytest
 import conjcheck as cc
 from conjcheck.analytic.solver import memory
 from conjcheck.analytic.solver.nodes import lattice
-from conjcheck.validation.inputs.solved.bambi_models import formula_drafts
+from conjcheck.validation.inputs.solved.formula.bambi_models import formula_drafts
 from conjcheck.validation.options import Reading
 
 

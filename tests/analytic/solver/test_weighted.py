@@ -145,12 +145,11 @@ def test_advice_gives_up_on_a_prior_that_would_take_too_long(monkeypatch):
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 4001, 1000), observed=[3, 1, 4, 1, 5])
     solution, faint = forced(model), {"rate": 0.001}
-    weaker = solution.powered(faint, only=["rate"])
+    weaker = solution.powered(faint, only=["rate"], effort=1.5)
     assert cdf_gaps(weaker, {"rate": stats.gamma(5 + 14, scale=1 / 6)})["rate"] <= weaker.error
-    for name in ("PATIENCE", "_FOR_ADVICE"):
-        monkeypatch.setattr(f"conjcheck.analytic.solver.solve.{name}", 1e-9)
+    monkeypatch.setattr("conjcheck.analytic.solver.solve.PATIENCE", 1e-9)
     with pytest.raises(cc.Unsolvable, match="much harder"):
-        solution.powered(faint, only=["rate"])
+        solution.powered(faint, only=["rate"], effort=1e-9)
     assert solution.powered(faint).marginal("rate").mean() == pytest.approx(19 / 6, abs=0.05)
 
 

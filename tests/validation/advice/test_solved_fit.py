@@ -8,7 +8,7 @@ from pytest import approx
 
 import conjcheck as cc
 from conjcheck.mcmc_models.from_bambi import converted
-from conjcheck.validation.inputs.solved.formula_replicates import likelihood_of
+from conjcheck.validation.inputs.solved.formula.replicates import likelihood_of
 
 
 def flags(result, topic="fit"):

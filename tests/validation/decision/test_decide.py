@@ -4,7 +4,7 @@ import pytest
 
 from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.terms import Policy
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 
 
 def draws(kind="moment", outcome="agree", r_hat=1.0, sd_resolution=0.1):

@@ -8,7 +8,8 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.problem import marked
 from conjcheck.validation.checks.audit import independent, joint
 from conjcheck.validation.checks.audit.terms import Audited
-from conjcheck.validation.results.records import Check, Finding
+from conjcheck.validation.results.records.advice import Finding
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import listed, number
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.mcmc_models.target import Density, Target
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 # In log density, over a stride that changes the density by about 1.

@@ -14,7 +14,7 @@ from conjcheck.validation.checks.density.differences import (
     spread_of,
     worst_departure,
 )
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 _LEAST_POINTS = 3

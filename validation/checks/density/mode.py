@@ -8,7 +8,7 @@ from conjcheck.analytic.reference import DensityReference
 from conjcheck.mcmc_models.geometry.optimise import find_mode
 from conjcheck.validation.cases.pairing import Pairing, why_not
 from conjcheck.validation.checks.density.shape import rounding_error
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 _MAP_TOLERANCE = 0.001  # posterior sds

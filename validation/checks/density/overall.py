@@ -12,7 +12,7 @@ from conjcheck.validation.cases.pairing import Pairing, why_not
 from conjcheck.validation.checks.density.gradient import check_gradient
 from conjcheck.validation.checks.density.jacobian import check_jacobian
 from conjcheck.validation.checks.density.shape import DensityResult, against_reference, in_other_parameters
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 _SLOPE_POINTS = 12

@@ -18,7 +18,7 @@ from conjcheck.validation.checks.density.differences import (
     worst_departure,
 )
 from conjcheck.validation.checks.density.other_parameters import log_stretch, reach
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Outcome, Verdict
 
 _POINTS = 48

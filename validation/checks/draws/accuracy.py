@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
-from conjcheck.validation.results.records import Sampled
+from conjcheck.validation.results.records.draws import Sampled
 
 
 def add_realised_error(sampled: Sampled, marginal: Distribution, true: Mapping[str, Any]) -> None:

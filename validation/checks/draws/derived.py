@@ -6,7 +6,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.checks.draws.scores import Precision
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 _LOOKED_AT = 500

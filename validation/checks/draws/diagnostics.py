@@ -9,7 +9,7 @@ from conjcheck.analytic.distributions.tabulated import comparable, sample_moment
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
 from conjcheck.validation.checks.draws.error_bars import ErrorBars
-from conjcheck.validation.results.records import Sampled
+from conjcheck.validation.results.records.draws import Sampled
 
 _SUPERCHAINS = 4
 

@@ -25,7 +25,7 @@ from conjcheck.validation.checks.draws.scores import (
 )
 from conjcheck.validation.checks.draws.sizes import in_own_units, worded
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN, Test, Tester
-from conjcheck.validation.results.records import Check, Sampled
+from conjcheck.validation.results.records.draws import Check, Sampled
 from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, Verdict, from_p
 from conjcheck.validation.results.wording import by_variable
 

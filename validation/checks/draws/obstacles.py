@@ -13,7 +13,7 @@ from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.checks.draws import repeats
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, scheme_of
 from conjcheck.validation.checks.draws.scores import Precision, resolved, rounding_blur
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 
 _WORST_BLUR = 0.002
 _WORST_PARETO_K = 0.7

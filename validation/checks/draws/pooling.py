@@ -8,7 +8,7 @@ from conjcheck.validation.checks.draws.error_bars import Precise
 from conjcheck.validation.checks.draws.examine import Examined, as_checks
 from conjcheck.validation.checks.draws.resolution import resolution_checks
 from conjcheck.validation.checks.draws.statistics import Test
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 _AVERAGED = ("mean", "spread")

@@ -13,7 +13,7 @@ from conjcheck.validation.checks.draws.error_bars import Precise
 from conjcheck.validation.checks.draws.scores import normal_scores
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN, Test
 from conjcheck.validation.limits import COARSEST
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import LEAST_ESS, SUSPECT_BELOW
 
 # The promise is 95 times in 100. The margin is for the ESS, which differs from run to run.

@@ -8,7 +8,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import is_discrete
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.own_model import OwnModel
-from conjcheck.validation.results.records import Sampled
+from conjcheck.validation.results.records.draws import Sampled
 
 # A valley is a stretch with 1% of the mass where the density is this many times lower than on either side.
 _LEVELS, _VALLEY = np.linspace(0.005, 0.995, 100), 8

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from conjcheck.validation.checks.draws.statistics import QUARTILES, TAILS, Test
-from conjcheck.validation.results.records import Sampled
+from conjcheck.validation.results.records.draws import Sampled
 
 
 def in_own_units(test: Test, exact: Mapping[str, Any], sampled: Sampled) -> Test:

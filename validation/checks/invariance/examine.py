@@ -21,7 +21,7 @@ from conjcheck.validation.checks.draws.statistics import Test, Tester
 from conjcheck.validation.checks.invariance.modes import Search, least_mass
 from conjcheck.validation.checks.invariance.moves import SCALE_POINTS, Line, Moves
 from conjcheck.validation.checks.invariance.orbits import POINTS
-from conjcheck.validation.results.records import Check, Sampled
+from conjcheck.validation.results.records.draws import Check, Sampled
 from conjcheck.validation.results.verdicts import GOOD_R_HAT, LEAST_ESS, Verdict, from_p
 from conjcheck.validation.results.wording import by_variable, listed
 

@@ -23,7 +23,7 @@ from conjcheck.validation.cases.parts import Response
 from conjcheck.validation.cases.predictions import Predictor
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.inputs.new_rows import NewRows
-from conjcheck.validation.results.records import Score
+from conjcheck.validation.results.records.analyses import Score
 
 # Each distinct row costs an update of its own.
 _MOST_DISTINCT = 2000

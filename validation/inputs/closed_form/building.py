@@ -27,7 +27,10 @@ from conjcheck.validation.inputs.new_rows import NewRows
 from conjcheck.validation.limits import LIMITS, require_within
 from conjcheck.validation.options import DEFAULT_SAMPLES, Asking, Deriving, Reading, Settings, take
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import CaseRecord, Compared, ComparedArm, PriorCheck, Sequential
+from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.analyses import Compared, ComparedArm
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.plots import Sequential
 from conjcheck.validation.results.wording import plural
 
 # Leave-one-out is run for each prior in up to so many groups.

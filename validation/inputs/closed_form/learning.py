@@ -10,7 +10,7 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records import LineFrame, Sequential
+from conjcheck.validation.results.records.plots import LineFrame, Sequential
 
 _STEPS = 40
 _GRID = 48

@@ -11,7 +11,7 @@ from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.pairing import Forecast, Pairing
 from conjcheck.validation.cases.parts import TargetRecipe
 from conjcheck.validation.cases.update import Update
-from conjcheck.validation.inputs.solved.targets import their_target
+from conjcheck.validation.inputs.solved.own.targets import their_target
 
 
 def with_their_model(case: Case, update: Update, model: object, names: Names) -> Case:

@@ -7,7 +7,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.questions.borrowing import Borrowed, borrow
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.validation.inputs.priors.closed_form import build_prior
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 
 # By the new group's variable: the models that can take it, the usual one first, and any proper prior of theirs.
 _TAKERS = {

@@ -25,7 +25,7 @@ from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.catalogue.registry import PAIRS, find_pair
 from conjcheck.validation.inputs.priors.notation import NamedLaw, is_law, parse_law
 from conjcheck.validation.options import Keys
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.storage import load_results
 
 _CONJUGATE: dict[str, Any] = {

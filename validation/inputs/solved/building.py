@@ -33,16 +33,18 @@ from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.inputs.deriving import ranked, ranked_within, scope_of
 from conjcheck.validation.inputs.new_rows import NewRows
-from conjcheck.validation.inputs.solved.bambi_models import bambi_draft, formula_drafts
 from conjcheck.validation.inputs.solved.drafts import Draft
-from conjcheck.validation.inputs.solved.inspecting import inspected
-from conjcheck.validation.inputs.solved.own_predictions import from_containers
-from conjcheck.validation.inputs.solved.ready_models import prior_draft, ready_drafts
+from conjcheck.validation.inputs.solved.formula.bambi_models import bambi_draft, formula_drafts
+from conjcheck.validation.inputs.solved.own.inspecting import inspected
+from conjcheck.validation.inputs.solved.own.predictions import from_containers
+from conjcheck.validation.inputs.solved.own.targets import as_written
+from conjcheck.validation.inputs.solved.ready.models import prior_draft, ready_drafts
 from conjcheck.validation.inputs.solved.scores import response_of, scores_of
-from conjcheck.validation.inputs.solved.targets import as_written
 from conjcheck.validation.options import Asking, Deriving, Reading, Settings, Solving, take
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import CaseRecord, PriorCheck, Score
+from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.analyses import Score
+from conjcheck.validation.results.records.case import CaseRecord
 
 _QUIET = 3.0  # seconds
 

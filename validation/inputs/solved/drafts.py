@@ -23,7 +23,7 @@ from conjcheck.validation.cases.predictions import Predictor, predicted, predict
 from conjcheck.validation.inputs.new_rows import NewRows
 from conjcheck.validation.inputs.solved.solving import solve_model
 from conjcheck.validation.options import Solving
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 
 
 class Draft(NamedTuple):

@@ -18,9 +18,9 @@ from conjcheck.validation.inputs.columns import inline_roles
 from conjcheck.validation.inputs.solved.building import Wishes, cases_of_drafts, drafts_of, own_draft
 from conjcheck.validation.inputs.solved.drafts import Draft
 from conjcheck.validation.inputs.solved.groups import in_groups, naming
-from conjcheck.validation.inputs.solved.model_files import ModelFile
-from conjcheck.validation.inputs.solved.own_predictions import from_function
-from conjcheck.validation.inputs.solved.ready_models import prior_draft
+from conjcheck.validation.inputs.solved.own.model_files import ModelFile
+from conjcheck.validation.inputs.solved.own.predictions import from_function
+from conjcheck.validation.inputs.solved.ready.models import prior_draft
 from conjcheck.validation.inputs.solved.simulations import OwnSimulations
 from conjcheck.validation.inputs.tables.frames import read_frame
 from conjcheck.validation.options import Reading, Roles, Simulating, take

@@ -11,7 +11,7 @@ from conjcheck.validation.advice.scoring import score_of, vagueness
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.parts import Response
 from conjcheck.validation.inputs.solved.drafts import Draft
-from conjcheck.validation.results.records import Score
+from conjcheck.validation.results.records.analyses import Score
 
 
 def response_of(draft: Draft) -> Response:

@@ -20,10 +20,11 @@ from conjcheck.validation.cases.draws.gathering import gather
 from conjcheck.validation.cases.simulated import Fitted
 from conjcheck.validation.checks.audit.overall import audit_model
 from conjcheck.validation.inputs.solved.building import own_draft
-from conjcheck.validation.inputs.solved.inspecting import inspected
-from conjcheck.validation.inputs.solved.targets import their_target
+from conjcheck.validation.inputs.solved.own.inspecting import inspected
+from conjcheck.validation.inputs.solved.own.targets import their_target
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, Check
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.wording import by_variable, listed
 
 # As `pm.sample` is asked for in a calibration by hand. A doubtful run is made again, longer and with smaller steps.

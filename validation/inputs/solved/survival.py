@@ -6,7 +6,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.validation.results.curves import rounded
-from conjcheck.validation.results.records import Survival
+from conjcheck.validation.results.records.plots import Survival
 
 CURVE_DRAWS = 4000
 _CURVE_POINTS, _MOST_STEPS = 60, 300

@@ -2,7 +2,7 @@
 
 import math
 
-from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
 # Past this many cases, only those that need attention are shown in full.

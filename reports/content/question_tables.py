@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from conjcheck.reports import terms
-from conjcheck.reports.table import Table
-from conjcheck.reports.tables import MOST_PARAMETERS
+from conjcheck.reports.content import terms
+from conjcheck.reports.content.table import Table
+from conjcheck.reports.content.tables import MOST_PARAMETERS
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.plans import measure, scenario
-from conjcheck.validation.results.records import CaseRecord, PlanRow, Summary
+from conjcheck.validation.results.records.analyses import PlanRow
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import chance, listed, number
 
 _MOST_TRUTHS_ACROSS = 8

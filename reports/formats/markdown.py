@@ -2,10 +2,10 @@
 
 import re
 
-from conjcheck.reports import analysis, check_tables, heading, opening, question_tables, tables, terms
-from conjcheck.reports.overview import Overview
-from conjcheck.reports.table import Cell, Table, printable
-from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.reports.content import analysis, check_tables, heading, opening, question_tables, tables, terms
+from conjcheck.reports.content.overview import Overview
+from conjcheck.reports.content.table import Cell, Table, printable
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
-from conjcheck.reports import terms
-from conjcheck.reports.table import Table
+from conjcheck.reports.content import terms
+from conjcheck.reports.content.table import Table
 from conjcheck.validation.results import estimates
-from conjcheck.validation.results.records import Alternative, Answer, CaseRecord, Finding, Sampled, Summary
+from conjcheck.validation.results.records.advice import Alternative, Answer, Finding
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Sampled
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import (
     chance,

@@ -9,12 +9,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from conjcheck.reports import analysis, check_tables, heading, opening, question_tables, ranking, tables, terms
+from conjcheck.reports.content import analysis, check_tables, heading, opening, question_tables, ranking, tables, terms
+from conjcheck.reports.content.overview import Overview
+from conjcheck.reports.content.table import Cell, printable
 from conjcheck.reports.figures import gallery, svg
 from conjcheck.reports.figures.chart import Chart
-from conjcheck.reports.overview import Overview
-from conjcheck.reports.table import Cell, printable
-from conjcheck.validation.results.records import Results
+from conjcheck.validation.results.records.case import Results
 
 # A cell with a longer word than this may break it, where it would otherwise widen its table.
 _LONGEST_WORD = 14

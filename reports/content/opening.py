@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from conjcheck.reports import analysis, matrix, question_tables, ranking, tables, terms
-from conjcheck.reports.overview import Overview
-from conjcheck.reports.table import Cell, Table
+from conjcheck.reports.content import analysis, matrix, question_tables, ranking, tables, terms
+from conjcheck.reports.content.overview import Overview
+from conjcheck.reports.content.table import Cell, Table
 from conjcheck.validation.results import estimates, plans
-from conjcheck.validation.results.records import CaseRecord, Finding, Results, Summary
+from conjcheck.validation.results.records.advice import Finding
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import chance, number, plural, sentence
 

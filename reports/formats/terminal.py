@@ -5,10 +5,10 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from conjcheck.reports import analysis, opening, question_tables, tables
-from conjcheck.reports.overview import Overview
-from conjcheck.reports.table import Cell, Table, printable
-from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.reports.content import analysis, opening, question_tables, tables
+from conjcheck.reports.content.overview import Overview
+from conjcheck.reports.content.table import Cell, Table, printable
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
 # Cases of which the terminal shows the advice, and solved ones that it shows in full.

@@ -4,8 +4,9 @@ import csv
 import io
 from xml.etree import ElementTree
 
-from conjcheck.reports.table import printable
-from conjcheck.validation.results.records import Check, Results
+from conjcheck.reports.content.table import printable
+from conjcheck.validation.results.records.case import Results
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
 

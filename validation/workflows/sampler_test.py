@@ -22,7 +22,8 @@ from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, LIMITS
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records import CaseRecord, Check, Run
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Check, Run
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.concluding import conclude, policy_of
 from conjcheck.validation.workflows.exact import exact_record

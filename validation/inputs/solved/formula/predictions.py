@@ -16,9 +16,9 @@ from conjcheck.mcmc_models.from_bambi import correlation_name, effect_labels, va
 from conjcheck.validation.cases.case import Addition, Case
 from conjcheck.validation.cases.predictions import Predictor
 from conjcheck.validation.inputs.new_rows import NewRows
-from conjcheck.validation.inputs.solved.formula_replicates import LAWS, obstacle, other_parameters
+from conjcheck.validation.inputs.solved.formula.replicates import LAWS, obstacle, other_parameters
 from conjcheck.validation.inputs.solved.survival import CURVE_DRAWS, survival_curve
-from conjcheck.validation.results.records import Survival
+from conjcheck.validation.results.records.plots import Survival
 
 _MOST_ARMS = 5
 

@@ -1,8 +1,9 @@
 """How one case was judged: each run of the sampler, and each check."""
 
-from conjcheck.reports import terms
-from conjcheck.reports.table import Cell, Table
-from conjcheck.validation.results.records import CaseRecord, Run
+from conjcheck.reports.content import terms
+from conjcheck.reports.content.table import Cell, Table
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import Run
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import number
 

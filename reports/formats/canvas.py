@@ -6,11 +6,11 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from conjcheck.reports import html
+from conjcheck.reports.content.table import printable
 from conjcheck.reports.figures import labels
 from conjcheck.reports.figures.chart import GREY, SCALES, Chart, numbers
 from conjcheck.reports.figures.labels import LINE, PAGE, PANEL
-from conjcheck.reports.table import printable
+from conjcheck.reports.formats import html
 
 _PIXELS_PER_INCH = 96
 _STYLE = {

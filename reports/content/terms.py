@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from conjcheck.validation.results.records import Check
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, SUSPECT_BELOW
 
 OF_CASES = {

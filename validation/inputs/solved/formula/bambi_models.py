@@ -11,12 +11,12 @@ from conjcheck.analytic.core.expressions import Expression
 from conjcheck.mcmc_models.from_bambi import CENTRED, converted, effect_labels, varying_terms
 from conjcheck.validation.inputs.priors.notation import NamedLaw
 from conjcheck.validation.inputs.solved.drafts import Draft
-from conjcheck.validation.inputs.solved.formula_predictions import formula_predictor, survival_by_arm
-from conjcheck.validation.inputs.solved.formula_replicates import likelihood_of, other_parameters
-from conjcheck.validation.inputs.solved.formulas import Fit, fits_of
+from conjcheck.validation.inputs.solved.formula.formulas import Fit, fits_of
+from conjcheck.validation.inputs.solved.formula.predictions import formula_predictor, survival_by_arm
+from conjcheck.validation.inputs.solved.formula.replicates import likelihood_of, other_parameters
 from conjcheck.validation.options import Reading
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import listed, sentence
 
 _OPTIONS = ("family", "link", "priors", "event", "versus", "by", "correlated", "labels")

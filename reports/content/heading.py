@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from conjcheck.reports import tables
-from conjcheck.reports.overview import Overview
-from conjcheck.validation.results.records import CaseRecord
+from conjcheck.reports.content import tables
+from conjcheck.reports.content.overview import Overview
+from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import listed, plural
 
 _MOST_NAMED, _MOST_COUNTED, _LONGEST_FORMULA = 2, 4, 80

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from conjcheck.analytic.core.variables import label_text
-from conjcheck.reports.table import Cell, Table
+from conjcheck.reports.content.table import Cell, Table
 from conjcheck.validation.results.analysis import favoured, on_borrowing, on_ranking, predicted_name
 from conjcheck.validation.results.estimates import median
-from conjcheck.validation.results.records import CaseRecord, Estimate, Prediction, Rival, Summary, standings
+from conjcheck.validation.results.records.analyses import Estimate, Prediction, Rival
+from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.case import CaseRecord, standings
 from conjcheck.validation.results.wording import chance, number, rounded_up, sentence
 
 MOST_ROWS = 60

@@ -2,8 +2,8 @@
 
 import re
 
-from conjcheck.reports import ranking
-from conjcheck.validation.results.records import CaseRecord, Results
+from conjcheck.reports.content import ranking
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from conjcheck.reports.check_tables import outcome_of
-from conjcheck.reports.table import Cell, Table
-from conjcheck.validation.results.records import CaseRecord, LargestError, Run
+from conjcheck.reports.content.check_tables import outcome_of
+from conjcheck.reports.content.table import Cell, Table
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.draws import LargestError, Run
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import number, plural
 

@@ -18,15 +18,17 @@ from conjcheck.validation.cases.parts import Likelihood
 from conjcheck.validation.catalogue.ready import Ready
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
 from conjcheck.validation.inputs.priors.notation import NamedLaw, parse_law
-from conjcheck.validation.inputs.solved import studies
 from conjcheck.validation.inputs.solved.drafts import Draft
-from conjcheck.validation.inputs.solved.pooled_predictions import group_predictor, study_predictor
-from conjcheck.validation.inputs.solved.ready_rows import ready_rows
+from conjcheck.validation.inputs.solved.ready import studies
+from conjcheck.validation.inputs.solved.ready.predictions import group_predictor, study_predictor
+from conjcheck.validation.inputs.solved.ready.rows import ready_rows
 from conjcheck.validation.inputs.solved.survival import CURVE_DRAWS, survival_curve
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Reading
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records import CaseRecord, Pooling, Survival
+from conjcheck.validation.results.records.analyses import Pooling
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.records.plots import Survival
 from conjcheck.validation.results.wording import plural, sentence
 
 _HEADINGS = {"y": "Events", "trials": "Trials", "exposure": "Exposure", "se": "Standard error"}

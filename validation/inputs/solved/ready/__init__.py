@@ -1,0 +1,1 @@
+"""The ready models, such as a meta-analysis."""

@@ -1,0 +1,1 @@
+"""The schema of results.json, which starts in `case`."""

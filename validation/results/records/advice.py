@@ -1,0 +1,84 @@
+"""Advice on the prior and the fit."""
+
+from typing import Any, Literal
+
+from conjcheck.validation.results.records.base import Number, Record, Summary
+from conjcheck.validation.results.records.plots import Curve
+
+
+class Finding(Record):
+    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit", "evidence", "normalisation"]
+    flagged: bool
+    sentence: str
+    curves: list[Curve] = []
+
+
+class Alternative(Record):
+    name: str
+    prior: dict[str, Any]
+    parameters: dict[str, Summary] = {}
+    shift: Number = None
+    shifted_parameter: str | None = None
+    # What the shift is a difference of.
+    shifted_centre: Literal["mean", "median"] | None = None
+    log_bayes_factor: Number = None
+    conflict_p: Number = None
+    probability: Number = None
+    note: str | None = None
+    # In a solved model: whose prior was raised to a power, and the largest growth of a parameter's width.
+    scaled: str | None = None
+    widening: Number = None
+    widened_parameter: str | None = None
+
+    @property
+    def called(self) -> str:
+        """Its name in a sentence."""
+        if self.name == "yours":
+            return "your prior"
+        if self.scaled:
+            return f"the prior of {self.scaled} at half its weight"
+        return self.name if self.name.startswith("alternative") else f"the {self.name} prior"
+
+
+class Answer(Record):
+    question: str
+    probability: float
+    threshold: float
+    crossing_strength: Number = None
+    # The standard error, where the probability comes from draws.
+    error: Number = None
+
+
+class FitCheck(Record):
+    quantity: str
+    statistic: str
+    observed: Number
+    lower: Number
+    upper: Number
+    p: float
+
+
+class PriorCheck(Record):
+    parameters: dict[str, Summary] = {}
+    predictive: dict[str, Summary] = {}
+    weight: dict[str, Number] = {}
+    weight_unit: str = "observations"
+    conflict_p: Number = None
+    conflict_error: Number = None
+    sensitivity: list[Alternative] = []
+    question: Answer | None = None
+    fit: list[FitCheck] = []
+    fit_p: Number = None
+    findings: list[Finding] = []
+
+    def absorb(self, other: "PriorCheck") -> None:
+        """Adds another adviser's findings, and whatever else it has set."""
+        self.findings += other.findings
+        for key, declared in PriorCheck.model_fields.items():
+            if key != "findings" and getattr(other, key) != declared.default:
+                setattr(self, key, getattr(other, key))
+
+    @property
+    def plausible(self) -> list[Alternative]:
+        """The other priors that someone might hold. Nobody proposed the stronger one, which is only shown."""
+        return [other for other in self.sensitivity[1:] if other.name != "stronger"]

@@ -1,0 +1,204 @@
+"""The top of the schema: the file, and each case in it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated, Any
+
+from pydantic import Field, computed_field, model_validator
+
+from conjcheck.validation.results.records.advice import Answer, Finding, PriorCheck
+from conjcheck.validation.results.records.analyses import (
+    Best,
+    Borrowing,
+    Compared,
+    Derivation,
+    Design,
+    PlanRow,
+    Pooling,
+    Prediction,
+    Rival,
+    Score,
+)
+from conjcheck.validation.results.records.base import Number, Record
+from conjcheck.validation.results.records.draws import Calibration, Check, Contest, Mcmc, Remedy, Run
+from conjcheck.validation.results.records.plots import Plots, Sequential, Survival
+from conjcheck.validation.results.records.reference import Exact
+from conjcheck.validation.results.verdicts import Blame, Verdict, worst
+from conjcheck.validation.results.wording import plural, with_events
+
+FORMAT = 1
+
+
+class Absorbed(Record):
+    """A table that went into a stored prior."""
+
+    n: int
+    data_sha256: str
+
+
+class Sources(Record):
+    """The names of the files that were read, and the table's columns by role."""
+
+    data: str | None = None
+    columns: dict[str, str] = {}
+    draws: list[str] = []
+
+
+class CaseRecord(Record):
+    name: str
+    model: str
+    statement: str = ""
+    source: str | None = None
+    group: str | None = None
+    stage_of: str | None = None
+    n: int
+    # The data in words, where the number of rows does not say how much there is: "163 trials".
+    amount: str | None = None
+    # The total of y, where that counts successes or events.
+    events: Number = None
+    # Stored beside the cases, so that a case is the same however its table was saved or named.
+    read_from: Sources | None = Field(default=None, exclude=True)
+    left_out: int = 0
+    prior: dict[str, Any]
+    known: dict[str, Any] = {}
+    reference_prior: bool = False
+    data_sha256: str | None = None
+    fingerprint: str | None = None
+    verdict: Verdict | None = None
+    reason: str = ""
+    resolution: Number = None
+    sd_resolution: Number = None
+    blame: Blame | None = None
+    # How far the draws' numbers are from the truth, in words; and what to do about it.
+    accuracy: str | None = None
+    remedy: Remedy | None = None
+    # What no check looked at, each as a phrase.
+    unchecked: list[str] = []
+    error: str | None = None
+    notes: list[str] = []
+    table_notes: list[str] = []  # those of `notes` that are about the whole table, not this group
+    in_prior: list[Absorbed] = []
+    methods: str | None = None
+    exact: Exact | None = None
+    mcmc: Mcmc | None = None
+    checks: list[Check] = []
+    runs: list[Run] = []
+    contest: Contest | None = None
+    question: Answer | None = None
+    contrast: Compared | None = None
+    # The variables that matter most, where the model says which.
+    reported: list[str] = []
+    pooling: Pooling | None = None
+    survival: Survival | None = None
+    # Of a regression on lifetimes, by arm.
+    survival_by: dict[str, Survival] = {}
+    derived: dict[str, Derivation] = {}
+    predictions: list[Prediction] | None = None
+    # Among the cases that `ranked_with` names; or, by label, among the entries of one of its own variables.
+    best: Best | None = None
+    best_within: dict[str, Best] = {}
+    ranked_with: str | None = None
+    # The cases with the same `compared_with` share a comparison. `rival` is this one's name there.
+    rival: str | None = None
+    scores: list[Score] = []
+    comparison: list[Rival] = []
+    compared_with: str | None = None
+    borrowed: Borrowing | None = None
+    # Choices in the analysis that a methods sentence must state.
+    choices: list[str] = []
+    design: Design | None = None
+    plan: list[PlanRow] | None = None
+    prior_check: PriorCheck | None = None
+    sequential: Sequential | None = None
+    calibration: Calibration | None = None
+    plots: Plots | None = None
+
+    @property
+    def basis(self) -> str | None:
+        """What the answer is, and so what any draws were held against."""
+        return self.exact.basis if self.exact else self.mcmc.basis if self.mcmc else None
+
+    @property
+    def outcome(self) -> list[str]:
+        """What every output says first of judged draws, a sentence each."""
+        unchecked = f"Not checked: {'; '.join(self.unchecked)}." if self.unchecked else None
+        remedy = self.remedy.sentence if self.remedy else None
+        return list(filter(None, [self.accuracy, remedy, self.reason, unchecked]))
+
+    @property
+    def counts(self) -> str:
+        return with_events(self.amount or plural(self.n, "observation"), self.events)
+
+    @property
+    def own_notes(self) -> list[str]:
+        return [note for note in self.notes if note not in self.table_notes]
+
+    @property
+    def sampler(self) -> str | None:
+        """The one that ran, if any did."""
+        return self.mcmc.sampler if self.mcmc else self.calibration.sampler if self.calibration else None
+
+    @property
+    def is_prior_alone(self) -> bool:
+        return self.data_sha256 is not None and not self.n and not self.left_out
+
+    @property
+    def answer(self) -> Answer | None:
+        """Older files hold it with the advice alone."""
+        return self.question or (self.prior_check.question if self.prior_check else None)
+
+    @property
+    def advice_error(self) -> str | None:
+        """Why there is no advice beside a verdict. Any other error is the case's reason."""
+        return self.error if self.mcmc else None
+
+    @property
+    def flagged(self) -> list[Finding]:
+        return [finding for finding in self.prior_check.findings if finding.flagged] if self.prior_check else []
+
+
+def weakest_basis(cases: Iterable[CaseRecord]) -> str | None:
+    found = {case.basis for case in cases}
+    return next((basis for basis in ("invariance", "weighted", "exact") if basis in found), None)
+
+
+def standings(cases: Iterable[CaseRecord]) -> dict[str, Best]:
+    """Every group that was ranked, by its label or, where there are several rankings, by its case's name too."""
+    cases = [case for case in cases if case.best_within or (case.best and case.best.probability is not None)]
+    names = [case.contest.target if case.contest else case.name for case in cases]
+    several = len({case.ranked_with or name for name, case in zip(names, cases, strict=True)}) > 1
+    found = dict[str, Best]()
+    for name, case in zip(names, cases, strict=True):
+        found |= {f"{name}: " * several + label: best for label, best in case.best_within.items()}
+        found |= {name if several else str(case.group): case.best} if case.best else {}
+    return found
+
+
+class Results(Record):
+    format: int = FORMAT
+    seed: int
+    versions: dict[str, str]
+    settings: dict[str, Any] = {}
+    cases: Annotated[list[CaseRecord], Field(min_length=1)]
+    comparison: list[Rival] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def read_from(self) -> list[Sources | None]:
+        return [case.read_from for case in self.cases]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_sources_in_cases(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict) or "read_from" not in stored:
+            return stored
+        stored = dict(stored)
+        sources, cases = stored.pop("read_from"), stored.get("cases", ())
+        # Where someone has taken cases out, the rest can no longer be told their files.
+        with suppress(TypeError, ValueError):
+            stored["cases"] = [case | {"read_from": own} for case, own in zip(cases, sources, strict=True)]
+        return stored
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return worst(case.verdict for case in self.cases)

@@ -1,0 +1,67 @@
+"""The numbers behind the figures."""
+
+from conjcheck.validation.results.records.base import Number, Record
+
+
+class Curve(Record):
+    """Densities in equal bins from `lower` to `upper`, by series."""
+
+    title: str
+    lower: float
+    upper: float
+    discrete: bool = False
+    series: dict[str, list[float]]
+    mark: Number = None
+
+
+class Ecdf(Record):
+    """ECDF minus the uniform CDF at equal steps from 0 to 1, with a simultaneous 95% band."""
+
+    title: str
+    difference: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class Simplex(Record):
+    labels: list[str]
+    points: dict[str, list[list[float]]]
+
+
+class Plots(Record):
+    densities: list[Curve] = []
+    ecdfs: list[Ecdf] = []
+    predictives: list[Curve] = []
+    simplex: Simplex | None = None
+
+
+class LineFrame(Record):
+    """Two weights after n rows: the last row's likelihood and the posterior on a grid, and sampled lines."""
+
+    n: int
+    likelihood: list[list[float]] | None
+    posterior: list[list[float]] | None
+    extent: list[float]
+    x: list[float]
+    lines: list[list[float]]
+    points: list[list[float]]
+    # Where the posterior's grid lies, if not over all of `extent`.
+    posterior_extent: list[float] | None = None
+
+
+class Sequential(Record):
+    sizes: list[float]
+    parameters: dict[str, dict[str, list[Number]]]
+    weights: list[str] = []
+    frames: list[LineFrame] = []
+    simplex: Simplex | None = None
+
+
+class Survival(Record):
+    """The fitted curve with its 95% band, and the (time, survival) steps of the Kaplan-Meier estimate."""
+
+    times: list[float]
+    lower: list[float]
+    median: list[float]
+    upper: list[float]
+    steps: list[list[float]]
