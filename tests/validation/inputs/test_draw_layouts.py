@@ -1,5 +1,6 @@
 """The same draws in each tool's layout must come back value for value."""
 
+import csv
 import gzip
 import pickle
 from pathlib import Path
@@ -100,6 +101,15 @@ def test_tables(layout, writer):
 @pytest.mark.parametrize("layout", TABLES)
 def test_data_frames(layout):
     assert_is_truth(collect(VARIABLES, TABLES[layout](), {}, Drawing()))
+
+
+@pytest.mark.parametrize("separator", " \t,;")
+@pytest.mark.parametrize("row_names", [True, False])
+@pytest.mark.parametrize("table", [wide(matrix="M[{}, {}]", CHAIN=CHAIN), long()], ids=["wide", "long"])
+def test_rs_write_table(table, row_names, separator):
+    table = table.rename(index=lambda row: str(row + 1))
+    table.to_csv("draws.txt", sep=separator, index=row_names, index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    assert_is_truth(read("draws.txt"))
 
 
 def test_parquet_with_an_index_and_whole_vectors():

@@ -1,5 +1,7 @@
 """Draws as delimited text."""
 
+import csv
+import re
 from collections.abc import Collection
 
 import pandas as pd
@@ -12,6 +14,18 @@ from conjcheck.validation.inputs.tables.delimited import Delimited
 
 _PLACES = (*tabular.CHAIN_NAMES, *tabular.DRAW_NAMES)
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_QUOTED_HEADER = re.compile(r'"[^"\n]*"(?P<separator>[ \t,;])"[^"\n]*"(?:(?P=separator)"[^"\n]*")*\r?\n(?P<row>".*)?')
+
+
+def _as_plain_table(text: str) -> str:
+    """R's write.table parts cells with spaces, and gives the column of row names no heading."""
+    if not (start := _QUOTED_HEADER.match(text)):
+        return text
+    separator = start["separator"]
+    header, *rows = csv.reader(start[0].splitlines(), delimiter=separator)
+    if rows and len(rows[0]) == len(header) + 1 and rows[0][-1]:
+        text = f'""{separator}{text}'
+    return re.sub(r'("[^"\n]*")| ', lambda cell: cell[1] or "\t", text) if separator == " " else text
 
 
 def _require_whole_last_row(text: str, separator: str) -> None:
@@ -48,6 +62,7 @@ def _numbers(name: str, cells: pd.Series, separator: str) -> pd.Series:
 def read_frame(text: str, wanted: Collection[str]) -> pd.DataFrame:
     """The `wanted` columns must hold numbers, and others may hold anything."""
     stems = {stem_of(name).casefold() for name in (*wanted, *tabular.VALUE_NAMES)}
+    text = _as_plain_table(text)
     table = Delimited(text.encode(), [*_PLACES, *tabular.VALUE_NAMES, "lp__", *wanted])
     _require_whole_last_row(text, table.separator)
     positions = _positions(table.header, stems)
