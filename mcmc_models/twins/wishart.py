@@ -48,10 +48,6 @@ def _matrix(name: str, given: Given) -> Tensor:
     transform, proper = ScaledCholesky(*given.derive(frame)), given.choose(partial(_is_proper, name))
     if proper and name == "precision":
         (factor,) = given.derive(lambda numbers: (np.linalg.cholesky(numbers["scale"]),))
-        if (log_two := pt.log(2)).dtype == "float32":
-            # Before PyTensor 3.4, the log 2 in PyMC's normaliser is 2e-9 too large.
-            excess = log_two.astype("float64") - np.log(2)
-            pm.Potential(f"prior of {name}", given["df"] * factor.shape[0] / 2 * excess)
         return pm.Wishart(name, given["df"], scale_chol=factor, default_transform=transform)
 
     # PyMC has no inverse Wishart, and no improper Wishart.
