@@ -71,6 +71,7 @@ def plan(flags: Flags) -> int:
 
 
 def calibrate(flags: Flags) -> int:
+    from conjcheck.validation.inputs.sources import sources_of
     from conjcheck.validation.workflows import calibration
 
     session = Session(flags)
@@ -78,6 +79,7 @@ def calibrate(flags: Flags) -> int:
     settings = Settings("calibrate", **take(flags, Settings))
     session.protect([Path(flags["prior_from"])] if "prior_from" in flags else [])
     size = Simulating(**take(flags, Simulating))
+    sources = sources_of(flags.get("data"), flags)
     study: calibration.Study | calibration.ModelStudy
     if len(models := set(flags.get("model", ()))) > 1:
         raise InputError("calibrate takes one model")
@@ -95,7 +97,9 @@ def calibrate(flags: Flags) -> int:
         study = calibration.Study.of(priors[0], size, take(flags, Roles), settings)
 
     def work(journal: Journal, progress: Progress) -> Results:
-        return results_of([calibration.calibrate(study, session.workers, journal, progress)], settings)
+        record = calibration.calibrate(study, session.workers, journal, progress)
+        record.read_from = sources
+        return results_of([record], settings)
 
     return session.run(work, size.simulations, "simulations")
 

@@ -14,9 +14,9 @@ from conjcheck.validation.results.wording import chance, number, plural, sentenc
 
 _MOST_QUOTED = 3
 _OUTCOMES = {
-    Verdict.DISAGREE: "disagrees with the {} answer",
-    Verdict.INCONCLUSIVE: "could not be shown to agree with the {} answer",
-    Verdict.AGREE: "agrees with the {} answer",
+    Verdict.DISAGREE: ("disagrees with the {} answer", "fails the check"),
+    Verdict.INCONCLUSIVE: ("could not be shown to agree with the {} answer", "could not be shown to be right"),
+    Verdict.AGREE: ("agrees with the {} answer", "passes the check"),
 }
 _LEADS = {
     Verdict.DISAGREE: "{} fails the check.",
@@ -38,10 +38,12 @@ def _basis(cases: Sequence[CaseRecord]) -> str:
 
 
 def least_accurate(cases: Sequence[CaseRecord]) -> str | None:
-    """The realised error of the case with the mean that is furthest off."""
+    """The realised error of the case with the mean or sd that is furthest off."""
 
     def error(case: CaseRecord) -> float:
-        return max((abs(each.mean_error or 0) for each in case.mcmc.parameters.values()), default=0) if case.mcmc else 0
+        # The same draws measure an sd's relative error √2 times as finely as a mean's error in sds.
+        entries = case.mcmc.parameters.values() if case.mcmc else ()
+        return max((max(abs(e.mean_error or 0), 2**0.5 * abs(e.sd_error or 0)) for e in entries), default=0)
 
     worst = max((case for case in cases if case.accuracy and case.exact), key=error, default=None)
     return f"The least accurate is “{worst.name}”. {worst.accuracy}" if worst else None
@@ -64,7 +66,9 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
         ]
     count, total = verdicts.count(worst.verdict), plural(len(judged), "case")
     share = f"all {total}" if count == len(judged) > 1 else f"{count:,} of {total}"
-    outcome = _OUTCOMES[worst.verdict].format(_basis(judged))
+    counted = [case for case in judged if case.verdict == worst.verdict]
+    solved, unsolved = _OUTCOMES[worst.verdict]
+    outcome = solved.format(_basis(counted)) if all(case.exact for case in counted) else unsolved
     lead = f"{subject} {outcome} in {share}{' where it was run' * (len(judged) < len(cases))}."
     if worst.verdict == Verdict.DISAGREE and (doubtful := verdicts.count(Verdict.INCONCLUSIVE)):
         lead += f" Another {doubtful:,} {'is' if doubtful == 1 else 'are'} inconclusive."

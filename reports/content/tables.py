@@ -92,6 +92,8 @@ def sources(case: CaseRecord) -> list[tuple[str, str]]:
 
 def basis(case: CaseRecord) -> str | None:
     """What the answer rests on."""
+    if case.is_ranked_alone:
+        return "the ranks of the true values among the draws"
     if case.design or case.calibration:
         return "exact, from the closed form"
     if case.exact is None or case.basis != "exact":
@@ -132,6 +134,7 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         return [
             *entries,
             ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each"),
+            *sources(case),
             *on_basis,
         ]
     entries += [("Data", f"{case.counts}. {case.source or ''}".strip())] if has_data else []

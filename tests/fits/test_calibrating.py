@@ -36,7 +36,9 @@ def test_given_the_data_a_sampler_must_use_them(model, seen, verdict):
 def test_the_command_is_the_same_on_two_processes(cases_from):
     Path("m.py").write_text(SOURCE)
     command = ("calibrate", "--model", "m.py", "--simulations", 50, "--resolution", 1, "--given-data")
-    assert cases_from(*command, "--jobs", 1)[0]["checks"] == cases_from(*command, "--jobs", 2)[0]["checks"]
+    checks = cases_from(*command, "--jobs", 1, "--out", "out")[0]["checks"]
+    assert checks == cases_from(*command, "--jobs", 2)[0]["checks"]
+    assert checks == cases_from(*command, "--out", "out", "--resume")[0]["checks"]
 
 
 @pytest.mark.parametrize(

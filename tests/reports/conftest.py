@@ -120,6 +120,7 @@ KINDS = {
     "weighted": _weighted,
     "side by side": _side_by_side,
     "calibration": lambda: cc.Result(_of_format_1("calibration")),
+    "own calibration": lambda: cc.load(ROOT / "tests/stored/format-1-calibration.json"),
 }
 
 

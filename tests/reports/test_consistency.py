@@ -2,6 +2,7 @@
 
 import re
 from html import unescape
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,9 +18,11 @@ from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.records.reference import ExactParameter
+from conjcheck.validation.results.storage import load_results
 
 pytestmark = pytest.mark.xdist_group("reports")
 
+STORED = Path(__file__).parents[1] / "stored"
 NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?"
 # By kind: the title, and what the page must say of its data and basis.
 PAGES = {
@@ -40,6 +43,7 @@ PAGES = {
     "weighted": ("PyMC model", "Basisweighted"),
     "side by side": ("Gamma-poisson model, by slice and advi", "1 event in 4 observations"),
     "calibration": ("Calibration of gamma-poisson", "25 of 20 rows each"),
+    "own calibration": ("Calibration of schools", "Data fileschools.csvBasisthe ranks"),
 }
 
 
@@ -67,6 +71,21 @@ def test_a_page_says_what_was_analysed(records, kind):
     assert said in text_of(page) and "<dt>Model</dt>" in page and "<dt>Basis</dt>" in page
     assert markdown.report(records[kind]).startswith(f"# conjcheck report: {title[:10]}")
     assert "ward = ward" not in text_of(page)
+
+
+def test_nothing_is_called_exact_that_has_no_exact_answer(records):
+    (unsolved,) = load_results(STORED / "format-1-invariance.json").cases
+    pair = records["suite"].model_copy(update={"cases": [unsolved, unsolved.model_copy(update={"name": "other"})]})
+    for results in (pair, records["own calibration"]):
+        assert not re.search("(?i)Basis: exact|the exact (answer|posterior)", markdown.report(results))
+    assert tables.basis(records["calibration"].cases[0]) == "exact, from the closed form"
+
+
+def test_the_least_accurate_case_may_be_off_in_its_sd_alone():
+    cases = load_results(STORED / "format-1-samplers.json").cases
+    nutpie, advi = (case.mcmc.parameters["rate"] for case in cases)
+    assert abs(advi.mean_error) < abs(nutpie.mean_error) < abs(advi.sd_error)
+    assert "(advi)" in opening.least_accurate(cases)
 
 
 def shifts_quoted(case):

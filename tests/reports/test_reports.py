@@ -14,6 +14,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import conjcheck as cc
+from conjcheck.validation.results.records.base import Record
+from conjcheck.validation.results.storage import load_results
 
 LABELS = ["<b>", "=1+1", "a|b", "$x$", "../x", "[red]x\x07", r"$\frac$"]
 FILES = {"report.html", "report.md", "results.json", "checks.csv", "junit.xml"}
@@ -75,10 +77,30 @@ STORED = Path(__file__).parents[1] / "stored"
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
 def test_every_kind_of_stored_result_opens_whole(cli, path):
     stored = json.loads(path.read_text())
-    # That one holds draws whose mean is off by an sd.
-    cli("report", path, "--out", "out", status=int(path.stem == "format-1-invariance"))
+    verdicts = {case["verdict"] for case in stored["cases"]}
+    cli("report", path, "--out", "out", status=1 if "disagree" in verdicts else 3 * ("inconclusive" in verdicts))
     assert holds_all_of(json.loads(Path("out/results.json").read_text()), stored)
     assert holds_all_of(cc.load(path).to_dict(), stored)
+
+
+def test_every_record_of_the_schema_is_in_some_stored_result():
+    def kinds_in(value):
+        if isinstance(value, Record):
+            return {type(value)} | kinds_in(dict(value))
+        parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return set().union(*map(kinds_in, parts))
+
+    def public(kind):
+        own = set() if kind is Record or kind.__name__.startswith("_") else {kind}
+        return own.union(*map(public, kind.__subclasses__()))
+
+    assert not public(Record) - kinds_in([load_results(path) for path in STORED.glob("*.json")])
+
+
+def test_a_stored_pooling_still_lends_its_prior():
+    prior = cc.borrow(cc.load(STORED / "format-1-pooled.json"), robust=0.2)
+    lent = json.loads((STORED / "format-1-borrowed.json").read_text())["cases"][0]["borrowed"]
+    assert prior.ess == pytest.approx(lent["ess"], rel=0.01)
 
 
 def test_a_stored_weighted_answer_is_still_weighted():

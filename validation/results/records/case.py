@@ -119,6 +119,11 @@ class CaseRecord(Record):
         return self.exact.basis if self.exact else self.mcmc.basis if self.mcmc else None
 
     @property
+    def is_ranked_alone(self) -> bool:
+        """A calibration in which no draws were compared with an exact posterior."""
+        return bool(self.calibration) and not any(check.statistic == "squared bias" for check in self.checks)
+
+    @property
     def outcome(self) -> list[str]:
         """What every output says first of judged draws, a sentence each."""
         unchecked = f"Not checked: {'; '.join(self.unchecked)}." if self.unchecked else None
