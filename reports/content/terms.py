@@ -102,6 +102,7 @@ OF_CHECKS = {
     "log evidence": "Log evidence: the error of the sampler's estimate of it.",
     "ranks": "Ranks: whether the true values rank uniformly among the draws.",
     "squared bias": "Squared bias: errors that would cancel in the mean over simulations.",
+    "errors": "Errors: the draws' means and sds against each simulation's exact posterior, where that is known.",
     "simulations": "Simulations: how many were judged; Limit is the fewest.",
     "failures": "Failures: simulations that could not be judged.",
     "second runs": "Second runs: simulations that missed grossly twice.",

@@ -20,7 +20,7 @@ PLAN = ("plan", "--model", "beta-binomial", "--prior", "Beta(1, 1)", "--question
 OPENINGS = {
     "groups": "needs a look in 4 of 100 cases, most of all in “Zurich”. The data conflict",
     "compare": "MCMC fails the check. The mean of rate is 0.29 sd above the truth",
-    "suite": "MCMC agrees with the exact answer in all 2 cases where it was run.",
+    "suite": "MCMC passes the check in all 2 cases where it was run.",
     "solved": "MCMC passes the check.",
     "prior": "With 95% probability the prior puts rate from 0.242 to 5.57, and a new y from 0 to 7; it weighs as much "
     "as 1 unit of exposure.",
@@ -36,6 +36,7 @@ OPENINGS = {
     "weighted": "the weighted posterior median is",
     "side by side": "In its first run advi agrees on 0 of 1 target",
     "calibration": "passes the check",
+    "own calibration": "The check is inconclusive.",
 }
 
 
