@@ -8,14 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import MeasurableOp
 from pytensor.compile import SharedVariable
 from pytensor.compile.ops import FromFunctionOp
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
 from pytensor.printing import debugprint
+from pytensor.scalar import Reciprocal
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.type import TensorType
 
 from conjcheck.mcmc_models.compile.program import plain
 from conjcheck.mcmc_models.tensors import Tensor
@@ -36,9 +42,36 @@ def _function_of(match: re.Match[str]) -> str:
     return f"a function of {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
+def _is_random(tensor: Tensor) -> bool:
+    return bool(tensor.owner) and isinstance(tensor.owner.op, MeasurableOp) and isinstance(tensor.type, TensorType)
+
+
+def _folded(tensor: Tensor) -> Tensor:
+    """One number, if that is all that it holds."""
+    if not isinstance(tensor.type, TensorType) or any(map(_is_random, ancestors([tensor]))):
+        return tensor
+    values = np.unique(_values(tensor))
+    return pt.constant(values[0]) if len(values) == 1 else tensor
+
+
+def _as_written(variable: Tensor) -> Tensor:
+    """For printing only. PyTensor holds a scale where PyMC's users state a rate, and PyMC works out no constant."""
+    node = variable.owner
+    inputs = [_as_written(each) if _is_random(each) and not each.name else each for each in node.inputs]
+    if isinstance(node.op, RandomVariable):
+        if node.op.name in ("exponential", "gamma"):
+            scale = inputs[-1]
+            while scale.owner and isinstance(scale.owner.op, DimShuffle):
+                scale = scale.owner.inputs[0]
+            is_inverse = isinstance(getattr(scale.owner and scale.owner.op, "scalar_op", None), Reciprocal)
+            inputs[-1] = scale.owner.inputs[0] if is_inverse else pt.reciprocal(scale)
+        inputs = list(map(_folded, inputs))
+    return Apply(node.op, inputs, [each.clone() for each in node.outputs]).outputs[variable.index]
+
+
 def _law(variable: Tensor) -> str:
     try:
-        printed = pm.printing.str_for_dist(variable).split("~", 1)[-1].strip()
+        printed = pm.printing.str_for_dist(_as_written(variable)).split("~", 1)[-1].strip()
     except Exception:  # PyMC's printer does not know every distribution, and a label is not worth the case
         return type(variable.owner.op).__name__.removesuffix("RV").lstrip("_")
     # For a paper: not PyMC's marks for what it does not print, nor its private names.
