@@ -155,6 +155,23 @@ def test_what_was_not_checked_is_named_and_a_wrong_deterministic_is_caught():
     assert result.unchecked[0] == "long" and "dependence" in result.unchecked[1] and "Not checked" in repr(result)
     result = cc.check(model, draws=draws | {"positive": x[..., 1] > 0})
     assert result.verdict == "disagree" and "positive" in result.reason
+    assert remedy(result)["variable"] == "positive" and "compute positive as the model does" in result.remedy
+
+
+def test_a_fit_with_a_stuck_chain_is_not_usable_however_close_its_numbers():
+    draws = 1 + 2 * normals(8, 1000)
+    draws[2] = 1.1
+    result = cc.compare(NORMAL, {"x": draws})
+    assert abs(draws.mean() - 1) < 0.1 and draws.std() > 0.9 * 2
+    assert result.verdict == "inconclusive" and result.remedy.startswith(
+        "Do not rely on this fit yet: chain 3 is stuck"
+    )
+
+
+def test_nor_is_one_whose_chains_each_keep_to_a_quarter_of_the_posterior():
+    quarters = np.random.default_rng(0).permuted(np.sort(1 + 2 * normals(4000)).reshape(4, -1), axis=1)
+    result = cc.compare(NORMAL, {"x": quarters})
+    assert result.verdict == "inconclusive" and result.remedy.startswith("Do not rely on this fit yet: the chains stay")
 
 
 def test_hidden_offsets_are_recovered_from_a_bambi_fit():

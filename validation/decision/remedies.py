@@ -144,7 +144,14 @@ def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
         return Remedy(kind="model", variable=name, sentence=text)
     if decision.verdict is Verdict.AGREE:
         return Remedy(kind="none", sentence="These draws can be trusted as they are.")
-    usable = bool(evidence.tests) if policy.basis == "invariance" and is_sound(evidence) else close and not is_wrong
+    if check := evidence.failed("derived"):
+        text = f"Do not use this fit: compute {check.quantity} as the model does, or mend the model's formula for it."
+        return Remedy(kind="sampler", variable=check.quantity, sentence=text)
+    dependence = evidence.failed("independence")
+    are_apart = (evidence.value("R-hat") or 0) > _APART
+    # The numbers of chains that do not move, or do not meet, are close by luck.
+    close = close and not (is_wrong or dependence or are_apart)
+    usable = bool(evidence.tests) if policy.basis == "invariance" and is_sound(evidence) else close
     lead = (
         "Do not use this fit: "
         if is_wrong
@@ -154,12 +161,15 @@ def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
     )
     if found := _of_shape(evidence, decision, signs, lead):
         return found
-    r_hat = evidence.diagnostics.get("R-hat")
+    if dependence:
+        text = f"{lead}{dependence.detail}, so sample again, giving each chain its own seed and starting point."
+        return Remedy(kind="sampler", sentence=text)
     if is_wrong:
         how = "check that they were made from this model and these data, and sample again with NUTS"
-        text = f"{lead}more draws would not mend {culprit or 'it'}, so {how}."
+        what = f"the {culprit}" if culprit == "joint distribution" else culprit or "it"
+        text = f"{lead}more draws would not mend {what}, so {how}."
         return Remedy(kind="sampler", variable=culprit, sentence=text)
-    if r_hat and (r_hat.value or 0) > _APART and (evidence.value("length") or 0) >= 1000:
+    if are_apart and (evidence.value("length") or 0) >= 1000:
         how = "if they are in separate modes, use pm.sample_smc, and if along a ridge, constrain it or narrow its prior"
         return Remedy(
             kind="mode",
