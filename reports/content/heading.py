@@ -9,6 +9,7 @@ from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import listed, plural
 
 _MOST_NAMED, _MOST_COUNTED, _LONGEST_FORMULA = 2, 4, 80
+_TRIALS = re.compile(r"([\d,]+) trials?")
 
 
 def _model(case: CaseRecord) -> str:
@@ -64,7 +65,10 @@ def shared(overview: Overview) -> list[tuple[str, str]]:
     elif _is_one_analysis(cases) and len(cases) > 1:
         events = [case.events for case in cases if case.events is not None]
         counts = f"{plural(sum(case.n for case in cases), 'observation')} in {plural(len(cases), 'group')}"
-        entries.append(("Data", counts + f", with {plural(sum(events), 'event')}" * (len(events) == len(cases))))
+        trials = [int(m[1].replace(",", "")) for case in cases if (m := _TRIALS.fullmatch(case.amount or ""))]
+        known: dict[str, Sequence[float]] = {"event": events, "trial": trials}
+        totals = [plural(sum(each), noun) for noun, each in known.items() if len(each) == len(cases)]
+        entries.append(("Data", counts + f", with {' in '.join(totals)}" * bool(totals)))
     elif len(cases) == 1 and cases[0].data_sha256:
         entries.append(("Data", cases[0].counts))
     if _is_one_analysis(cases):

@@ -1,6 +1,7 @@
 """What a report says of all its cases together: the finding, and the tables that set them side by side."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from conjcheck.reports.content import analysis, matrix, question_tables, ranking, tables, terms
 from conjcheck.reports.content.overview import Overview
@@ -10,7 +11,7 @@ from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, number, plural, sentence
+from conjcheck.validation.results.wording import chance, number, plural, rounded_up, sentence
 
 _MOST_QUOTED = 3
 _OUTCOMES = {
@@ -40,13 +41,21 @@ def _basis(cases: Sequence[CaseRecord]) -> str:
 def least_accurate(cases: Sequence[CaseRecord]) -> str | None:
     """The realised error of the case with the mean or sd that is furthest off."""
 
-    def error(case: CaseRecord) -> float:
-        # The same draws measure an sd's relative error √2 times as finely as a mean's error in sds.
-        entries = case.mcmc.parameters.values() if case.mcmc else ()
-        return max((max(abs(e.mean_error or 0), 2**0.5 * abs(e.sd_error or 0)) for e in entries), default=0)
+    def error(case: CaseRecord, key: str) -> float:
+        return max((abs(getattr(e, key) or 0) for e in (case.mcmc.parameters.values() if case.mcmc else ())), default=0)
 
-    worst = max((case for case in cases if case.accuracy and case.exact), key=error, default=None)
-    return f"The least accurate is “{worst.name}”. {worst.accuracy}" if worst else None
+    if not (measured := [case for case in cases if case.accuracy and case.exact]):
+        return None
+    in_mean, in_sd = (max(measured, key=partial(error, key=key)) for key in ("mean_error", "sd_error"))
+    mean, sd = error(in_mean, "mean_error"), error(in_sd, "sd_error")
+    # The same draws measure an sd's relative error √2 times as finely as a mean's error in sds.
+    worst, other = (in_mean, in_sd) if mean >= 2**0.5 * sd else (in_sd, in_mean)
+    text = f"The least accurate is “{worst.name}”. {worst.accuracy}"
+    if other is worst:
+        return text
+    if other is in_sd:
+        return f"{text} In “{other.name}”, an sd is off by {rounded_up(100 * sd):,.12g}%."
+    return f"{text} In “{other.name}”, a mean is off by {rounded_up(mean):,.12g} sd."
 
 
 def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
@@ -191,7 +200,7 @@ def finding(overview: Overview) -> list[str]:
 
 def table_notes(overview: Overview) -> list[str]:
     """What was noted of each table as a whole. Where there are several tables, a case's name tells them apart."""
-    cases = [case for case in overview.targets if case.stage_of is None]
+    cases = [case for case in overview.targets if case.stage_of is None and not case.contrast]
     one_table = len(cases) == 1 or (
         all(case.group is not None for case in cases) and not any(case.table_notes for case in cases[1:])
     )

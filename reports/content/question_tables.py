@@ -105,5 +105,8 @@ def shrinkage(case: CaseRecord) -> Table | None:
     if len(rows) > MOST_PARAMETERS + 2:
         left = f"{len(rows) - MOST_PARAMETERS - 2:,} more in results.json"
         rows[MOST_PARAMETERS:-2] = [[left, *[""] * (len(header) - 1)]]
-    note = "By itself is the estimate from one group's data alone. Pooled also learns from the other groups."
+    note = (
+        f"Both estimates are of {case.pooling.variable}. By itself is from one group's data alone, and Pooled also "
+        "learns from the other groups."
+    )
     return Table("Shrinkage", header, rows, note)

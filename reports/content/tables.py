@@ -134,6 +134,7 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         return [
             *entries,
             ("Simulations", f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each"),
+            *[("MCMC", case.sampler or "")] * bool(case.sampler),
             *sources(case),
             *on_basis,
         ]

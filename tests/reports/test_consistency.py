@@ -85,7 +85,26 @@ def test_the_least_accurate_case_may_be_off_in_its_sd_alone():
     cases = load_results(STORED / "format-1-samplers.json").cases
     nutpie, advi = (case.mcmc.parameters["rate"] for case in cases)
     assert abs(advi.mean_error) < abs(nutpie.mean_error) < abs(advi.sd_error)
-    assert "(advi)" in opening.least_accurate(cases)
+    first, _, rest = opening.least_accurate(cases).partition(". In ")
+    assert "(advi)" in first and "(nutpie)”, a mean is off by" in rest
+    assert abs(nutpie.mean_error) <= float(rest.split()[-2]) < 1.1 * abs(nutpie.mean_error)
+
+
+def test_a_page_of_groups_counts_the_trials_and_blames_no_arm_for_the_tables_gaps(tmp_path):
+    (tmp_path / "t.csv").write_text("arm,y,n\n" + "".join(f"{arm},2,300\n" for arm in "abcde") + "e,,7\n")
+    result = cc.check_prior(
+        cc.BetaBinomial(alpha=1, beta=1), tmp_path / "t.csv", y="y", trials="n", by="arm", versus="a"
+    )
+    overview = Overview(result._results)
+    assert opening.table_notes(overview) == ["A value is missing in line 7."]
+    assert dict(heading.shared(overview))["Data"].endswith("with 10 events in 1,500 trials")
+
+
+def test_a_flat_distribution_of_counts_is_drawn_flat():
+    result = cc.check_prior(cc.BetaBinomial(alpha=1, beta=1), y=[30], trials=[117])
+    (conflict,) = (each for each in result._results.cases[0].prior_check.findings if each.topic == "conflict")
+    (heights,) = conflict.curves[0].series.values()
+    assert len(heights) < 118 and heights == pytest.approx([1 / 118] * len(heights), rel=1e-3)
 
 
 def shifts_quoted(case):

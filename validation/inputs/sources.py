@@ -15,7 +15,8 @@ def sources_of(data: Any, options: Mapping[str, Any], draws: Sequence[Path] = ()
     if file and (sheet := take(dict(options), Reading).get("sheet")):
         file += f", sheet {sheet}"
     columns = {}
-    for role, given in take(dict(options), Roles).items() if file else ():
+    control: dict[str, Any] = {role: options.get(role) for role in ("control_y", "control_trials")}
+    for role, given in (take(dict(options), Roles) | control).items() if file else ():
         names = given if isinstance(given, list | tuple) else [given]
         if names and all(isinstance(name, str) for name in names):
             columns[role] = ", ".join(names)

@@ -56,13 +56,16 @@ def curve(
             edges = np.floor(lower) - 0.5 + width * np.arange(max(2, np.ceil((upper - lower + 1) / width)) + 1)
         else:
             edges = np.linspace(lower, max(upper, lower + max(1e-300, 1e-13 * abs(lower))), _BINS + 1)
-        densities = {}
+        densities, widths = {}, np.diff(edges)
+        if discrete and not isinstance(first, np.ndarray) and first.cdf(upper) > 1 - 1e-12:
+            # The last bin may reach past the values that are possible.
+            widths[-1] = np.clip(upper + 0.5 - edges[-2], 1, widths[-1])
         for name, source in {**series, **(backdrop or {})}.items():
             if isinstance(source, np.ndarray):
                 mass = np.histogram(source, edges)[0] / source.size
             else:
                 mass = np.diff(source.cdf(edges))
-            densities[name] = rounded(mass / np.diff(edges))
+            densities[name] = rounded(mass / widths)
     return Curve(title=title, lower=edges[0], upper=edges[-1], discrete=discrete, series=densities, mark=mark)
 
 
