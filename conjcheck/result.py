@@ -202,7 +202,8 @@ class Result:
     def __repr__(self) -> str:
         if len(self._results.cases) > 1:
             return f"<Result: {opening.headline(self._results)}>"
-        lines = "\n".join([*self._telling.outcome, *(f.sentence for f in self._telling.flagged if self.verdict)])
+        case = self._telling
+        lines = "\n".join([*case.outcome, *(finding.sentence for finding in case.flagged), *case.notes])
         return f"<Result: {self.verdict}. {lines}>" if self.verdict else f"<Result: {self.reason}>"
 
     def _repr_html_(self) -> str:

@@ -46,7 +46,7 @@ def quantity(variable: Any, coordinates: Coordinates, sampler: AncestralSampler)
     elements = np.array([place[node, at] for node, at, _ in cores], dtype=int)[back]
     discrete = not variable.type.dtype.startswith("float")
     axes = axes_of(coordinates.model, variable.name, value.shape)
-    dims = tuple(map(str, coordinates.model.named_vars_to_dims.get(variable.name) or ()))
+    dims = dims_of(coordinates.model, variable.name)
     return Quantity(variable.name, axes, discrete, function, inner, elements, [cores[k][2] for k in back], dims)
 
 
@@ -62,6 +62,10 @@ def _value(variable: Any, coordinates: Coordinates, sampler: AncestralSampler) -
     if len(shapes) != 1:
         raise Untraceable("its shape depends on the value of a variable")
     return value.fixed(tuple(shapes[0]), read)
+
+
+def dims_of(model: pm.Model, name: str) -> tuple[str, ...]:
+    return tuple(map(str, model.named_vars_to_dims.get(name) or ()))
 
 
 def axes_of(model: pm.Model, name: str, shape: Sequence[int]) -> tuple[tuple[str, ...], ...]:

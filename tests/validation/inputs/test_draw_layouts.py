@@ -95,7 +95,7 @@ WRITERS = {
 def test_tables(layout, writer):
     WRITERS[writer](TABLES[layout]())
     assert_is_truth(drawn := read("draws"))
-    assert not drawn.notes
+    assert all(note.startswith("The draws count entries from 1") for note in drawn.notes)
 
 
 @pytest.mark.parametrize("layout", TABLES)
@@ -184,7 +184,7 @@ def test_letter_case_of_an_entry():
         (lambda: long()[:-1].to_csv("draws"), r"M\[2,2\] lacks 1 of the 60 draws"),
         (lambda: pd.concat([long(), long()[:1]]).to_csv("draws"), "row 421 repeats"),
         (lambda: side_by_side("chain:{}.").iloc[:, :-1].to_csv("draws"), "same columns"),
-        (lambda: wide().drop(columns="M[2,2]").to_csv("draws"), r"unknown variable 'M\[2,2\]'"),
+        (lambda: wide().drop(columns="M[2,2]").to_csv("draws"), r"have no variable 'M\[2,2\]'.*--var$"),
         (lambda: wide(**{"M[1,3]": 0.0}).to_csv("draws"), "has only 2 by 2"),
     ],
 )
@@ -212,6 +212,74 @@ def test_dimensions_of_other_names_are_told_by_their_labels():
         TRUTH["M"].swapaxes(2, 3), {"y": ["u", "v"], "x": ["a", "b"]}, ["chain", "draw", "y", "x"]
     )
     np.testing.assert_array_equal(collect([variable], {"M": turned}, {}, Drawing()).values["M"], TRUTH["M"])
+
+
+SITES = Variable("b", Support.BY_ENTRY, ("north", "east", "west"))
+BY_SITE = RNG.normal(size=(CHAINS, LENGTH, 3))
+
+
+def labelled(labels, order=(0, 1, 2)):
+    return {"b": xarray.DataArray(BY_SITE[..., order], {"site": labels}, ["chain", "draw", "site"])}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (SITES.labels, ["East", "NORTH", "west "]),
+        (("1.0", "2.5", "4.0"), [2.5, 1.0, 4.0]),
+        (("2020-01-01", "2020-02-01", "2020-03-01"), pd.to_datetime(["2020-02-01", "2020-01-01", "2020-03-01"])),
+        (("a", "A", "b"), ["A", "a", "b"]),
+    ],
+)
+def test_labels_are_matched_however_they_are_spelled(ours, theirs):
+    drawn = collect([Variable("b", Support.BY_ENTRY, ours)], labelled(theirs, [1, 0, 2]), {}, Drawing())
+    np.testing.assert_array_equal(drawn.values["b"], BY_SITE)
+    assert not drawn.notes
+
+
+def test_labels_that_differ_are_never_taken_by_position_in_silence():
+    with pytest.raises(cc.InputError, match=r"labelled east, north, wets, .* lack west"):
+        collect([SITES], labelled(["east", "north", "wets"]), {}, Drawing())
+    for labels, noted in ((["N", "E", "W"], True), (["north", "east", "wets"], True), ([1, 2, 3], False)):
+        drawn = collect([SITES], labelled(labels), {}, Drawing())
+        np.testing.assert_array_equal(drawn.values["b"], BY_SITE)
+        assert any("in that order, as the model's north, east, west" in note for note in drawn.notes) == noted
+
+
+@pytest.mark.parametrize("dims", [("M_dim_0", "M_dim_1"), ("M_dim_2", "M_dim_3"), ("row", "other"), ("x", "column")])
+@pytest.mark.parametrize("shape", [(2, 2), (2, 3)])
+def test_dimensions_go_by_their_numbers_or_by_the_names_that_match(dims, shape):
+    rows, columns = (tuple(map(str, range(length))) for length in shape)
+    variable = Variable("M", Support.BY_ENTRY, rows, (columns,), dims=("row", "column"))
+    truth = np.random.default_rng(0).normal(size=(CHAINS, LENGTH, *shape))
+    turned = xarray.DataArray(truth, dims=["chain", "draw", *dims]).transpose(..., *dims[::-1])
+    np.testing.assert_array_equal(collect([variable], {"M": turned}, {}, Drawing()).values["M"], truth)
+
+
+def test_a_note_says_where_the_draws_count_from_one():
+    for form, noted in (("M[{},{}]", "their M[1,1] is M[0,0] here"), ("M.{}.{}", "their M.1.1 is M[0,0] here")):
+        wide(matrix=form, chain=CHAIN).to_csv("draws", index=False)
+        assert noted in read("draws").notes[0]
+
+
+@pytest.mark.parametrize(("scale", "power"), [("sigma", 0.5), ("sd", 0.5), ("precision", -1), ("variance", 1)])
+def test_a_spread_is_mapped_on_any_scale(scale, power):
+    variable, truth = Variable("variance", Support.POSITIVE), np.exp(TRUTH["rate"])
+    drawn = collect([variable], {"s_y": truth**power}, {scale: "s_y"}, Drawing())
+    assert drawn.values["variance"] == pytest.approx(truth) and not drawn.notes
+    with pytest.raises(cc.InputError, match=r"no variable 'variance'; they have s_y.* with sigma= or precision="):
+        collect([variable], {"s_y": truth**power}, {}, Drawing())
+
+
+def test_another_of_the_models_variables_is_not_taken_for_a_spread():
+    with pytest.raises(cc.InputError, match="no variable 'variance'"):
+        variables = [Variable(name, Support.POSITIVE) for name in ("variance", "sigma")]
+        collect(variables, {"sigma": np.exp(TRUTH["rate"])}, {}, Drawing())
+
+
+def test_a_printed_result_names_what_was_not_judged():
+    draws = np.random.default_rng(0).normal(size=(4, 1000))
+    assert "x_typo" in str(cc.compare({"x": stats.norm()}, {"x": draws, "x_typo": draws}))
 
 
 def test_a_wrong_deterministic_in_rs_spelling_is_caught_and_dimensions_go_by_name():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.validation.cases.draws import spellings
-from conjcheck.validation.cases.draws.dimensions import aligned, require_unambiguous
+from conjcheck.validation.cases.draws.dimensions import aligned, on_other_labels, require_unambiguous
 from conjcheck.validation.cases.draws.tabular import by_chain
 from conjcheck.validation.limits import require_within
+from conjcheck.validation.results.wording import listed
 
 # From our name for a parameter to theirs, or to a function of all their draws.
 type Names = Mapping[str, str | Callable[[Mapping[str, Any]], Any]]
@@ -62,7 +64,14 @@ def _first(candidates: Iterable[str], available: Mapping[str, Any]) -> str | Non
 
 
 def _missing(name: str, available: Mapping[str, Any]) -> InputError:
-    return InputError(f"{unknown('variable', name, map(str, available))}. Map its name with names= or --var")
+    theirs = list(map(str, available))
+    stem, stems = spellings.stem_of(name), set(map(spellings.stem_of, theirs))
+    nearest = [] if stem in stems else get_close_matches(stem, sorted(stems), 1)
+    how = f", as in {stem}={nearest[0]}" if nearest else ""
+    if others := [f"{other}=" for other in _POWERS.get(name, ()) if other != "sd"]:
+        how += f"; or, for a spread on another scale, with {' or '.join(others)}"
+    has = listed(spellings.in_short(theirs), 40) or "none"
+    return InputError(f"the draws have no variable {name!r}; they have {has}. Map its name with names= or --var{how}")
 
 
 def _mapped(source: str | Callable[[Mapping[str, Any]], Any], available: Mapping[str, Any]) -> Any:
@@ -112,18 +121,27 @@ def _by_entry(variable: Variable, stem: str, available: Mapping[str, Any], names
     return stacked.reshape(*stacked.shape[:2], *variable.shape)
 
 
-def _find(variable: Variable, available: Mapping[str, Any], names: Names) -> Array:
+def _raised(name: str, theirs: Any, power: int, variable: Variable) -> Array:
+    values = _shaped(name, as_array(name, theirs), variable.shape)
+    with np.errstate(divide="ignore"):
+        return np.where(values < 0, -1, np.abs(values) ** power)
+
+
+def _find(variable: Variable, available: Mapping[str, Any], names: Names, taken: Collection[str]) -> Array:
+    """The names that are `taken` mean variables of their own, and never this one on another scale."""
     source = names.get(variable.name, variable.name)
+    powers = {other: power for other, power in _POWERS.get(str(source), {}).items() if other not in taken}
+    if mapped := _first(powers, names):
+        if (theirs := _mapped(names[mapped], available)) is None:
+            raise _missing(str(names[mapped]), available)
+        return _raised(mapped, theirs, powers[mapped], variable)
     by_entry = bool(variable.labels) and all(entry in names for entry in variable.entries)
     if not by_entry and (whole := _mapped(source, available)) is not None:
         return _shaped(variable.name, as_array(variable.name, whole, variable), variable.shape)
     if variable.labels:
         return _by_entry(variable, str(source), available, names)
-    for other, power in _POWERS.get(str(source), {}).items():
-        if other in available:
-            values = _shaped(other, as_array(other, available[other]), ())
-            with np.errstate(divide="ignore"):
-                return np.where(values < 0, -1, np.abs(values) ** power)
+    if other := _first(powers, available):
+        return _raised(other, available[other], powers[other], variable)
     raise _missing(str(source), available)
 
 
@@ -134,12 +152,30 @@ def offered(variable: Variable, available: Mapping[str, Any], names: Names) -> b
     return any(ours in names for ours in (variable.name, *variable.entries)) or bool(_first(candidates, available))
 
 
+def on_entries(variables: Sequence[Variable], available: Mapping[str, Any], names: Names) -> list[str]:
+    """Notes on entries that the draws call by other names than a result does."""
+    labelled, numbered = list[str](), list[str]()
+    for variable in variables:
+        if not variable.labels or not isinstance(source := names.get(variable.name, variable.name), str):
+            continue
+        ours, origin = next(iter(variable.entries.items()))
+        if source in available:
+            labelled += on_other_labels(available[source], variable)
+        elif ours not in names and set(variable.labels_at(origin)) == {"0"}:
+            from_0, from_1 = (_first(spellings.by_position(source, origin, base), available) for base in (0, 1))
+            note = f"The draws count entries from 1 and this result from 0, so their {from_1} is {ours} here."
+            numbered += [note] * bool(from_1 and not from_0)
+    return [*dict.fromkeys(labelled), *numbered[:1]]
+
+
 def gather(variables: Sequence[Variable], draws: Any, names: Names | None = None) -> dict[str, Array]:
     names, available = names or {}, variables_of(draws)
     ours = [name for variable in variables for name in (variable.name, *variable.entries)]
-    for name in names.keys() - set(ours):
+    spreads = [other for variable in variables if not variable.labels for other in _POWERS.get(variable.name, ())]
+    for name in names.keys() - {*ours, *spreads}:
         raise unknown("parameter", name, ours)
-    found = {variable.name: _find(variable, available, names) for variable in variables}
+    taken = {variable.name for variable in variables}
+    found = {variable.name: _find(variable, available, names, taken) for variable in variables}
     if len({values.shape[:2] for values in found.values()}) > 1:
         shapes = ", ".join(f"{name} {values.shape[:2]}" for name, values in found.items())
         raise InputError(f"the variables differ in their numbers of chains or draws: {shapes}")

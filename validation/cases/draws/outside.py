@@ -13,7 +13,7 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.mcmc_models.engines.plan import pooled_evidence
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.draws.gathering import Names, as_array, gather, offered, variables_of
+from conjcheck.validation.cases.draws.gathering import Names, as_array, gather, offered, on_entries, variables_of
 from conjcheck.validation.cases.draws.spellings import in_short
 from conjcheck.validation.cases.draws.tabular import COUNT_NAMES, Tabled, evenly_spaced
 from conjcheck.validation.options import Drawing
@@ -26,6 +26,7 @@ WEIGHT_NAMES |= dict.fromkeys(COUNT_NAMES, False)
 DIVERGENCE_NAMES = ("diverging", "divergent__", "numerical_error")
 FEWEST_DRAWS = 8
 _MANY_CHAINS = 16
+_IF_OWN = "If that is a quantity of your own, rename it."
 _THINNED = "The chains differ in length, so the longer ones were thinned evenly to that of the shortest."
 
 
@@ -70,7 +71,7 @@ def _weights(available: _Watched, given: Any, shape: tuple[int, int]) -> tuple[A
             given := next((name for name in WEIGHT_NAMES if _could_weigh(available.unwatched, name, shape)), None)
         ) is None:
             return None, []
-        notes, is_log = [f"The draws were weighted by {given!r}."], WEIGHT_NAMES[given]
+        notes, is_log = [f"The draws were weighted by {given!r}. {_IF_OWN}"], WEIGHT_NAMES[given]
     if isinstance(given, str) and given not in available:
         raise InputError(f"log_weights: {unknown('variable', given, map(str, available))}")
     weights = as_array("the weights", available[given] if isinstance(given, str) else given)
@@ -130,14 +131,14 @@ def reserved_names(variables: Sequence[Variable], names: Names, drawing: Drawing
 
 
 def _on_table(table: Tabled) -> list[str]:
-    counted = f"Each row was repeated as many times as its {table.counted_by!r} says."
+    counted = f"Each row was repeated as many times as its {table.counted_by!r} says. {_IF_OWN}"
     return [counted] * bool(table.counted_by) + [_THINNED] * table.is_thinned
 
 
 def _on_unread(unread: Sequence[str], absent: Sequence[str]) -> list[str]:
     if not unread:
         return []
-    note = f"Not judged, for want of a variable to match: {listed(in_short(unread))}."
+    note = f"Not judged, as they match no variable that is checked: {listed(in_short(unread))}."
     return [note + f" The draws lack {listed(absent, 8)}; names= or --var maps a name." * bool(absent)]
 
 
@@ -168,7 +169,7 @@ def collect(
     unread = [str(name) for name in given if name not in available.read and name not in others.read]
     if isinstance(given, Tabled):
         notes, unread = [*notes, *_on_table(given)], [*unread, *given.unplaced]
-    notes += _on_unread(unread, absent)
+    notes += [*_on_unread(unread, absent), *on_entries(variables, given, names)]
     _require_finished(values)
     _require_upright(drawn)
     drawn = replace(drawn, log_evidence=drawn.log_evidence or _smc_evidence(others, drawn.shape))

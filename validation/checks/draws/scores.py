@@ -133,7 +133,7 @@ def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> 
     for variable in reference.variables:
         values = draws[variable.name]
         if missing := int(np.isnan(values).sum()):
-            return variable.name, f"{missing:,} of its values are NaN"
+            return variable.name, f"NaN stands in {missing:,} of them"
         if variable.support is Support.BY_ENTRY:
             columns = reference.entries({variable.name: values}).items()
             is_seen = reference.basis == "exact"

@@ -217,7 +217,7 @@ def examine_alone(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> Ex
         examined.checks.append(Check.diagnostic("chains", "divergences", True, value=drawn.divergences))
     for name in model.free_names:
         if name in drawn.values and (missing := np.isnan(drawn.values[name]).sum()):
-            examined.checks.append(_impossible(name, f"{missing:,} of its values are NaN"))
+            examined.checks.append(_impossible(name, f"NaN stands in {missing:,} of them"))
             return examined
     examined.parameters = {name: describe_draws(values, drawn, bars) for name, values in entries.items()}
     is_long = bars.length >= FEWEST_DRAWS

@@ -90,7 +90,7 @@ def closed_form_cases(
     if read is None:
         return [*cases, *(replace(case, defined=between) for case in compared)]
     if len(cases) > 1 or cases[0].group is not None:
-        raise InputError("draws are of one posterior, so they cannot go with by or sequential")
+        raise InputError("draws are of one posterior, so they cannot be split by group (by) or by row (sequential)")
     return [replace(cases[0], draws=read(updates[0].prior.variables, ()))]
 
 

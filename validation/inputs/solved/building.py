@@ -111,7 +111,7 @@ def solved_cases(model: Any, data: Any, options: dict[str, Any], task: str, read
 
 def cases_of_drafts(drafts: Sequence[Draft], wishes: Wishes, read: ReadDraws | None) -> list[Case]:
     if read and len(drafts) > 1:
-        raise InputError("draws are of one posterior, so they cannot go with by")
+        raise InputError("draws are of one posterior, so they cannot be split by group (by)")
     solving, asking, deriving, reading, by = wishes
     new = None if deriving.predict is None else NewRows(deriving.predict, reading)
     parts = new.by_group(by, [draft.description.group for draft in drafts]) if new else [None] * len(drafts)

@@ -1,5 +1,8 @@
 """A user's model, opened for the checks that need no reference."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from conjcheck.analytic.core.variables import Support, Variable
@@ -8,7 +11,7 @@ from conjcheck.analytic.solver.density.black_box import BlackBox
 from conjcheck.analytic.solver.density.problem import Problem
 from conjcheck.analytic.solver.marginals.entries import variable
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.mcmc_models.compile.quantities import axes_of
+from conjcheck.mcmc_models.compile.quantities import axes_of, dims_of
 from conjcheck.mcmc_models.compile.tape.nodes import Untraceable
 from conjcheck.mcmc_models.compile.traced import TracedModel
 from conjcheck.mcmc_models.inspection.graph import Graph
@@ -16,14 +19,15 @@ from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.inputs.solved.drafts import Draft
 
 
-def _variable(name: str, axes: tuple[tuple[str, ...], ...]) -> Variable:
-    return Variable(name, Support.BY_ENTRY, axes[0] if axes else (), axes[1:])
+def _variable(model: Any, name: str, shape: Sequence[int]) -> Variable:
+    axes = axes_of(model, name, shape)
+    return Variable(name, Support.BY_ENTRY, axes[0] if axes else (), axes[1:], dims_of(model, name))
 
 
 def _unread(draft: Draft, why: str) -> OwnModel:
     model, shapes = draft.model, draft.model.eval_rv_shapes()
     names = [rv.name for rv in model.free_RVs]
-    variables = [_variable(name, axes_of(model, name, shapes[name])) for name in names]
+    variables = [_variable(model, name, shapes[name]) for name in names]
     derived = [each.name for each in model.deterministics]
     return OwnModel(variables, names, None, why, None, draft.hidden, draft.optional, derived)
 
