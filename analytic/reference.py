@@ -12,6 +12,7 @@ from conjcheck.analytic.core.domains import Array, Values
 from conjcheck.analytic.core.errors import unknown
 from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
 from conjcheck.analytic.distributions.base import Distribution, describe
+from conjcheck.analytic.standard_errors import CdfError, StandardErrors, quantile_error, standard_errors
 
 type Seed = int | np.random.Generator | None
 type Basis = Literal["exact", "weighted"]
@@ -23,16 +24,6 @@ class Pivot(NamedTuple):
     name: str
     distribution: Distribution
     values: Array
-
-
-class CdfError(NamedTuple):
-    """The error of one marginal CDF: a bound on its bias, and its Monte Carlo variance where that is greatest."""
-
-    bias: float
-    variance: float = 0.0
-    # The independent draws that it is worth: for the mean and sd of a normal score, and for any interval's probability.
-    ess: float = np.inf
-    least_ess: float = np.inf
 
 
 class Weighting(NamedTuple):
@@ -96,6 +87,14 @@ class Reference(ABC):
     def cdf_error(self, name: str | None = None) -> CdfError:
         """Of an entry; otherwise the worst, which stands for any function of several. All get the largest bias."""
         return self.derived[name].error_parts if name and name in self.derived else CdfError(self.error)
+
+    def standard_errors(self, name: str) -> StandardErrors:
+        """Of an entry's mean, sd, median and interval ends. They are zero for a closed form."""
+        return standard_errors(self.marginal(name), self.cdf_error(name))
+
+    def quantile_error(self, name: str, probability: float) -> float:
+        """The standard error of one of an entry's quantiles."""
+        return quantile_error(self.marginal(name), self.cdf_error(name), probability)
 
     def log_evidence(self) -> float | None:
         """None under an improper prior, or where the prior and data are not known."""

@@ -50,6 +50,8 @@ class StoredSolution(Reference):
         self._worst = CdfError(bias.max(), variance.max(), ess.min(), least_ess.min())
 
     def cdf_error(self, name: str | None = None) -> CdfError:
+        if name in self.derived:
+            return super().cdf_error(name)
         own = self.entry_errors.get(name or "", self._worst)
         return own._replace(bias=self._worst.bias)
 
