@@ -87,6 +87,8 @@ def check(
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
+    weights: Column | None = None,
+    repeats: Column | None = None,
     log_evidence: Sequence[float] | None = None,
     seed: int = 0,
     sampler: str | Sequence[str] = "nutpie",
@@ -157,6 +159,8 @@ def check_prior(
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
+    weights: Column | None = None,
+    repeats: Column | None = None,
     log_evidence: Sequence[float] | None = None,
     seed: int = 0,
     sampler: str | Sequence[str] = "nutpie",
@@ -183,6 +187,8 @@ def compare(
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
+    weights: Column | None = None,
+    repeats: Column | None = None,
     log_evidence: Sequence[float] | None = None,
     seed: int = 0,
     resolution: float | None = None,
@@ -191,7 +197,8 @@ def compare(
     """Judges anyone's draws against a known posterior, or frozen SciPy distributions by name. PyMC is not imported.
 
     `draws` maps each parameter to an array shaped (chain, draw, ...), or is an ArviZ DataTree.
-    `names` maps a parameter to its name there, or to a function of all the draws.
+    `names` maps a parameter to its name there, or to a function of all the draws; and a label to theirs.
+    `log_weights`, `weights` or `repeats` names a variable there, or gives a value for each draw.
     """
     options = given(compare, locals())
     settings = Settings("check", **take(options, Settings))

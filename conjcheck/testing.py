@@ -41,6 +41,8 @@ def assert_agrees(
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
+    weights: Column | None = None,
+    repeats: Column | None = None,
     log_evidence: Sequence[float] | None = None,
     seed: int = 0,
     resolution: float | None = None,
@@ -54,6 +56,7 @@ def assert_agrees(
     opening = [
         f"{result.verdict}: {result.reason}",
         *filter(None, [result._telling.accuracy]),
+        *result._telling.notes,
         f"Exact posterior: {posterior!r:.300}",
     ]
     raise AssertionError("\n".join([*opening, *_details(result)]))
@@ -68,6 +71,8 @@ def assert_samples(
     names: Names | None = None,
     kind: Kind | None = None,
     log_weights: Column | None = None,
+    weights: Column | None = None,
+    repeats: Column | None = None,
     log_evidence: Sequence[float] | None = None,
     seed: int = 0,
     resolution: float | None = None,

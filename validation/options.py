@@ -143,9 +143,9 @@ class Planning:
 @dataclass(frozen=True)
 class DrawFiles:
     draws: Sequence[str] = option(
-        "Judge these draws: CSV, Parquet, npz, NetCDF, Zarr or CODA. Repeat for more chains.", "FILE", default=()
+        "Judge these draws: CSV, Parquet, JSON, npz, NetCDF, Zarr or CODA. Repeat for more chains.", "FILE", default=()
     )
-    var: Sequence[str] = option("A parameter's name in the draws.", "PARAMETER=NAME", default=())
+    var: Sequence[str] = option("A parameter's name in the draws, or a label's.", "OURS=THEIRS", default=())
 
 
 @dataclass(frozen=True)
@@ -153,11 +153,21 @@ class Drawing:
     """What is known of draws that were made elsewhere."""
 
     kind: Kind | None = option("How the draws depend on each other.  [default: told from their shape]")
-    # In Python, also the values themselves.
+    # In Python, these three may also be the values themselves.
     log_weights: str | None = option("The variable or column that holds each draw's log weight.", "NAME")
+    weights: str | None = option("The same for weights that are not logarithms.", "NAME")
+    repeats: str | None = option("The same for the number of steps that a chain stayed at each draw.", "NAME")
     log_evidence: Sequence[float] | None = option("The sampler's estimate of it.", "ESTIMATE,ERROR", commas=True)
 
+    @property
+    def weighting(self) -> dict[str, Any]:
+        """Whichever of log_weights, weights and repeats is stated."""
+        options = {"log_weights": self.log_weights, "weights": self.weights, "repeats": self.repeats}
+        return {key: value for key, value in options.items() if value is not None}
+
     def __post_init__(self) -> None:
+        if len(self.weighting) > 1:
+            raise InputError(f"give only one of {' and '.join(self.weighting)}")
         if self.kind not in (None, *get_args(Kind)):
             raise unknown("kind", self.kind, get_args(Kind))
         if self.log_evidence is not None:

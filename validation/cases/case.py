@@ -14,7 +14,7 @@ from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.derived import extended, extensions
 from conjcheck.analytic.reference import Extension, Part, Reference
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.drawn import Drawn, NothingToJudge
 from conjcheck.validation.cases.own_model import LONGEST_JUDGED, OwnModel
 from conjcheck.validation.cases.parts import Response, Simulator, TargetRecipe
 from conjcheck.validation.cases.predictions import JUDGED_ROWS, Predictor, predicted
@@ -105,18 +105,30 @@ class Case:
         case = replace(self.prepare(self), prepare=None) if self.prepare else self
         if case.read_draws is None or not (case.reference or case.inspect):
             return case
-        if case.reference is None:
-            assert case.own_model
-            model = case.own_model
-            lacking = {variable.name for variable in model.judged_variables} - {*model.free_names} | {*model.optional}
-            drawn = case.read_draws(model.judged_variables, lacking)
-            return replace(case, draws=drawn, read_draws=None)
+        return replace(case, draws=case._read(case.read_draws), read_draws=None)
+
+    def _read(self, read: ReadDraws) -> Drawn:
+        """A solved model's draws are judged on whichever variables they have."""
+        model, solution = self.own_model, self.reference
+        if solution is not None and not isinstance(solution, Solution):
+            return read(solution.variables, ())
+        whole = solution or model
+        assert whole
+        judged = self._judged_variables() if solution else []
         # A Deterministic that has no marginal can still be held to the draws that it is computed from.
-        others = case.own_model.judged_variables if case.own_model else []
-        variables, reference = list({v.name: v for v in (*case._judged_variables(), *others)}.values()), case.reference
-        needed = set(reference.free_names) - reference.optional if isinstance(reference, Solution) else None
-        optional = () if needed is None else {variable.name for variable in variables} - needed
-        return replace(case, draws=case.read_draws(variables, optional), read_draws=None)
+        usual = {variable.name: variable for variable in (*judged, *(model.judged_variables if model else ()))}
+        every = usual | {v.name: v for v in whole.variables if v.name not in whole.hidden and v.name not in usual}
+        try:
+            drawn = read(list(usual.values()), usual.keys())
+        except NothingToJudge:
+            drawn = None
+        # A long Deterministic is only read where it may stand in for a free variable.
+        free = {*whole.free_names} - {*whole.hidden, *whole.optional}
+        if drawn is None or (len(every) > len(usual) and not free <= drawn.values.keys()):
+            drawn = read(list(every.values()), every.keys())
+        if solution and not any(entry in solution.marginals for name in drawn.values for entry in every[name].entries):
+            raise InputError(f"the draws have only {', '.join(drawn.values)}, whose distribution is not known")
+        return drawn
 
     def without_reference(self) -> "Case":
         if self.inspect is None:
@@ -153,9 +165,8 @@ class Case:
         if not isinstance(solution := self.exact, Solution):
             return solution.variables
         known = [v for v in self._shown_variables() if any(entry in solution.marginals for entry in v.entries)]
-        return [
-            v for v in known if v.name in solution.free_names or solution.hidden or len(v.entries) <= LONGEST_JUDGED
-        ]
+        always = {*solution.free_names, *(self.draws.values if self.draws else ())}
+        return [v for v in known if v.name in always or solution.hidden or len(v.entries) <= LONGEST_JUDGED]
 
     @cached_property
     def extensions(self) -> list[Extension]:

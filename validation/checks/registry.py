@@ -9,6 +9,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.audit.overall import audit_model
@@ -103,6 +104,9 @@ def _density(subject: Subject) -> list[Check]:
 def _unjudged(subject: Subject, examined: Examined) -> list[str]:
     """The model's variables of which no entry that varies was looked at."""
     model, reference = subject.case.own_model, subject.case.reference
+    if model is None and isinstance(reference, Solution) and subject.draws:
+        lacking = [name for name in reference.free_names if name not in {*subject.draws.values, *reference.hidden}]
+        return [listed(lacking)] if lacking else []
     if model is None or not examined.parameters:
         return []
     entries = {variable.name: variable.entries for variable in model.variables}

@@ -58,7 +58,7 @@ def test_importance_weights():
     draws, log_weights = weighted(stats.t(4, 0.5, 2))
     result = assert_agrees(NORMAL, {"x": draws}, log_weights=log_weights)
     assert result.summary().loc["x", ["mcmc_mean", "mcmc_sd"]].tolist() == pytest.approx([0, 1], abs=0.05)
-    assert_agrees(NORMAL, {"x": draws, "weights": np.exp(log_weights)})
+    assert_agrees(NORMAL, {"x": draws, "w": np.exp(log_weights)}, weights="w")
     assert cc.compare(NORMAL, {"x": draws}, log_weights=0.8 * log_weights).verdict == "disagree"
     draws[0], log_weights[0] = np.nan, -np.inf
     assert_agrees(NORMAL, {"x": draws}, log_weights=log_weights)

@@ -2,7 +2,9 @@
 
 import csv
 import gzip
+import json
 import pickle
+import zipfile
 from pathlib import Path
 
 import arviz_base
@@ -159,10 +161,10 @@ def test_turings_divergences(spelled):
 def test_every_column_without_a_variable_is_named():
     more = {"lp__": 1.0, "label": "x", "weight": -1.0, **{f"z[{i}]": 0.0 for i in range(9)}}
     wide(matrix="N[{},{}]", chain=CHAIN, **more).to_csv("draws", index=False)
-    (note,) = read("draws").notes
+    (note,) = read("draws").notes[1:]
     assert "lp__, label, weight, z[0] to z[8] (9 columns), N[1,1], N[2,1], N[1,2] and N[2,2]. The draws lack M" in note
     assert_is_truth(drawn := read("draws", var=["M=N"]))
-    assert "N[" not in drawn.notes[0]
+    assert "N[" not in drawn.notes[1]
     assert "extra" in collect(VARIABLES, TRUTH | {"extra": TRUTH["rate"]}, {}, Drawing()).notes[0]
 
 
@@ -237,13 +239,57 @@ def test_labels_are_matched_however_they_are_spelled(ours, theirs):
     assert not drawn.notes
 
 
-def test_labels_that_differ_are_never_taken_by_position_in_silence():
-    with pytest.raises(cc.InputError, match=r"labelled east, north, wets, .* lack west"):
-        collect([SITES], labelled(["east", "north", "wets"]), {}, Drawing())
-    for labels, noted in ((["N", "E", "W"], True), (["north", "east", "wets"], True), ([1, 2, 3], False)):
-        drawn = collect([SITES], labelled(labels), {}, Drawing())
-        np.testing.assert_array_equal(drawn.values["b"], BY_SITE)
-        assert any("in that order, as the model's north, east, west" in note for note in drawn.notes) == noted
+@pytest.mark.parametrize("labels", [["N", "E", "W"], ["north", "east", "wets"], [10, 20, 30], [2, 0, 1]])
+@pytest.mark.parametrize("form", ["xarray", "b[{}]", "b.{}."])
+def test_labels_that_differ_need_a_mapping(labels, form):
+    order = [1, 2, 0]
+    theirs = [labels[i] for i in order]
+    draws = labelled(theirs, order)
+    if form != "xarray":
+        draws = {form.format(label): BY_SITE[..., i] for i, label in zip(order, theirs, strict=True)}
+    if sorted(labels) != [0, 1, 2]:  # those are positions
+        for optional in ([], ["b"]):
+            with pytest.raises(cc.InputError, match=r"north, east, west in the model. Say which is which"):
+                collect([SITES], draws, {}, Drawing(), optional)
+    by_label = dict(zip(SITES.labels, labels, strict=True))
+    by_entry = {f"b[{ours}]": f"b[{label}]" for ours, label in by_label.items()}
+    for names in (by_label, by_entry):
+        np.testing.assert_array_equal(collect([SITES], draws, names, Drawing()).values["b"], BY_SITE)
+
+
+def test_only_positions_are_taken_in_order():
+    np.testing.assert_array_equal(collect([SITES], labelled([1, 2, 3]), {}, Drawing()).values["b"], BY_SITE)
+    numbered = Variable("b", Support.BY_ENTRY, ("0", "1", "2"))
+    assert "in that order" in collect([numbered], labelled(list("zyx")), {}, Drawing()).notes[0]
+    coded = Variable("b", Support.BY_ENTRY, ("0", "1", "2"), dims=("arm",))
+    for variable, labels in ((coded, list("zyx")), (numbered, [3, 1, 2]), (SITES, [2, 0, 1])):
+        with pytest.raises(cc.InputError, match="Say which is which"):
+            collect([variable], labelled(labels), {}, Drawing())
+
+
+def test_a_mapping_of_labels_is_never_passed_over():
+    turned = {"b": BY_SITE[..., ::-1]}
+    drawn = collect([SITES], turned, {"north": 2, "east": 1, "west": 0}, Drawing())
+    np.testing.assert_array_equal(drawn.values["b"], BY_SITE)
+    with pytest.raises(cc.InputError, match="Say which is which"):
+        collect([SITES], turned, {"north": "N"}, Drawing())
+    swapped = labelled(["east", "north", "west"])
+    for names in ({"north": "east", "east": "north"}, {"b[north]": "b[east]", "b[east]": "b[north]"}):
+        np.testing.assert_array_equal(collect([SITES], swapped, names, Drawing()).values["b"], BY_SITE)
+
+
+def test_labels_on_one_of_two_axes():
+    variable = Variable("M", Support.BY_ENTRY, ("control", "treated"), (("0", "1"),))
+    turned = xarray.DataArray(TRUTH["M"].swapaxes(2, 3), {"arm": ["placebo", "drug"]}, ["chain", "draw", "x", "arm"])
+    table = wide(chain=CHAIN).rename(columns=lambda name: name.replace("M[1", "M[placebo").replace("M[2", "M[drug"))
+    table.to_csv("draws", index=False)
+    for draws in ({"M": turned}, table):
+        with pytest.raises(cc.InputError, match="placebo, drug in the draws"):
+            collect([variable], draws, {}, Drawing())
+    drawn = collect([variable], {"M": turned}, {"control": "placebo", "treated": "drug"}, Drawing())
+    np.testing.assert_array_equal(drawn.values["M"], TRUTH["M"])
+    files = DrawFiles(["draws"], ["control=placebo", "treated=drug"])
+    np.testing.assert_array_equal(read_draws(files, Drawing(), Path(), [variable]).values["M"], TRUTH["M"])
 
 
 @pytest.mark.parametrize("dims", [("M_dim_0", "M_dim_1"), ("M_dim_2", "M_dim_3"), ("row", "other"), ("x", "column")])
@@ -320,12 +366,103 @@ def metropolis(rng, steps):
 def test_repeat_counts():
     rng, normal = np.random.default_rng(0), {"x": stats.norm()}
     chains = [metropolis(rng, steps).assign(chain=steps) for steps in (7999, 9000, 10_000, 11_000)]
-    result = cc.compare(normal, pd.concat(chains))
+    result = cc.compare(normal, pd.concat(chains), repeats="weight")
     assert result.verdict == "agree" and result.cases[0]["mcmc"]["draws"] == 8000
-    assert "its 'weight' says" in result.cases[0]["notes"][0] and "thinned" in result.cases[0]["notes"][1]
-    assert cc.compare(normal, pd.concat(chain[:2500] for chain in chains).drop(columns="weight")).verdict == "disagree"
+    assert "thinned" in result.cases[0]["notes"][0]
+    equal = pd.concat(chain[:2500] for chain in chains)
+    unstated = cc.compare(normal, equal)
+    assert unstated.verdict == "disagree" and "'weight' was not used" in str(unstated)
+    arrays = {name: equal[name].to_numpy().reshape(4, -1) for name in ("x", "weight")}
+    assert cc.compare(normal, {"x": arrays["x"]}, repeats=arrays["weight"]).verdict == "agree"
+    with pytest.raises(cc.InputError, match="repeats must be whole numbers"):
+        cc.compare(normal, equal, repeats=equal["weight"] / 2)
     for i, chain in enumerate(chains):
         chain.drop(columns="chain").to_csv(str(i), index=False)
-    drawn = read_draws(DrawFiles(list("0123")), Drawing(), Path(), [Variable("x", Support.REAL)])
-    assert drawn.shape == (4, 8000) and len(drawn.notes) == 2
+    drawn = read_draws(DrawFiles(list("0123")), Drawing(repeats="weight"), Path(), [Variable("x", Support.REAL)])
+    assert drawn.shape == (4, 8000) and len(drawn.notes) == 1
     np.testing.assert_array_equal(drawn.values["x"][0], np.repeat(chains[0]["x"], chains[0]["weight"]))
+
+
+@pytest.mark.parametrize("name", ["weight", "weights", "log_weight", "log_weights", "logwt", "count"])
+def test_a_quantity_is_never_taken_for_weights(name):
+    for quantity in (np.exp(TRUTH["rate"]), np.round(np.exp(TRUTH["rate"]))):
+        for draws in (TRUTH | {name: quantity}, wide(chain=CHAIN, **{name: quantity.ravel()})):
+            assert_is_truth(drawn := collect(VARIABLES, draws, {}, Drawing()))
+            assert drawn.log_weights is None and f"{name!r} was not used" in drawn.notes[0]
+
+
+def test_stated_weights_move_with_their_rows():
+    table = wide(chain=CHAIN, draw=DRAW).sample(frac=1, random_state=0)
+    table["w"] = np.exp(table["rate"])
+    for drawing in (Drawing(weights="w"), Drawing(weights=table["w"]), Drawing(log_weights=table["rate"].to_numpy())):
+        assert collect(VARIABLES, table, {}, drawing).log_weights == pytest.approx(TRUTH["rate"])
+    with pytest.raises(cc.InputError, match="only one of weights and repeats"):
+        Drawing(weights="w", repeats="w")
+
+
+def test_posteriordbs_json():
+    chains = [table.to_dict("list") for _, table in wide().groupby(CHAIN)]
+    Path("draws.json").write_text(text := json.dumps(chains, indent=1))
+    with zipfile.ZipFile("draws.json.zip", "w") as archive:
+        archive.write("draws.json")
+    for drawn in (collect(VARIABLES, chains, {}, Drawing()), read("draws.json"), read("draws.json.zip")):
+        assert_is_truth(drawn)
+    Path("draws.json").write_text(text[:-50])
+    with pytest.raises(cc.InputError, match="cut off"):
+        read("draws.json")
+
+
+@pytest.mark.parametrize("with_pooled_index", [True, False])
+def test_what_jags_writes_beside_its_chains(with_pooled_index):
+    write_coda("CODAindex.txt", "CODAchain{}.txt")
+    Path("CODAchain0.txt").write_text("".join(f"{1001 + row}  0.5\n" for row in range(LENGTH)))
+    Path("CODAtable1.txt").write_text("deviance 12.5\n")
+    if with_pooled_index:
+        Path("CODAindex0.txt").write_text(f"pD 1 {LENGTH}\n")
+    for given in (["CODAindex.txt"], ["."], sorted(map(str, Path().iterdir()))):
+        assert_is_truth(read(*given))
+    Path("CODAchain2.txt").write_text(Path("CODAchain2.txt").read_text()[:-7])
+    with pytest.raises(cc.InputError, match="cut off"):
+        read(".")
+
+
+@pytest.mark.parametrize("quantity", [RNG.poisson(8, len(DRAW)), RNG.normal(size=len(DRAW)), np.full(len(DRAW), 7)])
+@pytest.mark.parametrize("places", [{"chain": CHAIN}, {"chain__": CHAIN, "iter__": DRAW}, {"iteration": DRAW}])
+def test_a_quantity_named_iter(quantity, places):
+    wide(iter=quantity, **places).to_csv("draws", index=False)
+    assert_is_truth(read("draws"))
+
+
+def test_complex_variables_are_not_chains():
+    parts = {f"X{i}.{part}": RNG.normal(size=LENGTH) for i in (1, 2) for part in ("real", "imag")}
+    pd.DataFrame(parts | {"rate": TRUTH["rate"][0]}).to_csv("draws", index=False)
+    variables = [VARIABLES[0], Variable("z", Support.REAL)]
+    drawn = read_draws(DrawFiles(["draws"], ["z=X2.real"]), Drawing(), Path(), variables)
+    np.testing.assert_array_equal([drawn.values["rate"], drawn.values["z"]], [TRUTH["rate"][:1], [parts["X2.real"]]])
+    assert read_draws(DrawFiles(["draws"]), Drawing(), Path(), VARIABLES[:1]).shape == (1, LENGTH)
+
+
+RSTAN = "# Sample generated by Stan\n# iter=30\n# warmup=20\n# save_warmup=1\n# thin=2\n# sampler_t=NUTS(diag_e)\n"
+CMDSTAN = "# method = sample\n#   num_samples = 10\n#   num_warmup = 20\n#   save_warmup = 1\n#   thin = 2\n"
+STAN_COLUMNS = "lp__,accept_stat__,stepsize__,iter,chain,rate\n"
+
+
+@pytest.mark.parametrize("adapts", [True, False])
+@pytest.mark.parametrize("settings", [RSTAN + "# adapt_engaged={:d}\n", CMDSTAN + "#   engaged = {:d}\n"])
+def test_a_stan_file_is_unfinished_wherever_it_is_cut(settings, adapts):
+    rows = [f"-1,0.9,0.5,{15 - i},{i % 2},{i}\n" for i in range(15)]
+    lines = [*rows[:10], *(["# Adaptation terminated\n"] if adapts else []), *rows[10:]]
+    for kept in range(len(lines) + 1):
+        Path("draws").write_text(settings.format(adapts) + STAN_COLUMNS + "".join(lines[:kept]))
+        if kept < len(lines):
+            with pytest.raises(cc.InputError, match=r"unfinished: it has \d of its 5 draws"):
+                read("draws")
+    drawn = read_draws(DrawFiles(["draws"]), Drawing(), Path(), VARIABLES[:1])
+    assert drawn.values["rate"].tolist() == [[10, 11, 12, 13, 14]]
+
+
+@pytest.mark.parametrize("algorithm", ["hmc", "fixed_param"])
+def test_stans_fixed_parameters_have_no_warm_up(algorithm):
+    rows = "".join(f"0,0,{i}\n" for i in range(5))
+    Path("draws").write_text(f"{CMDSTAN}# engaged = 1\n# algorithm = {algorithm}\nlp__,accept_stat__,rate\n{rows}")
+    assert read_draws(DrawFiles(["draws"]), Drawing(), Path(), VARIABLES[:1]).values["rate"].tolist() == [[*range(5)]]

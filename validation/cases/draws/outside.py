@@ -6,28 +6,33 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.mcmc_models.engines.plan import pooled_evidence
-from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.draws.gathering import Names, as_array, gather, offered, on_entries, variables_of
+from conjcheck.validation.cases.draws import brms, weighting
+from conjcheck.validation.cases.draws.drawn import Drawn, NothingToJudge
+from conjcheck.validation.cases.draws.gathering import (
+    Names,
+    as_array,
+    gather,
+    missing,
+    offered,
+    on_entries,
+    variables_of,
+)
 from conjcheck.validation.cases.draws.spellings import in_short
-from conjcheck.validation.cases.draws.tabular import COUNT_NAMES, Tabled, evenly_spaced
+from conjcheck.validation.cases.draws.tabular import Tabled, by_chain
 from conjcheck.validation.options import Drawing
 from conjcheck.validation.results.wording import listed
 
-# The names under which weights are taken unasked, and whether each holds logarithms.
-WEIGHT_NAMES = dict.fromkeys(("log_weights", "log_weight", ".log_weight", "logwt"), True)
-WEIGHT_NAMES |= dict.fromkeys(COUNT_NAMES, False)
 # ArviZ's and NumPyro's, Stan's, and Turing's.
 DIVERGENCE_NAMES = ("diverging", "divergent__", "numerical_error")
 FEWEST_DRAWS = 8
 _MANY_CHAINS = 16
-_IF_OWN = "If that is a quantity of your own, rename it."
-_THINNED = "The chains differ in length, so the longer ones were thinned evenly to that of the shortest."
 
 
 class _Watched(Mapping[str, Any]):
@@ -54,44 +59,6 @@ def _statistics_of(source: Any) -> Mapping[str, Any]:
     with suppress(KeyError, TypeError, IndexError):
         return variables_of(source["sample_stats"])
     return {}
-
-
-def _could_weigh(available: Mapping[str, Any], name: str, shape: tuple[int, int]) -> bool:
-    if name not in available or np.size(available[name]) != np.prod(shape):
-        return False
-    # A quantity of the user's may well have this name, and one that is ever negative must be such.
-    return name != "weight" or bool((as_array(name, available[name]) >= 0).all())
-
-
-def _weights(available: _Watched, given: Any, shape: tuple[int, int]) -> tuple[Array | None, list[str]]:
-    """Log weights shaped (chain, draw), and a note if they were found unasked."""
-    notes, is_log = [], True
-    if given is None:
-        if (
-            given := next((name for name in WEIGHT_NAMES if _could_weigh(available.unwatched, name, shape)), None)
-        ) is None:
-            return None, []
-        notes, is_log = [f"The draws were weighted by {given!r}. {_IF_OWN}"], WEIGHT_NAMES[given]
-    if isinstance(given, str) and given not in available:
-        raise InputError(f"log_weights: {unknown('variable', given, map(str, available))}")
-    weights = as_array("the weights", available[given] if isinstance(given, str) else given)
-    if weights.shape not in (shape, (shape[0] * shape[1],)):
-        raise InputError(f"there must be one weight for each draw, shaped {shape}, not {weights.shape}")
-    with np.errstate(all="ignore"):
-        logs = (weights if is_log else np.log(weights)).reshape(shape)
-    if not (logs < np.inf).all() or not np.isfinite(logs).any():
-        raise InputError("the weights must be finite, not negative, and not all zero")
-    return logs, notes
-
-
-def _without_weightless(values: dict[str, Array], log_weights: Array) -> dict[str, Array]:
-    """A draw of no weight may be anything, so the heaviest stands in for it."""
-    weightless = log_weights < log_weights.max() - 700
-    heaviest = np.unravel_index(log_weights.argmax(), log_weights.shape)
-    return {
-        name: np.where(weightless.reshape(*weightless.shape, *[1] * (array.ndim - 2)), array[heaviest], array)
-        for name, array in values.items()
-    }
 
 
 def _require_finished(values: Mapping[str, Array]) -> None:
@@ -124,15 +91,22 @@ def _require_upright(drawn: Drawn) -> None:
         raise InputError(f"{hint}. Each draw is like the same draw of the next chain, not the next of its own")
 
 
-def reserved_names(variables: Sequence[Variable], names: Names, drawing: Drawing) -> set[str]:
-    """The columns whose meaning is settled. Where weights are given, no column holds counts."""
-    theirs = [name for name in (*names.values(), drawing.log_weights) if isinstance(name, str)]
-    return {*(variable.name for variable in variables), *theirs, *COUNT_NAMES * (drawing.log_weights is not None)}
+def table_by_chain(
+    frame: pd.DataFrame, variables: Sequence[Variable], names: Names, drawing: Drawing, quantities: Collection[str] = ()
+) -> Tabled:
+    """The parameters, the columns that the user has named, and any other `quantities` never place a row."""
+    theirs = [name for name in (*names.values(), *drawing.weighting.values()) if isinstance(name, str)]
+    reserved = {*(variable.name for variable in variables), *theirs, *quantities}
+    return by_chain(frame, reserved, drawing.repeats if isinstance(drawing.repeats, str) else None)
 
 
-def _on_table(table: Tabled) -> list[str]:
-    counted = f"Each row was repeated as many times as its {table.counted_by!r} says. {_IF_OWN}"
-    return [counted] * bool(table.counted_by) + [_THINNED] * table.is_thinned
+def _with_weights_in_rows(frame: pd.DataFrame, drawing: Drawing) -> tuple[pd.DataFrame, Drawing]:
+    """Weights that are given for each row must move with the rows, when those are sorted by chain and draw."""
+    for option, stated in drawing.weighting.items():
+        if not isinstance(stated, str) and np.shape(stated) == (len(frame),):
+            column: Any = f"{option}__"
+            return frame.assign(**{column: np.asarray(stated)}), replace(drawing, **{option: column})
+    return frame, drawing
 
 
 def _on_unread(unread: Sequence[str], absent: Sequence[str]) -> list[str]:
@@ -155,37 +129,36 @@ def _smc_evidence(statistics: Mapping[str, Any], shape: tuple[int, int]) -> tupl
 def collect(
     variables: Sequence[Variable], source: Any, names: Names, drawing: Drawing, optional: Collection[str] = ()
 ) -> Drawn:
-    """`source` is a mapping of arrays, a DataFrame or a DataTree. It need not have the `optional` variables."""
-    given = variables_of(source, reserved_names(variables, names, drawing))
+    """`source` is arrays by name, a list of chains, a DataFrame or a DataTree. It may lack `optional` variables."""
+    if isinstance(source, pd.DataFrame):
+        frame, drawing = _with_weights_in_rows(source, drawing)
+        source = table_by_chain(frame, variables, names, drawing)
+    given = variables_of(source)
     available = _Watched(given)
-    absent = [v.name for v in variables if v.name in optional and not offered(v, available, names)]
-    variables = [variable for variable in variables if variable.name not in absent]
-    drawn = Drawn(gather(variables, available, names), drawing.kind, log_evidence=drawing.log_evidence)
-    parameters = {*(variable.name for variable in variables), *(n for n in names.values() if isinstance(n, str))}
-    others = _Watched({name: given[name] for name in given if name not in parameters} | dict(_statistics_of(source)))
-    log_weights, notes = _weights(others, drawing.log_weights, drawn.shape)
-    values = drawn.values if log_weights is None else _without_weightless(drawn.values, log_weights)
+    in_brms = brms.names_in_brms(variables, given, names)
+    names = {**in_brms, **names}
+    ours = {variable.name for variable in variables}
+    absent = [v.name for v in variables if v.name in optional and not offered(v, given, names, ours)]
+    values = gather(variables, available, names, absent)
+    if not values:
+        raise NothingToJudge(str(missing(variables[0].name, given)))
+    drawn = Drawn(values, drawing.kind, log_evidence=drawing.log_evidence)
+    shape = drawn.shape
+    others = _Watched(dict(given) | dict(_statistics_of(source)))
+    drawn = weighting.as_stated(drawn, others, drawing)
     divergences = next((int(np.nansum(as_array(n, others[n]))) for n in DIVERGENCE_NAMES if n in others), None)
-    unread = [str(name) for name in given if name not in available.read and name not in others.read]
+    unread = [str(name) for name in others if name not in available.read and name not in others.read]
+    notes = [*drawn.notes]
+    if drawn.log_weights is None and drawing.repeats is None:
+        notes += weighting.on_unused(unread)
+    unjudged = [name for name in unread if name in given]
     if isinstance(given, Tabled):
-        notes, unread = [*notes, *_on_table(given)], [*unread, *given.unplaced]
-    notes += [*_on_unread(unread, absent), *on_entries(variables, given, names)]
-    _require_finished(values)
+        unjudged += given.unplaced
+    notes += [*brms.on_names(in_brms), *_on_unread(unjudged, absent), *on_entries(variables, given, names)]
+    _require_finished(drawn.values)
     _require_upright(drawn)
-    drawn = replace(drawn, log_evidence=drawn.log_evidence or _smc_evidence(others, drawn.shape))
-    return replace(drawn, values=values, log_weights=log_weights, divergences=divergences, notes=notes)
-
-
-def thinned(drawn: Drawn, length: int) -> Drawn:
-    if drawn.shape[1] == length:
-        return drawn
-    kept = evenly_spaced(drawn.shape[1], length)
-    return replace(
-        drawn,
-        values={name: values[:, kept] for name, values in drawn.values.items()},
-        log_weights=None if drawn.log_weights is None else drawn.log_weights[:, kept],
-        notes=[*drawn.notes, _THINNED],
-    )
+    log_evidence = drawn.log_evidence or _smc_evidence(others, shape)
+    return replace(drawn, log_evidence=log_evidence, divergences=divergences, notes=notes)
 
 
 def joined(parts: Sequence[Drawn]) -> Drawn:

@@ -1,7 +1,7 @@
 """What a sampler under test returns, as draws; or an `AssertionError` that says what is wrong with it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,14 @@ class Returned:
         drawing = self.drawing
         if isinstance(result, tuple) and len(result) in (2, 3):
             result, weights, *evidence = result
-            drawing = replace(drawing, log_weights=weights, log_evidence=(evidence or [drawing.log_evidence])[0])
+            log_evidence = evidence[0] if evidence else drawing.log_evidence
+            drawing = Drawing(drawing.kind, log_weights=weights, log_evidence=log_evidence)
         if isinstance(result, Mapping):
             return collect(self.variables, result, self.names, drawing)
         if result is None:
             raise InputError("None, and not the draws")
         positions = as_array("the sampler", result)
-        if positions.ndim == 2 and (drawing.log_weights is not None or drawing.kind == "independent"):
+        if positions.ndim == 2 and (drawing.weighting or drawing.kind == "independent"):
             positions = positions[None]
         self._require_shape(positions.shape, draws)
         weights = None if drawing.log_weights is None else as_array("the weights", drawing.log_weights)

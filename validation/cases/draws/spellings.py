@@ -39,6 +39,19 @@ def stem_of(column: str) -> str:
     return _INDICES.sub("", column)
 
 
+def labels_in(column: str, stem: str, axes: int) -> list[str] | None:
+    """Those of a column such as theta[a, b], R's theta.a.b. or CmdStan's theta.1.2. None for any other column."""
+    dotted = f"{as_in_r(stem)}."
+    if column.startswith(f"{stem}[") and column.endswith("]"):
+        inside, separator = column[len(stem) + 1 : -1], r",\s*"
+    elif column.startswith(dotted) and (column.endswith(".") or stem_of(column) == stem):
+        inside, separator = column.removeprefix(dotted).removesuffix("."), r"\.+"
+    else:
+        return None
+    labels = [inside] if axes == 1 else re.split(separator, inside)
+    return labels if len(labels) == axes else None
+
+
 def in_short(columns: Iterable[str]) -> list[str]:
     """Every name, but only the first and last of a long vector's."""
     by_stem = dict[str, list[str]]()

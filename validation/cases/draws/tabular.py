@@ -12,14 +12,14 @@ import pandas as pd
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import label_text
-from conjcheck.validation.limits import LIMITS, require_within
+from conjcheck.validation.cases.draws.spellings import stem_of
+from conjcheck.validation.limits import require_within
 
-# Each role's names, in any letter case. Of several, the earliest decides.
-CHAIN_NAMES = ("chain", ".chain", "chain__", "chains")
-DRAW_NAMES = ("draw", ".iteration", "iteration", "iter", "iter__", "iterations", ".draw", "draw__")
+# Each role's names, in any letter case. Of several the earliest decides, so those that no quantity can have are first.
+CHAIN_NAMES = (".chain", "chain__", "chain", "chains")
+DRAW_NAMES = (".iteration", "iter__", ".draw", "draw__", "draw", "iteration", "iter", "iterations")
 PARAMETER_NAMES = ("parameter", ".variable", "variable", "parameters", "param", "name")
 VALUE_NAMES = ("value", ".value")
-COUNT_NAMES = ("weight", "weights")
 
 # As R names the columns of an array or a list of chains: rstan's chain:1.mu, NIMBLE's chain1.mu, posterior's 1.mu.
 OF_ONE_CHAIN = re.compile(r"(?P<word>chain[:.]?|X?)(?P<chain>\d+)\.(?P<name>\D.*)")
@@ -28,15 +28,8 @@ OF_ONE_CHAIN = re.compile(r"(?P<word>chain[:.]?|X?)(?P<chain>\d+)\.(?P<name>\D.*
 class Tabled(dict[str, Array]):
     """Arrays by column."""
 
-    # The column that said how many times each row was drawn.
-    counted_by: str | None = None
     # Columns that could not be given to any draw.
     unplaced: Sequence[str] = ()
-    is_thinned = False
-
-
-def evenly_spaced(length: int, kept: int) -> Array:
-    return np.arange(kept) * length // kept
 
 
 def _named(names: Sequence[str], columns: Iterable[str]) -> list[str]:
@@ -54,11 +47,29 @@ def _stacked(frame: pd.DataFrame, reserved: Collection[str]) -> pd.DataFrame:
     says_chain = any(match["word"].startswith("chain") for match in matches)
     if says_chain and not are_alike:
         raise InputError("the chains stand side by side, but do not all have the same columns")
-    if not (says_chain or (are_alike and len(chains) > 1)) or _named(CHAIN_NAMES, frame):
+    # X1.real and X2.real are parts of two complex variables. Nor can a parameter be the same in every chain.
+    are_complex = any(match["name"] in ("real", "imag") for match in matches)
+    has_parameter = any(name in reserved or stem_of(name) in reserved for name in frame)
+    are_numbered_chains = are_alike and len(chains) > 1 and not are_complex and not has_parameter
+    if not (says_chain or are_numbered_chains) or _named(CHAIN_NAMES, frame):
         return frame
     shared = frame.drop(columns=[match[0] for match in matches])
     own = (frame[list(names)].rename(columns=names).assign(chain=chain) for chain, names in chains.items())
     return pd.concat([part.join(shared.drop(columns=part.columns, errors="ignore")) for part in own], ignore_index=True)
+
+
+def _numbers_draws(frame: pd.DataFrame, column: str, chain: Sequence[str]) -> bool:
+    """Whether a column with a name such as iter does so. It may be a quantity, such as the steps of a solver."""
+    numbers = pd.to_numeric(frame[column], errors="coerce").dropna()
+    if len(numbers) < 2 or not column.isalpha():
+        return True
+    if (numbers % 1 != 0).any():
+        return False
+    mostly_rises = (np.diff(numbers) > 0).mean() > 0.75
+    is_unique_in_chain = not frame.duplicated([*chain[:1], column]).any()
+    distinct, times = np.unique(numbers, return_counts=True)
+    is_even = len(set(np.diff(distinct))) == 1 and np.ptp(times) <= 1
+    return bool(mostly_rises or is_unique_in_chain or is_even)
 
 
 def _places(frame: pd.DataFrame, chain: Sequence[str], draw: Sequence[str], name: pd.Series | None) -> pd.DataFrame:
@@ -103,15 +114,6 @@ def _widened(
     return wide.join(by_draw.first().drop(columns=[*varying, *wide.columns], errors="ignore")), unplaced
 
 
-def _counts(frame: pd.DataFrame, reserved: Collection[str]) -> str | None:
-    """A column of whole numbers that says how long a Metropolis chain stayed at each row."""
-    for column in _named(COUNT_NAMES, frame):
-        counts = frame[column]
-        if column not in reserved and counts.dtype.kind in "iuf" and ((counts >= 0) & (counts % 1 == 0)).all():
-            return column if 0 < counts.sum() <= LIMITS["draws in a run"] else None
-    return None
-
-
 def _values(cells: pd.Series) -> Array:
     """A cell of a Parquet file may hold a whole vector."""
     if not isinstance(cells.iloc[0], list | np.ndarray):
@@ -128,6 +130,8 @@ def _by_draw(frame: pd.DataFrame, reserved: Collection[str]) -> tuple[pd.DataFra
     chain, draw, value = (_named(names, free) for names in (CHAIN_NAMES, DRAW_NAMES, VALUE_NAMES))
     texts = [column for column in _named(PARAMETER_NAMES, free) if frame[column].dtype.kind == "O"]
     name = frame[texts[0]].astype(str).str.strip() if texts and value else None
+    if name is None:
+        draw = [column for column in draw if _numbers_draws(frame, column, chain)]
     places, rest = _places(frame, chain, draw, name), frame.drop(columns=[*chain, *draw])
     if name is not None:
         return _widened(rest.drop(columns=[texts[0], value[0]]), places, name, frame[value[0]])
@@ -139,8 +143,11 @@ def _by_draw(frame: pd.DataFrame, reserved: Collection[str]) -> tuple[pd.DataFra
     return rest.set_axis(pd.MultiIndex.from_frame(places)).sort_index(), []
 
 
-def by_chain(frame: pd.DataFrame, reserved: Collection[str] = ()) -> Tabled:
-    """The `reserved` columns are never taken for a chain, a count or the like."""
+def by_chain(frame: pd.DataFrame, reserved: Collection[str] = (), repeats: str | None = None) -> Tabled:
+    """The `reserved` columns are never taken for a chain or the like.
+
+    With a column of `repeats`, chains may differ in length: the shorter ones are filled with rows that count 0 times.
+    """
     levels = [level for level in frame.index.names if level is not None and level not in frame]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True).rename(columns=str)
     if frame.empty:
@@ -150,16 +157,12 @@ def by_chain(frame: pd.DataFrame, reserved: Collection[str] = ()) -> Tabled:
     tabled = Tabled()
     frame, tabled.unplaced = _by_draw(_stacked(frame, reserved), reserved)
     chains = frame.groupby(level="chain", observed=True).indices
-    if counted_by := _counts(frame, reserved):
-        counts, tabled.counted_by = frame.pop(counted_by).to_numpy(dtype=int), counted_by
-        chains = {chain: np.repeat(rows, counts[rows]) for chain, rows in chains.items() if counts[rows].any()}
-    lengths = {label_text(chain): len(rows) for chain, rows in chains.items()}
-    shortest = min(lengths.values())
-    tabled.is_thinned = shortest < max(lengths.values())
-    if tabled.is_thinned and not counted_by:
-        each = ", ".join(f"chain {chain} has {length:,}" for chain, length in lengths.items())
+    lengths = np.array([len(rows) for rows in chains.values()])
+    if np.ptp(lengths) and repeats not in frame:
+        each = ", ".join(f"chain {label_text(chain)} has {len(rows):,}" for chain, rows in chains.items())
         raise InputError(f"the chains must be of one length, but {each}: is the run unfinished?")
-    order = np.array([rows[evenly_spaced(len(rows), shortest)] for rows in chains.values()])
-    require_within("sampled values", order.size * frame.shape[1] if counted_by else 0)
+    order = np.array([np.resize(rows, lengths.max()) for rows in chains.values()])
     tabled.update({name: _values(cells)[order] for name, cells in frame.items()})
+    if repeats and np.ptp(lengths):
+        tabled[repeats] = np.where(np.arange(lengths.max()) < lengths[:, None], tabled[repeats], 0)
     return tabled

@@ -43,7 +43,7 @@ def _groups(path: Path, engine: str) -> dict[str, Any]:
 
 def read_store(folder: Path) -> dict[str, Any]:
     if not any((folder / marker).exists() for marker in ("zarr.json", ".zgroup")):
-        raise InputError("this folder is not a Zarr store")
+        raise InputError("this folder is not a Zarr store, and has no CODA index")
     if find_spec("zarr") is None:
         raise InputError("reading Zarr needs the zarr extra: pip install '.[zarr]'")
     return _groups(folder, "zarr")
@@ -61,6 +61,21 @@ def _npz(content: bytes) -> dict[str, Array]:
     except (zipfile.BadZipFile, zlib.error, ValueError, OSError, EOFError, MemoryError) as error:
         raise InputError(f"not readable as npz ({error}): save arrays by name, with {_FROM_NUMPY}") from None
     raise InputError("this is a workbook or an archive, not npz: save the draws as CSV, or unpack them")
+
+
+def unzipped_json(content: bytes) -> bytes:
+    """posteriordb zips each JSON file by itself. Any other content is left as it is."""
+    if not content.startswith(b"PK\x03\x04"):
+        return content
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        members = [member for member in archive.infolist() if not member.filename.startswith("__MACOSX/")]
+        if len(members) != 1 or not members[0].filename.endswith(".json"):
+            return content
+        require_within("bytes in a file", members[0].file_size)
+        return archive.read(members[0])
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"not readable as npz or zipped JSON, as when a file is cut off: {error}") from None
 
 
 def _parquet(content: bytes) -> pd.DataFrame:

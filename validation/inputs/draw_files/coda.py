@@ -12,6 +12,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.validation.inputs.draw_files.delimited import require_whole_last_row
 from conjcheck.validation.inputs.tables.delimited import decoded
 from conjcheck.validation.inputs.tables.files import read_bytes
 
@@ -20,6 +21,8 @@ _CHAIN_LINE = re.compile(r"\s*\d+\s+([-+.\d][-+.\deE]*|NA)\s*")
 # CODAindex.txt goes with CODAchain1.txt, codaIndex.txt with coda1.txt, and fit.ind with fit.out or fit1.out.
 _INDEX_NAME = re.compile(r"(.*)(?:index\.txt|\.ind)", re.IGNORECASE)
 _CHAIN_NAME = r"(?:(?:chain)?\d+\.txt|\d*\.out)"
+# JAGS numbers chains from 1. What it monitors over all of them, such as pD, has the number 0, and means go in tables.
+_POOLED_NAME = re.compile(r"(.*)(?:(?:chain|index)0|table\d+)\.txt", re.IGNORECASE)
 
 
 def _opens_with(path: Path, line: re.Pattern[str]) -> bool:
@@ -36,12 +39,33 @@ def _go_together(index: Path, chain: Path) -> bool:
     return bool(same_stem) and index.parent == chain.parent
 
 
+def _is_pooled(path: Path) -> bool:
+    """Whether JAGS wrote this file beside its chains, and it holds none."""
+    if not (named := _POOLED_NAME.fullmatch(path.name)):
+        return False
+    index, pooled_index = (path.with_name(f"{named[1]}index{number}.txt") for number in ("", "0"))
+    if not (index.is_file() and path.is_file()):
+        return False
+    # Another program may number its chains from 0.
+    first = path.with_name(f"{named[1]}chain1.txt")
+    return pooled_index.exists() or (first.is_file() and len(_lines(path)) != len(_lines(first)))
+
+
+def _in_folder(path: Path) -> list[Path]:
+    """A folder stands for the CODA indexes in it, if it has any."""
+    if not path.is_dir():
+        return [path]
+    return [each for each in sorted(path.iterdir()) if _INDEX_NAME.fullmatch(each.name)] or [path]
+
+
 def with_indexes(paths: Sequence[Path]) -> list[tuple[Path, Path | None]]:
     """Each file of draws, with its index if it is CODA's. An index without a chain stands for all those beside it."""
+    paths = [each for path in paths for each in _in_folder(path)]
+    paths = [path for path in paths if not _is_pooled(path)] or paths
     indexes = [path for path in paths if path.is_file() and _opens_with(path, _INDEX_LINE)]
     others = [path for path in paths if path not in indexes]
     for index in indexes if not others else ():
-        others += sorted(path for path in index.parent.iterdir() if _go_together(index, path))
+        others += sorted(path for path in index.parent.iterdir() if _go_together(index, path) and not _is_pooled(path))
     if not others:
         raise InputError(f"{indexes[0]}: this is a CODA index with no chain beside it, such as CODAchain1.txt")
     found = list[tuple[Path, Path | None]]()
@@ -62,8 +86,10 @@ def _lines(path: Path) -> list[str]:
 
 def read_chain(path: Path, index: Path) -> dict[str, Array]:
     """Arrays shaped (1, draw)."""
+    text = decoded(read_bytes(path)).read()
+    require_whole_last_row(text, " ")
     try:
-        rows = np.loadtxt([line.replace("NA", "nan") for line in _lines(path)], usecols=(0, 1), ndmin=2)
+        rows = np.loadtxt(text.replace("NA", "nan").splitlines(), usecols=(0, 1), ndmin=2)
     except ValueError as error:
         raise InputError(f"each line of a CODA chain is an iteration and a value: {error}") from None
     found, end = {}, 0

@@ -28,7 +28,7 @@ def _as_plain_table(text: str) -> str:
     return re.sub(r'("[^"\n]*")| ', lambda cell: cell[1] or "\t", text) if separator == " " else text
 
 
-def _require_whole_last_row(text: str, separator: str) -> None:
+def require_whole_last_row(text: str, separator: str) -> None:
     """A file that was cut off ends without a line break, in a row with too few cells or digits."""
     *earlier, last = (line.split(separator) for line in text[-200_000:].split("\n")[1:] or [""])
     earlier = [cells for cells in earlier[-200:] if "".join(cells).strip()]
@@ -64,7 +64,7 @@ def read_frame(text: str, wanted: Collection[str]) -> pd.DataFrame:
     stems = {stem_of(name).casefold() for name in (*wanted, *tabular.VALUE_NAMES)}
     text = _as_plain_table(text)
     table = Delimited(text.encode(), [*_PLACES, *tabular.VALUE_NAMES, "lp__", *wanted])
-    _require_whole_last_row(text, table.separator)
+    require_whole_last_row(text, table.separator)
     positions = _positions(table.header, stems)
     labels = {name for name in positions if name.casefold() in (*_PLACES, *tabular.PARAMETER_NAMES)} - {*wanted}
     frame, columns = table.read(positions, positions.keys() - labels), {}

@@ -1,9 +1,11 @@
 """Draws from files. A file's content, not its name, says which format it has."""
 
+import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,20 +13,22 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.validation.cases.draws import spellings
-from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.draws.outside import (
-    DIVERGENCE_NAMES,
-    WEIGHT_NAMES,
-    collect,
-    joined,
-    reserved_names,
-    thinned,
-)
-from conjcheck.validation.cases.draws.tabular import Tabled, by_chain
+from conjcheck.validation.cases.draws.drawn import Drawn, NothingToJudge
+from conjcheck.validation.cases.draws.gathering import variables_of
+from conjcheck.validation.cases.draws.outside import DIVERGENCE_NAMES, collect, joined, table_by_chain
+from conjcheck.validation.cases.draws.weighting import R_LOG_WEIGHT, thinned
 from conjcheck.validation.inputs.draw_files import binary, coda, delimited, stan
 from conjcheck.validation.inputs.tables.delimited import decoded
 from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import DrawFiles, Drawing
+
+
+class _Contents(NamedTuple):
+    source: Any
+    # If the file says.
+    kind: Kind | None = None
+    # Columns that are known to hold quantities, even if they have a name such as iter.
+    quantities: Collection[str] = ()
 
 
 def paths_read(files: DrawFiles, folder: Path) -> list[Path]:
@@ -41,34 +45,49 @@ def read_draws(
         raise InputError(f"var must be PARAMETER=NAME, such as rate=lambda; not {bad[0]!r}")
     names = {ours.strip(): theirs.strip() for ours, theirs in (pair.rsplit("=", 1) for pair in files.var)}
     wanted = [*(name for variable in variables for name in (variable.name, *variable.entries)), *names.values()]
-    wanted += [*WEIGHT_NAMES, *DIVERGENCE_NAMES, *filter(None, [drawing.log_weights])]
-    parts, are_counted, pairs = [], True, coda.with_indexes([folder / path for path in files.draws])
+    wanted += [R_LOG_WEIGHT, *DIVERGENCE_NAMES, *drawing.weighting.values()]
+    pairs = coda.with_indexes([folder / path for path in files.draws])
+    parts = []
     for path, index in pairs:
         try:
-            source, kind = (coda.read_chain(path, index), None) if index else _read(path, wanted)
+            source, kind, quantities = _Contents(coda.read_chain(path, index)) if index else _read(path, wanted)
             if isinstance(source, pd.DataFrame):
-                source = by_chain(source, reserved_names(variables, names, drawing))
+                source = table_by_chain(source, variables, names, drawing, quantities)
             _respell(source, wanted)
             parts.append(collect(variables, source, names, replace(drawing, kind=drawing.kind or kind), optional))
+        except NothingToJudge as error:
+            raise NothingToJudge(f"{path}: {error}") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        are_counted &= isinstance(source, Tabled) and source.counted_by is not None
     lengths = [part.shape[1] for part in parts]
-    if len(set(lengths)) > 1 and not are_counted:
+    if len(set(lengths)) > 1 and drawing.repeats is None:
         each = ", ".join(f"{path} has {length:,}" for (path, _), length in zip(pairs, lengths, strict=True))
         raise InputError(f"the chains differ in length, as when a run is unfinished: {each}")
     return joined([thinned(part, min(lengths)) for part in parts])
 
 
-def _read(path: Path, wanted: Sequence[str]) -> tuple[Any, Kind | None]:
-    """What the file holds, and the kind of draws if it says."""
+def _read(path: Path, wanted: Sequence[str]) -> _Contents:
     if path.is_dir():
-        return binary.read_store(path), None
-    content = read_bytes(path)
-    if (found := binary.read_binary(path, content)) is not None:
-        return found, None
-    text, kind = stan.draws_only(decoded(content).read())
-    return delimited.read_frame(text, wanted), kind
+        return _Contents(binary.read_store(path))
+    content = binary.unzipped_json(read_bytes(path))
+    if (arrays := binary.read_binary(path, content)) is not None:
+        return _Contents(arrays)
+    text = decoded(content).read()
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        return _Contents(_from_json(text))
+    rows = stan.draws_only(text)
+    frame = delimited.read_frame(rows.text, wanted)
+    # Stan writes one chain in order. No variable of its language ends in two underscores, or starts with a dot.
+    quantities = [name for name in frame if rows.is_stan and not name.endswith("__") and not name.startswith(".")]
+    return _Contents(frame, rows.kind, quantities)
+
+
+def _from_json(text: str) -> dict[str, Any]:
+    """A list of chains, each by entry, as posteriordb has them; or arrays by variable."""
+    try:
+        return dict(variables_of(json.loads(text)))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"this is not whole JSON, as when a file is cut off: {error}") from None
 
 
 def _respell(columns: dict[str, Any], wanted: Sequence[str]) -> None:
