@@ -54,4 +54,6 @@ def solve(
     draft, *others = drafts_of(model, options.pop("data", None), options, "exact")
     if others:
         raise InputError("solve gives one posterior, so it cannot go with by")
-    return draft.solved(solving, lambda line: print(line, file=sys.stderr, flush=True))
+    solution = draft.solved(solving, lambda line: print(line, file=sys.stderr, flush=True))
+    solution.notes = [*draft.notes(), *solution.notes]
+    return solution

@@ -1,4 +1,7 @@
-"""Models that researchers often need, in plain PyMC. Each is called inside a model, with its priors' variables."""
+"""Models that researchers often need, in plain PyMC. Each is called inside a model, with its priors' variables.
+
+These are solved. A sampler gets their namesakes in `ready_sampled`.
+"""
 
 import numpy as np
 import pymc as pm
@@ -10,14 +13,17 @@ def meta_analysis(
     mu: Tensor, tau: Tensor, y: np.ndarray, se: np.ndarray, slope: Tensor | None = None, x: np.ndarray | None = None
 ) -> None:
     mean = mu if slope is None else mu + pm.math.dot(x, slope)
-    # Not centred: a sampler cannot enter the funnel that theta and tau would make.
     theta = pm.Deterministic("theta", mean + tau * pm.Normal("z", dims="group"), dims="group")
     pm.Deterministic("theta_new", mu + tau * pm.Normal("z_new"))
     pm.Normal("y", theta, se, observed=y)
 
 
 def hierarchical_logit(mu: Tensor, tau: Tensor, y: np.ndarray, trials: np.ndarray) -> None:
-    logits = mu + tau * pm.Normal("z", dims="group")
+    logit_outcomes(mu, tau, pm.Normal("z", dims="group"), y, trials)
+
+
+def logit_outcomes(mu: Tensor, tau: Tensor, z: Tensor, y: np.ndarray, trials: np.ndarray) -> None:
+    logits = mu + tau * z
     pm.Deterministic("p", pm.math.invlogit(logits), dims="group")
     pm.Deterministic("p_new", pm.math.invlogit(mu + tau * pm.Normal("z_new")))
     pm.Deterministic("p_typical", pm.math.invlogit(mu))

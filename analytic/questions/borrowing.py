@@ -146,10 +146,13 @@ def borrow(marginal: Distribution, like: OneParameter, robust: float, source: st
             cdfs = family.law.cdf(x[:, None], *family.arguments(*keys.T))
             fits.append((float(np.abs(cdfs @ weights - levels).max()), weights, keys))
     _, weights, keys = min(fits, key=lambda fit: np.nan_to_num(fit[0], nan=1))
+    # A distribution that is narrow beside its distance from zero needs more digits.
+    low, middle, high = np.interp([-1, 0, 1], _SCORES, x)
+    digits = 4 + int(np.log10(max(1, 2 * abs(middle) / (high - low))))
 
     def component(values: Any) -> OneParameter:
         return like.changed(
-            **{key: float(f"{value:.4g}") for key, value in zip(like.keys("prior"), values, strict=True)}
+            **{key: float(f"{value:.{digits}g}") for key, value in zip(like.keys("prior"), values, strict=True)}
         )
 
     # Few digits, for a paper. The weights still add up to 1.

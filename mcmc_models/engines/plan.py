@@ -15,10 +15,16 @@ class Plan(NamedTuple):
     careful: bool = False
     # As a user would run the sampler: at its own defaults, and always in the target's own coordinates.
     as_given: bool = False
+    # For a density that may fall off steeply, as that of a scale does when few data inform it.
+    small_steps: bool = False
 
     @property
     def target_accept(self) -> float:
-        return 0.98 if self.careful else 0.8 if self.as_given else 0.85
+        if self.careful:
+            return 0.98
+        if self.small_steps:
+            return 0.95
+        return 0.8 if self.as_given else 0.85
 
 
 class Chains(NamedTuple):

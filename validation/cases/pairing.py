@@ -70,6 +70,8 @@ class Pairing:
     forecast: Forecast | None = None
     # Why `predicted` last gave nothing.
     unpredicted: str = "the exact answer predicts no new row"
+    # Whether a solved model is sampled in other free variables, from which its own follow.
+    is_reparameterised: bool = False
 
     @property
     def _shares_names(self) -> bool:
@@ -116,7 +118,7 @@ class Pairing:
     @cached_property
     def other_parameters(self) -> str | None:
         """A clause that says so, if the model's free variables are not ours under other names."""
-        if self._shares_names or self._sources is not None:
+        if not self.is_reparameterised and (self._shares_names or self._sources is not None):
             return None
         variables = ", ".join(variable.name for variable in self.reference.variables)
         return f"the model is in other parameters ({', '.join(self.target.free_names)}) than {variables}"

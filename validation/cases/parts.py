@@ -29,12 +29,16 @@ class TargetRecipe(NamedTuple):
     # Cases of one form share a compiled function. The more parameters, the longer that takes.
     form: str | None = None
     parameters: float = math.inf
+    # A ready model is sampled in other free variables than it is solved in, and with small steps.
+    is_reparameterised: bool = False
 
     def beside(self, reference: Reference, geometry: "Geometry | None") -> "Pairing":
         from conjcheck.validation.cases.pairing import Pairing
 
         target = self.build(geometry)
-        return self.pair(reference, target) if self.pair else Pairing(reference, target, {}, is_ours=False)
+        if self.pair:
+            return self.pair(reference, target)
+        return Pairing(reference, target, {}, is_ours=False, is_reparameterised=self.is_reparameterised)
 
 
 class Simulator(Protocol):

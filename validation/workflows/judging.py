@@ -81,6 +81,7 @@ def _sample(record: CaseRecord, subject: Subject, settings: Settings) -> Attempt
     def run(plan: Plan) -> Attempt:
         case.say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
         if pairing:
+            plan = plan._replace(small_steps=pairing.is_reparameterised and not record.contest)
             return attempt(pairing, settings.engine, plan, subject.rng)
         assert isinstance(reference, Contrast)
         return attempt_on_arms(arms, reference, settings.engine, plan, subject.rng)
@@ -90,7 +91,8 @@ def _sample(record: CaseRecord, subject: Subject, settings: Settings) -> Attempt
     subject.draws, subject.positions = last.drawn, last.chains.positions
     subject.predicted, subject.examined = last.predicted, last.examined
     if pairing and reference.source == "model":
-        subject.free = pairing.target.constrain(last.chains.positions, pairing.target.free_names)
+        free_names = case.own_model.free_names if case.own_model else pairing.target.free_names
+        subject.free = pairing.target.constrain(last.chains.positions, free_names)
     return last
 
 
@@ -101,10 +103,11 @@ def _sample_alone(record: CaseRecord, subject: Subject, settings: Settings) -> S
     target = case.target.build(settings.geometry)
     settings, notes = suited(settings, target, contest=bool(record.contest))
     plan = Plan(settings.chains, settings.samples or DEFAULT_SAMPLES, LONG_TUNE, 0, as_given=True)
+    plan = plan._replace(small_steps=case.target.is_reparameterised and not record.contest)
     case.say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
     chains = run_engine(settings.engine, target, plan._replace(seed=int(subject.rng.integers(2**31))))
     subject.notes += notes
-    subject.free = target.constrain(chains.positions, target.free_names)
+    subject.free = target.constrain(chains.positions, model.free_names)
     values = target.constrain(chains.positions, [v.name for v in model.judged_variables if v.name in target.names])
     values = {name: each.astype(float) for name, each in values.items()}
     subject.draws = Drawn(values, settings.engine.kind, divergences=chains.divergences)

@@ -127,13 +127,3 @@ def test_without_bambi(monkeypatch, plants):
     monkeypatch.setattr(formulas, "find_spec", lambda name: None)
     with pytest.raises(cc.InputError, match=r"pip install '\.\[formula\]'"):
         cc.check("y ~ x", plants)
-
-
-@pytest.mark.parametrize(
-    ("formula", "priors", "is_noted"),
-    [("y ~ 1", (), True), ("y ~ offset(log(t))", (), False), ("y ~ 1", {"Intercept": "Normal(14, 2)"}, False)],
-)
-def test_a_default_intercept_far_from_the_data_is_noted(formula, priors, is_noted):
-    table = pd.DataFrame({"y": [1_200_000, 1_201_000, 1_203_000], "t": 1e6})
-    (case,) = cc.check_prior(formula, table, family="poisson", priors=priors).cases
-    assert any("intercept near 14.0" in note for note in case["notes"]) == is_noted

@@ -159,3 +159,17 @@ def test_a_case_files_refusals(cli, keys, message):
     Path("mine.py").write_text("open('ran', 'w').close()")
     Path("c.toml").write_text(f"[[case]]\ndata = {{ y = [1, 2], se = [1, 1] }}\n{keys}")
     assert message in cli("suite", "c.toml", status=2).output and not Path("ran").exists()
+
+
+def test_three_precise_studies_are_sampled_without_divergences():
+    result = cc.check("meta-analysis", y=[0.1, 0.5, 0.9], se=[0.1] * 3)
+    (run,) = result.cases[0]["runs"]
+    assert (result.verdict, run["divergences"]) == ("agree", 0)
+
+
+def test_a_solution_has_the_notes_that_a_check_has(tmp_path):
+    (tmp_path / "t.csv").write_text("y,se\n1,1\n,1\n3,1\n2,\n5,2\n")
+    for model, columns in (("meta-analysis", {"y": "y", "se": "se"}), ("y ~ se", {})):
+        notes = cc.solve(model, data=tmp_path / "t.csv", **columns).notes
+        assert notes[0] == "Rows left out for a missing value: 2." and "lines 3" in notes[1]
+        assert notes[1:] == cc.check_prior(model, tmp_path / "t.csv", **columns).cases[0]["notes"]

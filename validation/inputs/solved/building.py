@@ -173,7 +173,7 @@ class _Solvable:
         return Case(
             description,
             [description.statement, description.data_sha256],
-            target=TargetRecipe(self._target),
+            target=TargetRecipe(self._target, is_reparameterised=bool(self.draft.reparameterised)),
             simulator=None if isinstance(likelihood, str) else likelihood,
             advisers=self._advisers(),
             inspect=self._inspect,
@@ -187,7 +187,7 @@ class _Solvable:
         ).described(name=name if description.group is None else f"{name}: {description.group}")
 
     def _target(self, geometry: Geometry | None) -> Target:
-        return as_written(self.draft.model)
+        return as_written(self.draft.reparameterised() if self.draft.reparameterised else self.draft.model)
 
     @cached_property
     def _inspect_once(self) -> Callable[[Reference | None], OwnModel]:

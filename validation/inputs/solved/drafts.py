@@ -47,6 +47,8 @@ class Draft(NamedTuple):
     rows: Array | None = None
     # By term of a regression: the level that the others are compared with.
     baselines: Mapping[str, str] = {}
+    # Makes the PyMC model that a sampler gets, if that has other free variables than the one that is solved.
+    reparameterised: Callable[[], Any] | None = None
 
     def observed(self) -> Observed | None:
         if isinstance(model := self.model, LogDensity):
@@ -65,6 +67,14 @@ class Draft(NamedTuple):
         return prediction_frame(
             prediction_records(predictor, predicted(reference, predictor, np.random.default_rng(0)).marginals)
         )
+
+    def notes(self) -> list[str]:
+        """For a solution, which has no other place to say that rows were left out, or what was assumed."""
+        description = self.description
+        notes = list(description.notes)
+        if description.left_out:
+            notes.insert(0, f"Rows left out for a missing value: {description.left_out:,}.")
+        return notes
 
     def described(self, **changes: Any) -> "Draft":
         return self._replace(description=self.description.model_copy(update=changes))

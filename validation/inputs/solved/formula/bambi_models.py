@@ -147,30 +147,10 @@ def bambi_draft(spec: Any, correlated: bool = False) -> Draft:
     )
 
 
-def _far_intercept(spec: Any) -> list[str]:
-    """Under the log link, Bambi's prior for the intercept ignores the response's unit."""
-    parent = spec.family.likelihood.parent
-    component = spec.parameters[parent]
-    if spec.family.link[parent].name != "log" or not component.intercept_term:
-        return []
-    response = np.reshape(spec.response_term.data, (len(spec.response_term.data), -1))[:, 0]
-    offsets = sum(np.mean(term.data) for term in component.offset_terms.values())
-    if (mean := np.mean(response.astype(float))) <= 0:
-        return []
-    level, prior = np.log(mean) - offsets, component.intercept_term.prior.args
-    distance = abs(level - float(prior["mu"])) / float(prior["sigma"])
-    return [
-        f"The data put the intercept near {level:.1f}, which is {distance:.1f} sds out in its default prior. Change "
-        f"""the unit, or give a prior that suits it, such as Intercept="Normal({level:.0f}, 2.5)"."""
-    ] * bool(distance > 2)
-
-
 def _formula_draft(fit: Fit, correlated: bool) -> Draft:
     draft = bambi_draft(fit.spec, correlated)._replace(rows=fit.rows)
     assumed = ", ".join(name for name in draft.description.prior if name.removesuffix(CENTRED) not in fit.chosen)
-    notes = [f"No prior was given for {assumed}: Bambi's default is used."] * bool(assumed)
-    if "Intercept" not in fit.chosen:
-        notes += _far_intercept(fit.spec)
+    notes = [f"No prior was given for {assumed}: a weak one on the scale of the data was chosen."] * bool(assumed)
     return draft.described(left_out=fit.left_out, group=fit.group).noted(notes)
 
 

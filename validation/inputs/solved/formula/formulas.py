@@ -17,6 +17,7 @@ from conjcheck.analytic.core.rows import as_numbers
 from conjcheck.analytic.core.variables import Support, label_text
 from conjcheck.mcmc_models.from_bambi import small_indicators
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
+from conjcheck.validation.inputs.solved.formula.default_priors import scale_default_priors
 from conjcheck.validation.inputs.solved.groups import in_groups, naming
 from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.frames import read_frame
@@ -244,10 +245,11 @@ def fits_of(formula: str, data: Any, options: Mapping[str, Any], reading: Readin
     for group, rows in groups.items():
         with naming(by, group):
             make = partial(_bambi_model, formula, rows.drop(columns=[by] if by else []), family, options, notes)
-            # Bambi scales its default priors by those that it is made with, and its terms' names must be known first.
+            # The terms' names must be known before their priors can be read.
             if priors := _priors(spec := make(None), options.get("priors", ())):
                 del spec
                 spec = make(priors)
+            scale_default_priors(spec, given=priors)
             chosen, kept = {name + "_sigma" * ("|" in name) for name in priors}, rows.dropna().index.to_numpy()
             fits.append(Fit(spec, group, len(rows) - len(kept), chosen, kept))
     return fits, [*notes, *remarks]

@@ -12,12 +12,13 @@ from conjcheck.analytic.core.domains import POSITIVE, Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.fields import checked
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.mcmc_models import ready as functions
+from conjcheck.mcmc_models import ready as functions, ready_sampled
+from conjcheck.mcmc_models.tensors import with_our_settings
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.parts import Likelihood
 from conjcheck.validation.catalogue.ready import Ready
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
-from conjcheck.validation.inputs.priors.notation import NamedLaw, parse_law
+from conjcheck.validation.inputs.priors.notation import NamedLaw
 from conjcheck.validation.inputs.solved.drafts import Draft
 from conjcheck.validation.inputs.solved.ready import studies
 from conjcheck.validation.inputs.solved.ready.predictions import group_predictor, study_predictor
@@ -34,16 +35,26 @@ from conjcheck.validation.results.wording import plural, sentence
 _HEADINGS = {"y": "Events", "trials": "Trials", "exposure": "Exposure", "se": "Standard error"}
 
 
+@with_our_settings
+def _as_sampled(
+    name: str, priors: Mapping[str, NamedLaw], coords: Mapping[str, Sequence[str]], data: Mapping[str, Any]
+) -> pm.Model:
+    with pm.Model(coords=coords, model=None) as model:
+        getattr(ready_sampled, name)(priors, **data)
+    return model
+
+
 def _draft(
     ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, coords: Mapping[str, Sequence[str]], **more: Any
 ) -> Draft:
     columns = {role: rows[role] for role in (*ready.roles, *["count"] * (not ready.pooled))}
+    function = ready.name.replace("-", "_")
     with pm.Model(coords=coords, model=None) as model:
         variables = {
             name: getattr(pm, family)(name, **arguments, dims="moderator" if name == "slope" else None)
             for name, (family, arguments) in priors.items()
         }
-        getattr(functions, ready.name.replace("-", "_"))(**variables, **columns, **more)
+        getattr(functions, function)(**variables, **columns, **more)
     description = CaseRecord(
         name=ready.name,
         model=ready.name,
@@ -54,7 +65,14 @@ def _draft(
         reported=list(ready.reported),
         notes=[ready.meaning],
     )
-    return Draft(model, description, hidden=ready.hidden, unscalable=ready.hidden, optional=[f"{ready.pooled}_new"])
+    return Draft(
+        model,
+        description,
+        hidden=ready.hidden,
+        unscalable=ready.hidden,
+        optional=[f"{ready.pooled}_new"],
+        reparameterised=partial(_as_sampled, function, priors, coords, columns | more),
+    )
 
 
 class _LogitNormalBinomial(NamedTuple):
@@ -141,7 +159,7 @@ def _lifetimes(ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, times: 
 def _priors(ready: Ready, options: Mapping[str, Any], rows: Rows) -> tuple[dict[str, NamedLaw], list[str]]:
     """With a note on those that were not given."""
     stated = named_priors(options.get("priors", ()), ready.supports)
-    priors = dict(zip(ready.supports, map(parse_law, ready.defaults(rows)), strict=True)) | stated
+    priors = {name: NamedLaw(*prior) for name, prior in zip(ready.supports, ready.defaults(rows), strict=True)} | stated
     assumed = ", ".join(f"{name} ~ {prior}" for name, prior in priors.items() if name not in stated)
     return priors, [f"Where no prior was given, a weak one was chosen: {assumed}."] * bool(assumed)
 

@@ -9,7 +9,7 @@ from conjcheck.analytic.core.domains import COUNT, POSITIVE_COUNT, REAL, Array
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Support
-from conjcheck.validation.catalogue.ready import Ready
+from conjcheck.validation.catalogue.ready import Ready, effects_spread, for_print
 from conjcheck.validation.results.wording import listed
 
 _COUNTS = {"y": COUNT, "trials": POSITIVE_COUNT, "control_y": COUNT, "control_trials": POSITIVE_COUNT}
@@ -73,9 +73,10 @@ def moderated(ready: Ready, rows: Rows, names: list[str]) -> tuple[Ready, Rows, 
     x = rows["x"].reshape(len(rows), -1)
     for name in (name for name, column in zip(names, x.T, strict=True) if not np.ptp(column)):
         raise InputError(f"the moderator {name!r} never varies, so the data say nothing of it")
-    centre, spread = x.mean(axis=0), max(rows.y.std(), np.median(rows["se"]))
+    centre = x.mean(axis=0)
     means = listed([f"{name} = {mean:.4g}" for name, mean in zip(names, centre, strict=True)])
-    defaults = (*ready.defaults(rows), f"Normal(0, {2.5 * spread / x.std(axis=0).min():.1g})")
+    sigmas = [for_print(2.5 * effects_spread(rows) / sd) for sd in x.std(axis=0)]
+    defaults = (*ready.defaults(rows), ("Normal", {"mu": 0.0, "sigma": sigmas if len(sigmas) > 1 else sigmas[0]}))
     model = ready._replace(
         statement="y ~ Normal(theta, se); theta ~ Normal(mu + slope × (x − mean x), tau)",
         meaning=f"mu is the mean effect at the studies' mean {means}, slope its change for each unit more, and tau the "
