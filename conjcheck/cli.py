@@ -52,6 +52,7 @@ def main() -> None:
 def _run(command: str, *arguments: Any, **options: Any) -> None:
     given = {key: value for key, value in options.items() if value is not None and value is not False and value != ()}
     # Imports and compiling make millions of long-lived objects, which the collector would scan again and again.
+    thresholds = gc.get_threshold()
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
@@ -70,6 +71,8 @@ def _run(command: str, *arguments: Any, **options: Any) -> None:
     except Exception:
         click.echo(f"{traceback.format_exc()}This is a fault in conjcheck, not in your input.", err=True)
         status = INTERNAL_ERROR
+    finally:
+        gc.set_threshold(*thresholds)
     sys.exit(status)
 
 

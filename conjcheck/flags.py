@@ -71,7 +71,7 @@ def of(group: type, *only: str) -> Decorator:
 
 STRICT = click.option("--strict", is_flag=True, help="Exit 4 if there is advice on the prior or the fit.")
 
-OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace files there that conjcheck did not write.")
+OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace files there that are not as conjcheck wrote them.")
 
 FIGURES = click.option("--figures", is_flag=True, help="Also write each figure as an SVG file, in DIR/figures.")
 

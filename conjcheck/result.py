@@ -131,7 +131,7 @@ class Result:
     def summary(self) -> pd.DataFrame:
         """A row for each case and parameter: exact values, and those from MCMC under `mcmc_`. Or a plan's rows."""
         if plan := self._results.cases[0].plan:
-            table = pd.DataFrame([row.model_dump() for row in plan]).astype(float)
+            table = pd.DataFrame([row.model_dump(exclude={"is_true"}) for row in plan]).astype(float)
             return table[[key for key in table if key == "truth" or table[key].notna().any()]]
         rows = {}
         for case in self._results.cases:
@@ -183,7 +183,7 @@ class Result:
     def save(self, folder: str | Path = "conjcheck-report", overwrite: bool = False, figures: bool = False) -> Path:
         """Writes the five report files, with `figures` an SVG file for each figure, and gives the path of report.html.
 
-        A file that conjcheck did not write is replaced only with `overwrite`, and the table that was read never.
+        A file that is not as conjcheck wrote it is replaced only with `overwrite`, and the table that was read never.
         """
         files.ReportFolder(Path(folder), overwrite, self._inputs, figures=figures).write(self._results)
         return Path(folder) / "report.html"

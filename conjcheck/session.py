@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,21 @@ _ADVICE_UNDER_STRICT = 4
 
 def console() -> Console:
     return Console(highlight=False, width=None if sys.stdout.isatty() else 160)
+
+
+@contextmanager
+def _output_as(**settings: Any) -> Iterator[None]:
+    """Standard output may also be a stream of text with no encoding, such as a StringIO."""
+    stream = sys.stdout
+    if not isinstance(stream, TextIOWrapper):
+        yield
+        return
+    encoding, errors = stream.encoding, stream.errors
+    stream.reconfigure(**settings)
+    try:
+        yield
+    finally:
+        stream.reconfigure(encoding=encoding, errors=errors)
 
 
 @contextmanager
@@ -97,14 +113,15 @@ class Session:
         return self.run(lambda *tracking: run_entered(cases, settings, self.workers, *tracking), len(cases), "cases")
 
     def finish(self, results: Results) -> int:
-        if self.folder and (kept := self.folder.write(results)):
+        for kept in self.folder.write(results) if self.folder else ():
             print(f"The earlier results are kept as {kept}.", file=sys.stderr)
         if self.as_json:
-            sys.stdout.buffer.write(machine.results_json(results).encode())
+            with _output_as(encoding="utf-8"):
+                sys.stdout.write(machine.results_json(results))
         else:
-            sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-            terminal.print_results(console(), results)
             assert self.folder
-            print(f"Report: {self.folder.path / 'report.html'}")
+            with _output_as(errors="replace"):
+                terminal.print_results(console(), results)
+                print(f"Report: {self.folder.path / 'report.html'}")
         advised = self.strict and any(case.flagged for case in results.cases)
         return _STATUS.get(results.verdict or Verdict.AGREE, _ADVICE_UNDER_STRICT if advised else 0)

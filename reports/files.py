@@ -1,20 +1,22 @@
-"""The report folder, in which only conjcheck's own files are replaced."""
+"""The report folder, in which only files that are as conjcheck wrote them are replaced."""
 
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.reports import seal
 from conjcheck.reports.figures import gallery, svg
 from conjcheck.reports.formats import html, machine, markdown
 from conjcheck.validation.results.records.case import FORMAT, Results
-from conjcheck.validation.results.storage import write_atomically
+from conjcheck.validation.results.storage import write_together
 
 _RESULTS, _FIGURES = "results.json", "figures"
 _GLANCE = 4000  # bytes
@@ -50,6 +52,10 @@ def _objection(path: Path) -> str | None:
     return f"{path} is from a newer conjcheck" if start and int(start.groupdict().get("format", 0)) > FORMAT else None
 
 
+def _is_edited(path: Path, checksum: str | None) -> bool:
+    return checksum is not None and (content := path.read_bytes()) != b"" and seal.checksum(content) != checksum
+
+
 def _is_same(source: Path, target: Path) -> bool:
     try:
         return os.path.samestat(os.fstat(sys.stdin.fileno()) if str(source) == "-" else source.stat(), target.stat())
@@ -76,32 +82,25 @@ class ReportFolder:
             raise InputError(f"cannot write figures to {folder}: it is not a folder")
         return [f"{_FIGURES}/{name}" for name in sorted(os.listdir(folder)) if gallery.FILE_NAME.fullmatch(name)]
 
-    def _write_figures(self, results: Results) -> None:
-        """An earlier run's figures go, since they would pass for this one's."""
-        earlier = self._earlier_figures()
-        (self.path / _FIGURES).mkdir(exist_ok=True)
-        charts = {f"{_FIGURES}/{exhibit.file}": exhibit.chart for exhibit in gallery.every_exhibit(results)}
-        for name, chart in charts.items():
-            write_atomically(self.path / name, svg.draw(chart))
-        for name in earlier:
-            if name not in charts and not _objection(self.path / name):
-                (self.path / name).unlink()
-
     def _was_read(self, name: str) -> bool:
         return any(_is_same(path / _RESULTS if path.is_dir() else path, self.path / name) for path in self.inputs)
+
+    def _at_stake(self) -> list[str]:
+        names = (*_FILES, *self._earlier_figures())
+        return [name for name in names if name not in self.spared and (self.path / name).exists()]
 
     def prepare(self) -> None:
         """Fails now, and not after the sampling, if the folder cannot be written or a file would be lost."""
         try:
-            for name in (*_FILES, *self._earlier_figures()):
-                if name not in self.spared and (self.path / name).exists():
-                    self._require_replaceable(name)
+            checksums = seal.checksums_in(self.path)
+            for name in self._at_stake():
+                self._require_replaceable(name, checksums.get(name))
             self.path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.path).close()
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
 
-    def _require_replaceable(self, name: str) -> None:
+    def _require_replaceable(self, name: str, checksum: str | None) -> None:
         path = self.path / name
         if not path.is_file():
             raise InputError(f"cannot write {path}: it is not a file")
@@ -109,22 +108,55 @@ class ReportFolder:
         # Results that serve as the prior are kept under another name.
         if self._was_read(name) and (objection or name != _RESULTS):
             raise InputError(f"{path} is an input, and the report would replace it: choose another folder with --out")
+        if not objection and not self._was_read(name) and _is_edited(path, checksum):
+            objection = f"{path} has been changed since conjcheck wrote it"
         if objection and not self.overwrite:
             raise InputError(f"{objection}: choose another folder with --out, or replace it with --overwrite")
 
-    def write(self, results: Results) -> Path | None:
-        """Gives the new name of the earlier results, if they were the prior."""
+    def _unused(self, pattern: str) -> str:
+        return next(name for i in count(1) if not os.path.lexists(self.path / (name := pattern.format(i))))
+
+    def _rendered(self, results: Results, checksums: Mapping[str, str]) -> dict[str, bytes]:
+        """By name. The files that stay keep their `checksums`."""
+        texts = {name: kind.render(results) for name, kind in _FILES.items() if name not in self.spared}
+        if self.figures:
+            texts |= {f"{_FIGURES}/{each.file}": svg.draw(each.chart) for each in gallery.every_exhibit(results)}
+        contents = {name: text.encode() for name, text in texts.items()}
+        staying = {name: value for name, value in checksums.items() if os.path.lexists(self.path / name)}
+        comment = seal.seal(staying | {name: seal.checksum(content) for name, content in contents.items()})
+        return contents | {name: contents[name] + comment for name in seal.SEALED}
+
+    def _copies(self, contents: Mapping[str, bytes], checksums: Mapping[str, str]) -> dict[str, bytes]:
+        """Of results that were the prior; and of files with no checksum, which may have been edited."""
+        copies = {}
+        folder = self._unused("earlier-{}")
+        for name in self._at_stake():
+            if name == _RESULTS and self._was_read(name):
+                copies[self._unused("results-{}.json")] = (self.path / name).read_bytes()
+            elif name not in checksums and not self.overwrite:
+                new = seal.checksum(contents.get(name, b""))
+                if _is_edited(self.path / name, new):
+                    copies[f"{folder}/{Path(name).name}"] = (self.path / name).read_bytes()
+        return copies
+
+    def write(self, results: Results) -> list[Path]:
+        """Writes all the files, or none. Gives the places in which earlier ones were kept."""
         self.prepare()
-        kept = None
+        new_folders = set[Path]()
         try:
-            if _RESULTS not in self.spared and self._was_read(_RESULTS):
-                kept = next(path for i in count(1) if not os.path.lexists(path := self.path / f"results-{i}.json"))
-                write_atomically(kept, (self.path / _RESULTS).read_bytes())
-            for name, kind in _FILES.items():
-                if name not in self.spared:
-                    write_atomically(self.path / name, kind.render(results))
-            if self.figures:
-                self._write_figures(results)
+            checksums = seal.checksums_in(self.path)
+            contents = self._rendered(results, checksums)
+            copies = self._copies(contents, checksums)
+            # An earlier run's figures go, since they would pass for this one's.
+            stale = dict.fromkeys(name for name in self._earlier_figures() if not _objection(self.path / name))
+            changes = {self.path / name: content for name, content in {**copies, **stale, **contents}.items()}
+            new_folders = {path.parent for path in changes if not path.parent.exists()}
+            for folder in new_folders:
+                folder.mkdir()
+            write_together(changes)
         except OSError as error:
+            for folder in new_folders:
+                with suppress(OSError):
+                    folder.rmdir()
             raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
-        return kept
+        return list(dict.fromkeys(self.path / Path(name).parts[0] for name in copies))

@@ -1,15 +1,20 @@
 """No file is lost."""
 
+import io
 import json
+import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import conjcheck as cc
+from conjcheck.cli import main
+from conjcheck.validation.results import storage
 from conjcheck.validation.workflows import runner
 
 GP = ("--model", "gamma-poisson", "--prior", "shape=1, rate=1", "--y", "y")
@@ -31,7 +36,7 @@ def ran(monkeypatch):
 
 
 def held():
-    return {path.name: path.read_bytes() for path in Path("d").iterdir()}
+    return {path.name: path.read_bytes() for path in Path("d").rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -165,3 +170,77 @@ def test_junit_gives_the_reason_as_text_too(cli):
     cli("check", "t.csv", *GP, "--draws", "draws.csv", "--out", "d", status=3)
     error = ElementTree.parse("d/junit.xml").find(".//error")
     assert error.text == error.get("message") and error.text.endswith(cc.load("d").reason)
+
+
+@pytest.fixture(scope="module")
+def two_results():
+    return [cc.check_prior(cc.GammaPoisson(shape=1, rate=1), y=y) for y in ([1, 2], [5])]
+
+
+@pytest.mark.parametrize("name", [*NAMES, "figures/*"])
+def test_an_edit_in_the_middle_is_kept(two_results, name):
+    first, second = two_results
+    first.save("d", figures=True)
+    first.save("d")
+    path = next(Path("d").glob(name))
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 2] + b"Ask Ann" + content[len(content) // 2 :])
+    Path("d", "report.html" if name != "report.html" else "junit.xml").unlink()
+    before = held()
+    with pytest.raises(cc.InputError, match=f"{path.name} .*been changed"):
+        second.save("d", figures=True)
+    assert held() == before
+    second.save("d", figures=True, overwrite=True)
+    assert not any(b"Ask Ann" in content for content in held().values())
+
+
+def test_files_without_checksums_are_copied_before_they_are_replaced(two_results):
+    first, second = two_results
+    first.save("d")
+    for name in ("junit.xml", "report.html"):  # as release 0.3.0 wrote them
+        Path("d", name).write_bytes(held()[name].partition(b"<!-- conjcheck checksums")[0])
+    before = held()
+    second.save("d")
+    first.save("d")
+    assert {path.name for path in Path("d").iterdir()} == {*NAMES, "earlier-1"}
+    assert {path.name: path.read_bytes() for path in Path("d/earlier-1").iterdir()} == before
+
+
+@pytest.mark.parametrize("has_earlier", [False, True])
+@pytest.mark.parametrize("step", ["fsync", "replace"])
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_all_files_are_written_or_none(two_results, monkeypatch, has_earlier, step, failure):
+    first, second = two_results
+    if has_earlier:
+        first.save("d", figures=True)
+    before, real, calls = held(), getattr(os, step), []
+
+    def failing(*arguments):
+        calls.append(arguments)
+        if len(calls) > 3:
+            raise failure
+        real(*arguments)
+
+    monkeypatch.setattr(os, step, failing)
+    with pytest.raises((cc.InputError, KeyboardInterrupt)):
+        second.save("d", figures=True)
+    assert held() == before
+
+
+@pytest.mark.parametrize("package", ["bambi", "jax", "numpyro", "blackjax"])
+def test_work_is_not_resumed_under_another_version(cli, monkeypatch, ran, package):
+    command = ("exact", "t.csv", *GP, "--out", "d", "--resume")
+    cli(*command)
+    cli(*command)
+    assert len(ran) == 1 and package in storage.versions()
+    monkeypatch.setitem(storage.versions(), package, "0.0")
+    cli(*command)
+    assert len(ran) == 2
+
+
+@pytest.mark.parametrize(("flags", "shown"), [((), "Report: "), (("--json",), '"format"')])
+def test_standard_streams_that_are_only_text(monkeypatch, flags, shown):
+    monkeypatch.setattr(sys, "stdin", io.StringIO(Path("t.csv").read_text()))
+    with redirect_stdout(io.StringIO()) as output, pytest.raises(SystemExit) as stop:
+        main(["exact", "-", *GP, *flags])
+    assert stop.value.code == 0 and shown in output.getvalue()

@@ -3,7 +3,9 @@
 import json
 import os
 import platform
+import shutil
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -14,27 +16,64 @@ from pydantic import ValidationError
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.results.records.case import FORMAT, Results
 
+_REQUIRED = ("conjcheck", "pymc", "pytensor", "nutpie", "numba", "llvmlite", "arviz-stats", "numpy", "scipy", "pandas")
+# These change results too, but only work that needs one needs it installed.
+OPTIONAL_PACKAGES = ("bambi", "formulae", "jax", "jaxlib", "numpyro", "blackjax")
+
 
 @cache
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for package in ("conjcheck", "pymc", "pytensor", "nutpie", "numba", "arviz-stats", "numpy", "scipy", "pandas"):
+    for package in (*_REQUIRED, *OPTIONAL_PACKAGES):
         with suppress(metadata.PackageNotFoundError):
             found[package] = metadata.version(package)
     return found
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """A reader sees the old file or the new one, never a part, even after a power cut."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+def _hidden_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+
+
+def _keep_as(path: Path, backup: Path) -> None:
     try:
-        with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
+        os.link(path, backup, follow_symlinks=False)
+    except (OSError, NotImplementedError):  # some file systems have no links
+        shutil.copy2(path, backup, follow_symlinks=False)
+
+
+def write_together(contents: Mapping[Path, bytes | None]) -> None:
+    """Writes every file or, if that fails or is interrupted, none. A file whose content is None is removed.
+
+    A reader sees each old file or its new one, never a part, even after a power cut.
+    """
+    drafts = {path: _hidden_beside(path) for path, content in contents.items() if content is not None}
+    backups = {path: _hidden_beside(path) for path in contents if os.path.lexists(path)}
+    changed: list[Path] = []
+    try:
+        for path, draft in drafts.items():
+            with draft.open("wb") as file:
+                file.write(contents[path] or b"")
+                file.flush()
+                os.fsync(file.fileno())
+        for path, backup in backups.items():
+            _keep_as(path, backup)
+        for path in contents:
+            changed.append(path)
+            if path in drafts:
+                os.replace(drafts[path], path)
+            else:
+                path.unlink()
+    except BaseException:
+        # A draft that is still there has replaced nothing.
+        for path in (path for path in changed if not (path in drafts and drafts[path].exists())):
+            if path in backups:
+                shutil.move(backups.pop(path), path)
+            else:
+                path.unlink()
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        for path in (*drafts.values(), *backups.values()):
+            path.unlink(missing_ok=True)
 
 
 def first_problem(error: ValidationError) -> str:

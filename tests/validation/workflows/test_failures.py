@@ -52,6 +52,9 @@ def test_an_empty_cluster_is_waited_for_aloud_and_other_versions_are_refused(cap
         threading.Timer(1, cluster.scale, [1]).start()
         assert list(workers.map(abs, [-2])) == [2]
         assert capsys.readouterr().err.count("Waiting for a worker") == 1
+        client.run(lambda: storage.versions().update(numpyro="0.1"))
+        with pytest.raises(cc.InputError, match=r"has numpyro 0\.1, not"):
+            list(workers.map(abs, [-2]))
         client.run(lambda: storage.versions().update(scipy="0.1"))
         with pytest.raises(cc.InputError, match=r"has scipy 0\.1, not"):
             list(workers.map(abs, [-2]))

@@ -163,3 +163,8 @@ def test_a_prior_without_a_table(cli):
     assert "as much as 20 trials" in output and "as much as 2 trials" in output and "Posterior" not in output
     assert f"P(p > 0.3) is {stats.beta.sf(0.3, 4, 16):.3f}" in output
     assert "give DATA" in cli("prior", *priors, "--y", "events", status=2).output
+
+
+def test_a_plans_summary_keeps_its_columns():
+    result = cc.plan(cc.BetaBinomial(alpha=1, beta=1), question="ratio < 1", n=[20, 40], truth=0.1, control_truth=0.3)
+    assert list(result.summary()) == ["n", "truth", "probability", "control_n", "control_truth"]

@@ -24,7 +24,7 @@ type Source = str | Path | pd.DataFrame | Mapping[str, Any]
 
 def read_bytes(source: str | Path) -> bytes:
     if str(source) == "-":
-        return sys.stdin.buffer.read()
+        return sys.stdin.buffer.read() if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
     try:
         require_within("bytes in a file", Path(source).stat().st_size)
         return Path(source).read_bytes()

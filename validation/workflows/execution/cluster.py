@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.results.storage import versions
+from conjcheck.validation.results.storage import OPTIONAL_PACKAGES, versions
 from conjcheck.validation.workflows.execution.outcomes import LOST, Stopped
 
 # In seconds: for connecting, between looks at a quiet cluster, and for the scheduler to answer one.
@@ -32,6 +32,8 @@ def _job(function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
         except ImportError:
             return "lacks this release of conjcheck", None
         for name, version in ours.items():
+            if name in OPTIONAL_PACKAGES and name not in storage.versions():
+                continue
             theirs, parts = storage.versions().get(name, "missing"), 2 if name == "python" else None
             if theirs.split(".")[:parts] != version.split(".")[:parts]:
                 return f"has {name} {theirs}, not {version}", None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.results.storage import load_results, write_atomically
+from conjcheck.validation.results.storage import load_results, write_together
 
 
 def _checksum(entries: object) -> int:
@@ -67,6 +67,6 @@ class Journal:
             return
         with suppress(OSError):
             if others := [line for line, entries in self._lines() if entries.keys() - self._ours]:
-                write_atomically(self._path, b"\n".join(others) + b"\n")
+                write_together({self._path: b"\n".join(others) + b"\n"})
             else:
                 self._path.unlink(missing_ok=True)
