@@ -10,6 +10,7 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
+from conjcheck.mcmc_models.compile.cache import our_cache
 from conjcheck.mcmc_models.compile.forward import first_row
 from conjcheck.mcmc_models.compile.program import Program, plain
 from conjcheck.mcmc_models.model_target import ModelTarget
@@ -76,7 +77,8 @@ def model_target(
     graph = ancestors([*terms, *model.rvs_to_values.values()])
     data = tuple(node for node in graph if isinstance(node, SharedVariable) and not isinstance(node.type, RandomType))
     values = [shared.get_value() for shared in data]
-    point = model.initial_point(random_seed=0)
+    with our_cache():
+        point = model.initial_point(random_seed=0)
     pieces = [np.asarray(point[value.name], dtype=float) for value in model.value_vars]
     form = terms, tuple(map(id, model.rvs_to_transforms.values())), model.check_bounds
     program = _program(model, data, tuple(piece.shape for piece in pieces), form)

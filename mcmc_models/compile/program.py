@@ -19,7 +19,8 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
-from conjcheck.mcmc_models.compile.cache import guard_cache, unwrapped
+from conjcheck.mcmc_models.compile.cache import clear_kernels, our_cache, unwrapped
+from conjcheck.mcmc_models.compile.kernels import nodes_without_data
 from conjcheck.mcmc_models.compile.small_matrices import with_loops
 from conjcheck.mcmc_models.compile.stabilise import stabilised
 from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
@@ -73,10 +74,19 @@ def generators_in(outputs: Sequence[Tensor]) -> list[Tensor]:
 class Program:
     @with_our_settings
     def __init__(
-        self, model: pm.Model, data: Sequence[Tensor], shapes: Sequence[tuple[Any, ...]], *, small: bool = False
+        self,
+        model: pm.Model,
+        data: Sequence[Tensor],
+        shapes: Sequence[tuple[Any, ...]],
+        *,
+        small: bool = False,
+        holds_data: bool = True,
     ) -> None:
-        """`shapes` are those of the value variables; they may depend on `data`. `small` says that its matrices are."""
-        guard_cache()
+        """`shapes` are those of the value variables; they may depend on `data`. `small` says that its matrices are.
+
+        A model that takes all its numbers from `data` holds none, and only such a one may be cached whole.
+        """
+        self._holds_data = holds_data
         self.model, self.data, self._small = model, data, small
         self._position, self._switch = pt.dvector("position"), pt.dscalar("jacobian")
         self._values: dict[Tensor, Tensor] = {}
@@ -159,7 +169,15 @@ class Program:
         gradient = pt.full_like(self._position, np.nan) if self._gradient is None else self._gradient
         checks = "local_check_parameter_to_ninf_switch" if self.model.check_bounds else "local_remove_check_parameter"
         mode = with_loops(get_mode("NUMBA").including(checks), all_small=self._small)
-        return unwrapped(function_of([self._position, self._switch], self.data, [self._logp, gradient], mode).vm.jit_fn)
+        if self._holds_data:
+            # Constants stay out of the kernels, so that those can be cached.
+            mode = mode.excluding("local_inline_composite_constants")
+        with our_cache(is_cleared=not self._holds_data) as entries:
+            function = function_of([self._position, self._switch], self.data, [self._logp, gradient], mode)
+            compiled = unwrapped(function.vm.jit_fn)
+        if self._holds_data:
+            clear_kernels(entries, nodes_without_data(function.maker.fgraph))
+        return compiled
 
     @cached_property
     @with_our_settings

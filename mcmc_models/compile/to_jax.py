@@ -1,6 +1,8 @@
 """A log density's graph as a function that JAX can trace."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -9,6 +11,26 @@ from pytensor.compile.mode import get_mode
 from pytensor.graph import FunctionGraph
 
 from conjcheck.mcmc_models.tensors import Unsupported, with_our_settings
+
+_DISPATCH = "pytensor.link.jax.dispatch"
+
+
+@contextmanager
+def precision_restored() -> Iterator[None]:
+    """For work that switches JAX to 64 bits.
+
+    Importing PyTensor's translations switches it too, which PyMC's own JAX samplers rely on. So if that import happens
+    here, it is undone, to happen again for them.
+    """
+    was_on = jax.config.jax_enable_x64
+    was_imported = _DISPATCH in sys.modules
+    try:
+        yield
+    finally:
+        jax.config.update("jax_enable_x64", was_on)
+        if not (was_on or was_imported):
+            for name in [name for name in sys.modules if name.startswith(_DISPATCH)]:
+                del sys.modules[name]
 
 
 @with_our_settings

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from conjcheck.mcmc_models.compile.to_jax import precision_restored
 from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
 from conjcheck.mcmc_models.target import Target
 
@@ -13,6 +14,7 @@ from conjcheck.mcmc_models.target import Target
 type Chain = Callable[[Callable[[Any], Any], Any, Any], tuple[Any, Any, Any]]
 
 
+@precision_restored()
 def run_chains(chain: Chain, target: Target, plan: Plan) -> Chains:
     log_density, starts = target.jax(), target.initial(plan.chains, plan.seed)
     keys, watch = jax.random.split(jax.random.key(plan.seed), plan.chains), Stopwatch()

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from conjcheck.mcmc_models.compile.cache import our_cache
 from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
 from conjcheck.mcmc_models.target import Target
 
 
 @contextmanager
 def quiet_pymc() -> Iterator[None]:
+    """PyMC logs nothing, and what it compiles, which holds the data, is not written to its cache."""
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), our_cache():
             yield
     finally:
         logger.setLevel(level)

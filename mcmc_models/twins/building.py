@@ -47,7 +47,7 @@ class _Built:
             pm.Potential("likelihood", (self.given["count"] * row_logp).sum())
         shapes = [(model.rvs_to_transforms[rv].size,) if rv.ndim else () for rv in model.free_RVs]
         small = self.given.choose(lambda numbers: np.size(numbers.get("mean", 0)) <= SMALL)
-        self.program = Program(model, self.given.data, shapes, small=small)
+        self.program = Program(model, self.given.data, shapes, small=small, holds_data=False)
         self.geometry: Geometry = "whitened" if _whitenings(model) else "natural"
 
     @with_our_settings

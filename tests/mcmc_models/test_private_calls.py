@@ -10,7 +10,7 @@ from pytensor.link.numba import cache as pytensor_cache
 from pytest import approx
 
 import conjcheck as cc
-from conjcheck.mcmc_models.compile.cache import Entries, cached_callback, guard_cache
+from conjcheck.mcmc_models.compile.cache import Entries, cached_callback, our_cache
 from conjcheck.mcmc_models.engines import native
 from conjcheck.mcmc_models.engines.deferred import deferring
 from conjcheck.mcmc_models.engines.plan import Plan
@@ -61,11 +61,11 @@ def test_a_broken_direct_call_falls_back(monkeypatch, broken, careful):
 def test_a_damaged_cache_entry_is_compiled_again(monkeypatch):
     def compiled():
         function = pytensor_cache.compile_numba_function_src("def f(x): return x + 1", "f", cache_key="conjcheck-test")
-        dispatcher = numba.njit(cache=True)(function)
+        with our_cache(is_cleared=True):
+            dispatcher = numba.njit(cache=True)(function)
         assert dispatcher(2) == 3
         return dispatcher
 
-    guard_cache()
     entries = compiled()._cache._cache_file
     (path,) = entries._folder.glob(f"{entries._prefix}-*")
     assert pytensor_cache.config.base_compiledir in path.parents and numba.__version__ in path.parent.name
@@ -95,7 +95,6 @@ def test_callbacks_are_cached_by_their_key():
     def callback(step):
         return cached_callback(numba.float64(numba.float64), stepped, str(step), STEP=step)
 
-    guard_cache()
     assert [callback(step).ctypes(1.0) for step in (2, 5, 2)] == [3, 6, 3] and callback(5).cache_hits
 
 
