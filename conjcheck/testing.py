@@ -101,7 +101,7 @@ def assert_samples(
     if result.verdict is Verdict.AGREE:
         return result
     more = f", and {len(look.seeds) - 1} more like it" * (len(look.seeds) > 1)
-    lines = [f"{target}: {result.verdict}. {result.reason}"]
+    lines = [f"{target}: {result.verdict}. {result.reason}", *sample.notes]
     if result.verdict is Verdict.INCONCLUSIVE:
         found = (check for check in Evidence(look.checks).tests if check.detail)
         lines += [

@@ -94,6 +94,9 @@ def print_results(console: Console, results: Results) -> None:
             _say(console, f"{case.name}: {' '.join(case.outcome)}", _COLOURS[case.verdict])
         elif case.unchecked:
             _say(console, f"{case.name}: {case.outcome[-1]}")
+        # How someone's draws were read, as without their weights, may decide the verdict.
+        for note in case.own_notes if case.mcmc and case.mcmc.sampler == "external" else ():
+            _say(console, f"{case.name}: {note}")
     targets = overview.targets_of(shown)
     for case in targets:
         if case.answer and (case.contrast or console.width <= 110):

@@ -1,6 +1,7 @@
 """One question to answer: a description, and any of a reference, a target, a simulator and advisers."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.derived import extended, extensions
 from conjcheck.analytic.reference import Extension, Part, Reference
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.validation.cases.draws.drawn import Drawn, NothingToJudge
+from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.own_model import LONGEST_JUDGED, OwnModel
 from conjcheck.validation.cases.parts import Response, Simulator, TargetRecipe
 from conjcheck.validation.cases.predictions import JUDGED_ROWS, Predictor, predicted
@@ -118,14 +119,14 @@ class Case:
         # A Deterministic that has no marginal can still be held to the draws that it is computed from.
         usual = {variable.name: variable for variable in (*judged, *(model.judged_variables if model else ()))}
         every = usual | {v.name: v for v in whole.variables if v.name not in whole.hidden and v.name not in usual}
-        try:
-            drawn = read(list(usual.values()), usual.keys())
-        except NothingToJudge:
-            drawn = None
         # A long Deterministic is only read where it may stand in for a free variable.
         free = {*whole.free_names} - {*whole.hidden, *whole.optional}
-        if drawn is None or (len(every) > len(usual) and not free <= drawn.values.keys()):
-            drawn = read(list(every.values()), every.keys())
+        if len(every) > len(usual):
+            with suppress(InputError):  # if it is not for want of those, it is raised again below
+                drawn = read(list(usual.values()), usual.keys())
+                if free <= drawn.values.keys():
+                    return drawn
+        drawn = read(list(every.values()), every.keys())
         if solution and not any(entry in solution.marginals for name in drawn.values for entry in every[name].entries):
             raise InputError(f"the draws have only {', '.join(drawn.values)}, whose distribution is not known")
         return drawn

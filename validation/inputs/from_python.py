@@ -36,6 +36,8 @@ def is_unsolved(model: object) -> bool:
 
 def _reader(draws: Any, options: dict[str, Any]) -> ReadDraws:
     names, drawing = options.pop("names", {}), Drawing(**take(options, Drawing))
+    if drawing.weighting and draws is None:
+        raise InputError(f"{', '.join(drawing.weighting)} describes draws, so it needs draws too")
 
     def read(variables: Sequence[Variable], optional: Collection[str]) -> Drawn:
         return collect(variables, draws, names, drawing, optional)

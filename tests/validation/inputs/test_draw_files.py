@@ -158,3 +158,15 @@ def test_numbers_that_may_be_labels_or_positions():
     with pytest.raises(cc.InputError, match="positions or the labels 2, 1, 0"):
         tree = arviz_base.from_dict({"posterior": {"p": values}})
         cc.compare(cc.DirichletCategorical(alpha=[2, 9, 30], labels=[2, 1, 0]), tree)
+
+
+def test_a_case_file_states_its_weights_or_is_told_that_none_were_used(cli, kicks):
+    proposal = np.random.default_rng(0).gamma(100, 1 / 135, (1, 6000))
+    log_weights = (98 * np.log(proposal) - 146 * proposal).ravel()
+    long_table(proposal).assign(weight=np.exp(log_weights - log_weights.max())).to_csv("w.csv", index=False)
+    case = "[[case]]\ndata='kicks.csv'\ny='deaths'\nmodel='gamma-poisson'\nprior='Gamma(2, 1)'\ndraws='w.csv'\n"
+    Path("cases.toml").write_text(f"{case}{case}weights='weight'\n")
+    assert "case 1: Each draw was counted once, and 'weight' was not" in cli("suite", "cases.toml", status=1).stdout
+    assert [each["verdict"] for each in cc.load("conjcheck-report").cases] == ["disagree", "agree"]
+    with pytest.raises(cc.InputError, match="weights describes draws"):
+        cc.check(cc.GammaPoisson(shape=2, rate=1), y=[1, 2], weights=[1, 3])

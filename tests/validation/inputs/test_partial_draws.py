@@ -8,6 +8,7 @@ from scipy import stats
 
 import conjcheck as cc
 from conjcheck.analytic.core.variables import Support, Variable
+from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.draws.outside import collect
 from conjcheck.validation.options import Drawing
 
@@ -42,8 +43,15 @@ def test_a_long_deterministic_stands_in_for_its_free_variable():
     model, draws = non_centred(101)
     solution = cc.solve(model)
     draws["theta"][..., 100] += 0.5
-    for kept in (draws, {"theta": draws["theta"]}):
-        assert "theta[100]" in cc.compare(solution, kept).reason
+    assert "theta[100]" in cc.compare(solution, draws).reason
+
+
+def test_free_variables_that_follow_from_the_draws_challenge_the_solution(monkeypatch):
+    model, draws = non_centred(3)
+    seen = {}
+    monkeypatch.setattr(Solution, "challenged", lambda solution, free: seen.update(free) or solution)
+    cc.check(model, draws={"mu": draws["mu"], "effect": draws["theta"]}, names={"theta": "effect"})
+    assert seen["theta_trans"] == pytest.approx((draws["theta"] - draws["mu"][..., None]).reshape(-1, 3) / 2)
 
 
 def test_draws_of_nothing_in_the_model_get_no_guess_at_a_name():

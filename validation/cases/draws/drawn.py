@@ -8,16 +8,11 @@ import numpy as np
 from scipy.special import softmax
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.mcmc_models.engines.registry import Kind
 
 # By column of a new row: its exact distribution, and the model's forward draws.
 type Predicted = Mapping[str, tuple[Distribution, Array]]
-
-
-class NothingToJudge(InputError):
-    """The draws have none of the variables that were looked for."""
 
 
 @dataclass(frozen=True)

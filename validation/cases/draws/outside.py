@@ -14,7 +14,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.mcmc_models.engines.plan import pooled_evidence
 from conjcheck.validation.cases.draws import brms, weighting
-from conjcheck.validation.cases.draws.drawn import Drawn, NothingToJudge
+from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import (
     Names,
     as_array,
@@ -141,7 +141,7 @@ def collect(
     absent = [v.name for v in variables if v.name in optional and not offered(v, given, names, ours)]
     values = gather(variables, available, names, absent)
     if not values:
-        raise NothingToJudge(str(missing(variables[0].name, given)))
+        raise missing(variables[0].name, given)
     drawn = Drawn(values, drawing.kind, log_evidence=drawing.log_evidence)
     shape = drawn.shape
     others = _Watched(dict(given) | dict(_statistics_of(source)))

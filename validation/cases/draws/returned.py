@@ -31,6 +31,8 @@ class Returned:
 
     def __post_init__(self) -> None:
         self._opening = np.empty(0)
+        # On how the last result was read.
+        self.notes: Sequence[str] = ()
 
     def __call__(self, draws: int, seed: int) -> Drawn:
         call = f"{self.name}: run(draws={draws}, seed={seed})"
@@ -39,9 +41,11 @@ class Returned:
         except Exception as error:
             raise AssertionError(f"{call} raised {type(error).__name__}: {error}") from error
         try:
-            return self._fresh(self._read(result, draws))
+            drawn = self._fresh(self._read(result, draws))
         except InputError as error:
             raise AssertionError(f"{call} returned what cannot be judged: {error}") from None
+        self.notes = drawn.notes
+        return drawn
 
     def _read(self, result: Any, draws: int) -> Drawn:
         drawing = self.drawing

@@ -20,6 +20,7 @@ CHAIN_NAMES = (".chain", "chain__", "chain", "chains")
 DRAW_NAMES = (".iteration", "iter__", ".draw", "draw__", "draw", "iteration", "iter", "iterations")
 PARAMETER_NAMES = ("parameter", ".variable", "variable", "parameters", "param", "name")
 VALUE_NAMES = ("value", ".value")
+IF_COUNTED = "If a column holds repeat counts, name it with repeats= or --repeats"
 
 # As R names the columns of an array or a list of chains: rstan's chain:1.mu, NIMBLE's chain1.mu, posterior's 1.mu.
 OF_ONE_CHAIN = re.compile(r"(?P<word>chain[:.]?|X?)(?P<chain>\d+)\.(?P<name>\D.*)")
@@ -160,7 +161,7 @@ def by_chain(frame: pd.DataFrame, reserved: Collection[str] = (), repeats: str |
     lengths = np.array([len(rows) for rows in chains.values()])
     if np.ptp(lengths) and repeats not in frame:
         each = ", ".join(f"chain {label_text(chain)} has {len(rows):,}" for chain, rows in chains.items())
-        raise InputError(f"the chains must be of one length, but {each}: is the run unfinished?")
+        raise InputError(f"the chains must be of one length, but {each}: is the run unfinished? {IF_COUNTED}")
     order = np.array([np.resize(rows, lengths.max()) for rows in chains.values()])
     tabled.update({name: _values(cells)[order] for name, cells in frame.items()})
     if repeats and np.ptp(lengths):

@@ -13,9 +13,10 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.validation.cases.draws import spellings
-from conjcheck.validation.cases.draws.drawn import Drawn, NothingToJudge
+from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import variables_of
 from conjcheck.validation.cases.draws.outside import DIVERGENCE_NAMES, collect, joined, table_by_chain
+from conjcheck.validation.cases.draws.tabular import IF_COUNTED
 from conjcheck.validation.cases.draws.weighting import R_LOG_WEIGHT, thinned
 from conjcheck.validation.inputs.draw_files import binary, coda, delimited, stan
 from conjcheck.validation.inputs.tables.delimited import decoded
@@ -55,14 +56,12 @@ def read_draws(
                 source = table_by_chain(source, variables, names, drawing, quantities)
             _respell(source, wanted)
             parts.append(collect(variables, source, names, replace(drawing, kind=drawing.kind or kind), optional))
-        except NothingToJudge as error:
-            raise NothingToJudge(f"{path}: {error}") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     lengths = [part.shape[1] for part in parts]
     if len(set(lengths)) > 1 and drawing.repeats is None:
         each = ", ".join(f"{path} has {length:,}" for (path, _), length in zip(pairs, lengths, strict=True))
-        raise InputError(f"the chains differ in length, as when a run is unfinished: {each}")
+        raise InputError(f"the chains differ in length, as when a run is unfinished: {each}. {IF_COUNTED}")
     return joined([thinned(part, min(lengths)) for part in parts])
 
 
