@@ -79,12 +79,21 @@ def test_levels_without_an_intercept_and_a_predictor_with_another_zero(table):
     assert_same(defaults("y ~ x + (1|site)", table.assign(x=table.x + 273)), defaults("y ~ x + (1|site)", table))
 
 
-@pytest.mark.parametrize(("formula", "family"), [("y ~ arm + (1|site)", "gaussian"), ("ended ~ x", "bernoulli")])
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("y ~ arm * site + (1|k)", "t"), ("ended ~ x * site + x:dose", "bernoulli"), ("k ~ x + arm", "cumulative")],
+)
 def test_bambis_defaults_are_kept_where_no_unit_enters(table, formula, family):
     bambi = pytest.importorskip("bambi")
     (ours,) = drafts_of(formula, table, {"family": family}, "exact")
+    table["k"] = pd.Categorical(table["k"], ordered=True)
     (theirs,) = drafts_of(bambi.Model(formula, table, family), None, {}, "exact")
     assert ours.description.prior == theirs.description.prior
+
+
+def test_a_logit_takes_a_term_of_several_columns(table):
+    _, sigma = defaults("ended ~ poly(x, 2, raw=1)", table, family="bernoulli")["poly(x, 2, raw=1)"]
+    assert sigma == approx(1 / np.array([np.std(table.x), np.std(table.x**2)]))
 
 
 def test_a_rate_is_the_same_in_any_unit_of_time():

@@ -287,7 +287,7 @@ class TestFormulas:
         assert "Models side by side" in Path("conjcheck-report/report.html").read_text()
 
     def test_a_wild_row_makes_leave_one_out_unreliable(self):
-        table = LINE.assign(z=1.0 * (LINE.index == 3))
+        table = LINE.assign(z=1.0 * (LINE.index == 3), y=LINE["y"] + 15 * (LINE.index == 3))
         warnings = cc.check_prior(["y ~ x", "y ~ x + z"], table).comparison()["warnings"]
         assert "Pareto k is above 0.7 in 1 of 12 rows" in warnings["y ~ x + z"][0]
 
@@ -327,10 +327,10 @@ class TestFormulas:
         expected = dict(zip(["low", "fair", "high"], (weights * shares).sum(axis=(1, 2, 3)), strict=True))
         assert row["probabilities"] == approx(expected, abs=0.005)
 
-    def test_default_priors_are_scaled_by_those_that_are_given(self):
+    def test_a_distant_predictor_leaves_the_intercepts_prior_on_the_data(self):
         table = pd.DataFrame({"k": np.arange(20) % 4, "year": np.arange(2001, 2021)})
         (case,) = cc.check_prior("k ~ year", table, family="poisson", priors={"year": "Normal(0, 1)"}).cases
-        assert case["prior"]["Intercept_centred"] == "Normal(mu=0, sigma=2.5)"
+        assert case["prior"]["Intercept_centred"] == f"Normal(mu={np.log(30.5 / 20):.5g}, sigma=2.5)"
 
 
 OWN = """

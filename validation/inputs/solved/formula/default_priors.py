@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+from pymc.distributions.transforms import ordered
 from scipy import special
 
 from conjcheck.analytic.core.domains import Array
@@ -85,7 +86,23 @@ def _variance_at_means(sigma: Array, predictor: Any) -> float:
     return float(np.sum((sigma * _columns(predictor).mean(axis=0)) ** 2))
 
 
+def _normal(mu: Any, sigma: Any, **more: Any) -> Any:
+    from bambi import Prior
+
+    return Prior("Normal", mu=mu, sigma=sigma, **more)
+
+
+def _binary_slope_sigma(term: Any) -> Any:
+    """Of a logit or a probit: 1 between levels, and for an sd of a numeric predictor."""
+    if _is_categorical(term):
+        return 1.0
+    columns = _columns(term.data)
+    return 1 / (columns.sum(axis=1).std() if term.categorical else columns.std(axis=0))
+
+
 def _set_group_spreads(component: Any, given: Collection[str], unit: float, intercept_variance: float) -> None:
+    from bambi import Prior
+
     for terms in varying_terms(component).values():
         slopes = [term for term in terms if term.kind != "intercept"]
         sigmas = {term.name: _WIDTH * unit / _columns(term.predictor).std(axis=0) for term in slopes}
@@ -93,11 +110,14 @@ def _set_group_spreads(component: Any, given: Collection[str], unit: float, inte
         reach = sum(_variance_at_means(sigmas[term.name], term.predictor) for term in slopes)
         for term in terms:
             if term.name not in given:
-                term.prior.args["sigma"].update(sigma=sigmas.get(term.name, np.sqrt(intercept_variance + reach)))
+                sigma = sigmas.get(term.name, np.sqrt(intercept_variance + reach))
+                term.prior = _normal(0, Prior("HalfNormal", sigma=sigma))
 
 
-def scale_default_priors(spec: Any, given: Collection[str]) -> None:
-    """Changes, in the Bambi model, the prior of every term and parameter that is not named in `given`."""
+def set_default_priors(spec: Any, given: Collection[str]) -> None:
+    """Of every term and parameter that is not named in `given`, in a Bambi model that was made without `auto_scale`."""
+    from bambi import Prior
+
     family = spec.family.name
     link = spec.family.link[spec.family.likelihood.parent].name
     component = spec.parameters[spec.family.likelihood.parent]
@@ -107,21 +127,21 @@ def scale_default_priors(spec: Any, given: Collection[str]) -> None:
     is_binary = family in ("bernoulli", "binomial") and link in ("logit", "probit")
 
     terms = [term for name, term in component.common_terms.items() if name not in given]
-    for term in terms:
-        if not is_binary:  # Bambi's own rule for these has no unit in it
-            term.prior.update(sigma=_WIDTH * unit / _columns(term.data).std(axis=0))
     intercept_variance = (_WIDTH * unit) ** 2
-    for term in filter(_is_categorical, terms):
-        intercept_variance += _variance_at_means(term.prior.args["sigma"], term.data)
+    for term in terms:
+        sigma = _binary_slope_sigma(term) if is_binary else _WIDTH * unit / _columns(term.data).std(axis=0)
+        term.prior = _normal(0, sigma)
+        if _is_categorical(term):
+            intercept_variance += _variance_at_means(sigma, term.data)
 
     if component.intercept_term:
         if "Intercept" not in given:
             sigma = _BINARY_INTERCEPT_WIDTH if is_binary else np.sqrt(intercept_variance)
-            component.intercept_term.prior.update(mu=float(centre), sigma=sigma)
+            component.intercept_term.prior = _normal(float(centre), sigma)
     elif family == "cumulative":
         if "threshold" not in given:
-            prior = spec.parameters["threshold"].prior
-            prior.update(mu=prior.args["mu"] - centre)
+            cuts = np.linspace(-2, 2, len(spec.response_term.levels) - 1).round(2)
+            spec.parameters["threshold"].prior = _normal(cuts - centre, 1, transform=ordered)
     else:
         # With no intercept, the levels of a factor stand in for it.
         for term in terms:
@@ -131,4 +151,4 @@ def scale_default_priors(spec: Any, given: Collection[str]) -> None:
 
     _set_group_spreads(component, given, unit, intercept_variance)
     if family in ("gaussian", "t") and "sigma" not in given:
-        spec.parameters["sigma"].prior.update(sigma=_spread(response[:, 0]))
+        spec.parameters["sigma"].prior = Prior("HalfStudentT", nu=4, sigma=_spread(response[:, 0]))

@@ -17,7 +17,7 @@ from conjcheck.analytic.core.rows import as_numbers
 from conjcheck.analytic.core.variables import Support, label_text
 from conjcheck.mcmc_models.from_bambi import small_indicators
 from conjcheck.validation.inputs.priors.by_parameter import named_priors
-from conjcheck.validation.inputs.solved.formula.default_priors import scale_default_priors
+from conjcheck.validation.inputs.solved.formula.default_priors import set_default_priors
 from conjcheck.validation.inputs.solved.groups import in_groups, naming
 from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.frames import read_frame
@@ -249,7 +249,7 @@ def fits_of(formula: str, data: Any, options: Mapping[str, Any], reading: Readin
             if priors := _priors(spec := make(None), options.get("priors", ())):
                 del spec
                 spec = make(priors)
-            scale_default_priors(spec, given=priors)
+            set_default_priors(spec, given=priors)
             chosen, kept = {name + "_sigma" * ("|" in name) for name in priors}, rows.dropna().index.to_numpy()
             fits.append(Fit(spec, group, len(rows) - len(kept), chosen, kept))
     return fits, [*notes, *remarks]
@@ -276,7 +276,13 @@ def _bambi_model(
         with warnings.catch_warnings(action="ignore"), small_indicators(len(kept)):
             namespace = _MATHS | {"np": SimpleNamespace(**_MATHS)}
             spec = bambi.Model(
-                formula, kept.reset_index(drop=True), family, priors, link=link, extra_namespace=namespace
+                formula,
+                kept.reset_index(drop=True),
+                family,
+                priors,
+                link=link,
+                auto_scale=False,
+                extra_namespace=namespace,
             )
     except Exception as error:
         raise InputError(f"Bambi cannot use the formula {formula!r}: {error or type(error).__name__}") from None
