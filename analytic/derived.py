@@ -13,6 +13,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import ndtr, ndtri
 
+from conjcheck.analytic.core.digits import to_error
 from conjcheck.analytic.core.domains import Array, Values
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.expressions import Expression, Scope, evaluate, names_in, parts, written
@@ -22,6 +23,7 @@ from conjcheck.analytic.distributions.combined import Combined
 from conjcheck.analytic.distributions.quantiles import Atoms, Quantiles
 from conjcheck.analytic.distributions.tabulated import Circular
 from conjcheck.analytic.reference import Basis, CdfError, Extension, Reference
+from conjcheck.analytic.standard_errors import quantile_error
 
 # The draws that are counted: fewer, where there would be more than so many values to draw or to keep.
 DRAWS, _FEWEST_DRAWS, _MOST_DRAWN, _MOST_KEPT, _BATCH = 100_000, 10_000, 100_000_000, 10_000_000, 2_000_000
@@ -105,7 +107,9 @@ class Derived(Univariate):
         return Derived((Atoms if "levels" in lists else Quantiles)(**lists), error)
 
     def __repr__(self) -> str:
-        return f"<Derived, {self.basis}: median {self.median():.4g}; CDF error at most {self.error:.1e}>"
+        median = float(self.median())
+        text = to_error(f"{median:.4g}", median, quantile_error(self, self.error_parts, 0.5))
+        return f"<Derived, {self.basis}: median {text}; CDF error at most {self.error:.1e}>"
 
 
 def _rising(values: Array) -> Array:

@@ -137,10 +137,12 @@ class Result:
         for case in self._results.cases:
             for name, exact in case.exact.parameters.items() if case.exact else ():
                 sampled = case.mcmc.parameters.get(name) if case.mcmc else None
-                mcmc = {f"mcmc_{key}": value for key, value in sampled or () if key != "note"}
-                rows[case.name, name] = exact.model_dump() | mcmc
+                mcmc = {f"mcmc_{key}": value for key, value in sampled or () if key not in ("note", "errors")}
+                rows[case.name, name] = exact.model_dump(exclude={"errors"}) | mcmc
             for name, sampled in case.mcmc.parameters.items() if case.mcmc and not case.exact else ():
-                rows[case.name, name] = {f"mcmc_{key}": value for key, value in sampled if key != "note"}
+                rows[case.name, name] = {
+                    f"mcmc_{key}": value for key, value in sampled if key not in ("note", "errors")
+                }
         table = pd.DataFrame.from_dict(rows, orient="index")
         return table.droplevel(0) if rows and len(self._results.cases) == 1 else table
 

@@ -2,14 +2,24 @@
 
 from collections.abc import Sequence
 
+from conjcheck.analytic.core.digits import to_error
 from conjcheck.analytic.core.variables import label_text
 from conjcheck.reports.content.table import Cell, Table
-from conjcheck.validation.results.analysis import favoured, on_borrowing, on_ranking, predicted_name
+from conjcheck.validation.results.analysis import (
+    chance_of_best,
+    expected_loss,
+    factor_error,
+    favoured,
+    gap_error,
+    on_borrowing,
+    on_ranking,
+    predicted_name,
+)
 from conjcheck.validation.results.estimates import median
 from conjcheck.validation.results.records.analyses import Estimate, Prediction, Rival
 from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord, standings
-from conjcheck.validation.results.wording import chance, number, rounded_up, sentence
+from conjcheck.validation.results.wording import BOUND_PER_ERROR, chance_error, rounded_up, sentence
 
 MOST_ROWS = 60
 _MOST_INPUTS = 6
@@ -54,6 +64,11 @@ def _estimate(summary: Summary | None) -> str:
     return "–" if summary is None else median(summary)
 
 
+def _level_chance(row: Prediction, level: str) -> str:
+    probability = (row.probabilities or {})[level]
+    return to_error(f"{probability:.3f}", probability, chance_error(probability, row.new.error))
+
+
 def predictions(case: CaseRecord) -> Table | None:
     if not case.predictions:
         return None
@@ -66,7 +81,7 @@ def predictions(case: CaseRecord) -> Table | None:
         ("A new observation", [_estimate(row.new) for row in case.predictions]),
     ]
     for level in case.predictions[0].probabilities or ():
-        found.append((f"P({level})", [f"{(row.probabilities or {})[level]:.3f}" for row in case.predictions]))
+        found.append((f"P({level})", [_level_chance(row, level) for row in case.predictions]))
     header, cells = zip(*columns.items(), *(each for each in found if set(each[1]) != {"–"}), strict=True)
     estimates: list[Estimate] = [each for row in case.predictions for each in (row.mean, row.new) if each]
     counted = max((each.error for each in estimates if each.basis == "weighted"), default=0)
@@ -93,23 +108,30 @@ def _comparisons(cases: Sequence[CaseRecord]) -> list[list[Rival]]:
     return list({case.compared_with: case.comparison for case in cases if case.comparison}.values())
 
 
-def _with_error(value: float | None, error: float | None, places: int) -> str:
+def _with_error(value: float | None, places: int, *, shown: float | None = None, numerical: float | None = None) -> str:
+    """The `shown` error follows it, and the `numerical` standard error limits its digits."""
     if value is None:
         return "–"
-    return f"{value:z,.{places}f}" + (f" ± {error:,.{places}f}" if error and round(error, places) else "")
+    text = to_error(f"{value:z,.{places}f}", value, numerical)
+    return text + (f" ± {shown:,.{places}f}" if shown and round(shown, places) else "")
 
 
 def comparison(cases: Sequence[CaseRecord]) -> Table | None:
-    rivals = [row for each in _comparisons(cases) for row in each]
     rows = [
         [
             Cell(row.name + (f": {row.group}" if row.group else ""), tone="advice" if row.warnings else None),
-            _with_error(row.log_evidence, row.log_evidence_error, 2),
-            _with_error(row.log_bayes_factor, None, 2),
-            _with_error(row.elpd_loo, row.elpd_loo_se, 1),
-            _with_error(row.elpd_difference, row.elpd_difference_se, 1),
-            _with_error(row.pareto_k, None, 2),
+            _with_error(
+                row.log_evidence,
+                2,
+                shown=row.log_evidence_error,
+                numerical=(row.log_evidence_error or 0) / BOUND_PER_ERROR,
+            ),
+            _with_error(row.log_bayes_factor, 2, numerical=factor_error(row, rivals)),
+            _with_error(row.elpd_loo, 1, shown=row.elpd_loo_se, numerical=row.elpd_loo_mcse),
+            _with_error(row.elpd_difference, 1, shown=row.elpd_difference_se, numerical=gap_error(row, rivals)),
+            _with_error(row.pareto_k, 2),
         ]
+        for rivals in _comparisons(cases)
         for row in rivals
     ]
     header = ["Model", "Log evidence", "Log Bayes factor", "elpd (LOO)", "elpd difference", "Largest Pareto k"]
@@ -125,7 +147,7 @@ def best(cases: Sequence[CaseRecord]) -> Table | None:
     if not (found := standings(cases)):
         return None
     ordered = sorted(found.items(), key=lambda item: -(item[1].probability or 0))
-    rows = [[label, chance(each.probability or 0), number(each.expected_loss, digits=3)] for label, each in ordered]
+    rows = [[label, chance_of_best(each), expected_loss(each)] for label, each in ordered]
     parameter, error = ordered[0][1].parameter, max(each.error or 0 for each in found.values())
     note = (
         f"P(best) is the posterior probability that the group's {parameter} is the greatest, to within "

@@ -87,7 +87,7 @@ def _on_mcmc(cases: Sequence[CaseRecord]) -> list[str]:
 
 
 def _about(summary: Summary) -> str:
-    return f"{estimates.point(summary, summary.median, 3)} (95% interval {estimates.ends(summary)})"
+    return f"{estimates.point(summary, 'median', 3)} (95% interval {estimates.ends(summary)})"
 
 
 def _on_plan(case: CaseRecord) -> list[str]:
@@ -156,8 +156,8 @@ def _on_answers(cases: Sequence[CaseRecord]) -> list[str]:
     name = _called(low, name) if low.survival else f"“{name}”"
     return [
         f"Over {groups}, the {_basis(whole)} posterior median of {name} runs "
-        f"from {estimates.point(lowest, lowest.median, 3)} in “{low.group}” "
-        f"to {estimates.point(highest, highest.median, 3)} in "
+        f"from {estimates.point(lowest, 'median', 3)} in “{low.group}” "
+        f"to {estimates.point(highest, 'median', 3)} in "
         f"“{high.group}”."
     ]
 
@@ -254,7 +254,10 @@ def verdicts(overview: Overview, positions: Sequence[int]) -> Table | None:
     def answer(case: CaseRecord) -> str:
         if (found := case.answer) is None:
             return "–"
-        return Cell(f"P({found.question}): " * (len(asked) > 1) + chance(found.probability), order=found.probability)
+        return Cell(
+            f"P({found.question}): " * (len(asked) > 1) + chance(found.probability, found.total_error),
+            order=found.probability,
+        )
 
     samplers = {case.sampler for case in cases} - {None}
     columns: dict[str, Callable[[CaseRecord], str]] = {

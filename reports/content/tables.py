@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 
+from conjcheck.analytic.core.digits import to_error
 from conjcheck.reports.content import terms
 from conjcheck.reports.content.table import Table
 from conjcheck.validation.results import estimates
+from conjcheck.validation.results.analysis import shift_text, widening_text
 from conjcheck.validation.results.records.advice import Alternative, Answer, Finding
 from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Sampled
+from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import (
+    BOUND_PER_ERROR,
     chance,
     is_unbounded,
     keys_text,
@@ -30,18 +34,29 @@ _BETWEEN_GROUPS = {"tau": "Heterogeneity", "kappa": "Concentration", "shape": "C
 
 def answer_text(answer: Answer) -> str:
     error = "" if answer.error is None else f" (from draws, standard error {answer.error:.1g})"
-    reach = "reaches" if answer.probability >= answer.threshold else "does not reach"
-    return f"P({answer.question}) is {chance(answer.probability)}{error}, which {reach} {answer.threshold:g}."
+    text = chance(answer.probability, answer.total_error)
+    excess = answer.probability - answer.threshold
+    if abs(excess) < 2 * answer.total_error:
+        reach = "is within its error of"
+    elif excess >= 0:
+        reach = "reaches"
+    else:
+        reach = "does not quite reach" if text == f"{answer.threshold:g}" else "does not reach"
+    return f"P({answer.question}) is {text}{error}, which {reach} {answer.threshold:g}."
 
 
 def conclusion(case: CaseRecord) -> list[str]:
     """A sentence on whether other priors take the probability across its threshold, if any were tried."""
     answer, others = case.answer, case.prior_check.sensitivity[1:] if case.prior_check else []
-    tried = [(other.called, other.probability) for other in others if other.probability is not None]
+    tried = [(other, other.probability) for other in others if other.probability is not None]
     if answer is None or not tried:
         return []
     reaches = answer.probability >= answer.threshold
-    across = [f"{chance(found)} under {name}" for name, found in tried if (found >= answer.threshold) != reaches]
+    across = [
+        f"{chance(found, other.probability_error)} under {other.called}"
+        for other, found in tried
+        if (found >= answer.threshold) != reaches
+    ]
     return [
         f"But it is {listed(across, 3)}." if across else "That conclusion is the same under each other prior tried."
     ]
@@ -111,6 +126,15 @@ def _pooled(case: CaseRecord) -> list[tuple[str, str]]:
     ]
 
 
+def _evidence(exact: Exact) -> str:
+    if exact.log_evidence is None:
+        return "none, as the prior is improper"
+    text = f"{exact.log_evidence:.6f}"
+    if bound := exact.log_evidence_error:
+        return f"{to_error(text, exact.log_evidence, bound / BOUND_PER_ERROR)} ± {rounded_up(bound):.2g}"
+    return to_error(text, exact.log_evidence, exact.error)
+
+
 def facts(case: CaseRecord) -> list[tuple[str, str]]:
     entries, has_data = [*_pooled(case), *stated(case)], case.data_sha256 is not None
     solved = case.exact is not None and case.exact.method is not None
@@ -145,10 +169,7 @@ def facts(case: CaseRecord) -> list[tuple[str, str]]:
         if solved:
             error = f"{rounded_up(exact.error or 0):.2g}{weighting_text(exact.ess, exact.pareto_k)}"
             entries.append(("Method", f"{exact.method}. No marginal CDF is off by more than {error}."))
-        evidence = "none, as the prior is improper" if exact.log_evidence is None else f"{exact.log_evidence:.6f}"
-        if exact.log_evidence_error:
-            evidence = f"{exact.log_evidence:.3f} ± {rounded_up(exact.log_evidence_error):.2g}"
-        entries += [("Log evidence", evidence)] if has_data or solved else []
+        entries += [("Log evidence", _evidence(exact))] if has_data or solved else []
         if exact.quadrature_error is not None:
             entries.append(("Quadrature", f"relative error about {exact.quadrature_error:.0e}"))
     if mcmc := case.mcmc:
@@ -166,9 +187,9 @@ def _row(label: str, source: str, summary: Summary, sd: float | None) -> list[st
     return [
         label,
         source,
-        estimates.point(at_scale, summary.mean, 6),
+        estimates.point(at_scale, "mean", 6),
         estimates.spread(summary),
-        estimates.point(at_scale, getattr(summary, "map", None), 6),
+        estimates.point(at_scale, "map", 6),
         "effectively unbounded" if is_wide else estimates.ends(summary),
     ]
 
@@ -300,7 +321,7 @@ def sensitivity(case: CaseRecord) -> Table | None:
 
     def shift(other: Alternative) -> str:
         where = f" in {other.shifted_parameter}" * (len(yours.parameters) > 1 or is_powered)
-        return "–" if other.shift is None or other is yours else f"{other.shift:+z.2f}{where}"
+        return "–" if other.shift is None or other is yours else f"{shift_text(other)}{where}"
 
     columns = [("Prior", [other.name for other in check.sensitivity])]
     columns.append(("Change" if is_powered else "Keys", list(map(keys, check.sensitivity))))
@@ -310,10 +331,10 @@ def sensitivity(case: CaseRecord) -> Table | None:
         columns.append((name, [_under(case, other, name, as_median=as_median) for other in check.sensitivity]))
     measures: dict[str, Callable[[Alternative], str]] = {
         "Largest shift (sd)": shift,
-        "Largest widening": lambda o: "–" if o.widening is None else f"{o.widening:+z.0%} in {o.widened_parameter}",
+        "Largest widening": lambda o: "–" if o.widening is None else f"{widening_text(o)} in {o.widened_parameter}",
         "Log Bayes factor": lambda o: "–" if o.log_bayes_factor is None else f"{o.log_bayes_factor:+z.2f}",
         f"P({check.question.question if check.question else 'greater'})": (
-            lambda o: "–" if o.probability is None else chance(o.probability)
+            lambda o: "–" if o.probability is None else chance(o.probability, o.probability_error)
         ),
     }
     columns += [(heading, list(map(cell, check.sensitivity))) for heading, cell in measures.items()]

@@ -122,7 +122,7 @@ def test_advice_quotes_its_table(records, kind):
             quoted = [float(size) for *_, size in shifts_quoted(case)]
             assert set(quoted) <= set(shifts)
             assert max(shifts, key=abs) in quoted or -max(shifts, key=abs) in quoted or case.exact.method
-            assert f"by at most {max(*map(abs, shifts), 0.01):.2f} sd" in case.methods
+            assert value(case.methods.partition("estimates by at most")[2]) == max(*map(abs, shifts), 0.01)
         for centre, name, _ in shifts_quoted(case):
             if name in table.header:
                 assert column(table, name)["yours"].startswith("median") == (centre == "median")
@@ -245,7 +245,7 @@ def test_weighted_figures_have_the_digits_that_are_known(records):
     )
     for name, cell in list(column(tables.comparison(case), "Mean").items())[:3]:
         last_digit = 10.0 ** -len(cell.partition(".")[2])
-        assert last_digit <= case.exact.parameters[name].mcse_mean < 10 * last_digit
+        assert last_digit / 10 < case.exact.parameters[name].errors.mean <= last_digit
 
 
 @pytest.mark.parametrize(
@@ -255,9 +255,9 @@ def test_weighted_figures_have_the_digits_that_are_known(records):
         (Summary(mean=3e-16, sd=1e-16, lower=1e-16, upper=5e-16), "3e-16 (1e-16 to 5e-16)"),
         (
             ExactParameter(mean=-1.23456, sd=0.3, lower=-1.8341, upper=-0.6512, mcse_mean=0.002),
-            "-1.235 (-1.834 to -0.651)",
+            "-1.23 (-1.83 to -0.65)",
         ),
-        (ExactParameter(mean=2.3456, sd=9, lower=0.000412, upper=12.345, mcse_mean=0.05), "2.35 (0.00041 to 12.35)"),
+        (ExactParameter(mean=2.3456, sd=9, lower=0.000412, upper=12.345, mcse_mean=0.05), "2.3 (0.0004 to 12)"),
     ],
 )
 def test_digits(summary, text):

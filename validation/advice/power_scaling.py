@@ -4,6 +4,7 @@ The idea is that of Kallioinen et al. (2024), who approximate by importance samp
 exactly, and a weighted one is reweighted where its Pareto k allows.
 """
 
+import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import islice
@@ -13,15 +14,18 @@ from scipy.special import ndtr
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.derived import of_draws
 from conjcheck.analytic.distributions.base import Distribution, describe, is_discrete
 from conjcheck.analytic.solver.solution import Solution
+from conjcheck.analytic.standard_errors import CdfError
 from conjcheck.validation.advice.prior_check import CONFLICT_BELOW
 from conjcheck.validation.advice.sensitivity import conclusions
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.questions import Question
+from conjcheck.validation.results.analysis import shift_text, widening_text
+from conjcheck.validation.results.estimates import ends, errors_in, errors_of
 from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
 from conjcheck.validation.results.records.base import Summary
-from conjcheck.validation.results.wording import interval
 
 POWER = 0.5
 # Halving a prior's weight moves an estimate about two thirds as far as quartering it, which closed forms are held to.
@@ -44,6 +48,10 @@ def _place(marginal: Distribution) -> tuple[float, float]:
     return float(median), max(float(upper - lower) / 2, 1e-300)
 
 
+def _summary(solution: Solution, entry: str) -> Summary:
+    return Summary(**describe(solution.marginals[entry]), errors=errors_in(solution, entry))
+
+
 def _weakened(
     solution: Solution, name: str, own: dict[str, tuple[float, float]], shown: list[str], question: Question | None
 ) -> Alternative:
@@ -52,19 +60,29 @@ def _weakened(
         weakened = solution.powered(
             {name: POWER}, only={*own, *(question.parameters if question else ())}, effort=EFFORT
         )
-        marginals, record.probability = weakened.marginals, question and question.probability(weakened)
+        answer = question and question.answer(weakened)
     except InputError as refusal:
         record.note = str(refusal)
         return record
+    if answer:
+        record.probability = answer.probability
+        record.probability_error = answer.total_error
+    marginals = weakened.marginals
     places = {entry: _place(marginals[entry]) for entry in own if entry in marginals}
     shifts = {entry: (centre - own[entry][0]) / own[entry][1] for entry, (centre, _) in places.items()}
     widening = {entry: width / own[entry][1] - 1 for entry, (_, width) in places.items()}
     record.shifted_parameter = max(shifts, key=lambda entry: abs(shifts[entry]))
     record.widened_parameter = max(widening, key=widening.__getitem__)
     record.shift, record.widening = shifts[record.shifted_parameter], widening[record.widened_parameter]
+    both = (solution, weakened)
+    centre_errors = [each.quantile_error(record.shifted_parameter, 0.5) for each in both]
+    record.shift_error = math.hypot(*centre_errors) / own[record.shifted_parameter][1]
+    # A width is half the distance between two quantiles, whose errors are nearly independent.
+    end_errors = [each.quantile_error(record.widened_parameter, level) for each in both for level in (0.1587, 0.8413)]
+    record.widening_error = math.hypot(*end_errors) / 2 / own[record.widened_parameter][1]
     record.shifted_centre = "mean" if is_discrete(marginals[record.shifted_parameter]) else "median"
     shown = [*shown, record.shifted_parameter]
-    record.parameters = {entry: Summary(**describe(marginals[entry])) for entry in shown if entry in marginals}
+    record.parameters = {entry: _summary(weakened, entry) for entry in shown if entry in marginals}
     return record
 
 
@@ -74,8 +92,8 @@ def _importance(other: Alternative) -> float:
 
 def _effect(other: Alternative) -> str:
     if abs(other.shift or 0) / NOTABLE_SHIFT >= (other.widening or 0) / NOTABLE_WIDENING:
-        return f"moves the {other.shifted_centre} of {other.shifted_parameter} by {other.shift:+z.2f} posterior sd"
-    return f"makes {other.widened_parameter} {other.widening:.0%} wider"
+        return f"moves the {other.shifted_centre} of {other.shifted_parameter} by {shift_text(other)} posterior sd"
+    return f"makes {other.widened_parameter} {widening_text(other).removeprefix('+')} wider"
 
 
 def _findings(others: list[Alternative]) -> list[Finding]:
@@ -112,22 +130,24 @@ def _conflict(solution: Solution, name: str, prior_draws: Callable[[str, int], A
         return []
     for power in FAINT:
         with suppress(InputError):
-            marginals = solution.powered({name: power}, only=variable.entries, effort=EFFORT).marginals
+            faint = solution.powered({name: power}, only=variable.entries, effort=EFFORT)
             break
     else:
         return []
     for entry, index in variable.entries.items():
-        if entry in marginals and not is_discrete(data := marginals[entry]):
+        if entry in faint.marginals and not is_discrete(data := faint.marginals[entry]):
             prior, (centre, width) = draws.T[index[::-1]], _place(data)
             lower, middle, upper = np.quantile(prior, [0.1587, 0.5, 0.8413])
             below, apart = np.mean(data.cdf(prior)), abs(centre - middle) / np.hypot(width, (upper - lower) / 2)
-            found.append((2 * max(min(below, 1 - below), ndtr(-apart)), entry, data, prior))
+            found.append((2 * max(min(below, 1 - below), ndtr(-apart)), entry, prior))
     if not found or (worst := min(found, key=lambda each: each[0]))[0] * len(found) >= CONFLICT_BELOW:
         return []
-    p, entry, data, prior = worst
+    p, entry, prior = worst
+    counted = of_draws(prior, CdfError(0.0))
+    believed = Summary(**describe(counted), errors=errors_of(counted, counted.error_parts))
     sentence = (
         f"The data conflict with the prior of {entry}: with 95% probability it says "
-        f"{interval(*np.quantile(prior, [0.025, 0.975]))}, and they say {interval(*data.ppf([0.025, 0.975]))} "
+        f"{ends(believed)}, and they say {ends(_summary(faint, entry))} "
         f"(p {'below 0.0001' if p * len(found) < 1e-4 else f'= {p * len(found):.1g}'})."
     )
     return [Finding(topic="conflict", flagged=True, sentence=sentence)]
@@ -158,10 +178,11 @@ def scale_priors(
         sentence = left if names else "No prior has a weight to vary: each is flat, or is written as a Potential."
         findings.append(Finding(topic="sensitivity", flagged=False, sentence=sentence))
     shown += filter(None, (other.shifted_parameter for other in others))
-    yours = Alternative(name="yours", prior={}, parameters={e: Summary(**solution.described[e]) for e in shown})
+    yours = Alternative(name="yours", prior={}, parameters={e: _summary(solution, e) for e in shown})
     answer = case.question and case.question.answer(solution)
     if case.question and answer and any(other.probability is not None for other in others):
         yours.probability = answer.probability
+        yours.probability_error = answer.total_error
         flagged, said = conclusions(case.question, [yours, *others])
         findings.append(Finding(topic="question", flagged=flagged, sentence=f"{said}."))
     return PriorCheck(sensitivity=[yours, *others], findings=findings, question=answer)

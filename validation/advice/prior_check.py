@@ -14,9 +14,10 @@ from conjcheck.validation.advice.sensitivity import check_sensitivity
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
+from conjcheck.validation.results.estimates import ends, errors_in
 from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
 from conjcheck.validation.results.records.base import Summary
-from conjcheck.validation.results.wording import bayes_factor, interval, is_unbounded, number
+from conjcheck.validation.results.wording import bayes_factor, is_unbounded, number
 
 CONFLICT_BELOW = 0.01
 _CHEAP_SUM = 2000
@@ -48,7 +49,7 @@ def check_prior(update: Update, rng: np.random.Generator) -> PriorCheck:
 def _range(summary: Summary) -> str:
     if is_unbounded(summary.lower, summary.upper):
         return "in a range that is effectively unbounded"
-    return f"from {interval(summary.lower, summary.upper)}"
+    return f"from {ends(summary)}"
 
 
 def _ranges(summaries: Mapping[str, Summary]) -> str:
@@ -58,7 +59,10 @@ def _ranges(summaries: Mapping[str, Summary]) -> str:
 
 def explain_solved_prior(case: Case, rng: np.random.Generator) -> PriorCheck:
     """All that can be said of a solved model's prior without data."""
-    summaries = {name: Summary(**row) for name, row in case.shown(case.exact.described).items()}
+    summaries = {
+        name: Summary(**row, errors=errors_in(case.exact, name))
+        for name, row in case.shown(case.exact.described).items()
+    }
     sentence = f"With 95% probability the prior puts {_ranges(summaries)}."
     return PriorCheck(findings=[Finding(topic="meaning", flagged=False, sentence=sentence)])
 

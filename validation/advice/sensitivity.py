@@ -48,7 +48,10 @@ def _alternative(name: str, prior: Model, update: Update, own_evidence: float | 
     record.parameters = {key: Summary(**describe(posterior.marginals[key])) for key in shown}
     if own_evidence is not None and (evidence := prior.evidence(update.rows)) is not None:
         record.log_bayes_factor = evidence - own_evidence
-    record.probability = update.question and update.question.probability(posterior)
+    if update.question:
+        answer = update.question.answer(posterior)
+        record.probability = answer.probability
+        record.probability_error = answer.error
     return record
 
 
@@ -61,7 +64,11 @@ def _moves(other: Alternative) -> str:
 
 
 def chances_under(question: Question, priors: Sequence[Alternative]) -> str:
-    each = [f"{chance(other.probability)} under {other.called}" for other in priors if other.probability is not None]
+    each = [
+        f"{chance(other.probability, other.probability_error)} under {other.called}"
+        for other in priors
+        if other.probability is not None
+    ]
     return f"P({question}) is {listed(each)}"
 
 

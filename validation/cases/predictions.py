@@ -12,6 +12,7 @@ from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.derived import Derived, batches, of_draws
 from conjcheck.analytic.reference import Extension, Reference
 from conjcheck.validation.results.analysis import predicted_name
+from conjcheck.validation.results.estimates import errors_of
 from conjcheck.validation.results.records.analyses import Estimate, Prediction
 
 # More would only repeat what the parameters' own tests say, and blunt them.
@@ -78,7 +79,10 @@ def prediction_records(predictor: Predictor, laws: Mapping[str, Derived]) -> lis
     found = []
     for row, inputs in enumerate(predictor.inputs, 1):
         own = {part: laws[name] for part in _PARTS if (name := predicted_name(part, row)) in laws}
-        estimates = {part: Estimate(**law.summary(), basis=law.basis, error=law.error) for part, law in own.items()}
+        estimates = {
+            part: Estimate(**law.summary(), basis=law.basis, error=law.error, errors=errors_of(law, law.error_parts))
+            for part, law in own.items()
+        }
         chances = {label: float(own["new"].pmf(value)) for label, value in predictor.levels.items()}
         groups = predictor.new_groups.get(row - 1, [])
         found.append(Prediction(row=row, inputs=inputs, **estimates, new_groups=groups, probabilities=chances or None))
@@ -89,7 +93,12 @@ def prediction_frame(predictions: Sequence[Prediction]) -> pd.DataFrame:
     """With columns in two levels, such as ("mean", "median")."""
     parts = ("inputs", *_PARTS, "probabilities")
     rows = {
-        each.row: {(part, key): value for part in parts for key, value in dict(getattr(each, part) or {}).items()}
+        each.row: {
+            (part, key): value
+            for part in parts
+            for key, value in dict(getattr(each, part) or {}).items()
+            if part not in _PARTS or key != "errors"
+        }
         for each in predictions
     }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("row")

@@ -18,6 +18,7 @@ from conjcheck.analytic.derived import without_draws
 from conjcheck.analytic.distributions.base import Distribution, is_discrete
 from conjcheck.analytic.questions.combinations import combination
 from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.standard_errors import CdfError
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.results.records.advice import Answer
@@ -166,7 +167,10 @@ class Question(NamedTuple):
             draws = 1 / (1 / draws + 1 / posterior.cdf_error(name).least_ess) if posterior.weighting else draws
         if draws < np.inf:
             error = np.sqrt(max(probability * (1 - probability), 1 / draws) / draws)
-        return Answer(question=str(self), probability=probability, threshold=self.threshold, error=error)
+        bias = None
+        if isinstance(posterior, Reference) and posterior.source == "model":
+            bias = CdfError(posterior.cdf_error().bias).at(float(np.clip(probability, 0, 1)))
+        return Answer(question=str(self), probability=probability, threshold=self.threshold, error=error, bias=bias)
 
     def _share_of_draws(self, posterior: Model | Reference, draws: int) -> float:
         rng, shares = np.random.default_rng(0), []

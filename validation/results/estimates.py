@@ -1,67 +1,90 @@
 """A summary's numbers as text, the same in every sentence and table, and with no more digits than are known."""
 
 import math
+from typing import Literal
 
+from conjcheck.analytic.core.digits import to_error
+from conjcheck.analytic.distributions.base import Distribution
+from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.standard_errors import CdfError, StandardErrors, standard_errors
 from conjcheck.validation.results.records.analyses import Estimate
-from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.base import Errors, Summary
 from conjcheck.validation.results.records.reference import ExactParameter
 from conjcheck.validation.results.wording import interval, number
 
 # A centre this near to 0, as a share of the interval on either side, is 0 but for rounding and quadrature.
 _NEGLIGIBLE = 1e-6
+# A CDF that is known this well gives every summary to a thousandth of a percent of an sd, which is as good as exact.
+_NEGLIGIBLE_BIAS = 4e-6
+# The standard error of a normal's 2.5% quantile, over that of its mean.
+_END_PER_MEAN = 2.7
 
 
-def _monte_carlo_error(summary: Summary) -> float | None:
-    """Of a weighted answer. Heavy tails inflate that of its mean, but not that of its quantiles."""
-    if not isinstance(summary, ExactParameter | Estimate) or not summary.mcse_mean:
-        return None
-    width = 0 if summary.lower is None or summary.upper is None else summary.upper - summary.lower
-    return min(summary.mcse_mean, width / 100 or math.inf)
+def _recorded(errors: StandardErrors) -> Errors:
+    return Errors(**errors._asdict())
 
 
-def _to_error(value: float, error: float, summary: Summary) -> str:
-    """To the first digit that is in doubt. What cannot be 0 keeps two digits."""
-    places = -math.floor(math.log10(error))
-    if value and (summary.lower or 0) * (summary.upper or 0) > 0:
-        places = max(places, 1 - math.floor(math.log10(abs(value))))
-    if value % 1 == 0 or not -9 < places < 7:
-        return number(round(value, places), digits=15)
-    return f"{round(value, places):z,.{max(places, 0)}f}"
+def _is_exact(error: CdfError) -> bool:
+    return not error.variance and error.bias < _NEGLIGIBLE_BIAS
 
 
-def point(summary: Summary, value: float | None, digits: int = 4) -> str:
-    """A mean, a median or a mode of that summary."""
+def errors_of(marginal: Distribution, error: CdfError) -> Errors | None:
+    return None if _is_exact(error) else _recorded(standard_errors(marginal, error))
+
+
+def errors_in(reference: Reference, name: str) -> Errors | None:
+    return None if _is_exact(reference.cdf_error(name)) else _recorded(reference.standard_errors(name))
+
+
+def _errors(summary: Summary) -> Errors:
+    """Older results hold only the error of a weighted mean. The others are then taken to be as a normal's."""
+    if summary.errors:
+        return summary.errors
+    if isinstance(summary, ExactParameter | Estimate) and (error := summary.mcse_mean):
+        return Errors(mean=error, sd=error, median=error, lower=_END_PER_MEAN * error, upper=_END_PER_MEAN * error)
+    return Errors()
+
+
+def _known(summary: Summary, statistic: str, text: str) -> str:
+    """However unsure they are, the interval's ends stay apart, and what cannot be 0 keeps a digit."""
+    value, lower, upper = getattr(summary, statistic), summary.lower, summary.upper
+    if value is None:
+        return text
+    coarsest = math.inf if lower is None or upper is None else (upper - lower) / 2
+    if statistic == "sd" or (lower or 0) * (upper or 0) > 0:
+        coarsest = min(coarsest, abs(value))
+    return to_error(text, value, getattr(_errors(summary), statistic, None), coarsest)
+
+
+def point(summary: Summary, statistic: Literal["mean", "median", "map"], digits: int = 4) -> str:
+    value = getattr(summary, statistic, None)
     if value is None:
         return "–"
     if abs(value) < _NEGLIGIBLE * min(-(summary.lower or 0), summary.upper or 0):
         return "0"
-    error = _monte_carlo_error(summary)
-    return _to_error(value, error, summary) if error else number(value, summary.sd, digits)
+    return _known(summary, statistic, number(value, summary.sd, digits))
 
 
 def spread(summary: Summary) -> str:
-    error = _monte_carlo_error(summary)
-    return _to_error(summary.sd, error, summary) if error and summary.sd else number(summary.sd)
+    return _known(summary, "sd", number(summary.sd))
 
 
 def ends(summary: Summary) -> str:
     """The 95% interval."""
-    error, lower, upper = _monte_carlo_error(summary), summary.lower, summary.upper
-    if error and lower is not None and upper is not None:
-        return f"{_to_error(lower, error, summary)} to {_to_error(upper, error, summary)}"
-    return interval(lower, upper)
+    lower, upper = interval(summary.lower, summary.upper).split(" to ")
+    return f"{_known(summary, 'lower', lower)} to {_known(summary, 'upper', upper)}"
 
 
 def median(summary: Summary) -> str:
     """With its interval."""
-    return f"{point(summary, summary.median, 3)} ({ends(summary)})"
+    return f"{point(summary, 'median', 3)} ({ends(summary)})"
 
 
 def mean(summary: Summary) -> str:
     """With its interval; or the median, where there is no mean."""
-    return f"median {median(summary)}" if summary.mean is None else f"{point(summary, summary.mean)} ({ends(summary)})"
+    return f"median {median(summary)}" if summary.mean is None else f"{point(summary, 'mean')} ({ends(summary)})"
 
 
 def as_coarse_as(summary: Summary, own: ExactParameter | None) -> Summary:
-    """A summary that was found from the same weighted draws as `own` is known no better."""
-    return ExactParameter.model_validate(summary.model_dump() | {"mcse_mean": own.mcse_mean}) if own else summary
+    """Older results lack the errors under another prior, where a summary is known no better than `own`."""
+    return summary.model_copy(update={"errors": _errors(own)}) if own and not summary.errors else summary

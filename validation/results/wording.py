@@ -5,6 +5,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from conjcheck.analytic.core.digits import to_error
+
+# A bound that holds 99 times in 100, in standard errors.
+BOUND_PER_ERROR = 2.58
+
 
 def number(value: float | None, spread: float | None = None, digits: int = 4) -> str:
     """With enough digits to show a difference of a hundredth of `spread`."""
@@ -32,11 +37,26 @@ def is_unbounded(lower: float | None, upper: float | None) -> bool:
     return lower is None or upper is None or upper - lower > 1e30 * max(1, lower, -upper)
 
 
-def chance(probability: float) -> str:
-    """With the digits that tell it from 0 and from 1, up to a point."""
-    if not 1e-6 <= probability <= 1 - 1e-6:
-        return "below 0.000001" if probability < 0.5 else "above 0.999999"
-    return f"{probability:.{min(6, max(3, 1 - math.floor(math.log10(min(probability, 1 - probability)))))}f}"
+def chance(probability: float, error: float | None = None) -> str:
+    """With the digits that tell it from 0 and from 1, as far as its standard error allows."""
+    tail = min(probability, 1 - probability)
+    if tail >= 1e-6:
+        places = min(6, max(3, 1 - math.floor(math.log10(tail))))
+        text = to_error(f"{probability:.{places}f}", probability, error, coarsest=0.1)
+        if 0 < float(text) < 1:
+            return text
+    bound = min(max(tail + 3 * (error or 0), 1e-6), 0.5)
+    places = -math.floor(math.log10(bound))
+    bound = math.ceil(bound * 10**places - 1e-9) / 10**places
+    text = f"below {bound:.{places}f}" if probability < 0.5 else f"above {1 - bound:.{places}f}"
+    return text.rstrip("0")
+
+
+def chance_error(probability: float, bound: float | None) -> float:
+    """The standard error of one probability, where none is off by more than `bound`, 99 times in 100."""
+    # It is as if counted in this many draws, of which one at least might have gone the other way.
+    per_draw = (2 * (bound or 0) / BOUND_PER_ERROR) ** 2
+    return math.sqrt(per_draw * max(probability * (1 - probability), per_draw))
 
 
 def weighting_text(ess: float | None, pareto_k: float | None) -> str:
@@ -77,9 +97,12 @@ def by_variable(entries: Sequence[str]) -> str:
     )
 
 
-def bayes_factor(logarithm: float) -> str:
-    """In favour of whichever side the data favour."""
-    return number(math.exp(abs(logarithm)), digits=3) if abs(logarithm) < 700 else "over 1e300"
+def bayes_factor(logarithm: float, error: float = 0.0) -> str:
+    """In favour of whichever side the data favour. `error` is the standard error of the logarithm."""
+    if abs(logarithm) >= 700:
+        return "over 1e300"
+    factor = math.exp(abs(logarithm))
+    return to_error(number(factor, digits=3), factor, factor * error, coarsest=factor)
 
 
 def sentence(*clauses: str | None) -> str:

@@ -16,6 +16,7 @@ from conjcheck.analytic.updating.posterior import ClosedForm, Updated
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.predictions import prediction_records
 from conjcheck.validation.results import curves
+from conjcheck.validation.results.estimates import errors_in, errors_of
 from conjcheck.validation.results.records.analyses import Derivation
 from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord
@@ -50,7 +51,10 @@ def exact_record(reference: Reference) -> Exact:
         posterior={},
         state={},
         log_evidence=reference.log_evidence(),
-        parameters={name: ExactParameter(**reference.described[name]) for name in _in_order(reference)},
+        parameters={
+            name: ExactParameter(**reference.described[name], errors=errors_in(reference, name))
+            for name in _in_order(reference)
+        },
         predictive={name: Summary(**describe(marginal)) for name, marginal in _predictives(reference).items()},
     )
     if isinstance(reference, ClosedForm):
@@ -81,7 +85,7 @@ def record_derived(record: CaseRecord, case: Case) -> None:
     laws = {name: law for each in case.extensions for name, law in each.marginals.items()}
     for name, expression in case.defined.items():
         law = laws[name]
-        record.exact.parameters[name] = ExactParameter(**law.summary())
+        record.exact.parameters[name] = ExactParameter(**law.summary(), errors=errors_of(law, law.error_parts))
         record.derived[name] = Derivation(
             expression=written(expression), basis=law.basis, error=law.error, state=law.state()
         )

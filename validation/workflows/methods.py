@@ -1,8 +1,10 @@
 """A sentence for a methods section."""
 
+import math
 import re
-from typing import Any
+from typing import Any, Literal
 
+from conjcheck.analytic.core.digits import to_error
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.results import estimates, plans
 from conjcheck.validation.results.analysis import favoured, on_borrowing, on_ranking
@@ -37,8 +39,8 @@ def _model(record: CaseRecord) -> str:
 
 
 def _estimate(summary: Summary) -> str:
-    kind, value = ("median", summary.median) if summary.mean is None else ("mean", summary.mean)
-    return f"{kind} {estimates.point(summary, value)} (95% interval {estimates.ends(summary)})"
+    kind: Literal["mean", "median"] = "median" if summary.mean is None else "mean"
+    return f"{kind} {estimates.point(summary, kind)} (95% interval {estimates.ends(summary)})"
 
 
 def _median(name: str, summary: Summary) -> str:
@@ -157,9 +159,12 @@ def _on_other_priors(check: PriorCheck) -> list[str]:
     others, clauses = check.sensitivity[1:], []
     if shifts := [abs(other.shift) for other in others if other.shift is not None]:
         how = "halving the weight of a prior" if others[0].scaled else plural(len(shifts), "other prior")
-        clauses.append(f"{how} moved the estimates by at most {max(*shifts, 0.01):.2f} sd")
-    if check.question and (chances := [other.probability for other in others if other.probability is not None]):
-        ends = dict.fromkeys(map(chance, (min(chances), max(chances))))
+        error = max(other.shift_error or 0 for other in others)
+        most = max(*shifts, 0.01, 10 ** math.ceil(math.log10(error)) if error else 0)
+        clauses.append(f"{how} moved the estimates by at most {to_error(f'{most:.2f}', most, error)} sd")
+    chances = [(other.probability, other.probability_error or 0) for other in others if other.probability is not None]
+    if check.question and chances:
+        ends = dict.fromkeys(chance(*end) for end in (min(chances), max(chances)))
         clauses.append(f"under the other priors the probability that {check.question.question} was {' to '.join(ends)}")
     for other in others:
         if other.name.startswith("alternative") and (logarithm := other.log_bayes_factor) is not None:
@@ -173,7 +178,9 @@ def methods_sentence(record: CaseRecord) -> str | None:
         return None
     clauses = _compared(record, record.exact, record.contrast) if record.contrast else _fitted(record, record.exact)
     if answer := record.answer:
-        clauses.append(f"the posterior probability that {answer.question} was {chance(answer.probability)}")
+        clauses.append(
+            f"the posterior probability that {answer.question} was {chance(answer.probability, answer.total_error)}"
+        )
     clauses += _beyond_parameters(record)
     if record.mcmc and record.verdict:
         engine = ENGINES.get(record.mcmc.sampler)

@@ -29,6 +29,10 @@ class Alternative(Record):
     scaled: str | None = None
     widening: Number = None
     widened_parameter: str | None = None
+    # The standard errors of a solved model's figures.
+    shift_error: Number = None
+    widening_error: Number = None
+    probability_error: Number = None
 
     @property
     def called(self) -> str:
@@ -47,6 +51,12 @@ class Answer(Record):
     crossing_strength: Number = None
     # The standard error, where the probability comes from draws.
     error: Number = None
+    # What a solved model's quadrature adds to that.
+    bias: Number = None
+
+    @property
+    def total_error(self) -> float:
+        return (self.error or 0) + (self.bias or 0)
 
 
 class FitCheck(Record):

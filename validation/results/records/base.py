@@ -17,6 +17,16 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
+class Errors(Record):
+    """The standard error of each number in a summary."""
+
+    mean: Number = None
+    sd: Number = None
+    median: Number = None
+    lower: Number = None
+    upper: Number = None
+
+
 class Summary(Record):
     mean: Number = None
     sd: Number = None
@@ -24,3 +34,5 @@ class Summary(Record):
     lower: Number = None
     upper: Number = None
     note: str | None = None
+    # Where the distribution itself is known only so well.
+    errors: Errors | None = None
