@@ -43,7 +43,7 @@ class Chained(Frozen, DensityReference):
         return draws
 
     def pivots(self, params: Params) -> list[Pivot]:
-        pivots = super().pivots(params)
+        pivots = [pivot._replace(group="") for pivot in super().pivots(params)]
         for variable in self.variables:
             law, values = self._law(variable.name, params), np.asarray(params[variable.name])
             if variable.name in self._given:

@@ -1,6 +1,7 @@
 """SciPy's frozen distributions as a reference."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -58,13 +59,13 @@ def _pivots(name: str, frozen: Any, values: Array) -> list[Pivot]:
     if isinstance(frozen, _DIRICHLET):
         left, weight_left = np.cumsum(values[..., ::-1], axis=-1)[..., ::-1], np.cumsum(frozen.alpha[::-1])[::-1]
         laws = map(stats.beta, frozen.alpha, weight_left[1:])
-        return [Pivot(titles[i], law, values[..., i] / left[..., i]) for i, law in enumerate(laws)]
+        return [Pivot(titles[i], law, values[..., i] / left[..., i], name) for i, law in enumerate(laws)]
     centre, matrix, df = _ellipse(frozen)
     offsets = (values - centre).reshape(-1, len(centre)).T
     z = solve_triangular(np.linalg.cholesky(matrix), offsets, lower=True, check_finite=False).T.reshape(values.shape)
     if df < np.inf:
         z = z * np.sqrt((df + np.arange(len(centre))) / (df + np.cumsum(z**2, axis=-1) - z**2))
-    return [Pivot(title, normal_or_t(df + i, 0, 1), z[..., i]) for i, title in enumerate(titles)]
+    return [Pivot(title, normal_or_t(df + i, 0, 1), z[..., i], name) for i, title in enumerate(titles)]
 
 
 class Frozen(Reference):
@@ -100,9 +101,14 @@ class Frozen(Reference):
         return {each.name: self._draw(each, self._frozen[each.name], size, rng) for each in self.variables}
 
     def pivots(self, params: Params) -> list[Pivot]:
-        # Those of two variables need not be independent of each other, so only one can have them.
-        joint = next((name for name, frozen in self._frozen.items() if isinstance(frozen, _JOINT)), None)
-        return [] if joint is None else _pivots(joint, self._frozen[joint], params[joint])
+        """Those of two variables need not be independent of each other, so each variable is a group."""
+        pivots = []
+        for name, frozen in self._frozen.items():
+            if self._is_multivariate(frozen):
+                # A singular covariance has no conditional distributions.
+                with suppress(np.linalg.LinAlgError):
+                    pivots += _pivots(name, frozen, params[name])
+        return pivots
 
 
 def _stated(frozen: Any) -> str:

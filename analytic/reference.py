@@ -19,11 +19,13 @@ type Basis = Literal["exact", "weighted"]
 
 
 class Pivot(NamedTuple):
-    """A function of the parameters with a known distribution, independent of the reference's other pivots."""
+    """A function of the parameters with a known distribution, independent of the other pivots in its group."""
 
     name: str
     distribution: Distribution
     values: Array
+    # A reference that knows the whole joint distribution has one group.
+    group: str = ""
 
 
 class Weighting(NamedTuple):

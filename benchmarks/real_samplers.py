@@ -91,9 +91,9 @@ def nested(rng: Generator, power: float = 1) -> Handed:
     sampler = dynesty.NestedSampler(lambda x: power * _log_likelihood(*x), prior_transform, 2, rstate=rng)
     sampler.run_nested(print_progress=False)
     run, names = sampler.results, ("mu", "variance")
-    evidence = {"log_evidence": (run.logz[-1], run.logzerr[-1])}
+    options = {"kind": "independent", "log_weights": run.logwt, "log_evidence": (run.logz[-1], run.logzerr[-1])}
     return {
-        "dynesty, weighted": (dict(zip(names, run.samples.T, strict=True)), {"log_weights": run.logwt} | evidence),
+        "dynesty, weighted": (dict(zip(names, run.samples.T, strict=True)), options),
         "dynesty, resampled": (dict(zip(names, run.samples_equal(rng).T, strict=True)), {}),
     }
 

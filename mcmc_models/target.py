@@ -101,6 +101,14 @@ class Target(Protocol):
     def jax(self) -> Callable[[Any], Any]:
         """For JAX to trace."""
 
+    def gradients(self, positions: np.ndarray, *, in_jax: bool) -> np.ndarray:
+        """At positions shaped (count, dim). A sampler in JAX derives a gradient of its own."""
+        if not in_jax:
+            return np.array([self.value_and_grad(position)[1] for position in positions]).reshape(positions.shape)
+        from conjcheck.mcmc_models.compile.to_jax import gradients
+
+        return gradients(self.jax, positions)
+
     @abstractmethod
     def as_pymc(self) -> Any:
         """A model with a free variable for each block, in order."""

@@ -71,6 +71,13 @@ def traceable(function: Callable[[Any], Any], dim: int) -> Callable[[Any], Any]:
     return log_density
 
 
+@precision_restored()
+def gradients(traced: Callable[[], Callable[[Any], Any]], positions: np.ndarray) -> np.ndarray:
+    """Of the log density that `traced` gives, at positions shaped (count, dim)."""
+    gradient = jax.jit(jax.grad(traced()))
+    return np.array([gradient(position) for position in positions]).reshape(positions.shape)
+
+
 def require_same(
     log_density: Callable[[Any], Any], compiled: Callable[[np.ndarray], tuple[float, np.ndarray]], positions: np.ndarray
 ) -> None:

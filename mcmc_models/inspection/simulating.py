@@ -23,9 +23,13 @@ class Refitted:
         # It shares the model's variables, which `Model.copy` would clone.
         self.model, self._inputs = object.__new__(pm.Model), {}
         vars(self.model).update(vars(model))
+        # By name: the real rows that are fitted too, and the dimensions of one row.
+        self._kept: dict[str, tuple[np.ndarray, int]] = {}
         for rv in model.observed_RVs:
             data = np.asarray(plain(model.rvs_to_values[rv]).eval(mode="FAST_COMPILE"), dtype=rv.dtype)
             self._inputs[rv.name] = pytensor.shared(data, name=f"new {rv.name}", shape=data.shape)
+            if keeps_data:
+                self._kept[rv.name] = data, getattr(rv.owner.op, "ndim_supp", None) or 0
         values = {rv: rv.type.filter_variable(self._inputs[rv.name]) for rv in model.observed_RVs}
         self.model.rvs_to_values = dict(model.rvs_to_values) | values
         self.model.values_to_rvs = {value: rv for rv, value in self.model.rvs_to_values.items()}
@@ -46,6 +50,14 @@ class Refitted:
         arguments: Sequence[object] = [*(given[name] for name in self._given), *rng.spawn(len(self._generators))]
         with np.errstate(all="ignore"):
             return dict(zip(self._names, map(np.asarray, self._forward(*arguments)), strict=True))
+
+    def fitted_data(self, data: Values) -> dict[str, np.ndarray]:
+        """All that the posterior is given: any real rows that are kept, and then the new ones."""
+        fitted = dict(data)
+        for name, (real, row_dimensions) in self._kept.items():
+            join = np.stack if real.ndim == row_dimensions else np.concatenate
+            fitted[name] = join([real, data[name]])
+        return fitted
 
     def with_data(self, target: ModelTarget, data: Values) -> ModelTarget:
         """`target` is that of `self.model`."""

@@ -9,7 +9,7 @@ from conjcheck.validation.results.wording import number
 
 _MOST_TESTS = 100
 # The kinds of which each parameter has its own.
-_TESTS = ("moment", "distribution", "predictive", "rank")
+_TESTS = ("moment", "distribution", "invariance", "predictive", "rank")
 _URGENCY = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1, "skipped": 2}
 
 
@@ -56,5 +56,5 @@ def checks(case: CaseRecord) -> Table | None:
     title = f"Checks ({len(rows)}{f' of {len(case.checks):,}; checks.csv has all' * is_cut})"
     header = ["Kind", "Quantity", "Statistic", "Outcome", "z", "Adjusted p", "Value", "Limit"]
     used = [*header, *(terms.of_check(check) for check in ordered), *(check.outcome for check in ordered)]
-    used += ["predictive"] * any(check.kind == "predictive" for check in ordered)
+    used += [check.kind for check in ordered if check.kind in ("predictive", "invariance")]
     return Table(title, header, rows, terms.explain(used, terms.OF_CHECKS)) if rows else None

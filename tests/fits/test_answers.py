@@ -152,7 +152,7 @@ def test_what_was_not_checked_is_named_and_a_wrong_deterministic_is_caught():
         pm.Deterministic("long", x[0] * np.arange(200))
     draws = {"x": (x := normals(4, 500, 30)), "positive": x[..., 0] > 0}
     result = cc.check(model, draws=draws)
-    assert result.unchecked[0] == "long" and "dependence" in result.unchecked[1] and "Not checked" in repr(result)
+    assert result.unchecked == ["long"] and "Not checked" in repr(result)
     result = cc.check(model, draws=draws | {"positive": x[..., 1] > 0})
     assert result.verdict == "disagree" and "positive" in result.reason
     assert remedy(result)["variable"] == "positive" and "compute positive as the model does" in result.remedy

@@ -25,10 +25,12 @@ def test_an_own_sampler(model, width, verdict):
     assert [curve["title"] for curve in result.cases[0]["calibration"]["ranks"]] == ["mu", "log likelihood"]
 
 
-@pytest.mark.parametrize(("seen", "verdict"), [(9, "agree"), (0, "disagree")])
-def test_given_the_data_a_sampler_must_use_them(model, seen, verdict):
+@pytest.mark.parametrize(("first", "verdict"), [(0, "agree"), (3, "disagree")])
+def test_given_the_data_a_sampler_gets_both_sets_and_must_use_them(model, first, verdict):
     def sampler(data, rng):
-        return {"mu": rng.normal((seen + data["y"].sum()) / 7, 7**-0.5, (2, 100))}
+        assert list(data["y"][:3]) == [3, 2, 4]
+        y = data["y"][first:]
+        return {"mu": rng.normal(y.sum() / (len(y) + 1), (len(y) + 1) ** -0.5, (2, 100))}
 
     assert cc.calibrate(model, sampler=sampler, simulations=100, resolution=0.6, given_data=True).verdict == verdict
 

@@ -11,6 +11,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params, Variable, flatten
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, marked
+from conjcheck.analytic.solver.solution import Solution
 
 if TYPE_CHECKING:
     from conjcheck.mcmc_models.inspection.graph import Graph
@@ -36,6 +37,18 @@ class OwnModel:
     optional: Collection[str] = ()
     # Every Deterministic, even one that could not be read.
     derived_names: Sequence[str] = ()
+
+    @classmethod
+    def of_solution(cls, solution: Reference | None) -> "OwnModel":
+        """The density that a solution was found from, where the model itself is not at hand."""
+        assert isinstance(solution, Solution)
+        return cls(
+            solution.variables,
+            solution.free_names,
+            solution._problem,
+            hidden=solution.hidden,
+            optional=solution.optional,
+        )
 
     @cached_property
     def judged_variables(self) -> list[Variable]:

@@ -9,15 +9,16 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
-from conjcheck.analytic.solver.solution import Solution
+from conjcheck.mcmc_models.target import Target
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.audit.overall import audit_model
+from conjcheck.validation.checks.density.gradient import around, check_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
 from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.derived import check_derived
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
-from conjcheck.validation.checks.invariance.examine import examine_alone
+from conjcheck.validation.checks.invariance.examine import examine_alone, examine_beside
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from conjcheck.validation.cases.case import Case
 
 _TYPICAL = 16  # posterior draws that the audit chooses from
+_GRADIENT_POINTS = 1000
 
 
 @dataclass
@@ -40,6 +42,9 @@ class Subject:
     pairing: Pairing | None = None
     positions: Array | None = None
     predicted: Predicted = field(default_factory=dict)
+    # Of our own run, with or without a reference: what was sampled, and whether JAX took its gradient.
+    target: Target | None = None
+    is_in_jax: bool = False
 
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -56,6 +61,11 @@ class Subject:
         """The draws in the coordinates of the case's own model, if they fix its free variables."""
         model = self.case.own_model
         return model.positions({**self.draws.values, **self.free}) if model and model.problem and self.draws else None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        has_diverged = bool(self.draws and self.draws.divergences)
+        return has_diverged or any(check.outcome not in (Verdict.AGREE, "skipped") for check in self.checks)
 
     @property
     def density_agrees(self) -> bool:
@@ -101,12 +111,46 @@ def _density(subject: Subject) -> list[Check]:
     return found.checks
 
 
+def _likely_positions(subject: Subject, target: Target, rng: np.random.Generator) -> Array | None:
+    reference, pairing = subject.case.reference, subject.pairing
+    if reference and reference.source == "model":
+        if {variable.name for variable in reference.variables} >= set(target.free_names):
+            return target.unconstrain(reference.resample(_GRADIENT_POINTS, rng))
+    elif reference and pairing and not pairing.other_parameters:
+        return pairing.positions(reference.resample(_GRADIENT_POINTS, rng))
+    if subject.positions is not None:
+        drawn = subject.positions.reshape(-1, target.dim)
+    elif subject.placed is not None:
+        drawn = subject.placed.T
+    else:
+        return None
+    return around(target, rng.permutation(drawn)[:_GRADIENT_POINTS])
+
+
+def _gradient(subject: Subject) -> list[Check]:
+    """Where the draws are in doubt, a gradient that fails in places may be why."""
+    case, target = subject.case, subject.target
+    # Of a PyMC model whose draws were made elsewhere, the gradient that made them is not at hand.
+    if target is None and case.target and case.own_model and case.own_model.problem and not case.own_model.graph:
+        target = case.target.build(None)
+    if target is None or not (target.has_gradient or subject.is_in_jax):
+        return []
+    positions = _likely_positions(subject, target, subject.rng.spawn(1)[0])
+    if positions is None:
+        return []
+    if failed := check_finite_gradient(target, positions, in_jax=subject.is_in_jax):
+        subject.checks[:] = [check for check in subject.checks if check.quantity != "gradient"]
+    return failed
+
+
+def _may_be_gradient(subject: Subject) -> bool:
+    is_twin = bool(subject.pairing and subject.pairing.is_ours)
+    return subject.is_in_doubt and subject.density_agrees and not is_twin
+
+
 def _unjudged(subject: Subject, examined: Examined) -> list[str]:
     """The model's variables of which no entry that varies was looked at."""
     model, reference = subject.case.own_model, subject.case.reference
-    if model is None and isinstance(reference, Solution) and subject.draws:
-        lacking = [name for name in reference.free_names if name not in {*subject.draws.values, *reference.hidden}]
-        return [listed(lacking)] if lacking else []
     if model is None or not examined.parameters:
         return []
     entries = {variable.name: variable.entries for variable in model.variables}
@@ -131,6 +175,15 @@ def _alone(subject: Subject) -> list[Check]:
     return examined.checks
 
 
+def _beside(subject: Subject) -> list[Check]:
+    model, judged = subject.case.own_model, subject.examined
+    assert subject.draws and model and judged
+    drawn = replace(subject.draws, values={**subject.draws.values, **subject.free})
+    examined = examine_beside(model, drawn, judged.parameters, subject.rng.spawn(1)[0])
+    subject.unchecked += examined.unchecked
+    return examined.checks
+
+
 def _derived(subject: Subject) -> list[Check]:
     model = subject.case.own_model
     assert subject.draws and model
@@ -152,12 +205,21 @@ def _audit(subject: Subject) -> list[Check]:
     return found.checks
 
 
+def _has_density(subject: Subject) -> object:
+    return subject.case.own_model and subject.case.own_model.problem
+
+
 def _has_graph(subject: Subject) -> object:
     return subject.case.own_model and subject.case.own_model.graph
 
 
 def _is_alone(subject: Subject) -> object:
     return subject.case.reference is None and subject.case.own_model
+
+
+def _is_beside(subject: Subject) -> object:
+    """Draws that the reference could not test are past the density's help."""
+    return subject.case.reference and subject.case.own_model and subject.examined and subject.examined.scores
 
 
 def _draws(subject: Subject) -> list[Check]:
@@ -190,8 +252,10 @@ CHECKS = (
     Entry("density", "density", "log density", ("reference", "target", "own run"), _density),
     Entry("distribution", "parameters", "draws", ("reference", "draws"), _draws),
     Entry("distribution", "parameters", "invariance", ("draws",), _alone, _is_alone),
-    Entry("diagnostic", "Deterministics", "derived", ("draws",), _derived, _has_graph),
+    Entry("invariance", "parameters", "invariance", ("draws",), _beside, _is_beside),
+    Entry("diagnostic", "Deterministics", "derived", ("draws",), _derived, _has_density),
     Entry("density", "model", "audit", ("draws",), _audit, _has_graph),
+    Entry("density", "gradient", "finite differences", ("draws",), _gradient, _may_be_gradient),
     Entry("predictive", "y", "draws", ("reference", "target", "own run", "draws"), _predictive),
     Entry("map", "joint mode", "MAP", ("reference", "target", "own run", "draws"), _mode),
 )

@@ -59,11 +59,16 @@ def _finding(evidence: Evidence, quantity: str | None = None) -> str:
     if not tests:
         return f"{quantity} lies far out in its tails"
     failing = [check for check in tests if check.outcome == tests[0].outcome]
+    if all(check.kind == "invariance" for check in failing):
+        failing += [check for check in evidence.tests if check.outcome == Verdict.DISAGREE]
+    # A reference gives an error in the parameter's own terms.
+    failing = [check for check in failing if check.kind != "invariance"] or failing
     # One wild draw says nothing of the rest, and a parameter explains itself better than a prediction does.
     ranked = [c for c in failing if c.kind != "predictive" and c.statistic != "most extreme draw"] or failing
     strongest = max(abs(check.z or 0) for check in ranked)
     # Parameters are checked before the pivots that are made of them.
-    plain = [check for check in evidence.checks if _is_plain(check) and any(check is other for other in ranked)]
+    is_ranked = set(map(id, ranked))
+    plain = [check for check in evidence.checks if id(check) in is_ranked and _is_plain(check)]
     if leading := next((check for check in plain if abs(check.z or 0) > strongest / 2), None):
         return ", and ".join(str(check.detail) for check in plain if check.quantity == leading.quantity)
     return str(next((check for check in ranked if check.kind != "moment"), ranked[0]).detail)
@@ -127,8 +132,10 @@ def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
     differ = "the draws do not follow the model's density" if policy.basis == "invariance" else differ
     if check := evidence.failed("gross error"):
         return _wrong(evidence, policy, f"{differ}: {_finding(evidence, check.quantity)}")
-    if check := evidence.failed("missed mode") or evidence.failed("missed tail"):
+    if check := evidence.failed("missed mode") or evidence.failed("missed region") or evidence.failed("missed tail"):
         return _wrong(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
+    if evidence.failed("balance"):
+        return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
     for check in evidence.of_kind("evidence"):
         if check.outcome == Verdict.DISAGREE:
             return _wrong(evidence, policy, str(check.detail))
@@ -142,7 +149,10 @@ def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
         remedy = "it would take {}, or more"
         if r_hat and (r_hat.value or math.inf) > _APART and (evidence.value("length") or 0) >= _LONG:
             remedy += "; if they stay apart, as in separate modes or along a ridge, more draws may not mend that"
-        return _short(evidence, policy, f"{doubt} ({mixing})", _more(evidence, 2), remedy)
+        doubt = f"{doubt} ({mixing})"
+        if policy.may_be_independent:
+            doubt += "; if these weighted draws are independent, as in nested sampling, state their kind"
+        return _short(evidence, policy, doubt, _more(evidence, 2), remedy)
     if worst == Verdict.DISAGREE:
         return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
     if evidence.failed("R-hat"):
@@ -150,6 +160,19 @@ def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
     if worst == Verdict.INCONCLUSIVE:
         borderline = f"the result is borderline: {_finding(evidence)}"
         return _short(evidence, policy, borderline, _more(evidence, 4), "{} would settle it")
+    return None
+
+
+def _too_far_off(evidence: Evidence, policy: Policy) -> str | None:
+    """A realised error that is not small, as a clause."""
+    findings = {
+        "mean error": "the mean of {} is off by over {:g} sd",
+        "sd error": "the sd of {} is off by over {:.0%}",
+        "coverage": "the 95% interval of {} holds under {:.0%}",
+    }
+    for statistic, finding in findings.items():
+        if (failed := evidence.failed(statistic)) and (check := policy.held_to(failed)).outcome == Verdict.INCONCLUSIVE:
+            return finding.format(check.quantity, check.tolerance)
     return None
 
 
@@ -175,8 +198,11 @@ def of_draws(evidence: Evidence, policy: Policy) -> Decision:
         is_demanding = any(aim < usual for aim, usual in zip(wanted, COARSEST, strict=True))
         short += "; the budget of draws is spent" * (policy.own_run and is_demanding)
         return _short(evidence, policy, short, _more(evidence, 1.2, wanted), "{} would settle it", is_clean=True)
+    if error := _too_far_off(evidence, policy):
+        doubt = f"no test rules out chance, but {error}"
+        return _short(evidence, policy, doubt, _more(evidence, 4), "{} would settle it")
     matched = f"the draws match the {policy.basis} posterior" + (" of this model" if policy.same_density else "")
-    if any(aim > usual for aim, usual in zip(wanted, COARSEST, strict=True)):
+    if policy.is_loose:
         matched += f" at the looser resolutions asked for, {wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
     estimated = any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence"))
     reason = sentence(

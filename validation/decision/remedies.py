@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.results.records.draws import Remedy, Sampled
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.verdicts import CLOSE, Verdict
 from conjcheck.validation.results.wording import listed, plural, rounded_up
 
-# Within these, a fit's numbers read as the true ones would. Healthy chains with an ESS of 400 keep within them.
-_CLOSE_MEAN, _CLOSE_SD, _CLOSE_COVERAGE = 0.2, 0.15, 0.92
 # Fewer divergences than one in so many draws explain nothing, if no test finds a fault.
 _STRAY_DIVERGENCES = 1000
+# With more than one in so many, only a reference can show that no part of the posterior was missed.
+_MANY_DIVERGENCES = 200
 _APART, _CHANCE_R_HAT, _AMPLE_ESS = 1.4, 1.02, 400
 
 
@@ -49,21 +49,25 @@ def _worst(found: Mapping[str, Sampled], key: str) -> _Worst | None:
 
 def is_close(found: Mapping[str, Sampled]) -> bool:
     mean, sd, coverage = (_worst(found, key) for key in ("mean_error", "sd_error", "coverage"))
-    within = (not mean or abs(mean.size) <= _CLOSE_MEAN) and (not sd or abs(sd.size) <= _CLOSE_SD)
-    return within and coverage is not None and coverage.size >= _CLOSE_COVERAGE
+    within = (not mean or abs(mean.size) <= CLOSE["mean_error"]) and (not sd or abs(sd.size) <= CLOSE["sd_error"])
+    return within and coverage is not None and coverage.size >= CLOSE["coverage"]
 
 
-def accuracy_text(found: Mapping[str, Sampled], reference_ess: float | None = None) -> str | None:
+def accuracy_text(found: Mapping[str, Sampled], evidence: Evidence, reference_ess: float | None = None) -> str | None:
     """`reference_ess` is that of a weighted reference's least well known mean."""
     mean, sd, coverage = (_worst(found, key) for key in ("mean_error", "sd_error", "coverage"))
     truth, clauses = "the weighted reference" if reference_ess else "the truth", []
-    if mean and abs(mean.size) <= _CLOSE_MEAN:
+    if mean and abs(mean.size) <= CLOSE["mean_error"]:
         clauses.append(f"your means are within {max(rounded_up(abs(mean.size)), 0.001):.2g} sd of {truth}")
     elif mean:
         side = "above" if mean.size > 0 else "below"
         clauses.append(f"the mean of {mean.name} is {float(f'{abs(mean.size):.2g}'):,g} sd {side} {truth}")
-    if sd and abs(sd.size) <= _CLOSE_SD:
-        clauses.append(f"your sds are within {max(rounded_up(100 * abs(sd.size)), 0.1):.2g}%")
+    if heavy := evidence.diagnostics.get("heavy tails"):
+        clauses.append(str(heavy.detail))
+    if sd and abs(sd.size) <= CLOSE["sd_error"]:
+        clauses.append(
+            f"your {'other sds' if heavy else 'sds'} are within {max(rounded_up(100 * abs(sd.size)), 0.1):.2g}%"
+        )
     elif sd:
         clauses.append(f"the sd of {sd.name} is {abs(sd.size):,.0%} too {'large' if sd.size > 0 else 'small'}")
     if coverage:
@@ -77,8 +81,10 @@ def accuracy_text(found: Mapping[str, Sampled], reference_ess: float | None = No
     return f"{text[0].upper()}{text[1:]}.{own_error}"
 
 
-def is_sound(evidence: Evidence) -> bool:
+def is_sound(evidence: Evidence, draws: int) -> bool:
     """With no reference: nothing is suspect, unless it is an R-hat that the worst of many entries has by chance."""
+    if (evidence.value("divergences") or 0) * _MANY_DIVERGENCES > draws:
+        return False
     failed = {name for name in evidence.diagnostics if evidence.failed(name)}
     is_chance = (evidence.value("R-hat") or 0) <= _CHANCE_R_HAT and (evidence.value("least ESS") or 0) >= _AMPLE_ESS
     return all(check.outcome == Verdict.AGREE for check in evidence.tests) and failed <= (
@@ -92,7 +98,7 @@ def _variable(name: str) -> str:
 
 def _culprit(evidence: Evidence, decision: Decision) -> str | None:
     """The entry that is most wrong or, if none is, the slowest."""
-    for statistic in ("support", "missed tail", "gross error"):
+    for statistic in ("support", "missed tail", "missed region", "gross error"):
         if check := evidence.failed(statistic):
             return check.quantity
     if evidence.tests and evidence.tests[0].outcome != Verdict.AGREE and decision.verdict is Verdict.DISAGREE:
@@ -112,7 +118,9 @@ def _of_shape(evidence: Evidence, decision: Decision, signs: Signs, lead: str) -
     diverged = divergences * (_STRAY_DIVERGENCES if decision.is_clean else signs.draws) >= max(signs.draws, 1)
     if funnel := signs.funnel:
         is_involved = _variable(culprit or "") in (_variable(funnel.scale), *funnel.effects)
-        if diverged or (is_involved and not decision.is_clean):
+        # A funnel keeps draws from a region, and throws none far out.
+        is_wild = bool(evidence.tests) and evidence.tests[0].statistic == "most extreme draw"
+        if diverged or (is_involved and not decision.is_clean and not is_wild):
             how = "write it as its mean plus its scale times a standard variable"
             text = f"{lead}non-centre {listed(funnel.effects)}, which forms a funnel with {funnel.scale}: {how}."
             return Remedy(kind="non-centre", variable=funnel.effects[0], sentence=text)
@@ -127,6 +135,10 @@ def _of_shape(evidence: Evidence, decision: Decision, signs: Signs, lead: str) -
 def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs, close: bool) -> Remedy | None:
     """`close` says that the realised errors are small."""
     culprit, is_wrong = _culprit(evidence, decision), decision.verdict is Verdict.DISAGREE
+    faults = [check for check in evidence.of_kind("density") if check.outcome == Verdict.DISAGREE]
+    if faults and (gradient := faults[0]).quantity == "gradient":
+        text = f"Do not use this fit: {gradient.detail}, so mend that or use a sampler that needs no gradient."
+        return Remedy(kind="model", sentence=text)
     if decision.blame == "model":
         faulty = (c for c in evidence.of_kind("density") if c.outcome == Verdict.DISAGREE and c.statistic == "audit")
         name = next((check.quantity for check in faulty), None)
@@ -142,23 +154,29 @@ def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
             f"Do not rely on this fit yet: normalise the density of {name}, which now acts as a prior on its parents."
         )
         return Remedy(kind="model", variable=name, sentence=text)
-    if decision.verdict is Verdict.AGREE:
-        return Remedy(kind="none", sentence="These draws can be trusted as they are.")
     if check := evidence.failed("derived"):
         text = f"Do not use this fit: compute {check.quantity} as the model does, or mend the model's formula for it."
         return Remedy(kind="sampler", variable=check.quantity, sentence=text)
     dependence = evidence.failed("independence")
     are_apart = (evidence.value("R-hat") or 0) > _APART
-    # The numbers of chains that do not move, or do not meet, are close by luck.
-    close = close and not (is_wrong or dependence or are_apart)
-    usable = bool(evidence.tests) if policy.basis == "invariance" and is_sound(evidence) else close
-    lead = (
-        "Do not use this fit: "
-        if is_wrong
-        else "This fit is usable; to be sure, "
-        if usable
-        else "Do not rely on this fit yet: "
-    )
+    # The numbers of chains that do not move, or do not meet, are close by luck; and say nothing of their dependence.
+    has_failed = any(check.outcome == Verdict.DISAGREE for check in evidence.tests)
+    close = close and not (is_wrong or has_failed or dependence or are_apart)
+    usable = bool(evidence.tests) and is_sound(evidence, signs.draws) if policy.basis == "invariance" else close
+    heavy = evidence.diagnostics.get("heavy tails")
+    but = f", but for the sd of {heavy.quantity}" if heavy else ""
+    if is_wrong:
+        lead = "Do not use this fit: "
+    elif usable:
+        lead = f"This fit is usable{but}; to be sure, "
+    else:
+        lead = "Do not rely on this fit yet: "
+    if decision.verdict is Verdict.AGREE:
+        if not close:
+            return Remedy(kind="draws", sentence=f"{lead}it agrees only at the looser resolutions, so take more draws.")
+        if (evidence.value("divergences") or 0) * _MANY_DIVERGENCES <= signs.draws:
+            how = f"{but}: report intervals in its place" if heavy else " as they are"
+            return Remedy(kind="none", sentence=f"These draws can be trusted{how}.")
     if found := _of_shape(evidence, decision, signs, lead):
         return found
     if dependence:

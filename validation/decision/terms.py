@@ -22,10 +22,31 @@ class Policy(NamedTuple):
     no_reference: str | None = None
     # False where the posterior's shape is at fault, so that a number of draws would be poor advice.
     draws_help: bool = True
+    # The draws are weighted, and were taken for chains since their kind was not stated.
+    may_be_independent: bool = False
 
     @property
     def wanted(self) -> Resolutions:
         return Resolutions(self.resolution or COARSEST.resolution, self.sd_resolution or COARSEST.sd_resolution)
+
+    @property
+    def is_loose(self) -> bool:
+        return any(aim > usual for aim, usual in zip(self.wanted, COARSEST, strict=True))
+
+    def held_to(self, check: Check) -> Check:
+        """The check with the limit that follows from the resolutions that were asked for."""
+        limits = {"resolution": self.resolution, "sd resolution": self.sd_resolution}
+        if self.is_loose:
+            limits |= {"mean error": max(self.wanted.resolution, COARSEST.resolution)}
+            limits |= {"sd error": max(self.wanted.sd_resolution, COARSEST.sd_resolution)}
+        if check.kind != "diagnostic":
+            return check
+        if self.is_loose and check.statistic == "coverage" and check.outcome != Verdict.AGREE:
+            return check.model_copy(update={"outcome": "skipped", "detail": "looser resolutions were asked for"})
+        if not (limit := limits.get(check.statistic.removeprefix("reference "))):
+            return check
+        passed = check.value is not None and abs(check.value) <= limit
+        return Check.diagnostic(check.quantity, check.statistic, passed, value=check.value, tolerance=limit)
 
 
 class Decision(NamedTuple):
@@ -45,7 +66,11 @@ class Evidence:
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self.checks = checks
-        self.diagnostics = {check.statistic: check for check in checks if check.kind == "diagnostic"}
+        # Of two that measure one thing, as against a reference and against the density, the first that fails counts.
+        self.diagnostics: dict[str, Check] = {}
+        for check in checks:
+            if check.kind == "diagnostic" and not self.failed(check.statistic):
+                self.diagnostics[check.statistic] = check
         # Those with a p-value, the most telling first.
         tests = (check for check in checks if check.kind != "diagnostic" and check.adjusted_p is not None)
         self.tests = sorted(tests, key=lambda check: (check.adjusted_p, -abs(check.z or 0)))

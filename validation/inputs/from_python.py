@@ -14,6 +14,7 @@ from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.cases.case import Case, ReadDraws
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import collect
+from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.inputs.closed_form.building import closed_form_cases
 from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
 from conjcheck.validation.inputs.closed_form.updates import updates_of
@@ -96,4 +97,5 @@ def answer_case(truth: Any, draws: Any, options: dict[str, Any]) -> Case:
     identity: list[str | None] = [reference.name]
     if isinstance(reference, Solution):
         description.model, description.notes, identity = "PyMC", list(reference.notes), [None, None]
-    return Case(description, identity, reference, read_draws=read, has_methods=False).prepared()
+    inspect = OwnModel.of_solution if isinstance(reference, Solution) else None
+    return Case(description, identity, reference, inspect=inspect, read_draws=read, has_methods=False).prepared()

@@ -19,6 +19,8 @@ DISAGREE_BELOW = 0.00003
 SUSPECT_BELOW = 0.005
 # In posterior sds.
 AIMED_RESOLUTION = 0.1
+# With realised errors within these, a fit's numbers read as the true ones would. Healthy chains with an ESS of 400 do.
+CLOSE = {"mean_error": 0.2, "sd_error": 0.15, "coverage": 0.92}
 LEAST_ESS = 100
 GOOD_R_HAT = 1.01
 # Past this the chains differ too much for a discrepancy to be laid on the sampler's target.

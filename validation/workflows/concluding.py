@@ -18,20 +18,14 @@ def policy_of(settings: Settings, reference: Reference, *, own_run: bool) -> Pol
     return Policy(settings.resolution, settings.sd_resolution, own_run, reference.source == "model", reference.basis)
 
 
-def _at_resolutions(check: Check, policy: Policy) -> Check:
-    """A resolution that was asked for is the limit of its row."""
-    limits = {"resolution": policy.resolution, "sd resolution": policy.sd_resolution}
-    if check.kind != "diagnostic" or not (limit := limits.get(check.statistic.removeprefix("reference "))):
-        return check
-    passed = check.value is not None and check.value <= limit
-    return Check.diagnostic(check.quantity, check.statistic, passed, value=check.value, tolerance=limit)
-
-
 def _lead(record: CaseRecord, mcmc: Mcmc, decision: Decision, policy: Policy, evidence: Evidence) -> str | None:
     if policy.basis == "invariance":
+        draws = mcmc.chains * mcmc.draws
         found = "A fault was found" if decision.verdict is Verdict.DISAGREE else "No fault was found"
         found = (
-            "The draws are in doubt" if decision.verdict is Verdict.INCONCLUSIVE and not is_sound(evidence) else found
+            "The draws are in doubt"
+            if decision.verdict is Verdict.INCONCLUSIVE and not is_sound(evidence, draws)
+            else found
         )
         return sentence(f"{found}, but the true errors are not known, as {policy.no_reference}")
     if decision.blame == "model" and policy.same_density:
@@ -42,7 +36,7 @@ def _lead(record: CaseRecord, mcmc: Mcmc, decision: Decision, policy: Policy, ev
         else []
     )
     ess = (max(errors) ** -2 if errors else record.exact.ess) if record.exact and record.exact.ess else None
-    return accuracy_text(mcmc.parameters, ess)
+    return accuracy_text(mcmc.parameters, evidence, ess)
 
 
 def conclude(record: CaseRecord, checks: Sequence[Check], policy: Policy, signs: Signs | None = None) -> None:
@@ -53,7 +47,7 @@ def conclude(record: CaseRecord, checks: Sequence[Check], policy: Policy, signs:
         if remedy and remedy.draws is None:
             decision = decide(checks, policy._replace(draws_help=False))
         record.accuracy = _lead(record, mcmc, decision, policy, Evidence(checks))
-    checks = [_at_resolutions(check, policy) for check in checks]
+    checks = [policy.held_to(check) for check in checks]
     record.verdict, record.blame, record.reason = decision.verdict, decision.blame, decision.reason
     if signs and signs.improper:
         record.reason = f"{sentence(signs.improper)} {record.reason}"

@@ -90,6 +90,7 @@ def _sample(record: CaseRecord, subject: Subject, settings: Settings) -> Attempt
     last = record_runs(record, attempts)
     subject.draws, subject.positions = last.drawn, last.chains.positions
     subject.predicted, subject.examined = last.predicted, last.examined
+    subject.target = pairing.target if pairing else None
     if pairing and reference.source == "model":
         free_names = case.own_model.free_names if case.own_model else pairing.target.free_names
         subject.free = pairing.target.constrain(last.chains.positions, free_names)
@@ -107,6 +108,7 @@ def _sample_alone(record: CaseRecord, subject: Subject, settings: Settings) -> S
     case.say(f"Sampling: {plan.chains} chains of {plan.draws:,} draws")
     chains = run_engine(settings.engine, target, plan._replace(seed=int(subject.rng.integers(2**31))))
     subject.notes += notes
+    subject.target, subject.positions = target, chains.positions
     subject.free = target.constrain(chains.positions, model.free_names)
     values = target.constrain(chains.positions, [v.name for v in model.judged_variables if v.name in target.names])
     values = {name: each.astype(float) for name, each in values.items()}
@@ -119,7 +121,7 @@ def _signs(subject: Subject) -> Signs:
     case, drawn, examined = subject.case, subject.draws, subject.examined
     if subject.unnormalised or not (drawn and examined and examined.parameters):
         return Signs(unnormalised=subject.unnormalised)
-    if not drawn.divergences and all(check.outcome in (Verdict.AGREE, "skipped") for check in subject.checks):
+    if not subject.is_in_doubt:
         return Signs()
     found = funnel(case.own_model, subject.placed) if case.own_model and subject.placed is not None else None
     modes = (
@@ -155,6 +157,7 @@ def _judge_draws(record: CaseRecord, subject: Subject, settings: Settings, *, ow
     last = _sample(record, subject, settings) if own_run and case.reference else None
     if own_run and not last:
         settings = _sample_alone(record, subject, settings)
+    subject.is_in_jax = own_run and settings.engine.needs is not None and "jax" in settings.engine.needs
     run_checks(subject, on_draws=True)
     if subject.draws and subject.examined:
         sampler = settings.engine.name if own_run else "external"
@@ -200,14 +203,16 @@ def judge(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Ar
     record.notes += subject.notes
     record.unchecked = subject.unchecked
     record.prior_check = PriorCheck(findings=subject.findings) if subject.findings else None
+    may_be_independent = bool(case.draws and case.draws.kind is None and case.draws.weights is not None)
     if case.refusal:
         why = describe_error(case.refusal)
         record.notes += [] if why == NOT_ASKED else [sentence(f"there is no reference: {why}")]
-        policy = Policy(own_run=own_run, same_density=True, basis="invariance")
+        policy = Policy(own_run=own_run, same_density=True, basis="invariance", may_be_independent=may_be_independent)
         policy = policy._replace(no_reference=why if why == NOT_ASKED else "the model could not be solved")
         improper = why if isinstance(case.refusal, ImproperPosterior) else None
         conclude(record, subject.checks, policy, _signs(subject)._replace(improper=improper))
         _advise_alone(record, subject)
     else:
-        conclude(record, subject.checks, policy_of(settings, case.judged, own_run=own_run), _signs(subject))
+        policy = policy_of(settings, case.judged, own_run=own_run)._replace(may_be_independent=may_be_independent)
+        conclude(record, subject.checks, policy, _signs(subject))
     return subject.free or (subject.draws.values if subject.draws else {})

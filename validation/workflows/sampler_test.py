@@ -16,7 +16,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.checks.draws.examine import Examined, control, examine, glance
-from conjcheck.validation.checks.draws.pooling import pooled
+from conjcheck.validation.checks.draws.pooling import pooled, pooled_errors
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
@@ -89,9 +89,9 @@ class _Runs:
         count = math.ceil(wanted / self.longest)
         draws, seeds = min(math.ceil(wanted), self.longest), self.rng.choice(2**31, count, replace=False).tolist()
         glanced = [self._run(draws, seed, glance) for seed in seeds[:-_EXAMINED]]
-        checks = pooled(
-            [self._run(draws, seed, examine) for seed in seeds[-_EXAMINED:]], glanced, self.reference.cdf_error().bias
-        )
+        examined = [self._run(draws, seed, examine) for seed in seeds[-_EXAMINED:]]
+        checks = pooled(examined, glanced, self.reference.cdf_error().bias)
+        self.examined = replace(self.examined, parameters=pooled_errors([*glanced, *examined]))
         if decide(checks, self.policy).verdict is Verdict.DISAGREE:
             with isolated():
                 checks = [*checks, *control(self.reference, self.examined, self.rng)]

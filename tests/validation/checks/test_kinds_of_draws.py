@@ -8,6 +8,8 @@ import conjcheck as cc
 from benchmarks import real_samplers
 from benchmarks.scenarios import chains
 from conjcheck.testing import assert_agrees
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.checks.draws.error_bars import ErrorBars
 
 NORMAL = {"x": stats.norm()}
 
@@ -62,6 +64,18 @@ def test_importance_weights():
     assert cc.compare(NORMAL, {"x": draws}, log_weights=0.8 * log_weights).verdict == "disagree"
     draws[0], log_weights[0] = np.nan, -np.inf
     assert_agrees(NORMAL, {"x": draws}, log_weights=log_weights)
+
+
+def test_nested_sampling_errs_more_in_a_parameter_that_follows_the_likelihood():
+    """An ideal run on a standard normal in 60 dimensions, under a prior that is uniform on a ball."""
+    size, live, count, z = 60, 100, 5500, []
+    for seed in range(100):
+        shrinkage = np.cumsum(np.random.default_rng(seed).exponential(1 / live, (1, count)), axis=1)
+        radius = 12 * np.exp(-shrinkage / size)
+        values = {"radius": radius, "direction": np.zeros((1, count, size - 1))}
+        bars = ErrorBars(Drawn(values, "independent", -(radius**2) / 2 - np.arange(count) / live))
+        z.append((bars.mean(radius) - stats.chi.mean(size)) / stats.chi.std(size) * bars.precision(radius).ess ** 0.5)
+    assert np.std(z) == pytest.approx(1, abs=0.25)
 
 
 def test_wild_weights_get_no_verdict():

@@ -73,17 +73,17 @@ def test_wrong_dependence_with_right_marginals_is_caught(centred):
     assert result.verdict == "disagree" and "dependence of" in result.reason and "tau" in result.reason
 
 
-def test_draws_need_every_free_variable(centred):
+def test_what_needs_every_free_variable_is_named_where_draws_lack_some(centred):
     draws = {"tau": centred.sample((4, 1000), 0)["tau"]}
-    with pytest.raises(cc.InputError, match="'mu'"):
-        cc.compare(centred, draws)
+    result = cc.compare(centred, draws)
+    assert result.verdict == "agree" and result.unchecked[0] == "mu and theta" and "the density" in result.unchecked[1]
     assert cc.compare({"tau": centred.marginal("tau")}, draws).verdict == "agree"
 
 
 def test_no_resolution_is_claimed_below_the_references_error(centred, monkeypatch):
     draws = centred.sample((4, 1000), 0)
     monkeypatch.setattr(centred, "cdf_error", lambda name=None: CdfError(bias=0.02))
-    result = cc.compare(centred, draws | {"mu": draws["mu"] + 0.1})
+    result = cc.compare(centred, draws | {"mu": draws["mu"] + 0.1, "theta": draws["theta"] + 0.1})
     assert result.verdict == "inconclusive" and result.resolution > 0.4
     assert "too coarse for any number of draws" in result.reason
 

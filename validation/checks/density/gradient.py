@@ -11,6 +11,7 @@ from conjcheck.validation.results.verdicts import Verdict
 _TOLERANCE = 2e-4
 _STEPS = 3.7 ** -np.arange(2.0, 9.0)
 _LEAST_POINTS = 3
+_WIDER = 1.3
 
 
 def _stride(density: Density, position: Array, height: float, direction: Array) -> Array | None:
@@ -80,3 +81,29 @@ def check_gradient(target: Target, positions: Array) -> Check:
     else:
         check.outcome, check.value, check.tolerance = Verdict.AGREE, worst, _TOLERANCE
     return check
+
+
+def check_finite_gradient(target: Target, positions: Array, *, in_jax: bool) -> list[Check]:
+    """A failed check, if any. A gradient that fails on a small part of the posterior takes many positions to find."""
+    positions = positions[np.isfinite(positions).all(axis=1)]
+    with np.errstate(all="ignore"):
+        is_broken = ~np.isfinite(target.gradients(positions, in_jax=in_jax))
+    for name, block in target.blocks.items():
+        broken = positions[is_broken[:, block].any(axis=1)]
+        count = sum(_is_tame(target, position) for position in broken)
+        if count and name not in target.discrete_names:
+            detail = f"the model's gradient for {name} is not finite at {count:,} of {len(positions):,} likely points"
+            check = Check(kind="density", quantity="gradient", statistic="finite differences", outcome=Verdict.DISAGREE)
+            return [check.model_copy(update={"detail": detail})]
+    return []
+
+
+def around(target: Target, positions: Array) -> Array:
+    """Points beyond some draws, but no lower than the lowest: a sampler avoids those where its gradient fails."""
+    centre = positions.mean(axis=0)
+    is_continuous = np.ones(target.dim, dtype=bool)
+    for name in target.discrete_names:
+        is_continuous[target.blocks[name]] = False
+    beyond = np.where(is_continuous, centre + _WIDER * (positions - centre), positions)
+    lowest = min(target.value_and_grad(position)[0] for position in positions)
+    return beyond[[target.value_and_grad(position)[0] >= lowest for position in beyond]]

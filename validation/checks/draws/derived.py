@@ -19,6 +19,11 @@ _TOLERATED = 0.02
 def check_derived(model: OwnModel, drawn: Drawn, positions: Array, rng: np.random.Generator) -> list[Check]:
     assert model.problem
     some, step = rng.permutation(positions.shape[1])[:_LOOKED_AT], Precision.of(drawn.values).step
+    # A single wild value is among the extremes.
+    given = [drawn.values[v.name] for v in model.variables if v.name in drawn.values and v.name not in model.free_names]
+    columns = [values.reshape(positions.shape[1], -1) for values in given]
+    extremes = [pick(column, axis=0) for column in columns for pick in (np.argmin, np.argmax)]
+    some = np.unique(np.concatenate([some, *extremes]))
     points = positions[:, some]
     is_whole = points == np.round(points)
     nudged = points + ~is_whole * step * (1 + np.abs(points)) * rng.standard_normal(points.shape)
@@ -30,11 +35,18 @@ def check_derived(model: OwnModel, drawn: Drawn, positions: Array, rng: np.rando
             ours
         )
         allowed = _SHARE_OF_SD * ours.std(axis=1, keepdims=True) + _TIMES_ROUNDING * rounding
-        shares = (np.abs(theirs - ours) > allowed).mean(axis=1)
+        misses = np.abs(theirs - ours)
+        shares = (misses > allowed).mean(axis=1)
+        spans = np.ptp(ours, axis=1, keepdims=True)
+        is_wild = ((misses > allowed + 2 * spans) & (spans > 0)).any(axis=1)
         if shares.max(initial=0) > _TOLERATED:
-            name = list(variable.entries)[shares.argmax()]
+            entry = shares.argmax()
             detail = f"{shares.max():.0%} of them are not what the model computes from the other draws"
-            return [
-                Check(kind="diagnostic", quantity=name, statistic="derived", outcome=Verdict.DISAGREE, detail=detail)
-            ]
+        elif is_wild.any():
+            entry = is_wild.argmax()
+            detail = "at least one is far from what the model computes from the other draws"
+        else:
+            continue
+        name = list(variable.entries)[entry]
+        return [Check(kind="diagnostic", quantity=name, statistic="derived", outcome=Verdict.DISAGREE, detail=detail)]
     return []

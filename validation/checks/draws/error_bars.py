@@ -36,19 +36,10 @@ def effective_size(values: Array) -> float:
         return float(np.fmin(array_stats.ess(values, method="mean"), values.size))
 
 
-def _is_one_hump(weights: Array) -> bool:
-    """Nested sampling lists its points by likelihood, so that their weights rise and fall once."""
-    lag = max(1, weights.shape[1] // 100)
-    with np.errstate(all="ignore"):
-        return weights.shape[1] > 100 and all(np.corrcoef(row[lag:], row[:-lag])[0, 1] > 0.8 for row in weights)
-
-
 def scheme_of(drawn: Drawn) -> Scheme:
     chains, length = drawn.shape
     if drawn.kind in ("ensemble", "independent"):
         return drawn.kind
-    if drawn.kind is None and drawn.weights is not None and _is_one_hump(drawn.weights):
-        return "independent"
     if chains < _MANY:
         return "chains"
     # Walkers cannot be told from chains by their shape, and an ensemble's error bars hold for both.
@@ -61,6 +52,7 @@ class ErrorBars:
         self.scheme, (self.chains, self.length) = scheme_of(drawn), drawn.shape
         self.size = self.chains * self.length
         self.weights = drawn.weights
+        self._dimensions = sum(values[0, 0].size for values in drawn.values.values())
         self.is_resampled = repeats is not None and np.mean(np.minimum(repeats, 1)) > _RESAMPLED_FROM
         self._shares = np.full(drawn.shape, 1 / self.size) if self.weights is None else self.weights
         self._repeats = repeats if repeats is not None and repeats.any() else None
@@ -91,7 +83,7 @@ class ErrorBars:
         inverse = dependence * self._independent_part(self._shares**2, deviations, variance)
         if self._repeats is not None:
             inverse += self._independent_part(self._repeats * self._shares**2, deviations, variance)
-        ess = 1 / inverse / self._inflation
+        ess = 1 / max(inverse * self._inflation, inverse + self._shrinkage_part(deviations, variance))
         # An ESS is about as precise as a variance from a sixth as many draws.
         return Precise(ess, max(min(ess / 6, most_df), 1))
 
@@ -99,6 +91,18 @@ class ErrorBars:
     def _independent_part(squared_shares: Array, deviations: Array, variance: float) -> float:
         """Kish's 1 / ESS, or more where the heavy draws are also the far ones."""
         return float(max(squared_shares.sum(), (squared_shares * deviations**2).sum() / variance))
+
+    def _shrinkage_part(self, deviations: Array, variance: float) -> float:
+        """What nested sampling adds to 1 / ESS for a series that follows the order of its draws, and so the likelihood.
+
+        The error of its log weights is a random walk along that order, with steps of 1 / live points (Skilling, 2006).
+        In d dimensions, a normal posterior's Kish ESS is √(2πd) times the live points. For draws in a random order,
+        this comes to next to nothing.
+        """
+        if self.weights is None or self.scheme != "independent":
+            return 0.0
+        squared_step = 2 * np.pi * self._dimensions * (self.weights**2).sum() ** 2
+        return float(squared_step * (np.cumsum(self.weights * deviations) ** 2).sum() / variance)
 
     def _dependence(self, terms: Array) -> tuple[float, float]:
         """The factor by which dependence between draws raises a variance, and a cap on the degrees of freedom."""

@@ -8,13 +8,15 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import is_discrete
+from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
-from conjcheck.validation.checks.draws.accuracy import add_realised_error
+from conjcheck.validation.checks.draws.accuracy import accuracy_checks, add_realised_errors, set_aside_heavy_tails
+from conjcheck.validation.checks.draws.dependence import Groups, dependence_tests, untested_dependence
 from conjcheck.validation.checks.draws.diagnostics import r_hat, summarise
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, Precise
-from conjcheck.validation.checks.draws.obstacles import inspect, obstacles
+from conjcheck.validation.checks.draws.obstacles import copies, inspect, obstacles
 from conjcheck.validation.checks.draws.resolution import resolution_checks, stretch_gains
 from conjcheck.validation.checks.draws.scores import (
     RADIUS,
@@ -27,11 +29,8 @@ from conjcheck.validation.checks.draws.sizes import in_own_units, worded
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN, Test, Tester
 from conjcheck.validation.results.records.draws import Check, Sampled
 from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, Verdict, from_p
-from conjcheck.validation.results.wording import by_variable
 
 _KINDS: dict[str, Any] = {"mean": "moment", "spread": "moment", "log evidence": "evidence"}
-_PAIRED_ENTRIES = 24
-_JOINT_DRAWS = 20_000
 
 
 @dataclass
@@ -51,8 +50,9 @@ class Examined:
     unchecked: list[str] = field(default_factory=list)
 
 
-def as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
-    terms, checks = sum(test.terms for test in tests), []
+def as_checks(tests: list[Test], predicted: Predicted, share: float = 1.0) -> list[Check]:
+    """The tests have that `share` of the level between them."""
+    terms, checks = sum(test.terms for test in tests) / share, []
     for test in tests:
         p, (size, error) = min(1.0, terms * test.p), test.size or (None, None)
         checks.append(
@@ -72,41 +72,36 @@ def as_checks(tests: list[Test], predicted: Predicted) -> list[Check]:
     return checks
 
 
-def _paired(reference: Reference) -> list[str]:
-    """The entries whose dependence is tested. Every variable has its turn."""
-    columns = [[name for name in variable.entries if name in reference.marginals] for variable in reference.variables]
-    return [column[i] for i in range(_PAIRED_ENTRIES) for column in columns if i < len(column)][:_PAIRED_ENTRIES]
+def _least_adjusted_p(tests: list[Test]) -> float:
+    return min(1.0, sum(test.terms for test in tests) * min(test.p for test in tests))
 
 
-def _untested_dependence(reference: Reference, pivots: list[str]) -> list[str]:
-    if len(reference.marginals) < 2 or (pivots and reference.source != "model"):
-        return []
-    paired = set(_paired(reference)) if reference.is_joint else set()
-    left = [name for name in reference.marginals if name not in paired and name not in reference.derived]
-    return [f"the dependence of {by_variable(left)} on other entries"] if left else []
-
-
-def _against_joint_draws(
-    reference: Reference, tester: Tester, scores: Mapping[str, Array], rng: np.random.Generator
-) -> Test:
-    """Where no pivots fix the dependence, exact draws show what it should be."""
-    in_turns = _paired(reference)
-    # A solved model's draws are costly, and more than twice the run's would sharpen the test little.
-    most = min(1e7 / len(scores), 2 * tester.bars.size if reference.source == "model" else np.inf)
-    exact = reference.entries(reference.resample(int(np.clip(most, 2000, _JOINT_DRAWS)), rng))
-    theirs = {name: uniform_scores(reference.marginals[name], exact[name], Precision(), rng) for name in in_turns}
-    return tester.dependence({name: scores[name] for name in in_turns}, theirs)
+def _distances(reference: Reference, name: str, values: Array) -> Array | None:
+    """From the true mean, in true sds."""
+    marginal, true = reference.marginals[name], reference.described[name]
+    if not true["sd"] or is_discrete(marginal):
+        return None
+    with np.errstate(over="ignore"):
+        return np.abs(comparable(marginal, values) - true["mean"]) / true["sd"]
 
 
 def _tests(
-    reference: Reference, tester: Tester, scores: Mapping[str, Array], pivots: list[str], rng: np.random.Generator
+    reference: Reference,
+    tester: Tester,
+    entries: Mapping[str, Array],
+    scores: Mapping[str, Array],
+    groups: Groups,
+    rng: np.random.Generator,
 ) -> list[Test]:
-    tests = [test for name, uniform in scores.items() for test in tester.uniformity(name, uniform)]
-    if len(pivots) > 1:
-        tests.append(tester.dependence({name: scores[name] for name in pivots}))
-    if reference.is_joint and len(reference.marginals) > 1 and (not pivots or reference.source == "model"):
-        tests.append(_against_joint_draws(reference, tester, scores, rng))
-    return tests
+    tests = []
+    for name, uniform in scores.items():
+        distances = _distances(reference, name, entries[name]) if name in entries else None
+        mean, spread, *others = tester.uniformity(name, uniform, distances)
+        tests += [mean, spread, *others]
+        # Weighted draws reach a tail as often as their proposal does, and a rare state may be slow to reach.
+        if name in entries and tester.bars.weights is None and not is_discrete(reference.marginals[name]):
+            tests.append(tester.range(name, uniform, min(mean.ess, spread.ess)))
+    return tests + dependence_tests(reference, tester, scores, groups, rng)
 
 
 def _sized(
@@ -167,7 +162,9 @@ def _mixing(
     return [Check.diagnostic(name, "R-hat", r_hats[name] <= GOOD_R_HAT, value=r_hats[name], tolerance=GOOD_R_HAT)]
 
 
-def gross_error(tester: Tester, means: Mapping[str, Test], scores: Mapping[str, Array], *, separate: bool) -> Check:
+def gross_error(
+    tester: Tester, means: Mapping[str, Test], scores: Mapping[str, Array], *, separate: bool, share: float = 1.0
+) -> Check:
     """At worst a chain is worth one draw, and chains that are not `separate` are worth one in all."""
     bars = tester.bars
     least = bars.chains if separate and bars.scheme in ("chains", "many chains") and bars.kind == bars.scheme else 1
@@ -175,7 +172,7 @@ def gross_error(tester: Tester, means: Mapping[str, Test], scores: Mapping[str, 
         name: tester.gross(name, scores[name], max(least, separate * test.ess / 10)) for name, test in means.items()
     }
     name = min(found, key=found.__getitem__)
-    p = min(1.0, len(found) * found[name])
+    p = min(1.0, len(found) * found[name] / share)
     outcome = Verdict.DISAGREE if p < DISAGREE_BELOW else Verdict.AGREE
     return Check(kind="diagnostic", quantity=name, statistic="gross error", outcome=outcome, adjusted_p=p)
 
@@ -194,30 +191,31 @@ def examine(
     inspection = inspect(reference, drawn, precision, rng)
     bars, tester = inspection.bars, Tester(inspection.bars, reference.cdf_error)
     parameters = {name: summarise(reference.marginals[name], values, drawn, bars) for name, values in entries.items()}
-    for name, summary in parameters.items():
-        add_realised_error(summary, reference.marginals[name], reference.described[name])
+    add_realised_errors(parameters, reference, precision)
     fewest = FEWEST_DRAWS if bars.scheme == "chains" else -(-FEWEST_DRAWS // bars.chains)
     counted.append(Check.diagnostic("chains", "length", bars.length >= fewest, value=bars.length, tolerance=fewest))
     if bars.length < fewest:
         return Examined(counted, parameters)
 
-    own, pivots = all_scores(reference, drawn.values, precision, rng)
+    own, groups = all_scores(reference, drawn.values, precision, rng)
     if bars.may_be_nested:
         # The radius follows the likelihood, along which nested sampling's error grows with the dimension.
-        own.pop(RADIUS, None)
+        own = {name: uniform for name, uniform in own.items() if not name.startswith(RADIUS)}
     scores = own | {name: uniform_scores(*pair, Precision(), rng) for name, pair in predicted.items()}
     if unscored := next((name for name, uniform in scores.items() if np.isnan(uniform).any()), None):
         return Examined([Check.diagnostic(unscored, "scores", False), *counted], parameters)
     evidence, unchecked = _evidence(reference, drawn)
-    of_scores, gains = _tests(reference, tester, scores, pivots, rng), stretch_gains(reference, drawn, own)
+    of_scores = _tests(reference, tester, entries, scores, groups, rng)
+    gains = stretch_gains(reference, drawn, own)
     tests = _sized(reference, tester, of_scores, entries, parameters) + evidence
     predictive = {name: summarise(*pair, drawn) for name, pair in predicted.items()}
     means = {test.quantity: test for test in tests if test.statistic == "mean"}
     for name, summary in (parameters | predictive).items():
         summary.z = means[name].z
 
-    independence, *others = obstacles(inspection, min(means[name].ess for name in own))
-    separate = independence.outcome == Verdict.AGREE
+    least_ess = min(means[name].ess for name in own)
+    independence, *others = obstacles(inspection, least_ess)
+    separate = independence.outcome == Verdict.AGREE or not copies(inspection, least_ess)
     checks = [
         *as_checks(tests, predicted),
         *unchecked,
@@ -228,12 +226,16 @@ def examine(
         *_mixing(reference, bars, parameters, scores),
         *resolution_checks(tests, gains, reference.cdf_error().bias),
     ]
+    # Where a test has failed, chance is no excuse for a wrong sd.
+    if from_p(_least_adjusted_p(tests)) is Verdict.AGREE:
+        checks += set_aside_heavy_tails(parameters, reference)
+    checks += accuracy_checks(parameters)
     errors = (
         max((t.size[0] for t in of_scores if t.statistic == statistic and t.quantity in parameters and t.size), key=abs)
         for statistic in ("mean", "spread")
     )
     mean_error, sd_error = errors
-    untested = _untested_dependence(reference, pivots)
+    untested = untested_dependence(reference, groups)
     return Examined(checks, parameters, predictive, scores, bars.kind, tests, gains, mean_error, sd_error, untested)
 
 
@@ -252,7 +254,8 @@ def glance(reference: Reference, drawn: Drawn, rng: np.random.Generator) -> Exam
         found[name] = summary = summarise(reference.marginals[name], values, drawn)
         if summary.sd is not None:
             summary.mcse_mean, summary.mcse_sd = (summary.sd * errors[name, each] for each in ("mean", "spread"))
-    return Examined([], tests=_sized(reference, tester, tests, entries, found))
+    add_realised_errors(found, reference, precision)
+    return Examined([], found, tests=_sized(reference, tester, tests, entries, found))
 
 
 def control(reference: Reference, examined: Examined, rng: np.random.Generator) -> list[Check]:
@@ -264,11 +267,11 @@ def control(reference: Reference, examined: Examined, rng: np.random.Generator) 
     length = max(1000, min(next(iter(examined.scores.values())).size // 4, 50_000)) if failed else 1000
     for _ in range(3):
         exact = Drawn(reference.resample((4, length), rng), "independent")
-        scores, pivots = all_scores(reference, exact.values, Precision(), rng)
+        scores, groups = all_scores(reference, exact.values, Precision(), rng)
         p = 0.0
         if not any(np.isnan(uniform).any() for uniform in scores.values()):
-            tests = _tests(reference, Tester(ErrorBars(exact), reference.cdf_error), scores, pivots, rng)
-            p = min(1.0, sum(test.terms for test in tests) * min(test.p for test in tests))
+            tester = Tester(ErrorBars(exact), reference.cdf_error)
+            p = _least_adjusted_p(_tests(reference, tester, reference.entries(exact.values), scores, groups, rng))
         if passed := from_p(p) is Verdict.AGREE:
             break
     return [Check.diagnostic("exact draws", "control", passed, adjusted_p=p)]

@@ -53,17 +53,25 @@ def inspect_alone(drawn: Drawn, entries: Mapping[str, Array]) -> Inspection:
 
 def _inspection(drawn: Drawn, columns: dict[str, tuple[Array, Array]], blur: float) -> Inspection:
     in_order = scheme_of(drawn) != "independent"
-    counts = (repeats.repeats(*column, blur, in_order=in_order) for column in columns.values())
+    # One parameter that never moves does not make repeats of the draws in which the others do.
+    moving = [(values, clear) for values, clear in columns.values() if values.min() < values.max()]
+    blur = max([blur, *(repeats.grid_blur(values[clear]) for values, clear in moving)])
+    counts = (repeats.repeats(*column, blur, in_order=in_order) for column in moving or columns.values())
     return Inspection(columns, blur, ErrorBars(drawn, max(counts, key=np.sum, default=None)))
 
 
-def _dependence(inspection: Inspection, ess: float) -> str | None:
-    columns, blur, bars = inspection
+def _stuck(inspection: Inspection) -> str | None:
+    bars = inspection.bars
     # A short chain may well reject every move, and among many that does no harm.
     if bars.scheme != "independent" and (bars.scheme == "chains" or bars.length >= 200):
-        for name, column in columns.items():
+        for name, column in inspection.columns.items():
             if (chain := repeats.stuck_chain(*column)) is not None:
                 return f"chain {chain + 1} is stuck at one value of {name}"
+    return None
+
+
+def copies(inspection: Inspection, ess: float) -> str | None:
+    columns, blur, bars = inspection
     for values, clear in columns.values():
         # Independent draws that repeat are counted as such, in whatever order they stand.
         if bars.scheme != "independent" and repeats.copied(values, clear, blur):
@@ -87,7 +95,7 @@ def _weights(weights: Array) -> list[Check]:
 def obstacles(inspection: Inspection, ess: float) -> list[Check]:
     blur, bars = inspection.blur, inspection.bars
     few_digits = "they are stored with too few digits for a posterior this narrow" if blur > _WORST_BLUR else None
-    dependence = _dependence(inspection, ess)
+    dependence = _stuck(inspection) or copies(inspection, ess)
     return [
         Check.diagnostic("chains", "independence", not dependence, detail=dependence),
         Check.diagnostic("draws", "digits", not few_digits, value=blur, tolerance=_WORST_BLUR, detail=few_digits),

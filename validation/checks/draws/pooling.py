@@ -4,16 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from conjcheck.validation.checks.draws.accuracy import accuracy_checks
 from conjcheck.validation.checks.draws.error_bars import Precise
 from conjcheck.validation.checks.draws.examine import Examined, as_checks
 from conjcheck.validation.checks.draws.resolution import resolution_checks
 from conjcheck.validation.checks.draws.statistics import Test
-from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.records.draws import Check, Sampled
+from conjcheck.validation.results.verdicts import CLOSE, Verdict
 
 _AVERAGED = ("mean", "spread")
 _SUMMED = ("length", "divergences")
-_FOUND_AFRESH = ("least ESS", "resolution", "sd resolution", "reference resolution", "reference sd resolution")
+_FOUND_AFRESH = {"least ESS", "resolution", "sd resolution", "reference resolution", "reference sd resolution"}
+_FOUND_AFRESH |= {"mean error", "sd error", "coverage"}
 
 
 def _test(tests: Sequence[Test]) -> Test:
@@ -39,6 +41,16 @@ def _diagnostic(checks: Sequence[Check]) -> Check:
     return next((check for check in checks if check.outcome != Verdict.AGREE), checks[0])
 
 
+def pooled_errors(runs: Sequence[Examined]) -> dict[str, Sampled]:
+    """The last run's summaries, with the realised errors averaged over all. One that any run set aside stays so."""
+    parameters = {}
+    for name, sampled in runs[-1].parameters.items():
+        errors = {key: [getattr(run.parameters[name], key) for run in runs if run.parameters] for key in CLOSE}
+        averages = {key: None if None in sizes else float(np.mean(sizes)) for key, sizes in errors.items()}
+        parameters[name] = sampled.model_copy(update=averages)
+    return parameters
+
+
 def pooled(runs: Sequence[Examined], glanced: Sequence[Examined], reference_error: float) -> list[Check]:
     if unfit := next((run for run in (*runs, *glanced) if not run.tests), None):
         return unfit.checks
@@ -60,4 +72,5 @@ def pooled(runs: Sequence[Examined], glanced: Sequence[Examined], reference_erro
         *as_checks(tests, {}),
         *map(_diagnostic, diagnostics.values()),
         *resolution_checks(tests, gains, reference_error),
+        *accuracy_checks(pooled_errors([*glanced, *runs])),
     ]

@@ -8,6 +8,26 @@ from conjcheck.validation.results.verdicts import LEAST_ESS
 
 _NEARBY = 50  # draws; swapping can repeat a few values in the same order within this
 
+# A stretch of so many distinct values lies on a grid if its three narrowest gaps differ by less than this factor.
+_STRETCH, _EQUAL_GAPS = 128, 1.02
+
+
+def grid_blur(values: Array) -> float:
+    """How far rounding has moved the values, in probability, whatever smooth map they have passed through since.
+
+    Such a map hides the digits, but leaves the values on a grid that is locally even.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    blur = 0.0
+    for start in range(0, len(distinct) - 4, _STRETCH):
+        gaps = np.sort(np.diff(distinct[start : start + _STRETCH]))
+        if gaps[2] < _EQUAL_GAPS * gaps[0]:
+            share = counts[start : start + _STRETCH].sum() / values.size
+            cell = share * gaps[0] / gaps.sum()
+            # Rounding moves a value by a quarter of its cell on average.
+            blur += share * cell / 4
+    return float(blur)
+
 
 def stuck_chain(values: Array, clear: Array) -> int | None:
     """A chain that never moves. One that only sits on an edge of the support may be right to."""

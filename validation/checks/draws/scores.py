@@ -15,6 +15,7 @@ from conjcheck.analytic.distributions.tabulated import comparable
 from conjcheck.analytic.reference import Pivot, Reference
 
 RADIUS = "joint distance from the centre"
+_COARSEST_STEP = 1e-4
 _KNOTS = ndtr(np.linspace(-4.5, 4.5, 361))
 
 
@@ -41,7 +42,7 @@ def normal_scores(uniform: Array) -> Array:
     return ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))
 
 
-def _edges(distribution: Distribution, precision: Precision) -> tuple[float, float]:
+def edges(distribution: Distribution, precision: Precision) -> tuple[float, float]:
     """Past these, rounding has merged a draw with the edge of the support, and only its side is known."""
     margin, (lower, upper) = max(1e-12, 20 * precision.step), distribution.support()
     lower = lower + max(margin * abs(lower), precision.tiny) if np.isfinite(lower) else -1 / precision.tiny
@@ -64,7 +65,7 @@ def uniform_scores(distribution: Distribution, values: Array, precision: Precisi
             distinct, where = np.unique(values, return_inverse=True)
             below, through = distribution.cdf(distinct - 1)[where], distribution.cdf(distinct)[where]
             return below + (through - below) * rng.random(values.shape)
-        values, (lower, upper) = comparable(distribution, values), _edges(distribution, precision)
+        values, (lower, upper) = comparable(distribution, values), edges(distribution, precision)
         uniform = np.array(_cdf(distribution, np.clip(values, lower, upper)))
         low, high = values < lower, values > upper
         uniform[low] *= rng.random(low.sum())
@@ -73,31 +74,29 @@ def uniform_scores(distribution: Distribution, values: Array, precision: Precisi
 
 
 def resolved(distribution: Distribution, values: Array, precision: Precision) -> Array:
-    lower, upper = _edges(distribution, precision)
+    lower, upper = edges(distribution, precision)
     values = comparable(distribution, values)
     return (values > lower) & (values < upper)
 
 
-def quantities(reference: Reference, draws: Params) -> tuple[list[Pivot], list[str]]:
-    """Each parameter and each pivot with its distribution, and the pivots' names."""
-    entries = reference.entries(draws)
-    by_name = {name: Pivot(name, marginal, entries[name]) for name, marginal in reference.marginals.items()}
-    with np.errstate(all="ignore"):
-        pivots = reference.pivots(draws)
-    return list(({pivot.name: pivot for pivot in pivots} | by_name).values()), [pivot.name for pivot in pivots]
-
-
 def all_scores(
     reference: Reference, draws: Params, precision: Precision, rng: np.random.Generator
-) -> tuple[dict[str, Array], list[str]]:
-    """Uniform scores by quantity, parameters first, and the names of those that are independent of each other."""
-    pivots, independent = quantities(reference, draws)
-    found = {name: uniform_scores(distribution, values, precision, rng) for name, distribution, values in pivots}
-    scores = {name: found[name] for name in (*reference.marginals, *independent)}
-    if len(independent) > 1:
-        radius = sum(normal_scores(scores[name]) ** 2 for name in independent)
-        scores[RADIUS] = stats.chi2.cdf(radius, len(independent))
-    return scores, independent
+) -> tuple[dict[str, Array], dict[str, list[str]]]:
+    """Uniform scores by quantity, parameters first; and by group, the names of those that are independent."""
+    entries = reference.entries(draws)
+    scores = {name: uniform_scores(law, entries[name], precision, rng) for name, law in reference.marginals.items()}
+    with np.errstate(all="ignore"):
+        pivots = reference.pivots(draws)
+    groups: dict[str, list[str]] = {}
+    for pivot in pivots:
+        groups.setdefault(pivot.group, []).append(pivot.name)
+        if pivot.name not in scores:
+            scores[pivot.name] = uniform_scores(pivot.distribution, pivot.values, precision, rng)
+    for group, names in groups.items():
+        if len(names) > 1:
+            radius = sum(normal_scores(scores[name]) ** 2 for name in names)
+            scores[f"{RADIUS} of {group}" if group else RADIUS] = stats.chi2.cdf(radius, len(names))
+    return scores, groups
 
 
 def rounding_blur(reference: Reference, draws: Params, precision: Precision, rng: np.random.Generator) -> float:
@@ -112,7 +111,7 @@ def rounding_blur(reference: Reference, draws: Params, precision: Precision, rng
         return reference.pivots(params) or [Pivot(*entry) for entry in entries if not is_discrete(entry[1])]
 
     with np.errstate(all="ignore"):
-        for (_, distribution, before), (_, _, after) in zip(*map(pivots, (few, nudged)), strict=True):
+        for (_, distribution, before, _), (_, _, after, _) in zip(*map(pivots, (few, nudged)), strict=True):
             clear = resolved(distribution, before, precision)
             pair = distribution.cdf(comparable(distribution, np.stack([before[clear], after[clear]])))
             blurs.append(np.nansum(np.abs(pair[0] - pair[1])) / max(1, clear.sum()))
@@ -129,9 +128,11 @@ def _outside(distribution: Distribution, values: Array, precision: Precision, is
 
 def invalid_draws(reference: Reference, draws: Params, precision: Precision) -> tuple[str, str] | None:
     """A variable with draws that no sampler of this posterior could give, and what is wrong with them."""
-    slack = max(1e-9, 20 * precision.step)
     for variable in reference.variables:
         values = draws[variable.name]
+        # Another variable may have passed through a map, which hides how the draws were rounded.
+        own_step = min(Precision.of({variable.name: values}).step, _COARSEST_STEP)
+        slack = max(1e-9, 20 * precision.step, 20 * own_step)
         if missing := int(np.isnan(values).sum()):
             return variable.name, f"NaN stands in {missing:,} of them"
         if variable.support is Support.BY_ENTRY:

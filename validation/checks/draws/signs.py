@@ -11,9 +11,11 @@ from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.results.records.draws import Sampled
 
 # A valley is a stretch with 1% of the mass where the density is this many times lower than on either side.
-_LEVELS, _VALLEY = np.linspace(0.005, 0.995, 100), 8
-# Fewer passes through it leave the weights of the modes to chance.
-_FEWEST_PASSES = 40
+_STRETCHES, _VALLEY = 100, 8
+# A few heavy draws make a bump in a weighted reference, so a stretch must hold at least so many effective ones.
+_LEAST_DRAWS = 20
+# Fewer passes through it leave the weights of the modes to chance, unless independent draws would make few more.
+_FEWEST_PASSES, _LEAST_SHARE_OF_PASSES = 40, 0.2
 _LOOKED_AT = 4
 # The draws at which curvature is measured, and the step in a log scale.
 _CURVED_AT, _STEP = 64, 0.1
@@ -29,10 +31,15 @@ def separate_modes(reference: Reference, entries: Mapping[str, Array], found: Ma
     for name in sorted(found, key=error, reverse=True)[:_LOOKED_AT]:
         if is_discrete(marginal := reference.marginals[name]):
             continue
-        widths = np.diff(ends := marginal.ppf(_LEVELS))
+        stretches = int(np.clip(reference.cdf_error(name).least_ess / _LEAST_DRAWS, 2, _STRETCHES))
+        levels = (np.arange(stretches) + 0.5) / stretches
+        widths = np.diff(ends := marginal.ppf(levels))
         sides = np.maximum(np.minimum.accumulate(widths), np.minimum.accumulate(widths[::-1])[::-1])
         for at in np.flatnonzero((widths > _VALLEY * sides) & (sides > 0)):
-            if np.diff(entries[name] > ends[at : at + 2].mean(), axis=1).sum() < _FEWEST_PASSES:
+            below = levels[at : at + 2].mean()
+            if_independent = 2 * below * (1 - below) * entries[name].size
+            passes = np.diff(entries[name] > ends[at : at + 2].mean(), axis=1).sum()
+            if passes < min(_FEWEST_PASSES, _LEAST_SHARE_OF_PASSES * if_independent):
                 return name
     return None
 

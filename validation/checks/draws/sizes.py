@@ -19,8 +19,8 @@ def in_own_units(test: Test, exact: Mapping[str, Any], sampled: Sampled) -> Test
 
 
 def _with_error(value: float, error: float) -> str:
-    if not (math.isfinite(value) and 0 < error < math.inf and value < 1e9):
-        return f"{value:.2g}"
+    if not (math.isfinite(value) and 1e-9 * value < error < math.inf and value < 1e9):
+        return f"{value:.3g}"
     places = min(max(-math.floor(math.log10(error)), 0), 6)
     return f"{value:,.{places}f} ± {error:,.{places}f}"
 
@@ -43,6 +43,8 @@ def worded(test: Test) -> str:
         return f"the {statistic} of {quantity} is too {'high' if test.z > 0 else 'low'}: {below}"
     if statistic == "most extreme draw":
         return f"the most extreme draw of {quantity} is far too {'high' if test.z > 0 else 'low'}"
+    if statistic == "range":
+        return f"no draw of {quantity} reaches the outer {100 * size:.2g}% of its posterior"
     if statistic == "log evidence":
         return f"the log evidence is too {'high' if size > 0 else 'low'} by {_with_error(abs(size), error)}"
     subject = statistic if quantity == "joint distribution" else f"{statistic} of {quantity}"

@@ -24,6 +24,7 @@ ERROR_GAIN = 10
 # A weighted reference knows a tail down to the mass of the first number of its draws. No score is taken to lie beyond
 # the mass of the second, since a value that it never drew may yet be right.
 _KNOWN_DRAWS, _LEAST_DRAWS = 8, 0.1
+_LEAST_P = 1e-100
 
 
 class Test(NamedTuple):
@@ -38,6 +39,8 @@ class Test(NamedTuple):
     size: tuple[float, float] | None = None
     # The independent draws that the reference is worth for it.
     reference_ess: float = np.inf
+    # Each term stands for so many statistics, which share its part of the level.
+    sharing: float = 1.0
 
     @property
     def joint(self) -> Precise:
@@ -50,7 +53,7 @@ class Test(NamedTuple):
 
     @property
     def p(self) -> float:
-        return float(2 * stdtr(self.joint.df, -abs(self.z)))
+        return float(2 * self.sharing * stdtr(self.joint.df, -abs(self.z)))
 
 
 def _signed_deviance(share: Values, level: Values) -> Values:
@@ -134,16 +137,37 @@ class Tester:
         mean = self.mean(quantity, z)
         return mean, self.spread(quantity, z, mean)
 
-    def _wildest(self, quantity: str, uniform: Array) -> Test:
-        """A union bound, which holds under any dependence; one wild draw would pass every other test."""
-        edges = np.maximum(np.minimum(uniform, 1 - uniform), 1e-17) + self._floor(quantity)
-        with np.errstate(divide="ignore", over="ignore"):
-            odds = (edges / self.bars.shares()).ravel()
-        precision, side = Precise(self.bars.most_ess, max(self.bars.size / 6, 1)), uniform.flat[odds.argmin()] - 0.5
-        z = -stdtrit(precision.df, min(0.5, odds.min())) * np.sign(side)
-        return Test(quantity, "most extreme draw", float(z), precision)
+    def _of_p(self, quantity: str, statistic: str, p: float, side: float) -> Test:
+        precision = Precise(self.bars.most_ess, max(self.bars.size / 6, 1))
+        z = -stdtrit(precision.df, np.clip(p / 2, _LEAST_P, 0.5))
+        return Test(quantity, statistic, float(np.copysign(z, side)), precision)
 
-    def uniformity(self, quantity: str, uniform: Array) -> list[Test]:
+    def extreme_draw(self, quantity: str, chances: Array, sides: Array) -> Test:
+        """From each draw's chance of lying so far out. A union bound, which holds under any dependence."""
+        with np.errstate(divide="ignore", over="ignore"):
+            odds = (np.maximum(chances, _LEAST_P) / self.bars.shares()).ravel()
+        return self._of_p(quantity, "most extreme draw", odds.min(), sides.flat[odds.argmin()])
+
+    def _wildest(self, quantity: str, uniform: Array, distances: Array | None) -> Test:
+        """One wild draw would pass every other test."""
+        chances = 2 * (np.maximum(np.minimum(uniform, 1 - uniform), 1e-17) + self._floor(quantity))
+        if distances is not None:
+            # Chebyshev's bound reaches past the least probability that the reference knows.
+            chances = np.minimum(chances, np.clip(distances, 1, 1e100) ** -2.0)
+        return self.extreme_draw(quantity, chances, uniform - 0.5)
+
+    def range(self, quantity: str, uniform: Array, ess: float) -> Test:
+        """Of the mass beyond the outermost draws, which shows a tail that is cut off too far out for a count to."""
+        ends = (uniform.min(), 1 - uniform.max())
+        mass = sum(end - 2 * self.reference_error for end in ends if end > self._floor(quantity) + self.reference_error)
+        # Beside a reference that is a sample, this is the chance that the outermost of both are all the reference's.
+        theirs = self._error_of(quantity).least_ess
+        expected = mass * (ess if theirs == np.inf else theirs * np.log1p(ess / theirs))
+        test = self._of_p(quantity, "range", (1 + expected) * np.exp(-expected), ends[0] - ends[1])
+        return test._replace(size=(mass, 0.0))
+
+    def uniformity(self, quantity: str, uniform: Array, distances: Array | None = None) -> list[Test]:
+        """The mean and the spread come first. `distances` are those of the draws from the true mean, in true sds."""
         mean, spread = self.moments(quantity, uniform)
         waves = [*(_wave(uniform, order) for order in _WAVES), *_ripples(normal_scores(uniform))]
         return [
@@ -153,7 +177,7 @@ class Tester:
             self._levels(quantity, uniform, TAILS, min(mean.ess, spread.ess)),
             self._levels(quantity, uniform, QUARTILES),
             self._most_extreme(quantity, np.array(list(map(self.bars.mean, waves))), lambda i: ("shape", waves[i])),
-            self._wildest(quantity, uniform),
+            self._wildest(quantity, uniform, distances),
         ]
 
     def dependence(self, scores: Mapping[str, Array], exact: Mapping[str, Array] | None = None) -> Test:

@@ -1,7 +1,7 @@
-"""Every check of one set of draws that has no reference."""
+"""Every check of one set of draws against the model's density, alone or beside a reference."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,11 +16,13 @@ from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.checks.draws.diagnostics import describe_draws
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
 from conjcheck.validation.checks.draws.examine import Examined, as_checks, gross_error
-from conjcheck.validation.checks.draws.obstacles import inspect_alone, obstacles
+from conjcheck.validation.checks.draws.obstacles import copies, inspect_alone, obstacles
+from conjcheck.validation.checks.draws.scores import Precision
 from conjcheck.validation.checks.draws.statistics import Test, Tester
 from conjcheck.validation.checks.invariance.modes import Search, least_mass
 from conjcheck.validation.checks.invariance.moves import SCALE_POINTS, Line, Moves
 from conjcheck.validation.checks.invariance.orbits import POINTS
+from conjcheck.validation.checks.invariance.wild import wildness
 from conjcheck.validation.results.records.draws import Check, Sampled
 from conjcheck.validation.results.verdicts import GOOD_R_HAT, LEAST_ESS, Verdict, from_p
 from conjcheck.validation.results.wording import by_variable, listed
@@ -31,8 +33,16 @@ _BUDGET, _FEWEST_LINES, _MOST_LINES = 4e8, 2, 24
 _BLIND_BUDGET = 5e9
 # Longer runs are thinned to about this many draws, but no chain to fewer than the second.
 _MOST_DRAWS, _SHORTEST = 8000, 200
+# A reference has tested every draw, so beside it a run of the usual length is enough.
+_MOST_DRAWS_BESIDE = 4000
 # Rounding may put this share of the draws on an edge of the support, or just past it.
 _ROUNDED_AWAY = 0.01
+# The gap that those leave in a tail is itself a fault to the tests. A reference has no need to risk that.
+_ROUNDED_AWAY_BESIDE = 0.001
+# Rounding may lower the log density of a typical draw by this much; and the draws at which that is measured.
+_MOST_ROUNDING_FALL, _NUDGED = 0.05, 64
+# Beside a reference's tests, which keep their own level, these have this share of it again.
+_SHARE_BESIDE = 0.25
 _PRIOR_STARTS = 24
 # One chain's ESS is too rough to count below this.
 _TRUSTED_ESS = 20
@@ -125,7 +135,7 @@ def _beyond(line: Line, values: Array, bars: ErrorBars) -> tuple[Array, str]:
     return masses[side].reshape(bars.chains, bars.length), side
 
 
-def _unvisited(statistic: str, name: str, mass: float, ess: float, tries: int, where: str) -> Check:
+def _unvisited(statistic: str, name: str, mass: float, ess: float, tries: float, where: str) -> Check:
     """As many independent draws as the ESS would all have missed that much with this probability."""
     p = min(1.0, tries * (1 - min(mass, 0.999)) ** ess)
     detail = f"at least {mass:.0%} of the posterior lies {where}" if from_p(p) is not Verdict.AGREE else None
@@ -135,7 +145,7 @@ def _unvisited(statistic: str, name: str, mass: float, ess: float, tries: int, w
     )
 
 
-def _missed(model: OwnModel, moves: Moves, lines: _Lines, ess: Array, bars: ErrorBars) -> Check:
+def _missed_tail(model: OwnModel, moves: Moves, lines: _Lines, ess: Array, bars: ErrorBars, share: float) -> Check:
     names, found = model.coordinate_names, []
     scales = [line for line in lines.by_name.values() if len(line.orbit.steps) == SCALE_POINTS]
     for line in lines.by_name.values():
@@ -152,15 +162,16 @@ def _missed(model: OwnModel, moves: Moves, lines: _Lines, ess: Array, bars: Erro
             chances *= 2 / (1 + chances / masses[counted].size) if bars.kind == "chains" else 1
             size = bars.precision(masses).ess if counted.all() else effective_size(masses[counted])
             mass = least_mass(masses[counted], size)
-        found.append(_unvisited("missed tail", name, mass, chances, tries, f"{side} every draw of {name}"))
+        found.append(_unvisited("missed tail", name, mass, chances, tries / share, f"{side} every draw of {name}"))
     return min(found, key=lambda check: check.adjusted_p or 0)
 
 
-def _thinned(drawn: Drawn) -> Drawn:
+def _thinned(drawn: Drawn, most: int) -> tuple[Drawn, slice]:
     chains, length = drawn.shape
-    kept = slice(None, None, max(1, min(chains * length // _MOST_DRAWS, length // _SHORTEST)))
+    kept = slice(None, None, max(1, min(chains * length // most, length // _SHORTEST)))
     weights = None if drawn.log_weights is None else drawn.log_weights[:, kept]
-    return replace(drawn, values={name: each[:, kept] for name, each in drawn.values.items()}, log_weights=weights)
+    values = {name: each[:, kept] for name, each in drawn.values.items()}
+    return replace(drawn, values=values, log_weights=weights), kept
 
 
 def _by_coordinate(model: OwnModel, found: Mapping[str, Sampled], bars: ErrorBars) -> Array:
@@ -169,22 +180,81 @@ def _by_coordinate(model: OwnModel, found: Mapping[str, Sampled], bars: ErrorBar
     return np.array([sizes.get(name, min(sizes.values(), default=1.0)) for name in model.coordinate_names])
 
 
-def _test(model: OwnModel, drawn: Drawn, examined: Examined, rng: np.random.Generator, *, separate: bool) -> None:
+def _heights(model: OwnModel, positions: Array) -> Array:
     assert model.problem
-    if (positions := model.positions(drawn.values)) is None:
+    blocks = np.array_split(positions, 1 + positions.shape[1] // _MOST_DRAWS, axis=1)
+    heights = np.concatenate([model.problem.log_density(block)[0] for block in blocks])
+    return np.where(np.isfinite(positions).all(axis=0), heights, np.nan)
+
+
+def _is_too_rounded(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> bool:
+    """Digits that do for each marginal may not do for a narrow ridge."""
+    some = rng.permutation(math.prod(drawn.shape))[:_NUDGED]
+    values = {name: each.reshape(1, -1, *each.shape[2:])[:, some] for name, each in drawn.values.items()}
+    nudged = dict(values)
+    for name, each in values.items():
+        if model.continuous({name: each}):
+            step = Precision.of({name: each}).step
+            nudged[name] = each * (1 + step * rng.uniform(-0.5, 0.5, each.shape))
+    here, there = model.positions(values), model.positions(nudged)
+    assert here is not None and there is not None
+    falls = _heights(model, here) - (_heights(model, there) + _heights(model, 2 * here - there)) / 2
+    return bool(np.mean(falls > _MOST_ROUNDING_FALL) > 0.5)
+
+
+def _wildest(model: OwnModel, drawn: Drawn, positions: Array, heights: Array) -> Test:
+    assert model.problem
+    bars = ErrorBars(drawn)
+    chances, coordinates, sides = wildness(model.problem, positions, heights, bars.shares().ravel())
+    name = model.coordinate_names[coordinates[np.argmin(chances / bars.shares().ravel())]]
+    return Tester(bars).extreme_draw(name, chances.reshape(drawn.shape), sides)
+
+
+def _as_found(missed: Check, tests: Sequence[Check], is_apart: bool = False) -> Check:
+    """A bound on missed mass takes the draws to follow the density where they are.
+
+    Draws that stray from it, as when their dependence is wrong, flow toward places that hold no mass. They are wrong,
+    but need have missed nothing.
+    """
+    failed = [check for check in tests if check.outcome == Verdict.DISAGREE]
+    if missed.outcome != Verdict.DISAGREE or not failed:
+        return missed
+    worst = min(failed, key=lambda check: (check.adjusted_p, -abs(check.z or 0)))
+    is_explained = is_apart or worst.quantity.partition(" (")[0] == missed.quantity
+    is_too_wide = any(check.statistic == "spread" and (check.z or 0) > 0 for check in failed)
+    if is_explained and not is_too_wide:
+        return missed
+    return missed.model_copy(update={"quantity": worst.quantity, "statistic": "balance", "value": None, "detail": None})
+
+
+def _test(model: OwnModel, whole: Drawn, examined: Examined, rng: np.random.Generator, *, is_alone: bool) -> None:
+    if model.problem is None:
+        examined.unchecked.append(f"the density, since {model.why_not}")
+        return
+    if (positions := model.positions(whole.values)) is None:
         examined.unchecked.append("the density, since the draws lack some of the model's free variables")
         return
-    heights = np.where(np.isfinite(positions).all(axis=0), model.problem.log_density(positions)[0], np.nan)
-    if (is_lost := ~np.isfinite(heights)).mean() > _ROUNDED_AWAY:
-        examined.checks.append(_unusable(model, positions, heights))
+    if _is_too_rounded(model, whole, rng):
+        examined.unchecked.append("the density, since the draws have too few digits for it")
+        return
+    share = 1.0 if is_alone else _SHARE_BESIDE
+    heights = _heights(model, positions)
+    wildest = _wildest(model, whole, positions, heights)
+    if (is_lost := ~np.isfinite(heights)).mean() > (_ROUNDED_AWAY if is_alone else _ROUNDED_AWAY_BESIDE):
+        unusable = _unusable(model, positions, heights)
+        if is_alone or unusable.outcome == Verdict.DISAGREE:
+            examined.checks.append(unusable)
+        else:
+            examined.checks += as_checks([wildest], {}, share)
+            examined.unchecked.append("the density, since it is zero or overflows at some of the draws")
         return
     if is_lost.any():
         examined.unchecked.append(f"{is_lost.sum():,} of the draws, at which the density is zero or overflows")
         positions[:, is_lost] = positions[:, rng.choice(np.flatnonzero(~is_lost), is_lost.sum())]
-    bars, moves = (
-        inspect_alone(drawn, model.continuous(drawn.values)).bars,
-        Moves(model.problem, positions, drawn.shape),
-    )
+    drawn, kept = _thinned(whole, _MOST_DRAWS if is_alone else _MOST_DRAWS_BESIDE)
+    positions = positions.reshape(-1, *whole.shape)[..., kept].reshape(len(positions), -1)
+    inspection = inspect_alone(drawn, model.continuous(drawn.values))
+    bars, moves = inspection.bars, Moves(model.problem, positions, drawn.shape)
     ess, tester = _by_coordinate(model, examined.parameters, bars), Tester(bars)
     lines, tests = _lines(model, moves, ess, rng), list[Test]()
     examined.scores = {name: line.orbit.scores.reshape(drawn.shape) for name, line in lines.by_name.items()}
@@ -193,20 +263,38 @@ def _test(model: OwnModel, drawn: Drawn, examined: Examined, rng: np.random.Gene
             t._replace(terms=math.ceil(t.terms * lines.chosen_from[name])) for t in tester.uniformity(name, scores)
         ]
     means = {test.quantity: test for test in tests if test.statistic == "mean"}
-    search = Search(moves, model.graph.traced.joint_prior_draws(_PRIOR_STARTS, rng) if model.graph else None, rng)
-    at, mass = search.missed(ess)
+    examined.tests = [wildest, *tests]
+    checks = as_checks(examined.tests, {}, share)
+    for check in checks[1:]:
+        if check.detail and len(positions) > 1:
+            check.detail += ", given the other parameters"
+    starts = model.graph.traced.joint_prior_draws(_PRIOR_STARTS, rng) if model.graph else None
+    search = Search(moves, starts, bars.shares().ravel(), rng)
+    at, mass, is_apart = search.missed(ess)
     name = model.coordinate_names[at]
-    examined.tests = tests
+    statistic = "missed mode" if is_apart or mass == 0 else "missed region"
+    mode = _unvisited(statistic, name, mass, ess[at], 2 * len(ess) / share, f"at values of {name} that no draw reaches")
     examined.checks += [
-        *as_checks(tests, {}),
-        gross_error(tester, means, examined.scores, separate=separate),
-        _unvisited("missed mode", name, mass, ess[at], 2 * len(ess), f"at values of {name} that no draw reaches"),
-        *([_missed(model, moves, lines, ess, bars)] if bars.weights is None else []),
+        *checks,
+        gross_error(tester, means, examined.scores, separate=not copies(inspection, ess.min()), share=share),
+        _as_found(mode, checks, is_apart),
     ]
-    if lines.untested:
+    if bars.weights is None:
+        examined.checks.append(_as_found(_missed_tail(model, moves, lines, ess, bars, share), checks))
+    if is_alone and lines.untested:
         examined.unchecked.append(by_variable([model.coordinate_names[at] for at in lines.untested]))
-    if moves.continuous.size and not search.can_climb:
+    if is_alone and moves.continuous.size and not search.can_climb:
         examined.unchecked.append("other modes, since there is no gradient to climb by")
+
+
+def examine_beside(model: OwnModel, drawn: Drawn, parameters: dict[str, Sampled], rng: np.random.Generator) -> Examined:
+    """For draws that a reference has judged. The density knows the far tails, and each entry given all the others."""
+    examined = Examined([], parameters)
+    _test(model, drawn, examined, rng, is_alone=False)
+    for check in examined.checks:
+        if check.kind != "diagnostic":
+            check.kind = "invariance"
+    return examined
 
 
 def examine_alone(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> Examined:
@@ -225,10 +313,6 @@ def examine_alone(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> Ex
     if not is_long:
         return examined
     mixing = _mixing(examined.parameters)
-    independence, *others = obstacles(inspection, mixing[0].value or 1)
-    examined.checks += [*mixing, independence, *others]
-    if model.problem is None:
-        examined.unchecked.append(f"the density, since {model.why_not}")
-    else:
-        _test(model, _thinned(drawn), examined, rng, separate=independence.outcome == Verdict.AGREE)
+    examined.checks += [*mixing, *obstacles(inspection, mixing[0].value or 1)]
+    _test(model, drawn, examined, rng, is_alone=True)
     return examined

@@ -26,6 +26,8 @@ _MAPPED, _PILOT = 400, 16
 # Differences stand in for a gradient, and a mode gets a shape of its own, in at most so many dimensions.
 _MOST_DIFFERENCED, _MOST_SHAPED = 12, 60
 _MOST_LABELS = 5
+# A valley is sought at these shares of the way to an image, and is this deep in log density.
+_WAYS, _VALLEY_DEPTH = (0.1, 0.3, 0.5, 0.7, 0.9), 1.0
 
 # (coordinate, draw) -> their images, and the log Jacobian.
 type Map = Callable[[Array], tuple[Array, float]]
@@ -35,6 +37,8 @@ class Missed(NamedTuple):
     coordinate: int
     # At least this share of the posterior lies beyond every draw of that coordinate.
     mass: float
+    # Whether a valley parts it from the draws, so that it is another mode.
+    is_apart: bool = False
 
 
 def least_mass(masses: Array, ess: float) -> float:
@@ -43,11 +47,11 @@ def least_mass(masses: Array, ess: float) -> float:
 
 
 class Search:
-    def __init__(self, moves: Moves, starts: Array | None, rng: np.random.Generator) -> None:
-        """`starts` are draws from the prior, if it has any."""
+    def __init__(self, moves: Moves, starts: Array | None, shares: Array, rng: np.random.Generator) -> None:
+        """`starts` are draws from the prior, if it has any. `shares` are the draws' weights."""
         self._moves, self._starts, self._rng, self._at = moves, starts, rng, moves.continuous
         positions, self._density = moves.positions, moves.problem.log_density
-        self._some = positions[:, rng.permutation(positions.shape[1])[:_MAPPED]]
+        self._some = positions[:, rng.choice(len(shares), min(_MAPPED, len(shares)), p=shares)]
         self._centre, self._sds = positions[self._at].mean(axis=1), np.maximum(positions[self._at].std(axis=1), 1e-9)
         self._low, self._high = positions.min(axis=1, keepdims=True), positions.max(axis=1, keepdims=True)
         self._heights = self._density(self._some)[0]
@@ -135,6 +139,13 @@ class Search:
         coordinate = int(flows.sum(axis=1).argmax())
         return coordinate, flows[coordinate]
 
+    def _is_apart(self, mapped: Map, flows: Array) -> bool:
+        """Whether most of the flow passes a point that is much lower than both of its ends."""
+        points, images = self._some, mapped(self._some)[0]
+        ends = np.minimum(self._heights, self._density(images)[0])
+        lowest = np.min([self._density(points + way * (images - points))[0] for way in _WAYS], axis=0)
+        return bool(flows[~(lowest > ends - _VALLEY_DEPTH)].sum() > flows.sum() / 2)
+
     def missed(self, ess: Array) -> Missed:
         """The most mass that any map shows. `ess` is by coordinate."""
         best = Missed(0, 0.0)
@@ -143,5 +154,6 @@ class Search:
                 coordinate, flows = self._flows(mapped, _MAPPED)
                 # A flow is mass in proportion to the draws' own.
                 flow = least_mass(flows, ess[coordinate])
-                best = max(best, Missed(coordinate, flow / (1 + flow)), key=lambda each: each.mass)
+                if flow / (1 + flow) > best.mass:
+                    best = Missed(coordinate, flow / (1 + flow), self._is_apart(mapped, flows))
         return best

@@ -176,7 +176,7 @@ class OwnSimulations:
     ) -> Mapping[str, Array]:
         opened = self._opened
         if own:
-            return gather(opened.variables, own(dict(data), rng))
+            return gather(opened.variables, own(opened.refitted.fitted_data(data), rng))
         plan = _CAREFUL if careful else Plan(settings.chains, settings.samples or _DRAWS, _TUNE, 0, as_given=True)
         plan = plan._replace(draws=max(plan.draws, settings.samples or 0), seed=int(rng.integers(2**31)))
         target = opened.refitted.with_data(opened.target, data)

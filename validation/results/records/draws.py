@@ -46,7 +46,10 @@ class Remedy(Record):
 
 
 class Check(Record):
-    kind: Literal["density", "moment", "distribution", "map", "predictive", "diagnostic", "rank", "evidence"]
+    # "invariance": a test against the model's density, where there are tests against a reference too.
+    kind: Literal[
+        "density", "moment", "distribution", "invariance", "map", "predictive", "diagnostic", "rank", "evidence"
+    ]
     quantity: str
     statistic: str
     outcome: Outcome
