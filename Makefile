@@ -43,6 +43,7 @@ study: .venv/installed
 	$(BIN)/python -m benchmarks.sampler_kit
 	$(BIN)/python -m benchmarks.advice_rates
 	$(BIN)/python -m benchmarks.fits.false_alarms
+	$(BIN)/python -m benchmarks.fits.wrong_draws
 	$(BIN)/python -m benchmarks.fits.power
 	$(BIN)/python -m benchmarks.fits.audit
 	$(BIN)/python -m benchmarks.fits.trial

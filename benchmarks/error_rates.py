@@ -15,10 +15,13 @@ from benchmarks import real_samplers
 from benchmarks.scenarios import MEAN, SCENARIOS, normal
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.solver.solution import Solution
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
+from conjcheck.validation.checks.invariance.examine import examine_beside
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.inputs.examples import built_in_case
@@ -42,8 +45,12 @@ def generator(name: str, run: int) -> np.random.Generator:
 def judged(reference: Reference, draws: Params, rng: np.random.Generator) -> tuple[str, Examined]:
     """As `compare` judges, but with the control, which can only withhold a verdict, kept for disagreements."""
     examined = examine(reference, Drawn(dict(draws)), rng)
-    if (verdict := decide(examined.checks, Policy()).verdict) == "disagree":
-        verdict = decide([*examined.checks, *control(reference, examined, rng)], Policy()).verdict
+    checks = examined.checks
+    if isinstance(reference, Solution):
+        model = OwnModel.of_solution(reference)
+        checks = [*checks, *examine_beside(model, Drawn(dict(draws)), examined.parameters, rng.spawn(1)[0]).checks]
+    if (verdict := decide(checks, Policy()).verdict) == "disagree":
+        verdict = decide([*checks, *control(reference, examined, rng)], Policy()).verdict
     return verdict, examined
 
 

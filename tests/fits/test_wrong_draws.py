@@ -10,7 +10,9 @@ from benchmarks.fits import wrong_draws
 from benchmarks.scenarios import chains
 from benchmarks.weighted.honesty import forced
 from conjcheck.analytic.frozen import Frozen
-from conjcheck.analytic.reference import CdfError
+from conjcheck.analytic.reference import CdfError, Weighting
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.checks.draws.examine import examine
 from conjcheck.validation.checks.draws.signs import separate_modes
 from conjcheck.validation.results.records.draws import Sampled
 
@@ -140,6 +142,26 @@ def test_a_bump_of_a_few_heavy_draws_is_no_mode():
     # The same bump is a mode where the reference is exact.
     for reference, mode in ((Frozen, "x"), (Weighted, None)):
         assert separate_modes(reference({"x": Bumpy()()}), {"x": normals()}, {"x": Sampled()}) == mode
+
+
+def test_a_tail_that_a_weighted_reference_only_extrapolates_is_not_missed():
+    class Extrapolated(stats.rv_continuous):
+        def _cdf(self, x):
+            return np.minimum(special.ndtr(x), 0.9945)
+
+        def _ppf(self, level):
+            return special.ndtri(level)
+
+    class Weighted(Frozen):
+        weighting = Weighting(2000, 0.1, 0.01)
+
+        def cdf_error(self, name=None):
+            return CdfError(0.0, ess=2000, least_ess=2000)
+
+    reference = Weighted({"x": Extrapolated()()})
+    reference.described = Frozen({"x": stats.norm()}).described
+    checks = examine(reference, Drawn({"x": normals(10).reshape(4, -1)}), np.random.default_rng(0)).checks
+    assert [check.outcome for check in checks if check.statistic == "range"] == ["agree"]
 
 
 def test_every_frozen_multivariate_distribution_has_its_dependence_tested():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,10 @@ from conjcheck.validation.checks.draws.scores import (
 from conjcheck.validation.checks.draws.sizes import in_own_units, worded
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN, Test, Tester
 from conjcheck.validation.results.records.draws import Check, Sampled
-from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, Verdict, from_p
+from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, SUSPECT_BELOW, Verdict, from_p
 
 _KINDS: dict[str, Any] = {"mean": "moment", "spread": "moment", "log evidence": "evidence"}
+_TAIL_DRAWS = 10_000
 
 
 @dataclass
@@ -94,13 +96,20 @@ def _tests(
     rng: np.random.Generator,
 ) -> list[Test]:
     tests = []
+    resampled = cache(lambda: reference.entries(reference.resample(_TAIL_DRAWS, rng)))
     for name, uniform in scores.items():
         distances = _distances(reference, name, entries[name]) if name in entries else None
         mean, spread, *others = tester.uniformity(name, uniform, distances)
         tests += [mean, spread, *others]
         # Weighted draws reach a tail as often as their proposal does, and a rare state may be slow to reach.
         if name in entries and tester.bars.weights is None and not is_discrete(reference.marginals[name]):
-            tests.append(tester.range(name, uniform, min(mean.ess, spread.ess)))
+            ess = min(mean.ess, spread.ess)
+            ends = np.array([uniform.min(), 1 - uniform.max()])
+            if reference.weighting and tester.range(name, ends, ess).p < SUSPECT_BELOW:
+                # Its CDF is extrapolated in the tails, so its own draws must show the mass too.
+                theirs, own = resampled()[name], entries[name]
+                ends = np.minimum(ends, [np.mean(theirs < own.min()), np.mean(theirs > own.max())])
+            tests.append(tester.range(name, ends, ess))
     return tests + dependence_tests(reference, tester, scores, groups, rng)
 
 

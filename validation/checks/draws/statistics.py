@@ -156,9 +156,8 @@ class Tester:
             chances = np.minimum(chances, np.clip(distances, 1, 1e100) ** -2.0)
         return self.extreme_draw(quantity, chances, uniform - 0.5)
 
-    def range(self, quantity: str, uniform: Array, ess: float) -> Test:
-        """Of the mass beyond the outermost draws, which shows a tail that is cut off too far out for a count to."""
-        ends = (uniform.min(), 1 - uniform.max())
+    def range(self, quantity: str, ends: Array, ess: float) -> Test:
+        """Of the mass below and above all the draws, which shows a tail that is cut off too far out for a count to."""
         mass = sum(end - 2 * self.reference_error for end in ends if end > self._floor(quantity) + self.reference_error)
         # Beside a reference that is a sample, this is the chance that the outermost of both are all the reference's.
         theirs = self._error_of(quantity).least_ess
