@@ -86,7 +86,7 @@ def hierarchy(size: int) -> Posterior:
     def copied(values: np.ndarray, rng: Generator) -> np.ndarray:
         return np.broadcast_to(values[..., :1], values.shape)
 
-    late = slice(size // 2, None)
+    late = slice((size - 4) // 2, None)
     faults = {
         "one draw at 1e6": of("mu", in_one_draw(1e6)),
         "one draw of the last entry 40 sd out": of("effect", in_entries(-1, in_one_draw(60))),
