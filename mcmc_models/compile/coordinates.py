@@ -21,6 +21,8 @@ from conjcheck.mcmc_models.compile.tape.views import View, whole
 
 type Tensor = Any
 
+MOST_PARAMETERS = 100_000
+
 
 class Chart(NamedTuple):
     """A variable's value as a graph of its coordinates, and the way back."""
@@ -57,9 +59,12 @@ class Coordinates:
         self.model, self.trace, self.size = model, Tracer(), 0
         self.variables: dict[str, Variable] = {}
         trace, starts = self.trace, []
+        initial = _initial_point(model)
+        if (count := sum(each.size for each in initial)) > MOST_PARAMETERS:
+            raise Untraceable(f"it has {count:,} parameters, and the limit is {MOST_PARAMETERS:,}")
         for rv in model.observed_RVs:
             trace.known[rv] = trace(model.rvs_to_values[rv])
-        for rv, start in zip(model.free_RVs, _initial_point(model), strict=True):
+        for rv, start in zip(model.free_RVs, initial, strict=True):
             if _is_ragged(rv, trace):
                 raise Untraceable(f"the shape of {rv.name} depends on the value of another variable")
             free = model.rvs_to_values[rv].type()

@@ -16,6 +16,7 @@ from conjcheck.mcmc_models.compile.tape.views import (
     distinct_rows,
     elementwise,
     pooled,
+    require_within_limit,
     stacked,
     summed,
     view,
@@ -183,6 +184,7 @@ def run_product(shape: tuple[int, int, int], a: Array, b: Array) -> Array:
 
 def solve(a: View, b: View, lower: bool) -> View:
     """A triangular matrix's inverse times a matrix."""
+    require_within_limit(a.shape)
     n = a.shape[0]
     if a.node.is_constant:
         return product(view(solve_triangular(a.node.data[a.at], np.eye(n), lower=lower, check_finite=False)), b)

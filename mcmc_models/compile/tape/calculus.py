@@ -11,9 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from conjcheck.mcmc_models.compile.tape.elementwise import is_elementwise
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, selection
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, selection
 
 BEYOND = 3
+# Marks in one pattern, which take 5 to 9 bytes each.
+MOST_DEPENDENCIES = 30_000_000
 
 
 def _sources(node: Node) -> Iterator[tuple[Node, Array, Array]]:
@@ -30,6 +32,26 @@ def _sources(node: Node) -> Iterator[tuple[Node, Array, Array]]:
         yield from ((arg, 0 * at, np.zeros(arg.size, dtype=int)) for arg in node.args)
 
 
+def _require_room(marks: float) -> None:
+    if marks > MOST_DEPENDENCIES:
+        raise Untraceable(
+            f"one of its steps has {marks:,.0f} pairs of a value and a parameter that it depends on, "
+            f"and the limit is {MOST_DEPENDENCIES:,}"
+        )
+
+
+def _rows(pattern: Any, index: Array) -> Any:
+    _require_room(np.diff(pattern.indptr)[index].sum(dtype=float))
+    return pattern[index]
+
+
+def _combined(matrix: Any, pattern: Any) -> Any:
+    """Each row is the union of the pattern's rows that the matrix marks."""
+    matrix = matrix.astype(bool)
+    _require_room(np.minimum(matrix @ np.diff(pattern.indptr).astype(float), pattern.shape[1]).sum())
+    return sparse.csr_array(matrix @ pattern)
+
+
 def dependence(nodes: Sequence[Node], coordinates: int) -> Any:
     marks: dict[Node, Any] = {}
     last = {arg: node for node in nodes for arg in node.args}
@@ -40,25 +62,24 @@ def dependence(nodes: Sequence[Node], coordinates: int) -> Any:
         elif not args:
             found = sparse.csr_array((node.size, coordinates), dtype=bool)
         elif node.op == "take":
-            found = marks[args[0]][node.data]
+            found = _rows(marks[args[0]], node.data)
         elif node.op == "join":
             found = sparse.vstack([marks[arg] for arg in node.args], format="csr")
         elif node.op == "linear":
-            found = node.data.astype(bool) @ marks[args[0]]
+            found = _combined(node.data, marks[args[0]])
         elif is_elementwise(node):
-            parts = (marks[a] if a.size == node.size else marks[a][np.zeros(node.size, dtype=int)] for a in args)
+            parts = (marks[a] if a.size == node.size else _rows(marks[a], np.zeros(node.size, dtype=int)) for a in args)
             found = reduce(lambda a, b: a + b, parts)
         else:
             gathered = (
-                sparse.csr_array(selection(its, its.max() + 1).T.astype(bool) @ marks[arg])[mine]
-                for arg, mine, its in _sources(node)
+                _rows(_combined(selection(its, its.max() + 1).T, marks[arg]), mine) for arg, mine, its in _sources(node)
             )
             found = reduce(lambda a, b: a + b, gathered)
-        marks[node] = found
+        marks[node] = sparse.csr_array(found)
         for arg in set(node.args):
             if last[arg] is node:
                 del marks[arg]
-    return sparse.csr_array(marks[nodes[-1]])
+    return marks[nodes[-1]]
 
 
 def degrees(nodes: Sequence[Node], chosen: Array) -> dict[Node, Array]:

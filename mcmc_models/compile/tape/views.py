@@ -3,16 +3,19 @@
 A view is a gather whose index is known beforehand, like NumPy's strided views (Harris et al., 2020) but for any index.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjcheck.mcmc_models.compile.tape.elementwise import apply
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, linear, scatter, take
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, join, linear, scatter, take
 
 # Fewer are not worth searching for repeats.
 _MANY_ROWS = 500
+# In one tensor that depends on the parameters. Its indices are sorted, which takes seconds and a gigabyte at this size.
+MOST_VALUES = 10_000_000
 
 
 class View(NamedTuple):
@@ -33,6 +36,11 @@ class View(NamedTuple):
 
 def whole(node: Node, shape: Sequence[int]) -> View:
     return View(node, np.arange(node.size).reshape(shape))
+
+
+def require_within_limit(shape: Sequence[int]) -> None:
+    if math.prod(shape) > MOST_VALUES:
+        raise Untraceable(f"one of its tensors has {math.prod(shape):,} values, and the limit is {MOST_VALUES:,}")
 
 
 def view(value: Any) -> View:
@@ -63,6 +71,7 @@ def elementwise(op: str, *values: Any, function: Callable[..., Array] | None = N
     """Each distinct combination of arguments is computed once, so a scale that is shared by all rows has one log."""
     views = [view(value) for value in values]
     shape = np.broadcast_shapes(*(each.shape for each in views))
+    require_within_limit(shape)
     places = [np.broadcast_to(each.at, shape).ravel() for each in views]
     size = places[0].size
     if not size:
