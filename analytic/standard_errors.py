@@ -13,8 +13,10 @@ from conjcheck.analytic.distributions.base import Distribution, moments
 
 # A CDF that is off by b at its centre moves a normal's mean by √(2π) b sds, and its sd by less.
 _SDS_PER_BIAS = np.sqrt(2 * np.pi)
+# In standard errors of the CDF. So long a step shows a gap between two modes, across which a quantile would jump.
+_REACH = 4.0
 # The normal scores over which a kurtosis is taken.
-_SCORES = np.linspace(-4, 4, 81)
+_SCORES = np.linspace(-5.5, 5.5, 111)
 
 
 class CdfError(NamedTuple):
@@ -43,15 +45,15 @@ class StandardErrors(NamedTuple):
 
 
 def quantile_error(marginal: Distribution, error: CdfError, probability: float) -> float:
-    """The farther that the quantile moves when the CDF is off by one standard error either way."""
-    step = error.at(probability)
+    """From the farther that the quantile moves when the CDF is off either way."""
+    step = _REACH * error.at(probability)
     if not step:
         return 0.0
     below = max(probability - step, probability / 10)
     above = min(probability + step, 1 - (1 - probability) / 10)
     with np.errstate(all="ignore"):
         quantiles = marginal.ppf(np.array([below, probability, above]))
-    return float(np.diff(quantiles).max())
+    return float(np.diff(quantiles).max() / _REACH)
 
 
 def standard_errors(marginal: Distribution, error: CdfError) -> StandardErrors:

@@ -23,6 +23,7 @@ from conjcheck.analytic.solver.eliminators.dirichlet import DirichletRows
 from conjcheck.analytic.solver.eliminators.gaussian import GaussianBlock
 from conjcheck.analytic.solver.eliminators.laplace.block import LaplaceBlock
 from conjcheck.analytic.solver.eliminators.quadrature import Quadrature
+from conjcheck.analytic.solver.eliminators.shifted_quadrature import ShiftedQuadrature
 from conjcheck.analytic.solver.eliminators.summation import Summation
 from conjcheck.analytic.solver.integrators.base import Integrator
 from conjcheck.analytic.solver.integrators.importance.sampler import ImportanceSampling
@@ -31,8 +32,8 @@ from conjcheck.analytic.solver.integrators.trapezoid import Trapezoid
 
 # A variable goes to the first that takes it. These give each entry's conditional distribution, as a quadrature needs.
 ELIMINATORS: tuple[type[Eliminator], ...] = (GaussianBlock, Quadrature, Summation)
-# These give only draws.
-FOR_DRAWS: tuple[type[Eliminator], ...] = (*ELIMINATORS, Chain, DirichletRows)
+# These need give only draws.
+FOR_DRAWS: tuple[type[Eliminator], ...] = (GaussianBlock, ShiftedQuadrature, Summation, Chain, DirichletRows)
 QUADRATURES: tuple[type[Integrator], ...] = (Trapezoid, QuasiMonteCarlo)
 
 # The tolerances where none is given.
@@ -43,6 +44,8 @@ _WEIGHTED_BUDGET, _SPARE = 360.0, 1.5
 _CHEAP, _MOST_WHEN_HURRIED = 2.0, 6.0
 # A nested approximation that is projected to take longer waits until one without hyperparameters has been tried.
 _COSTLY = 15.0
+# Beyond that, it gets so many times the projected time of exact eliminators before those are tried.
+_TRIAL_FACTOR = 2.0
 # The least latent block for which a Laplace approximation is the first choice.
 _LEAST_LATENT = 5
 # The most dimensions that are worth a second solution, for the sake of Deterministics.
@@ -69,6 +72,7 @@ class Plan(NamedTuple):
         self, problem: Problem, progress: Progress | None = None, left: float = np.inf, leads: Array | None = None
     ) -> Integrator:
         """With at most `left` counted seconds."""
+        self.integrator.require_room(problem.size, self.tolerance)
         clock = Clock(progress, PATIENCE, min(self.ceiling, left))
         density = replace(Collapsed.of(problem, self.split, clock), leads=leads)
         return self.integrator(density, self.tolerance, min(self.spare, 0.8 * left))
@@ -114,7 +118,7 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     ceiling, every = budget or _WEIGHTED_BUDGET, tuple(each for each in problem.unknowns if each.coordinates.size)
     collapsed, nested = (plan(split(problem, kinds=kinds), ceiling=ceiling) for kinds in (FOR_DRAWS, (LaplaceBlock,)))
     latent = {unknown.name for unknown in nested.split.eliminated}
-    closed = {u.name for kind, block in collapsed.split.blocks.items() if kind is not Quadrature for u in block}
+    closed = {u.name for kind, block in collapsed.split.blocks.items() if kind is not ShiftedQuadrature for u in block}
     order = [nested, collapsed] if coordinates(nested.split.eliminated).size >= _LEAST_LATENT else [collapsed, nested]
     if latent <= closed or len(nested.split.enumerated) > len(collapsed.split.enumerated):
         order = [collapsed]
@@ -125,6 +129,11 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
         if order[0].seconds(problem) > max(_COSTLY, 2 * joint.seconds(problem)):
             yield joint._replace(ceiling=ceiling / 3)
         order.append(joint)
+    if order[:2] == [nested, collapsed]:
+        # Where the Laplace approximation is poor, its trials must not take far longer than the surer way would.
+        patience = max(_COSTLY, _TRIAL_FACTOR * collapsed.seconds(problem))
+        if patience < ceiling:
+            order = [nested._replace(ceiling=patience), *order[1:], nested]
     yield from order
 
 

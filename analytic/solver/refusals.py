@@ -40,9 +40,9 @@ def _looser(reachable: float) -> str | None:
     return f"tolerance={_rounded_up(1.2 * reachable)}" if 1.2 * reachable <= LOOSEST else None
 
 
-def too_fine(tolerance: float, reachable: float) -> Unsolvable:
-    reason = f"the draws for a tolerance of {tolerance:g} would not fit in memory"
-    return OutOfReach(reason, _looser(reachable) or "fewer groups")
+def too_fine(parameters: int, tolerance: float, reachable: float) -> Unsolvable:
+    reason = f"the draws of {parameters:,} parameters for a tolerance of {tolerance:g} would not fit in memory"
+    return OutOfReach(reason, _looser(reachable) or "fewer parameters")
 
 
 def too_costly(tolerance: float, reachable: float, seconds: float) -> Unsolvable:

@@ -147,6 +147,8 @@ def _method(integral: Integral) -> str:
     partition, split = integral.partition, integral.partition.density.split
     states = len(np.unique(partition.modes.points[:, partition.dimensions :], axis=0))
     around = f" around {partition.count:,} modes" if partition.count > states else ""
+    if (symmetry := partition.density.symmetry) and symmetry.moves:
+        around += f", spread over {symmetry.copies:,} copies by symmetry"
     parts = [
         *((each.unknowns, each.method) for each in partition.density.eliminators),
         (split.enumerated, f"summed over {states:,} states"),

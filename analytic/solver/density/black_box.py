@@ -23,9 +23,9 @@ class Opaque:
 
     length = 1
 
-    def __init__(self, batched: Callable[[Array], Array], pattern: Array, work: float) -> None:
+    def __init__(self, batched: Callable[[Array], Array], pattern: Any, work: float) -> None:
         self._batched, self.pattern, self.work = batched, sparse.csr_array(pattern, dtype=bool), work
-        self.size = len(pattern)
+        self.size = self.pattern.shape[0]
 
     def degrees(self, chosen: Array) -> Array:
         return np.where(self.pattern @ chosen.astype(int), 3, 0)
@@ -43,7 +43,7 @@ class Opaque:
         return 0
 
     def rows(self, index: Array) -> "Opaque":
-        return Opaque(lambda points: self._batched(points)[index], self.pattern.toarray()[index], self.work)
+        return Opaque(lambda points: self._batched(points)[index], self.pattern[index], self.work)
 
     def __call__(self, points: Array, inner: Array | None = None, values: Array | None = None) -> Array:
         if values is None:
@@ -89,7 +89,7 @@ class BlackBox:
         self._failures: list[Array] = []
         density(self.start)
         self.log_density = self.terms = Opaque(self._values, np.ones((1, self.size)), _CALL)
-        identity = Opaque(np.array, np.eye(self.size), self.size)
+        identity = Opaque(np.array, sparse.eye_array(self.size), self.size)
         ends = np.cumsum([len(variable.entries) for variable in density.variables])
         self.unknowns = self.quantities = [
             _Coordinates(variable.name, at, variable.axes, identity.rows(at))
@@ -97,8 +97,11 @@ class BlackBox:
         ]
 
     def _values(self, points: Array) -> Array:
-        found = np.array([self._density.lenient(point) for point in points.T])
-        if (failed := ~(found < np.inf)).any():
+        # A point that is not finite comes from the solver's own overflow, and the function is not to blame for it.
+        is_finite = np.isfinite(points).all(axis=0)
+        found = np.full(points.shape[1], np.nan)
+        found[is_finite] = [self._density.lenient(point) for point in points.T[is_finite]]
+        if (failed := is_finite & ~(found < np.inf)).any():
             self._failures.append(points[:, failed])
         return found[None]
 
@@ -121,7 +124,10 @@ class BlackBox:
         at = np.concatenate([each.coordinates for name in names for each in self.unknowns if each.name == name])
 
         def batched(points: Array) -> Array:
-            return np.array([self._density.lenient_gradient(point) for point in points.T]).T
+            slopes = np.full(points.shape, np.nan)
+            for k in np.flatnonzero(np.isfinite(points).all(axis=0)):
+                slopes[:, k] = self._density.lenient_gradient(points[:, k])
+            return slopes
 
         return Opaque(batched, np.ones((self.size, self.size)), _CALL).rows(at)
 

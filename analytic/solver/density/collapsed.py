@@ -14,6 +14,7 @@ from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Function, Problem, coordinates
 from conjcheck.analytic.solver.density.split import Split
+from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.density.walls import Wall
 
 # Numbers that one batch may hold.
@@ -33,6 +34,8 @@ class Collapsed:
     walls: tuple[Wall, ...] = ()
     # Positions near which there is known to be mass, for the search to start from as well.
     leads: Array | None = None
+    # Under which the search keeps one copy of each mode. None where every copy is wanted, as on a lattice.
+    symmetry: Symmetry | None = None
 
     @classmethod
     def of(cls, problem: Problem, split: Split, clock: Clock) -> "Collapsed":

@@ -155,6 +155,11 @@ def marked(problem: Problem, unknowns: Iterable[Unknown]) -> Array:
     return np.isin(np.arange(problem.size), coordinates(unknowns))
 
 
+def widest_term(problem: Problem, unknowns: Iterable[Unknown]) -> int:
+    """The most of their coordinates that one term has. Those all depend on each other."""
+    return int((problem.terms.pattern @ marked(problem, unknowns).astype(int)).max(initial=0))
+
+
 def named(unknowns: Iterable[Unknown]) -> str:
     """Such as "theta (8), mu and tau"."""
     names = [f"{u.name} ({u.coordinates.size:,})" if u.coordinates.size > 1 else u.name for u in unknowns]

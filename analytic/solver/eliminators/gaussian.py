@@ -15,7 +15,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.colouring import Probing, border_of, coloured, symmetric
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, marked, named
+from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, marked, named, widest_term
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicFactor, pairs_within
 from conjcheck.analytic.solver.marginals.entries import Core, Group
 from conjcheck.analytic.solver.marginals.mixtures import Normals
@@ -43,6 +43,7 @@ class GaussianBlock(Eliminator):
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
+        self._require_sparse(widest_term(problem, unknowns))
         self._gradient = problem.gradient([unknown.name for unknown in unknowns])
         self._folded = self._gradient.linear_part(marked(problem, unknowns))
         self._pattern = symmetric(self._gradient.pattern[:, self.at])

@@ -4,16 +4,20 @@ Each scalar is scanned on a geometric grid. A peak's mass is its Laplace approxi
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.density.problem import named
-from conjcheck.analytic.solver.eliminators.separable import WORK_PER_NODE, Separable
+from conjcheck.analytic.solver.eliminators.separable import WORK_PER_NODE, Grids, Separable
 from conjcheck.analytic.solver.refusals import improper
 from conjcheck.analytic.solver.search.between import WORK, FineLines
 from conjcheck.analytic.solver.search.modes import PRIOR_DRAWS
+
+if TYPE_CHECKING:
+    from conjcheck.analytic.solver.eliminators.quadrature import Quadrature
 
 # From (scalar, value, position) to the log densities there.
 type Heights = Callable[[Array], Array]
@@ -21,7 +25,9 @@ type Heights = Callable[[Array], Array]
 _OUTWARD = np.sinh(np.r_[np.arange(0.25, 12, 0.25), np.arange(12, 29)])
 _AROUND = np.r_[-_OUTWARD[::-1], 0, _OUTWARD][:, None]
 _QUARTERS = np.arange(1, 4)[:, None, None, None] / 4
-_MOST_PEAKS = 4
+SCAN_VALUES = 2 * _AROUND.size
+# More than a scalar can have grids, so that too many modes are noticed.
+_MOST_PEAKS = 10
 # A grid does not see a peak that is narrower than this share of its cell.
 _UNSEEN_WIDTH = 1 / 8
 # The share of the tolerance that unseen peaks may hold.
@@ -32,29 +38,40 @@ _LEAST_FALL = 0.5
 _FAR_OUT = 100
 
 
-def require_no_missed_modes(scalars: Separable, positions: Array, tolerance: float) -> None:
-    """`positions` are drawn from the posterior: that which the grids give, or another sampler's."""
+class OtherModes(NamedTuple):
+    """(scalar, mode, position). A mode that is not there has no share."""
+
+    centres: Array
+    sds: Array
+    # Each one's mass over that which the scalar's first grid holds, up to 1.
+    shares: Array
+
+
+def other_modes(scalars: Separable, positions: Array) -> OtherModes:
+    """Those beside the one around which each scalar's first grid is laid."""
 
     def heights(values: Array) -> Array:
         return np.fmax(scalars.density(positions, scalars.at, values), -np.inf)
 
     grids = scalars.grids(positions)
     values = _scan(scalars, grids.values, grids.peak[:, None], positions[scalars.at])
-    found = heights(values)
-    _require_proper(scalars, values - grids.peak[:, None], found)
-    peaks, widths, tops = _other_peaks(heights, values, found, grids.peak[:, None])
-    cell = (grids.values[:, None] < peaks[:, :, None]).sum(axis=2)
-    cells = np.diff(grids.values, axis=1, prepend=-np.inf, append=np.inf)
-    # A peak that the grid sees, if badly, shows in the audit and between passes.
-    is_missed = widths < np.take_along_axis(cells, cell, axis=1) * _UNSEEN_WIDTH
+    centres, sds, tops = _other_peaks(heights, values, heights(values), grids.peak[:, None])
     log_totals = heights(grids.peak[:, None]) + grids.log_volume[:, None]
-    shares = np.where(is_missed, np.fmin(2.5 * widths * np.exp(tops - log_totals), 1), 0).sum(axis=1).mean(axis=1)
+    shares = np.minimum(np.sqrt(2 * np.pi) * sds * np.exp(tops - log_totals), 1)
+    return OtherModes(centres, sds, np.nan_to_num(shares))
+
+
+def require_no_missed_modes(scalars: "Quadrature", positions: Array, tolerance: float) -> None:
+    """`positions` are drawn from the posterior: that which the grids give, or another sampler's."""
+    grids = scalars.grids(positions)
+    _require_proper(scalars, positions, grids)
+    modes = other_modes(scalars, positions)
+    # A peak that the grid sees, if badly, shows in the audit and between passes, or in the weights.
+    is_missed = modes.sds < scalars.cell_widths(positions, modes.centres) * _UNSEEN_WIDTH
+    shares = np.where(is_missed, modes.shares, 0).sum(axis=1).mean(axis=1)
     if shares.sum() > tolerance * _ALLOWED_SHARE:
         owner = [unknown for unknown in scalars.unknowns if scalars.at[shares.argmax()] in unknown.coordinates]
-        raise Unsolvable(
-            f"entries of {named(owner)} have several modes each, too far apart or too unlike in width for one grid. "
-            "A discrete label for the mode, or a prior that rules out all but one, might help"
-        )
+        raise OutOfReach(f"entries of {named(owner)} have several modes each, which their grids do not cover")
     if _between_nodes(scalars, grids.values[..., :1], grids.peak[:, :1], positions[:, :1]) > tolerance * _ALLOWED_SHARE:
         raise OutOfReach(f"the density of {named(scalars.unknowns)} has a feature too narrow for its grids")
 
@@ -82,11 +99,15 @@ def _scan(scalars: Separable, grid: Array, peak: Array, drawn: Array) -> Array:
     return np.sort(np.hstack([np.broadcast_to(part, (len(peak), part.shape[1], peak.shape[2])) for part in parts]), 1)
 
 
-def _require_proper(scalars: Separable, offsets: Array, found: Array) -> None:
+def _require_proper(scalars: Separable, positions: Array, grids: Grids) -> None:
     """Under a flat prior, the density must still be falling where it is last known."""
     owners = [unknown for unknown in scalars.unknowns for _ in unknown.coordinates]
     is_flat = np.array([unknown.name in scalars.problem.improper for unknown in owners])
-    for side in (1, -1) if is_flat.any() else ():
+    if not is_flat.any():
+        return
+    values = _scan(scalars, grids.values, grids.peak[:, None], positions[scalars.at])
+    offsets, found = values - grids.peak[:, None], scalars.density(positions, scalars.at, values)
+    for side in (1, -1):
         distances = np.where(np.isfinite(found), side * offsets, 0)
         farthest = distances.max(axis=1, keepdims=True)
         last, earlier = (

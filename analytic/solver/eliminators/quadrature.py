@@ -7,7 +7,7 @@ and Weideman, 2014).
 
 import copy
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -44,8 +44,37 @@ _LEAST_STRETCH, _MOST_STRETCH = 0.1, 3.0
 _STENCIL = np.array([-1.0, 0, 1])[:, None]
 
 
+class Layout(NamedTuple):
+    """Where each grid lies: x = centre + stretch · sinh(u), between two ends in u. All are (scalar, ..., position)."""
+
+    centre: Array
+    stretch: Array
+    # How far below zero u begins, and how far above it ends.
+    ends: Array
+
+    def some(self, scalars: Array) -> "Layout":
+        return Layout(*(part[scalars] for part in self))
+
+    def nodes(self, shares: Array) -> tuple[Array, Array]:
+        """The values at these shares of the way from end to end, and their slopes in that share."""
+        length = self.ends.sum(axis=1, keepdims=True)
+        growth = np.exp(length * shares - self.ends[:, :1])
+        values = self.centre + self.stretch / 2 * (growth - 1 / growth)
+        return values, self.stretch * length / 2 * (growth + 1 / growth)
+
+    def cell_widths(self, values: Array, cells: int) -> Array:
+        offsets = values - self.centre
+        u = np.arcsinh(offsets / self.stretch)
+        is_inside = (u >= -self.ends[:, :1]) & (u <= self.ends[:, 1:])
+        return np.where(
+            is_inside, np.hypot(offsets, self.stretch) * self.ends.sum(axis=1, keepdims=True) / cells, np.inf
+        )
+
+
 class Quadrature(Separable):
     method, calls, order = "by one-dimensional quadrature", 16, _FIRST_ORDER
+    # Whether a grid is laid only once the search for its mode has converged, which at a kink it may not.
+    needs_mode = True
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
@@ -84,9 +113,12 @@ class Quadrature(Separable):
 
     def settled(self, position: Array) -> Self:
         centre, scale, _ = self._modes(position[:, None])
+        return self.starting_at(centre[:, 0], scale[:, 0]) if np.isfinite(centre).all() else self
+
+    def starting_at(self, centre: Array, scale: Array) -> Self:
+        """One whose search for each scalar's mode starts here."""
         moved = copy.copy(self)
-        if np.isfinite(centre).all():
-            moved._centre, moved._scale = centre[:, 0], scale[:, 0]
+        moved._centre, moved._scale = centre, scale
         return moved
 
     def refined(self, is_alone: bool) -> Self | None:
@@ -136,6 +168,7 @@ class Quadrature(Separable):
             open_ = open_[~finished.all(axis=0) & ~lost.all(axis=0)]
             if not open_.size:
                 break
+        done |= not self.needs_mode
         return centre, scale, np.where(done & (top > -1e300) & (scale > _NARROWEST * np.abs(centre)), top, np.nan)
 
     def _reach(self, positions: Array, centre: Array, scale: Array, top: Array, drop: float) -> Array:
@@ -162,20 +195,23 @@ class Quadrature(Separable):
                 break
         return np.where(np.isfinite(far + top[:, None]), far, np.nan)
 
-    def _laid(self, positions: Array, wide: bool = False) -> tuple[Array, Array, Array]:
-        """The grids' values, the log density there, and the logs of their widths."""
+    def layout(self, positions: Array, wide: bool = False) -> Layout:
         centre, scale, top = self._modes(positions)
         reach = self._reach(positions, centre, scale, top, _DROP)
-        stretch = np.clip(reach.min(axis=1) / 2, _LEAST_STRETCH * scale, _MOST_STRETCH * scale)[:, None]
-        order = _AUDIT_NODES * self.order if wide else self.order
-        ends = np.arcsinh(reach * (_AUDIT_LENGTH if wide else 1) / stretch)
         if self._fixed_end:
-            stretch, ends = scale[:, None], np.full(ends.shape, self._fixed_end)
-        step = ends.sum(axis=1, keepdims=True) / (order - 1)
-        growth = np.exp(step * np.arange(order)[:, None] - ends[:, :1])
-        values = centre[:, None] + stretch / 2 * (growth - 1 / growth)
-        log_widths = np.log(stretch * step / 2 * (growth + 1 / growth))
-        return values, self.density(positions, self.at, values), log_widths
+            return Layout(centre[:, None], scale[:, None], np.full(reach.shape, self._fixed_end))
+        stretch = np.clip(reach.min(axis=1) / 2, _LEAST_STRETCH * scale, _MOST_STRETCH * scale)[:, None]
+        return Layout(centre[:, None], stretch, np.arcsinh(reach * (_AUDIT_LENGTH if wide else 1) / stretch))
+
+    def cell_widths(self, positions: Array, values: Array) -> Array:
+        """Of the grids at some values (scalar, value, position); infinite beyond their ends."""
+        return self.layout(positions).cell_widths(values, self.order - 1)
+
+    def _laid(self, positions: Array, wide: bool = False) -> tuple[Array, Array, Array]:
+        """The grids' values, the log density there, and the logs of their widths."""
+        order = _AUDIT_NODES * self.order if wide else self.order
+        values, slopes = self.layout(positions, wide).nodes(np.linspace(0, 1, order)[:, None])
+        return values, self.density(positions, self.at, values), np.log(slopes / (order - 1))
 
     def grids(self, positions: Array, wide: bool = False) -> Grids:
         return Grids.of(*self._laid(positions, wide))

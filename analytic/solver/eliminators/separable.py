@@ -10,7 +10,7 @@ from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, marked
+from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, widest_term
 from conjcheck.analytic.solver.marginals import links
 from conjcheck.analytic.solver.marginals.entries import Core, Group
 from conjcheck.analytic.solver.marginals.mixtures import Atoms, Gridded, Mixture
@@ -58,7 +58,7 @@ class Separable(Eliminator):
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
         if unknowns[-1].discrete != cls.discrete:
             return False
-        return (problem.terms.pattern @ marked(problem, unknowns).astype(int)).max(initial=0) <= 1
+        return widest_term(problem, unknowns) <= 1
 
     @classmethod
     def degrees(cls, function: Function, chosen: Array) -> Array:

@@ -56,6 +56,11 @@ class Integrator(ABC):
     def takes(cls, dimensions: int, tolerance: float) -> bool:
         return dimensions <= cls.most_dimensions
 
+    @classmethod
+    def require_room(cls, parameters: int, tolerance: float) -> None:
+        """Refuses a model by its size alone, before any work is done on its structure."""
+        return
+
     @abstractmethod
     def projected_seconds(self) -> float:
         """The counted time that an easy posterior of this size takes. Raises `Unsolvable` if this one is too large."""

@@ -24,6 +24,8 @@ RISK = 0.005
 LEAST_DRAWS = 8
 # The first intervals of a table, evenly spaced in normal score, and the rounds in which they may be cut.
 _INTERVALS, _MOST_CUTS = 24, 12
+# The intervals at each end whose slope a table is carried on at.
+_STEADYING = 3
 # A miss is the table's fault, and not chance, beyond so many standard errors.
 _CHANCE = 4.0
 # A value with more mass than this is an atom, which a table cannot hold.
@@ -128,7 +130,18 @@ def _table(distinct: Array, below: Array, masses: Array, at: Array, size: float)
         if not (misses > 0).any():
             break
         at = np.union1d(at, probes[:, (misses > 0).any(axis=0)])
-    return table, float(misses.max(initial=0))
+    return _with_steady_ends(table), float(misses.max(initial=0))
+
+
+def _with_steady_ends(table: Table) -> Table:
+    """A table goes on at the slope of its last knots, which rest on few draws. These go on at that of several."""
+    knots, scores = table.knots, table.scores
+    ends, inner = np.array([0, -1]), np.array([_STEADYING, -1 - _STEADYING])
+    slopes = (scores[ends] - scores[inner]) / (knots[ends] - knots[inner])
+    steps = np.array([0.5, 1.0])
+    knots = np.r_[knots[0] - steps[::-1] / slopes[0], knots, knots[-1] + steps / slopes[1]]
+    scores = np.r_[scores[0] - steps[::-1], scores, scores[-1] + steps]
+    return Table(table.centre, table.scale, knots, scores)
 
 
 def empirical(core: Core, values: Array, weights: Weights) -> tuple[dict[str, Marginal], CdfError] | None:

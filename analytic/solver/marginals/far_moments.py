@@ -1,7 +1,8 @@
 """Moments that weighted draws seem to show, but which a pole or a tail beyond all of them may make infinite.
 
-The test is that of `divergence.py`, at poles, along each axis and along the rays of the collapsed density. A line
-ignores how wide the posterior is across it, so what it finds is doubt and no proof: such a moment is "not determined".
+The test is that of `divergence.py`, at poles, along each axis, along ridges and along the rays of the collapsed
+density. A line ignores how wide the posterior is across it, so what it finds is doubt and no proof: such a moment is
+"not determined".
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from conjcheck.analytic.solver.marginals import links
 from conjcheck.analytic.solver.marginals.distributions import Continuous, Marginal
 from conjcheck.analytic.solver.marginals.divergence import diverges, poles
 from conjcheck.analytic.solver.marginals.entries import Core, Group
+from conjcheck.analytic.solver.marginals.ridges import Paths, along_ridges
 from conjcheck.analytic.solver.search.tails import Rays
 
 # In sds.
@@ -32,8 +34,7 @@ _COSTLY, _FEW = 1e5, 3
 _DOUBT = 0.02
 
 
-def _along_axes(problem: Problem, typical: Array) -> tuple[Array, Array]:
-    """Positions (coordinate, path, step), and the log mass of each doubling."""
+def _along_axes(problem: Problem, typical: Array) -> Paths:
     continuous = sorted((each for each in problem.unknowns if not each.discrete), key=lambda u: u.coordinates.size)
     axes = np.concatenate([np.zeros(0, dtype=int), *(each.coordinates for each in continuous)])[:_MOST_AXES]
     moves = (np.arange(problem.size)[:, None] == axes) * typical.std(axis=1, keepdims=True)
@@ -46,7 +47,7 @@ def _along_axes(problem: Problem, typical: Array) -> tuple[Array, Array]:
     return positions, heights + np.outer(sizes, np.log(_DISTANCES))
 
 
-def _along_rays(density: Collapsed, rays: Rays) -> tuple[Array, Array]:
+def _along_rays(density: Collapsed, rays: Rays) -> Paths:
     """Each step has the same random numbers, so that what was eliminated moves smoothly along a path."""
     points, log_masses = (np.repeat(each[:, 1 : _DISTANCES.size + 1], _DRAWS, axis=0) for each in rays[:2])
     points = np.where(np.isfinite(log_masses[..., None]), points, rays.points[0, 0])
@@ -56,29 +57,32 @@ def _along_rays(density: Collapsed, rays: Rays) -> tuple[Array, Array]:
 
 
 def _paths(
-    density: Collapsed, rays: Rays | None, groups: Sequence[Group], typical: Array
-) -> Iterator[tuple[Core, Array, Array]]:
-    """Each scalar with the log masses and its values on some paths."""
-    problem = density.problem
-    lines = [_along_axes(problem, typical), *([_along_rays(density, rays)] if rays and rays.points.size else [])]
-    positions, log_masses = np.hstack([each for each, _ in lines]), np.vstack([each for _, each in lines])
+    problem: Problem, groups: Sequence[Group], typical: Array, lines: Sequence[Paths], ridges: Sequence[Paths]
+) -> Iterator[tuple[Core, Array, Array, bool]]:
+    """Each scalar with the log masses and its values on some paths, and whether those masses are only approximate."""
     for group in groups:
         # The entries of a vector are alike, so where they are costly a few are tried first.
         few = group.cores[:: len(group.cores) // _FEW + 1] if group.function.work > _COSTLY else None
         if not group.required and (not few or any(poles(problem, group, few, typical))):
-            yield from poles(problem, group, group.cores, typical)
-        values = group.function_of(group.cores)(positions.reshape(problem.size, -1))
-        yield from (
-            (core, log_masses, row.reshape(log_masses.shape)) for core, row in zip(group.cores, values, strict=True)
-        )
+            for core, log_masses, values in poles(problem, group, group.cores, typical):
+                yield core, log_masses, values, False
+        for paths, is_rough in ((lines, False), (ridges, True)):
+            if not paths:
+                continue
+            positions = np.hstack([each for each, _ in paths]).reshape(problem.size, -1)
+            log_masses = np.vstack([each for _, each in paths])
+            for core, row in zip(group.cores, group.function_of(group.cores)(positions), strict=True):
+                yield core, log_masses, row.reshape(log_masses.shape), is_rough
 
 
 def without_doubtful_moments(
     density: Collapsed, rays: Rays | None, groups: Sequence[Group], typical: Array, marginals: Mapping[str, Marginal]
 ) -> dict[str, Marginal]:
     """Those marginals that must change. An affine function of the coordinates is in doubt only if one of those is."""
-    _, on_axes = _along_axes(density.problem, typical)
-    is_heavy = diverges(2 + _DOUBT, on_axes, np.broadcast_to(np.log(_DISTANCES), on_axes.shape))
+    lines = [_along_axes(density.problem, typical)]
+    ridges = list(along_ridges(density.problem, typical))
+    on_axes = lines[0][1]
+    is_heavy = bool(ridges) or diverges(2 + _DOUBT, on_axes, np.broadcast_to(np.log(_DISTANCES), on_axes.shape))
     every, curved, found = np.ones(density.problem.size, dtype=bool), [], dict[str, Marginal]()
     for group in groups:
         degrees = group.function.degrees(every)
@@ -89,14 +93,16 @@ def without_doubtful_moments(
             if is_heavy or degrees[core.element] > 1 or not all(map(links.is_affine, core.entries.values()))
         ]
         curved += [replace(group, cores=cores)] * bool(cores)
-    for core, log_masses, values in _paths(density, rays, curved, typical) if curved else ():
+    if curved and rays and rays.points.size:
+        lines.append(_along_rays(density, rays))
+    for core, log_masses, values, is_rough in _paths(density.problem, curved, typical, lines, ridges):
         for name, steps in core.entries.items():
             marginal = found.get(name, marginals[name])
             assert isinstance(marginal, Continuous)
             lower, centre, upper = marginal.ppf(np.array([0.16, 0.5, 0.84]))
             sizes = links.log_distance(steps, values, centre) - np.log((upper - lower) / 2)
-            if diverges(2 + _DOUBT, log_masses, sizes):
+            if diverges(2 + _DOUBT, log_masses, sizes, is_rough):
                 found[name] = marginal.with_moments(
-                    np.nan if diverges(1 + _DOUBT, log_masses, sizes) else marginal.mean(), np.nan
+                    np.nan if diverges(1 + _DOUBT, log_masses, sizes, is_rough) else marginal.mean(), np.nan
                 )
     return found

@@ -15,7 +15,9 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
-from conjcheck.analytic.solver.nodes.peaks import Modes, around, distinct, together
+from conjcheck.analytic.solver.nodes.peaks import Modes, around, together
+from conjcheck.analytic.solver.search.modes import MOST_MODES
+from conjcheck.analytic.solver.search.symmetries import folded
 
 _STRIDES = np.array([0.03, 0.15, 0.5, 1.0, 2.5])
 _MOST_STEPS = 80
@@ -27,7 +29,6 @@ _LONGEST_STEP, _MOST_RESCALING = 40.0, 4.0
 _NEGLIGIBLE = 14.0
 # A mirror image is climbed from if it is within this of the mode in log density.
 _PROMISING = 25.0
-_MOST_MODES = 48
 # Labels are swapped among at most so many components.
 _MOST_LABELS = 5
 
@@ -81,8 +82,11 @@ def _inverse_hessian(sds: Array, history: list[tuple[Array, Array]]) -> Array:
 
 
 def _mirrored(density: Collapsed, point: Array) -> Array:
+    """With the sign changed of one variable, of all, or of one coordinate."""
     masks = [np.isin(density.at, unknown.coordinates) for unknown in density.split.integrated]
-    return np.where([*masks, np.any(masks, axis=0)], -point, point)
+    return np.where(
+        [*masks, np.any(masks, axis=0), *np.eye(point.size, dtype=bool)[: density.dimensions]], -point, point
+    )
 
 
 def _relabelled(density: Collapsed, point: Array) -> Iterator[Array]:
@@ -105,17 +109,19 @@ def with_images(density: Collapsed, modes: Modes, relabel: bool) -> Modes:
     """The modes that matter, with those that their images lead to, and so on until there are no more."""
     d, done = density.dimensions, np.zeros((0, modes.points.shape[1]))
     while True:
-        modes = weighty(distinct(modes, d))
+        modes = weighty(folded(density, modes))
         fresh = [k for k, point in enumerate(modes.points) if not _is_among(point, done, modes.frames[k])]
         if not fresh or not d:
             return modes
-        if len(done) > _MOST_MODES:
-            raise OutOfReach(f"the posterior of {named(density.split.integrated)} has more than {_MOST_MODES} modes")
+        if len(done) > MOST_MODES:
+            raise OutOfReach(f"the posterior of {named(density.split.integrated)} has more than {MOST_MODES} modes")
         point, frame = modes.points[fresh[0]], modes.frames[fresh[0]]
         mirrored = _mirrored(density, point)
         images = list(mirrored[density(mirrored.T) > modes.heights[0] - _PROMISING])
         images += _relabelled(density, point) if relabel else ()
         done = np.vstack([done, point])
+        if images and density.symmetry:
+            images = list(density.symmetry.folded(np.transpose(images)).T)
         if images := [image for image in images if not _is_among(image, modes.points, frame)]:
             modes = together(modes, ascend(density, np.array(images), np.linalg.norm(frame, axis=1) / 2))
 

@@ -16,6 +16,7 @@ from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.refusals import improper
 from conjcheck.analytic.solver.search.modes import Found, crowding, find_modes, follow_modes
+from conjcheck.analytic.solver.search.recurrence import until_modes_recur
 from conjcheck.analytic.solver.search.tails import Rays, follow_rays, require_proper_states
 
 # A wall matters if it borders on a node that holds this share of the tolerance.
@@ -95,6 +96,8 @@ def _all_modes(density: Collapsed, rng: np.random.Generator) -> Found:
         is_cut |= ((states_led < window[:, 0]) | (states_led > window[:, 1])).any()
         if len(felt) and not is_cut and not _rises_again(density, found, window, ends):
             require_proper_states(density, found, tried)
+            if len(found.points) > 1 and not enumerated and not crowding(density, found):
+                return until_modes_recur(density, found, rng)
             return density, found
         if np.isfinite(ends).all():
             break

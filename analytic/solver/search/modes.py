@@ -9,16 +9,17 @@ from itertools import combinations
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.nodes.peaks import Modes, around, calibrated, climb, distinct, together
+from conjcheck.analytic.solver.search.symmetries import folded, with_symmetry
 
 # A mode whose log mass is this far below the greatest holds 3e-10, under the tightest tolerance.
 _NEGLIGIBLE = 22.0
 # Rounds in a row that must find nothing new: with one mode known, and with several.
 _QUIET_ROUNDS = (1, 3)
-_MOST_MODES = 48
+MOST_MODES = 48
 # Of a prior that may have several modes: enough to meet one that holds a hundredth of it.
 PRIOR_DRAWS = 600
 # The first steps are of order 1, but at least these shares of the prior's width and of the start.
@@ -149,16 +150,18 @@ def _search(density: Collapsed, states: Array, starts: Starts, rng: np.random.Ge
     if not len(found.points):
         return density, found
     density = density.settled(found.points[np.nanargmax(found.heights)])
-    found = _matter(distinct(calibrated(density, distinct(found, d)), d))
+    density, found = with_symmetry(density, _matter(distinct(calibrated(density, distinct(found, d)), d)), rng)
     quiet = 0
     for attempt in range(_MOST_ROUNDS):
         if not len(found.points) or quiet >= _QUIET_ROUNDS[len(found.points) > len(states)]:
             break
-        if len(found.points) > _MOST_MODES * len(states):
+        if len(found.points) > MOST_MODES * len(states):
             break
         scanned = starts.scanned(density, found.some(np.array([attempt % len(found.points)])))
         fresh = distinct(climbed(np.vstack([starts.near(found, count), starts.from_priors(count // 2)]), scanned), d)
-        before, found = found, _matter(distinct(together(found, calibrated(density, fresh)), d))
+        before, found = found, _matter(folded(density, together(found, calibrated(density, fresh))))
+        if (found.heights > before.heights.max() + 1).any():
+            density, found = with_symmetry(density, found, rng)
         is_same = len(found.points) <= len(before.points) and not (found.heights > before.heights.max() + 1).any()
         quiet = quiet + 1 if is_same else 0
         if len(found.points) > len(states) and density.work < _CHEAP:
@@ -175,13 +178,13 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> F
     return (_search if len(states) == 1 else _in_every_state)(density, states, starts, rng)
 
 
-def crowding(density: Collapsed, modes: Modes) -> Unsolvable | None:
+def crowding(density: Collapsed, modes: Modes) -> OutOfReach | None:
     """The refusal that is due if a state has too many modes."""
     _, counts = np.unique(modes.points[:, density.dimensions :], axis=0, return_counts=True)
-    if counts.max(initial=0) <= _MOST_MODES:
+    if counts.max(initial=0) <= MOST_MODES:
         return None
-    return Unsolvable(
-        f"the posterior of {named(density.split.integrated)} has more than {_MOST_MODES} modes, or a long curved "
+    return OutOfReach(
+        f"the posterior of {named(density.split.integrated)} has more than {MOST_MODES} modes, or a long curved "
         "ridge or edge. Priors or an ordering that tell the modes apart, or narrower bounds, might help"
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.density.problem import Unknown, named
+from conjcheck.analytic.solver.density.problem import Function, Unknown, named
 from conjcheck.analytic.solver.nodes.peaks import Modes, climb, together
 from conjcheck.analytic.solver.refusals import improper
 
@@ -167,21 +167,29 @@ def _keys(states: Array) -> list[str]:
     return [str(state) for state in states.astype(int).tolist()]
 
 
-def _heavy_sides(density: Collapsed, point: Array, sds: Array) -> list[int]:
-    """Where a prior falls no faster than an exponential does. Only there can a ridge far out have a heavy tail."""
-    sides: list[int] = []
-    if density.dimensions < 2:
-        return sides
-    position, j = density.placed(point[:, None])[0], 0
-    for unknown in density.split.integrated:
-        prior = density.problem.log_prior(unknown.name)
-        for k in unknown.coordinates:
-            values = position[k] + sds[j] * np.r_[DISTANCES, -DISTANCES]
-            lines, j = prior(position, np.array([k]), values[None, :, None]).reshape(2, -1), j + 1
-            for side, line in zip((j, -j), lines, strict=True):
-                falls = -np.diff(line[np.isfinite(line)][-3:])
-                sides += [side] * bool(falls.size == 2 and falls[1] <= _LIGHT_TAIL_RATIO * abs(falls[0]))
+def heavy_prior_sides(prior: Function, position: Array, coordinate: int, sd: float) -> list[int]:
+    """+1 and −1, if the prior falls there no faster than an exponential does. Only then can a far ridge be heavy."""
+    values = position[coordinate] + sd * np.r_[DISTANCES, -DISTANCES]
+    lines = prior(position, np.array([coordinate]), values[None, :, None]).reshape(2, -1)
+    sides = []
+    for side, line in zip((1, -1), lines, strict=True):
+        falls = -np.diff(line[np.isfinite(line)][-3:])
+        if falls.size == 2 and falls[1] <= _LIGHT_TAIL_RATIO * abs(falls[0]):
+            sides.append(side)
     return sides
+
+
+def _heavy_sides(density: Collapsed, point: Array, sds: Array) -> list[int]:
+    """As ±(1 + j), for the density's coordinate j."""
+    if density.dimensions < 2:
+        return []
+    position = density.placed(point[:, None])[0]
+    priors = {unknown.name: density.problem.log_prior(unknown.name) for unknown in density.split.integrated}
+    return [
+        side * (1 + j)
+        for j, owner in enumerate(_owners(density))
+        for side in heavy_prior_sides(priors[owner.name], position, density.at[j], sds[j])
+    ]
 
 
 class _Slices:

@@ -15,13 +15,14 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked, named
+from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked, named, widest_term
 from conjcheck.analytic.solver.density.sparse_cholesky import MOST_DENSE
 from conjcheck.analytic.solver.density.trend import Trend
-from conjcheck.analytic.solver.eliminators.laplace.corrections import Correction, Gaussians, Groups, Plain
+from conjcheck.analytic.solver.eliminators.laplace.corrections import Gaussians, Groups, Plain
 from conjcheck.analytic.solver.eliminators.laplace.emulator import Emulator
 from conjcheck.analytic.solver.eliminators.laplace.newton import Newton, Peaks
-from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials
+from conjcheck.analytic.solver.eliminators.laplace.tails import TAIL_POSITIONS
+from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials, Tuning
 from conjcheck.analytic.solver.eliminators.laplace.witnesses import (
     require_no_wide_part,
     require_one_mode,
@@ -45,22 +46,19 @@ class LaplaceBlock(Eliminator):
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
         self._outside = np.flatnonzero(~marked(problem, unknowns))
+        self._require_sparse(widest_term(problem, unknowns))
         grouped = self._grouped()
         self._groups = Groups.of(problem, self.at, grouped) if grouped.size else None
         self._newton = Newton(problem, unknowns, grouped)
-        if (dense := self._newton.symbolic.core.size) > MOST_DENSE:
-            raise OutOfReach(
-                f"{dense:,} entries of {named(unknowns)} depend on each other; the limit is {MOST_DENSE:,}"
-            )
+        self._require_sparse(self._newton.symbolic.core.size)
         # Where Newton's method starts, and the conditional sds that set the length of its differences.
         self._start, self._sds = Trend.level(problem.start[self.at]), np.full(self.size, 0.01)
         # With nothing outside the block, there is only one Gaussian.
         self._only: Peaks | None = None
         self._emulator: Emulator | None = None
-        self._shift, self._scale = Trend.level(np.zeros(self.size)), np.ones(self.size)
         value_work = problem.log_density.work_in(marked(problem, unknowns))
         self._plain = Plain(problem.log_density, value_work + self._newton.symbolic.solve_work + 40 * self.size)
-        self._correction: Correction = self._plain
+        self._tuning = Tuning(self._plain, Trend.level(np.zeros(self.size)), np.ones(self.size))
 
     @classmethod
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
@@ -71,6 +69,12 @@ class LaplaceBlock(Eliminator):
         if not block or last.coordinates.size > _LARGEST_HYPERPARAMETER:
             return True
         return problem.terms.is_additive(marked(problem, block), marked(problem, [last]))
+
+    def _require_sparse(self, dense: int) -> None:
+        if dense > MOST_DENSE:
+            raise OutOfReach(
+                f"{dense:,} entries of {named(self.unknowns)} depend on each other; the limit is {MOST_DENSE:,}"
+            )
 
     def _grouped(self) -> Array:
         """The places of the largest variables whose entries fall into small independent groups."""
@@ -89,11 +93,11 @@ class LaplaceBlock(Eliminator):
     @property
     def draw_work(self) -> float:
         gaussian = self._newton.symbolic.work + self.work / 50 if self._emulator else self.work / 2
-        return gaussian + self._newton.shared_work + self.repeats * self._correction.work
+        return gaussian + self._newton.shared_work + self.repeats * self._tuning.correction.work
 
     @property
     def width(self) -> int:
-        return self._newton.width + self.repeats * self.size * self._correction.width
+        return self._newton.width + self.repeats * self.size * self._tuning.correction.width
 
     def repeated(self, repeats: int) -> Self:
         other = copy.copy(self)
@@ -109,8 +113,9 @@ class LaplaceBlock(Eliminator):
     def _gaussians(self, positions: Array, peaks: Peaks) -> Gaussians:
         """Also moves the block to its mode."""
         positions[self.at] = np.where(np.isnan(peaks.modes), positions[self.at], peaks.modes)
-        shift = self._shift(positions[self._outside])
-        return Gaussians(positions, self.at, self._newton.factors(peaks.precisions), shift, self._scale)
+        _, shift, scale, warp = self._tuning
+        factors = self._newton.factors(peaks.precisions)
+        return Gaussians(positions, self.at, factors, shift(positions[self._outside]), scale, warp)
 
     def _proposals(self, positions: Array) -> Gaussians:
         if not self._emulator:
@@ -138,7 +143,7 @@ class LaplaceBlock(Eliminator):
 
     def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         gaussians = self._proposals(positions)
-        v, estimates = self._correction.drawn(gaussians, self.repeats, rng)
+        v, estimates = self._tuning.correction.drawn(gaussians, self.repeats, rng)
         return gaussians.placed(v), estimates + gaussians.log_jacobian - self.problem.log_density(positions)
 
     def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
@@ -149,7 +154,7 @@ class LaplaceBlock(Eliminator):
         is_costly = self._outside.size > 0 and self._newton.step_work > _COSTLY_STEP and not rigour
         clock.tick(self.work * positions.shape[1])
         peaks = [self._peaks(batch, _FINE if is_costly else _COARSE) for batch in batches]
-        gaussians = list(map(self._gaussians, batches, peaks))
+        gaussians = [each._replace(warp=None) for each in map(self._gaussians, batches, peaks)]
         if not (known := np.concatenate([np.isfinite(each.factors.log_determinant) for each in gaussians])).any():
             raise OutOfReach(f"{named(self.unknowns)} have no mode, given the rest")
         other, outside = copy.copy(self), positions[self._outside][:, known]
@@ -158,19 +163,20 @@ class LaplaceBlock(Eliminator):
         trials = Trials(gaussians, self._outside, self._newton, self._plain, self._groups, rng, clock, rigour)
         if is_costly and other._start.degree:
             emulator = Emulator.fitted(self._newton.symbolic, outside, found)
-            emulated = (self._gaussians(batch.copy(), emulator(batch[self._outside])) for batch in batches)
+            emulated = (
+                self._gaussians(batch.copy(), emulator(batch[self._outside]))._replace(warp=None) for batch in batches
+            )
             other._emulator = emulator if trials.are_like(emulated) else None
-        other._correction, other._shift, other._scale = trials.best(self._correction)
-        other.method = LaplaceBlock.method + other._correction.method
+        few = np.unique(np.linspace(0, known.sum() - 1, TAIL_POSITIONS).astype(int))
+        few_gaussians = self._gaussians(positions[:, known][:, few], Peaks(*(part[:, few] for part in found)))
+        other._tuning = trials.best(self._tuning.correction, few_gaussians._replace(warp=None))
+        other.method = LaplaceBlock.method + other._tuning.correction.method
         return other
 
     def require_complete(self, positions: Array, tolerance: float) -> None:
         centres = positions[:, :2].copy()
         gaussians = self._gaussians(centres, self._peaks(centres, _FINE))
 
-        def climbed(start: Array) -> Array:
-            return self._newton.peaks(centres, [start], self._sds, _COARSE).modes
-
         require_proper(self.problem, self.unknowns, gaussians, self._sds)
         require_no_wide_part(self.problem, self.unknowns, gaussians, tolerance)
-        require_one_mode(self.unknowns, gaussians, positions[self.at, :2], climbed)
+        require_one_mode(self.problem, self.unknowns, gaussians, positions[self.at, :2], self._newton, self._groups)

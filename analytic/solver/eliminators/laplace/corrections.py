@@ -16,24 +16,35 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.problem import Function, Problem
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors
+from conjcheck.analytic.solver.density.warp import Warp
 
 # The logistic proposal's scale, in sds. A little wider than the 0.55 that matches a normal, so that skew is covered.
-_LOGISTIC_SCALE = 0.62
+LOGISTIC_SCALE = 0.62
 # Nanoseconds for each coordinate of a candidate, or of an annealing step, beside the density's own.
 _WORK_PER_COORDINATE = 80
 
 
 class Gaussians(NamedTuple):
-    """One for each position: x = mode + L⁻ᵀ (shift + scale · v), where v is about standard normal."""
+    """One for each position: x = mode + L⁻ᵀ (shift + scale · warp(v)), where v is about standard normal."""
 
     positions: Array
     at: Array
     factors: Factors
     shift: Array
     scale: Array
+    warp: Warp | None = None
 
     def white(self, v: Array) -> Array:
-        return self.shift[:, None] + self.scale[:, None, None] * v
+        return self.shift[:, None] + self.scale[:, None, None] * (self.warp.forward(v)[0] if self.warp else v)
+
+    def log_warping(self, v: Array) -> Array | float:
+        """The part of the log Jacobian that depends on v."""
+        return self.warp.forward(v)[1] if self.warp else 0.0
+
+    def slopes(self, v: Array, gradient: Array) -> Array:
+        """In v, of the log density and `log_warping`, from the gradient in x."""
+        slopes = self.scale[:, None, None] * self.factors.whiten(gradient)
+        return self.warp.pulled_back(v, slopes) if self.warp else slopes
 
     def placed(self, v: Array) -> Array:
         """(coordinate, repeat, position)."""
@@ -79,7 +90,8 @@ class Plain:
 
     def drawn(self, gaussians: Gaussians, repeats: int, rng: np.random.Generator) -> tuple[Array, Array]:
         v, log_proposal = _student(gaussians.at.size, (repeats, gaussians.positions.shape[1]), rng)
-        return v, self.density(gaussians.positions, gaussians.at, gaussians.placed(v))[0] - log_proposal
+        heights = self.density(gaussians.positions, gaussians.at, gaussians.placed(v))[0]
+        return v, heights + gaussians.log_warping(v) - log_proposal
 
 
 @dataclass(frozen=True)
@@ -107,8 +119,8 @@ class Annealing:
     def _ratio(self, gaussians: Gaussians, v: Array) -> tuple[Array, Array]:
         """log p − log q, and its gradient in v."""
         found = self.value_and_gradient(gaussians.positions, gaussians.at, gaussians.placed(v))
-        ratio = found[0] + (np.square(v).sum(axis=0) + len(v) * np.log(2 * np.pi)) / 2
-        slope = gaussians.scale[:, None, None] * gaussians.factors.whiten(found[1:]) + v
+        ratio = found[0] + gaussians.log_warping(v) + (np.square(v).sum(axis=0) + len(v) * np.log(2 * np.pi)) / 2
+        slope = gaussians.slopes(v, found[1:]) + v
         # Any force that depends on v alone keeps the step exact.
         return ratio, np.where(np.isfinite(slope).all(axis=0), slope, 0)
 
@@ -156,6 +168,16 @@ class Groups(NamedTuple):
         members = sparse.csr_array((np.ones(group.size, dtype=bool), (group, np.arange(group.size))))
         return cls(places, group, rank, problem.sums(sparse.csr_array(members @ terms.T)))
 
+    def moves(self, gaussians: Gaussians, steps: Array) -> Array:
+        """The groups are eliminated first, so a step in one group's v moves that group alone."""
+        places, group, rank, _ = self
+        units = np.zeros((gaussians.at.size, rank.max() + 1, gaussians.positions.shape[1]))
+        units[places, rank] = gaussians.scale[places, None]
+        slopes = gaussians.factors.colour(units)[places]
+        table = np.zeros((group.max() + 1, rank.max() + 1), dtype=int)
+        table[group, rank] = np.arange(group.size)
+        return reduce(np.add, (slopes[:, k, None, None] * steps[table[group, k]] for k in range(table.shape[1])))
+
 
 @cache
 def _korobov(count: int, dimensions: int) -> Array:
@@ -178,6 +200,8 @@ class GroupResampling:
     groups: Groups
     node_work: float
     nodes: int
+    # By coordinate: a logistic step s becomes sinh(stretch · s) / stretch, whose tails fall like a power.
+    stretches: Array | None = None
 
     @property
     def work(self) -> float:
@@ -201,10 +225,15 @@ class GroupResampling:
         u = _korobov(self.nodes, int(rank.max()) + 1)[rank, :, None, None] + rng.random((rank.size, 1, *shape))
         u -= u >= 1
         below, above = np.log(u), np.log1p(-u)
-        steps = _LOGISTIC_SCALE * (below - above)
+        steps, log_slopes = below - above, np.log(LOGISTIC_SCALE) - below - above
+        if self.stretches is not None:
+            stretches = self.stretches[:, None, None, None]
+            log_slopes += np.log(np.cosh(stretches * steps))
+            steps = np.sinh(stretches * steps) / stretches
+        steps *= LOGISTIC_SCALE
         members = sparse.csr_array((np.ones(group.size), (group, np.arange(group.size))))
-        log_slopes = members @ (np.log(_LOGISTIC_SCALE) - below - above).reshape(group.size, -1)
-        nodes = centres[at[places], None] + self._moves(gaussians, steps)
+        log_slopes = members @ log_slopes.reshape(group.size, -1)
+        nodes = centres[at[places], None] + self.groups.moves(gaussians, steps)
         heights = density(centres.reshape(len(centres), -1), at[places], nodes.reshape(rank.size, self.nodes, -1))
         heights = np.fmax(heights, -np.inf).reshape(density.size, self.nodes, *shape)
         log_weights = heights + log_slopes.reshape(heights.shape)
@@ -214,15 +243,6 @@ class GroupResampling:
         values = centres[at]
         values[places] = np.take_along_axis(nodes, chosen[group], axis=1)[:, 0]
         volumes = (totals - np.log(self.nodes) - np.take_along_axis(heights, chosen, axis=1)).sum(axis=(0, 1))
-        estimates = self.plain.density(gaussians.positions, at, values)[0] + volumes - log_proposal
+        estimates = self.plain.density(gaussians.positions, at, values)[0] + volumes
+        estimates += gaussians.log_warping(v) - log_proposal
         return v, np.where((totals == -np.inf).any(axis=(0, 1)), -np.inf, estimates)
-
-    def _moves(self, gaussians: Gaussians, steps: Array) -> Array:
-        """The groups are eliminated first, so a step in one group's v moves that group alone."""
-        places, group, rank, _ = self.groups
-        units = np.zeros((gaussians.at.size, rank.max() + 1, gaussians.positions.shape[1]))
-        units[places, rank] = gaussians.scale[places, None]
-        slopes = gaussians.factors.colour(units)[places]
-        table = np.zeros((group.max() + 1, rank.max() + 1), dtype=int)
-        table[group, rank] = np.arange(group.size)
-        return reduce(np.add, (slopes[:, k, None, None] * steps[table[group, k]] for k in range(table.shape[1])))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.density.colouring import Probing, border_of, symmetric
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicFactor
@@ -20,6 +21,8 @@ _DIFFERENCE = 3e-4
 # But never so small a share of the coordinate that its own rounding would show.
 _LEAST_DIFFERENCE = 1e-9
 _MOST_STEPS = 60
+# In the Hessian. Even to plan the factor of more would take gigabytes.
+_MOST_PAIRS = 5_000_000
 _SHORTENINGS = 0.25 ** np.arange(14)
 _DAMPINGS = 10.0 ** np.arange(-3, 5)
 
@@ -37,6 +40,8 @@ class Newton:
         """The block's coordinates in `first` are eliminated before the others."""
         names, self.at = [unknown.name for unknown in unknowns], coordinates(unknowns)
         self.both, self._gradient = problem.value_and_gradient(names), problem.gradient(names)
+        if (pairs := self._gradient.pattern.nnz) > _MOST_PAIRS:
+            raise OutOfReach(f"{pairs:,} pairs of parameters depend on each other; the limit is {_MOST_PAIRS:,}")
         pattern = symmetric(self._gradient.pattern[:, self.at])
         self.symbolic = SymbolicFactor(pattern, first.tolist())
         self._probing = Probing.of(pattern, border_of(pattern), self.symbolic)

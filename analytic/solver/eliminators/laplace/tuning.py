@@ -7,6 +7,7 @@ variance: the variational ones for draws of the Gaussian, and the true ones for 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.trend import Trend
+from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.eliminators.laplace.corrections import (
     Annealing,
     Correction,
@@ -23,6 +25,7 @@ from conjcheck.analytic.solver.eliminators.laplace.corrections import (
     Plain,
 )
 from conjcheck.analytic.solver.eliminators.laplace.newton import Newton
+from conjcheck.analytic.solver.eliminators.laplace.tails import node_stretches, shared_warp
 
 # Draws for one trial, which give the variance of the log weights to about 15%, and for one regression.
 _TRIAL_DRAWS, _FIT_DRAWS = 96, 384
@@ -40,8 +43,18 @@ _KEEPING = 250
 _MOST_RESIDUAL, _MOST_CHANGE = 8.0, 5.0
 # No correction mends a variance above this for one Gaussian for all; or, with hyperparameters, √size times as much.
 _HOPELESS = 40.0
+# A draw on a steep side has a log weight of any depth, but costs no more than one that is this far below the median.
+_DEEPEST = 6.0
 _ANGLES = (1.4, 1.0, 0.7, 0.45, 0.25)
 _NODES, _STEPS = 2 ** np.arange(2, 9), 2 ** np.arange(2, 9)
+
+
+class Tuning(NamedTuple):
+    correction: Correction
+    # As the Gaussians have them, but with the shift as a function of what is outside the block.
+    shift: Trend
+    scale: Array
+    warp: Warp | None = None
 
 
 @dataclass
@@ -75,7 +88,8 @@ class Trials:
         variances = []
         for _, _, logs in self._drawn(correction, _TRIAL_DRAWS):
             logs = logs[:, np.isfinite(logs).any(axis=0)]
-            variances += list(np.where(np.isfinite(logs), logs, np.nanmax(logs, axis=0) - 5).var(axis=0, ddof=1))
+            logs = np.where(np.isfinite(logs), logs, np.nanmax(logs, axis=0) - 5)
+            variances += list(np.maximum(logs, np.median(logs, axis=0) - _DEEPEST).var(axis=0, ddof=1))
         return float(np.mean(variances)) if variances else np.inf
 
     def are_like(self, others: Iterable[Gaussians]) -> bool:
@@ -138,24 +152,46 @@ class Trials:
                 break
         yield from (replace(each, angle=min(found, key=found.__getitem__)) for each in ladder)
 
-    def _resamplings(self) -> list[Correction]:
+    def _resamplings(self, stretches: Array | None = None) -> list[Correction]:
         if not (groups := self.groups):
             return []
         chosen = np.isin(np.arange(len(self.gaussians[0].positions)), self.newton.at[groups.places])
-        return [GroupResampling(self.plain, groups, groups.density.work_in(chosen), int(nodes)) for nodes in _NODES]
+        node_work = groups.density.work_in(chosen)
+        return [GroupResampling(self.plain, groups, node_work, int(nodes), stretches) for nodes in _NODES]
 
-    def best(self, last: Correction) -> tuple[Correction, Trend, Array]:
-        """The correction, and the Gaussians' shift and scale. `last` was the best at other positions."""
-        fitted, resamplings = self._fit(last), self._resamplings()
-        if (variance := self._variance(self.plain)) < _EVEN and not self.rigour:
-            return self.plain, *fitted
-        if variance > 1 and last is self.plain:
+    def best(self, last: Correction, few: Gaussians) -> Tuning:
+        """`last` was the best correction at other positions. `few` are the Gaussians whose tails are looked at."""
+        shift, scale = self._fit(last)
+        if self._variance(self.plain) > 1 and last is self.plain:
             # So far from Gaussian, one regression is not enough, and uncorrected draws mislead.
-            self._fit(resamplings[2] if resamplings else last)
+            shift, scale = self._fit(self._resamplings()[2] if self.groups else last)
+        few = few._replace(shift=shift(few.positions[self.outside]), scale=scale)
+        shared = np.setdiff1d(np.arange(self.newton.at.size), self.groups.places if self.groups else [])
+        # Unequal scales would shear the long tails' directions, which are at right angles in the Hessian's own frame.
+        even = scale.copy()
+        even[shared] = np.exp(np.log(scale[shared]).sum() / max(shared.size, 1))
+        warp = shared_warp(few._replace(scale=even), shared, self.newton, self.clock, self.rng)
+        if warp is not None:
+            scale = even
+            self.gaussians = [each._replace(scale=scale, warp=warp) for each in self.gaussians]
+        stretches = node_stretches(few, self.groups, self.clock) if self.groups else None
+        correction = self._correction(stretches)
+        # The regression is for Gaussians, and would undo what a warp has done.
+        if warp is None and correction is not self.plain:
+            shift, scale = self._fit(correction)
+        return Tuning(correction, shift, scale, warp)
+
+    def _correction(self, stretches: Array | None) -> Correction:
+        """With `stretches`, some groups have tails that only their own nodes reach."""
+        variance = self._variance(self.plain)
+        resamplings = self._resamplings(stretches)[self.rigour :]
+        # Rare heavy weights do not show in a trial, so where they are known of, some correction is made regardless.
+        if stretches is not None:
+            return self._cheapest(resamplings, (np.inf, self.plain))[1]
+        if variance < _EVEN and not self.rigour:
+            return self.plain
         if not variance < _HOPELESS * (1 + np.sqrt(self.newton.at.size) * bool(self.outside.size)):
             raise OutOfReach("the posterior is too far from a Gaussian")
-        best: tuple[float, Correction] = self._log_cost(self.plain, variance), self.plain
-        # Rare heavy weights do not show in a trial, so after a failure some correction is made regardless.
-        best = self._cheapest(resamplings[self.rigour :], (np.inf, self.plain) if self.rigour else best)
-        _, correction = self._cheapest(self._annealings(variance, best[0]), best)
-        return correction, *self._fit(correction)
+        plain_cost = np.inf if self.rigour else self._log_cost(self.plain, variance)
+        best = self._cheapest(resamplings, (plain_cost, self.plain))
+        return self._cheapest(self._annealings(variance, best[0]), best)[1]

@@ -5,6 +5,7 @@ importance sampling (Cornuet, Marin, Mira and Robert, 2012).
 """
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.integrators.importance.proposal import Proposal
+from conjcheck.analytic.solver.integrators.importance.tails import with_long_tails
 from conjcheck.analytic.solver.integrators.importance.weights import UNSEEN, effective_size, tempered
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes, calibrated, climb, distinct
@@ -21,10 +24,12 @@ from conjcheck.analytic.solver.search.ascent import ascend, weighty, with_images
 from conjcheck.analytic.solver.search.exploration import modes_in_all_states
 from conjcheck.analytic.solver.search.modes import Found
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, wide_draws
+from conjcheck.analytic.solver.search.recurrence import until_modes_recur
+from conjcheck.analytic.solver.search.symmetries import folded, with_copies_at_walls, with_symmetry
 from conjcheck.analytic.solver.search.tails import Rays, follow_rays
 
 # Counted seconds: for the thorough search, for the quick one's further starts, and for one round of pilot draws.
-_THOROUGH_SECONDS, _STARTS_SECONDS, _ROUND_SECONDS = 25.0, 1.0, 0.4
+_THOROUGH_SECONDS, _STARTS_SECONDS, _ROUND_SECONDS = 4.0, 1.0, 0.4
 _MOST_STARTS, _MOST_ROUNDS, _MOST_COMPONENTS = 8, 12, 300
 # A proposal is left as it is once this share of its draws is effective, or that gained less than the second factor.
 _GOOD_SHARE, _LEAST_GAIN = 0.75, 1.15
@@ -48,25 +53,32 @@ def _some(points: Array, most: int) -> Array:
     return points[:: len(points) // most + 1]
 
 
+def _quick_search(density: Collapsed, rng: np.random.Generator) -> Found:
+    d, start = density.dimensions, density.problem.start[density.at]
+    density = density.settled(start)
+    count = int(min(_STARTS_SECONDS / (1e-9 * density.work * 10 * (2 * d + 5)), _MOST_STARTS)) if d else 0
+    dispersed = start + rng.uniform(-_DISPERSED, _DISPERSED, (count, d))
+    starts = np.vstack([start, dispersed, *_some(density.lead_points, 4)])
+    modes = weighty(distinct(ascend(density, starts, np.full(d, 0.1)), d))
+    if not len(modes.points):
+        raise OutOfReach("no mode was found")
+    density = density.settled(modes.points[0])
+    if d > 1 and 3 * _stencil(density) * len(modes.points) < _STARTS_SECONDS:
+        modes = distinct(climb(density, modes.points, modes.frames), d)
+    return with_symmetry(density, modes, rng)
+
+
 def search(density: Collapsed, rng: np.random.Generator) -> Found:
-    """The lattice's own search, where that is affordable."""
-    problem, d = density.problem, density.dimensions
+    """The modes in one chamber of the density's symmetry: by the lattice's own search, where that is affordable."""
+    density = replace(density, symmetry=Symmetry())
     if density.split.enumerated or (density.is_exact and 150 * _stencil(density) < _THOROUGH_SECONDS):
         density, modes = modes_in_all_states(density, rng)
     else:
-        start = problem.start[density.at]
-        density = density.settled(start)
-        count = int(min(_STARTS_SECONDS / (1e-9 * density.work * 10 * (2 * d + 5)), _MOST_STARTS)) * bool(d)
-        starts = np.vstack(
-            [start, start + rng.uniform(-_DISPERSED, _DISPERSED, (count, d)), *_some(density.lead_points, 4)]
-        )
-        modes = with_images(density, ascend(density, starts, np.full(d, 0.1)), relabel=False)
-        if not len(modes.points):
-            raise OutOfReach("no mode was found")
-        density = density.settled(modes.points[0])
-        if d > 1 and 3 * _stencil(density) * len(modes.points) < _STARTS_SECONDS:
-            modes = climb(density, modes.points, modes.frames)
-    modes = weighty(modes) if density.split.enumerated else with_images(density, modes, relabel=density.is_exact)
+        density, modes = _quick_search(density, rng)
+    if density.dimensions and not density.split.enumerated:
+        modes = with_images(density, modes, relabel=density.is_exact)
+        density, modes = until_modes_recur(density, modes, rng)
+    modes = with_copies_at_walls(density, weighty(modes), rng)
     if len(modes.points) > _MOST_COMPONENTS:
         raise OutOfReach(f"there are more than {_MOST_COMPONENTS} likely states and modes")
     return density, modes
@@ -87,16 +99,24 @@ class Pilot:
 
     def __init__(self, density: Collapsed, modes: Modes, rng: np.random.Generator) -> None:
         self.density, self.proposal, self._rng, self._modes = density, Proposal.around(modes), rng, modes
+        self._symmetry = density.symmetry or Symmetry()
         self._is_open = density.dimensions > 0 or len(modes.points) > 1
         self._points, self._weights = modes.points[:1].T, np.ones(1)
         self._heights, self._used = np.zeros(0), list[tuple[Proposal, int]]()
         self._log_proposals, self._error = np.zeros(0), Trend.level(np.zeros(1))
 
+    def _in_chamber(self, points: Array) -> Array:
+        """The log density, which is taken as zero in the other copies."""
+        heights = np.fmax(self.density(points), -np.inf)
+        return np.where(self._symmetry.is_in_chamber(points), heights, -np.inf)
+
     def _round(self, count: int) -> float:
         """Gives the share of its draws that are effective."""
         fresh = self.proposal.placed(self._rng.random((self.proposal.uniforms, count)))
         self._points = np.hstack([self._points, fresh]) if self._used else fresh
-        self._heights = np.r_[self._heights, np.fmax(self.density(fresh), -np.inf)]
+        # Each round takes every point to every component, here and again for the fit.
+        self.density.clock.tick(3 * self.proposal.work * self._points.shape[1])
+        self._heights = np.r_[self._heights, self._in_chamber(fresh)]
         earlier = np.reshape([np.log(size) + each.log_density(fresh) for each, size in self._used], (-1, count))
         own = self.proposal.log_density(self._points)
         self._log_proposals = np.logaddexp(np.r_[self._log_proposals, log_sum(earlier)], np.log(count) + own)
@@ -117,7 +137,7 @@ class Pilot:
 
     def _fit(self, effort: float) -> None:
         """Rounds until the weights stop improving, and are worth enough draws to fix a covariance."""
-        d, parts, before = self.density.dimensions, (self.proposal.shares > 0.01).sum(), 0.0
+        d, parts, before = self.density.dimensions, max(int((self.proposal.shares > 0.01).sum()), 1), 0.0
         count = int(
             np.clip(_ROUND_SECONDS / (1e-9 * self.density.work), parts * (40 + 24 * d), parts * (400 + 200 * d))
         )
@@ -134,8 +154,9 @@ class Pilot:
         """Tunes the eliminators, and measures their approximation's error. Gives the sds by which that moves things."""
         d, work = self.density.dimensions, 1e-9 * self.density.work
         count = int(np.clip(_ROUND_SECONDS / work, 6 + 8 * d, 24 + 12 * d))
-        self.density = self.density.tuned(self._points[:, self._typical(count)], self._rng, rigour)
-        if not self._is_open:
+        typical, _ = self._symmetry.spread(self._points[:, self._typical(count)], self._rng)
+        untuned, self.density = self.density, self.density.tuned(typical, self._rng, rigour)
+        if not self._is_open or (untuned.is_exact and untuned.eliminators == self.density.eliminators):
             return 0.0
         pilot, at, before = (
             self.density.repeated(_PILOT_REPEATS),
@@ -156,7 +177,7 @@ class Pilot:
         log_total = log_sum(self._heights - self._log_proposals)
         found = [self.density.lead_points[:0]]
         for points, log_proposal in wide_draws(PartitionOfUnity(self.density, self._modes), count, self._rng):
-            heights = np.fmax(self.density(points.T), -np.inf) - log_total
+            heights = self._in_chamber(points.T) - log_total
             is_unseen = heights - self.proposal.log_density(points.T) > UNSEEN
             masses = np.where(is_unseen & np.isfinite(log_proposal), np.exp(heights - log_proposal) / count, 0)
             found += [points[[masses.argmax()]]] * bool(masses.sum() > UNSEEN_SHARE * tolerance)
@@ -164,11 +185,11 @@ class Pilot:
 
     def _cover_peaks(self, points: Array) -> bool:
         """Whether any were new. Unseen mass may be a mode so narrow that no copy of the known ones would hit it."""
-        density, d = self.density, self.density.dimensions
-        if not density.is_exact or 150 * _stencil(density) > _THOROUGH_SECONDS:
+        density = self.density
+        if not density.is_exact or 25 * _stencil(density) > _THOROUGH_SECONDS:
             return False
         frames = np.repeat(self._modes.frames[:1], points.shape[1], axis=0)
-        peaks = calibrated(density, distinct(climb(density, points.T, frames), d))
+        peaks = calibrated(density, folded(density, climb(density, points.T, frames)))
         log_total = log_sum(self._heights - self._log_proposals)
         is_new = peaks.heights - log_total - self.proposal.log_density(peaks.points.T) > UNSEEN
         if is_new.any():
@@ -194,9 +215,10 @@ class Pilot:
                 break
         else:
             raise OutOfReach("further modes kept turning up")
-        for _ in range(0 if self.density.is_exact else _MOST_TUNINGS):
+        for _ in range(_MOST_TUNINGS):
             if (drift := self._tune(rigour)) > _MOST_DRIFT / 2:
                 self._fit(1)
             if drift < _MOST_DRIFT:
                 break
+        self.proposal = with_long_tails(self.proposal, self._in_chamber, self.density.work, self._rng)
         self.proposal = self.proposal.widened(_WIDENING**rigour)

@@ -13,6 +13,7 @@ from scipy.special import gammaincinv, gammaln, ndtri, softmax
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
+from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.nodes.peaks import Modes
 
 # The reciprocal of the sds to which an axis is linear: for a normal one, and for the heaviest tails.
@@ -25,12 +26,21 @@ _DEFENSIVE = 0.05
 _NEW_SHARE = 0.4
 # In sds beyond the typical radius. Farther points are drawn in before their moments are taken.
 _WINSORISED = 3.0
+_WORK_PER_COORDINATE = 50.0
 _SCORES, _WEIGHTS = hermegauss(24)
 
 
 def _degrees_of_freedom(dimensions: int) -> int:
     """Tails that are heavier in every direction than any normal's, at a cost of about 5%."""
     return 8 + 3 * dimensions
+
+
+def log_student(z: Array) -> Array:
+    """The log density of the draws (coordinate, point) from which a component's are made."""
+    d = len(z)
+    df = _degrees_of_freedom(d)
+    constant = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(np.pi * df)
+    return constant - (df + d) / 2 * np.log1p(np.square(z).sum(axis=0) / df)
 
 
 class Component(NamedTuple):
@@ -40,20 +50,29 @@ class Component(NamedTuple):
     stretch: Array
     skew: Array
     state: Array
+    # Long tails in other directions than the axes. It comes before S.
+    warp: Warp | None = None
 
     def bent(self, z: Array) -> Array:
         return (np.sinh(self.stretch * z) + self.skew * (np.cosh(self.stretch * z) - 1)) / self.stretch
+
+    def placed(self, z: Array) -> Array:
+        warped = self.warp.forward(z)[0] if self.warp else z
+        points = self.centre + self.frame @ self.bent(warped)
+        return np.vstack([points, np.repeat(self.state, z.shape[1], axis=1)])
 
     def whitened(self, points: Array) -> Array:
         return np.linalg.solve(self.frame, points[: self.centre.size] - self.centre)
 
     def log_density(self, points: Array) -> Array:
-        d, root = self.centre.size, np.sqrt(1 - self.skew**2)
+        root = np.sqrt(1 - self.skew**2)
         turned = np.arcsinh((self.stretch * self.whitened(points) + self.skew) / root)
-        z, df = (turned - np.arctanh(self.skew)) / self.stretch, _degrees_of_freedom(d)
-        found = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(np.pi * df) - np.linalg.slogdet(self.frame)[1]
-        found -= (df + d) / 2 * np.log1p(np.square(z).sum(axis=0) / df) + np.log(root * np.cosh(turned)).sum(axis=0)
-        return np.where((points[d:] == self.state).all(axis=0), found, -np.inf)
+        z = (turned - np.arctanh(self.skew)) / self.stretch
+        log_jacobian = np.log(root * np.cosh(turned)).sum(axis=0) + np.linalg.slogdet(self.frame)[1]
+        if self.warp:
+            z, log_warping = self.warp.inverse(z)
+            log_jacobian += log_warping
+        return np.where((points[self.centre.size :] == self.state).all(axis=0), log_student(z) - log_jacobian, -np.inf)
 
     def standardised(self) -> "Component":
         """For a component whose centre and frame are the mean and a root of the covariance that are wanted."""
@@ -105,6 +124,11 @@ class Proposal(NamedTuple):
         """How many one point takes."""
         return self.components[0].centre.size + 1 + (len(self.components) > 1)
 
+    @property
+    def work(self) -> float:
+        """Roughly the nanoseconds of its density at one point."""
+        return _WORK_PER_COORDINATE * sum(each.centre.size for each in self.components)
+
     def placed(self, u: Array) -> Array:
         """Points (coordinate, point) from (uniform, point)."""
         first, u = self.components[0], np.clip(u, 1e-16, 1 - 1e-16)
@@ -113,8 +137,7 @@ class Proposal(NamedTuple):
         z = ndtri(u[-d - 1 : -1]) * np.sqrt(df / 2 / gammaincinv(df / 2, u[-1]))
         points = np.empty((d + first.state.size, u.shape[1]))
         for k in np.unique(owner):
-            each, own = self.components[k], owner == k
-            points[:d, own], points[d:, own] = each.centre + each.frame @ each.bent(z[:, own]), each.state
+            points[:, owner == k] = self.components[k].placed(z[:, owner == k])
         return points
 
     def _log_parts(self, points: Array) -> Array:

@@ -28,7 +28,10 @@ _LEAST_REPLICATES = 32
 _LAYOUTS = ((1, 256), (32, 16), (32, 8), (32, 4), (32, 3), (32, 3), (32, 2))
 # Where points are costly, as few are taken as the hyperparameters' own marginals need.
 _COSTLY_LAYOUTS = ((1, 256), (16, 32), (64, 10), (128, 5), (128, 4), (128, 4), (64, 3))
-# Nanoseconds for a point, past which it is costly.
+# Where they are cheap, more are taken, since the hyperparameters' tails are known only as well as their points show.
+_CHEAP_LAYOUTS = ((1, 256), (128, 4), (128, 3), (128, 2), (32, 3), (32, 3), (32, 2))
+# Nanoseconds for a point, under which it is cheap, and past which it is costly.
+_CHEAP = 1e5
 _COSTLY = 5e6
 # Numbers in the pool: 720 MB.
 _MOST_KEPT = 90_000_000
@@ -68,13 +71,19 @@ def _room(coordinates: int) -> float:
 
 def require_room(draws: float, coordinates: int, tolerance: float) -> None:
     if draws > _room(coordinates):
-        raise refusals.too_fine(tolerance, tolerance * np.sqrt(draws / _room(coordinates)))
+        raise refusals.too_fine(coordinates, tolerance, tolerance * np.sqrt(draws / _room(coordinates)))
 
 
 def _layout(density: Collapsed, tolerance: float) -> tuple[int, Collapsed]:
     """The points of a net, and the density with its repeats."""
-    is_costly = density.repeated(2).repeats > 1 and density.repeated(0).draw_work > _COSTLY
-    points, repeats = (_COSTLY_LAYOUTS if is_costly else _LAYOUTS)[min(density.at.size, len(_LAYOUTS) - 1)]
+    layouts = _LAYOUTS
+    if density.repeated(2).repeats > 1:
+        point_work = density.repeated(0).draw_work
+        if point_work < _CHEAP:
+            layouts = _CHEAP_LAYOUTS
+        if point_work > _COSTLY:
+            layouts = _COSTLY_LAYOUTS
+    points, repeats = layouts[min(density.at.size, len(layouts) - 1)]
     density = density.repeated(repeats)
     wanted = draws_needed(tolerance, density.problem.size) / density.repeats / (4 * _LEAST_REPLICATES)
     return max(points, 2 ** int(np.log2(max(wanted, 1)))), density

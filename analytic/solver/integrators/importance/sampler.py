@@ -27,12 +27,15 @@ _HOPEFUL_REPEATS = 64
 class ImportanceSampling(Integrator):
     title, most_dimensions = "Importance sampling", 40
 
+    @classmethod
+    def require_room(cls, parameters: int, tolerance: float) -> None:
+        require_room(_USUAL_INEFFICIENCY * draws_needed(tolerance, parameters), parameters, tolerance)
+
     def projected_seconds(self) -> float:
         density, size = self.density.repeated(_HOPEFUL_REPEATS), self.density.problem.size
         if density.dimensions > self.most_dimensions:
             raise refusals.too_many(density, f"The limit is {self.most_dimensions}")
         draws = _USUAL_INEFFICIENCY * draws_needed(self.tolerance, size)
-        require_room(draws, size, self.tolerance)
         per_draw = density.draw_work / density.repeats + WORK_PER_VALUE * size
         return 0.3 + 1e-9 * (draws * per_draw + _USUAL_PILOT * (density.dimensions + 1) * density.work)
 

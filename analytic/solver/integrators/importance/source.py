@@ -12,6 +12,7 @@ from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
+from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.integrators.base import Integral
 from conjcheck.analytic.solver.integrators.importance.pool import Estimates, Pool
 from conjcheck.analytic.solver.integrators.importance.proposal import Proposal
@@ -21,6 +22,7 @@ from conjcheck.analytic.solver.marginals.entries import Group
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.search.ascent import ascend
+from conjcheck.analytic.solver.search.symmetries import folded
 
 # Reweighted draws serve while they are worth this many, which fixes a median to 0.04 sd.
 _LEAST_REWEIGHTED = 1_000
@@ -39,6 +41,10 @@ class Source:
     # The powers to which priors are raised.
     powers: Mapping[str, float] = field(default_factory=dict)
 
+    @property
+    def _symmetry(self) -> Symmetry:
+        return self.density.symmetry or Symmetry()
+
     def _log_factors(self, batches: Sequence[Array]) -> Array:
         found = np.zeros(sum(batch.shape[1] for batch in batches))
         for name, power in self.powers.items():
@@ -50,7 +56,11 @@ class Source:
         """From (uniform, point): positions (coordinate, repeat, point) and their log weights."""
         points = self.proposal.placed(u)
         log_proposal = self.proposal.log_density(points)
+        is_in_chamber = self._symmetry.is_in_chamber(points)
+        points, log_chances = self._symmetry.spread(points, rng)
+        log_proposal += log_chances
         for some, positions, estimates in self.density.weighted(points, rng):
+            estimates = np.where(is_in_chamber[some], estimates, -np.inf)
             estimates = estimates + self._log_factors([positions.reshape(len(positions), -1)]).reshape(estimates.shape)
             yield some, positions, np.where(np.isfinite(log_proposal[some]), estimates - log_proposal[some], np.nan)
 
@@ -74,10 +84,14 @@ class Source:
 
     def _lacking(self, log_total: float, points: Array, heights: Array, least: float) -> Array:
         """Draws that the proposal would hardly make may have strayed, so what counts is the peak that they climb to."""
+        if self._symmetry.moves:
+            points = self._symmetry.folded(points.T).T
+            heights = self.density(points.T)
+            log_total += self._symmetry.log_share
         ratios = np.nan_to_num(heights - self.proposal.log_density(points.T) - log_total, nan=-np.inf)
         if (is_unseen := ratios > UNSEEN).any():
             starts = points[np.argsort(-ratios)[: min(is_unseen.sum(), _MOST_CLIMBS)]]
-            peaks = ascend(self.density, starts, np.linalg.norm(self.modes.frames[0], axis=1) / 2)
+            peaks = folded(self.density, ascend(self.density, starts, np.linalg.norm(self.modes.frames[0], axis=1) / 2))
             is_new = peaks.heights - self.proposal.log_density(peaks.points.T) - log_total > UNSEEN
             # Where there is no other peak, the draws' own share is the only measure of the mass.
             is_heavy = peaks.log_masses > self.modes.log_masses.max() + np.log(least)

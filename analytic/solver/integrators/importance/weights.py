@@ -12,6 +12,8 @@ MOST_PARETO_K = 0.7
 UNSEEN = np.log(100)
 # Weights that differ by a smaller share are equal, and a tail of fewer weights has no shape.
 _ROUNDING, _LEAST_TAIL = 1e-7, 10
+# The least power, e⁻⁷⁰⁰, makes log weights equal that are within this of the greatest.
+_DEEPEST = 1e290
 
 
 def normalised(log_weights: Array) -> Array:
@@ -25,6 +27,9 @@ def effective_size(log_weights: Array) -> float:
 
 def tempered(log_weights: Array, least_size: float) -> Array:
     """Weights raised to the greatest power up to 1 that leaves this effective size (Koblents and Míguez, 2015)."""
+    # A weight that is too small for any power to raise counts as none.
+    log_weights = np.fmax(log_weights, -np.inf)
+    log_weights = np.where(log_weights > log_weights.max() - _DEEPEST, log_weights - log_weights.max(), -np.inf)
     least_size = min(least_size, np.isfinite(log_weights).sum() / 2)
     if effective_size(log_weights) >= least_size:
         return normalised(log_weights)
