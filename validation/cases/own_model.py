@@ -39,9 +39,8 @@ class OwnModel:
     derived_names: Sequence[str] = ()
 
     @classmethod
-    def of_solution(cls, solution: Reference | None) -> "OwnModel":
+    def of_solution(cls, solution: Solution) -> "OwnModel":
         """The density that a solution was found from, where the model itself is not at hand."""
-        assert isinstance(solution, Solution)
         return cls(
             solution.variables,
             solution.free_names,

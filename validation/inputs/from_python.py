@@ -97,5 +97,6 @@ def answer_case(truth: Any, draws: Any, options: dict[str, Any]) -> Case:
     identity: list[str | None] = [reference.name]
     if isinstance(reference, Solution):
         description.model, description.notes, identity = "PyMC", list(reference.notes), [None, None]
-    inspect = OwnModel.of_solution if isinstance(reference, Solution) else None
+    # The density stays at hand even if the draws cause the solution to be withdrawn.
+    inspect = (lambda _: OwnModel.of_solution(reference)) if isinstance(reference, Solution) else None
     return Case(description, identity, reference, inspect=inspect, read_draws=read, has_methods=False).prepared()

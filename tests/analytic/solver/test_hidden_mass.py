@@ -124,7 +124,8 @@ def test_mass_that_cannot_be_taken_in_withdraws_the_solution():
     with pytest.raises(cc.Unsolvable, match="several modes"):
         first.challenged({"x": draws})
     result = cc.compare(first, {"x": draws[None]}, kind="independent")
-    assert result.verdict == "inconclusive" and "withdrawn" in result.reason
+    assert (result.verdict, result.basis) == ("inconclusive", "invariance")
+    assert any("withdrawn" in note for note in result.cases[0]["notes"])
 
 
 def test_draws_are_judged_against_the_solution_that_they_corrected(needle):
