@@ -38,6 +38,7 @@ study: .venv/installed
 	$(BIN)/python -m benchmarks.solved.study --first-seed 100
 	$(BIN)/python -m benchmarks.solved.hunt
 	$(BIN)/python -m benchmarks.weighted.honesty
+	$(BIN)/python -m benchmarks.weighted.hunt
 	$(BIN)/python -m benchmarks.weighted.real
 	$(BIN)/python -m benchmarks.weighted.verdicts
 	$(BIN)/python -m benchmarks.sampler_kit
