@@ -72,7 +72,9 @@ class Plan(NamedTuple):
         self, problem: Problem, progress: Progress | None = None, left: float = np.inf, leads: Array | None = None
     ) -> Integrator:
         """With at most `left` counted seconds."""
-        self.integrator.require_room(problem.size, self.tolerance)
+        for kind, block in self.split.blocks.items():
+            kind.require_room(problem, block)
+        self.integrator.require_room(problem.size, self.split.dimensions, self.tolerance)
         clock = Clock(progress, PATIENCE, min(self.ceiling, left))
         density = replace(Collapsed.of(problem, self.split, clock), leads=leads)
         return self.integrator(density, self.tolerance, min(self.spare, 0.8 * left))

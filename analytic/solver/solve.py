@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -50,10 +50,12 @@ class _Task:
     name: str
     # Points at which someone's draws showed mass that an earlier solution lacked.
     leads: Array | None = None
+    # By title: the plans whose eliminators lacked mass that those draws showed.
+    refuted: Mapping[str, OutOfReach] = field(default_factory=dict)
 
     def solution(self, problem: Problem, is_normalised: bool = True) -> Solution:
         """By the first plan that works."""
-        left, refused, hopeless = self.request.budget or np.inf, dict[str, OutOfReach](), set[str]()
+        left, refused, hopeless = self.request.budget or np.inf, dict(self.refuted), set(self.refuted)
         for plan in self.planner(problem, self.request):
             if _title(plan) in hopeless:
                 continue
@@ -96,7 +98,10 @@ class _Task:
                 return self.solution(other, False)
 
         def challenged(positions: Array) -> Solution | None:
-            found = challenge.leads(integral.partition, integral.lacking, positions, plan.tolerance)
+            try:
+                found = challenge.leads(integral.partition, integral.lacking, positions, plan.tolerance)
+            except OutOfReach as refusal:
+                return replace(self, refuted={**self.refuted, _title(plan): refusal}).solution(problem, is_normalised)
             if not found.size:
                 return None
             leads = found if self.leads is None else np.hstack([self.leads, found])

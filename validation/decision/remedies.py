@@ -32,6 +32,8 @@ class Signs(NamedTuple):
     unnormalised: str | None = None
     # The solver's words, if it found the posterior improper.
     improper: str | None = None
+    # Free variables that the draws lack, and that do not follow from those that they have.
+    lacking: Sequence[str] = ()
 
 
 class _Worst(NamedTuple):
@@ -176,6 +178,11 @@ def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
             return Remedy(kind="draws", sentence=f"{lead}it agrees only at the looser resolutions, so take more draws.")
         if (evidence.value("divergences") or 0) * _MANY_DIVERGENCES <= signs.draws:
             how = f"{but}: report intervals in its place" if heavy else " as they are"
+            if signs.lacking:
+                text = (
+                    f"Only part of the fit was checked, as the draws lack {listed(signs.lacking)}: that part is right"
+                )
+                return Remedy(kind="none", sentence=f"{text}{but}.")
             return Remedy(kind="none", sentence=f"These draws can be trusted{how}.")
     if found := _of_shape(evidence, decision, signs, lead):
         return found

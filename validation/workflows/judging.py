@@ -116,18 +116,26 @@ def _sample_alone(record: CaseRecord, subject: Subject, settings: Settings) -> S
     return settings
 
 
+def _lacking(subject: Subject) -> list[str]:
+    model = subject.case.own_model
+    if not (model and subject.draws) or subject.placed is not None:
+        return []
+    present = {*subject.draws.values, *subject.free, *model.hidden, *model.optional}
+    return [name for name in model.free_names if name not in present]
+
+
 def _signs(subject: Subject) -> Signs:
     """Only a fit that is in doubt is worth explaining."""
     case, drawn, examined = subject.case, subject.draws, subject.examined
     if subject.unnormalised or not (drawn and examined and examined.parameters):
         return Signs(unnormalised=subject.unnormalised)
     if not subject.is_in_doubt:
-        return Signs()
+        return Signs(lacking=_lacking(subject))
     found = funnel(case.own_model, subject.placed) if case.own_model and subject.placed is not None else None
     modes = (
         separate_modes(case.judged, case.judged.entries(drawn.values), examined.parameters) if case.reference else None
     )
-    return Signs(Funnel(*found) if found else None, modes)
+    return Signs(Funnel(*found) if found else None, modes, lacking=_lacking(subject))
 
 
 def _advise_alone(record: CaseRecord, subject: Subject) -> None:

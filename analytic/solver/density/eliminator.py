@@ -54,6 +54,11 @@ class Eliminator(ABC):
         return True
 
     @classmethod
+    def require_room(cls, problem: Problem, unknowns: Sequence[Unknown]) -> None:
+        """Refuses a block that is plainly too large, before the work of building it."""
+        return
+
+    @classmethod
     def degrees(cls, function: Function, chosen: Array) -> Array:
         """For each element: 0 if it ignores the marked block, 1 if `mixtures` can give its law, and otherwise more."""
         return 2 * (function.pattern @ chosen)

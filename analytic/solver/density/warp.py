@@ -129,6 +129,27 @@ def _quantiles(line: Array, offset: float, trust: float) -> Array:
     return offset + np.interp(ndtr(_SCORES), below, _EDGES)
 
 
+class LongTails(NamedTuple):
+    # (direction, coordinate)
+    directions: Array
+    # (direction, point, position): the normalised line along each, whose middle lies at its offset from the origin.
+    lines: Array
+    offsets: Array
+
+    def warp(self, trust: float, *, is_centred: bool) -> Warp:
+        """`trust` is the share that a line gets against the normal. A centred one is moved so that its mean is 0.
+
+        A line through the mode has the shape of the marginal, but its place only if the directions are independent.
+        """
+        offsets = -_means(self.lines) if is_centred else self.offsets
+        quantiles = [_quantiles(line, offset, trust) for line, offset in zip(self.lines, offsets, strict=True)]
+        return Warp(self.directions, np.array(quantiles))
+
+
+def _means(lines: Array) -> Array:
+    return np.asarray(np.exp(lines + _LOG_WIDTHS[:, None]).mean(axis=2) @ LINE)
+
+
 def _unit(vectors: Array, taken: Array) -> Array:
     """With no part along the directions that are taken."""
     vectors = vectors - np.tensordot(taken.T, np.tensordot(taken, vectors, 1), 1)
@@ -170,18 +191,15 @@ def _modes(slopes: Slopes, size: int, positions: int) -> Array:
 
 
 def long_tails(
-    heights: Heights, slopes: Slopes, size: int, positions: int, rounds: int, trust: float, rng: np.random.Generator
-) -> Warp | None:
-    """None if a normal covers every tail. With no `rounds` of climbing to spend, only the axes are tried.
-
-    `trust` is the share that the density on a line gets, against the normal.
-    """
+    heights: Heights, slopes: Slopes, size: int, positions: int, rounds: int, rng: np.random.Generator
+) -> LongTails | None:
+    """None if a normal covers every tail. With no `rounds` of climbing to spend, only the axes are tried."""
     modes = _modes(slopes, size, positions) if rounds else np.zeros((size, 1, positions))
 
     def around_modes(steps: Array) -> Array:
         return slopes(modes + steps)
 
-    taken, quantiles, quiet = np.zeros((0, size)), [], 0
+    taken, long_lines, quiet = np.zeros((0, size)), [], 0
     for _ in range(max(rounds, 1)):
         chosen = taken[:0]
         for candidate in _highest_on_sphere(around_modes, taken, positions, rng) if rounds else np.eye(size):
@@ -191,11 +209,10 @@ def long_tails(
             break
         steps = (chosen.T[..., None] * LINE).reshape(size, -1, 1)
         lines = normalised_lines(heights(modes + steps).reshape(len(chosen), LINE.size, positions))
-        offsets = chosen @ modes[:, 0].mean(axis=1)
-        is_long = is_uncovered(lines, _log_normal(LINE + offsets[:, None]))
+        is_long = is_uncovered(lines, _log_normal(LINE - _means(lines)[:, None]))
         taken = np.vstack([taken, chosen[is_long]])
-        quantiles += [_quantiles(lines[k], offsets[k], trust) for k in np.flatnonzero(is_long)]
+        long_lines += list(lines[is_long])
         quiet = 0 if is_long.any() else quiet + 1
         if len(taken) in (0, size) or quiet == _QUIET_ROUNDS:
             break
-    return Warp(taken, np.array(quantiles)) if quantiles else None
+    return LongTails(taken, np.array(long_lines), taken @ modes[:, 0].mean(axis=1)) if long_lines else None

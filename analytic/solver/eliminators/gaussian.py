@@ -80,7 +80,7 @@ class GaussianBlock(Eliminator):
         if dense > _MOST_DENSE:
             raise Unsolvable(
                 f"{named(self.unknowns)} are Gaussian given the rest, but {dense:,} of them all depend on each other, "
-                f"and the limit is {_MOST_DENSE:,}. A centred form, or fewer levels, might help"
+                f"and the limit is {_MOST_DENSE:,}. Fewer of them, or a centred form of a hierarchy, might help"
             )
 
     def _far(self, colours: Array) -> Array:

@@ -19,7 +19,7 @@ from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.problem import Problem, Unknown
 from conjcheck.analytic.solver.eliminators.missed_modes import SCAN_VALUES, other_modes
 from conjcheck.analytic.solver.eliminators.quadrature import Layout, Quadrature
-from conjcheck.analytic.solver.eliminators.separable import Grids
+from conjcheck.analytic.solver.eliminators.separable import WORK_PER_NODE, Grids
 
 # The most grids that a scalar has beside its first, and the least share of its mass that is worth one.
 _MOST_FURTHER_GRIDS = 8
@@ -60,7 +60,11 @@ class ShiftedQuadrature(Quadrature):
 
     @property
     def work(self) -> float:
-        return super().work * (1 + sum(each.scalars.size for each in self._further) / self.size)
+        grids = np.ones(self.size)
+        for each in self._further:
+            grids[each.scalars] += 1
+        # Each node is also held against its scalar's other grids.
+        return float(super().work * grids.mean() + WORK_PER_NODE * self.order * (grids @ (grids - 1)))
 
     @property
     def draw_work(self) -> float:
@@ -126,12 +130,19 @@ class ShiftedQuadrature(Quadrature):
         return self._suiting(positions, _MOST_VARIANCE / _FOR_EACH_FAILURE**rigour)
 
     def _suiting(self, positions: Array, most_variance: float) -> Self:
-        """Itself, unless it lacks a grid or has too few nodes for these positions."""
-        suited = self._with_every_mode(positions)
-        while 2 * suited.order <= _MOST_ORDER and suited._squared_error(positions) > most_variance:
-            suited = copy.copy(suited)
-            suited.order *= 2
-        return suited
+        """The cheapest that is fine enough at these positions: more nodes may save grids. It is itself, if that is."""
+        finer, best = self, None
+        while best is None or finer.work < best.work:
+            candidate = finer._with_every_mode(positions)
+            is_finest = 2 * finer.order > _MOST_ORDER
+            is_cheaper = best is None or candidate.work < best.work
+            if is_cheaper and (is_finest or candidate._squared_error(positions) <= most_variance):
+                best = candidate
+            if is_finest:
+                break
+            finer = copy.copy(finer)
+            finer.order *= 2
+        return best or candidate
 
     def _squared_error(self, positions: Array) -> float:
         """In the log density: the variance of a shifted rule, and the bias of the fixed one that guides the search."""

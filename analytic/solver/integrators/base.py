@@ -57,7 +57,7 @@ class Integrator(ABC):
         return dimensions <= cls.most_dimensions
 
     @classmethod
-    def require_room(cls, parameters: int, tolerance: float) -> None:
+    def require_room(cls, parameters: int, dimensions: int, tolerance: float) -> None:
         """Refuses a model by its size alone, before any work is done on its structure."""
         return
 

@@ -4,7 +4,8 @@ F(x) = Σ wᵢ [xᵢ ≤ x] / Σ wᵢ is a ratio, so by the delta method its var
 replicate r's shares of the two sums (Owen, 2013, "Monte Carlo theory, methods and examples", section 9.2).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -110,13 +111,28 @@ def _moments(values: Array, weights: Array, quantiles: Array, is_bounded: bool) 
     return mean if has_sd or has_mean else np.nan, variance if has_sd else np.nan
 
 
-def _table(distinct: Array, below: Array, masses: Array, at: Array, size: float) -> tuple[Table, float] | None:
+def _variances_of_misses(
+    weights: Weights, order: Array, last: Array, left: Array, probes: Array, right: Array
+) -> Array:
+    """Of the CDF at each probe about the straight line between its knots. All are places among the distinct values."""
+    places, index = np.unique([left, probes, right], return_inverse=True)
+    below = np.cumsum(weights.binned(order, last[places]), axis=1)
+    at_left, at_probe, at_right = (below[:, each] for each in index)
+    shares = (at_probe - at_left).sum(axis=0) / (at_right - at_left).sum(axis=0)
+    return weights.variance(at_probe - at_left - shares * (at_right - at_left))
+
+
+def _table(
+    distinct: Array, below: Array, masses: Array, at: Array, size: float, variances: Callable[..., Array]
+) -> tuple[Table, float] | None:
     """For sorted values, their CDF, the places of the first knots and the draws that the CDF is worth: with its bias.
 
-    An interval is cut where the table misses by more than chance, halfway in mass or in value.
+    An interval is cut where the table misses by more than chance, halfway in mass or in value. A table that followed
+    chance would have modes that the posterior lacks, so each miss is also held against the replicates' `variances`.
     """
     levels, (lower, centre, upper) = below - masses / 2, distinct[np.searchsorted(below, _CENTRAL)]
     scale = 1.25 * (upper - lower)
+    tables = []
     for _ in range(_MOST_CUTS):
         knots, scores = np.arcsinh((distinct[at] - centre) / scale), ndtri(levels[at])
         is_rising = np.r_[True, (np.diff(knots) > 0) & (np.diff(scores) > 0)]
@@ -125,12 +141,18 @@ def _table(distinct: Array, below: Array, masses: Array, at: Array, size: float)
         table, at = Table(centre, scale, knots[is_rising], scores[is_rising]), at[is_rising]
         beside = np.searchsorted(distinct, distinct[at[:-1]] / 2 + distinct[at[1:]] / 2)
         probes = np.array([np.searchsorted(below, (levels[at[:-1]] + levels[at[1:]]) / 2), beside - 1, beside])
-        chance = _CHANCE * np.sqrt(np.diff(levels[at]) / 4 / size) + masses[probes]
-        misses = np.abs(ndtr(table.score(distinct[probes])) - levels[probes]) - chance
+        gaps = np.abs(ndtr(table.score(distinct[probes])) - levels[probes]) - masses[probes]
+        misses = gaps - _CHANCE * np.sqrt(np.diff(levels[at]) / 4 / size)
+        row, interval = np.nonzero(misses > 0)
+        if interval.size:
+            measured = variances(at[interval], probes[row, interval], at[interval + 1])
+            misses[row, interval] = np.fmin(misses[row, interval], gaps[row, interval] - _CHANCE * np.sqrt(measured))
+        tables.append((table, float(misses.max(initial=0))))
         if not (misses > 0).any():
             break
         at = np.union1d(at, probes[:, (misses > 0).any(axis=0)])
-    return _with_steady_ends(table), float(misses.max(initial=0))
+    table, bias = min(tables, key=lambda pair: pair[1])
+    return _with_steady_ends(table), bias
 
 
 def _with_steady_ends(table: Table) -> Table:
@@ -164,7 +186,9 @@ def empirical(core: Core, values: Array, weights: Weights) -> tuple[dict[str, Ma
     knots = np.unique(np.searchsorted(below[:-1], ndtr(np.linspace(-deepest, deepest, _INTERVALS + 1))))
     error = _error(weights, weights.binned(order, last[knots[knots < last.size - 1]]))
     # Quasi-random points leave far less to chance than independent ones would.
-    if masses.max() > _ATOM or not (made := _table(distinct, below, masses, knots, max(size, 0.25 / error.variance))):
+    worth = max(size, 0.25 / error.variance)
+    variances = partial(_variances_of_misses, weights, order, last)
+    if masses.max() > _ATOM or not (made := _table(distinct, below, masses, knots, worth, variances)):
         return None
     (table, bias), tail = made, min(10 * _DRAWS_IN_TAIL / size, _NEAREST_TAIL) * np.array([0.1, 1])
     places = np.searchsorted(below[:-1], np.r_[tail, _CENTRAL, 1 - tail[::-1]])

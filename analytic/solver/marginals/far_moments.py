@@ -7,6 +7,7 @@ density. A line ignores how wide the posterior is across it, so what it finds is
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from conjcheck.analytic.solver.search.tails import Rays
 
 # In sds.
 _DISTANCES = 2.0 ** np.arange(1, 13)
+_NEAR_DISTANCES = np.geomspace(2, 14, _DISTANCES.size)
 # Heavy tails belong to the few parameters at the top of a model, and each axis costs values of the whole density.
 _MOST_AXES = 24
 # Draws of what was eliminated, along each ray. Some of them go up, and some down.
@@ -47,17 +49,30 @@ def _along_axes(problem: Problem, typical: Array) -> Paths:
     return positions, heights + np.outer(sizes, np.log(_DISTANCES))
 
 
+def _along_near_rays(density: Collapsed, rays: Rays) -> Paths:
+    """In short steps, for a function that overflows within a few doublings, as the exponential of a scale does."""
+    first, second = rays.points[~rays.is_ridge, :2, None].swapaxes(0, 1)
+    points = first + (second - first) * (_NEAR_DISTANCES[:, None] - 1)
+    heights = density(points.reshape(-1, points.shape[2]).T).reshape(points.shape[:2])
+    return _completed(density, points, heights + np.log(_NEAR_DISTANCES), rays.points[0, 0])
+
+
 def _along_rays(density: Collapsed, rays: Rays) -> Paths:
+    points, log_masses = (each[:, 1 : _DISTANCES.size + 1] for each in rays[:2])
+    return _completed(density, points, log_masses, rays.points[0, 0])
+
+
+def _completed(density: Collapsed, points: Array, log_masses: Array, typical_point: Array) -> Paths:
     """Each step has the same random numbers, so that what was eliminated moves smoothly along a path."""
-    points, log_masses = (np.repeat(each[:, 1 : _DISTANCES.size + 1], _DRAWS, axis=0) for each in rays[:2])
-    points = np.where(np.isfinite(log_masses[..., None]), points, rays.points[0, 0])
+    points, log_masses = (np.repeat(each, _DRAWS, axis=0) for each in (points, log_masses))
+    points = np.where(np.isfinite(log_masses[..., None]), points, typical_point)
     steps = [np.hstack(list(density.completed(step.T, np.random.default_rng(0)))) for step in points.swapaxes(0, 1)]
     cut = [np.where(np.arange(_DISTANCES.size) < length, log_masses, np.nan) for length in _LENGTHS]
     return np.tile(np.stack(steps, axis=-1), (1, len(cut), 1)), np.vstack(cut)
 
 
 def _paths(
-    problem: Problem, groups: Sequence[Group], typical: Array, lines: Sequence[Paths], ridges: Sequence[Paths]
+    problem: Problem, groups: Sequence[Group], typical: Array, lines: Sequence[Paths], rough: Sequence[Paths]
 ) -> Iterator[tuple[Core, Array, Array, bool]]:
     """Each scalar with the log masses and its values on some paths, and whether those masses are only approximate."""
     for group in groups:
@@ -66,12 +81,9 @@ def _paths(
         if not group.required and (not few or any(poles(problem, group, few, typical))):
             for core, log_masses, values in poles(problem, group, group.cores, typical):
                 yield core, log_masses, values, False
-        for paths, is_rough in ((lines, False), (ridges, True)):
-            if not paths:
-                continue
-            positions = np.hstack([each for each, _ in paths]).reshape(problem.size, -1)
-            log_masses = np.vstack([each for _, each in paths])
-            for core, row in zip(group.cores, group.function_of(group.cores)(positions), strict=True):
+        function = group.function_of(group.cores)
+        for (positions, log_masses), is_rough in (*zip(lines, repeat(False)), *zip(rough, repeat(True))):
+            for core, row in zip(group.cores, function(positions.reshape(problem.size, -1)), strict=True):
                 yield core, log_masses, row.reshape(log_masses.shape), is_rough
 
 
@@ -80,9 +92,9 @@ def without_doubtful_moments(
 ) -> dict[str, Marginal]:
     """Those marginals that must change. An affine function of the coordinates is in doubt only if one of those is."""
     lines = [_along_axes(density.problem, typical)]
-    ridges = list(along_ridges(density.problem, typical))
+    rough = list(along_ridges(density.problem, typical))
     on_axes = lines[0][1]
-    is_heavy = bool(ridges) or diverges(2 + _DOUBT, on_axes, np.broadcast_to(np.log(_DISTANCES), on_axes.shape))
+    is_heavy = bool(rough) or diverges(2 + _DOUBT, on_axes, np.broadcast_to(np.log(_DISTANCES), on_axes.shape))
     every, curved, found = np.ones(density.problem.size, dtype=bool), [], dict[str, Marginal]()
     for group in groups:
         degrees = group.function.degrees(every)
@@ -95,7 +107,8 @@ def without_doubtful_moments(
         curved += [replace(group, cores=cores)] * bool(cores)
     if curved and rays and rays.points.size:
         lines.append(_along_rays(density, rays))
-    for core, log_masses, values, is_rough in _paths(density.problem, curved, typical, lines, ridges):
+        rough.append(_along_near_rays(density, rays))
+    for core, log_masses, values, is_rough in _paths(density.problem, curved, typical, lines, rough):
         for name, steps in core.entries.items():
             marginal = found.get(name, marginals[name])
             assert isinstance(marginal, Continuous)

@@ -25,6 +25,8 @@ _MOST_SCATTER = 0.35
 _NEGLIGIBLE = 14.0
 # In sds. An image that is nearer is part of the same mode.
 _LEAST_MOVE = 3.5
+# In log density, halfway to an image.
+_LEAST_DIP = 0.2
 # Counted seconds for each kind of candidate, and the least and most that are tried.
 _SECONDS = 0.5
 _CANDIDATES = (12, 3_000)
@@ -56,6 +58,14 @@ class _Trial:
     def is_high(self, images: Array) -> Array:
         return np.asarray(self.density(images) > self.top - _NEGLIGIBLE)
 
+    def is_another_mode(self, images: Array) -> Array:
+        """Beside a wall a mode's frame is tiny, and a point on its own slope would seem far. So a dip is needed too."""
+        heights = self.density(images)
+        is_mode = heights > self.top - _NEGLIGIBLE
+        halfway = np.fmax(self.density((images[:, is_mode] + self.point) / 2), -np.inf)
+        is_mode[is_mode] = halfway < np.minimum(heights[is_mode], self.top) - _LEAST_DIP
+        return is_mode
+
     def change(self, move: Reflection | Relabelling, element: Array) -> float | None:
         """Of the log density, if that is nearly the same all around the mode."""
         images = move.applied(np.repeat(element, _TRIAL_POINTS, axis=-1), self.around)
@@ -78,6 +88,10 @@ def _arrays(density: Collapsed) -> tuple[list[Array], list[Array]]:
             scalars[re.sub(r"\d+", "", unknown.name)].append(places[0])
         else:
             arrays.append(places.reshape(shape) if np.prod(shape) == places.size else places)
+    if len(arrays) == 1 and arrays[0].ndim == 1:
+        # One vector for all parameters may hold a table of them, as a bare function's often does.
+        size = arrays[0].size
+        arrays += [arrays[0].reshape(rows, -1) for rows in range(2, size) if size % rows == 0]
     return arrays + [np.array(places) for places in scalars.values()], simplexes
 
 
@@ -124,7 +138,7 @@ def _reflections(trial: _Trial, arrays: Sequence[Array]) -> list[Reflection]:
     images = np.hstack([each.applied(reflect, trial.point) for each in candidates])
     promising = np.flatnonzero(trial.is_far(images - trial.point))
     reflections, taken = [], set[int]()
-    for k in promising[trial.is_high(images[:, promising])]:
+    for k in promising[trial.is_another_mode(images[:, promising])]:
         if taken.isdisjoint(candidates[k].places) and (change := trial.change(candidates[k], reflect)) is not None:
             reflections.append(replace(candidates[k], log_odds=change))
             taken.update(candidates[k].places)
@@ -144,7 +158,8 @@ def _weighed(trial: _Trial, candidate: Relabelling) -> Relabelling | None:
     """The candidate with its orders' chances, if all swaps of neighbouring labels hold."""
     swaps, changes = _neighbours_swapped(len(candidate.places)), []
     images = candidate.applied(swaps, np.repeat(trial.point, swaps.shape[1], axis=1))
-    if not trial.is_far(images - trial.point).any() or not trial.is_high(images).all():
+    far = images[:, trial.is_far(images - trial.point)]
+    if not far.size or not trial.is_high(images).all() or not trial.is_another_mode(far).any():
         return None
     for swap in swaps.T:
         if (change := trial.change(candidate, swap[:, None])) is None:

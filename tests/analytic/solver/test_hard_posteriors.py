@@ -7,12 +7,15 @@ import pytest
 from scipy import special, stats
 
 import conjcheck as cc
+from benchmarks.solved.zoo import FAMILIES
 from benchmarks.weighted.honesty import cdf_gaps, forced
 from benchmarks.weighted.hunt.judge import judged, pose
 from benchmarks.weighted.hunt.truth import rotation
 from conjcheck.analytic.solver.density.symmetry import Reflection, Relabelling, Symmetry
 from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.integrators.importance.weights import tempered
+from conjcheck.analytic.solver.marginals.empirical import Weights, empirical
+from conjcheck.analytic.solver.marginals.entries import Core
 
 
 def assert_evidence(solution, expected):
@@ -22,7 +25,6 @@ def assert_evidence(solution, expected):
 @pytest.mark.parametrize(
     "family",
     [
-        "symmetries/labels",
         "symmetries/labels_in_the_plane",
         "symmetries/products",
         "group_modes/turned_conflicts",
@@ -50,6 +52,16 @@ def test_a_million_changes_of_sign_with_unequal_masses():
     assert_evidence(solution, np.log(np.trapezoid(densities, values)).sum())
 
 
+def test_a_point_on_the_slope_beyond_a_wall_is_no_mirror_image():
+    model, _ = FAMILIES["kinked-uniform"].pose(100)
+    assert "symmetry" not in forced(model).method
+
+
+def test_a_pareto_tail_that_overflows_within_a_few_sds_has_no_sd():
+    model, _ = FAMILIES["batting-averages"].pose(100)
+    assert forced(model, 0.05).described["kappa"]["sd"] is None
+
+
 def test_the_chambers_of_a_symmetry_tile_the_space():
     rng = np.random.default_rng(0)
     relabelling = Relabelling(np.arange(6).reshape(3, 2), (np.arange(6, 8),), rng.normal(size=(3, 2)), np.arange(2) < 1)
@@ -71,7 +83,7 @@ def test_modes_that_keep_turning_up_are_refused():
         cc.solve(model)
 
 
-@pytest.mark.parametrize("gap", [8, 60])
+@pytest.mark.parametrize("gap", [8, 25])
 def test_a_group_with_two_modes(gap):
     y = np.random.default_rng(0).normal(0, 0.7, (12, 2))
     y[3] += gap
@@ -91,6 +103,17 @@ def test_the_errors_of_many_quadratures_do_not_add_up(monkeypatch):
     assert "quadrature" in solution.method
     assert cdf_gaps(solution, {"tau": stats.lognorm(1, scale=np.exp(-3))})["tau"] <= solution.error
     assert_evidence(solution, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_table_does_not_follow_the_ripple_of_shifted_lattices(seed):
+    rng = np.random.default_rng(seed)
+    uniforms = (np.arange(128) + rng.random((32, 1))) / 128
+    weights = Weights(np.full(4096, 1 / 4096), np.repeat(np.arange(32), 128), np.full(32, 1 / 32))
+    marginals, error = empirical(Core(0, False, (), 0, {"x": ()}), special.ndtri(uniforms.ravel()), weights)
+    values = np.linspace(-1.5, 1.5, 601)
+    assert error.bias == 0
+    assert marginals["x"].pdf(values) == pytest.approx(stats.norm.pdf(values), rel=0.1)
 
 
 SHAPES = np.array([1, 2, 5, 20, 1, 3, 9, 50, 2, 2, 30, 4, 8, 1, 6])

@@ -33,6 +33,7 @@ def test_draws_are_judged_on_what_they_have(kept):
     draws = {name: draws[name] for name in kept}
     result = cc.check(model, draws=draws)
     assert result.verdict == "agree" and "theta_trans" in result.unchecked[0]
+    assert ("Only part of the fit" in result.cases[0]["remedy"]["sentence"]) == (len(kept) == 1)
     solution = cc.solve(model)
     assert "theta_trans" in cc.compare(solution, draws).unchecked[0]
     assert cc.compare(solution, draws | {kept[-1]: draws[kept[-1]] + 0.5}).verdict == "disagree"

@@ -34,6 +34,9 @@ def require_unambiguous(name: str, ours: Sequence[str], theirs: Sequence[str]) -
 
 def mismatch(name: str, ours: Sequence[str], theirs: Sequence[str]) -> InputError:
     their_keys = set(map(_key, theirs))
+    if their_keys < set(map(_key, ours)):
+        lacking = [label for label in ours if _key(label) not in their_keys]
+        return InputError(f"the draws of {name} lack the entries labelled {shown(lacking)}")
     example = next((label for label in ours if _key(label) not in their_keys), ours[0])
     return InputError(
         f"the entries of {name} are labelled {shown(theirs)} in the draws, and {shown(ours)} in the model. Say which "

@@ -40,17 +40,21 @@ _ROOM = 4_000_000
 _COSTLY_STEP = 4e5
 
 
+def _require_sparse(unknowns: Sequence[Unknown], dense: int) -> None:
+    if dense > MOST_DENSE:
+        raise OutOfReach(f"{dense:,} entries of {named(unknowns)} depend on each other; the limit is {MOST_DENSE:,}")
+
+
 class LaplaceBlock(Eliminator):
     method, is_exact, calls = "drawn from a Laplace approximation", False, 20
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
         self._outside = np.flatnonzero(~marked(problem, unknowns))
-        self._require_sparse(widest_term(problem, unknowns))
         grouped = self._grouped()
         self._groups = Groups.of(problem, self.at, grouped) if grouped.size else None
         self._newton = Newton(problem, unknowns, grouped)
-        self._require_sparse(self._newton.symbolic.core.size)
+        _require_sparse(unknowns, self._newton.symbolic.core.size)
         # Where Newton's method starts, and the conditional sds that set the length of its differences.
         self._start, self._sds = Trend.level(problem.start[self.at]), np.full(self.size, 0.01)
         # With nothing outside the block, there is only one Gaussian.
@@ -70,11 +74,9 @@ class LaplaceBlock(Eliminator):
             return True
         return problem.terms.is_additive(marked(problem, block), marked(problem, [last]))
 
-    def _require_sparse(self, dense: int) -> None:
-        if dense > MOST_DENSE:
-            raise OutOfReach(
-                f"{dense:,} entries of {named(self.unknowns)} depend on each other; the limit is {MOST_DENSE:,}"
-            )
+    @classmethod
+    def require_room(cls, problem: Problem, unknowns: Sequence[Unknown]) -> None:
+        _require_sparse(unknowns, widest_term(problem, unknowns))
 
     def _grouped(self) -> Array:
         """The places of the largest variables whose entries fall into small independent groups."""

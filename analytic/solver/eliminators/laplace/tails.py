@@ -20,16 +20,16 @@ from conjcheck.analytic.solver.eliminators.laplace.newton import Newton
 TAIL_POSITIONS = 4
 _SECONDS = 3.0
 _MOST_ROUNDS = 40
-# A line through the mode says more of the density than the Gaussian there does.
-_TRUST = 0.98
+# The trust in the lines, and whether they are centred: for independent directions, and for ever less so.
+_WARPS = ((0.98, False), (0.95, True), (0.5, True))
 # The stretches that a group's nodes may have. The tail of the last is like that of a Student t with 1.4 degrees.
 _NODE_STRETCHES = (0.02, 0.15, 0.3, 0.5, 0.7)
 
 
-def shared_warp(
+def shared_warps(
     gaussians: Gaussians, shared: Array, newton: Newton, clock: Clock, rng: np.random.Generator
-) -> Warp | None:
-    """For the `shared` places of the block, which are in no small group."""
+) -> list[Warp]:
+    """Some to choose from, or none, for the `shared` places of the block: those that are in no small group."""
     work = newton.gradient_work + 2 * newton.symbolic.solve_work
 
     def slopes(values: Array) -> Array:
@@ -40,15 +40,16 @@ def shared_warp(
         return np.concatenate([both[:1], gaussians.slopes(v, both[1:])[shared]])
 
     if not shared.size:
-        return None
+        return []
     rounds = int(np.clip(1e9 * _SECONDS / (work * 4 * VALUES_FOR_A_ROUND), 1, _MOST_ROUNDS))
     count = gaussians.positions.shape[1]
-    warp = long_tails(lambda values: slopes(values)[0], slopes, shared.size, count, rounds, _TRUST, rng)
-    if warp is None:
-        return None
-    directions = np.zeros((len(warp.directions), gaussians.at.size))
-    directions[:, shared] = warp.directions
-    return warp._replace(directions=directions)
+    tails = long_tails(lambda values: slopes(values)[0], slopes, shared.size, count, rounds, rng)
+    if tails is None:
+        return []
+    directions = np.zeros((len(tails.directions), gaussians.at.size))
+    directions[:, shared] = tails.directions
+    tails = tails._replace(directions=directions)
+    return [tails.warp(trust, is_centred=is_centred) for trust, is_centred in _WARPS]
 
 
 def node_stretches(gaussians: Gaussians, groups: Groups, clock: Clock) -> Array | None:

@@ -25,7 +25,7 @@ from conjcheck.analytic.solver.eliminators.laplace.corrections import (
     Plain,
 )
 from conjcheck.analytic.solver.eliminators.laplace.newton import Newton
-from conjcheck.analytic.solver.eliminators.laplace.tails import node_stretches, shared_warp
+from conjcheck.analytic.solver.eliminators.laplace.tails import node_stretches, shared_warps
 
 # Draws for one trial, which give the variance of the log weights to about 15%, and for one regression.
 _TRIAL_DRAWS, _FIT_DRAWS = 96, 384
@@ -159,6 +159,12 @@ class Trials:
         node_work = groups.density.work_in(chosen)
         return [GroupResampling(self.plain, groups, node_work, int(nodes), stretches) for nodes in _NODES]
 
+    def _variance_with(self, scale: Array, warp: Warp) -> float:
+        """Every warp gets the same random numbers."""
+        gaussians = [each._replace(scale=scale, warp=warp) for each in self.gaussians]
+        trials = replace(self, gaussians=gaussians, rng=np.random.default_rng(0))
+        return trials._variance(self._resamplings()[2] if self.groups else self.plain)
+
     def best(self, last: Correction, few: Gaussians) -> Tuning:
         """`last` was the best correction at other positions. `few` are the Gaussians whose tails are looked at."""
         shift, scale = self._fit(last)
@@ -170,9 +176,10 @@ class Trials:
         # Unequal scales would shear the long tails' directions, which are at right angles in the Hessian's own frame.
         even = scale.copy()
         even[shared] = np.exp(np.log(scale[shared]).sum() / max(shared.size, 1))
-        warp = shared_warp(few._replace(scale=even), shared, self.newton, self.clock, self.rng)
-        if warp is not None:
+        warp = None
+        if warps := shared_warps(few._replace(scale=even), shared, self.newton, self.clock, self.rng):
             scale = even
+            warp = min(warps, key=lambda each: self._variance_with(scale, each))
             self.gaussians = [each._replace(scale=scale, warp=warp) for each in self.gaussians]
         stretches = node_stretches(few, self.groups, self.clock) if self.groups else None
         correction = self._correction(stretches)

@@ -55,7 +55,6 @@ def _some(points: Array, most: int) -> Array:
 
 def _quick_search(density: Collapsed, rng: np.random.Generator) -> Found:
     d, start = density.dimensions, density.problem.start[density.at]
-    density = density.settled(start)
     count = int(min(_STARTS_SECONDS / (1e-9 * density.work * 10 * (2 * d + 5)), _MOST_STARTS)) if d else 0
     dispersed = start + rng.uniform(-_DISPERSED, _DISPERSED, (count, d))
     starts = np.vstack([start, dispersed, *_some(density.lead_points, 4)])
@@ -70,7 +69,8 @@ def _quick_search(density: Collapsed, rng: np.random.Generator) -> Found:
 
 def search(density: Collapsed, rng: np.random.Generator) -> Found:
     """The modes in one chamber of the density's symmetry: by the lattice's own search, where that is affordable."""
-    density = replace(density, symmetry=Symmetry())
+    # What a value of the density costs is known only once its eliminators have settled.
+    density = replace(density, symmetry=Symmetry()).settled(density.problem.start[density.at])
     if density.split.enumerated or (density.is_exact and 150 * _stencil(density) < _THOROUGH_SECONDS):
         density, modes = modes_in_all_states(density, rng)
     else:

@@ -28,8 +28,10 @@ class ImportanceSampling(Integrator):
     title, most_dimensions = "Importance sampling", 40
 
     @classmethod
-    def require_room(cls, parameters: int, tolerance: float) -> None:
-        require_room(_USUAL_INEFFICIENCY * draws_needed(tolerance, parameters), parameters, tolerance)
+    def require_room(cls, parameters: int, dimensions: int, tolerance: float) -> None:
+        # With too many dimensions, that is the reason to give, since no looser tolerance would help.
+        if dimensions <= cls.most_dimensions:
+            require_room(_USUAL_INEFFICIENCY * draws_needed(tolerance, parameters), parameters, tolerance)
 
     def projected_seconds(self) -> float:
         density, size = self.density.repeated(_HOPEFUL_REPEATS), self.density.problem.size

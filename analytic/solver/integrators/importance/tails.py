@@ -42,7 +42,8 @@ def with_long_tails(
             values = heights(z[:, None] + steps)
             return np.concatenate([values[:1], (values[1:] - values[0]) / _DIFFERENCE])
 
-        return component._replace(warp=long_tails(heights, slopes, d, 1, rounds, _TRUST, rng))
+        tails = long_tails(heights, slopes, d, 1, rounds, rng)
+        return component._replace(warp=tails.warp(_TRUST, is_centred=True)) if tails else component
 
     return plain._replace(
         components=[warped(each) if k in heaviest else each for k, each in enumerate(plain.components)]
