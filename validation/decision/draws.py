@@ -65,14 +65,13 @@ def _finding(evidence: Evidence, quantity: str | None = None) -> str:
     failing = [check for check in failing if check.kind != "invariance"] or failing
     # One wild draw says nothing of the rest, and a parameter explains itself better than a prediction does.
     ranked = [c for c in failing if c.kind != "predictive" and c.statistic != "most extreme draw"] or failing
-    # A stretch that no draw reaches is said beside the shift that it causes.
-    unreached = [check for check in ranked if check.statistic == "range"]
+    # A shift or a wrong spread explains a stretch that no draw reaches, however sure that test is.
     strongest = max((abs(check.z or 0) for check in ranked if check.statistic != "range"), default=0.0)
     # Parameters are checked before the pivots that are made of them.
     is_ranked = set(map(id, ranked))
     plain = [check for check in evidence.checks if id(check) in is_ranked and _is_plain(check)]
     if leading := next((check for check in plain if abs(check.z or 0) > strongest / 2), None):
-        return ", and ".join(str(check.detail) for check in (*plain, *unreached) if check.quantity == leading.quantity)
+        return ", and ".join(str(check.detail) for check in plain if check.quantity == leading.quantity)
     return str(next((check for check in ranked if check.kind != "moment"), ranked[0]).detail)
 
 
