@@ -17,8 +17,13 @@ from conjcheck.validation.cases.predictions import prediction_frame
 from conjcheck.validation.inputs.priors.closed_form import stored_posterior
 from conjcheck.validation.results.records.analyses import Rival
 from conjcheck.validation.results.records.case import CaseRecord, Results, standings, weakest_basis
+from conjcheck.validation.results.records.draws import Sampled
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
+
+
+def _mcmc_columns(sampled: Sampled | None) -> dict[str, Any]:
+    return {f"mcmc_{key}": value for key, value in sampled or () if key not in ("note", "errors")}
 
 
 class Result:
@@ -137,12 +142,9 @@ class Result:
         for case in self._results.cases:
             for name, exact in case.exact.parameters.items() if case.exact else ():
                 sampled = case.mcmc.parameters.get(name) if case.mcmc else None
-                mcmc = {f"mcmc_{key}": value for key, value in sampled or () if key not in ("note", "errors")}
-                rows[case.name, name] = exact.model_dump(exclude={"errors"}) | mcmc
+                rows[case.name, name] = exact.model_dump(exclude={"errors"}) | _mcmc_columns(sampled)
             for name, sampled in case.mcmc.parameters.items() if case.mcmc and not case.exact else ():
-                rows[case.name, name] = {
-                    f"mcmc_{key}": value for key, value in sampled if key not in ("note", "errors")
-                }
+                rows[case.name, name] = _mcmc_columns(sampled)
         table = pd.DataFrame.from_dict(rows, orient="index")
         return table.droplevel(0) if rows and len(self._results.cases) == 1 else table
 

@@ -36,6 +36,14 @@ _EPSILON_SQUARED, _HARMLESS_ROUNDING = 1e-32, 1e-10
 _SHORT_ROW = 12
 
 
+def _require_sparse(unknowns: Sequence[Unknown], dense: int) -> None:
+    if dense > _MOST_DENSE:
+        raise Unsolvable(
+            f"{named(unknowns)} are Gaussian given the rest, but {dense:,} of them all depend on each other, "
+            f"and the limit is {_MOST_DENSE:,}. Fewer of them, or a centred form of a hierarchy, might help"
+        )
+
+
 class GaussianBlock(Eliminator):
     """Its coordinates are `basis` times those in which the precision is factored."""
 
@@ -43,7 +51,6 @@ class GaussianBlock(Eliminator):
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
-        self._require_sparse(widest_term(problem, unknowns))
         self._gradient = problem.gradient([unknown.name for unknown in unknowns])
         self._folded = self._gradient.linear_part(marked(problem, unknowns))
         self._pattern = symmetric(self._gradient.pattern[:, self.at])
@@ -54,6 +61,10 @@ class GaussianBlock(Eliminator):
     @classmethod
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
         return not unknowns[-1].discrete and problem.log_density.degrees(marked(problem, unknowns))[0] <= 2
+
+    @classmethod
+    def require_room(cls, problem: Problem, unknowns: Sequence[Unknown]) -> None:
+        _require_sparse(unknowns, widest_term(problem, unknowns))
 
     @classmethod
     def degrees(cls, function: Function, chosen: Array) -> Array:
@@ -68,20 +79,13 @@ class GaussianBlock(Eliminator):
         return self._symbolic.slots + self._symbolic.pairs + self._probes.size + (self.repeats - 1) * self.size
 
     def _use(self, basis: Any) -> None:
-        self._require_sparse(self._border.sum())
+        _require_sparse(self.unknowns, self._border.sum())
         self._basis, marks = basis, basis.astype(bool)
         pattern = sparse.csr_array(marks.T @ self._pattern @ marks)
         self._symbolic = SymbolicFactor(pattern)
-        self._require_sparse(self._symbolic.core.size)
+        _require_sparse(self.unknowns, self._symbolic.core.size)
         self._probing = Probing.of(pattern, self._border, self._symbolic)
         self._probes = self._far(self._probing.colours)
-
-    def _require_sparse(self, dense: int) -> None:
-        if dense > _MOST_DENSE:
-            raise Unsolvable(
-                f"{named(self.unknowns)} are Gaussian given the rest, but {dense:,} of them all depend on each other, "
-                f"and the limit is {_MOST_DENSE:,}. Fewer of them, or a centred form of a hierarchy, might help"
-            )
 
     def _far(self, colours: Array) -> Array:
         chosen = sparse.csr_array((np.full(self.size, _FAR), (np.arange(self.size), colours)))

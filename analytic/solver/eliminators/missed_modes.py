@@ -47,13 +47,12 @@ class OtherModes(NamedTuple):
     shares: Array
 
 
-def other_modes(scalars: Separable, positions: Array) -> OtherModes:
+def other_modes(scalars: Separable, positions: Array, grids: Grids) -> OtherModes:
     """Those beside the one around which each scalar's first grid is laid."""
 
     def heights(values: Array) -> Array:
         return np.fmax(scalars.density(positions, scalars.at, values), -np.inf)
 
-    grids = scalars.grids(positions)
     values = _scan(scalars, grids.values, grids.peak[:, None], positions[scalars.at])
     centres, sds, tops = _other_peaks(heights, values, heights(values), grids.peak[:, None])
     log_totals = heights(grids.peak[:, None]) + grids.log_volume[:, None]
@@ -65,7 +64,7 @@ def require_no_missed_modes(scalars: "Quadrature", positions: Array, tolerance: 
     """`positions` are drawn from the posterior: that which the grids give, or another sampler's."""
     grids = scalars.grids(positions)
     _require_proper(scalars, positions, grids)
-    modes = other_modes(scalars, positions)
+    modes = other_modes(scalars, positions, grids)
     # A peak that the grid sees, if badly, shows in the audit and between passes, or in the weights.
     is_missed = modes.sds < scalars.cell_widths(positions, modes.centres) * _UNSEEN_WIDTH
     shares = np.where(is_missed, modes.shares, 0).sum(axis=1).mean(axis=1)

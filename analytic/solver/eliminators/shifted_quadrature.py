@@ -157,7 +157,7 @@ class ShiftedQuadrature(Quadrature):
 
     def _with_every_mode(self, positions: Array) -> Self:
         """Itself, if its grids already suit every mode that a scan shows at these positions."""
-        modes = other_modes(self, positions)
+        modes = other_modes(self, positions, self.grids(positions))
         centres, sds = modes.centres.reshape(self.size, -1), modes.sds.reshape(self.size, -1)
         is_wanted = modes.shares > _LEAST_SHARE
         covering = self

@@ -115,9 +115,8 @@ class LaplaceBlock(Eliminator):
     def _gaussians(self, positions: Array, peaks: Peaks) -> Gaussians:
         """Also moves the block to its mode."""
         positions[self.at] = np.where(np.isnan(peaks.modes), positions[self.at], peaks.modes)
-        _, shift, scale, warp = self._tuning
-        factors = self._newton.factors(peaks.precisions)
-        return Gaussians(positions, self.at, factors, shift(positions[self._outside]), scale, warp)
+        shift = self._tuning.shift(positions[self._outside])
+        return Gaussians(positions, self.at, self._newton.factors(peaks.precisions), shift, self._tuning.scale)
 
     def _proposals(self, positions: Array) -> Gaussians:
         if not self._emulator:
@@ -144,7 +143,7 @@ class LaplaceBlock(Eliminator):
         positions[self.at] = self.repeated(1).weighted_draws(positions, rng)[0][:, 0]
 
     def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        gaussians = self._proposals(positions)
+        gaussians = self._proposals(positions)._replace(warp=self._tuning.warp)
         v, estimates = self._tuning.correction.drawn(gaussians, self.repeats, rng)
         return gaussians.placed(v), estimates + gaussians.log_jacobian - self.problem.log_density(positions)
 
@@ -156,7 +155,7 @@ class LaplaceBlock(Eliminator):
         is_costly = self._outside.size > 0 and self._newton.step_work > _COSTLY_STEP and not rigour
         clock.tick(self.work * positions.shape[1])
         peaks = [self._peaks(batch, _FINE if is_costly else _COARSE) for batch in batches]
-        gaussians = [each._replace(warp=None) for each in map(self._gaussians, batches, peaks)]
+        gaussians = list(map(self._gaussians, batches, peaks))
         if not (known := np.concatenate([np.isfinite(each.factors.log_determinant) for each in gaussians])).any():
             raise OutOfReach(f"{named(self.unknowns)} have no mode, given the rest")
         other, outside = copy.copy(self), positions[self._outside][:, known]
@@ -165,13 +164,11 @@ class LaplaceBlock(Eliminator):
         trials = Trials(gaussians, self._outside, self._newton, self._plain, self._groups, rng, clock, rigour)
         if is_costly and other._start.degree:
             emulator = Emulator.fitted(self._newton.symbolic, outside, found)
-            emulated = (
-                self._gaussians(batch.copy(), emulator(batch[self._outside]))._replace(warp=None) for batch in batches
-            )
+            emulated = (self._gaussians(batch.copy(), emulator(batch[self._outside])) for batch in batches)
             other._emulator = emulator if trials.are_like(emulated) else None
         few = np.unique(np.linspace(0, known.sum() - 1, TAIL_POSITIONS).astype(int))
         few_gaussians = self._gaussians(positions[:, known][:, few], Peaks(*(part[:, few] for part in found)))
-        other._tuning = trials.best(self._tuning.correction, few_gaussians._replace(warp=None))
+        other._tuning = trials.best(self._tuning.correction, few_gaussians)
         other.method = LaplaceBlock.method + other._tuning.correction.method
         return other
 

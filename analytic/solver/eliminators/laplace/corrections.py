@@ -10,12 +10,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import gammaln
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.problem import Function, Problem
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors
+from conjcheck.analytic.solver.density.student import degrees_of_freedom, log_student
 from conjcheck.analytic.solver.density.warp import Warp
 
 # The logistic proposal's scale, in sds. A little wider than the 0.55 that matches a normal, so that skew is covered.
@@ -72,11 +72,10 @@ class Correction(Protocol):
 
 
 def _student(size: int, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
-    """Draws with their log density. The degrees of freedom grow with the size, so that the tails cost about 5%."""
-    df = 8 + 3 * size
+    """Draws with their log density."""
+    df = degrees_of_freedom(size)
     v = rng.standard_normal((size, *shape)) * np.sqrt(df / rng.chisquare(df, shape))
-    constant = gammaln((df + size) / 2) - gammaln(df / 2) - size / 2 * np.log(np.pi * df)
-    return v, constant - (df + size) / 2 * np.log1p(np.square(v).sum(axis=0) / df)
+    return v, log_student(v)
 
 
 @dataclass(frozen=True)

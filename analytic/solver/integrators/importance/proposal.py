@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import gammaincinv, gammaln, ndtri, softmax
+from scipy.special import gammaincinv, ndtri, softmax
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
+from conjcheck.analytic.solver.density.student import degrees_of_freedom, log_student
 from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.nodes.peaks import Modes
 
@@ -28,19 +29,6 @@ _NEW_SHARE = 0.4
 _WINSORISED = 3.0
 _WORK_PER_COORDINATE = 50.0
 _SCORES, _WEIGHTS = hermegauss(24)
-
-
-def _degrees_of_freedom(dimensions: int) -> int:
-    """Tails that are heavier in every direction than any normal's, at a cost of about 5%."""
-    return 8 + 3 * dimensions
-
-
-def log_student(z: Array) -> Array:
-    """The log density of the draws (coordinate, point) from which a component's are made."""
-    d = len(z)
-    df = _degrees_of_freedom(d)
-    constant = gammaln((df + d) / 2) - gammaln(df / 2) - d / 2 * np.log(np.pi * df)
-    return constant - (df + d) / 2 * np.log1p(np.square(z).sum(axis=0) / df)
 
 
 class Component(NamedTuple):
@@ -132,7 +120,7 @@ class Proposal(NamedTuple):
     def placed(self, u: Array) -> Array:
         """Points (coordinate, point) from (uniform, point)."""
         first, u = self.components[0], np.clip(u, 1e-16, 1 - 1e-16)
-        d, df = first.centre.size, _degrees_of_freedom(first.centre.size)
+        d, df = first.centre.size, degrees_of_freedom(first.centre.size)
         owner = np.minimum(np.searchsorted(np.cumsum(self.shares), u[0]), self.shares.size - 1)
         z = ndtri(u[-d - 1 : -1]) * np.sqrt(df / 2 / gammaincinv(df / 2, u[-1]))
         points = np.empty((d + first.state.size, u.shape[1]))

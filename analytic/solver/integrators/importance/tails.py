@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.density.student import log_student
 from conjcheck.analytic.solver.density.warp import VALUES_FOR_A_ROUND, long_tails
-from conjcheck.analytic.solver.integrators.importance.proposal import Component, Proposal, log_student
+from conjcheck.analytic.solver.integrators.importance.proposal import Component, Proposal
 
 # Counted seconds for the climbs of all components, and the most rounds of them for one.
 _SECONDS = 1.5
