@@ -54,6 +54,4 @@ def solve(
     draft, *others = drafts_of(model, options.pop("data", None), options, "exact")
     if others:
         raise InputError("solve gives one posterior, so it cannot go with by")
-    solution = draft.solved(solving, lambda line: print(line, file=sys.stderr, flush=True))
-    solution.notes = [*draft.notes(), *solution.notes]
-    return solution
+    return draft.solved(solving, lambda report: print(report.text, file=sys.stderr, flush=True), notes=draft.notes())

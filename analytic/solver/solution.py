@@ -1,6 +1,6 @@
 """The answer: with the model, so that it can be drawn from, or stored without it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,23 @@ from conjcheck.analytic.solver.marginals.distributions import Marginal
 from conjcheck.analytic.solver.marginals.empirical import bounds
 
 _MOST_CHALLENGES = 3
+
+
+@dataclass(frozen=True)
+class ModelContext:
+    """What only a model's maker knows of it. The solver passes it on to the solution, and to those derived from it."""
+
+    name: str = "model"
+    # Variables that only serve a sampler.
+    hidden: Collection[str] = ()
+    # Free variables, such as predictions, that others' draws may lack.
+    optional: Collection[str] = ()
+    # The model's data.
+    observed: Observed | None = None
+    # From a posterior and a table to the predictions for the table's rows.
+    predict: Callable[[Reference, Any], Any] | None = None
+    # These go before the solver's own notes.
+    notes: Sequence[str] = ()
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -146,24 +163,27 @@ class Solution(StoredSolution):
     A weighted one's is a bound that holds 99 times in 100.
     """
 
-    _problem: Problem
+    problem: Problem
+    _context: ModelContext
     _integral: Integral
     _again: Callable[[Mapping[str, float], Collection[str] | None, float], "Solution"]
     # From positions to a solution that has the mass which they show; None if this one has it.
     _challenged: Callable[[Array], "Solution | None"]
-    # What only the model's maker knows: its data, and how it predicts the rows of a table.
-    _observed: Observed | None = None
-    _predict: Callable[[Reference, Any], Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.hidden = frozenset(self._context.hidden)
+        self.optional = frozenset(self._context.optional)
 
     def to_arviz(self, draws: int = 4000, seed: Seed = 0) -> Any:
         """So many independent draws in all, as an ArviZ DataTree with the data and their log likelihood."""
-        return to_arviz(self, self._observed, draws, seed)
+        return to_arviz(self, self._context.observed, draws, seed)
 
     def predict(self, data: Any) -> Any:
         """A DataFrame with the expected value (`mean`) and a `new` observation at each row of a table or a file."""
-        if self._predict is None:
+        if self._context.predict is None:
             raise InputError("this solution has no model that could predict")
-        return self._predict(self, data)
+        return self._context.predict(self, data)
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         """Independent joint draws by variable, shaped (*size, ...)."""
@@ -176,7 +196,7 @@ class Solution(StoredSolution):
         shape = tuple(np.atleast_1d(size))
         if not all(isinstance(length, np.integer) and length >= 0 for length in shape):
             raise InputError(f"size must be whole numbers that are not negative, not {size!r}")
-        count, quantities, done = int(np.prod(shape)), self._problem.quantities, 0
+        count, quantities, done = int(np.prod(shape)), self.problem.quantities, 0
         draws = [np.empty((count, each.value.size), dtype=np.int64 if each.discrete else float) for each in quantities]
         # Weighted draws come in order, with like ones together.
         places = rng.permutation(count) if self.weighting else np.arange(count)
@@ -199,12 +219,11 @@ class Solution(StoredSolution):
             raise InputError(f"the draws lack {', '.join(missing)}")
         solution = self
         with arithmetic():
-            positions = self._problem.positions(draws)
+            positions = self.problem.positions(draws)
             for _ in range(_MOST_CHALLENGES):
                 if not (better := solution._challenged(positions)):
                     return solution
-                better._observed, better._predict = self._observed, self._predict
-                better.hidden, better.optional, solution = self.hidden, self.optional, better
+                solution = better
                 better.notes.append("The first solution lacked mass that the draws showed, so it was solved again.")
         raise Unsolvable("the draws show mass that the solution lacks, and solving again from them did not cover it")
 

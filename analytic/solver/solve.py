@@ -10,7 +10,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Progress
+from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Progress, ProgressReport
 from conjcheck.analytic.solver.density.problem import Problem, named
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.budget import EXTRA
@@ -18,7 +18,7 @@ from conjcheck.analytic.solver.marginals.entries import variable
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.plan import MOST_UNTANGLED, Plan, Request, plans, quadrature, untangling
 from conjcheck.analytic.solver.search import challenge
-from conjcheck.analytic.solver.solution import Solution
+from conjcheck.analytic.solver.solution import ModelContext, Solution
 
 # A prior raised to a power in this range has its modes near the old ones.
 _NEAR_POWERS = (0.7, 1.4)
@@ -30,16 +30,14 @@ _WORTH_SAYING = 10.0
 
 def solve(
     problem: Problem,
-    tolerance: float | None,
+    request: Request,
+    context: ModelContext = ModelContext(),
     progress: Progress | None = None,
-    name: str = "model",
-    budget: float | None = None,
-    is_hurried: bool = False,
     planner: Planner = plans,
 ) -> Solution:
     """A study of one method can give a `planner` of its own."""
     with arithmetic():
-        return _Task(Request(tolerance, budget, is_hurried), planner, progress, name).solution(problem)
+        return _Task(request, planner, progress, context).solution(problem)
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class _Task:
     request: Request
     planner: Planner
     progress: Progress | None
-    name: str
+    context: ModelContext
     # Points at which someone's draws showed mass that an earlier solution lacked.
     leads: Array | None = None
     # By title: the plans whose eliminators lacked mass that those draws showed.
@@ -76,7 +74,7 @@ class _Task:
             raise refusals.too_slow(integrator.density, seconds)
         if self.progress and seconds > _WORTH_SAYING:
             quicker = "; a tolerance of 0.02 is usually far quicker" * (integrator.tolerance < 0.02)
-            self.progress(f"this is projected to take about {seconds:.0f} s or more{quicker}")
+            self.progress(ProgressReport(f"this is projected to take about {seconds:.0f} s or more{quicker}", True))
         integral = integrator.run(like)
         self._untangle(integrator, integral)
         return integral
@@ -108,11 +106,12 @@ class _Task:
             return replace(self, leads=leads).solution(problem, is_normalised)
 
         return Solution(
-            _problem=problem,
+            problem=problem,
+            _context=self.context,
             _integral=integral,
             _again=powered,
             _challenged=challenged,
-            name=self.name,
+            name=self.context.name,
             variables=tuple(map(variable, problem.quantities)),
             free_names=tuple(unknown.name for unknown in problem.unknowns),
             hyperpriors=tuple(unknown.name for unknown in problem.unknowns if unknown.parents == ()),
@@ -121,7 +120,7 @@ class _Task:
             weighting=integral.weighting,
             log_total=integral.log_total if is_normalised and not problem.improper else None,
             method=_method(integral),
-            notes=[*problem.notes, *_notes(integral)],
+            notes=[*self.context.notes, *problem.notes, *_notes(integral)],
         )
 
     def _untangle(self, first: Integrator, integral: Integral) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import conjcheck as cc
 from benchmarks.solved.journal import Journal
 from benchmarks.solved.zoo import FAMILIES
-from conjcheck.analytic.solver.plan import weighted_plans
+from conjcheck.analytic.solver.plan import Request, weighted_plans
 from conjcheck.analytic.solver.solve import solve
 from conjcheck.mcmc_models.compile.traced import TracedModel
 
@@ -19,7 +19,7 @@ LEVELS = np.r_[0.001, np.linspace(0.005, 0.995, 199), 0.999]
 
 
 def forced(model, tolerance: float = 0.02, budget: float | None = None) -> cc.Solution:
-    return solve(TracedModel(model), tolerance, budget=budget, planner=weighted_plans)
+    return solve(TracedModel(model), Request(tolerance, budget), planner=weighted_plans)
 
 
 def cdf_gaps(solution, truths) -> dict[str, float]:

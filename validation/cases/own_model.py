@@ -44,7 +44,7 @@ class OwnModel:
         return cls(
             solution.variables,
             solution.free_names,
-            solution._problem,
+            solution.problem,
             hidden=solution.hidden,
             optional=solution.optional,
         )

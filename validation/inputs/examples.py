@@ -29,10 +29,12 @@ def example_update(pair: Pair) -> Update:
 
 @cache
 def _hard_reference(name: str) -> Reference:
+    from conjcheck.analytic.solver.plan import Request
+    from conjcheck.analytic.solver.solution import ModelContext
     from conjcheck.analytic.solver.solve import solve
     from conjcheck.mcmc_models.compile.traced import TracedModel
 
-    return HARD[name].closed_form or solve(TracedModel(HARD[name].model), _TOLERANCE, None, name)
+    return HARD[name].closed_form or solve(TracedModel(HARD[name].model), Request(_TOLERANCE), ModelContext(name))
 
 
 def _with_hard_reference(name: str, case: Case) -> Case:

@@ -9,11 +9,12 @@ from scipy import special, stats
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.solver.density.black_box import BlackBox
+from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solve import solve
 
 
 def solved(function, names, **options):
-    return solve(BlackBox(LogDensity(function, names, **options)), None)
+    return solve(BlackBox(LogDensity(function, names, **options)), Request())
 
 
 def test_marginals_evidence_and_draws():

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import conjcheck as cc
 from conjcheck.analytic.solver import clock
-from conjcheck.analytic.solver.solution import StoredSolution
+from conjcheck.analytic.solver.solution import ModelContext, StoredSolution
 from conjcheck.validation.inputs.solved.solving import solve_model
 
 Y = np.array([1.2, -0.3, 2.2, 0.7, 1.9, 0.1])
@@ -195,7 +195,7 @@ def test_long_work_shows_progress(monkeypatch):
     with pm.Model() as model:
         pm.Gamma("x", 2, 1)
     solve_model(model, progress=(lines := []).append)
-    assert lines[0].startswith("searching for modes")
+    assert lines[0].text.startswith("searching for modes")
 
 
 def test_a_ratio_has_no_mean_if_its_denominator_can_be_zero():
@@ -218,3 +218,13 @@ def test_data_with_no_spread_are_called_improper():
         pm.Normal("y", pm.Normal("mu", 0, 5), pm.HalfNormal("sd", 2), observed=[3.0, 3, 3])
     with pytest.raises(cc.Unsolvable, match="improper"):
         cc.solve(model)
+
+
+def test_a_solution_and_those_derived_from_it_keep_the_context():
+    with pm.Model() as model:
+        pm.Gamma("x", 2, 1)
+    context = ModelContext("mine", hidden=["x"], predict=lambda solution, data: data, notes=["A note."])
+    solution = solve_model(model, context=context)
+    for derived in (solution, solution.powered({"x": 0.9})):
+        assert (derived.name, derived.hidden, derived.notes) == ("mine", {"x"}, ["A note."])
+        assert derived.predict("rows") == "rows"

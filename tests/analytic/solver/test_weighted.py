@@ -189,7 +189,7 @@ def test_the_same_answer_again_with_an_estimate_of_the_time(gammas, monkeypatch)
     monkeypatch.setattr(clock, "_QUIET", 0)
     monkeypatch.setattr(clock, "_BETWEEN_REPORTS", 0)
     assert solve_model(coupled_gammas(), 0.02, (lines := []).append).state() == gammas.state()
-    assert any(line.startswith("weighted draws") and "s more" in line for line in lines)
+    assert any(line.text.startswith("weighted draws") and "s more" in line.text for line in lines)
 
 
 @pytest.mark.parametrize("shape", [-0.3, 0.4, 0.9])

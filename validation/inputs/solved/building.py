@@ -17,6 +17,7 @@ from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.core.expressions import Expression, evaluate, names_in
 from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.solver.clock import Progress, ProgressReport
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.mcmc_models.describing import describe_model, prior_draws, unscalable_priors
 from conjcheck.mcmc_models.from_bambi import is_bambi
@@ -137,13 +138,13 @@ def _showable(standing: Mapping[str, Expression], solution: Solution) -> dict[st
     return found
 
 
-def _once_long() -> Callable[[str], None]:
+def _once_long() -> Progress:
     """Lines on standard error, once the work has turned out to be long, or is projected to be."""
     began = time.monotonic()
 
-    def say(line: str) -> None:
-        if "projected" in line or time.monotonic() - began > _QUIET:
-            print(line, file=sys.stderr, flush=True)
+    def say(report: ProgressReport) -> None:
+        if report.is_projection or time.monotonic() - began > _QUIET:
+            print(report.text, file=sys.stderr, flush=True)
 
     return say
 
@@ -207,15 +208,18 @@ class _Solvable:
             raise InputError("a LogDensity is in one piece, so it has no prior to give advice on")
 
     @cached_property
-    def _say(self) -> Callable[[str], None]:
+    def _progress(self) -> Progress:
         return _once_long()
+
+    def _say(self, line: str) -> None:
+        self._progress(ProgressReport(line))
 
     @cached_property
     def _outcome(self) -> Callable[[bool], Solution | Unsolvable]:
         @cache
         def solved(is_hurried: bool) -> Solution | Unsolvable:
             try:
-                return self.draft.solved(self.solving, self._say, is_hurried)
+                return self.draft.solved(self.solving, self._progress, is_hurried)
             except Unsolvable as refusal:
                 return refusal
 

@@ -13,8 +13,8 @@ from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.handover import Observed
 from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
-from conjcheck.analytic.solver.solution import Solution
+from conjcheck.analytic.solver.clock import Progress, ProgressReport
+from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.mcmc_models.by_row import ByRow
 from conjcheck.mcmc_models.describing import observations
 from conjcheck.validation.cases.case import Addition
@@ -84,10 +84,15 @@ class Draft(NamedTuple):
         old = self.description
         return self.described(notes=[*of_table, *notes, *old.notes], table_notes=[*of_table, *old.table_notes])
 
-    def solved(self, solving: Solving, progress: Progress, is_hurried: bool = False) -> Solution:
-        solution = solve_model(
-            self.model, solving.tolerance, lambda line: progress(f"Solving: {line}"), solving.budget, is_hurried
+    def solved(
+        self, solving: Solving, progress: Progress, is_hurried: bool = False, notes: Sequence[str] = ()
+    ) -> Solution:
+        """`notes` go before the solver's own."""
+
+        def labelled(report: ProgressReport) -> None:
+            progress(report._replace(text=f"Solving: {report.text}"))
+
+        context = ModelContext(
+            hidden=self.hidden, optional=self.optional, observed=self.observed(), predict=self._predict, notes=notes
         )
-        solution._observed, solution._predict = self.observed(), self._predict
-        solution.hidden, solution.optional = frozenset(self.hidden), frozenset(self.optional)
-        return solution
+        return solve_model(self.model, solving.tolerance, labelled, solving.budget, is_hurried, context)

@@ -36,7 +36,7 @@ def inspected(draft: Draft, solution: object = None) -> OwnModel:
     """A solution has read the model already, and has held what it read to PyMC's own density."""
     problem: Problem
     if isinstance(solution, Solution):
-        problem = solution._problem
+        problem = solution.problem
     elif isinstance(draft.model, LogDensity):
         problem = BlackBox(draft.model)
     else:
