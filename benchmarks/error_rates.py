@@ -11,8 +11,6 @@ from joblib import Parallel, delayed
 from scipy import stats
 
 import conjcheck as cc
-from benchmarks import real_samplers
-from benchmarks.scenarios import MEAN, SCENARIOS, normal
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution
@@ -27,6 +25,8 @@ from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.options import Settings
 from conjcheck.validation.workflows.judging import judge
+from tests.models.draws import real_samplers
+from tests.models.draws.scenarios import MEAN, SCENARIOS, normal
 
 SEED = 20261225
 BATCH = 50

@@ -4,30 +4,9 @@ import sys
 import warnings
 from collections import defaultdict
 
-import numpy as np
-import pymc as pm
-
-from benchmarks.fits.distributions import DISTRIBUTIONS, stock
-from benchmarks.fits.planted import FAULTS, planted
-from conjcheck.validation.checks.audit.overall import Audit, audit_model
-from conjcheck.validation.inputs.solved.building import own_draft
-from conjcheck.validation.inputs.solved.own.inspecting import inspected
-
-
-def audits(model: pm.Model, seeds: int) -> list[Audit]:
-    own = inspected(own_draft(model))
-    if own.graph is None:
-        return [Audit([], [], [own.why_not], [])]
-    generators = np.random.default_rng(0).spawn(seeds)
-    with np.errstate(all="ignore"):
-        return [
-            audit_model(own.graph, own.graph.traced.joint_prior_draws(16, rng), rng, simulating=True)
-            for rng in generators
-        ]
-
-
-def blamed(audit: Audit) -> list[str]:
-    return [check.quantity for check in audit.checks if check.outcome == "disagree"]
+from tests.models.faults.distributions import DISTRIBUTIONS, stock
+from tests.models.faults.planted import FAULTS, planted
+from tests.models.judges.audit import audits, blamed
 
 
 def main(seeds: int) -> None:

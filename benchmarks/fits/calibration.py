@@ -8,8 +8,8 @@ import pymc as pm
 import simuk
 
 import conjcheck as cc
-from benchmarks.fits.trial import built
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
+from tests.models.faults.fits import built
 
 SIMULATIONS, TIMED = 1000, 5
 RUN = {"draws": 400, "tune": 400, "chains": 2, "cores": 1, "progressbar": False}

@@ -3,8 +3,8 @@
 import argparse
 from fnmatch import fnmatchcase
 
-from benchmarks.solved.examine import examine
-from benchmarks.solved.zoo import FAMILIES
+from tests.models.judges.zoo import examine
+from tests.models.zoo import FAMILIES
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.solved", description=__doc__, epilog=", ".join(FAMILIES))
 parser.add_argument("models", nargs="+", metavar="GLOB[:SEED]")

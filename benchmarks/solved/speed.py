@@ -14,9 +14,9 @@ import pymc as pm
 
 import conjcheck as cc
 from benchmarks.solved import textbook
-from benchmarks.solved.examine import peak_megabytes
-from benchmarks.solved.journal import Journal
-from benchmarks.solved.zoo import FAMILIES
+from tests.models.judges.journal import Journal
+from tests.models.judges.zoo import peak_megabytes
+from tests.models.zoo import FAMILIES
 
 # By the parameters left for the lattice once every closed form is used.
 MODELS = {

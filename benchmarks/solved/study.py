@@ -8,10 +8,11 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 import conjcheck as cc
-from benchmarks.solved import published, verdicts
-from benchmarks.solved.examine import Outcome, examine
-from benchmarks.solved.journal import Journal
-from benchmarks.solved.zoo import FAMILIES
+from benchmarks.solved import verdicts
+from tests.models import published
+from tests.models.judges.journal import Journal
+from tests.models.judges.zoo import Outcome, examine
+from tests.models.zoo import FAMILIES
 
 
 def row(kind: str, outcomes: list[Outcome]) -> str:

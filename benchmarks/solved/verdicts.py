@@ -9,8 +9,8 @@ import numpy as np
 import pymc as pm
 
 import conjcheck as cc
-from benchmarks.solved import published
-from benchmarks.solved.zoo import FAMILIES
+from tests.models import published
+from tests.models.zoo import FAMILIES
 
 RUNS = 10
 

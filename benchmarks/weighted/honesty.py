@@ -9,23 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import conjcheck as cc
-from benchmarks.solved.journal import Journal
-from benchmarks.solved.zoo import FAMILIES
-from conjcheck.analytic.solver.plan import Request, weighted_plans
-from conjcheck.analytic.solver.solve import solve
-from conjcheck.mcmc_models.compile.traced import TracedModel
-
-LEVELS = np.r_[0.001, np.linspace(0.005, 0.995, 199), 0.999]
-
-
-def forced(model, tolerance: float = 0.02, budget: float | None = None) -> cc.Solution:
-    return solve(TracedModel(model), Request(tolerance, budget), planner=weighted_plans)
-
-
-def cdf_gaps(solution, truths) -> dict[str, float]:
-    """The largest error of each CDF, against distributions by name."""
-    points = {name: truth.ppf(LEVELS) for name, truth in truths.items() if name in solution.marginals}
-    return {n: float(np.abs(solution.marginal(n).cdf(at) - truths[n].cdf(at)).max()) for n, at in points.items()}
+from tests.models.judges.journal import Journal
+from tests.models.judges.weighted import cdf_gaps, forced
+from tests.models.zoo import FAMILIES
 
 
 def examine(name: str, seed: int) -> dict | None:

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import conjcheck as cc
-from benchmarks.solved.examine import peak_megabytes
-from benchmarks.solved.journal import Journal
-from benchmarks.weighted import simulated
+from tests.models import simulated
+from tests.models.judges.journal import Journal
+from tests.models.judges.zoo import peak_megabytes
 
 # A model, its size, and the same with a tenth of the groups or rows.
 TENFOLD = {

@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import re
 import sys
 from pathlib import Path
 
@@ -10,10 +9,9 @@ import numpy as np
 import pymc as pm
 
 import conjcheck as cc
-from benchmarks.solved import published
-from benchmarks.solved.journal import Journal
-from benchmarks.weighted import books
-from benchmarks.weighted.honesty import forced
+from tests.models import books, published
+from tests.models.judges.journal import Journal
+from tests.models.judges.weighted import against_posteriordb, forced
 
 CHAINS, DRAWS = 4, 4_000
 
@@ -30,19 +28,6 @@ def against_nuts(name: str, folder: Path) -> dict:
         (entries[e].reshape(-1, 1) <= at).mean(axis=0) - solution.marginal(e).cdf(at) for e, at in quantiles.items()
     ]
     return {"verdict": result.verdict, "gap": np.abs(gaps).max(), "error": solution.error, "reason": result.reason}
-
-
-def against_posteriordb(name: str, folder: Path) -> float:
-    """The largest error in a mean, or in the CDF at a 5% or 95% quantile, in the two sides' joint standard errors."""
-    model, entry = published.load(name, folder)
-    solution, scores = forced(model), []
-    for key, drawn in entry["reference"].items():
-        own = re.sub(r"(?<=\[)\d+", lambda index: str(int(index[0]) - 1), key)
-        found, error, theirs = solution.marginal(own), solution.cdf_error(own), (drawn["mcse_mean"] / drawn["sd"]) ** 2
-        scores.append((found.mean() - drawn["mean"]) / drawn["sd"] / np.sqrt(theirs + 1 / error.ess))
-        spread = np.sqrt(0.05 * 0.95 * (theirs + 1 / error.least_ess))
-        scores += [(found.cdf(drawn["q05"]) - 0.05) / spread, (found.cdf(drawn["q95"]) - 0.95) / spread]
-    return float(np.abs(scores).max())
 
 
 def main() -> None:

@@ -9,10 +9,10 @@ import numpy as np
 import pymc as pm
 
 import conjcheck as cc
-from benchmarks.solved.journal import Journal
-from benchmarks.solved.published import SHARED
 from benchmarks.solved.speed import cpu_seconds
-from benchmarks.weighted import books
+from tests.models import books
+from tests.models.judges.journal import Journal
+from tests.models.published import SHARED
 
 
 def timed(name: str, folder: Path) -> tuple[float, float, str]:

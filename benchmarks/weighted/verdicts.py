@@ -11,10 +11,10 @@ from scipy import special, stats
 
 import conjcheck as cc
 from benchmarks.error_rates import judged
-from benchmarks.scenarios import chains, through
-from benchmarks.solved.journal import Journal
-from benchmarks.weighted import simulated
-from benchmarks.weighted.honesty import forced
+from tests.models import simulated
+from tests.models.draws.scenarios import chains, through
+from tests.models.judges.journal import Journal
+from tests.models.judges.weighted import forced
 
 RUNS_PER_REFERENCE, SHIFT = 40, 0.15
 

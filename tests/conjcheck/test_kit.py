@@ -10,8 +10,8 @@ from pytest import approx
 from scipy import integrate, stats
 
 import conjcheck as cc
-from benchmarks.sampler_kit import STANDARD, autoregressive, failures, langevin
 from conjcheck.testing import assert_samples
+from tests.models.draws.kit_samplers import STANDARD, autoregressive, failures, langevin
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,10 @@ import pymc as pm
 import pytest
 
 import conjcheck as cc
-from benchmarks.fits.audit import audits, blamed
-from benchmarks.fits.distributions import DISTRIBUTIONS, PATH, stock
-from benchmarks.fits.planted import FAULTS, planted
-from benchmarks.fits.trial import built, forgotten_normaliser
+from tests.models.faults.distributions import DISTRIBUTIONS, PATH, stock
+from tests.models.faults.fits import built, forgotten_normaliser
+from tests.models.faults.planted import FAULTS, planted
+from tests.models.judges.audit import audits, blamed
 
 
 def test_the_study_has_every_distribution():

@@ -6,15 +6,15 @@ import pytest
 from scipy import special, stats
 
 import conjcheck as cc
-from benchmarks.fits import wrong_draws
-from benchmarks.scenarios import chains
-from benchmarks.weighted.honesty import forced
 from conjcheck.analytic.frozen import Frozen
 from conjcheck.analytic.reference import CdfError, Weighting
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.checks.draws.examine import examine
 from conjcheck.validation.checks.draws.signs import separate_modes
 from conjcheck.validation.results.records.draws import Sampled
+from tests.models.draws import wrong_draws
+from tests.models.draws.scenarios import chains
+from tests.models.judges.weighted import forced
 
 SHAPE = (4, 1000)
 CLEARING = ("can be trusted", "usable", "Nothing calls for")

@@ -5,11 +5,11 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from benchmarks.solved.hunt.brute_force import brute_force
-from benchmarks.solved.hunt.case import Case
-from benchmarks.solved.hunt.judge import judge
-from benchmarks.solved.hunt.rounds import CASES
-from benchmarks.solved.truths.truth import known
+from tests.models.hunt import CASES
+from tests.models.hunt.case import Case
+from tests.models.judges.hunt import judge
+from tests.models.truths.brute_force import brute_force
+from tests.models.truths.truth import known
 
 OUTCOMES = {
     "exact": """

@@ -3,7 +3,7 @@
 import numpy as np
 from pymc.model.transform.conditioning import remove_value_transforms
 
-from benchmarks.plain_pairs import PLAIN
+from tests.models.plain_pairs import PLAIN
 
 
 def plain(case):

@@ -3,8 +3,8 @@
 import pytest
 
 import conjcheck as cc
-from benchmarks.solved import published
-from benchmarks.weighted import real
+from tests.models import published
+from tests.models.judges.weighted import against_posteriordb
 
 
 @pytest.mark.parametrize("name", published.SOLVED_MODELS)
@@ -15,7 +15,7 @@ def test_evidence_means_and_sds_match_other_quadratures(name, shared):
 
 @pytest.mark.parametrize("name", published.POSTERIORDB)
 def test_weighted_draws_match_posteriordb(name, shared):
-    assert real.against_posteriordb(name, shared) < 4
+    assert against_posteriordb(name, shared) < 4
 
 
 # Two take a lattice many seconds, and are left to the study.

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.solved import priors
-from benchmarks.solved.truths.gaussian import linear, log_normal
-from benchmarks.solved.truths.quadrature import integrate
-from benchmarks.solved.truths.truth import piecewise
+from tests.models.truths.gaussian import linear, log_normal
+from tests.models.truths.quadrature import integrate
+from tests.models.truths.truth import piecewise
+from tests.models.zoo import priors
 
 
 def cdf_error(marginal, exact):

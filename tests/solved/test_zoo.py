@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.solved.examine import examine
-from benchmarks.solved.zoo import FAMILIES
+from tests.models.judges.zoo import examine
+from tests.models.zoo import FAMILIES
 
 # To keep the suite short. Another test is of each one's kind.
 LEFT_TO_THE_STUDY = {

@@ -7,15 +7,15 @@ import pytest
 from scipy import special, stats
 
 import conjcheck as cc
-from benchmarks.solved.zoo import FAMILIES
-from benchmarks.weighted.honesty import cdf_gaps, forced
-from benchmarks.weighted.hunt.judge import judged, pose
-from benchmarks.weighted.hunt.truth import rotation
 from conjcheck.analytic.solver.density.symmetry import Reflection, Relabelling, Symmetry
 from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.integrators.importance.weights import tempered
 from conjcheck.analytic.solver.marginals.empirical import Weights, empirical
 from conjcheck.analytic.solver.marginals.entries import Core
+from tests.models.judges.weighted import cdf_gaps, forced
+from tests.models.judges.weighted_hunt import judged, pose
+from tests.models.weighted_hunt.truth import rotation
+from tests.models.zoo import FAMILIES
 
 
 def assert_evidence(solution, expected):

@@ -11,13 +11,13 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import conjcheck as cc
-from benchmarks.weighted import simulated
-from benchmarks.weighted.honesty import cdf_gaps, forced
 from conjcheck.analytic.solver import clock
 from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials
 from conjcheck.analytic.solver.integrators.importance.weights import pareto_k
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.validation.inputs.solved.solving import solve_model
+from tests.models import simulated
+from tests.models.judges.weighted import cdf_gaps, forced
 
 pytestmark = pytest.mark.xdist_group("weighted")
 SHAPES = np.linspace(1.5, 6, 30)

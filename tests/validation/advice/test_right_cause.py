@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import integrate, optimize, stats
 
 import conjcheck as cc
-from benchmarks import advice_rates
+from tests.models.faults import advice_tables
 
 # Anscombe (1973), the second set; and Freireich and others' (1963) remissions under 6-MP.
 ANSCOMBE = {
@@ -126,11 +126,11 @@ def test_an_entry_that_its_diagonal_all_but_fixes(model, correlation):
     assert entry.sf(points) == approx(1 - entry.cdf(points))
 
 
-@pytest.mark.parametrize("kind", advice_rates.KINDS)
+@pytest.mark.parametrize("kind", advice_tables.KINDS)
 def test_a_sample_of_the_published_study(kind):
-    counts = advice_rates.tally(kind, range(14))
+    counts = advice_tables.tally(kind, range(14))
     flagged, right = (sum(n for (outcome, _), n in counts.items() if outcome == key) for key in ("flagged", "right"))
-    assert right >= 12 if advice_rates.KINDS[kind].cause else flagged <= 2
+    assert right >= 12 if advice_tables.KINDS[kind].cause else flagged <= 2
 
 
 def test_a_vague_priors_table_shows_no_absurd_interval(cli):

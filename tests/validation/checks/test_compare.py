@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from benchmarks.scenarios import FUNNEL, MEAN, RATE, SCENARIOS, normal, through
 from conjcheck.testing import assert_agrees
+from tests.models.draws.scenarios import FUNNEL, MEAN, RATE, SCENARIOS, normal, through
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from benchmarks import real_samplers
-from benchmarks.scenarios import chains
 from conjcheck.testing import assert_agrees
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.checks.draws.error_bars import ErrorBars
+from tests.models.draws import real_samplers
+from tests.models.draws.scenarios import chains
 
 NORMAL = {"x": stats.norm()}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import conjcheck as cc
-from benchmarks.plain_pairs import PLAIN
+from tests.models.plain_pairs import PLAIN
 
 # Their plain models observe y censored, or as a count of trials.
 UNPREDICTED = ("beta-geometric", "gamma-exponential", "inverse-gamma-exponential", "inverse-gamma-weibull")

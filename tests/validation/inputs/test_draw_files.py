@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import conjcheck as cc
-from benchmarks.scenarios import PAIR, RATE
 from conjcheck.testing import assert_agrees
+from tests.models.draws.scenarios import PAIR, RATE
 
 
 @pytest.fixture

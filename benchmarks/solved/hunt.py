@@ -1,0 +1,29 @@
+"""Holds plain `cc.solve` to each model's truth. Prints Markdown, and each model's outcome on stderr."""
+
+import argparse
+import sys
+from collections import Counter, defaultdict
+
+from tests.models.hunt import CASES
+from tests.models.judges.hunt import judge
+
+OUTCOMES = ["exact", "weighted", "improper", "refused", "wrong"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="kinds, such as `heavy_tails`, or the names of models")
+    only, counts = set(parser.parse_args().only), defaultdict(Counter)
+    for name, case in CASES.items():
+        if not only or only & {name, case.kind}:
+            finding = judge(case)
+            counts[case.kind][finding.outcome] += 1
+            print(f"{name} {finding.seconds:.1f} s, {finding.outcome}", *finding.remarks, sep="\n    ", file=sys.stderr)
+    print("| Kind | Right, exact | Right, weighted | Improper, and refused | Proper, but refused | Wrong |")
+    print(f"|---{'|--:' * len(OUTCOMES)}|")
+    for title, found in (counts | {"**All**": sum(counts.values(), Counter())}).items():
+        print(f"| {title} | {' | '.join(str(found[outcome]) for outcome in OUTCOMES)} |")
+
+
+if __name__ == "__main__":
+    main()

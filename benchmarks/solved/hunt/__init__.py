@@ -1,1 +1,0 @@
-"""Small models as people write them, each written without regard to how the solver works."""

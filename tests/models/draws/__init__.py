@@ -1,0 +1,1 @@
+"""Draws and samplers, right and wrong, whose true posterior is known."""

@@ -1,0 +1,37 @@
+"""Forces a weighted solution on a model, and measures how far it is from other answers."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+import conjcheck as cc
+from conjcheck.analytic.solver.plan import Request, weighted_plans
+from conjcheck.analytic.solver.solve import solve
+from conjcheck.mcmc_models.compile.traced import TracedModel
+from tests.models import published
+
+LEVELS = np.r_[0.001, np.linspace(0.005, 0.995, 199), 0.999]
+
+
+def forced(model, tolerance: float = 0.02, budget: float | None = None) -> cc.Solution:
+    return solve(TracedModel(model), Request(tolerance, budget), planner=weighted_plans)
+
+
+def cdf_gaps(solution, truths) -> dict[str, float]:
+    """The largest error of each CDF, against distributions by name."""
+    points = {name: truth.ppf(LEVELS) for name, truth in truths.items() if name in solution.marginals}
+    return {n: float(np.abs(solution.marginal(n).cdf(at) - truths[n].cdf(at)).max()) for n, at in points.items()}
+
+
+def against_posteriordb(name: str, folder: Path) -> float:
+    """The largest error in a mean, or in the CDF at a 5% or 95% quantile, in the two sides' joint standard errors."""
+    model, entry = published.load(name, folder)
+    solution, scores = forced(model), []
+    for key, drawn in entry["reference"].items():
+        own = re.sub(r"(?<=\[)\d+", lambda index: str(int(index[0]) - 1), key)
+        found, error, theirs = solution.marginal(own), solution.cdf_error(own), (drawn["mcse_mean"] / drawn["sd"]) ** 2
+        scores.append((found.mean() - drawn["mean"]) / drawn["sd"] / np.sqrt(theirs + 1 / error.ess))
+        spread = np.sqrt(0.05 * 0.95 * (theirs + 1 / error.least_ess))
+        scores += [(found.cdf(drawn["q05"]) - 0.05) / spread, (found.cdf(drawn["q95"]) - 0.95) / spread]
+    return float(np.abs(scores).max())
