@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDERS := analytic mcmc_models validation reports
 LINKS := $(FOLDERS:%=conjcheck/%)
+STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
+	weighted.honesty weighted.hunt weighted.real weighted.verdicts sampler_kit advice_rates \
+	fits.false_alarms fits.wrong_draws fits.power fits.audit fits.trial
 
 # Tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -33,21 +36,14 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.fits.calibration
 	$(BIN)/python -m benchmarks.fits.power size
 
+# A study fails if it does worse than the manual says. The others still run, since each takes long.
 study: .venv/installed
-	$(BIN)/python -m benchmarks.error_rates
-	$(BIN)/python -m benchmarks.solved.study --first-seed 100
-	$(BIN)/python -m benchmarks.solved.hunt
-	$(BIN)/python -m benchmarks.weighted.honesty
-	$(BIN)/python -m benchmarks.weighted.hunt
-	$(BIN)/python -m benchmarks.weighted.real
-	$(BIN)/python -m benchmarks.weighted.verdicts
-	$(BIN)/python -m benchmarks.sampler_kit
-	$(BIN)/python -m benchmarks.advice_rates
-	$(BIN)/python -m benchmarks.fits.false_alarms
-	$(BIN)/python -m benchmarks.fits.wrong_draws
-	$(BIN)/python -m benchmarks.fits.power
-	$(BIN)/python -m benchmarks.fits.audit
-	$(BIN)/python -m benchmarks.fits.trial
+	@failed=; \
+	for study in $(STUDIES); do \
+		echo "## $$study"; \
+		$(BIN)/python -m benchmarks.$$study || failed="$$failed $$study;"; \
+	done; \
+	if [ -n "$$failed" ]; then echo "These studies failed:$$failed" >&2; exit 1; fi
 
 # mypy and import-linter cannot follow an editable install's mapping, so they get the folders as links.
 $(LINKS): conjcheck/%:

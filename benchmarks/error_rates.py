@@ -25,6 +25,8 @@ from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.options import Settings
 from conjcheck.validation.workflows.judging import judge
+from tests.claims.manual import ERROR_RATES
+from tests.claims.scorecard import Scorecard
 from tests.models.draws import real_samplers
 from tests.models.draws.scenarios import MEAN, SCENARIOS, normal
 
@@ -136,7 +138,9 @@ def header(*titles: str) -> None:
 
 class Study:
     def __init__(self, scale: float, jobs: int) -> None:
-        self.scale, self.pool = scale, Parallel(jobs)
+        self.scale = scale
+        self.pool = Parallel(jobs)
+        self.scorecard = Scorecard(ERROR_RATES)
 
     def tally(self, batch: Callable[..., Tally], *arguments: Any, runs: int) -> tuple[Tally, int]:
         every = range(max(1, round(self.scale * runs)))
@@ -150,7 +154,12 @@ class Study:
             tally, runs = self.tally(simulated_batch, name, runs=scenario.runs)
             baselines = (f"{100 * tally[key] / min(runs, WITH_BASELINES):.3g}%" for key in ("fixed", "ks"))
             show(name, f"{runs:,}", share(tally["disagree"], runs), share(tally["agree"], runs), *baselines)
-            alarms, correct = alarms + scenario.is_correct * tally["disagree"], correct + scenario.is_correct * runs
+            for verdict in ("disagree", "agree"):
+                self.scorecard.add((name, verdict), tally[verdict], runs)
+            if scenario.is_correct:
+                alarms += tally["disagree"]
+                correct += runs
+        self.scorecard.add("false alarms", alarms, correct)
         print(f"\nFalse alarms: {alarms} in {correct:,} correct runs, {share(alarms, correct)}.")
 
     def resolutions(self) -> None:
@@ -159,6 +168,10 @@ class Study:
             tally, runs = self.tally(resolution_batch, lag_one, runs=RESOLUTION_RUNS)
             stated = f"{tally['resolution'] / runs:.2g} sd, {100 * tally['sd resolution'] / runs:.2g}%"
             show(lag_one, stated, *(f"{100 * tally[key] / runs:.3g}%" for key in ("correct", "mean", "wide", "narrow")))
+            for distortion in ("mean", "wide", "narrow"):
+                self.scorecard.add((lag_one, distortion), tally[distortion], runs)
+            if (lag_one, "correct") in ERROR_RATES:
+                self.scorecard.add((lag_one, "correct"), tally["correct"], runs)
 
     def real(self) -> None:
         header("Sampler", "Runs", "`agree`", "`disagree`", "Biased runs", "`agree`", "`disagree`")
@@ -170,6 +183,11 @@ class Study:
                     rows[name] += [runs, tally[name, "agree"], tally[name, "disagree"]]
             for name, cells in rows.items():
                 show(name, *cells)
+                runs, agree, disagree, biased_runs, biased_agree, biased_disagree = cells
+                self.scorecard.add((name, "agree"), agree, runs)
+                self.scorecard.add(("real", "disagree"), disagree, runs)
+                self.scorecard.add(("biased", "agree"), biased_agree, biased_runs)
+                self.scorecard.add(("biased", "disagree"), biased_disagree, biased_runs)
 
     def nuts(self) -> None:
         runs = range(max(1, round(self.scale * NUTS_RUNS)))
@@ -190,6 +208,7 @@ def main() -> None:
     study = Study(arguments.scale, arguments.jobs)
     for part in arguments.only:
         getattr(study, part)()
+    study.scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Policy
 from conjcheck.validation.inputs.solved.building import own_draft
 from conjcheck.validation.inputs.solved.own.inspecting import inspected
+from tests.claims.manual import FALSE_ALARMS
+from tests.claims.scorecard import Scorecard
 
 SHAPE = (4, 1000)
 KINDS = (0.0, 0.45, 0.8, 0.9, 0.97, -0.9, "Metropolis")
@@ -62,6 +64,8 @@ MODELS = {
         0.005,
     ),
 }
+# The claim that a model counts toward, unless it is that of the models with one parameter.
+CLAIM_OF = {"centred funnel": "funnel", "40 correlated": "wide"}
 
 
 def normals(kind, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -77,12 +81,13 @@ def normals(kind, size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def main(runs: int) -> None:
+    scorecard = Scorecard(FALSE_ALARMS)
     print("| Model | Runs | `disagree` | Nothing suspect |\n|---|--:|--:|--:|")
     for seed, (name, (write, size, mapped, share)) in enumerate(MODELS.items()):
         with pm.Model() as model:
             write()
         own, counts = inspected(own_draft(model)), Counter()
-        for run in range(count := round(share * runs)):
+        for run in range(count := max(1, round(share * runs))):
             rng, kind = np.random.default_rng([seed, run]), KINDS[run % len(KINDS)]
             checks = examine_alone(own, Drawn(mapped(normals(kind, size, rng))), rng).checks
             decision = decide(checks, Policy(basis="invariance"))
@@ -90,6 +95,9 @@ def main(runs: int) -> None:
             if decision.verdict == "disagree":
                 print(f"{name}, {kind}, run {run}: {decision.reason}", file=sys.stderr, flush=True)
         print(f"| {name} | {count:,} | {counts['disagree']} | {counts['clean'] / count:.0%} |", flush=True)
+        scorecard.add(CLAIM_OF.get(name, "scalar"), counts["disagree"], count)
+        scorecard.add("all", counts["disagree"], count)
+    scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
 from conjcheck.validation.inputs.solved.own.targets import as_written
+from tests.claims.manual import POWER
+from tests.claims.scorecard import Scorecard
 from tests.models.faults.fits import built
 
 FIRST_SEED = 100
@@ -42,19 +44,25 @@ def spoilt(fit: dict, shift: float = 0, stretch: float = 0) -> dict:
     return {"b": b + (shift + stretch * first) * (first * b).mean(axis=(0, 1))}
 
 
-def row(case: str, model: pm.Model, runs: list[dict]) -> None:
-    caught = sum(cc.check(model, draws=run, reference=False).verdict == "disagree" for run in runs)
-    print(f"| {case} | {len(runs)} | {caught} |", flush=True)
-
-
 def power() -> None:
+    scorecard = Scorecard(POWER)
+
+    def row(title: str, claim: str, model: pm.Model, runs: list[dict]) -> None:
+        caught = sum(cc.check(model, draws=run, reference=False).verdict == "disagree" for run in runs)
+        print(f"| {title} | {len(runs)} | {caught} |", flush=True)
+        scorecard.add(claim, caught, len(runs))
+
     print("| Draws | Runs | `disagree` |\n|---|--:|--:|")
-    for case, hard in (("Centred eight schools", eight_schools_centred), ("Non-centred eight schools", eight_schools)):
-        row(case, model := built(hard.model), fits(model, 20))
-    runs = fits(model := built(logistic), 4)
-    row("Logistic, 100 coefficients", model, runs)
-    row("The same, one shifted by 0.15 sd", model, [spoilt(run, shift=0.15) for run in runs])
-    row("The same, one sd 10% too large", model, [spoilt(run, stretch=0.1) for run in runs])
+    model = built(eight_schools_centred.model)
+    row("Centred eight schools", "centred", model, fits(model, 20))
+    model = built(eight_schools.model)
+    row("Non-centred eight schools", "sound", model, fits(model, 20))
+    model = built(logistic)
+    runs = fits(model, 4)
+    row("Logistic, 100 coefficients", "sound", model, runs)
+    row("The same, one shifted by 0.15 sd", "spoilt", model, [spoilt(run, shift=0.15) for run in runs])
+    row("The same, one sd 10% too large", "spoilt", model, [spoilt(run, stretch=0.1) for run in runs])
+    scorecard.finish()
 
 
 def size() -> None:

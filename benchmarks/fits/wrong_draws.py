@@ -9,6 +9,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 import conjcheck as cc
+from tests.claims.manual import WRONG_DRAWS
+from tests.claims.scorecard import Scorecard
 from tests.models.draws.wrong_draws import hierarchy, labels, series, verdicts
 
 
@@ -21,6 +23,12 @@ def main(runs: int = 10, *sizes: int) -> None:
     print(f"| Draws | {' | '.join(f'`{each}`' for each in cc.Verdict)} |\n|---{'|--:' * 3}|")
     for name, count in counts.items():
         print(f"| {name} | {' | '.join(str(count[each]) for each in cc.Verdict)} |")
+    scorecard = Scorecard(WRONG_DRAWS)
+    for name, count in counts.items():
+        draws = "exact" if name == "exact" else "wrong"
+        for verdict in ("agree", "disagree"):
+            scorecard.add((draws, verdict), count[verdict], count.total())
+    scorecard.finish()
 
 
 if __name__ == "__main__":

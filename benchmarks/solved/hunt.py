@@ -4,6 +4,8 @@ import argparse
 import sys
 from collections import Counter, defaultdict
 
+from tests.claims.manual import SOLVED_HUNT
+from tests.claims.scorecard import Scorecard
 from tests.models.hunt import CASES
 from tests.models.judges.hunt import judge
 
@@ -21,8 +23,16 @@ def main() -> None:
             print(f"{name} {finding.seconds:.1f} s, {finding.outcome}", *finding.remarks, sep="\n    ", file=sys.stderr)
     print("| Kind | Right, exact | Right, weighted | Improper, and refused | Proper, but refused | Wrong |")
     print(f"|---{'|--:' * len(OUTCOMES)}|")
-    for title, found in (counts | {"**All**": sum(counts.values(), Counter())}).items():
-        print(f"| {title} | {' | '.join(str(found[outcome]) for outcome in OUTCOMES)} |")
+    totals = sum(counts.values(), Counter())
+    for title, row in (counts | {"**All**": totals}).items():
+        print(f"| {title} | {' | '.join(str(row[outcome]) for outcome in OUTCOMES)} |")
+    scorecard = Scorecard(SOLVED_HUNT)
+    scorecard.add("wrong", totals["wrong"], totals.total())
+    # The kinds differ so much that the manual's shares hold only for all of them together.
+    if not only:
+        scorecard.add("refused", totals["refused"], totals.total())
+        scorecard.add("exact", totals["exact"], totals.total())
+    scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -2,17 +2,22 @@
 
 import argparse
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from joblib import Parallel, delayed
 
 import conjcheck as cc
 from benchmarks.solved import verdicts
+from tests.claims.manual import SOLVED_STUDY
+from tests.claims.scorecard import Scorecard
 from tests.models import published
 from tests.models.judges.journal import Journal
 from tests.models.judges.zoo import Outcome, examine
 from tests.models.zoo import FAMILIES
+
+# The least gap to quadrature that does not round to the manual's 2e-6.
+QUADRATURE_GAP = 2.5e-6
 
 
 def row(kind: str, outcomes: list[Outcome]) -> str:
@@ -46,7 +51,7 @@ def published_row(title: str, names: list[str], gap, unit: str, limit: float, fo
     return f"| {title} | {len(names)} | {len(gaps)} | {refused} | {max(gaps, default=0):.2g} {unit} | | | | {faults} |"
 
 
-def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal, truths: Journal) -> None:
+def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal, truths: Journal, scorecard: Scorecard) -> None:
     # Every family once before any twice, so that a study cut short is still broad.
     rounds = range(max(family.seeds for family in FAMILIES.values()))
     cases = [(family, first_seed + seed) for seed in rounds for family in FAMILIES.values() if seed < family.seeds]
@@ -58,7 +63,10 @@ def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal, truths:
         print(outcome, file=sys.stderr, flush=True)
     by_kind = defaultdict(list)
     for key, (family, _) in work.items():
-        by_kind[family.kind].append(Outcome(family, **journal.results[key]))
+        outcome = Outcome(family, **journal.results[key])
+        by_kind[family.kind].append(outcome)
+        scorecard.add("faults", bool(outcome.faults))
+        scorecard.add("refused", outcome.refusal is not None)
     errors = "Worst CDF error | Worst `error` | `error` is a bound"
     print(f"| Kind | Models | Solved | Refused | {errors} | Slowest refusal | Faults |\n|---{'|--:' * 8}|")
     for kind, outcomes in by_kind.items():
@@ -69,8 +77,24 @@ def accuracy(first_seed: int, jobs: int, folder: Path, journal: Journal, truths:
         return
     quadratures = list(published.SOLVED_MODELS), published.gap_to_quadrature, "in evidence, means and sds", 1e-4
     print(published_row("`solved_models.json`", *quadratures, folder, journal))
+    for name in published.SOLVED_MODELS:
+        gap = journal.results[name]
+        scorecard.add("quadrature", gap is None or not gap < QUADRATURE_GAP)
     draws = list(published.POSTERIORDB), published.gap_to_draws, "Monte Carlo errors", 4
     print(published_row("posteriordb", *draws, folder, journal), flush=True)
+
+
+def nuts_verdicts(first_seed: int, journal: Journal, scorecard: Scorecard) -> None:
+    counted = journal.once("verdict counts", verdicts.count_verdicts, first_seed)
+    print("\n| Default `pm.sample` on | Runs | `agree` | `inconclusive` | `disagree` |\n|---|--:|--:|--:|--:|")
+    for difficulty, rows in counted.items():
+        for title, stored in rows.items():
+            counts = Counter(stored)
+            print(
+                f"| {title} | {counts.total()} | {counts['agree']} | {counts['inconclusive']} | {counts['disagree']} |"
+            )
+            for verdict in ("agree", "disagree"):
+                scorecard.add((difficulty, verdict), counts[verdict], counts.total())
 
 
 def main() -> None:
@@ -83,10 +107,12 @@ def main() -> None:
     parser.add_argument("--truths", type=Path, help="a file to keep the truths in, which take most of the time")
     options = parser.parse_args()
     journal = Journal(options.journal)
+    scorecard = Scorecard(SOLVED_STUDY)
     if options.only != "verdicts":
-        accuracy(options.first_seed, options.jobs, options.data, journal, Journal(options.truths))
+        accuracy(options.first_seed, options.jobs, options.data, journal, Journal(options.truths), scorecard)
     if options.only != "accuracy":
-        print("", *journal.once("verdicts", lambda: list(verdicts.table(options.first_seed))), sep="\n")
+        nuts_verdicts(options.first_seed, journal, scorecard)
+    scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -37,15 +37,15 @@ def _runs(model: pm.Model, first_seed: int) -> Iterator[tuple[object, str]]:
         yield fit.posterior, cc.compare(solution, fit).verdict
 
 
-def table(first_seed: int) -> Iterator[str]:
+def count_verdicts(first_seed: int) -> dict[str, dict[str, Counter]]:
+    """Returns the verdicts of the models that are "hard" and "easy" for NUTS, each by the title of its row."""
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
-    counts = {"Centred eight schools": Counter(verdict for _, verdict in _runs(_schools(), first_seed))}
+    hard = {"Centred eight schools": Counter(verdict for _, verdict in _runs(_schools(), first_seed))}
     for draws, verdict in _runs(_two_modes(), first_seed):
         sides = np.unique(draws["mu"] > 5).size
-        counts.setdefault(f"Two modes, {'both found' if sides > 1 else 'one missed'}", Counter())[verdict] += 1
+        hard.setdefault(f"Two modes, {'both found' if sides > 1 else 'one missed'}", Counter())[verdict] += 1
+    easy = {}
     for name in ("logistic", "weibull-censored", "gamma-poisson"):
         runs = _runs(FAMILIES[name].pose()[0], first_seed)
-        counts[f"Easy for NUTS: {name}"] = Counter(verdict for _, verdict in runs)
-    yield "| Default `pm.sample` on | Runs | `agree` | `inconclusive` | `disagree` |\n|---|--:|--:|--:|--:|"
-    for title, count in counts.items():
-        yield f"| {title} | {count.total()} | {count['agree']} | {count['inconclusive']} | {count['disagree']} |"
+        easy[f"Easy for NUTS: {name}"] = Counter(verdict for _, verdict in runs)
+    return {"hard": hard, "easy": easy}

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import conjcheck as cc
+from tests.claims.manual import WEIGHTED_HONESTY
+from tests.claims.scorecard import Scorecard
 from tests.models.judges.journal import Journal
 from tests.models.judges.weighted import cdf_gaps, forced
 from tests.models.zoo import FAMILIES
@@ -64,6 +66,11 @@ def main() -> None:
     covered = f"{sum(each['share'] <= 1 for each in solved)} of {len(solved)}"
     cells = [len(found), len(found) - len(solved), covered, f"{sum(s <= 1 for s in evidences)} of {len(evidences)}"]
     print(f"| {' | '.join(map(str, cells))} | {sum(bool(each['moments']) for each in solved)} |")
+    scorecard = Scorecard(WEIGHTED_HONESTY)
+    scorecard.add("refused", len(found) - len(solved), len(found))
+    scorecard.add("cdf", sum(outcome["share"] <= 1 for outcome in solved), len(solved))
+    scorecard.add("evidence", sum(share <= 1 for share in evidences), len(evidences))
+    scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import conjcheck as cc
 from conjcheck.validation.inputs.solved.solving import solve_model
+from tests.claims.manual import WEIGHTED_HUNT
+from tests.claims.scorecard import Scorecard
 from tests.models.judges.journal import Journal
 from tests.models.judges.weighted_hunt import judged, pose, verdicts
 from tests.models.weighted_hunt.truth import FAMILIES
@@ -40,6 +42,16 @@ def examine(name: str, seed: int) -> dict:
     return result | verdicts(solution, truth, seed + len(name))
 
 
+def score(result: dict, scorecard: Scorecard) -> None:
+    scorecard.add("refused", result["outcome"] == "refused")
+    if result["outcome"] == "refused":
+        return
+    scorecard.add("wrong", result["outcome"] == "wrong")
+    for draws in ("exact", "spoiled"):
+        for verdict in ("agree", "disagree"):
+            scorecard.add((draws, verdict), result[draws] == verdict)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["*"], metavar="GLOB", help="such as 'funnels/*' or '*:104'")
@@ -47,6 +59,7 @@ def main() -> None:
     parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
     options = parser.parse_args()
     journal = Journal(options.journal)
+    scorecard = Scorecard(WEIGHTED_HUNT)
     print("| Round | Right | Refused | Wrong | Exact draws that `disagree` | Spoiled draws that `agree` |")
     print("|--:" * 6 + "|")
     for number in options.rounds:
@@ -55,11 +68,13 @@ def main() -> None:
             if any(fnmatchcase(f"{name}:{seed}", pattern) for pattern in options.models):
                 result = journal.once(f"{name}:{seed}", examine, name, seed)
                 print(f"{name}:{seed}", result, file=sys.stderr, flush=True)
+                score(result, scorecard)
                 counts[result["outcome"]] += 1
                 counts["false alarms"] += result.get("exact") == "disagree"
                 counts["misses"] += result.get("spoiled") == "agree"
         cells = [number, *(counts[key] for key in ("right", "refused", "wrong", "false alarms", "misses"))]
         print(f"| {' | '.join(map(str, cells))} |")
+    scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -9,11 +9,17 @@ import numpy as np
 import pymc as pm
 
 import conjcheck as cc
+from tests.claims.manual import WEIGHTED_REAL
+from tests.claims.scorecard import Scorecard
 from tests.models import books, published
 from tests.models.judges.journal import Journal
 from tests.models.judges.weighted import against_posteriordb, forced
 
-CHAINS, DRAWS = 4, 4_000
+CHAINS = 4
+DRAWS = 4_000
+# In standard errors: the largest gap that the manual reports, and one that chance gives in 1 study of 100.
+REPORTED_GAP = 2.8
+WRONG_GAP = 4
 
 
 def against_nuts(name: str, folder: Path) -> dict:
@@ -35,8 +41,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=published.SHARED, help="the folder of the public data sets")
     parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
     options = parser.parse_args()
+    scorecard = Scorecard(WEIGHTED_REAL)
     if not options.data.is_dir():
-        return print(f"The real models are left out: the public data sets are not in {options.data}", file=sys.stderr)
+        print(f"The real models are left out: the public data sets are not in {options.data}", file=sys.stderr)
+        scorecard.finish()
     logging.getLogger("pymc").setLevel(logging.ERROR)
     journal = Journal(options.journal)
     scores = [journal.once(name, against_posteriordb, name, options.data) for name in published.POSTERIORDB]
@@ -46,6 +54,12 @@ def main() -> None:
     print(
         f"Long NUTS runs: {len(runs)} models, {verdicts}; the widest gap in a CDF is {max(r['gap'] for r in runs):.3f}."
     )
+    for score in scores:
+        scorecard.add("near", round(score, 1) <= REPORTED_GAP)
+        scorecard.add("far", not score <= WRONG_GAP)
+    for verdict in ("agree", "disagree"):
+        scorecard.add(verdict, sum(run["verdict"] == verdict for run in runs), len(runs))
+    scorecard.finish()
 
 
 if __name__ == "__main__":

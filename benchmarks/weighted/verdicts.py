@@ -11,12 +11,18 @@ from scipy import special, stats
 
 import conjcheck as cc
 from benchmarks.error_rates import judged
+from tests.claims.manual import WEIGHTED_VERDICTS
+from tests.claims.scorecard import Scorecard
 from tests.models import simulated
 from tests.models.draws.scenarios import chains, through
 from tests.models.judges.journal import Journal
 from tests.models.judges.weighted import forced
 
-RUNS_PER_REFERENCE, SHIFT = 40, 0.15
+RUNS_PER_REFERENCE = 40
+# The error in the mean of the wrong runs, in sds.
+SHIFT = 0.15
+# The manual's figures are those of this many references.
+QUOTED_REFERENCES = 37
 
 
 def conjugate(rng: np.random.Generator):
@@ -61,17 +67,24 @@ def main() -> None:
     options = parser.parse_args()
     logging.getLogger("pymc").setLevel(logging.ERROR)
     journal = Journal(options.journal)
-    rows = {
-        "Default NUTS on a centred logistic hierarchy": Counter(
-            journal.once(f"funnel {k}", funnel, k) for k in range(10)
-        )
-    }
-    found = [journal.once(str(seed), rates, seed) for seed in range(options.references)]
-    for key, title in {"correct": "Correct", "shifted": f"A mean off by {SHIFT} sd"}.items():
-        rows[title] = sum((Counter(each[key]) for each in found), Counter())
-    print(f"| Draws | Runs | {' | '.join(f'`{each}`' for each in cc.Verdict)} |\n|---{'|--:' * 4}|")
-    for title, counts in rows.items():
-        print(f"| {title} | {counts.total():,} | {' | '.join(f'{counts[each]:,}' for each in cc.Verdict)} |")
+    funnels = Counter(journal.once(f"funnel {seed}", funnel, seed) for seed in range(10))
+    by_reference = [journal.once(str(seed), rates, seed) for seed in range(options.references)]
+    correct = sum((Counter(counts["correct"]) for counts in by_reference), Counter())
+    quoted = sum((Counter(counts["correct"]) for counts in by_reference[:QUOTED_REFERENCES]), Counter())
+    shifted = sum((Counter(counts["shifted"]) for counts in by_reference), Counter())
+    rows = [
+        ("Default NUTS on a centred logistic hierarchy", funnels),
+        ("Correct", correct),
+        (f"A mean off by {SHIFT} sd", shifted),
+    ]
+    print(f"| Draws | Runs | {' | '.join(f'`{verdict}`' for verdict in cc.Verdict)} |\n|---{'|--:' * 4}|")
+    for title, counts in rows:
+        print(f"| {title} | {counts.total():,} | {' | '.join(f'{counts[verdict]:,}' for verdict in cc.Verdict)} |")
+    scorecard = Scorecard(WEIGHTED_VERDICTS)
+    tallies = {"funnel": funnels, "correct": correct, "quoted": quoted, "shifted": shifted}
+    for draws, verdict in WEIGHTED_VERDICTS:
+        scorecard.add((draws, verdict), tallies[draws][verdict], tallies[draws].total())
+    scorecard.finish()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,266 @@
+"""What the manual claims of each study in benchmarks/, under the keys by which the study counts.
+
+A wrong number, or `agree` for wrong draws, is `Never`. A false alarm has a small rate by design, so its count is
+`Measured`, unless the manual says "none". Rows of too few runs to be refuted alone are pooled.
+"""
+
+from collections.abc import Hashable
+
+from tests.claims.scorecard import AtMost, Claim, Measured, Never
+
+type Claims = dict[Hashable, Claim]
+
+
+def _of_simulated_chains() -> Claims:
+    # The scenario, its runs, how many are `disagree` and `agree`, and the manual's cells for those two.
+    correct = [
+        ("correct, normal, 4 × 1,000", 45_000, 1, 44_843, "0.002222% (0.0000563 to 0.01238) | 99.65%"),
+        ("correct, gamma", 1000, 0, 998, "0% (0 to 0.3682) | 99.8%"),
+        ("correct, autocorrelation 0.9", 1500, 0, 505, "0% (0 to 0.2456) | 33.67%"),
+        ("correct, autocorrelation −0.9", 1500, 0, 1496, "0% (0 to 0.2456) | 99.73%"),
+        ("correct, no finite variance", 1000, 0, 998, "0% (0 to 0.3682) | 99.8%"),
+        ("correct, 50 parameters", 50, 0, 50, "0% (0 to 7.112) | 100%"),
+    ]
+    wrong = [
+        "mean off by 0.15 sd",
+        "sd 10% too large",
+        "sd 10% too small",
+        "outer 2% of each tail missing",
+        "correlation 0.45 for 0.3",
+        "right moments and tails, wrong shape",
+        "right marginals and correlation, wrong dependence",
+    ]
+    page = "verdict.md"
+    claims: Claims = {}
+    for name, runs, disagree, agree, cells in correct:
+        row = f"| {name} | {runs:,} | {cells}"
+        claims[name, "disagree"] = Measured(f"{name}: `disagree`", page, row, disagree, runs, "more")
+        claims[name, "agree"] = Measured(f"{name}: `agree`", page, row, agree, runs, "fewer")
+    for name in wrong:
+        row = f"| {name} | 300 | 100% (98.8 to 100) | 0%"
+        claims[name, "disagree"] = Measured(f"{name}: `disagree`", page, row, 300, 300, "fewer")
+        claims[name, "agree"] = Never(f"{name}: `agree`", page, row)
+    quote = "1 of 50,050 correct runs was a false alarm"
+    claims["false alarms"] = Measured("all correct runs: `disagree`", page, quote, 1, 50_050, "more")
+    return claims
+
+
+def _of_resolutions() -> Claims:
+    page = "verdict.md"
+    claims: Claims = {}
+    promise = "the share called `agree`, which should be at most 5% for distorted chains"
+    distortions = {"mean": "mean off", "wide": "sd too large", "narrow": "sd too small"}
+    for lag in (-0.97, -0.9, -0.5, 0, 0.5, 0.9):
+        for key, distortion in distortions.items():
+            claims[lag, key] = AtMost(f"lag {lag}, {distortion} by the resolution: `agree`", page, promise, 0.05)
+    # How many of 200 correct runs agree. None does at −0.97, which cannot get worse.
+    correct = [
+        (-0.9, 198, "0.057 sd, 14% | 99%"),
+        (-0.5, 200, "0.057 sd, 5.4% | 100%"),
+        (0, 199, "0.057 sd, 4.2% | 99.5%"),
+        (0.5, 199, "0.099 sd, 5.4% | 99.5%"),
+        (0.9, 64, "0.26 sd, 13% | 32%"),
+    ]
+    for lag, agree, cells in correct:
+        row = f"| {lag} | {cells} |"
+        claims[lag, "correct"] = Measured(f"lag {lag}, correct: `agree`", page, row, agree, 200, "fewer")
+    return claims
+
+
+def _of_real_samplers() -> Claims:
+    # How many of 40 correct runs agree.
+    samplers = {
+        "emcee, 32 × 2,000": 39,
+        "MALA, 1,024 × 50": 40,
+        "parallel tempering, 4 × 2,500": 40,
+        "dynesty, weighted": 40,
+        "dynesty, resampled": 39,
+    }
+    page = "verdict.md"
+    claims: Claims = {}
+    rows = []
+    for name, agree in samplers.items():
+        rows.append(f"| {name} | 40 | {agree} | 0 | 5 | 0 | 5 |")
+        claims[name, "agree"] = Measured(f"{name}: `agree`", page, rows[-1], agree, 40, "fewer")
+    table = "\n".join(rows)
+    claims["real", "disagree"] = Measured("real samplers: `disagree`", page, table, 0, 200, "more")
+    claims["biased", "agree"] = Never("biased real samplers: `agree`", page, table)
+    claims["biased", "disagree"] = Measured("biased real samplers: `disagree`", page, table, 25, 25, "fewer")
+    return claims
+
+
+ERROR_RATES = _of_simulated_chains() | _of_resolutions() | _of_real_samplers()
+
+_ZOO = "| **All** | 336 | 14 | | 322 of 322 | 0 |"
+_HARD_FOR_NUTS = """
+| Centred eight schools | 10 | 0 | 4 | 6 |
+| Two modes, one missed | 7 | 0 | 0 | 7 |
+| Two modes, with chains stuck in each | 3 | 0 | 3 | 0 |
+"""
+_EASY_FOR_NUTS = "| Easy for NUTS: logistic, censored Weibull, gamma-Poisson hierarchy | 30 | 30 | 0 | 0 |"
+SOLVED_STUDY: Claims = {
+    "faults": Never("a model has a fault", "solving.md", _ZOO),
+    "refused": Measured("a model is refused", "solving.md", _ZOO, 14, 336, "more"),
+    "quadrature": Never(
+        "a textbook model is refused, or over 2e-6 from quadrature",
+        "solving.md",
+        "Seven textbook models match independent quadrature to 2e-6",
+    ),
+    ("hard", "agree"): Never("hard for NUTS: `agree`", "solving.md", _HARD_FOR_NUTS),
+    ("hard", "disagree"): Measured("hard for NUTS: `disagree`", "solving.md", _HARD_FOR_NUTS, 13, 20, "fewer"),
+    ("easy", "agree"): Measured("easy for NUTS: `agree`", "solving.md", _EASY_FOR_NUTS, 30, 30, "fewer"),
+    ("easy", "disagree"): Measured("easy for NUTS: `disagree`", "solving.md", _EASY_FOR_NUTS, 0, 30, "more"),
+}
+
+_HUNT = "| 509 | 16 | 68 | 13, nine for a point mass | 0 |"
+SOLVED_HUNT: Claims = {
+    "wrong": Never("an answer is wrong", "solving.md", _HUNT),
+    "refused": Measured("a proper posterior is refused", "solving.md", _HUNT, 13, 606, "more"),
+    "exact": Measured("an answer is right and exact", "solving.md", _HUNT, 509, 606, "fewer"),
+}
+
+_FORCED = (
+    "319 models with exact ones | 3 were refused. `error` covered the truth in 315 of 316, and the evidence's error "
+    "in 299 of 300."
+)
+WEIGHTED_HONESTY: Claims = {
+    "refused": Measured("a model is refused", "multilevel.md", _FORCED, 3, 319, "more"),
+    "cdf": Measured("`error` covers every CDF", "multilevel.md", _FORCED, 315, 316, "fewer"),
+    "evidence": Measured("the evidence's error covers it", "multilevel.md", _FORCED, 299, 300, "fewer"),
+}
+
+_ANSWERS = "None was refused, and none was wrong against an independent quadrature."
+_EXACT_DRAWS = "Of exact draws, 47 `agree` and 13 are `inconclusive`."
+_SPOILED_DRAWS = "Of spoiled draws, 56 are `disagree` and 4 are `inconclusive`."
+WEIGHTED_HUNT: Claims = {
+    "wrong": Never("an answer is wrong", "multilevel.md", _ANSWERS),
+    "refused": Measured("a model is refused", "multilevel.md", _ANSWERS, 0, 60, "more"),
+    ("exact", "agree"): Measured("exact draws: `agree`", "multilevel.md", _EXACT_DRAWS, 47, 60, "fewer"),
+    ("exact", "disagree"): Never("exact draws: `disagree`", "multilevel.md", _EXACT_DRAWS),
+    ("spoiled", "agree"): Never("spoiled draws: `agree`", "multilevel.md", _SPOILED_DRAWS),
+    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", "multilevel.md", _SPOILED_DRAWS, 56, 60, "fewer"),
+}
+
+_POSTERIORDB = "| 11 models from posteriordb | All lie within 2.8 standard errors of the reference draws. |"
+_TEXTBOOKS = "| 27 textbook models, against 16,000 NUTS draws each | 25 `agree`, and 2 are `inconclusive`. |"
+WEIGHTED_REAL: Claims = {
+    "near": Measured("posteriordb: within 2.8 standard errors", "multilevel.md", _POSTERIORDB, 11, 11, "fewer"),
+    "far": Never("posteriordb: over 4 standard errors off", "multilevel.md", _POSTERIORDB),
+    "agree": Measured("long NUTS runs: `agree`", "multilevel.md", _TEXTBOOKS, 25, 27, "fewer"),
+    "disagree": Never("long NUTS runs: `disagree`", "multilevel.md", _TEXTBOOKS),
+}
+
+_CORRECT = (
+    "| 1,480 correct runs, against 37 weighted references (`verdicts --references 37`) | None is `disagree`, and 1 is "
+    "`inconclusive`. |"
+)
+_SHIFTED = "| 37 runs with a mean off by 0.15 sd | All are `disagree`. |"
+_FUNNEL = "| 10 default NUTS runs on a centred logistic funnel | 5 are `disagree`, and 5 are `inconclusive`. |"
+WEIGHTED_VERDICTS: Claims = {
+    ("quoted", "disagree"): Never(
+        "correct runs against the first 37 references: `disagree`", "multilevel.md", _CORRECT
+    ),
+    ("correct", "disagree"): Measured("correct runs: `disagree`", "multilevel.md", _CORRECT, 0, 1480, "more"),
+    ("correct", "inconclusive"): Measured("correct runs: `inconclusive`", "multilevel.md", _CORRECT, 1, 1480, "more"),
+    ("shifted", "agree"): Never("a shifted mean: `agree`", "multilevel.md", _SHIFTED),
+    ("shifted", "disagree"): Measured("a shifted mean: `disagree`", "multilevel.md", _SHIFTED, 37, 37, "fewer"),
+    ("funnel", "agree"): Never("a centred funnel: `agree`", "multilevel.md", _FUNNEL),
+}
+
+_BIASED_SAMPLERS = """
+| Independent draws with a mean off by 0.004 sd, at `resolution=0.004` | 5 | 5 | 6.6 |
+| Unadjusted Langevin with an sd 3% too large, at `sd_resolution=0.03` | 5 | 5 | 4.3 |
+"""
+SAMPLER_KIT: Claims = {
+    "correct": AtMost(
+        "a correct sampler fails",
+        "samplers.md",
+        "a correct sampler that mixes fails less than once in 100,000 tests",
+        1e-5,
+    ),
+    "biased": Measured("a biased sampler fails", "samplers.md", _BIASED_SAMPLERS, 10, 10, "fewer"),
+}
+
+
+def _of_advice() -> Claims:
+    # The kind of table, how many of 1,000 have any flag, and the manual's cell.
+    sound = [
+        ("the model, under a weak prior", 6, "0.6%"),
+        ("the model, with parameters drawn from that prior", 31, "3.1%"),
+    ]
+    # The kind of table, how many of 420 have any flag and how many the right cause, and the manual's cells.
+    faulty = [
+        ("a prior in conflict", 420, 415, "100.0% | 98.8%"),
+        ("an overpowering prior", 420, 414, "100.0% | 98.6%"),
+        ("a wrong likelihood", 417, 417, "99.3% | 99.3%"),
+    ]
+    page = "priors.md"
+    claims: Claims = {}
+    for name, flagged, cell in sound:
+        row = f"| {name} | 1,000 | {cell} |"
+        claims[name, "flagged"] = Measured(f"{name}: any flag", page, row, flagged, 1000, "more")
+    for name, flagged, right, cells in faulty:
+        row = f"| {name} | 420 | {cells} |"
+        claims[name, "flagged"] = Measured(f"{name}: any flag", page, row, flagged, 420, "fewer")
+        claims[name, "right"] = Measured(f"{name}: the right cause", page, row, right, 420, "fewer")
+    return claims
+
+
+ADVICE_RATES = _of_advice()
+
+_SCALARS = "| Normal, exponential, Student t with 2 degrees, two modes, Poisson | 9,000 | 0 |"
+FALSE_ALARMS: Claims = {
+    "scalar": Measured("one parameter: `disagree`", "fits.md", _SCALARS, 0, 9000, "more"),
+    "funnel": Measured("a centred funnel: `disagree`", "fits.md", "| A centred funnel | 950 | 1 |", 1, 950, "more"),
+    "wide": Measured("40 normals: `disagree`", "fits.md", "| 40 correlated normals | 50 | 0 |", 0, 50, "more"),
+    "all": Measured("all runs: `disagree`", "fits.md", "It found one false alarm in 10,000 runs", 1, 10_000, "more"),
+}
+
+_WRONG_DRAWS = "31 are `disagree`, and 1 is `inconclusive`. All 30 correct runs `agree`."
+WRONG_DRAWS: Claims = {
+    ("wrong", "agree"): Never("wrong draws: `agree`", "multilevel.md", _WRONG_DRAWS),
+    ("wrong", "disagree"): Measured("wrong draws: `disagree`", "multilevel.md", _WRONG_DRAWS, 31, 32, "fewer"),
+    ("exact", "agree"): Measured("correct draws: `agree`", "multilevel.md", _WRONG_DRAWS, 30, 30, "fewer"),
+    ("exact", "disagree"): Never("correct draws: `disagree`", "multilevel.md", _WRONG_DRAWS),
+}
+
+_CENTRED = "| Centred eight schools | 20 | 19 |"
+_SOUND_FITS = """
+| Non-centred eight schools | 20 | 0 |
+| Logistic, 100 coefficients | 4 | 0 |
+"""
+_SPOILT_FITS = """
+| The same, one shifted by 0.15 sd | 4 | 4 |
+| The same, one sd 10% too large | 4 | 4 |
+"""
+POWER: Claims = {
+    "centred": Measured("centred eight schools: `disagree`", "fits.md", _CENTRED, 19, 20, "fewer"),
+    "sound": Measured("sound fits: `disagree`", "fits.md", _SOUND_FITS, 0, 24, "more"),
+    "spoilt": Measured("one coefficient off: `disagree`", "fits.md", _SPOILT_FITS, 8, 8, "fewer"),
+}
+
+_PLANTED = "All 44 were blamed on the right variable."
+_STOCK = "Of PyMC's 78 distributions, 75 pass"
+AUDIT: Claims = {
+    "missed": Never("a planted fault is not blamed at the first seed", "fits.md", _PLANTED),
+    "blamed": Measured("a planted fault is blamed, at any seed", "fits.md", _PLANTED, 44, 44, "fewer"),
+    "sound": Never("a sound distribution does not pass at the first seed", "fits.md", _STOCK),
+    "faulty": Never("`ICAR` or `CAR` passes at the first seed", "fits.md", "The other two have real faults in PyMC 6"),
+}
+
+# By the module that runs the study.
+STUDIES = {
+    "error_rates": ERROR_RATES,
+    "solved.study": SOLVED_STUDY,
+    "solved.hunt": SOLVED_HUNT,
+    "weighted.honesty": WEIGHTED_HONESTY,
+    "weighted.hunt": WEIGHTED_HUNT,
+    "weighted.real": WEIGHTED_REAL,
+    "weighted.verdicts": WEIGHTED_VERDICTS,
+    "sampler_kit": SAMPLER_KIT,
+    "advice_rates": ADVICE_RATES,
+    "fits.false_alarms": FALSE_ALARMS,
+    "fits.wrong_draws": WRONG_DRAWS,
+    "fits.power": POWER,
+    "fits.audit": AUDIT,
+}
