@@ -9,7 +9,7 @@ STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 # Tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: suite install test lint bench study
+.PHONY: suite install test quick quick-tests lint bench study
 
 suite: .venv/installed
 	$(BIN)/conjcheck suite
@@ -18,6 +18,13 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadgroup
+
+# The linters and a core of the tests, side by side, in about a minute.
+quick: .venv/installed-dev
+	$(MAKE) --jobs 2 --no-print-directory lint quick-tests
+
+quick-tests: .venv/installed-dev
+	grep -v '^#' tests/quick.txt | xargs $(BIN)/python -m pytest -q
 
 lint: .venv/installed-dev | $(LINKS)
 	$(BIN)/ruff check .
