@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from conjcheck.analytic.core.digits import to_error
 from conjcheck.analytic.core.variables import label_text
-from conjcheck.reports.content.table import Cell, Table
+from conjcheck.reports.content.question_tables import median_cell
+from conjcheck.reports.content.table import MISSING, Cell, Table, TableColumn, filled, header_of, omission_row, rows_of
 from conjcheck.validation.results.analysis import (
     chance_of_best,
     expected_loss,
@@ -15,164 +16,215 @@ from conjcheck.validation.results.analysis import (
     on_ranking,
     predicted_name,
 )
-from conjcheck.validation.results.estimates import median
-from conjcheck.validation.results.records.analyses import Estimate, Prediction, Rival
-from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.analyses import Prediction, Rival
 from conjcheck.validation.results.records.case import CaseRecord, standings
 from conjcheck.validation.results.wording import BOUND_PER_ERROR, chance_error, rounded_up, sentence
 
-MOST_ROWS = 60
-_MOST_INPUTS = 6
+_MOST_ROWS = 60
+# How many of a new row's inputs have a column in the table.
+_MOST_INPUT_COLUMNS = 6
+# How many of them name the row in a figure.
+_MOST_INPUTS_IN_LABEL = 3
+# How many warnings the opening quotes, where there are several comparisons.
+_MOST_WARNINGS = 3
 
 
-def _cut(rows: list[list[str]]) -> list[list[str]]:
-    more = [f"{len(rows) - MOST_ROWS:,} more in results.json", *[""] * (len(rows[0]) - 1)]
-    return rows if len(rows) <= MOST_ROWS else [*rows[:MOST_ROWS], more]
-
-
-def _error(basis: str, error: float) -> str:
-    return f"{basis}, {rounded_up(error):.2g}" if error else basis
+def _cut_short(rows: list[list[str]]) -> list[list[str]]:
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    return [*rows[:_MOST_ROWS], omission_row(len(rows) - _MOST_ROWS, len(rows[0]))]
 
 
 def derived(case: CaseRecord) -> Table | None:
+    """Returns a row for each function of the parameters that was asked for."""
     if not case.derived or not case.exact:
         return None
-    rows = [
-        [name, each.expression, median(case.exact.parameters[name]), _error(each.basis, each.error)]
-        for name, each in case.derived.items()
-    ]
+    rows = []
+    for name, quantity in case.derived.items():
+        basis = f"{quantity.basis}, {rounded_up(quantity.error):.2g}" if quantity.error else quantity.basis
+        rows.append([name, quantity.expression, median_cell(case.exact.parameters[name]), basis])
+    header = ["Quantity", "Definition", "Median (95% interval)", "Basis and error"]
     note = (
         "The error bounds that of any probability that the quantity lies below a value. A weighted one is counted in "
         "draws, and its bound holds 99 times in 100."
     )
-    return Table(
-        "Derived quantities", ["Quantity", "Definition", "Median (95% interval)", "Basis and error"], _cut(rows), note
-    )
+    return Table("Derived quantities", header, _cut_short(rows), note)
 
 
-def _input(row: Prediction, name: str) -> str:
-    value = row.inputs.get(name)
-    text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else label_text(value)
-    return f"{text} (unseen)".strip() if name.casefold() in map(str.casefold, row.new_groups) else text
+def _input_text(prediction: Prediction, name: str) -> str:
+    value = prediction.inputs.get(name)
+    if value is None:
+        text = ""
+    elif isinstance(value, float):
+        text = f"{value:.6g}"
+    else:
+        text = label_text(value)
+    is_unseen = any(name.casefold() == column.casefold() for column in prediction.new_groups)
+    return f"{text} (unseen)".strip() if is_unseen else text
 
 
-def row_label(row: Prediction) -> str:
-    return ", ".join(f"{name} {text}" for name in list(row.inputs)[:3] if (text := _input(row, name)))
+def row_label(prediction: Prediction) -> str:
+    """Returns the first few inputs of a new row, as in "dose 2, ward A"."""
+    texts = {name: _input_text(prediction, name) for name in list(prediction.inputs)[:_MOST_INPUTS_IN_LABEL]}
+    return ", ".join(f"{name} {text}" for name, text in texts.items() if text)
 
 
-def _estimate(summary: Summary | None) -> str:
-    return "–" if summary is None else median(summary)
+def is_binomial(case: CaseRecord) -> bool:
+    """Returns whether the response counts successes. A record says so only in its statement or its model's name."""
+    return "Binomial" in case.statement or "binomial" in case.model.split()
 
 
-def _level_chance(row: Prediction, level: str) -> str:
-    probability = (row.probabilities or {})[level]
-    return to_error(f"{probability:.3f}", probability, chance_error(probability, row.new.error))
+def _level_chance(prediction: Prediction, level: str) -> str:
+    """Returns the probability of one level of an ordered response, with the digits that its error allows."""
+    assert prediction.probabilities
+    probability = prediction.probabilities[level]
+    return to_error(f"{probability:.3f}", probability, chance_error(probability, prediction.new.error))
+
+
+def _predictions_note(case: CaseRecord, rows: Sequence[Prediction]) -> str:
+    note = "Each is a posterior median with its 95% interval."
+    if is_binomial(case):
+        note += " The expected value of a binomial is its probability."
+    if case.model == "meta-analysis":
+        note += " A new observation is a new study's own effect, on the scale of mu."
+    if any(row.new_groups for row in rows):
+        note += " An unseen group is one that the data lack, and has effects of its own."
+    estimates = [row.new for row in rows] + [row.mean for row in rows if row.mean]
+    error = max((estimate.error for estimate in estimates if estimate.basis == "weighted"), default=0)
+    if error:
+        note += f" They are counted in draws, and no CDF is off by more than {rounded_up(error):.2g}, 99 times in 100."
+    return note
 
 
 def predictions(case: CaseRecord) -> Table | None:
-    if not case.predictions:
+    """Returns a row for each new row of inputs, with its expected value and a new observation."""
+    rows = case.predictions
+    if not rows:
         return None
-    names, sampled = list(case.predictions[0].inputs)[:_MOST_INPUTS], case.mcmc.parameters if case.mcmc else {}
-    columns = {"Row": [str(row.row) for row in case.predictions]}
-    found = [(name, [_input(row, name) for row in case.predictions]) for name in names]
-    found += [
-        ("Expected value", [_estimate(row.mean) for row in case.predictions]),
-        ("The same by MCMC", [_estimate(sampled.get(predicted_name("mean", row.row))) for row in case.predictions]),
-        ("A new observation", [_estimate(row.new) for row in case.predictions]),
+    columns = [TableColumn("Row", [str(row.row) for row in rows])]
+    for name in list(rows[0].inputs)[:_MOST_INPUT_COLUMNS]:
+        columns.append(TableColumn(name, [_input_text(row, name) for row in rows]))
+    sampled = case.mcmc.parameters if case.mcmc else {}
+    sampled_means = [sampled.get(predicted_name("mean", row.row)) for row in rows]
+    columns += [
+        TableColumn("Expected value", [median_cell(row.mean) for row in rows]),
+        TableColumn("The same by MCMC", [median_cell(summary) for summary in sampled_means]),
+        TableColumn("A new observation", [median_cell(row.new) for row in rows]),
     ]
-    for level in case.predictions[0].probabilities or ():
-        found.append((f"P({level})", [_level_chance(row, level) for row in case.predictions]))
-    header, cells = zip(*columns.items(), *(each for each in found if set(each[1]) != {"–"}), strict=True)
-    estimates: list[Estimate] = [each for row in case.predictions for each in (row.mean, row.new) if each]
-    counted = max((each.error for each in estimates if each.basis == "weighted"), default=0)
-    note = "Each is a posterior median with its 95% interval. The expected value of a binomial is its probability."
-    if "Binomial" not in case.statement and "binomial" not in case.model.split():
-        note = note.partition(" The expected")[0]
-    if case.model == "meta-analysis":
-        note += " A new observation is a new study's own effect, on the scale of mu."
-    note += " An unseen group is one that the data lack, and has effects of its own." * any(
-        r.new_groups for r in case.predictions
-    )
-    note += (
-        f" They are counted in draws, and no CDF is off by more than {rounded_up(counted):.2g}, 99 times in 100."
-        * bool(counted)
-    )
-    return Table("Predictions", header, _cut([list(row) for row in zip(*cells, strict=True)]), note)
+    if rows[0].probabilities:
+        for level in rows[0].probabilities:
+            columns.append(TableColumn(f"P({level})", [_level_chance(row, level) for row in rows]))
+    columns = filled(columns)
+    return Table("Predictions", header_of(columns), _cut_short(rows_of(columns)), _predictions_note(case, rows))
 
 
 def of_case(case: CaseRecord) -> list[Table]:
+    """Returns the tables that belong in one case's section."""
     return [table for table in (derived(case), predictions(case)) if table]
 
 
 def _comparisons(cases: Sequence[CaseRecord]) -> list[list[Rival]]:
+    """Returns each set of rival models once, though every case in it holds a copy."""
     return list({case.compared_with: case.comparison for case in cases if case.comparison}.values())
 
 
 def _with_error(value: float | None, places: int, *, shown: float | None = None, numerical: float | None = None) -> str:
-    """The `shown` error follows it, and the `numerical` standard error limits its digits."""
+    """Returns a value with the `shown` error after it. The `numerical` standard error limits its digits."""
     if value is None:
-        return "–"
+        return MISSING
     text = to_error(f"{value:z,.{places}f}", value, numerical)
-    return text + (f" ± {shown:,.{places}f}" if shown and round(shown, places) else "")
+    if shown and round(shown, places):
+        text += f" ± {shown:,.{places}f}"
+    return text
+
+
+def _rival_row(rival: Rival, rivals: list[Rival]) -> list[str]:
+    name = f"{rival.name}: {rival.group}" if rival.group else rival.name
+    evidence_standard_error = (rival.log_evidence_error or 0) / BOUND_PER_ERROR
+    return [
+        Cell(name, tone="advice" if rival.warnings else None),
+        _with_error(rival.log_evidence, 2, shown=rival.log_evidence_error, numerical=evidence_standard_error),
+        _with_error(rival.log_bayes_factor, 2, numerical=factor_error(rival, rivals)),
+        _with_error(rival.elpd_loo, 1, shown=rival.elpd_loo_se, numerical=rival.elpd_loo_mcse),
+        _with_error(rival.elpd_difference, 1, shown=rival.elpd_difference_se, numerical=gap_error(rival, rivals)),
+        _with_error(rival.pareto_k, 2),
+    ]
 
 
 def comparison(cases: Sequence[CaseRecord]) -> Table | None:
-    rows = [
-        [
-            Cell(row.name + (f": {row.group}" if row.group else ""), tone="advice" if row.warnings else None),
-            _with_error(
-                row.log_evidence,
-                2,
-                shown=row.log_evidence_error,
-                numerical=(row.log_evidence_error or 0) / BOUND_PER_ERROR,
-            ),
-            _with_error(row.log_bayes_factor, 2, numerical=factor_error(row, rivals)),
-            _with_error(row.elpd_loo, 1, shown=row.elpd_loo_se, numerical=row.elpd_loo_mcse),
-            _with_error(row.elpd_difference, 1, shown=row.elpd_difference_se, numerical=gap_error(row, rivals)),
-            _with_error(row.pareto_k, 2),
-        ]
-        for rivals in _comparisons(cases)
-        for row in rivals
-    ]
+    """Returns a row for each rival model, with its evidence and its leave-one-out score."""
+    rows = [_rival_row(rival, rivals) for rivals in _comparisons(cases) for rival in rivals]
+    if not rows:
+        return None
     header = ["Model", "Log evidence", "Log Bayes factor", "elpd (LOO)", "elpd difference", "Largest Pareto k"]
     note = (
         "Higher is better, and the factor and the difference are against the best model. The evidence is the "
         "probability of the data under the priors, with its numerical error. The elpd scores each row as predicted "
         "from the others (leave-one-out), with its standard error; it is unreliable where k is above 0.7."
     )
-    return Table("Models side by side", header, _cut(rows), note) if rows else None
+    return Table("Models side by side", header, _cut_short(rows), note)
 
 
 def best(cases: Sequence[CaseRecord]) -> Table | None:
-    if not (found := standings(cases)):
+    """Returns a row for each ranked group, the likeliest to be the best first."""
+    groups = standings(cases)
+    if not groups:
         return None
-    ordered = sorted(found.items(), key=lambda item: -(item[1].probability or 0))
-    rows = [[label, chance_of_best(each), expected_loss(each)] for label, each in ordered]
-    parameter, error = ordered[0][1].parameter, max(each.error or 0 for each in found.values())
+    labels = sorted(groups, key=lambda label: -(groups[label].probability or 0))
+    rows = [[label, chance_of_best(groups[label]), expected_loss(groups[label])] for label in labels]
+    parameter = groups[labels[0]].parameter
+    error = max(standing.error or 0 for standing in groups.values())
     note = (
         f"P(best) is the posterior probability that the group's {parameter} is the greatest, to within "
         f"{rounded_up(error):.2g}. The expected loss is how far it is expected to fall short of the greatest."
     )
-    return Table("The best group", ["Group", "P(best)", "Expected loss"], _cut(rows), note)
+    return Table("The best group", ["Group", "P(best)", "Expected loss"], _cut_short(rows), note)
 
 
 def across(cases: Sequence[CaseRecord]) -> list[Table]:
+    """Returns the tables that span several cases."""
     return [table for table in (comparison(cases), best(cases)) if table]
 
 
+def _on_borrowed_prior(cases: Sequence[CaseRecord]) -> str:
+    for case in cases:
+        if case.borrowed:
+            return sentence(on_borrowing(case.borrowed))
+    return ""
+
+
+def _on_rivals(cases: Sequence[CaseRecord]) -> str:
+    """Returns which model the data favour, with any warnings; but of several comparisons, only the warnings."""
+    comparisons = _comparisons(cases)
+    if len(comparisons) == 1:
+        sentences = [sentence(clause) for clause in favoured(comparisons[0])]
+        for rival in comparisons[0]:
+            sentences += rival.warnings
+        return " ".join(sentences)
+    warnings = []
+    for rivals in comparisons:
+        for rival in rivals:
+            warnings += [f"{rival.group or 'A comparison'}: {warning}" for warning in rival.warnings]
+    text = " ".join(warnings[:_MOST_WARNINGS])
+    if len(warnings) > _MOST_WARNINGS:
+        text += f" {len(warnings) - _MOST_WARNINGS:,} more are in results.json."
+    return text
+
+
+def _on_best_group(cases: Sequence[CaseRecord]) -> str:
+    """Returns which group is likeliest to be the best, if there is just one ranking."""
+    rankings = {case.ranked_with or case.name for case in cases if case.best or case.best_within}
+    groups = standings(cases)
+    if len(rankings) != 1 or not groups:
+        return ""
+    leader = max(groups, key=lambda label: groups[label].probability or 0)
+    return sentence(on_ranking(leader, groups[leader]))
+
+
 def paragraphs(cases: Sequence[CaseRecord]) -> list[str]:
-    """For a report's opening. Closed forms under several priors say their Bayes factors in their advice."""
-    said = [
-        sentence(on_borrowing(each)) for each in {id(c.borrowed): c.borrowed for c in cases if c.borrowed}.values()
-    ][:1]
-    if len(sets := _comparisons(cases)) == 1:
-        said.append(" ".join([*map(sentence, favoured(sets[0])), *(each for row in sets[0] for each in row.warnings)]))
-    elif warnings := [
-        f"{row.group or 'A comparison'}: {each}" for rows in sets for row in rows for each in row.warnings
-    ]:
-        said.append(" ".join(warnings[:3]) + f" {len(warnings) - 3:,} more are in results.json." * (len(warnings) > 3))
-    if len({case.ranked_with or case.name for case in cases if case.best or case.best_within}) == 1 and (
-        found := standings(cases)
-    ):
-        said.append(sentence(on_ranking(*max(found.items(), key=lambda item: item[1].probability or 0))))
-    return list(filter(None, said))
+    """Returns what a report's opening says of the analyses.
+
+    Closed forms under several priors give their Bayes factors in their advice instead.
+    """
+    texts = [_on_borrowed_prior(cases), _on_rivals(cases), _on_best_group(cases)]
+    return [text for text in texts if text]

@@ -1,60 +1,84 @@
-"""How one case was judged: each run of the sampler, and each check."""
+"""The tables of how one case was judged: each run of the sampler, and each check."""
 
 from conjcheck.reports.content import terms
 from conjcheck.reports.content.table import Cell, Table
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.records.draws import Run
+from conjcheck.validation.results.records.draws import Check, Run
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import number
 
-_MOST_TESTS = 100
-# The kinds of which each parameter has its own.
-_TESTS = ("moment", "distribution", "invariance", "predictive", "rank")
-_URGENCY = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1, "skipped": 2}
+# The kinds of check of which each parameter has its own, and how many of those a table lists.
+_PER_PARAMETER_KINDS = ("moment", "distribution", "invariance", "predictive", "rank")
+_MOST_PER_PARAMETER = 100
+_OUTCOME_ORDER = (Verdict.DISAGREE, Verdict.INCONCLUSIVE, "skipped", Verdict.AGREE)
 
 
 def outcome_of(case: CaseRecord, run: Run) -> tuple[Verdict, str]:
-    """The last run's is the case's, which also rests on the density and the control."""
-    return (case.verdict, case.reason) if run is case.runs[-1] and case.verdict else (run.verdict, run.reason)
+    """Returns a run's verdict and reason. The last run's are the case's, which also rest on the density and control."""
+    if run is case.runs[-1] and case.verdict:
+        return case.verdict, case.reason
+    return run.verdict, run.reason
 
 
 def runs(case: CaseRecord) -> Table | None:
+    """Returns a row for each run, if there were several."""
     if len(case.runs) < 2:
         return None
     rows = []
     for position, run in enumerate(case.runs, 1):
         verdict, reason = outcome_of(case, run)
-        draws = f"{run.chains} × {run.draws:,}" + ", more cautious" * run.careful
+        draws = f"{run.chains} × {run.draws:,}"
+        if run.careful:
+            draws += ", more cautious"
         rows.append([f"Run {position}", Cell(verdict, tone=verdict), draws, reason])
     note = f"The verdict, the estimates, the figures and the checks are those of run {len(rows)}."
     return Table("Runs", ["Run", "Outcome", "Draws", "Finding"], rows, note)
 
 
-def checks(case: CaseRecord) -> Table | None:
-    """The worst come first. Only the tests on single parameters are ever cut short."""
-    ordered, tests = [], 0
-    for check in sorted(case.checks, key=lambda check: _URGENCY.get(check.outcome, 3)):
-        is_test = check.kind in _TESTS and check.outcome != "skipped"
-        tests += is_test
-        if not is_test or tests <= _MOST_TESTS:
-            ordered.append(check)
-    rows = [
-        [
-            check.kind,
-            check.quantity,
-            check.statistic + (f": {check.detail}" if check.detail else ""),
-            Cell(check.outcome, tone=None if check.outcome == "skipped" else check.outcome),
-            "" if check.z is None else f"{check.z:+z.1f}",
-            *(
-                "" if value is None else number(value, digits=4)
-                for value in (check.adjusted_p, check.value, check.tolerance)
-            ),
-        ]
-        for check in ordered
+def _listed_checks(case: CaseRecord) -> list[Check]:
+    """Returns the checks to list, the worst first. Only the tests on single parameters are ever cut short."""
+    listed = []
+    per_parameter = 0
+    for check in sorted(case.checks, key=lambda check: _OUTCOME_ORDER.index(check.outcome)):
+        if check.kind in _PER_PARAMETER_KINDS and check.outcome != "skipped":
+            per_parameter += 1
+            if per_parameter > _MOST_PER_PARAMETER:
+                continue
+        listed.append(check)
+    return listed
+
+
+def _number_or_blank(value: float | None) -> str:
+    return "" if value is None else number(value, digits=4)
+
+
+def _check_row(check: Check) -> list[str]:
+    return [
+        check.kind,
+        check.quantity,
+        f"{check.statistic}: {check.detail}" if check.detail else check.statistic,
+        Cell(check.outcome, tone=None if check.outcome == "skipped" else check.outcome),
+        "" if check.z is None else f"{check.z:+z.1f}",
+        _number_or_blank(check.adjusted_p),
+        _number_or_blank(check.value),
+        _number_or_blank(check.tolerance),
     ]
-    is_cut = len(rows) < len(case.checks)
-    title = f"Checks ({len(rows)}{f' of {len(case.checks):,}; checks.csv has all' * is_cut})"
+
+
+def checks(case: CaseRecord) -> Table | None:
+    """Returns a row for each check, the worst first."""
+    listed = _listed_checks(case)
+    if not listed:
+        return None
+    if len(listed) < len(case.checks):
+        title = f"Checks ({len(listed)} of {len(case.checks):,}; checks.csv has all)"
+    else:
+        title = f"Checks ({len(listed)})"
+    used_terms = ["z", "adjusted_p", "value"]
+    for check in listed:
+        used_terms += [terms.of_check(check), check.outcome]
+        if check.kind in ("predictive", "invariance"):
+            used_terms.append(check.kind)
     header = ["Kind", "Quantity", "Statistic", "Outcome", "z", "Adjusted p", "Value", "Limit"]
-    used = [*header, *(terms.of_check(check) for check in ordered), *(check.outcome for check in ordered)]
-    used += [check.kind for check in ordered if check.kind in ("predictive", "invariance")]
-    return Table(title, header, rows, terms.explain(used, terms.OF_CHECKS)) if rows else None
+    rows = [_check_row(check) for check in listed]
+    return Table(title, header, rows, terms.explain(used_terms, terms.OF_CHECKS))

@@ -3,77 +3,121 @@
 import re
 from collections.abc import Sequence
 
-from conjcheck.reports.content import tables
+from conjcheck.reports.content import facts
+from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import listed, plural
 
-_MOST_NAMED, _MOST_COUNTED, _LONGEST_FORMULA = 2, 4, 80
+# How many files or cases a title names.
+_MOST_NAMED = 2
+# How many samplers a title names.
+_MOST_SAMPLERS = 3
+# A formula of more characters is left out of the title.
+_LONGEST_FORMULA = 80
+# The data of more groups than this are given as totals.
+_MOST_GROUPS_APART = 4
+# How many files the list of shared facts names.
+_MOST_FILES = 10
+# A record holds its formula only at the start of its statement, and its number of trials only in its amount.
+_FORMULA = re.compile(r"(.*?), \w+ link(;|$)")
 _TRIALS = re.compile(r"([\d,]+) trials?")
 
 
-def _model(case: CaseRecord) -> str:
-    formula = re.match(r"(.*?), \w+ link(;|$)", case.statement)
+def _model_name(case: CaseRecord) -> str:
+    """Returns the model as a noun phrase, with its formula if it has a short one."""
+    formula = _FORMULA.match(case.statement)
     if formula and len(formula[1]) <= _LONGEST_FORMULA:
         return f"{case.model} {formula[1]}"
-    return case.model if formula or case.model.endswith(("analysis", "density")) else f"{case.model} model"
+    if formula or case.model.endswith(("analysis", "density")):
+        return case.model
+    return f"{case.model} model"
 
 
-def _files(cases: Sequence[CaseRecord]) -> list[str]:
+def _data_files(cases: Sequence[CaseRecord]) -> list[str]:
     return list(dict.fromkeys(case.read_from.data for case in cases if case.read_from and case.read_from.data))
 
 
-def _analysed(overview: Overview) -> list[CaseRecord]:
-    """The cases whose rows no other case repeats."""
-    return [case for case in overview.targets if not (case.stage_of or case.contrast)] or overview.targets
+def _main_cases(overview: Overview) -> list[CaseRecord]:
+    """Returns the cases whose rows no other case repeats, as a stage or a contrast does."""
+    cases = [case for case in overview.targets if not case.stage_of and not case.contrast]
+    return cases or overview.targets
 
 
 def _is_one_analysis(cases: Sequence[CaseRecord]) -> bool:
-    groups = {case.group for case in cases} - {None}
-    return len(cases) == 1 or (len(groups) == len(cases) and len({case.model for case in cases}) == 1)
+    """Returns whether there is one case, or one model with a case for each group."""
+    if len(cases) == 1:
+        return True
+    groups = {case.group for case in cases if case.group is not None}
+    models = {case.model for case in cases}
+    return len(groups) == len(cases) and len(models) == 1
 
 
 def _subject(overview: Overview) -> str:
-    cases, contrasts = _analysed(overview), [case.name for case in overview.targets if case.contrast]
-    first, files = cases[0], _files(cases)
-    data = f" for {listed(files, _MOST_NAMED)}" * bool(files)
+    cases = _main_cases(overview)
+    files = _data_files(cases)
+    for_files = f" for {listed(files, _MOST_NAMED)}" if files else ""
     if not _is_one_analysis(cases):
-        return f"{plural(len(cases), 'case')}{data}: {listed([case.name for case in cases], _MOST_NAMED)}"
+        return f"{plural(len(cases), 'case')}{for_files}: {listed([case.name for case in cases], _MOST_NAMED)}"
+
+    first = cases[0]
     if first.design or first.calibration:
-        return first.name if first.model in first.name else f"{first.name}, {_model(first)}"
-    subject = "prior of the " * first.is_prior_alone + _model(first) + data
+        return first.name if first.model in first.name else f"{first.name}, {_model_name(first)}"
+    subject = _model_name(first) + for_files
+    if first.is_prior_alone:
+        subject = f"prior of the {subject}"
+    contrasts = [case.name for case in overview.targets if case.contrast]
+    if len(contrasts) == 1:
+        return f"{subject}: {contrasts[0]}"
     if contrasts:
-        return f"{subject}: {contrasts[0] if len(contrasts) == 1 else plural(len(contrasts), 'contrast')}"
+        return f"{subject}: {plural(len(contrasts), 'contrast')}"
     if first.group is not None:
         return f"{subject}, in {plural(len(cases), 'group')}"
-    return subject if first.name in (first.model, "model") else f"{subject}: {first.name}"
+    if first.name in (first.model, "model"):
+        return subject
+    return f"{subject}: {first.name}"
 
 
 def title(overview: Overview) -> str:
-    samplers = list(dict.fromkeys(case.contest.sampler for case in overview.cases if case.contest))
     subject = _subject(overview)
-    return subject[:1].upper() + subject[1:] + f", by {listed(samplers, 3)}" * bool(samplers[1:])
+    samplers = list(dict.fromkeys(case.contest.sampler for case in overview.cases if case.contest))
+    by_samplers = f", by {listed(samplers, _MOST_SAMPLERS)}" if len(samplers) > 1 else ""
+    return subject[:1].upper() + subject[1:] + by_samplers
 
 
-def shared(overview: Overview) -> list[tuple[str, str]]:
-    """For a page of several cases. One alone has these in its own section."""
+def _totals(cases: Sequence[CaseRecord]) -> str:
+    """Returns the amount of data in all the groups. Events and trials are given if every group has them."""
+    events = [case.events for case in cases if case.events is not None]
+    matches = [_TRIALS.fullmatch(case.amount or "") for case in cases]
+    trials = [int(match[1].replace(",", "")) for match in matches if match]
+    totals = []
+    if len(events) == len(cases):
+        totals.append(plural(sum(events), "event"))
+    if len(trials) == len(cases):
+        totals.append(plural(sum(trials), "trial"))
+    text = f"{plural(sum(case.n for case in cases), 'observation')} in {plural(len(cases), 'group')}"
+    return f"{text}, with {' in '.join(totals)}" if totals else text
+
+
+def _data_of_analysis(cases: Sequence[CaseRecord]) -> list[Fact]:
+    if len(cases) > _MOST_GROUPS_APART:
+        return [Fact("Data", _totals(cases))]
+    if len(cases) > 1:
+        return [Fact("Data", "; ".join(f"{case.group}: {case.counts}" for case in cases))]
+    if cases[0].data_sha256:
+        return [Fact("Data", cases[0].counts)]
+    return []
+
+
+def shared(overview: Overview) -> list[Fact]:
+    """Returns the data and the basis of a page of several cases. One case alone has these in its own section."""
     if len(overview.cases) == 1:
         return []
-    cases, entries = _analysed(overview), []
-    if _is_one_analysis(cases) and 1 < len(cases) <= _MOST_COUNTED:
-        entries.append(("Data", "; ".join(f"{case.group}: {case.counts}" for case in cases)))
-    elif _is_one_analysis(cases) and len(cases) > 1:
-        events = [case.events for case in cases if case.events is not None]
-        counts = f"{plural(sum(case.n for case in cases), 'observation')} in {plural(len(cases), 'group')}"
-        trials = [int(m[1].replace(",", "")) for case in cases if (m := _TRIALS.fullmatch(case.amount or ""))]
-        known: dict[str, Sequence[float]] = {"event": events, "trial": trials}
-        totals = [plural(sum(each), noun) for noun, each in known.items() if len(each) == len(cases)]
-        entries.append(("Data", counts + f", with {' in '.join(totals)}" * bool(totals)))
-    elif len(cases) == 1 and cases[0].data_sha256:
-        entries.append(("Data", cases[0].counts))
+    cases = _main_cases(overview)
     if _is_one_analysis(cases):
-        entries += tables.sources(cases[0])
-    elif files := _files(cases):
-        entries.append(("Data files", listed(files, 10)))
-    bases = "; ".join(sorted(set(filter(None, map(tables.basis, overview.cases)))))
-    return entries + [("Basis", bases.replace("; exact,", " or"))] * bool(bases)
+        on_data = _data_of_analysis(cases) + facts.sources(cases[0])
+    elif files := _data_files(cases):
+        on_data = [Fact("Data files", listed(files, _MOST_FILES))]
+    else:
+        on_data = []
+    return on_data + facts.basis(overview.cases)

@@ -1,4 +1,8 @@
-"""Results as the opening of a report sees them, worked out once for all its parts."""
+"""The order and grouping of a report's cases, worked out once for all its parts.
+
+Where samplers are compared, several cases share one *target*: the same model and data, under different samplers.
+Otherwise each case is its own target.
+"""
 
 import re
 
@@ -7,46 +11,67 @@ from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
 
-def _as_one(entered: list[CaseRecord]) -> CaseRecord:
-    """The cases of one target, under its name and with the worst sampler's verdict."""
+def _merged(cases: list[CaseRecord]) -> CaseRecord:
+    """Returns the cases of one target as one, under the target's name and with the worst sampler's verdict."""
     # Only one of them holds the advice.
-    case = max(entered, key=lambda case: (case.exact is not None, case.prior_check is not None))
-    if not (case.contest and entered[1:]):
-        return case
-    verdict = min((each.verdict for each in entered), key=ranking.URGENCY.__getitem__)
-    return case.model_copy(update={"name": case.contest.target, "verdict": verdict})
+    fullest = max(cases, key=lambda case: (case.exact is not None, case.prior_check is not None))
+    if fullest.contest is None or len(cases) == 1:
+        return fullest
+    worst = min(cases, key=lambda case: ranking.URGENCY[case.verdict])
+    return fullest.model_copy(update={"name": fullest.contest.target, "verdict": worst.verdict})
 
 
 def _plainly_named(case: CaseRecord) -> CaseRecord:
-    """A group that says its own column, as "ward 17" does, is not called "ward = ward 17"."""
-    named = re.match(
-        rf"((?:.*: )?)(.+) = (?=\2(?![^\W\d_]))(?={re.escape(case.group or '')})", case.name, re.IGNORECASE
+    """Returns the case as "ward 17" if it is called "ward = ward 17", where the group's label repeats its column."""
+    if not case.group:
+        return case
+    pattern = (
+        r"(?P<prefix>(?:.*: )?)(?P<column>.+) = "
+        r"(?=(?P=column)(?![^\W\d_]))"  # the column's name follows, and no letter follows that
+        rf"(?={re.escape(case.group)})"  # and what follows is the group's label
     )
-    return case.model_copy(update={"name": named[1] + case.name[named.end() :]}) if named and case.group else case
+    match = re.match(pattern, case.name, re.IGNORECASE)
+    if match is None:
+        return case
+    return case.model_copy(update={"name": match["prefix"] + case.name[match.end() :]})
 
 
 class Overview:
+    """Results, with their cases ranked and gathered by target."""
+
     def __init__(self, results: Results) -> None:
-        self.results, self.cases = results, list(map(_plainly_named, results.cases))
-        # Positions among the cases.
-        self.worst_first, self.in_full = ranking.worst_first(results), ranking.in_full(results)
-        self._keys = [case.contest.target if case.contest else i for i, case in enumerate(self.cases)]
-        entered: dict[str | int, list[CaseRecord]] = {}
-        for key, case in zip(self._keys, self.cases, strict=True):
-            entered.setdefault(key, []).append(case)
-        self._targets = {key: _as_one(own) for key, own in entered.items()}
+        self.results = results
+        self.cases = [_plainly_named(case) for case in results.cases]
+        # Both are lists of positions among the cases.
+        self.worst_first = ranking.worst_first(results)
+        self.in_full = ranking.in_full(results)
+
+        self._target_keys: list[str | int] = []
+        cases_by_target: dict[str | int, list[CaseRecord]] = {}
+        for position, case in enumerate(self.cases):
+            key = case.contest.target if case.contest else position
+            self._target_keys.append(key)
+            cases_by_target.setdefault(key, []).append(case)
+        self._targets = {key: _merged(cases) for key, cases in cases_by_target.items()}
         # For all that no sampler changes: one case for each target, however many samplers ran on it.
         self.targets = list(self._targets.values())
 
     @property
+    def advice_leads(self) -> bool:
+        """Whether there is advice, and no verdict that matters more."""
+        return self.results.verdict in (None, Verdict.AGREE) and any(case.flagged for case in self.cases)
+
+    @property
     def tone(self) -> str:
-        """Advice is not hidden behind the colour of agreement."""
-        verdict = self.results.verdict
-        needs_a_look = verdict in (None, Verdict.AGREE) and any(case.flagged for case in self.cases)
-        return "advice" if needs_a_look else verdict or "none"
+        """The colour of the finding. Advice is not hidden behind the colour of agreement."""
+        if self.advice_leads:
+            return "advice"
+        return self.results.verdict or "none"
 
     def target_of(self, position: int) -> CaseRecord:
-        return self._targets[self._keys[position]]
+        return self._targets[self._target_keys[position]]
 
     def targets_of(self, positions: list[int]) -> list[CaseRecord]:
-        return [self._targets[key] for key in dict.fromkeys(self._keys[i] for i in positions)]
+        """Returns the targets of these cases in the same order, each once."""
+        keys = dict.fromkeys(self._target_keys[position] for position in positions)
+        return [self._targets[key] for key in keys]

@@ -1,110 +1,136 @@
-"""Contrasts, plans and pooled groups, as rows of text."""
+"""The tables of contrasts between groups, of a study's plan, and of pooled groups."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from conjcheck.reports.content import terms
-from conjcheck.reports.content.table import Table
-from conjcheck.reports.content.tables import MOST_PARAMETERS
+from conjcheck.reports.content.estimate_tables import MOST_PARAMETERS
+from conjcheck.reports.content.table import MISSING, Table, omission_row
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.plans import measure, scenario
-from conjcheck.validation.results.records.analyses import PlanRow
+from conjcheck.validation.results.records.analyses import Design, PlanRow
 from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import chance, listed, number
 
+# A plan with more truths than this, and more truths than sizes, has its truths as rows.
 _MOST_TRUTHS_ACROSS = 8
 
 
-def _median(summary: Summary | None) -> str:
-    return "–" if summary is None else estimates.median(summary)
+def median_cell(summary: Summary | None) -> str:
+    """Returns a median with its 95% interval."""
+    return MISSING if summary is None else estimates.median(summary)
 
 
 def contrasts(cases: Sequence[CaseRecord]) -> Table | None:
-    found = [(case.name, case.contrast, case.exact.parameters) for case in cases if case.contrast and case.exact]
-    if not found:
+    """Returns a row for each case that contrasts two groups, and a column for each kind of contrast."""
+    compared = [(case.name, case.contrast, case.exact.parameters) for case in cases if case.contrast and case.exact]
+    if not compared:
         return None
-    names = list(dict.fromkeys(name for *_, summaries in found for name in summaries))
-    rows = [
-        [name, chance(compared.probability_greater or 0), *(_median(summaries.get(key)) for key in names)]
-        for name, compared, summaries in found
-    ]
-    header = ["Contrast", "P(greater)", *(name.replace("_", " ").capitalize() for name in names)]
-    parameter = found[0][1].parameter
-    ratio = ", and a ratio is the first's over the second's" * ("ratio" in names)
+    kinds = list(dict.fromkeys(kind for _, _, summaries in compared for kind in summaries))
+    rows = []
+    for name, contrast, summaries in compared:
+        medians = [median_cell(summaries.get(kind)) for kind in kinds]
+        rows.append([name, chance(contrast.probability_greater or 0), *medians])
+    header = ["Contrast", "P(greater)", *(kind.replace("_", " ").capitalize() for kind in kinds)]
+    _, first_contrast, _ = compared[0]
+    on_ratio = ", and a ratio is the first's over the second's" if "ratio" in kinds else ""
     note = (
-        f"P(greater) is the posterior probability that {parameter} is greater in the first group. The difference is "
-        f"the first group's minus the second's{ratio}."
+        f"P(greater) is the posterior probability that {first_contrast.parameter} is greater in the first group. The "
+        f"difference is the first group's minus the second's{on_ratio}."
     )
-    return Table(f"Contrasts in {parameter}: median (95% interval)", header, rows, note)
+    return Table(f"Contrasts in {first_contrast.parameter}: median (95% interval)", header, rows, note)
 
 
-def _rule(row: PlanRow) -> str:
-    least, most = (None if end is None else number(end, digits=6) for end in (row.least, row.most))
-    if least is None and most is None:
+def _decision_rule(row: PlanRow) -> str:
+    """Returns the range of outcomes with which a study of one arm succeeds."""
+    if row.least is None and row.most is None:
         return "none"
-    return f"{least} or more" if most is None else f"{most} or less" if least is None else f"{least} to {most}"
+    least = number(row.least, digits=6)
+    most = number(row.most, digits=6)
+    if row.most is None:
+        return f"{least} or more"
+    if row.least is None:
+        return f"{most} or less"
+    return f"{least} to {most}"
+
+
+def _plan_note(design: Design, measures: Sequence[str]) -> str:
+    on_arms = "" if design.control_prior is None else ", in the treated arm vs the control"
+    meanings = " ".join(terms.explain(measures, terms.OF_PLANS).splitlines())
+    note = (
+        f"n is in {design.unit}. The study succeeds if P({design.question}) reaches {design.threshold:g}. A figure "
+        f"at a value of {design.parameter} is the chance of that if the value is true{on_arms}. {meanings}"
+    )
+    return note.strip()
 
 
 def plan(case: CaseRecord) -> Table | None:
-    """A row for each sample size, and a column for each truth; or the other way round, for many truths."""
-    if case.design is None or case.plan is None:
+    """Returns a row for each sample size, and a column for each truth; or the other way round, for many truths."""
+    design = case.design
+    if design is None or case.plan is None:
         return None
-    design, is_one_arm = case.design, case.design.control_prior is None
+    is_one_arm = design.control_prior is None
     chances = {(row.n, scenario(design, row)): chance(row.probability) for row in case.plan}
-    columns = list(dict.fromkeys(name for _, name in chances))
-    rows = [
-        [
-            number(n, digits=7),
-            _rule(row) if is_one_arm else number(row.control_n, digits=7),
-            *(chances.get((n, name), "–") for name in columns),
-        ]
-        for n, row in {row.n: row for row in case.plan}.items()
-    ]
-    measures = [name for name in terms.OF_PLANS if name in map(measure, case.plan)]
-    observed = {"trials": "Successes", "observations": "Mean"}.get(design.unit, "Events")
-    header = ["n", f"{observed} needed" if is_one_arm else "Control n", *columns]
-    note = (
-        f"n is in {design.unit}. The study succeeds if P({design.question}) reaches {design.threshold:g}. A figure "
-        f"at a value of {design.parameter} is the chance of that if the value is true"
-        + (". " if is_one_arm else ", in the treated arm vs the control. ")
-        + " ".join(terms.explain(measures, terms.OF_PLANS).splitlines())
-    )
-    if len(columns) > max(_MOST_TRUTHS_ACROSS, len(rows)):
-        header, *rows = map(list, zip(header, *rows, strict=True))
-        header[1:] = [f"n = {size}" for size in header[1:]]
-        header[0] = "Measure"
+    scenarios = list(dict.fromkeys(name for _, name in chances))
+    row_by_size = {row.n: row for row in case.plan}
+    rows = []
+    for size, row in row_by_size.items():
+        rule_or_controls = _decision_rule(row) if is_one_arm else number(row.control_n, digits=7)
+        by_scenario = [chances.get((size, name), MISSING) for name in scenarios]
+        rows.append([number(size, digits=7), rule_or_controls, *by_scenario])
+    outcome = {"trials": "Successes", "observations": "Mean"}.get(design.unit, "Events")
+    header = ["n", f"{outcome} needed" if is_one_arm else "Control n", *scenarios]
+
+    if len(scenarios) > max(_MOST_TRUTHS_ACROSS, len(rows)):
+        sizes, *rows = [list(column) for column in zip(header, *rows, strict=True)]
+        header = ["Measure", *(f"n = {size}" for size in sizes[1:])]
+
+    present = {measure(row) for row in case.plan}
+    measures = [name for name in terms.OF_PLANS if name in present]
     title = listed(measures)
-    return Table(title[0].upper() + title[1:], header, rows, note.strip())
+    return Table(title[0].upper() + title[1:], header, rows, _plan_note(design, measures))
 
 
-def pooled_groups(case: CaseRecord) -> list[tuple[str, float | None, Summary]]:
-    """Each group's own estimate and its posterior; then the mean of all, and a new group."""
-    if case.pooling is None or case.exact is None:
+class PooledGroup(NamedTuple):
+    label: str
+    # The estimate from this group's data alone. The mean of all and a new group have none.
+    unpooled: float | None
+    posterior: Summary
+
+
+def pooled_groups(case: CaseRecord) -> list[PooledGroup]:
+    """Returns each group of a pooled model; and last, the mean of all and a new group."""
+    pooling = case.pooling
+    if pooling is None or case.exact is None:
         return []
-    variable, found = case.pooling.variable, case.exact.parameters
-    rows = [(label, own, f"{variable}[{label}]") for label, own in case.pooling.own.items()]
-    rows += [(f"mean ({case.pooling.overall})", None, case.pooling.overall), ("a new group", None, f"{variable}_new")]
-    return [(label, own, found[name]) for label, own, name in rows if name in found]
+    # Each one's label, its unpooled estimate, and the name of its parameter.
+    wanted = [(label, unpooled, f"{pooling.variable}[{label}]") for label, unpooled in pooling.own.items()]
+    wanted.append((f"mean ({pooling.overall})", None, pooling.overall))
+    wanted.append(("a new group", None, f"{pooling.variable}_new"))
+    posteriors = case.exact.parameters
+    return [PooledGroup(label, unpooled, posteriors[name]) for label, unpooled, name in wanted if name in posteriors]
 
 
 def shrinkage(case: CaseRecord) -> Table | None:
-    if not (groups := pooled_groups(case)):
+    """Returns a row for each pooled group: its data, its estimate by itself, and its posterior."""
+    groups = pooled_groups(case)
+    if not groups:
         return None
     assert case.pooling
     data = case.pooling.data
-    rows = [
-        [
-            label,
-            *("–" if own is None else number(column.get(label), digits=7) for column in data.values()),
-            number(own, digits=3),
-            _median(summary),
-        ]
-        for label, own, summary in groups
-    ]
+    rows = []
+    for group in groups:
+        if group.unpooled is None:
+            data_cells = [MISSING] * len(data)
+        else:
+            data_cells = [number(column.get(group.label), digits=7) for column in data.values()]
+        rows.append([group.label, *data_cells, number(group.unpooled, digits=3), median_cell(group.posterior)])
     header = ["Group", *data, "By itself", "Pooled: median (95% interval)"]
-    if len(rows) > MOST_PARAMETERS + 2:
-        left = f"{len(rows) - MOST_PARAMETERS - 2:,} more in results.json"
-        rows[MOST_PARAMETERS:-2] = [[left, *[""] * (len(header) - 1)]]
+    # The last two rows, the mean and a new group, always stay.
+    omitted = len(rows) - 2 - MOST_PARAMETERS
+    if omitted > 0:
+        rows[MOST_PARAMETERS:-2] = [omission_row(omitted, len(header))]
     note = (
         f"Both estimates are of {case.pooling.variable}. By itself is from one group's data alone, and Pooled also "
         "learns from the other groups."

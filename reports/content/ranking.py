@@ -1,4 +1,4 @@
-"""Which cases need attention most."""
+"""Orders the cases by how much attention they need, and chooses those that a report shows in full."""
 
 import math
 
@@ -9,6 +9,7 @@ from conjcheck.validation.results.verdicts import Verdict
 MOST_IN_FULL = 40
 # Past this many cases, only the worst section is printed in full, and only this many at all.
 MOST_PRINTED = 12
+# The lowest comes first.
 URGENCY: dict[Verdict | None, int] = {Verdict.DISAGREE: 0, Verdict.INCONCLUSIVE: 1, Verdict.AGREE: 2, None: 2}
 
 
@@ -16,34 +17,44 @@ def needs_attention(case: CaseRecord) -> bool:
     return case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE) or bool(case.flagged)
 
 
-def _fault(case: CaseRecord) -> float:
-    """How far off a case is that does not agree. A failure that chance plays no part in outranks any z."""
-    if case.verdict == Verdict.DISAGREE:
-        failed = [check for check in case.checks if check.outcome == Verdict.DISAGREE]
-        sizes = [math.inf if c.z is None and c.adjusted_p is None else abs(c.z or 0) for c in failed]
-        return max(sizes, default=0)
-    return (case.resolution or math.inf) if case.verdict == Verdict.INCONCLUSIVE else 0
+def _severity(case: CaseRecord) -> float:
+    """Returns how far off a case is: its largest failed z if it disagrees, or its resolution if it is inconclusive."""
+    if case.verdict == Verdict.INCONCLUSIVE:
+        return case.resolution or math.inf
+    if case.verdict != Verdict.DISAGREE:
+        return 0
+    failed = [check for check in case.checks if check.outcome == Verdict.DISAGREE]
+    # A failure that chance plays no part in outranks any z.
+    if any(check.z is None and check.adjusted_p is None for check in failed):
+        return math.inf
+    return max((abs(check.z or 0) for check in failed), default=0)
 
 
 def concern(case: CaseRecord) -> tuple[float, float]:
-    """The smallest p-value that was flagged, and then the largest shift under another prior, negated."""
-    check, topics = case.prior_check, {finding.topic for finding in case.flagged}
+    """Returns a key that sorts the most worrying advice first.
+
+    It is the smallest p-value that was flagged, and then the largest shift under another prior, negated.
+    """
+    check = case.prior_check
+    topics = {finding.topic for finding in case.flagged}
     if check is None or not topics:
         return math.inf, 0
-    found = {"conflict": check.conflict_p, "fit": check.fit_p}
-    least = min((p for topic, p in found.items() if topic in topics and p is not None), default=1)
-    return least, -max((abs(other.shift or 0) for other in check.plausible), default=0)
+    p_values = {"conflict": check.conflict_p, "fit": check.fit_p}
+    smallest_p = min((p for topic, p in p_values.items() if topic in topics and p is not None), default=1)
+    largest_shift = max((abs(prior.shift or 0) for prior in check.plausible), default=0)
+    return smallest_p, -largest_shift
 
 
 def worst_first(results: Results) -> list[int]:
-    """The cases' positions. Those that need no attention keep their order."""
-    ranks = [(URGENCY[case.verdict], -_fault(case), concern(case)) for case in results.cases]
-    return sorted(range(len(ranks)), key=ranks.__getitem__)
+    """Returns the cases' positions, the worst first. Those that need no attention keep their order."""
+    ranks = [(URGENCY[case.verdict], -_severity(case), concern(case)) for case in results.cases]
+    return sorted(range(len(ranks)), key=lambda position: ranks[position])
 
 
 def in_full(results: Results) -> list[int]:
-    """The positions of the cases that get a section of their own."""
+    """Returns the positions of the cases that get a section of their own, the worst first."""
     positions = worst_first(results)
     if len(positions) <= MOST_IN_FULL:
         return positions
-    return [i for i in positions if needs_attention(results.cases[i])][:MOST_IN_FULL]
+    needing_attention = [position for position in positions if needs_attention(results.cases[position])]
+    return needing_attention[:MOST_IN_FULL]

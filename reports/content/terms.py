@@ -1,22 +1,25 @@
-"""What the report's terms mean. Each table explains, under itself, those that it uses."""
+"""The glossary of a report. Each table explains, under itself, the terms that it uses.
 
-import re
+Each dictionary serves one kind of table, and its order is the order in which the meanings are printed.
+"""
+
 from collections.abc import Iterable, Mapping
 
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, SUSPECT_BELOW
 
+# For the list of cases: its columns, and the topics of advice.
 OF_CASES = {
-    "Verdict": "Each case has a posterior that is known without MCMC, and MCMC is held against it. Agree: no check "
+    "verdict": "Each case has a posterior that is known without MCMC, and MCMC is held against it. Agree: no check "
     "found a difference. Disagree: a difference is too large to be Monte Carlo error. Inconclusive: the draws cannot "
     "tell.",
     "blame": "The fault is laid on the model's code or on the sampler.",
-    "Resolution": "Resolution is the smallest error in a mean, in posterior standard deviations (sd), and in an sd, "
+    "resolution": "Resolution is the smallest error in a mean, in posterior standard deviations (sd), and in an sd, "
     "in percent, that would have been caught 95 times in 100.",
-    "Events": "Events is the total of y.",
+    "events": "Events is the total of y.",
     "n": "n is the amount of data.",
-    "(95% interval)": "The mean and the central 95% interval are those of the first parameter.",
-    "Advice": "Advice names what needs a look, and never changes a verdict.",
+    "estimate": "The mean and the central 95% interval are those of the first parameter.",
+    "advice": "Advice names what needs a look, and never changes a verdict.",
     "conflict": "Conflict: the prior did not expect data like these.",
     "sensitivity": "Sensitivity: another prior gives another estimate.",
     "vagueness": "Vagueness: a prior that looks vague moves the estimate.",
@@ -26,26 +29,28 @@ OF_CASES = {
     "evidence": "Evidence: the data favour another prior.",
 }
 
+# For the list of a case's facts.
 OF_FACTS = {
-    "Pooled mean": "The range after a median is its central 95% interval.",
-    "Heterogeneity": "Heterogeneity is the standard deviation between the groups' true effects.",
-    "Concentration": "The greater the concentration, the more alike the groups.",
-    "Prediction interval": "The prediction interval is for the true value in a new group or study.",
-    "Model": "~ reads “is distributed as”.",
-    "P(greater)": "P(greater) is the posterior probability that the first group's parameter is the greater.",
-    "Log evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
-    "Method": "A lattice is a grid of values, its nodes, over which a posterior is summed. A marginal CDF is the "
+    "pooled_mean": "The range after a median is its central 95% interval.",
+    "heterogeneity": "Heterogeneity is the standard deviation between the groups' true effects.",
+    "concentration": "The greater the concentration, the more alike the groups.",
+    "prediction_interval": "The prediction interval is for the true value in a new group or study.",
+    "model": "~ reads “is distributed as”.",
+    "probability_greater": "P(greater) is the posterior probability that the first group's parameter is the greater.",
+    "log_evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
+    "method": "A lattice is a grid of values, its nodes, over which a posterior is summed. A marginal CDF is the "
     "posterior probability that one parameter lies below a value.",
-    "Basis": "An exact answer's error is deterministic. A weighted one comes from independent draws with importance "
+    "basis": "An exact answer's error is deterministic. A weighted one comes from independent draws with importance "
     "weights, and its error is measured from their scatter. Pareto k is under 0.7 for weights that can be trusted. "
     "Invariance means that there was no reference, and the draws were held only to the model's density.",
-    "Quadrature": "Quadrature is numerical integration.",
-    "Simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
-    "MCMC": "A divergence is a step at which the sampler's simulation broke down.",
-    "Geometry": "Natural geometry is the model's own coordinates. Whitened ones are fitted to the posterior, which "
+    "quadrature": "Quadrature is numerical integration.",
+    "simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
+    "mcmc": "A divergence is a step at which the sampler's simulation broke down.",
+    "geometry": "Natural geometry is the model's own coordinates. Whitened ones are fitted to the posterior, which "
     "makes it easier to sample.",
 }
 
+# For a plan, by the result of `plans.measure`.
 OF_PLANS = {
     "power": "That chance is the power where success would be right.",
     "type I error": "It is the type I error where success would be wrong.",
@@ -53,37 +58,40 @@ OF_PLANS = {
     "assurance": "Assurance is the chance of success averaged over the prior.",
 }
 
+# For the table of estimates.
 OF_ESTIMATES = {
     "new": "A quantity called “new” is the prediction for one more row.",
-    "SD": "SD is the standard deviation, and the interval is the central 95%.",
-    "MAP": "MAP is the joint mode.",
-    "ML": "ML is the maximum likelihood estimate.",
+    "sd": "SD is the standard deviation, and the interval is the central 95%.",
+    "map": "MAP is the joint mode.",
+    "mle": "ML is the maximum likelihood estimate.",
     "z": "z is the error of the draws' mean in Monte Carlo standard errors, after mapping the true posterior to a "
     "normal one.",
-    "MCSE": "MCSE is the Monte Carlo standard error of the mean.",
-    "ESS": "ESS is the number of independent draws that the draws are worth.",
-    "R-hat": f"R-hat compares the chains, and is at most {GOOD_R_HAT} once they have mixed.",
+    "mcse": "MCSE is the Monte Carlo standard error of the mean.",
+    "ess": "ESS is the number of independent draws that the draws are worth.",
+    "r_hat": f"R-hat compares the chains, and is at most {GOOD_R_HAT} once they have mixed.",
 }
 
+# For the table of other priors: its columns, and the names of the priors.
 OF_PRIORS = {
     "estimates": "Each estimate is a posterior mean, or a median where it says so, with its 95% interval.",
-    "Keys": "Keys are the numbers that define a prior.",
+    "keys": "Keys are the numbers that define a prior.",
     "weaker": "The weaker prior has a quarter of your prior's weight.",
     "stronger": "The stronger one has four times its weight, and is only shown, never flagged.",
     "reference": "The reference prior is the model's least informative one.",
     "power": "Raising a prior to the power 0.5 halves its weight.",
-    "Largest shift (sd)": "The shift is the furthest that any parameter's estimate moves from yours, in your "
+    "shift": "The shift is the furthest that any parameter's estimate moves from yours, in your "
     "posterior's standard deviations, which may be tiny; that parameter need not have a column here. Beside medians, "
     "the standard deviation is that of a normal distribution with the same central interval.",
-    "Largest widening": "The widening is the most that any parameter's posterior spread grows.",
-    "Log Bayes factor": "A log Bayes factor above 0 means that the data favour that prior over yours.",
+    "widening": "The widening is the most that any parameter's posterior spread grows.",
+    "log_bayes_factor": "A log Bayes factor above 0 means that the data favour that prior over yours.",
 }
 
+# For the table of checks: its columns, and the results of `of_check`.
 OF_CHECKS = {
     "z": "z is the error in standard errors, positive where the draws are too high or too wide.",
-    "Adjusted p": "Adjusted p allows for the number of tests: under "
+    "adjusted_p": "Adjusted p allows for the number of tests: under "
     f"{DISAGREE_BELOW:.5f} is disagree, and under {SUSPECT_BELOW} inconclusive.",
-    "Value": "Value is what was measured, and Limit is the most that passes, unless said otherwise below.",
+    "value": "Value is what was measured, and Limit is the most that passes, unless said otherwise below.",
     "skipped": "A skipped check did not apply, or could not run.",
     "density of density": "Density: the model's log density, its gradient and its transforms.",
     "draws": "Draws: all the tests on these draws.",
@@ -136,7 +144,7 @@ OF_CHECKS = {
     "control": "Control: the reference's own draws go through the same tests, and must pass.",
 }
 
-# By the start of a statistic's name.
+# For the figures of the fit, by the start of a statistic's name.
 OF_FIT = {
     "dispersion": "Dispersion is the variance of the rows about the fit.",
     "skewness": "Skewness is how lopsided the rows are about the fit.",
@@ -154,26 +162,26 @@ OF_FIT = {
 }
 
 
-def of_facts(facts: Iterable[tuple[str, str]]) -> str:
-    """A basis that is exact explains itself."""
-    used = (term for term, text in facts if term != "Basis" or not re.fullmatch("exact[^;]*", text))
-    return explain(used, OF_FACTS)
-
-
 def of_statistic(name: str) -> str:
-    return next((meaning for start, meaning in OF_FIT.items() if name.startswith(start)), "")
+    """Returns the meaning of a statistic of the fit, or nothing if it has no entry."""
+    for start, meaning in OF_FIT.items():
+        if name.startswith(start):
+            return meaning
+    return ""
 
 
 def of_check(check: Check) -> str:
-    """The key that explains it."""
+    """Returns the key in `OF_CHECKS` that explains a check."""
     if check.statistic == "log density":
         return f"density of {check.quantity}"
     if check.statistic.startswith("dependence of "):
         return "dependence"
-    return "quantile" if check.statistic.endswith(("tail", "quartile", "median")) else check.statistic
+    if check.statistic.endswith(("tail", "quartile", "median")):
+        return "quantile"
+    return check.statistic
 
 
-def explain(used: Iterable[str], meanings: Mapping[str, str]) -> str:
-    """A line for each term."""
+def explain(used: Iterable[str | None], meanings: Mapping[str, str]) -> str:
+    """Returns a line for each term that is used and has a meaning."""
     used = set(used)
     return "\n".join(meaning for term, meaning in meanings.items() if term in used)

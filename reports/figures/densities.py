@@ -1,27 +1,35 @@
-"""Densities with their draws, ECDF differences, and clouds of three probabilities."""
+"""Figures of whole distributions: densities with their draws, ECDF differences, and clouds of three probabilities."""
 
 import numpy as np
 
 from conjcheck.reports.content import terms
-from conjcheck.reports.figures.chart import BLUE, FAINT, GREY, INK, ORANGE, PALE, Axis, Chart, Mark, band, covering
+from conjcheck.reports.figures.chart import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE_BLUE,
+    PALE_GREY,
+    Axis,
+    Chart,
+    Mark,
+    band,
+    covering,
+)
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.plots import Curve, Ecdf, Simplex
 
-_ADVICE = {
-    "meaning": ("Prior: {}", "Prior: what it says before any data, of a parameter or of a new row."),
-    "conflict": (
-        "Conflict: the prior's forecast",
-        "Conflict: the prior's forecast of a summary of the data, such as their total or mean.",
-    ),
-    "fit": (
-        "Fit: {}",
-        "Fit: the statistic that stands out most, in tables replicated from the fitted model.",
-    ),
+# The top of a density's axis, as a multiple of its highest point.
+_HEADROOM = 1.08
+# The title and the caption of a figure of advice, by topic. The curve's own title goes in the braces.
+_ADVICE_TITLES = {"meaning": "Prior: {}", "conflict": "Conflict: the prior's forecast", "fit": "Fit: {}"}
+_ADVICE_CAPTIONS = {
+    "meaning": "Prior: what it says before any data, of a parameter or of a new row.",
+    "conflict": "Conflict: the prior's forecast of a summary of the data, such as their total or mean.",
+    "fit": "Fit: the statistic that stands out most, in tables replicated from the fitted model.",
 }
-
-
-# What a figure shows, by whether its finding is flagged. The finding's sentence gives the p-value.
+# What a figure shows, by its topic and whether it is flagged. The finding's sentence gives the p-value.
 _READINGS = {
     ("conflict", True): "The observed value is too far out in a tail: a conflict.",
     ("conflict", False): "The observed value is not far enough out to be a conflict.",
@@ -31,81 +39,101 @@ _READINGS = {
 
 
 def _density(curve: Curve, title: str, caption: str) -> Chart:
-    marks, tallest = list[Mark](), 0.0
+    """Returns a chart with draws as a histogram at the back, densities as lines, and any observed value as a rule."""
+    marks: list[Mark] = []
+    tallest = 0.0
     for name, heights in curve.series.items():
         edges = np.linspace(curve.lower, curve.upper, len(heights) + 1)
-        centres, is_backdrop = (edges[:-1] + edges[1:]) / 2, name == "prior" and len(curve.series) > 1
-        tallest = tallest if is_backdrop else max(tallest, *heights)
-        if name in ("draws", "replicated"):
-            marks.insert(0, Mark("area", np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0], PALE, name))
-        elif is_backdrop:
+        centres = (edges[:-1] + edges[1:]) / 2
+        if name == "prior" and len(curve.series) > 1:
+            # Beside another density the prior is a backdrop, and may run off the top.
             marks.append(Mark("dashed", centres, heights, ORANGE, name))
+            continue
+        tallest = max(tallest, *heights)
+        if name in ("draws", "replicated"):
+            outline = np.r_[0, np.repeat(heights, 2), 0]
+            marks.insert(0, Mark("area", np.repeat(edges, 2), outline, PALE_BLUE, name))
         else:
             marks.append(Mark("dots" if curve.discrete else "line", centres, heights, INK, name))
-    y = Axis("probability" if curve.discrete else "density", 0, 1.08 * tallest or 1)
-    x = Axis(curve.title, curve.lower, curve.upper, whole=curve.discrete)
-    if curve.mark is not None:
-        marks.append(Mark("line", [curve.mark] * 2, [0, y.upper], ORANGE, "observed"))
-        x = covering(curve.title, curve.lower, curve.upper)._replace(whole=curve.discrete)
-    return Chart(title, caption, x, y, marks)
+    top = _HEADROOM * tallest if tallest else 1
+    y = Axis("probability" if curve.discrete else "density", 0, top)
+    if curve.mark is None:
+        x = Axis(curve.title, curve.lower, curve.upper)
+    else:
+        marks.append(Mark("line", [curve.mark, curve.mark], [0, top], ORANGE, "observed"))
+        # The margin keeps an observed value at either end clear of the frame.
+        x = covering(curve.title, curve.lower, curve.upper)
+    return Chart(title, caption, x._replace(whole=curve.discrete), y, marks)
 
 
-def _ecdf(ecdf: Ecdf, title: str, caption: str, level: str) -> Chart:
+def _ecdf_difference(ecdf: Ecdf, title: str, caption: str, x_label: str) -> Chart:
     levels = np.linspace(0, 1, len(ecdf.difference))
     marks = [
-        band(levels, ecdf.lower, ecdf.upper, FAINT, "95% band"),
+        band(levels, ecdf.lower, ecdf.upper, PALE_GREY, "95% band"),
         Mark("line", levels, ecdf.difference, BLUE, "observed"),
     ]
     y = covering("ECDF difference", ecdf.lower, ecdf.upper, ecdf.difference)
-    return Chart(f"{title}: {ecdf.title}", caption, Axis(level, 0, 1), y, marks)
+    return Chart(f"{title}: {ecdf.title}", caption, Axis(x_label, 0, 1), y, marks)
 
 
 def simplices(simplex: Simplex | None) -> list[Chart]:
+    """Returns a chart of the first two of three probabilities, for each set of draws."""
     if simplex is None:
         return []
-    x, y = (Axis(f"probability of {label}", 0, 1) for label in simplex.labels[:2])
+    x = Axis(f"probability of {simplex.labels[0]}", 0, 1)
+    y = Axis(f"probability of {simplex.labels[1]}", 0, 1)
     caption = f"Three probabilities: each point is a draw. What is left of 1 is that of {simplex.labels[2]}."
     edge = Mark("thin", [0, 1], [1, 0], GREY)
-    clouds = {name: np.transpose(points) for name, points in simplex.points.items()}
-    return [
-        Chart(f"Three probabilities: {name}", caption, x, y, [edge, Mark("specks", cloud[0], cloud[1], BLUE)])
-        for name, cloud in clouds.items()
-    ]
+    charts = []
+    for name, points in simplex.points.items():
+        coordinates = np.transpose(points)
+        cloud = Mark("specks", coordinates[0], coordinates[1], BLUE)
+        charts.append(Chart(f"Three probabilities: {name}", caption, x, y, [edge, cloud]))
+    return charts
 
 
 def agreement(case: CaseRecord) -> list[Chart]:
-    """Each parameter's density and ECDF difference, and then the predictives."""
+    """Returns each parameter's density and ECDF difference, and then the predictives; or a calibration's ranks."""
     if case.calibration:
         caption = (
             "Ranks: the share of simulations whose true value ranks below each level among the draws (their ECDF), "
             "minus that level. A calibrated sampler stays in the band at least 95% of the time."
         )
-        return [_ecdf(ranks, "Ranks", caption, "rank, as a share of the draws") for ranks in case.calibration.ranks]
+        x_label = "rank, as a share of the draws"
+        return [_ecdf_difference(ranks, "Ranks", caption, x_label) for ranks in case.calibration.ranks]
     if not case.plots:
         return []
     stage = "Prior" if case.is_prior_alone else "Posterior"
-    of_density = f"{stage}: the {case.basis} distribution, over a histogram of any draws. Only the bulk is shown."
-    of_ecdf = (
-        f"Draws against {case.basis}: the share of draws below each {case.basis} quantile (their ECDF), minus the "
+    basis = case.basis
+    density_caption = f"{stage}: the {basis} distribution, over a histogram of any draws. Only the bulk is shown."
+    ecdf_caption = (
+        f"Draws against {basis}: the share of draws below each {basis} quantile (their ECDF), minus the "
         "share that should be. Correct draws stay in the band at least 95% of the time."
     )
-    of_predictive = "Prediction: the exact distribution of one more row, over any draws of it."
-    charts, ecdfs = [], {ecdf.title: ecdf for ecdf in case.plots.ecdfs}
+    predictive_caption = "Prediction: the exact distribution of one more row, over any draws of it."
+
+    # The title of a curve or an ECDF is the name of its parameter.
+    ecdfs = {ecdf.title: ecdf for ecdf in case.plots.ecdfs}
+    charts = []
     for curve in case.plots.densities:
-        charts.append(_density(curve, f"{stage}: {curve.title}", of_density))
-        if curve.title in ecdfs:
-            charts.append(_ecdf(ecdfs[curve.title], f"Draws against {case.basis}", of_ecdf, f"{case.basis} quantile"))
-    charts += [_density(curve, f"Prediction: {curve.title}", of_predictive) for curve in case.plots.predictives]
+        charts.append(_density(curve, f"{stage}: {curve.title}", density_caption))
+        ecdf = ecdfs.get(curve.title)
+        if ecdf is not None:
+            charts.append(_ecdf_difference(ecdf, f"Draws against {basis}", ecdf_caption, f"{basis} quantile"))
+    for curve in case.plots.predictives:
+        charts.append(_density(curve, f"Prediction: {curve.title}", predictive_caption))
     return charts + simplices(case.plots.simplex)
 
 
 def of_finding(finding: Finding) -> list[Chart]:
-    title, caption = _ADVICE.get(finding.topic, ("{}", ""))
-    caption = f"{caption} {_READINGS.get((finding.topic, finding.flagged), '')}".strip()
-    is_statistic = finding.topic != "meaning"
-    return [
-        _density(
-            curve, title.format(curve.title), f"{caption} {terms.of_statistic(curve.title) * is_statistic}".strip()
-        )
-        for curve in finding.curves
-    ]
+    """Returns a chart for each curve that a piece of advice comes with."""
+    charts = []
+    for curve in finding.curves:
+        sentences = [_ADVICE_CAPTIONS.get(finding.topic), _READINGS.get((finding.topic, finding.flagged))]
+        # Under the topic "meaning", a curve is of a parameter and not of a statistic.
+        if finding.topic != "meaning":
+            sentences.append(terms.of_statistic(curve.title))
+        caption = " ".join(sentence for sentence in sentences if sentence)
+        title = _ADVICE_TITLES.get(finding.topic, "{}").format(curve.title)
+        charts.append(_density(curve, title, caption))
+    return charts

@@ -1,51 +1,84 @@
-"""Every figure of a report, in its place and under its own name."""
+"""Gathers every figure of a report, and gives each its place, a distinct name and a file name."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from conjcheck.reports.content.overview import Overview
-from conjcheck.reports.figures import accuracy, analysis, densities, intervals, trends
+from conjcheck.reports.figures import accuracy, analysis, densities, intervals, trends, vectors
 from conjcheck.reports.figures.chart import Chart
 from conjcheck.validation.results.records.case import CaseRecord, Results
 
+# Matches every name that `_file_name` gives.
 FILE_NAME = re.compile(r"\d{3,}-[\w-]*\.svg")
+# The most characters that a case's name, or a chart's title, takes in a file name.
+_LONGEST_SLUG = 40
+
+# The position of a case, or None for the report's opening; and the part of that section.
+type Place = tuple[int | None, str]
 
 
 class Exhibit(NamedTuple):
     chart: Chart
     name: str
     file: str
-    # Whether it starts a row of figures.
-    leads: bool
+    starts_row: bool
 
 
-def _of_case(case: CaseRecord) -> Iterator[tuple[str, list[Chart]]]:
-    yield "answer", [*trends.plan(case), *intervals.shrinkage(case), *trends.survival(case), *analysis.of_case(case)]
-    yield "agreement", [*accuracy.realised_errors(case), *densities.agreement(case), *intervals.vectors(case)]
-    # Without data, the prior is what the figures above show.
-    findings = case.prior_check.findings if case.prior_check and not (case.is_prior_alone and case.plots) else []
-    yield "advice", [*(chart for each in findings for chart in densities.of_finding(each)), *intervals.priors(case)]
-    yield from (("learning", row) for row in (trends.learning(case), *trends.lines(case)))
+def _advice_charts(case: CaseRecord) -> list[Chart]:
+    charts = []
+    # Without data, the prior is what the case's other figures already show.
+    is_shown_already = case.is_prior_alone and case.plots
+    if case.prior_check and not is_shown_already:
+        for finding in case.prior_check.findings:
+            charts += densities.of_finding(finding)
+    return charts + intervals.priors(case)
 
 
-def exhibits(overview: Overview) -> dict[tuple[int | None, str], list[Exhibit]]:
-    """By the position of the case, or None for the opening, and by the part of its section."""
-    rows: list[tuple[int | None, str, list[Chart]]] = [
-        (None, "contrasts", intervals.contrasts(overview)),
-        (None, "groups", intervals.groups(overview)),
-        *((i, *row) for i in overview.in_full for row in _of_case(overview.cases[i])),
-    ]
-    placed, names = dict[tuple[int | None, str], list[Exhibit]](), set[str]()
-    for position, part, charts in rows:
-        case = "" if position is None or len(overview.cases) == 1 else f"{overview.results.cases[position].name}: "
-        for chart in charts:
-            name, number = case + chart.title, len(names) + 1
-            names.add(name := f"{name} ({number})" if name in names else name)
-            words = ["-".join(re.findall("[a-z0-9]+", text.lower()))[:40].strip("-") for text in (case, chart.title)]
-            file = f"{number:03}-{'-'.join(filter(None, words))}.svg"
-            placed.setdefault((position, part), []).append(Exhibit(chart, name, file, chart is charts[0]))
-    return placed
+def _rows_of_charts(overview: Overview) -> Iterator[tuple[Place, list[Chart]]]:
+    """Yields each row of charts with its place, in the order in which they are numbered."""
+    yield (None, "contrasts"), intervals.contrasts(overview)
+    yield (None, "groups"), intervals.groups(overview)
+    for position in overview.in_full:
+        case = overview.cases[position]
+        answer = trends.plan(case) + intervals.shrinkage(case) + trends.survival(case) + analysis.of_case(case)
+        yield (position, "answer"), answer
+        agreement = accuracy.realised_errors(case) + densities.agreement(case) + vectors.of_case(case)
+        yield (position, "agreement"), agreement
+        yield (position, "advice"), _advice_charts(case)
+        yield (position, "learning"), trends.learning(case)
+        for row in trends.lines(case):
+            yield (position, "learning"), row
+
+
+def _slug(text: str) -> str:
+    words = re.findall("[a-z0-9]+", text.lower())
+    return "-".join(words)[:_LONGEST_SLUG].strip("-")
+
+
+def _file_name(number: int, case_name: str, title: str) -> str:
+    slugs = [slug for slug in (_slug(case_name), _slug(title)) if slug]
+    return f"{number:03}-{'-'.join(slugs)}.svg"
+
+
+def exhibits(overview: Overview) -> dict[Place, list[Exhibit]]:
+    """Returns the figures of each place that has any."""
+    by_place: dict[Place, list[Exhibit]] = {}
+    names: set[str] = set()
+    for place, charts in _rows_of_charts(overview):
+        position, _ = place
+        prefix = ""
+        if position is not None and len(overview.cases) > 1:
+            prefix = f"{overview.results.cases[position].name}: "
+        for index, chart in enumerate(charts):
+            number = len(names) + 1
+            name = prefix + chart.title
+            if name in names:
+                name = f"{name} ({number})"
+            names.add(name)
+            exhibit = Exhibit(chart, name, _file_name(number, prefix, chart.title), starts_row=index == 0)
+            by_place.setdefault(place, []).append(exhibit)
+    return by_place
 
 
 def every_exhibit(results: Results) -> list[Exhibit]:

@@ -1,4 +1,4 @@
-"""The self-contained HTML report, and the short form that a notebook shows."""
+"""The self-contained HTML report, and the short form that a notebook shows. The pages are in templates/."""
 
 import re
 from base64 import b64encode
@@ -9,7 +9,20 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from conjcheck.reports.content import analysis, check_tables, heading, opening, question_tables, ranking, tables, terms
+from conjcheck.reports.content import (
+    abstract,
+    advice_tables,
+    analysis,
+    case_list,
+    check_tables,
+    estimate_tables,
+    facts,
+    heading,
+    opening,
+    question_tables,
+    ranking,
+    terms,
+)
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Cell, printable
 from conjcheck.reports.figures import gallery, svg
@@ -18,24 +31,32 @@ from conjcheck.validation.results.records.case import Results
 
 # A cell with a longer word than this may break it, where it would otherwise widen its table.
 _LONGEST_WORD = 14
+# A number of several digits, with any sign, commas, exponent or percent sign.
 _NUMBER = re.compile(r"(?<![\w.])([-+]?\d[\d,]{0,12}\.?\d{1,15}(?:e[-+]\d+)?%?|[-+]?\de[-+]\d+)(?!\w)")
+# A number such as 2e-14.
 _WITH_EXPONENT = re.compile(r"(?<![\w.])(-?\d(?:\.\d{1,15})?e-\d{1,3})\b")
 
 
-def _url(chart: Chart, narrow: bool = False) -> str:
+def _data_url(chart: Chart, narrow: bool = False) -> str:
+    """Returns the chart as the source of an image, so that the page needs no other file."""
     return f"data:image/svg+xml;base64,{b64encode(svg.draw(chart, narrow=narrow).encode()).decode()}"
 
 
 def _unbroken(text: str, *, in_prose: bool = False) -> Markup:
-    """Escaped, with each number kept on one line. In prose only one such as 2e-14 would break, at its sign."""
-    parts = (_WITH_EXPONENT if in_prose else _NUMBER).split(text)
-    return Markup().join(
-        Markup('<span class="n">{}</span>').format(part) if i % 2 else part for i, part in enumerate(parts)
-    )
+    """Returns the text escaped, with each number kept on one line.
+
+    In prose only a number with a negative exponent would break, at that sign.
+    """
+    pattern = _WITH_EXPONENT if in_prose else _NUMBER
+    # Splitting at a pattern with one group puts the numbers at the odd indices.
+    parts = pattern.split(text)
+    parts[1::2] = [Markup('<span class="n">{}</span>').format(number) for number in parts[1::2]]
+    return Markup().join(parts)
 
 
 @cache
 def _templates() -> Environment:
+    """Returns the templates, which can call the modules of `content` by name."""
     environment = Environment(
         loader=PackageLoader("conjcheck.reports"),
         autoescape=True,
@@ -43,25 +64,31 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["url"] = _url
+    environment.filters["url"] = _data_url
     environment.filters["unbroken"] = _unbroken
     environment.tests["rich"] = lambda cell: isinstance(cell, Cell)
     environment.tests["unwieldy"] = lambda text: any(len(word) > _LONGEST_WORD for word in text.split())
     environment.globals.update(
+        abstract=abstract,
+        advice_tables=advice_tables,
         analysis=analysis,
+        case_list=case_list,
         check_tables=check_tables,
+        estimate_tables=estimate_tables,
+        facts=facts,
         heading=heading,
         opening=opening,
         question_tables=question_tables,
         ranking=ranking,
-        tables=tables,
         terms=terms,
     )
     return environment
 
 
 def _render(template: str, **values: Any) -> str:
-    return "\n".join(map(printable, _templates().get_template(template).render(**values).split("\n")))
+    page = _templates().get_template(template).render(**values)
+    # Line by line, since `printable` would turn a line break into a space.
+    return "\n".join(printable(line) for line in page.split("\n"))
 
 
 def report(results: Results) -> str:

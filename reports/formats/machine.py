@@ -5,54 +5,71 @@ import io
 from xml.etree import ElementTree
 
 from conjcheck.reports.content.table import printable
-from conjcheck.validation.results.records.case import Results
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
+
+# JUnit's element for each verdict. An inconclusive case is an error, not a skip: a build must not pass on it.
+_JUNIT_TAGS = {Verdict.DISAGREE: "failure", Verdict.INCONCLUSIVE: "error", None: "skipped"}
 
 
 def results_json(results: Results) -> str:
     # Indenting a thousand cases' curves would triple the file.
-    return results.model_dump_json(indent=1 if len(results.cases) == 1 else None) + "\n"
+    indent = 1 if len(results.cases) == 1 else None
+    return results.model_dump_json(indent=indent) + "\n"
 
 
-def _cell(value: object) -> object:
+def _csv_cell(value: object) -> object:
+    """Returns a value that is safe in a spreadsheet, which would run text that starts like a formula."""
     if not isinstance(value, str):
         return value
-    # A spreadsheet would run text that starts like a formula.
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def checks_csv(results: Results) -> str:
+    """Returns a row for each check. A case without checks has one row, with its reason as the detail."""
+    fields = list(Check.model_fields)
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["case", "model", "verdict", *Check.model_fields])
+    writer.writerow(["case", "model", "verdict", *fields])
     for case in results.cases:
-        rows = [[getattr(check, key) for key in Check.model_fields] for check in case.checks]
-        for row in rows or [[case.reason if key == "detail" else None for key in Check.model_fields]]:
-            writer.writerow(map(_cell, [case.name, case.model, case.verdict, *row]))
+        if case.checks:
+            rows = [[getattr(check, field) for field in fields] for check in case.checks]
+        else:
+            rows = [[case.reason if field == "detail" else None for field in fields]]
+        for row in rows:
+            writer.writerow([_csv_cell(value) for value in (case.name, case.model, case.verdict, *row)])
     return text.getvalue()
 
 
+def _test_case(case: CaseRecord) -> ElementTree.Element:
+    element = ElementTree.Element("testcase", classname=printable(case.model), name=printable(case.name))
+    if case.verdict == Verdict.AGREE:
+        output = case.outcome + case.notes
+    else:
+        output = case.notes
+        reason = printable(" ".join(case.outcome))
+        # Some CI systems show the message, and others the text.
+        problem = ElementTree.SubElement(element, _JUNIT_TAGS[case.verdict], message=reason)
+        problem.text = reason
+    if output:
+        ElementTree.SubElement(element, "system-out").text = "\n".join(printable(line) for line in output)
+    return element
+
+
 def junit(results: Results) -> str:
-    """An inconclusive case is an error, not a skip: a build must not pass on it."""
-    tags = {Verdict.DISAGREE: "failure", Verdict.INCONCLUSIVE: "error", None: "skipped"}
+    """Returns JUnit XML with one suite, in which each case is a test."""
     verdicts = [case.verdict for case in results.cases]
-    counts = {
-        "tests": len(verdicts),
-        "failures": verdicts.count(Verdict.DISAGREE),
-        "errors": verdicts.count(Verdict.INCONCLUSIVE),
-        "skipped": verdicts.count(None),
+    attributes = {
+        "name": "conjcheck",
+        "tests": str(len(verdicts)),
+        "failures": str(verdicts.count(Verdict.DISAGREE)),
+        "errors": str(verdicts.count(Verdict.INCONCLUSIVE)),
+        "skipped": str(verdicts.count(None)),
     }
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", {"name": "conjcheck"} | {k: str(v) for k, v in counts.items()})
-    for case in results.cases:
-        element = ElementTree.SubElement(suite, "testcase", classname=printable(case.model), name=printable(case.name))
-        if case.verdict in tags:
-            # Some CI systems show the message, and others the text.
-            reason = printable(" ".join(case.outcome))
-            ElementTree.SubElement(element, tags[case.verdict], message=reason).text = reason
-        if said := [*case.outcome * (case.verdict == Verdict.AGREE), *case.notes]:
-            ElementTree.SubElement(element, "system-out").text = "\n".join(map(printable, said))
+    suite = ElementTree.SubElement(root, "testsuite", attributes)
+    suite.extend([_test_case(case) for case in results.cases])
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

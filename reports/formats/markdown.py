@@ -1,70 +1,109 @@
-"""The report as Markdown, without figures."""
+"""The report as Markdown, without figures. It is built as a list of blocks, of which the empty ones are dropped."""
 
 import re
+from collections.abc import Iterable
 
-from conjcheck.reports.content import analysis, check_tables, heading, opening, question_tables, tables, terms
+from conjcheck.reports.content import (
+    abstract,
+    advice_tables,
+    analysis,
+    case_list,
+    check_tables,
+    estimate_tables,
+    facts,
+    heading,
+    opening,
+    question_tables,
+)
+from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Cell, Table, printable
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
-_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+# Markdown's punctuation, and the dot of "www." and colon of "://", which would make a link.
+_NEEDS_BACKSLASH = re.compile(r"[\\`*_\[\]|$~#!@]|(?<=www)\.|:(?=//)")
+_ENTITIES = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
 
 
-def _text(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]|$~#!@]|(?<=www)\.|:(?=//)", r"\\\g<0>", printable(text))
-    return re.sub("[<>&]", lambda match: _ENTITIES[match[0]], escaped)
+def _escaped(text: str) -> str:
+    """Returns text that Markdown shows as it is."""
+    return _NEEDS_BACKSLASH.sub(r"\\\g<0>", printable(text)).translate(_ENTITIES)
 
 
 def _cell(cell: str) -> str:
-    is_alarm = isinstance(cell, Cell) and cell.tone == Verdict.DISAGREE and cell.strip()
-    return f"**{_text(cell.strip())}**" if is_alarm else _text(cell)
+    is_alarm = isinstance(cell, Cell) and cell.tone == Verdict.DISAGREE
+    if is_alarm and cell.strip():
+        return f"**{_escaped(cell.strip())}**"
+    return _escaped(cell)
 
 
-def _table(table: Table | None) -> list[str]:
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _table_blocks(table: Table | None) -> list[str]:
     if table is None:
         return []
-    rows = [map(_text, table.header), ["---"] * len(table.header), *(map(_cell, row) for row in table.rows)]
-    return [f"### {_text(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows), _text(table.note)]
+    lines = [_row(_escaped(cell) for cell in table.header), _row(["---"] * len(table.header))]
+    for row in table.rows:
+        lines.append(_row(_cell(cell) for cell in row))
+    return [f"### {_escaped(table.title)}", "\n".join(lines), _escaped(table.note)]
 
 
-def _facts(facts: list[tuple[str, str]]) -> list[str]:
-    listed = "\n".join(f"- {_text(term)}: {_text(text)}" for term, text in facts)
-    return [listed, _text(terms.of_facts(facts))]
+def _fact_blocks(entries: list[Fact]) -> list[str]:
+    bullets = "\n".join(f"- {_escaped(fact.label)}: {_escaped(fact.text)}" for fact in entries)
+    return [bullets, _escaped(facts.explained(entries))]
 
 
-def _section(case: CaseRecord) -> list[str]:
-    blocks = [
-        f"## {_text(case.name)}",
-        (f"**{case.verdict}.** " if case.verdict else "") + _text(" ".join(case.outcome)),
-    ]
-    advice = [f"**Advice.** {_text(each.sentence)}" for each in case.flagged if each.sentence != case.reason]
-    place = len(blocks) if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE) else 1
-    blocks[place:place] = advice
-    blocks += map(_text, case.own_notes)
-    blocks += _facts(tables.facts(case))
-    blocks += _table(question_tables.plan(case) or question_tables.shrinkage(case))
-    blocks += [block for table in analysis.of_case(case) for block in _table(table)]
-    blocks += [*_table(tables.comparison(case)), _text(" ".join(tables.remarks(case)))]
-    blocks += _table(check_tables.runs(case))
-    if case.prior_check:
-        findings = tables.findings(case)
-        blocks.append(
-            "\n".join(f"- {'**Advice.** ' * finding.flagged}{_text(finding.sentence)}" for finding in findings)
-        )
-        blocks += _table(tables.sensitivity(case))
-    blocks += [f"> {_text(case.methods)}"] if case.methods else []
-    return blocks + (
-        [f"Data SHA-256: {_text(case.data_sha256)}"] if case.data_sha256 and not case.is_prior_alone else []
-    )
+def _heading_blocks(case: CaseRecord) -> list[str]:
+    """Returns a case's name, verdict and flagged advice. The advice comes first unless the verdict matters more."""
+    name = f"## {_escaped(case.name)}"
+    outcome = _escaped(" ".join(case.outcome))
+    if case.verdict:
+        outcome = f"**{case.verdict}.** {outcome}"
+    # A case without a verdict may have a piece of advice as its reason, which is not said twice.
+    advice = [f"**Advice.** {_escaped(flag.sentence)}" for flag in case.flagged if flag.sentence != case.reason]
+    if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
+        return [name, outcome, *advice]
+    return [name, *advice, outcome]
+
+
+def _advice_blocks(case: CaseRecord) -> list[str]:
+    bullets = []
+    for advice in advice_tables.findings(case):
+        label = "**Advice.** " if advice.flagged else ""
+        bullets.append(f"- {label}{_escaped(advice.sentence)}")
+    return ["\n".join(bullets), *_table_blocks(advice_tables.sensitivity(case))]
+
+
+def _section_blocks(case: CaseRecord) -> list[str]:
+    blocks = _heading_blocks(case)
+    blocks += [_escaped(note) for note in case.own_notes]
+    blocks += _fact_blocks(facts.of_case(case))
+    blocks += _table_blocks(question_tables.plan(case) or question_tables.shrinkage(case))
+    for table in analysis.of_case(case):
+        blocks += _table_blocks(table)
+    blocks += _table_blocks(estimate_tables.comparison(case))
+    blocks.append(_escaped(" ".join(estimate_tables.remarks(case))))
+    blocks += _table_blocks(check_tables.runs(case))
+    blocks += _advice_blocks(case)
+    if case.methods:
+        blocks.append(f"> {_escaped(case.methods)}")
+    if case.data_sha256 and not case.is_prior_alone:
+        blocks.append(f"Data SHA-256: {_escaped(case.data_sha256)}")
+    return blocks
 
 
 def report(results: Results) -> str:
     overview = Overview(results)
-    blocks = [f"# conjcheck report: {_text(heading.title(overview))}"]
-    blocks += map(_text, [*opening.finding(overview), *opening.table_notes(overview)])
-    blocks += _facts(opening.shared_facts(results) + heading.shared(overview))
-    for table in (*opening.comparisons(overview), opening.verdicts(overview, overview.worst_first)):
-        blocks += _table(table)
-    blocks += [block for position in overview.in_full for block in _section(overview.cases[position])]
-    return "\n\n".join(filter(None, [*blocks, _text(opening.provenance(results))])) + "\n"
+    blocks = [f"# conjcheck report: {_escaped(heading.title(overview))}"]
+    blocks += [_escaped(text) for text in abstract.paragraphs(overview) + opening.table_notes(overview)]
+    blocks += _fact_blocks(opening.shared_facts(results) + heading.shared(overview))
+    for table in opening.comparisons(overview):
+        blocks += _table_blocks(table)
+    blocks += _table_blocks(case_list.verdicts(overview, overview.worst_first))
+    for position in overview.in_full:
+        blocks += _section_blocks(overview.cases[position])
+    blocks.append(_escaped(opening.provenance(results)))
+    return "\n\n".join(block for block in blocks if block) + "\n"

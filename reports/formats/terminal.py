@@ -1,19 +1,40 @@
-"""The short summary for a terminal."""
+"""The short summary for a terminal: a few cases in full, or many as a list."""
+
+from collections.abc import Sequence
 
 import rich.box
 import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from conjcheck.reports.content import analysis, opening, question_tables, tables
+from conjcheck.reports.content import (
+    abstract,
+    advice_tables,
+    analysis,
+    case_list,
+    estimate_tables,
+    facts,
+    opening,
+    question_tables,
+)
+from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Cell, Table, printable
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
-# Cases of which the terminal shows the advice, and solved ones that it shows in full.
-_MOST_ADVISED, _MOST_SOLVED = 5, 4
-_MOST_LISTED = 10  # of a long list in which nothing needs attention
+# Up to this many solved cases are each shown in full.
+_MOST_SOLVED = 4
+# How many cases of a list have their advice shown.
+_MOST_ADVISED = 5
+# How many cases are shown of a long list in which nothing needs attention.
+_MOST_LISTED = 10
+# How many columns of the table of estimates are shown.
+_ESTIMATE_COLUMNS = 8
+# A terminal of no more characters across than this is narrow,
+_NARROW_WIDTH = 110
+# and gets this many columns of the list of cases.
+_NARROW_COLUMNS = 4
 _COLOURS = {
     Verdict.AGREE: "green",
     Verdict.DISAGREE: "red",
@@ -28,83 +49,128 @@ def _say(console: Console, text: str, style: str = "") -> None:
 
 
 def _cell(cell: str) -> Text:
-    return Text(printable(cell), _COLOURS[cell.tone if isinstance(cell, Cell) else None])
+    tone = cell.tone if isinstance(cell, Cell) else None
+    return Text(printable(cell), _COLOURS[tone])
 
 
-def print_table(console: Console, table: Table | None, columns: slice = slice(None)) -> None:
+def print_table(console: Console, table: Table | None, most_columns: int | None = None) -> None:
+    """Prints a table's header and rows, without its title or note."""
     if table is None:
         return
-    header = [Text(printable(cell)) for cell in table.header[columns]]
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
-    for cell in header:
-        grid.add_column(cell, overflow="fold")
+    for heading in table.header[:most_columns]:
+        grid.add_column(Text(printable(heading)), overflow="fold")
     for row in table.rows:
-        grid.add_row(*(_cell(cell) for cell in row[columns]))
+        grid.add_row(*(_cell(cell) for cell in row[:most_columns]))
     console.print(grid)
 
 
-def _one_case(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
-    _say(console, f"{case.name}: {case.verdict}" if case.verdict else case.name, f"bold {_COLOURS[case.verdict]}")
-    for line in (
-        *case.outcome * bool(case.verdict or case.plan),
-        *case.notes,
-        *(f"{term}: {text}" for term, text in tables.facts(case)),
-    ):
-        _say(console, line)
-    print_table(console, tables.comparison(case), slice(8))
+def _print_facts(console: Console, entries: Sequence[Fact]) -> None:
+    for fact in entries:
+        _say(console, f"{fact.label}: {fact.text}")
+
+
+def _print_advice(console: Console, case: CaseRecord, *, with_priors: bool) -> None:
+    if case.prior_check:
+        for advice in case.prior_check.findings:
+            if advice.flagged:
+                _say(console, f"! {advice.sentence}", _COLOURS["advice"])
+            else:
+                _say(console, f"- {advice.sentence}")
+    if with_priors:
+        print_table(console, advice_tables.sensitivity(case))
+    if case.advice_error:
+        _say(console, case.advice_error, _COLOURS["advice"])
+
+
+def _print_case(console: Console, case: CaseRecord) -> None:
+    title = f"{case.name}: {case.verdict}" if case.verdict else case.name
+    _say(console, title, f"bold {_COLOURS[case.verdict]}")
+    if case.verdict or case.plan:
+        for sentence in case.outcome:
+            _say(console, sentence)
+    for note in case.notes:
+        _say(console, note)
+    _print_facts(console, facts.of_case(case))
+    print_table(console, estimate_tables.comparison(case), _ESTIMATE_COLUMNS)
     print_table(console, question_tables.plan(case) or question_tables.shrinkage(case))
     print_table(console, analysis.predictions(case))
-    for remark in tables.remarks(case):
+    for remark in estimate_tables.remarks(case):
         _say(console, remark)
-    for finding in case.prior_check.findings if case.prior_check else ():
-        _say(console, f"{'!' if finding.flagged else '-'} {finding.sentence}", "yellow" * finding.flagged)
-    if with_priors:
-        print_table(console, tables.sensitivity(case))
-    if case.advice_error:
-        _say(console, case.advice_error, "yellow")
 
 
-def print_results(console: Console, results: Results) -> None:
-    cases = results.cases
-    are_solved = len(cases) <= _MOST_SOLVED and all(case.reported for case in cases)
-    if len(cases) == 1 or are_solved or all(case.is_prior_alone for case in cases):
-        for case in cases:
-            _one_case(console, case, with_priors=results.settings.get("task") == "prior")
-        for table in analysis.across(cases):
-            print_table(console, table)
-        for paragraph in analysis.paragraphs(cases):
-            _say(console, paragraph)
-        return
-    overview = Overview(results)
-    shown = overview.in_full or overview.worst_first[:_MOST_LISTED] * (results.verdict is None)
-    if worst := opening.least_accurate(cases):
-        _say(console, worst)
-    for term, text in opening.shared_facts(results):
-        _say(console, f"{term}: {text}")
+def _print_in_full(console: Console, results: Results) -> None:
+    for case in results.cases:
+        _print_case(console, case)
+        _print_advice(console, case, with_priors=results.settings.get("task") == "prior")
+    for table in analysis.across(results.cases):
+        print_table(console, table)
+    for paragraph in analysis.paragraphs(results.cases):
+        _say(console, paragraph)
+
+
+def _print_opening(console: Console, overview: Overview) -> None:
+    accuracy = abstract.least_accurate(overview.results.cases)
+    if accuracy:
+        _say(console, accuracy)
+    _print_facts(console, opening.shared_facts(overview.results))
     for table in opening.comparisons(overview):
         _say(console, table.title, "bold")
         print_table(console, table)
         _say(console, table.note, "dim")
-    if shown:
-        print_table(console, opening.verdicts(overview, shown), slice(None if console.width > 110 else 4))
-        if len(shown) < len(cases):
-            _say(console, f"The report lists the other {len(cases) - len(shown):,}.")
-    for case in (cases[i] for i in shown):
-        if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
-            _say(console, f"{case.name}: {' '.join(case.outcome)}", _COLOURS[case.verdict])
-        elif case.unchecked:
-            _say(console, f"{case.name}: {case.outcome[-1]}")
-        # How someone's draws were read, as without their weights, may decide the verdict.
-        for note in case.own_notes if case.mcmc and case.mcmc.sampler == "external" else ():
+
+
+def _print_reservations(console: Console, case: CaseRecord) -> None:
+    """Prints why a listed case does not agree, or else what was not checked in it."""
+    if case.verdict in (Verdict.DISAGREE, Verdict.INCONCLUSIVE):
+        _say(console, f"{case.name}: {' '.join(case.outcome)}", _COLOURS[case.verdict])
+    elif case.unchecked:
+        # The last sentence of the outcome names those things.
+        _say(console, f"{case.name}: {case.outcome[-1]}")
+    # How someone's draws were read, as without their weights, may decide the verdict.
+    if case.mcmc and case.mcmc.sampler == "external":
+        for note in case.own_notes:
             _say(console, f"{case.name}: {note}")
-    targets = overview.targets_of(shown)
+
+
+def _print_listed_cases(console: Console, overview: Overview, positions: list[int]) -> None:
+    """Prints the table of the cases at `positions`, and then what its rows have no room for."""
+    cases = overview.results.cases
+    is_narrow = console.width <= _NARROW_WIDTH
+    print_table(console, case_list.verdicts(overview, positions), _NARROW_COLUMNS if is_narrow else None)
+    if len(positions) < len(cases):
+        _say(console, f"The report lists the other {len(cases) - len(positions):,}.")
+    for position in positions:
+        _print_reservations(console, cases[position])
+    targets = overview.targets_of(positions)
     for case in targets:
-        if case.answer and (case.contrast or console.width <= 110):
-            _say(console, f"{case.name}: {tables.answer_text(case.answer)}")
-    for case in [case for case in targets if case.flagged][:_MOST_ADVISED]:
-        _say(console, f"! {case.name}: {case.flagged[0].sentence}", "yellow")
-    for note in (*analysis.paragraphs(overview.targets), *opening.table_notes(overview)):
+        if case.answer and (case.contrast or is_narrow):
+            _say(console, f"{case.name}: {facts.answer_text(case.answer)}")
+    flagged = [case for case in targets if case.flagged]
+    for case in flagged[:_MOST_ADVISED]:
+        _say(console, f"! {case.name}: {case.flagged[0].sentence}", _COLOURS["advice"])
+
+
+def _print_as_list(console: Console, results: Results) -> None:
+    overview = Overview(results)
+    _print_opening(console, overview)
+    if overview.in_full:
+        _print_listed_cases(console, overview, overview.in_full)
+    elif results.verdict is None:
+        _print_listed_cases(console, overview, overview.worst_first[:_MOST_LISTED])
+    for note in analysis.paragraphs(overview.targets) + opening.table_notes(overview):
         _say(console, note)
-    if left_out := sum(case.left_out for case in overview.targets):
+    left_out = sum(case.left_out for case in overview.targets)
+    if left_out:
         _say(console, f"Rows left out for a missing value: {left_out:,}.")
     _say(console, opening.headline(results), f"bold {_COLOURS[results.verdict]}")
+
+
+def print_results(console: Console, results: Results) -> None:
+    """Prints one case, a few solved ones, or priors without data in full; and any other results as a list."""
+    cases = results.cases
+    are_few_and_solved = len(cases) <= _MOST_SOLVED and all(case.reported for case in cases)
+    if len(cases) == 1 or are_few_and_solved or all(case.is_prior_alone for case in cases):
+        _print_in_full(console, results)
+    else:
+        _print_as_list(console, results)

@@ -9,7 +9,17 @@ import pytest
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.reports.content import check_tables, heading, matrix, opening, question_tables, tables
+from conjcheck.reports.content import (
+    abstract,
+    advice_tables,
+    check_tables,
+    estimate_tables,
+    facts,
+    heading,
+    matrix,
+    opening,
+    question_tables,
+)
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.figures import gallery
 from conjcheck.reports.formats import html, markdown
@@ -78,14 +88,14 @@ def test_nothing_is_called_exact_that_has_no_exact_answer(records):
     pair = records["suite"].model_copy(update={"cases": [unsolved, unsolved.model_copy(update={"name": "other"})]})
     for results in (pair, records["own calibration"]):
         assert not re.search("(?i)Basis: exact|the exact (answer|posterior)", markdown.report(results))
-    assert tables.basis(records["calibration"].cases[0]) == "exact, from the closed form"
+    assert facts.basis(records["calibration"].cases[:1])[0].text == "exact, from the closed form"
 
 
 def test_the_least_accurate_case_may_be_off_in_its_sd_alone():
     cases = load_results(STORED / "format-1-samplers.json").cases
     nutpie, advi = (case.mcmc.parameters["rate"] for case in cases)
     assert abs(advi.mean_error) < abs(nutpie.mean_error) < abs(advi.sd_error)
-    first, _, rest = opening.least_accurate(cases).partition(". In ")
+    first, _, rest = abstract.least_accurate(cases).partition(". In ")
     assert "(advi)" in first and "(nutpie)”, a mean is off by" in rest
     assert abs(nutpie.mean_error) <= float(rest.split()[-2]) < 1.1 * abs(nutpie.mean_error)
 
@@ -97,7 +107,9 @@ def test_a_page_of_groups_counts_the_trials_and_blames_no_arm_for_the_tables_gap
     )
     overview = Overview(result._results)
     assert opening.table_notes(overview) == ["A value is missing in line 7."]
-    assert dict(heading.shared(overview))["Data"].endswith("with 10 events in 1,500 trials")
+    assert {fact.label: fact.text for fact in heading.shared(overview)}["Data"].endswith(
+        "with 10 events in 1,500 trials"
+    )
 
 
 def test_a_flat_distribution_of_counts_is_drawn_flat():
@@ -108,13 +120,13 @@ def test_a_flat_distribution_of_counts_is_drawn_flat():
 
 
 def shifts_quoted(case):
-    for finding in tables.findings(case):
+    for finding in advice_tables.findings(case):
         yield from re.findall(rf"moves the (mean|median) of (\S+) by ({NUMBER}) posterior sd", finding.sentence)
 
 
 def test_advice_quotes_its_table(records, kind):
     for case in records[kind].cases:
-        if (table := tables.sensitivity(case)) is None or kind in ("suite", "solved"):
+        if (table := advice_tables.sensitivity(case)) is None or kind in ("suite", "solved"):
             continue
         sentences = " ".join(finding.sentence for finding in case.prior_check.findings)
         if "Largest shift (sd)" in table.header:
@@ -133,7 +145,7 @@ def test_advice_quotes_its_table(records, kind):
 
 def test_a_shift_is_the_difference_of_the_centres_beside_it(records):
     (case,) = records["two priors"].cases
-    table = tables.sensitivity(case)
+    table = advice_tables.sensitivity(case)
     means = column(table, "rate")
     # The posteriors are Gamma(198, 281) and Gamma(396, 380).
     assert [value(means[name]) for name in ("yours", "alternative 1")] == pytest.approx([198 / 281, 396 / 380], 1e-3)
@@ -148,16 +160,18 @@ def test_the_opening_and_the_methods_quote_the_stored_estimates(records, kind):
     overview, found = Overview(records[kind]), 0
     for name, median, ends in re.findall(
         rf"[Ff]or (\S+), (?:the \w+ posterior median is )?({NUMBER}) \(95% interval (.*?)\)",
-        " ".join(opening.finding(overview)),
+        " ".join(abstract.paragraphs(overview)),
     ):
         (case,) = (case for case in overview.targets if not case.stage_of)
         summary, found = case.exact.parameters[name], found + 1
         assert value(median) == pytest.approx(summary.median, abs=(summary.upper - summary.lower) / 100)
-        assert ends == column(tables.comparison(case), "95% interval")[name]
+        assert ends == column(estimate_tables.comparison(case), "95% interval")[name]
     assert found or kind not in ("formula", "own model", "weighted", "two priors", "sequential")
     for case in overview.cases if kind not in ("suite", "solved") else ():
         if case.methods and case.exact:
-            intervals = [row[list(t.header).index("95% interval")] for t in [tables.comparison(case)] for row in t.rows]
+            intervals = [
+                row[list(t.header).index("95% interval")] for t in [estimate_tables.comparison(case)] for row in t.rows
+            ]
             quoted = re.findall(rf"\((?:95% interval )?({NUMBER} to {NUMBER})\)", case.methods)
             assert quoted and set(quoted) <= set(intervals)
 
@@ -166,12 +180,14 @@ def test_a_trials_conclusion_is_given_under_the_stronger_prior_too(records):
     case = records["trial"].cases[-1]
     treated, control = stats.beta(4 + 13, 4 + 150), stats.beta(16 + 29, 64 + 133)
     expected = control.expect(lambda p: treated.cdf(0.8 * p))
-    assert value(column(tables.sensitivity(case), "P(ratio < 0.8)")["stronger"]) == pytest.approx(expected, abs=6e-4)
+    assert value(column(advice_tables.sensitivity(case), "P(ratio < 0.8)")["stronger"]) == pytest.approx(
+        expected, abs=6e-4
+    )
     assert expected < 0.95 and "changes only under the stronger prior" in case.prior_check.findings[0].sentence
     assert f"But it is {expected:.3f} under the stronger prior." in " ".join(
-        opening.finding(Overview(records["trial"]))
+        abstract.paragraphs(Overview(records["trial"]))
     )
-    assert "conclusion is the same under each" in " ".join(opening.finding(Overview(records["two priors"])))
+    assert "conclusion is the same under each" in " ".join(abstract.paragraphs(Overview(records["two priors"])))
 
 
 def test_a_figure_of_the_fit_reads_as_its_sentence_does(records, kind):
@@ -186,7 +202,7 @@ def test_a_figure_of_the_fit_reads_as_its_sentence_does(records, kind):
 def test_an_unchecked_fit_is_said(records):
     case = records["own model"].cases[0].model_copy(deep=True)
     case.prior_check.findings = [each for each in case.prior_check.findings if each.topic != "fit"]
-    assert "fit is not checked" in tables.findings(case)[-1].sentence
+    assert "fit is not checked" in advice_tables.findings(case)[-1].sentence
 
 
 def test_samplers_errors_have_one_scale_and_each_run_its_outcome(records):
@@ -211,7 +227,7 @@ def test_a_plan_speaks_of_power_and_type_i_error():
     coin, sizes = cc.BetaBinomial(alpha=1, beta=1), [20, 60, 100]
     result = cc.plan(coin, question="p > 0.3", n=sizes, truth=[0.3, 0.5])
     records = Results.model_validate(result.to_dict())
-    table, said = question_tables.plan(records.cases[0]), " ".join(opening.finding(Overview(records)))
+    table, said = question_tables.plan(records.cases[0]), " ".join(abstract.paragraphs(Overview(records)))
     for n in sizes:
         least = next(k for k in range(n) if stats.beta.sf(0.3, 1 + k, 1 + n - k) >= 0.95)
         for name, truth in (("type I error", 0.3), ("power", 0.5)):
@@ -226,7 +242,7 @@ def test_a_plan_speaks_of_power_and_type_i_error():
 
 def test_a_meta_analysis_opens_with_its_heterogeneity(records):
     (case,) = records["meta-analysis"].cases
-    assert [term for term, _ in tables.facts(case)[:3]] == ["Pooled mean", "Heterogeneity", "Prediction interval"]
+    assert [fact.label for fact in facts.of_case(case)[:3]] == ["Pooled mean", "Heterogeneity", "Prediction interval"]
     assert list(column(question_tables.shrinkage(case), "Standard error").values())[:3] == ["15", "10", "16"]
 
 
@@ -235,7 +251,7 @@ def test_the_worst_groups_are_named_and_forests_have_legends(records):
     worst, whole = (exhibit.chart for exhibit in gallery.exhibits(overview)[None, "groups"])
     assert [name for _, name in worst.y.names] == [overview.cases[i].group for i in overview.worst_first[:10]]
     assert {"posterior median", "95% interval", "needs a look"} <= {mark.label for mark in whole.marks}
-    assert heading.shared(overview)[0] == ("Data", "300 observations in 100 groups, with 3,300 events")
+    assert heading.shared(overview)[0] == facts.Fact("Data", "300 observations in 100 groups, with 3,300 events")
 
 
 def test_weighted_figures_have_the_digits_that_are_known(records):
@@ -243,7 +259,7 @@ def test_weighted_figures_have_the_digits_that_are_known(records):
     assert case.basis == "weighted" and not re.search(
         r"[Ee]xact (posterior|answer is)", html.report(records["weighted"])
     )
-    for name, cell in list(column(tables.comparison(case), "Mean").items())[:3]:
+    for name, cell in list(column(estimate_tables.comparison(case), "Mean").items())[:3]:
         last_digit = 10.0 ** -len(cell.partition(".")[2])
         assert last_digit / 10 < case.exact.parameters[name].errors.mean <= last_digit
 

@@ -9,7 +9,7 @@ from scipy import integrate
 
 import conjcheck as cc
 from conjcheck.analytic.core.digits import to_error
-from conjcheck.reports.content import analysis, tables
+from conjcheck.reports.content import analysis, estimate_tables, facts
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.analysis import favoured, on_ranking
@@ -74,7 +74,7 @@ def test_a_weighted_answer_against_quadrature():
 
 def test_an_exact_answer_at_a_loose_tolerance():
     solution = cc.solve(log_rates(np.ones(3)), 0.02)
-    table = tables.comparison(record_of(solution))
+    table = estimate_tables.comparison(record_of(solution))
     mean, sd, _ = by_quadrature(1)
     for row in table.rows:
         assert max(misses(" ".join(row[1:3]), mean, sd)) <= 1.5
@@ -103,7 +103,7 @@ def test_a_probability_is_not_called_certain_or_across_a_threshold_that_is_withi
         "above 0.9992",
         "above 0.999999",
     ]
-    text = tables.answer_text(Answer(question="x > 0", probability=0.9512, threshold=0.95, error=0.003))
+    text = facts.answer_text(Answer(question="x > 0", probability=0.9512, threshold=0.95, error=0.003))
     assert text == "P(x > 0) is 0.95 (from draws, standard error 0.003), which is within its error of 0.95."
 
 

@@ -1,0 +1,119 @@
+"""The advice on one case's prior and fit: its findings, and the table of the posterior under other priors."""
+
+from collections.abc import Sequence
+
+from conjcheck.reports.content import terms
+from conjcheck.reports.content.table import MISSING, Table, TableColumn, filled, header_of, rows_of
+from conjcheck.validation.results import estimates
+from conjcheck.validation.results.analysis import shift_text, widening_text
+from conjcheck.validation.results.records.advice import Alternative, Finding
+from conjcheck.validation.results.records.case import CaseRecord
+from conjcheck.validation.results.wording import chance, keys_text
+
+# How many parameters have a column of estimates.
+_MOST_PARAMETER_COLUMNS = 2
+# A prior's keys are cut to this many characters.
+_LONGEST_KEYS = 70
+
+
+def findings(case: CaseRecord) -> list[Finding]:
+    """Returns all the advice. If none is on the fit, one more says so, as silence must not pass for a good fit."""
+    advice = case.prior_check.findings if case.prior_check else []
+    could_check_fit = case.n and not case.contrast
+    if advice and could_check_fit and all(finding.topic != "fit" for finding in advice):
+        return [*advice, Finding(topic="fit", flagged=False, sentence="The likelihood's fit is not checked.")]
+    return advice
+
+
+def _parameters_to_show(yours: Alternative, others: Sequence[Alternative]) -> list[str]:
+    """Returns the first parameter, and then those that move most. The stronger prior, which nobody holds, is last."""
+    by_shift = sorted(others, key=lambda prior: (prior.name == "stronger", -abs(prior.shift or 0)))
+    names = list(yours.parameters)
+    moved = [prior.shifted_parameter for prior in by_shift if prior.shifted_parameter in yours.parameters]
+    distinct = [name for name in dict.fromkeys([*names[:1], *moved, *names]) if name]
+    return distinct[:_MOST_PARAMETER_COLUMNS]
+
+
+def _shift_is_of_medians(prior: Alternative) -> bool:
+    """Returns whether a shift is a difference of medians. Older files do not say, but solved models' were."""
+    if prior.shifted_centre:
+        return prior.shifted_centre == "median"
+    return bool(prior.scaled)
+
+
+def _estimate_column(case: CaseRecord, priors: Sequence[Alternative], name: str) -> TableColumn:
+    """Returns one parameter's estimate under each prior, as the centre that its shifts were computed from."""
+    others = priors[1:]
+    moving_it = [prior for prior in others if prior.shifted_parameter == name]
+    as_median = any(_shift_is_of_medians(prior) for prior in moving_it or others)
+    reference = case.exact.parameters.get(name) if case.exact else None
+    cells = []
+    for prior in priors:
+        if name not in prior.parameters:
+            cells.append(MISSING)
+            continue
+        summary = estimates.as_coarse_as(prior.parameters[name], reference)
+        cells.append(f"median {estimates.median(summary)}" if as_median else estimates.mean(summary))
+    return TableColumn(name, cells, "estimates")
+
+
+def _keys_cell(prior: Alternative) -> str:
+    if prior.note:
+        return prior.note
+    if prior.name == "reference":
+        return ""
+    text = keys_text(prior.prior, digits=4)
+    return text if len(text) < _LONGEST_KEYS else f"{text[: _LONGEST_KEYS - 3]}..."
+
+
+def _shift_cell(prior: Alternative, *, with_parameter: bool) -> str:
+    if prior.shift is None:
+        return MISSING
+    return f"{shift_text(prior)} in {prior.shifted_parameter}" if with_parameter else shift_text(prior)
+
+
+def _widening_cell(prior: Alternative) -> str:
+    return MISSING if prior.widening is None else f"{widening_text(prior)} in {prior.widened_parameter}"
+
+
+def _bayes_factor_cell(prior: Alternative) -> str:
+    return MISSING if prior.log_bayes_factor is None else f"{prior.log_bayes_factor:+z.2f}"
+
+
+def _probability_cell(prior: Alternative) -> str:
+    return MISSING if prior.probability is None else chance(prior.probability, prior.probability_error)
+
+
+def sensitivity(case: CaseRecord) -> Table | None:
+    """Returns a row for the user's prior, and one for each other prior that was tried."""
+    check = case.prior_check
+    if check is None or len(check.sensitivity) < 2:
+        return None
+    priors = check.sensitivity
+    yours, *others = priors
+    # A solved model's other priors are its own, with one of them raised to a power.
+    is_power_scaled = any(prior.scaled for prior in others)
+
+    columns = [TableColumn("Prior", [prior.name for prior in priors])]
+    keys = [_keys_cell(prior) for prior in priors]
+    columns.append(TableColumn("Change", keys) if is_power_scaled else TableColumn("Keys", keys, "keys"))
+    columns += [_estimate_column(case, priors, name) for name in _parameters_to_show(yours, others)]
+    with_parameter = len(yours.parameters) > 1 or is_power_scaled
+    shifts = [MISSING] + [_shift_cell(prior, with_parameter=with_parameter) for prior in others]
+    question = check.question.question if check.question else "greater"
+    columns += [
+        TableColumn("Largest shift (sd)", shifts, "shift"),
+        TableColumn("Largest widening", [_widening_cell(prior) for prior in priors], "widening"),
+        TableColumn("Log Bayes factor", [_bayes_factor_cell(prior) for prior in priors], "log_bayes_factor"),
+        TableColumn(f"P({question})", [_probability_cell(prior) for prior in priors]),
+    ]
+    columns = filled(columns)
+
+    used_terms = [column.term for column in columns]
+    if is_power_scaled:
+        title = "Weaker priors"
+        used_terms.append("power")
+    else:
+        title = "Other priors"
+        used_terms += [prior.name for prior in others]
+    return Table(title, header_of(columns), rows_of(columns), terms.explain(used_terms, terms.OF_PRIORS))
