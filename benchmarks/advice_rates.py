@@ -10,7 +10,8 @@ from tests.claims.scorecard import Scorecard
 from tests.models.faults.advice_tables import KINDS, tally
 
 # Of each kind, shared out among its models.
-SOUND_TABLES, FAULTY_TABLES = 1000, 420
+SOUND_TABLES = 1000
+FAULTY_TABLES = 420
 BATCH = 25
 
 

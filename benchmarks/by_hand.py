@@ -20,7 +20,9 @@ def check(y: np.ndarray, sampler: str) -> tuple[object, ...]:
 
 
 if __name__ == "__main__":
-    path, sampler, groups = sys.argv[1], sys.argv[2], int(sys.argv[3])
+    path = sys.argv[1]
+    sampler = sys.argv[2]
+    groups = int(sys.argv[3])
     table = pd.read_csv(path)
     tables = [group for _, group in table.groupby("group")][:groups] if groups else [table]
     if groups:

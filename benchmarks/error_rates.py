@@ -33,8 +33,10 @@ from tests.models.draws.scenarios import MEAN, SCENARIOS, normal
 SEED = 20261225
 BATCH = 50
 WITH_BASELINES = 300  # the first runs of each row
-LAGS, RESOLUTION_RUNS = (-0.97, -0.9, -0.5, 0, 0.5, 0.9), 200
-REAL_RUNS, WRONG_RUNS = 40, 5
+LAGS = (-0.97, -0.9, -0.5, 0, 0.5, 0.9)
+RESOLUTION_RUNS = 200
+REAL_RUNS = 40
+WRONG_RUNS = 5
 NUTS_RUNS = 3  # for each built-in case
 
 type Tally = Counter[Any]
@@ -60,8 +62,8 @@ def fixed_tolerance_fails(posterior: Reference, entries: Params) -> bool:
     """Each mean and sd within 5% of the exact one, where that exists."""
     for name, values in entries.items():
         exact = posterior.described[name]
-        for found, wanted in ((values.mean(), exact["mean"]), (values.std(), exact["sd"])):
-            if wanted is not None and abs(found - wanted) > 0.05 * abs(wanted):
+        for estimate, wanted in ((values.mean(), exact["mean"]), (values.std(), exact["sd"])):
+            if wanted is not None and abs(estimate - wanted) > 0.05 * abs(wanted):
                 return True
     return False
 
@@ -76,7 +78,8 @@ def thinned_ks_fails(posterior: Reference, entries: Params, judgement: Examined)
 
 
 def simulated_batch(name: str, runs: range) -> Tally:
-    scenario, tally = SCENARIOS[name], Counter()
+    scenario = SCENARIOS[name]
+    tally = Counter()
     reference = ClosedForm(scenario.posterior)
     for run in runs:
         draws = scenario.draws(rng := generator(name, run))
@@ -90,7 +93,8 @@ def simulated_batch(name: str, runs: range) -> Tally:
 
 def resolution_batch(lag_one: float, runs: range) -> Tally:
     """Each run states its resolutions, and fresh draws are then spoilt by exactly those."""
-    reference, tally = ClosedForm(MEAN), Counter()
+    reference = ClosedForm(MEAN)
+    tally = Counter()
     for run in runs:
         rng = generator(f"lag {lag_one}", run)
         verdict, examined = judged(reference, normal(rng, lag_one), rng)
@@ -113,7 +117,8 @@ def real_batch(sampler: str, power: float, runs: range) -> Tally:
 
 
 def nuts_batch(model: str, runs: range) -> Tally:
-    case, tally = built_in_case(model).prepared(), Counter()
+    case = built_in_case(model).prepared()
+    tally = Counter()
     for run in runs:
         record = case.description.model_copy(deep=True)
         judge(record, case, Settings(seed=SEED + run))

@@ -11,9 +11,13 @@ import pytensor.tensor as pt
 from conjcheck.mcmc_models.compile.tape.function import Function
 from conjcheck.mcmc_models.compile.traced import TracedModel
 
-ROWS, GROUPS, POINTS = 10_000, 500, 200
+ROWS = 10_000
+GROUPS = 500
+POINTS = 200
 RNG = np.random.default_rng(0)
-X, GROUP, COUNTS = RNG.normal(size=(ROWS, 10)), RNG.integers(GROUPS, size=ROWS), RNG.poisson(2, ROWS)
+X = RNG.normal(size=(ROWS, 10))
+GROUP = RNG.integers(GROUPS, size=ROWS)
+COUNTS = RNG.poisson(2, ROWS)
 Y = RNG.normal(size=500)
 
 
@@ -44,7 +48,8 @@ def _spatial() -> None:
 
 
 def _volatility(is_scanned: bool) -> None:
-    rho, sigma = pm.Uniform("rho", -1, 1), pm.HalfNormal("sigma")
+    rho = pm.Uniform("rho", -1, 1)
+    sigma = pm.HalfNormal("sigma")
     if is_scanned:
         shocks = sigma * pm.Normal("shocks", shape=500)
         level = pytensor.scan(lambda e, h, r: r * h + e, shocks, pt.zeros(()), rho, return_updates=False)
@@ -89,7 +94,8 @@ def main() -> None:
         traced = TracedModel(model)
         both = traced.value_and_gradient([unknown.name for unknown in traced.unknowns])
         points = traced.start[:, None] + 0.1 * RNG.normal(size=(traced.size, POINTS))
-        alone, together = _microseconds(traced.log_density, points), _microseconds(both, points)
+        alone = _microseconds(traced.log_density, points)
+        together = _microseconds(both, points)
         print(f"| {name} | {alone:.0f} | {together / alone:.1f} | {1e3 * together / both.work:.1f} |", flush=True)
 
 

@@ -14,7 +14,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="of the 5,000 correct runs")
     share = parser.parse_args().share
-    normal, gamma, banana = cc.target(STANDARD[0], **STANDARD[1]), cc.target("gamma-poisson"), cc.target("banana")
+    normal = cc.target(STANDARD[0], **STANDARD[1])
+    gamma = cc.target("gamma-poisson")
+    banana = cc.target("banana")
     skewed = through(gamma.posterior.marginal("rate"), "rate", autoregressive(0.45))
     # A row has a title, a target, a sampler, a number of tests, and the options of `assert_samples`.
     biased = [
@@ -38,7 +40,8 @@ def main() -> None:
     scorecard = Scorecard(SAMPLER_KIT)
     print("| Sampler | Tests | Failed | CPU seconds each |\n|---|---|---|---|")
     for number, (title, target, run, runs, options) in enumerate(biased + correct):
-        count, start = max(5, round(runs * share)), time.process_time()
+        count = max(5, round(runs * share))
+        start = time.process_time()
         failed = failures(target, run, count, 10_000 * number, **options)
         seconds = (time.process_time() - start) / count
         print(f"| {title} | {count:,} | {len(failed)} | {seconds:.2g} |", flush=True)

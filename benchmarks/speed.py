@@ -37,7 +37,8 @@ def _resident(process: psutil.Process) -> int:
 
 def once(*arguments: object, **variables: str) -> Measured:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start, peak = time.perf_counter(), 0
+        start = time.perf_counter()
+        peak = 0
         command = [sys.executable, *map(str, arguments)]
         process = psutil.Popen(command, stdout=output, stderr=errors, env=ENVIRONMENT | variables)
         while process.poll() is None:
@@ -65,7 +66,8 @@ def scaled_up(*arguments: object, total: int) -> tuple[float, str]:
 
 
 def counts(rows: int, groups: int = 0) -> Path:
-    path, rng = Path(f"counts-{rows}-{groups}.csv"), np.random.default_rng(0)
+    path = Path(f"counts-{rows}-{groups}.csv")
+    rng = np.random.default_rng(0)
     table = pd.DataFrame({"y": rng.poisson(0.7, rows)})
     (table.assign(group=np.arange(rows) % groups) if groups else table).to_csv(path, index=False)
     return path
@@ -87,7 +89,8 @@ def one_case() -> None:
 
 
 def exact() -> None:
-    path, imports = counts(280), warm("-c", "import scipy.stats, pandas", repeats=7).seconds
+    path = counts(280)
+    imports = warm("-c", "import scipy.stats, pandas", repeats=7).seconds
     for more, work in ((["--json"], "`exact --json`"), ([], "`exact`, with its report")):
         row(work, warm(*ours("exact", path, *more), repeats=7).seconds, "importing SciPy and pandas", imports)
 
@@ -96,14 +99,14 @@ def groups() -> None:
     path = counts(200 * 20, 200)
     seconds, method = scaled_up(HERE / "by_hand.py", path, total=200)
     once(*ours("check", path, "--json"))
-    found = once(*ours("check", path, "--by", "group"))
-    row("`check --by`, 200 groups", found.seconds, f"by hand in a loop ({method})", seconds)
+    timing = once(*ours("check", path, "--by", "group"))
+    row("`check --by`, 200 groups", timing.seconds, f"by hand in a loop ({method})", seconds)
 
 
 def calibration() -> None:
     seconds, method = scaled_up(HERE / "with_simuk.py", total=1000)
-    found = warm(*CONJCHECK, "calibrate", *POISSON, "--n", 20, "--simulations", 1000, repeats=1)
-    row("`calibrate`, 1,000 simulations", found.seconds, f"simuk ({method})", seconds)
+    timing = warm(*CONJCHECK, "calibrate", *POISSON, "--n", 20, "--simulations", 1000, repeats=1)
+    row("`calibrate`, 1,000 simulations", timing.seconds, f"simuk ({method})", seconds)
 
 
 def rows() -> None:

@@ -8,7 +8,8 @@ import pymc as pm
 import simuk
 
 if __name__ == "__main__":
-    sampler, simulations = sys.argv[1], int(sys.argv[2])
+    sampler = sys.argv[1]
+    simulations = int(sys.argv[2])
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", alpha=2, beta=1), observed=np.ones(20, dtype=int))
     settings = {"draws": 400, "tune": 150, "chains": 2, "nuts_sampler": sampler, "progressbar": False}

@@ -11,7 +11,8 @@ import conjcheck as cc
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from tests.models.faults.fits import built
 
-SIMULATIONS, TIMED = 1000, 5
+SIMULATIONS = 1000
+TIMED = 5
 RUN = {"draws": 400, "tune": 400, "chains": 2, "cores": 1, "progressbar": False}
 
 

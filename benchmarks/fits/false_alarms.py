@@ -75,7 +75,8 @@ def normals(kind, size: int, rng: np.random.Generator) -> np.ndarray:
         return signal.lfilter([1], [1, -kind], noise)
     limits = 2 * rng.exponential(size=noise.shape)
     for t in range(1, SHAPE[1]):
-        here, there = noise[..., t - 1], noise[..., t - 1] + 2 * noise[..., t]
+        here = noise[..., t - 1]
+        there = noise[..., t - 1] + 2 * noise[..., t]
         noise[..., t] = np.where(there**2 - here**2 < limits[..., t], there, here)
     return noise
 
@@ -86,12 +87,15 @@ def main(runs: int) -> None:
     for seed, (name, (write, size, mapped, share)) in enumerate(MODELS.items()):
         with pm.Model() as model:
             write()
-        own, counts = inspected(own_draft(model)), Counter()
+        own = inspected(own_draft(model))
+        counts = Counter()
         for run in range(count := max(1, round(share * runs))):
-            rng, kind = np.random.default_rng([seed, run]), KINDS[run % len(KINDS)]
+            rng = np.random.default_rng([seed, run])
+            kind = KINDS[run % len(KINDS)]
             checks = examine_alone(own, Drawn(mapped(normals(kind, size, rng))), rng).checks
             decision = decide(checks, Policy(basis="invariance"))
-            counts.update([decision.verdict, *["clean"] * decision.is_clean])
+            counts[decision.verdict] += 1
+            counts["clean"] += decision.is_clean
             if decision.verdict == "disagree":
                 print(f"{name}, {kind}, run {run}: {decision.reason}", file=sys.stderr, flush=True)
         print(f"| {name} | {count:,} | {counts['disagree']} | {counts['clean'] / count:.0%} |", flush=True)

@@ -27,13 +27,15 @@ def logistic():
 
 
 def many_groups():
-    rng, group = np.random.default_rng(0), np.arange(5000) % 998
+    rng = np.random.default_rng(0)
+    group = np.arange(5000) % 998
     effects = pm.Normal("mean") + pm.HalfNormal("sd") * pm.Normal("z", shape=998)
     pm.Bernoulli("y", logit_p=effects[group], observed=rng.logistic(rng.normal(size=998)[group]) > 0)
 
 
 def fits(model: pm.Model, count: int) -> list[dict]:
-    target, plans = as_written(model), (Plan(4, 1000, 1000, FIRST_SEED + k, as_given=True) for k in range(count))
+    target = as_written(model)
+    plans = (Plan(4, 1000, 1000, FIRST_SEED + k, as_given=True) for k in range(count))
     return [target.constrain(ENGINES["nutpie"].run(target, plan).positions) for plan in plans]
 
 
@@ -66,15 +68,14 @@ def power() -> None:
 
 
 def size() -> None:
-    model, began = built(many_groups), time.process_time()
+    model = built(many_groups)
+    began = time.process_time()
     with quiet_pymc():
         fit = pm.sample(model=model, chains=4, cores=1, random_seed=0, progressbar=False)
     sampled = time.process_time()
     result = cc.check(model, draws=fit, reference=False)
-    ratio, peak = (
-        (time.process_time() - sampled) / (sampled - began),
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    )
+    ratio = (time.process_time() - sampled) / (sampled - began)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(
         f"1,000 parameters: the check takes {ratio:.2f} of the fit's {sampled - began:.0f} s; {peak / 1e6:.2f} GB",
         result,

@@ -36,7 +36,8 @@ MODELS |= {
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for name in sys.argv[1:] or MODELS:
-        model, began = MODELS[name](), time.process_time()
+        model = MODELS[name]()
+        began = time.process_time()
         with quiet_pymc():
             fit = pm.sample(model=model, random_seed=0, cores=1, progressbar=False)
         sampled = time.process_time()

@@ -15,7 +15,8 @@ OUTCOMES = ["exact", "weighted", "improper", "refused", "wrong"]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="kinds, such as `heavy_tails`, or the names of models")
-    only, counts = set(parser.parse_args().only), defaultdict(Counter)
+    only = set(parser.parse_args().only)
+    counts = defaultdict(Counter)
     for name, case in CASES.items():
         if not only or only & {name, case.kind}:
             finding = judge(case)

@@ -47,7 +47,8 @@ def cpu_seconds() -> float:
 def warm_seconds(run: Callable[[pm.Model], object], build: Callable[[], pm.Model]) -> float:
     """CPU seconds of a second run, on a model built afresh, after a first has filled the compile caches."""
     run(build())
-    model, start = build(), cpu_seconds()
+    model = build()
+    start = cpu_seconds()
     run(model)
     return cpu_seconds() - start
 
@@ -68,12 +69,15 @@ def hierarchy(kind: str, groups: int) -> pm.Model:
     rng = np.random.default_rng(0)
     with pm.Model() as model:
         if kind == "varying intercepts":
-            g, x = np.repeat(np.arange(groups), 5), rng.normal(size=5 * groups)
+            g = np.repeat(np.arange(groups), 5)
+            x = rng.normal(size=5 * groups)
             a = pm.Normal("a", pm.Normal("mu", 0, 5), pm.HalfNormal("tau", 2), shape=groups)
             y = rng.normal(rng.normal(1, 0.7, groups)[g] + 0.5 * x)
             pm.Normal("y", a[g] + pm.Normal("b", 0, 5) * x, pm.HalfNormal("sigma", 2), observed=y)
         elif kind == "beta-binomial":
-            phi, kappa, n = pm.Uniform("phi"), pm.Exponential("kappa", 0.05), rng.integers(10, 50, groups)
+            phi = pm.Uniform("phi")
+            kappa = pm.Exponential("kappa", 0.05)
+            n = rng.integers(10, 50, groups)
             p = pm.Beta("p", phi * kappa, (1 - phi) * kappa, shape=groups)
             pm.Binomial("y", n, p, observed=rng.binomial(n, rng.beta(3, 9, groups)))
         else:
@@ -95,9 +99,10 @@ def against_sampling(journal: Journal) -> None:
     for dimensions, full_size in textbook.BY_DIMENSIONS.items():
         names = [*MODELS.get(dimensions, ()), *(write.__name__ for write in full_size)]
         solving, sampling = np.transpose([journal.once(name, timed, name) for name in names])
-        ratios, seconds = solving / sampling, f"{solving.min():.1f} to {solving.max():.1f} s"
-        found = f"{seconds} | {np.median(ratios):.2f} × | {ratios.max():.2f} ×"
-        print(f"| {dimensions} | {len(names)} | {found} |", flush=True)
+        ratios = solving / sampling
+        seconds = f"{solving.min():.1f} to {solving.max():.1f} s"
+        cells = f"{seconds} | {np.median(ratios):.2f} × | {ratios.max():.2f} ×"
+        print(f"| {dimensions} | {len(names)} | {cells} |", flush=True)
 
 
 def scaling() -> None:

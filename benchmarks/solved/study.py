@@ -45,7 +45,8 @@ def published_row(title: str, names: list[str], gap, unit: str, limit: float, fo
             print(f"{name} refused: {refusal}", file=sys.stderr)
             return None
 
-    gaps = [found for name in names if (found := journal.once(name, measure, name)) is not None]
+    measured = [journal.once(name, measure, name) for name in names]
+    gaps = [distance for distance in measured if distance is not None]
     refused = len(names) - len(gaps)
     faults = refused + sum(not gap <= limit for gap in gaps)
     return f"| {title} | {len(names)} | {len(gaps)} | {refused} | {max(gaps, default=0):.2g} {unit} | | | | {faults} |"

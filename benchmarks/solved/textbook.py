@@ -18,24 +18,29 @@ def random_walk_200(rng):
 
 
 def rat_tumours_71(rng):
-    n, ab = rng.integers(10, 50, 71), pm.HalfFlat("ab", shape=2)
+    n = rng.integers(10, 50, 71)
+    ab = pm.HalfFlat("ab", shape=2)
     pm.Potential("prior", -2.5 * pt.log(ab.sum()))
     pm.Binomial("y", n, pm.Beta("p", ab[0], ab[1], shape=71), observed=rng.binomial(n, rng.beta(2.4, 14, 71)))
 
 
 def tadpoles_48(rng):
-    n, a = np.repeat([10, 25, 35], 16), pm.Normal("a", pm.Normal("mu", 0, 1.5), pm.Exponential("tau", 1), shape=48)
+    n = np.repeat([10, 25, 35], 16)
+    a = pm.Normal("a", pm.Normal("mu", 0, 1.5), pm.Exponential("tau", 1), shape=48)
     pm.Binomial("y", n, pm.math.invlogit(a), observed=rng.binomial(n, expit(rng.normal(1.3, 1.6, 48))))
 
 
 def _radon(rng, slopes):
-    g, x = np.r_[np.arange(85), rng.integers(85, size=834)], rng.random(919) < 0.2
+    g = np.r_[np.arange(85), rng.integers(85, size=834)]
+    x = rng.random(919) < 0.2
     y = rng.normal(rng.normal(1.5, 0.35, 85)[g] + rng.normal(-0.65, 0.3, 85)[g] * x, 0.72)
-    a, b = pm.Normal("a", 0, 5), pm.Normal("b", 0, 1)
+    a = pm.Normal("a", 0, 5)
+    b = pm.Normal("b", 0, 1)
     if slopes == "correlated":
         chol, _, _ = pm.LKJCholeskyCov("chol", n=2, eta=2, sd_dist=pm.Exponential.dist(0.5))
         effects = pm.Deterministic("effects", chol @ pm.Normal("z", shape=(2, 85)))
-        a, b = a + effects[0, g], b + effects[1, g]
+        a = a + effects[0, g]
+        b = b + effects[1, g]
     else:
         a += pm.Deterministic("u", pm.Exponential("sd_a", 1) * pm.Normal("z_a", shape=85))[g]
     if slopes == "varying":
@@ -56,20 +61,23 @@ def radon_correlated(rng):
 
 
 def logistic_intercepts_20(rng):
-    g, x = np.repeat(np.arange(20), 10), rng.normal(size=200)
+    g = np.repeat(np.arange(20), 10)
+    x = rng.normal(size=200)
     u = pm.Deterministic("u", pm.HalfNormal("tau", 2.5) * pm.Normal("z", shape=20))
     y = rng.random(200) < expit(rng.normal(-0.3, 0.8, 20)[g] + 0.7 * x)
     pm.Bernoulli("y", logit_p=pm.Normal("a", 0, 1.5) + pm.Normal("b", 0, 2.5) * x + u[g], observed=y)
 
 
 def gaussian_process_100(rng):
-    x, kernel = np.linspace(0, 10, 100), pm.HalfCauchy("eta", 5) ** 2 * pm.gp.cov.Matern52(1, pm.Gamma("ell", 2, 1))
+    x = np.linspace(0, 10, 100)
+    kernel = pm.HalfCauchy("eta", 5) ** 2 * pm.gp.cov.Matern52(1, pm.Gamma("ell", 2, 1))
     y = rng.normal(3 * np.sin(x))
     pm.gp.Marginal(cov_func=kernel).marginal_likelihood("y", x[:, None], y, sigma=pm.HalfCauchy("sigma", 5))
 
 
 def overlapping_mixture_300(rng):
-    y, w = np.r_[rng.normal(47, 3, 120), rng.normal(57, 4, 180)], pm.Dirichlet("w", np.ones(2))
+    y = np.r_[rng.normal(47, 3, 120), rng.normal(57, 4, 180)]
+    w = pm.Dirichlet("w", np.ones(2))
     pm.NormalMixture("y", w, pm.Normal("mu", y.mean(), 10, shape=2), pm.HalfNormal("sd", 10, shape=2), observed=y)
 
 

@@ -27,8 +27,10 @@ def examine(name: str, seed: int) -> dict | None:
         weighted = forced(model)
     except cc.Unsolvable as refusal:
         return {"refusal": str(refusal), "seconds": time.process_time() - start}
-    gaps, evidence = cdf_gaps(weighted, exact.marginals), weighted.log_evidence()
-    worst, moments = max(gaps, key=gaps.get), {}
+    gaps = cdf_gaps(weighted, exact.marginals)
+    evidence = weighted.log_evidence()
+    worst = max(gaps, key=gaps.get)
+    moments = {}
     for entry in gaps:
         (mean, variance), (true_mean, true_variance) = (each.marginal(entry).stats() for each in (weighted, exact))
         if np.isinf([true_mean, true_variance])[np.isfinite([mean, variance])].any():
@@ -51,23 +53,29 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--journal", type=Path, help="a file to keep results in, and to resume from")
     options = parser.parse_args()
-    journal, found = Journal(options.journal), []
+    journal = Journal(options.journal)
+    outcomes = []
     names = [name for name in FAMILIES if any(fnmatchcase(name, pattern) for pattern in options.models)]
     for name, seed in [(each, options.first_seed + k) for each in names for k in range(FAMILIES[each].seeds)]:
         if outcome := journal.once(f"{name}:{seed}", examine, name, seed):
             print(name, seed, outcome, file=sys.stderr, flush=True)
-            found.append(outcome)
-    solved = [each for each in found if "refusal" not in each]
+            outcomes.append(outcome)
+    solved = [each for each in outcomes if "refusal" not in each]
     evidences = [each["evidence_share"] for each in solved if each["evidence_share"] is not None]
     print(
         "| Models | Refused | `error` covers every CDF | The evidence's error covers it | Moments that do not exist |"
     )
     print("|--:|--:|--:|--:|--:|")
     covered = f"{sum(each['share'] <= 1 for each in solved)} of {len(solved)}"
-    cells = [len(found), len(found) - len(solved), covered, f"{sum(s <= 1 for s in evidences)} of {len(evidences)}"]
+    cells = [
+        len(outcomes),
+        len(outcomes) - len(solved),
+        covered,
+        f"{sum(s <= 1 for s in evidences)} of {len(evidences)}",
+    ]
     print(f"| {' | '.join(map(str, cells))} | {sum(bool(each['moments']) for each in solved)} |")
     scorecard = Scorecard(WEIGHTED_HONESTY)
-    scorecard.add("refused", len(found) - len(solved), len(found))
+    scorecard.add("refused", len(outcomes) - len(solved), len(outcomes))
     scorecard.add("cdf", sum(outcome["share"] <= 1 for outcome in solved), len(solved))
     scorecard.add("evidence", sum(share <= 1 for share in evidences), len(evidences))
     scorecard.finish()

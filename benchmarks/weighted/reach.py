@@ -24,7 +24,8 @@ TENFOLD = {
 
 
 def _solved(name: str, options: dict) -> dict:
-    model, start = simulated.build(name, **options), time.process_time()
+    model = simulated.build(name, **options)
+    start = time.process_time()
     try:
         outcome = {"error": cc.solve(model, tolerance=0.02).error}
     except cc.Unsolvable as refusal:
@@ -47,16 +48,16 @@ def main() -> None:
     options = parser.parse_args()
     journal = Journal(options.journal)
     names = [name for name in simulated.MODELS if any(fnmatchcase(name, pattern) for pattern in options.models)]
-    found = {name: journal.once(name, measured, name, {}) for name in names}
-    seconds, megabytes = (np.array([each[key] for each in found.values()]) for key in ("seconds", "megabytes"))
+    outcomes = {name: journal.once(name, measured, name, {}) for name in names}
+    seconds, megabytes = (np.array([each[key] for each in outcomes.values()]) for key in ("seconds", "megabytes"))
     print("| Models | Refused | Median | Slowest | Peak memory |\n|--:|--:|--:|--:|--:|")
     times = f"{np.median(seconds):.0f} s | {seconds.max():.0f} s ({names[seconds.argmax()]})"
     print(
-        f"| {len(names)} | {sum('refusal' in each for each in found.values())} | {times} | {megabytes.max():,.0f} MB |"
+        f"| {len(names)} | {sum('refusal' in each for each in outcomes.values())} | {times} | {megabytes.max():,.0f} MB |"
     )
     for what, (name, tenth) in TENFOLD.items():
-        if name in found:
-            ratio = found[name]["seconds"] / journal.once(f"{name}, a tenth", measured, name, tenth)["seconds"]
+        if name in outcomes:
+            ratio = outcomes[name]["seconds"] / journal.once(f"{name}, a tenth", measured, name, tenth)["seconds"]
             print(f"Ten times the {what} take {ratio:.1f} times as long.")
 
 

@@ -27,7 +27,8 @@ def against_nuts(name: str, folder: Path) -> dict:
     model = books.build(name, folder)
     solution = forced(model)
     fit = pm.sample(DRAWS, chains=CHAINS, cores=1, target_accept=0.95, model=model, random_seed=0, progressbar=False)
-    result, levels = cc.compare(solution, fit), np.linspace(0.02, 0.98, 49)
+    result = cc.compare(solution, fit)
+    levels = np.linspace(0.02, 0.98, 49)
     entries = solution.entries({key: values.to_numpy() for key, values in fit.posterior.items()})
     quantiles = {entry: solution.marginal(entry).ppf(levels) for entry in entries}
     gaps = [

@@ -18,13 +18,14 @@ from tests.models.published import SHARED
 def timed(name: str, folder: Path) -> tuple[float, float, str]:
     """Warm CPU seconds to check and to sample, and the basis of the check."""
     pm.sample(10, tune=10, chains=1, model=books.build(name, folder), progressbar=False)
-    model, start = books.build(name, folder), cpu_seconds()
+    model = books.build(name, folder)
+    start = cpu_seconds()
     fit = pm.sample(chains=4, model=model, progressbar=False, random_seed=0)
     sampled = cpu_seconds()
     result = cc.check(model, draws=fit)
-    found = cpu_seconds() - sampled, sampled - start, result.basis
-    print(f"{name}: check {found[0]:.1f} s, pm.sample {found[1]:.1f} s, {result.basis}", file=sys.stderr, flush=True)
-    return found
+    timing = cpu_seconds() - sampled, sampled - start, result.basis
+    print(f"{name}: check {timing[0]:.1f} s, pm.sample {timing[1]:.1f} s, {result.basis}", file=sys.stderr, flush=True)
+    return timing
 
 
 def main() -> None:
@@ -37,13 +38,13 @@ def main() -> None:
     logging.getLogger("pymc").setLevel(logging.ERROR)
     journal = Journal(options.journal)
     timed("bikes", options.data)  # loads all that is imported late
-    found = {name: journal.once(name, timed, name, options.data) for name in books.MODELS}
-    ratios = {name: checking / sampling for name, (checking, sampling, _) in found.items()}
+    timings = {name: journal.once(name, timed, name, options.data) for name in books.MODELS}
+    ratios = {name: checking / sampling for name, (checking, sampling, _) in timings.items()}
     median, ninth = np.quantile(list(ratios.values()), [0.5, 0.9])
     worst = max(ratios, key=ratios.get)
     print("| Models | Weighted | Median of `check` ÷ `pm.sample` | Nine in ten | Worst |\n|--:|--:|--:|--:|--:|")
-    weighted = sum(basis == "weighted" for *_, basis in found.values())
-    print(f"| {len(found)} | {weighted} | {median:.2f} × | {ninth:.2f} × | {ratios[worst]:.1f} × ({worst}) |")
+    weighted = sum(basis == "weighted" for *_, basis in timings.values())
+    print(f"| {len(timings)} | {weighted} | {median:.2f} × | {ninth:.2f} × | {ratios[worst]:.1f} × ({worst}) |")
 
 
 if __name__ == "__main__":

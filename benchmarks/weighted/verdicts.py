@@ -27,7 +27,9 @@ QUOTED_REFERENCES = 37
 
 def conjugate(rng: np.random.Generator):
     """A model with a new posterior for each seed, and what carries normal chains to its draws."""
-    shape, df, y = rng.uniform(1.5, 6), rng.uniform(8, 20), rng.normal()
+    shape = rng.uniform(1.5, 6)
+    df = rng.uniform(8, 20)
+    y = rng.normal()
     with pm.Model() as model:
         precision = pm.Gamma("precision", shape, 1)
         pm.Normal("y", pm.Normal("mu", 0, precision**-0.5), precision**-0.5, observed=y)
@@ -46,12 +48,13 @@ def rates(seed: int) -> dict[str, Counter]:
     """Runs of ordinary length, and a few long ones, in which the reference's error is the larger."""
     rng = np.random.default_rng(seed)
     model, draws = conjugate(rng)
-    solution, found = forced(model), {"correct": Counter(), "shifted": Counter()}
+    solution = forced(model)
+    verdicts = {"correct": Counter(), "shifted": Counter()}
     for run in range(RUNS_PER_REFERENCE):
         z = chains(rng, 3, lag_one=rng.uniform(-0.3, 0.6), length=10_000 if run == 0 else 1_000)
-        found["correct"][judged(solution, draws(z, 0), rng)[0]] += 1
-    found["shifted"][judged(solution, draws(chains(rng, 3), SHIFT), rng)[0]] += 1
-    return found
+        verdicts["correct"][judged(solution, draws(z, 0), rng)[0]] += 1
+    verdicts["shifted"][judged(solution, draws(chains(rng, 3), SHIFT), rng)[0]] += 1
+    return verdicts
 
 
 def funnel(seed: int) -> str:
