@@ -52,9 +52,8 @@ def main() -> None:
     seconds, megabytes = (np.array([each[key] for each in outcomes.values()]) for key in ("seconds", "megabytes"))
     print("| Models | Refused | Median | Slowest | Peak memory |\n|--:|--:|--:|--:|--:|")
     times = f"{np.median(seconds):.0f} s | {seconds.max():.0f} s ({names[seconds.argmax()]})"
-    print(
-        f"| {len(names)} | {sum('refusal' in each for each in outcomes.values())} | {times} | {megabytes.max():,.0f} MB |"
-    )
+    refused = sum("refusal" in outcome for outcome in outcomes.values())
+    print(f"| {len(names)} | {refused} | {times} | {megabytes.max():,.0f} MB |")
     for what, (name, tenth) in TENFOLD.items():
         if name in outcomes:
             ratio = outcomes[name]["seconds"] / journal.once(f"{name}, a tenth", measured, name, tenth)["seconds"]
