@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-FOLDERS := analytic mcmc_models validation reports
+FOLDERS := analytic mcmc_models front_ends validation reports
 LINKS := $(FOLDERS:%=conjcheck/%)
 STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 	weighted.honesty weighted.hunt weighted.real weighted.verdicts sampler_kit advice_rates \

@@ -15,8 +15,8 @@ from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.front_ends.solving import SolvedDensity
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
 from conjcheck.validation.checks.invariance.examine import examine_beside
@@ -24,7 +24,9 @@ from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.options import Settings
-from conjcheck.validation.workflows.judging import judge
+from conjcheck.validation.stages.judge import judge
+from conjcheck.validation.stages.solve import solve
+from conjcheck.validation.workflows.progress import progress_for
 from tests.claims.manual import ERROR_RATES
 from tests.claims.scorecard import Scorecard
 from tests.models.draws import real_samplers
@@ -51,7 +53,7 @@ def judged(reference: Reference, draws: Params, rng: np.random.Generator) -> tup
     examined = examine(reference, Drawn(dict(draws)), rng)
     checks = examined.checks
     if isinstance(reference, Solution):
-        model = OwnModel.of_solution(reference)
+        model = SolvedDensity(reference)
         checks = [*checks, *examine_beside(model, Drawn(dict(draws)), examined.parameters, rng.spawn(1)[0]).checks]
     if (verdict := decide(checks, Policy()).verdict) == "disagree":
         verdict = decide([*checks, *control(reference, examined, rng)], Policy()).verdict
@@ -117,12 +119,13 @@ def real_batch(sampler: str, power: float, runs: range) -> Tally:
 
 
 def nuts_batch(model: str, runs: range) -> Tally:
-    case = built_in_case(model).prepared()
+    case = built_in_case(model)
+    progress = progress_for(case)
+    posterior = solve(case, Settings(), progress)
     tally = Counter()
     for run in runs:
-        record = case.description.model_copy(deep=True)
-        judge(record, case, Settings(seed=SEED + run))
-        tally.update({record.verdict: 1, "second runs": any(run.careful for run in record.runs)})
+        judgement = judge(case, posterior, None, Settings(seed=SEED + run), progress)
+        tally.update({judgement.conclusion.verdict: 1, "second runs": any(run.careful for run in judgement.runs)})
     return tally
 
 

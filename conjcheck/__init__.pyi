@@ -51,12 +51,12 @@ from .analytic.priors.densities import Density as Density
 from .analytic.priors.nonconjugate import Mixture as Mixture
 from .analytic.solver.solution import Solution as Solution
 from .api import (
-    calibrate as calibrate,
     check as check,
     check_prior as check_prior,
     compare as compare,
     compare_model as compare_model,
 )
+from .calibrating import calibrate as calibrate
 from .kit import Target as Target, target as target, targets as targets
 from .questions import borrow as borrow, contrast as contrast, plan as plan
 from .result import Result as Result, load as load

@@ -1,87 +1,31 @@
-"""The checks, as functions. Their keywords are the options that validation/options.py declares."""
+"""The checks, as functions. Each parses its keywords into options, builds its cases, and runs them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any, Literal, Unpack
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.keywords import given, hinting
+from conjcheck.analytic.core.keywords import hinting
 from conjcheck.analytic.updating.model import Model
-from conjcheck.arguments import Column, Numbers
+from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, StandInKeywords, analysis_options
+from conjcheck.front_ends.registry import is_model, open_model
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
-from conjcheck.validation.inputs.closed_form.building import closed_form_cases
-from conjcheck.validation.inputs.closed_form.updates import updates_of
-from conjcheck.validation.inputs.from_python import answer_case, cases_of, closed_form, is_unsolved
-from conjcheck.validation.options import Asking, Keys, Settings, Simulating, take
+from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
+from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
+from conjcheck.validation.inputs.given_draws import DrawsInMemory, read_given_draws, sole_case
+from conjcheck.validation.options import Drawing, Settings
 from conjcheck.validation.workflows.execution.workers import Workers
-from conjcheck.validation.workflows.runner import results_of, run_cases
-
-
-def _workers(options: dict[str, Any]) -> Workers:
-    # A script that starts processes unasked needs a __main__ guard that it may not have.
-    options.setdefault("jobs", 1)
-    return Workers(**take(options, Workers))
-
-
-def _files(*tables: object) -> list[Path]:
-    return [Path(table) for table in tables if isinstance(table, str | Path)]
-
-
-def _run(task: Literal["check", "prior"], model: Any, data: Any, options: dict[str, Any]) -> Result:
-    settings, workers = Settings(task, **take(options, Settings)), _workers(options)
-    if not isinstance(reference := options.pop("reference", True), bool):
-        raise InputError(f"reference must be True or False, not {reference!r:.100}")
-    files, cases = _files(data, options.get("predict")), cases_of(model, data, options, task)
-    cases = cases if reference or task != "check" else [case.without_reference() for case in cases]
-    return Result(run_cases(cases, settings, workers), files)
+from conjcheck.validation.workflows.run_case import run_case
+from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
 
 @hinting
 def check(
-    prior: Any,
+    model: Any = None,
     data: Any = None,
     *,
-    y: Column | None = None,
-    x: Column | None = None,
-    trials: Column | None = None,
-    exposure: Column | None = None,
-    se: Column | None = None,
-    event: Column | None = None,
-    count: Column | None = None,
-    sd: Column | None = None,
-    by: Column | None = None,
-    success: str | int | bool | None = None,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    keep_totals: bool = False,
-    name: str | None = None,
-    question: str | None = None,
-    threshold: float = 0.95,
-    sequential: bool = False,
-    sizes: Sequence[int] | None = None,
-    versus: str | int | None = None,
-    parameter: str | None = None,
-    alternatives: Sequence[Model] = (),
-    group_priors: Mapping[Any, Model] | None = None,
-    priors: Keys | Sequence[Keys] | None = None,
-    family: str | None = None,
-    link: str | None = None,
-    times: Numbers | None = None,
-    correlated: bool = False,
-    control_y: Column | None = None,
-    control_trials: Column | None = None,
-    measure: str | None = None,
-    derive: str | Sequence[str] | Mapping[str, str] = (),
-    predict: Any = None,
-    best: bool = False,
-    tolerance: float | None = None,
-    budget: float | None = None,
     draws: Any = None,
     reference: bool = True,
     names: Names | None = None,
@@ -90,27 +34,185 @@ def check(
     weights: Column | None = None,
     repeats: Column | None = None,
     log_evidence: Sequence[float] | None = None,
+    tolerance: float | None = None,
+    budget: float | None = None,
     seed: int = 0,
     sampler: str | Sequence[str] = "nutpie",
-    geometry: Literal["natural", "whitened"] | None = None,
     samples: int | None = None,
     chains: int = 4,
     resolution: float | None = None,
     sd_resolution: float | None = None,
-    jobs: int | None = 1,
-    scheduler: str | None = None,
+    **options: Unpack[CheckKeywords],
 ) -> Result:
-    """Checks MCMC against an exact or weighted posterior, and gives advice on the prior.
+    """Judge a fit against its model's posterior, which is found without MCMC, and give advice on the prior.
 
-    Given a PyMC model or a `LogDensity`, it solves that to `tolerance`, and samples it or judges your `draws` as
-    `compare` does. A ready model's name or a formula is solved likewise, on `data` and with `priors` by parameter.
+    With no fit, the model is sampled here. If the model cannot be solved, the draws get the checks that need no
+    reference.
 
-    If it cannot be solved, or with `reference=False`, the draws get the checks that need no reference.
-    Given a conjugate prior, it samples our twin. y and the model's other roles are arrays, or names of columns if
-    `data` is a DataFrame or a path; `group_priors` maps a group to its own prior. The other keywords are the flags of
-    `conjcheck check`. A list of models or formulas sets them side by side.
+    Parameters
+    ----------
+    model : object
+        A PyMC or Bambi model, a `LogDensity`, a conjugate prior, the name of a ready model, or a formula. The models in
+        a list are set side by side.
+    data : object, optional
+        For a model that holds its own data, the fit. For any other, the table: a DataFrame, a mapping or a path.
+    draws : object, optional
+        The fit: an ArviZ DataTree, a DataFrame, a list of chains, or arrays by name, shaped (chain, draw, ...).
+    reference : bool, default True
+        If False, nothing is solved, and only the checks that need no reference are run.
+    names : mapping, optional
+        From a parameter to its name in the draws, or to a function of all the draws; and from a label to theirs.
+    kind : {"chains", "ensemble", "independent"}, optional
+        How the draws depend on each other. By default it is told from their shape.
+    log_weights, weights, repeats : str or array_like, optional
+        Each draw's log weight, weight, or number of steps for which its chain stayed there. Give one of them at most,
+        as the name of a variable among the draws or as the values.
+    log_evidence : (float, float), optional
+        The sampler's estimate of the log evidence, and its standard error.
+    tolerance : float, optional
+        For a model that is solved, the largest error that is allowed in any marginal CDF.
+    budget : float, optional
+        For a model that is solved, the counted seconds that solving may take.
+    seed : int, default 0
+        The same seed gives the same numbers.
+    sampler : str or list of str, default "nutpie"
+        What makes the draws, if none are given. Several samplers are compared.
+    samples : int, optional
+        The draws in each chain. By default a run is as long as its verdict needs.
+    chains : int, default 4
+        The number of chains.
+    resolution : float, default 0.25
+        For `agree`, a mean that is off by this many posterior sds must be caught.
+    sd_resolution : float, default 0.18
+        For `agree`, an sd that is off by this fraction must be caught.
+    **options
+        The keywords for tables and analyses, below. Other functions take some of these too.
+
+    Other Parameters
+    ----------------
+    y, x, trials, exposure, se, event, count, sd : str or array_like
+        The response; a regression's inputs; binomial trials; Poisson exposure; the standard error of `y`; 1 for an
+        observed lifetime and 0 for a censored one; how many times each row occurred; and, for normal data in summary,
+        the sample sd. Beside a table they name its columns, and otherwise they are the values.
+    by : str or array_like
+        Makes a case for each group, or names the groups that a model pools.
+    control_y, control_trials : str or array_like
+        For a meta-analysis from counts, the control arm's events and size.
+    success : str, int or bool
+        The label of `y` that counts as a success.
+    decimal, sheet, encoding : str
+        A file's decimal mark, sheet and encoding, where they cannot be told.
+    keep_totals : bool
+        Reads what looks like a row of totals as data.
+    prior : conjugate model
+        The same as `model`, since a conjugate prior is its own model.
+    alternatives : list of conjugate models
+        Other priors to compare with it.
+    group_priors : mapping
+        From a group to its own conjugate prior.
+    priors : str, mapping or list of those
+        For a ready model or a formula, priors by parameter, such as ``{"tau": "HalfNormal(1)"}``.
+    family, link : str
+        A formula's family, which is "gaussian" by default, and its link.
+    correlated : bool
+        Lets a group's varying effects be correlated, as lme4 does.
+    times : array_like
+        For the ready model "weibull", when to give the probability of survival.
+    measure : {"odds-ratio", "risk-ratio", "risk-difference"}
+        What a meta-analysis from counts pools.
+    name : str
+        The case's name in the report.
+    question : str
+        Such as "rate > 1" or "0.05 < p < 0.15".
+    threshold : float, default 0.95
+        The probability that decides the question.
+    sequential : bool
+        Shows a conjugate posterior as the rows arrive.
+    sizes : list of int
+        Also samples the posterior after the first so many rows.
+    versus : str or int
+        With `by`, the group that each other is compared with. In a formula, the baseline level.
+    parameter : str
+        What `versus` or `best` compares, if not the first parameter.
+    derive : str, list of str or mapping
+        Functions of the parameters, such as "rr=exp(mu)".
+    predict : DataFrame or path
+        New rows to predict.
+    best : bool
+        Gives each group's chance of being the greatest, and its expected loss.
+    geometry : {"natural", "whitened"}
+        The coordinates in which a conjugate model is sampled. By default they are fitted to the data.
+    jobs : int or None, default 1
+        The processes to use. None is every core.
+    scheduler : str
+        The address of a Dask cluster to run on.
+
+    Returns
+    -------
+    Result
+        It is false unless the verdict is `agree`.
+
+    Raises
+    ------
+    InputError
+        If the model, the data, the draws or an option cannot be used.
+
+    Examples
+    --------
+    These draws have the right mean, but an sd of 1.3 where the model's is 1.
+
+    >>> import numpy as np
+    >>> import conjcheck as cc
+    >>> model = cc.LogDensity(lambda x: -x[0] ** 2 / 2, ["mu"])
+    >>> fit = {"mu": np.random.default_rng(0).normal(0, 1.3, size=(4, 1000))}
+    >>> print(cc.check(model, fit).verdict)
+    disagree
     """
-    return _run("check", prior, data, given(check, locals()))
+    model = _the_model(model, options.get("prior"))
+    data, draws = _table_and_fit(model, data, draws)
+    if not isinstance(reference, bool):
+        raise InputError(f"reference must be True or False, not {reference!r:.100}")
+    settings = Settings("check", seed, sampler, options.get("geometry"), samples, chains, resolution, sd_resolution)
+    drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
+    if drawing.weighting and draws is None:
+        raise InputError(f"{', '.join(drawing.weighting)} describes draws, so it needs draws too")
+    workers = _workers(options)
+    files = _files(data, options.get("predict"))
+
+    cases = cases_of(model, data, analysis_options(options, tolerance=tolerance, budget=budget), "check")
+    if not reference:
+        cases = [case.without_reference() for case in cases]
+    if draws is None:
+        return Result(run_cases(cases, settings, workers), files)
+
+    case = sole_case(cases)
+    require_feasible(case, settings, has_draws=True)
+    drawn = read_given_draws(case, DrawsInMemory(draws, names or {}, drawing))
+    record = run_case(case, settings, drawn)
+    return Result(results_of([record], settings), files)
+
+
+def _the_model(model: Any, prior: Model | None) -> Any:
+    if (model is None) == (prior is None):
+        raise InputError("check takes one model, or one conjugate prior. A formula's priors are given with priors")
+    return conjugate_prior(prior) if model is None else model
+
+
+def _table_and_fit(model: Any, data: Any, draws: Any) -> tuple[Any, Any]:
+    """Beside a model that holds its own data, the second argument is the fit."""
+    if is_model(model) and draws is None:
+        return None, data
+    return data, draws
+
+
+def _workers(options: Mapping[str, Any]) -> Workers:
+    # A script that starts processes unasked needs a __main__ guard that it may not have.
+    return Workers(options.get("jobs", 1), options.get("scheduler"))
+
+
+def _files(*tables: object) -> list[Path]:
+    """The tables that are files, which a saved report must not replace."""
+    return [Path(table) for table in tables if isinstance(table, str | Path)]
 
 
 @hinting
@@ -118,65 +220,48 @@ def check_prior(
     prior: Any,
     data: Any = None,
     *,
-    y: Column | None = None,
-    x: Column | None = None,
-    trials: Column | None = None,
-    exposure: Column | None = None,
-    se: Column | None = None,
-    event: Column | None = None,
-    count: Column | None = None,
-    sd: Column | None = None,
-    by: Column | None = None,
-    success: str | int | bool | None = None,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    keep_totals: bool = False,
-    name: str | None = None,
-    question: str | None = None,
-    threshold: float = 0.95,
-    sequential: bool = False,
-    sizes: Sequence[int] | None = None,
-    versus: str | int | None = None,
-    parameter: str | None = None,
-    alternatives: Sequence[Model] = (),
-    group_priors: Mapping[Any, Model] | None = None,
-    priors: Keys | Sequence[Keys] | None = None,
-    family: str | None = None,
-    link: str | None = None,
-    times: Numbers | None = None,
-    correlated: bool = False,
-    control_y: Column | None = None,
-    control_trials: Column | None = None,
-    measure: str | None = None,
-    derive: str | Sequence[str] | Mapping[str, str] = (),
-    predict: Any = None,
-    best: bool = False,
     tolerance: float | None = None,
     budget: float | None = None,
-    draws: Any = None,
-    reference: bool = True,
-    names: Names | None = None,
-    kind: Kind | None = None,
-    log_weights: Column | None = None,
-    weights: Column | None = None,
-    repeats: Column | None = None,
-    log_evidence: Sequence[float] | None = None,
     seed: int = 0,
-    sampler: str | Sequence[str] = "nutpie",
-    geometry: Literal["natural", "whitened"] | None = None,
-    samples: int | None = None,
-    chains: int = 4,
-    resolution: float | None = None,
-    sd_resolution: float | None = None,
-    jobs: int | None = 1,
-    scheduler: str | None = None,
+    **options: Unpack[AnalysisKeywords],
 ) -> Result:
-    """What the prior says, whether the data conflict with it, how much it matters, and the fit. Runs no MCMC.
+    """Say what a prior means, whether the data conflict with it, how much it matters, and whether the model fits.
 
-    It takes what `check` takes, so that one set of keywords serves both, and passes over those about sampling.
+    No MCMC is run.
+
+    Parameters
+    ----------
+    prior : object
+        A conjugate prior, a PyMC or Bambi model, the name of a ready model, or a formula; or a list of them.
+    data : DataFrame, mapping or path, optional
+        The table, for a model that does not hold its own.
+    tolerance : float, optional
+        For a model that is solved, the largest error that is allowed in any marginal CDF.
+    budget : float, optional
+        For a model that is solved, the counted seconds that solving may take.
+    seed : int, default 0
+        The same seed gives the same numbers.
+    **options
+        The keywords of `check` for tables and analyses.
+
+    Returns
+    -------
+    Result
+        Its `findings()` have the advice. It has no verdict.
+
+    Examples
+    --------
+    A prior that puts a rate near 2 conflicts with counts near 40.
+
+    >>> import conjcheck as cc
+    >>> advice = cc.check_prior(cc.GammaPoisson(shape=20, rate=10), y=[38, 41, 44, 36])
+    >>> advice.conflict_p < 0.001
+    True
     """
-    return _run("prior", prior, data, given(check_prior, locals()))
+    settings = Settings("prior", seed)
+    workers = _workers(options)
+    cases = cases_of(prior, data, analysis_options(options, tolerance=tolerance, budget=budget), "prior")
+    return Result(run_cases(cases, settings, workers), _files(data, options.get("predict")))
 
 
 @hinting
@@ -194,15 +279,38 @@ def compare(
     resolution: float | None = None,
     sd_resolution: float | None = None,
 ) -> Result:
-    """Judges anyone's draws against a known posterior, or frozen SciPy distributions by name. PyMC is not imported.
+    """Judge anyone's draws against a posterior that is already known. PyMC is not imported.
 
-    `draws` maps each parameter to an array shaped (chain, draw, ...), or is an ArviZ DataTree.
-    `names` maps a parameter to its name there, or to a function of all the draws; and a label to theirs.
-    `log_weights`, `weights` or `repeats` names a variable there, or gives a value for each draw.
+    Parameters
+    ----------
+    posterior : object
+        A conjugate posterior, a `Solution`, or frozen SciPy distributions by name.
+    draws : object
+        An ArviZ DataTree, a DataFrame, a list of chains, or arrays by name, shaped (chain, draw, ...).
+    names, kind, log_weights, weights, repeats, log_evidence : optional
+        What is known of the draws, as for `check`.
+    seed, resolution, sd_resolution : optional
+        How they are judged, as for `check`.
+
+    Returns
+    -------
+    Result
+        It is false unless the verdict is `agree`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import conjcheck as cc
+    >>> posterior = cc.GammaPoisson(shape=2, rate=1).update(y=[3, 5])
+    >>> draws = {"lam": np.random.default_rng(0).gamma(10, 1 / 3, size=(4, 1000))}
+    >>> print(cc.compare(posterior, draws, names={"rate": "lam"}).verdict)
+    agree
     """
-    options = given(compare, locals())
-    settings = Settings("check", **take(options, Settings))
-    return Result(run_cases([answer_case(posterior, draws, options)], settings, Workers(1)))
+    settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
+    drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
+    case = known_case(posterior)
+    drawn = read_given_draws(case, DrawsInMemory(draws, names or {}, drawing))
+    return Result(results_of([run_case(case, settings, drawn)], settings))
 
 
 @hinting
@@ -212,26 +320,6 @@ def compare_model(
     data: Any = None,
     *,
     names: Names | None = None,
-    y: Column | None = None,
-    x: Column | None = None,
-    trials: Column | None = None,
-    exposure: Column | None = None,
-    event: Column | None = None,
-    count: Column | None = None,
-    sd: Column | None = None,
-    by: Column | None = None,
-    success: str | int | bool | None = None,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    keep_totals: bool = False,
-    name: str | None = None,
-    question: str | None = None,
-    threshold: float = 0.95,
-    sequential: bool = False,
-    sizes: Sequence[int] | None = None,
-    versus: str | int | None = None,
-    parameter: str | None = None,
     seed: int = 0,
     sampler: str | Sequence[str] = "nutpie",
     geometry: Literal["natural", "whitened"] | None = None,
@@ -239,65 +327,44 @@ def compare_model(
     chains: int = 4,
     resolution: float | None = None,
     sd_resolution: float | None = None,
+    **options: Unpack[StandInKeywords],
 ) -> Result:
-    """Runs every check with your PyMC model, built on the same data, in place of the twin."""
-    options = given(compare_model, locals())
-    from conjcheck.validation.inputs.closed_form.stand_in import with_their_model  # loads PyMC
+    """Test whether your PyMC model is the conjugate model that you meant, by running every check on it.
 
-    settings, names = Settings("check", **take(options, Settings)), options.pop("names", {})
-    asking = Asking(**take(options, Asking))
-    update, *others = updates_of(closed_form(prior), data, options, asking)
-    if others or update.group is not None:
-        raise InputError("a model is of one posterior, so it cannot go with by or sequential")
-    if settings.geometry == "whitened":
-        raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
-    case = with_their_model(
-        closed_form_cases([update], replace(asking, versus=None, parameter=None))[0], update, model, names
-    )
-    return Result(run_cases([case], settings, Workers(1)), _files(data))
+    Parameters
+    ----------
+    prior : conjugate model
+        The model that you meant.
+    model : pymc.Model
+        Yours, built on the same data. Its parameters may be free variables or Deterministics.
+    data : DataFrame, mapping or path, optional
+        The table, if the columns are given by name.
+    names : mapping, optional
+        From a parameter of `prior` to its name in `model`, or to a function of that model's variables.
+    seed, sampler, samples, chains, resolution, sd_resolution : optional
+        How the model is sampled and judged, as for `check`.
+    geometry : {"natural"}, optional
+        Your model is sampled in its own coordinates. With "natural", chains are also tuned as a user's would be.
+    **options
+        The keywords of `check` for the columns of one posterior, with `name`, `question` and `threshold`.
 
+    Returns
+    -------
+    Result
+        Its `blame` is "model" if the two densities differ.
 
-@hinting
-def calibrate(
-    prior: Any,
-    *,
-    n: int | None = None,
-    simulations: int = 1000,
-    given_data: bool = False,
-    x: Numbers | None = None,
-    trials: Numbers | None = None,
-    exposure: Numbers | None = None,
-    seed: int = 0,
-    sampler: str | Callable[[dict[str, np.ndarray], np.random.Generator], Any] = "nutpie",
-    geometry: Literal["natural", "whitened"] | None = None,
-    samples: int | None = None,
-    chains: int = 2,
-    resolution: float | None = None,
-    sd_resolution: float | None = None,
-    jobs: int | None = 1,
-    scheduler: str | None = None,
-) -> Result:
-    """Simulation-based calibration on n rows (default 20). x, trials and exposure may be given, and stay fixed.
-
-    A PyMC or Bambi model keeps its own design. With `given_data`, its posterior takes the prior's place.
-    `sampler` is a sampler's name, or your own function from (data by role, NumPy generator) to draws.
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import conjcheck as cc
+    >>> with pm.Model() as model:
+    ...     counts = pm.Poisson("counts", pm.Gamma("rate", alpha=2, beta=3), observed=[3, 5])
+    >>> cc.compare_model(cc.GammaPoisson(shape=2, rate=1), model, y=[3, 5], samples=100).blame
+    'model'
     """
-    options = given(calibrate, locals())
-    options["chains"] = chains
-    from conjcheck.validation.workflows import calibration
-
-    own = options.pop("sampler") if callable(sampler) else None
-    settings = Settings("calibrate", **take(options, Settings))
-    workers, size = _workers(options), Simulating(**take(options, Simulating))
-    study: calibration.Study | calibration.ModelStudy
-    if is_unsolved(prior):
-        from conjcheck.validation.inputs.solved.simulations import OwnSimulations  # loads PyMC
-
-        for key in (*options, *["n"] * (size.n is not None)):
-            raise InputError(f"a PyMC model holds its own design, and takes no {key}")
-        study = calibration.ModelStudy.of(
-            OwnSimulations.of(prior, given_data=size.given_data), settings, size.simulations, own
-        )
-    else:
-        study = calibration.Study.of(closed_form(prior), size, options, settings, own)
-    return Result(results_of([calibration.calibrate(study, workers)], settings))
+    settings = Settings("check", seed, sampler, geometry, samples, chains, resolution, sd_resolution)
+    if geometry == "whitened":
+        raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
+    (case,) = cases_of(conjugate_prior(prior), data, analysis_options(options), "check")
+    case = with_stand_in(case, open_model(model), names or {})
+    return Result(run_cases([case], settings, Workers(1)), _files(data))

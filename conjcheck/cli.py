@@ -19,7 +19,7 @@ from conjcheck.validation.options import (
     Drawing,
     Modelling,
     Planning,
-    Priors,
+    PriorOptions,
     Reading,
     Roles,
     Settings,
@@ -29,9 +29,13 @@ from conjcheck.validation.options import (
 )
 from conjcheck.validation.workflows.execution.workers import Workers
 
-BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 70, 130
+# Exit statuses. The last two are those that a shell gives for the same signals.
+BAD_INPUT = 2
+INTERNAL_ERROR = 70
+INTERRUPTED = 130
+BROKEN_PIPE = 141
 
-_MODEL = flags.together(flags.of(Priors), flags.of(Shape))
+_MODEL = flags.together(flags.of(PriorOptions), flags.of(Shape))
 _QUESTION = ("name", "question", "threshold", "versus", "parameter")
 _TABLE = flags.together(
     click.argument("data", required=False), flags.of(Roles), *map(flags.of, (Reading, Modelling, Solving, Deriving))
@@ -49,8 +53,14 @@ def main() -> None:
     """
 
 
+def _is_given(value: object) -> bool:
+    """Click passes None, False or () for a flag that was left out."""
+    return value is not None and value is not False and value != ()
+
+
 def _run(command: str, *arguments: Any, **options: Any) -> None:
-    given = {key: value for key, value in options.items() if value is not None and value is not False and value != ()}
+    """Runs the function of that name in `commands`, and turns what happens into an exit status."""
+    given = {key: value for key, value in options.items() if _is_given(value)}
     # Imports and compiling make millions of long-lived objects, which the collector would scan again and again.
     thresholds = gc.get_threshold()
     gc.set_threshold(200_000)
@@ -67,7 +77,7 @@ def _run(command: str, *arguments: Any, **options: Any) -> None:
         status = INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 128 + 13
+        status = BROKEN_PIPE
     except Exception:
         click.echo(f"{traceback.format_exc()}This is a fault in conjcheck, not in your input.", err=True)
         status = INTERNAL_ERROR
@@ -119,7 +129,7 @@ def prior(**options: Any) -> None:
 
 
 @main.command()
-@flags.together(flags.of(Priors, "model", "prior", "prior_from", "robust", "prior_case", "known"))
+@flags.together(flags.of(PriorOptions, "model", "prior", "prior_from", "robust", "prior_case", "known"))
 @click.option("--control-prior", metavar="KEYS", help="The control arm's prior, if not the same.")
 @flags.together(flags.of(Asking, "name", "question", "threshold"), flags.of(Planning), flags.OUTPUT)
 def plan(**options: Any) -> None:

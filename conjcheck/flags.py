@@ -44,13 +44,17 @@ def _once(context: click.Context, parameter: click.Parameter, values: Sequence[A
 
 
 def _flag(key: Field[Any], is_single: bool) -> Decorator:
-    kind, form = _first_type(key.type), dict[str, Any]()
+    """With `is_single`, a flag that takes one value refuses a second."""
+    kind = _first_type(key.type)
+    form: dict[str, Any] = {}
     if kind is bool:
         form["is_flag"] = True
     elif get_origin(kind) is Literal:
         form["type"] = click.Choice(get_args(kind))
     elif get_origin(kind) is not Sequence:
-        form |= {"type": kind} | ({"multiple": True, "callback": _once} if is_single else {})
+        form["type"] = kind
+        if is_single:
+            form |= {"multiple": True, "callback": _once}
     elif key.metadata["commas"]:
         form["callback"] = _commas(_first_type(get_args(kind)[0]))
     else:

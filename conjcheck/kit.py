@@ -1,31 +1,60 @@
 """Log densities with exact answers, for the authors of samplers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.keywords import given, hinting
+from conjcheck.analytic.core.keywords import hinting
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import Updated
-from conjcheck.arguments import Column, Numbers
+from conjcheck.arguments import TargetKeywords, analysis_options
 from conjcheck.mcmc_models import target as inner
+from conjcheck.mcmc_models.target import Geometry
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import Posterior, Refusal
 from conjcheck.validation.catalogue.hard import HARD
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.inputs.from_python import cases_of
-from conjcheck.validation.options import Keys, Settings, whole_number
+from conjcheck.validation.options import Settings, whole_number
+from conjcheck.validation.stages.solve import solve
+from conjcheck.validation.workflows.progress import progress_for
 
 
 class Target:
-    """A log density on Rⁿ, with the Jacobian, beside its exact posterior. Nothing is built until it is used."""
+    """A log density on Rⁿ, with the Jacobian, beside its exact posterior. Nothing is built until it is used.
 
-    def __init__(self, name: str, make_case: Callable[[], Case], geometry: str = "natural") -> None:
-        self.name, self._make_case, self._geometry = name, make_case, Settings(geometry=geometry).geometry  # type: ignore[arg-type]
+    Get one from `target` or `targets`.
+
+    Attributes
+    ----------
+    name : str
+        The name of the target, or of its case.
+    dim : int
+        The number of coordinates.
+    posterior : object
+        The exact answer.
+    log_likelihood, prior_transform : callable or None
+        For nested samplers.
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> target = cc.target(cc.LogDensity(lambda x: -x @ x / 2, ["a", "b"], gradient=lambda x: -x))
+    >>> value, gradient = target.value_and_grad([1.0, 2.0])
+    >>> value, gradient.tolist()
+    (-2.5, [-1.0, -2.0])
+    """
+
+    def __init__(self, name: str, make_case: Callable[[], Case], geometry: Geometry = "natural") -> None:
+        self.name = name
+        self._make_case = make_case
+        self._geometry = Settings(geometry=geometry).geometry
 
     def __str__(self) -> str:
         return self.name
@@ -39,11 +68,23 @@ class Target:
 
     @cached_property
     def _case(self) -> Case:
-        return self._make_case().prepared()
+        return self._make_case()
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        posterior = solve(self._case, Settings("exact"), progress_for(self._case))
+        if isinstance(posterior, Refusal):
+            raise posterior.error
+        return posterior
+
+    @cached_property
+    def _judged(self) -> Reference:
+        """The part of the posterior that draws are held against."""
+        return self._posterior.judged()
 
     @cached_property
     def _inner(self) -> inner.Target:
-        recipe = self._case.target
+        recipe = self._case.model.recipe
         assert recipe
         target = recipe.build(self._geometry)
         if not recipe.is_twin:
@@ -53,7 +94,7 @@ class Target:
     @property
     def posterior(self) -> Any:
         """The exact answer, with `summary()`, `marginal(name)`, `sample(size, seed)` and `log_evidence()`."""
-        return self._case.exact
+        return self._posterior.reference
 
     @property
     def dim(self) -> int:
@@ -115,7 +156,7 @@ class Target:
 
     def constrain(self, x: Any) -> dict[str, Array]:
         """The named variables at positions shaped (..., dim)."""
-        names = [variable.name for variable in self._case.judged.variables]
+        names = [variable.name for variable in self._judged.variables]
         return self._inner.constrain(self._points(x), list(dict.fromkeys([*names, *self._inner.free_names])))
 
     def unconstrain(self, values: Mapping[str, Any]) -> Array:
@@ -151,7 +192,7 @@ class Target:
         from conjcheck.mcmc_models.compile import cube
         from conjcheck.mcmc_models.model_target import ModelTarget
 
-        inner, reference = self._inner, self._case.exact
+        inner, reference = self._inner, self._posterior.reference
         # A closed form's own prior.
         prior = reference.prior if isinstance(reference, Updated) else None
         if not isinstance(inner, ModelTarget) or (prior and prior.improper_because()):
@@ -195,7 +236,7 @@ class _Nested(NamedTuple):
 
 
 @cache
-def _built_in(name: str, geometry: str) -> Target:
+def _built_in(name: str, geometry: Geometry) -> Target:
     return Target(name, partial(built_in_case, name), geometry)
 
 
@@ -205,62 +246,67 @@ def _same(case: Case) -> Case:
 
 @hinting
 def target(
-    source: Any,
-    data: Any = None,
-    *,
-    geometry: str = "natural",
-    y: Column | None = None,
-    x: Column | None = None,
-    trials: Column | None = None,
-    exposure: Column | None = None,
-    se: Column | None = None,
-    event: Column | None = None,
-    count: Column | None = None,
-    sd: Column | None = None,
-    by: Column | None = None,
-    success: str | int | bool | None = None,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    keep_totals: bool = False,
-    name: str | None = None,
-    question: str | None = None,
-    threshold: float = 0.95,
-    sequential: bool = False,
-    sizes: Sequence[int] | None = None,
-    versus: str | int | None = None,
-    parameter: str | None = None,
-    priors: Keys | Sequence[Keys] | None = None,
-    family: str | None = None,
-    link: str | None = None,
-    times: Numbers | None = None,
-    correlated: bool = False,
-    control_y: Column | None = None,
-    control_trials: Column | None = None,
-    measure: str | None = None,
-    tolerance: float | None = None,
-    budget: float | None = None,
+    source: Any, data: Any = None, *, geometry: Geometry = "natural", **options: Unpack[TargetKeywords]
 ) -> Target:
-    """A built-in target by name; a conjugate prior with its data, given as to `check`; or a model to solve."""
-    options = {key: value for key, value in given(target, locals()).items() if key != "geometry"}
+    """Give a log density whose exact posterior is known, to test a sampler on.
+
+    Parameters
+    ----------
+    source : object
+        The name of a built-in target; a conjugate prior; or any model that `solve` takes.
+    data : DataFrame, mapping or path, optional
+        The table, for a model that does not hold its own.
+    geometry : {"natural", "whitened"}, default "natural"
+        A conjugate model's coordinates: as a user's model has them, or fitted to the data.
+    **options
+        The keywords of `solve`, with `sd` and `name`.
+
+    Returns
+    -------
+    Target
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> target = cc.target(cc.GammaPoisson(shape=2, rate=1), y=[3, 5])
+    >>> round(float(target.posterior.marginal("rate").mean()), 4)
+    3.3333
+    """
+    parsed = analysis_options(options)
     is_pair = isinstance(source, Model) or (isinstance(source, str) and source in PAIRS)
     if geometry == "whitened" and not is_pair:
         raise InputError("only a conjugate twin can be whitened")
-    if isinstance(source, str) and data is None and not options:
+    if isinstance(source, str) and data is None and not parsed.stated():
         if source not in HARD and source not in PAIRS:
             raise unknown("target", source, [*HARD, *PAIRS])
         return _built_in(source, geometry)
-    case, *others = cases_of(source, data, options, "exact")
+    case, *others = cases_of(source, data, parsed, "exact")
     if others or case.group is not None:
-        raise InputError("a target is one posterior, so it cannot go with by or sequential")
-    found = Target(case.name, partial(_same, case), geometry)
+        raise InputError("a target is one posterior, so it cannot go with by")
+    built = Target(case.name, partial(_same, case), geometry)
     if not is_pair:
-        _ = found.posterior  # a model that cannot be solved is refused at once
-    return found
+        _ = built.posterior  # a model that cannot be solved is refused at once
+    return built
 
 
 def targets(kind: str | None = None) -> list[Target]:
-    """The built-in targets: "conjugate", "hard", or by default all."""
+    """List the built-in targets.
+
+    Parameters
+    ----------
+    kind : {"conjugate", "hard", "all"}, default "all"
+        Which of them.
+
+    Returns
+    -------
+    list of Target
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> cc.targets("hard")[:2]
+    [<Target funnel>, <Target banana>]
+    """
     kinds = {"conjugate": [*PAIRS], "hard": [*HARD], "all": [*PAIRS, *HARD]}
     if (kind or "all") not in kinds:
         raise unknown("kind of target", kind, kinds)

@@ -27,7 +27,40 @@ def _mcmc_columns(sampled: Sampled | None) -> dict[str, Any]:
 
 
 class Result:
-    """One or more cases with their verdicts. With several, `result[name]` is one of them."""
+    """One or more cases with their verdicts. With several, `result[name]` is one of them.
+
+    Every check returns one, and `load` opens one that was saved. It is false unless all that was judged agrees.
+
+    Attributes
+    ----------
+    verdict : Verdict or None
+        The worst of the cases' verdicts; None where no MCMC was judged.
+    reason, remedy : str
+        Why, and what to do next.
+    blame : str or None
+        What is at fault, where the verdict is `disagree`.
+    basis : {"exact", "weighted", "invariance"} or None
+        What the draws were held against.
+    unchecked : list of str
+        What no check looked at.
+    resolution, sd_resolution : float or None
+        The smallest errors in a mean and in an sd that would have been caught.
+    posterior : object
+        The posterior of a single case.
+    conflict_p : float or None
+        The p-value of a conflict between a conjugate prior and its data.
+    cases : list of dict
+        The cases as results.json holds them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import conjcheck as cc
+    >>> draws = {"rate": np.random.default_rng(0).gamma(10, 1 / 3, size=(4, 1000))}
+    >>> result = cc.check(cc.GammaPoisson(shape=2, rate=1), y=[3, 5], draws=draws)
+    >>> bool(result), result.basis, round(float(result.summary().loc["rate", "mean"]), 4)
+    (True, 'exact', 3.3333)
+    """
 
     def __init__(self, results: Results, inputs: Iterable[Path] = ()) -> None:
         self._results, self._inputs = results, {path.absolute() for path in inputs}
@@ -215,5 +248,24 @@ class Result:
 
 
 def load(path: str | Path) -> Result:
-    """Opens a results.json, or the folder that holds one."""
+    """Open results that were saved, by this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or Path
+        A results.json, or the folder that holds one.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import conjcheck as cc
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report = cc.check_prior(cc.GammaPoisson(shape=2, rate=1), y=[3, 5]).save(folder)
+    ...     print(cc.load(folder).posterior.shape)
+    10.0
+    """
     return Result(load_results(Path(path)))

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,18 @@ from rich.console import Console
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports.files import ReportFolder
 from conjcheck.reports.formats import machine, terminal
-from conjcheck.validation.cases.case import Case
-from conjcheck.validation.inputs.solved.own.model_files import output_aside
-from conjcheck.validation.options import Settings, take
+from conjcheck.validation.cases.case import Job
+from conjcheck.validation.inputs.solved.model_files import output_aside
+from conjcheck.validation.options import Settings, parse
 from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.outcomes import Stopped
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
-from conjcheck.validation.workflows.runner import entered, run_entered
+from conjcheck.validation.workflows.runner import results_of, run_jobs, scheduled
 
-type Flags = dict[str, Any]
+# The flags that were given, by the names of their options.
+type Flags = Mapping[str, Any]
 
 _STATUS = {Verdict.DISAGREE: 1, Verdict.INCONCLUSIVE: 3}
 _ADVICE_UNDER_STRICT = 4
@@ -40,7 +42,8 @@ def _output_as(**settings: Any) -> Iterator[None]:
     if not isinstance(stream, TextIOWrapper):
         yield
         return
-    encoding, errors = stream.encoding, stream.errors
+    encoding = stream.encoding
+    errors = stream.errors
     stream.reconfigure(**settings)
     try:
         yield
@@ -61,7 +64,8 @@ def _progress(total: int, noun: str) -> Iterator[Progress]:
             task = bar.add_task(noun, total=total)
             yield lambda count: bar.advance(task, count)
         return
-    done, last = 0, time.monotonic()
+    done = 0
+    last = time.monotonic()
 
     def advance(count: int) -> None:
         nonlocal done, last
@@ -73,49 +77,75 @@ def _progress(total: int, noun: str) -> Iterator[Progress]:
     yield advance
 
 
-class Session:
-    """Takes the flags that say how to run and where the results go."""
+@dataclass(frozen=True)
+class Output:
+    """The flags that say where the results go, and what the exit status counts."""
 
-    def __init__(self, flags: Flags) -> None:
-        self.as_json, self.strict, self.resume = (flags.pop(key, False) for key in ("as_json", "strict", "resume"))
-        out = flags.pop("out", None if self.as_json else Path("conjcheck-report"))
-        overwrite, figures = flags.pop("overwrite", False), flags.pop("figures", False)
-        self.folder = ReportFolder(out, overwrite, figures=figures) if out else None
-        self.workers = Workers(**take(flags, Workers))
-        if figures and self.folder is None:
+    out: Path | None = None
+    as_json: bool = False
+    overwrite: bool = False
+    figures: bool = False
+    resume: bool = False
+    strict: bool = False
+
+
+class Session:
+    """One command's work, from its progress to its files and its exit status."""
+
+    def __init__(self, output: Output, workers: Workers) -> None:
+        self.output = output
+        self.workers = workers
+        path = output.out
+        if path is None and not output.as_json:
+            path = Path("conjcheck-report")
+        self.folder = ReportFolder(path, output.overwrite, figures=output.figures) if path else None
+        if output.figures and self.folder is None:
             raise InputError("--figures with --json needs --out, the folder to write them in")
-        if self.resume and self.folder is None:
+        if output.resume and self.folder is None:
             raise InputError("--resume with --json needs --out, the folder that holds the finished work")
 
+    @classmethod
+    def parse(cls, flags: Flags) -> "Session":
+        return cls(parse(Output, flags), parse(Workers, flags))
+
     def protect(self, inputs: Iterable[Path]) -> None:
-        """Names files that were read. `run_cases` adds its cases' own."""
+        """Names files that were read. `run_jobs` adds its jobs' own."""
         if self.folder:
             self.folder.inputs.update(inputs)
 
     def run(self, work: Callable[[Journal, Progress], Results], total: int, noun: str) -> int:
+        """Does work that has `total` items, called by that noun, and finishes with its results."""
         if self.folder:
             self.folder.prepare()
-        journal = Journal(self.folder.path if self.folder else None, resume=self.resume)
+        journal = Journal(self.folder.path if self.folder else None, resume=self.output.resume)
         try:
             with _progress(total, noun) as progress, output_aside():
                 results = work(journal, progress)
         except Stopped as error:
-            kept = "Add --resume to the same command to keep the finished work." if self.folder else ""
-            raise InputError(f"{error}. {kept or 'With --out, --resume could keep the finished work.'}") from None
+            if self.folder:
+                raise InputError(f"{error}. Add --resume to the same command to keep the finished work.") from None
+            raise InputError(f"{error}. With --out, --resume could keep the finished work.") from None
         status = self.finish(results)
         journal.clear()
         return status
 
-    def run_cases(self, cases: Sequence[Case], settings: Settings) -> int:
+    def run_jobs(self, jobs: Sequence[Job], settings: Settings) -> int:
+        """`settings` are the command's own, which are stored with the results."""
         # Bad input must not leave an empty report folder behind.
-        cases = entered(cases, settings)
-        self.protect(path for case in cases for path in case.inputs)
-        return self.run(lambda *tracking: run_entered(cases, settings, self.workers, *tracking), len(cases), "cases")
+        jobs = scheduled(jobs)
+        self.protect(path for job in jobs for path in job.files)
+
+        def work(journal: Journal, progress: Progress) -> Results:
+            return results_of(run_jobs(jobs, self.workers, journal, progress), settings)
+
+        return self.run(work, len(jobs), "cases")
 
     def finish(self, results: Results) -> int:
-        for kept in self.folder.write(results) if self.folder else ():
-            print(f"The earlier results are kept as {kept}.", file=sys.stderr)
-        if self.as_json:
+        """Writes and prints the results. Returns the exit status."""
+        if self.folder:
+            for kept in self.folder.write(results):
+                print(f"The earlier results are kept as {kept}.", file=sys.stderr)
+        if self.output.as_json:
             with _output_as(encoding="utf-8"):
                 sys.stdout.write(machine.results_json(results))
         else:
@@ -123,5 +153,8 @@ class Session:
             with _output_as(errors="replace"):
                 terminal.print_results(console(), results)
                 print(f"Report: {self.folder.path / 'report.html'}")
-        advised = self.strict and any(case.flagged for case in results.cases)
-        return _STATUS.get(results.verdict or Verdict.AGREE, _ADVICE_UNDER_STRICT if advised else 0)
+        if results.verdict in _STATUS:
+            return _STATUS[results.verdict]
+        if self.output.strict and any(case.flagged for case in results.cases):
+            return _ADVICE_UNDER_STRICT
+        return 0

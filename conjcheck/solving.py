@@ -1,15 +1,14 @@
 """The posterior of a user's own model."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Unpack
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.keywords import given, hinting
+from conjcheck.analytic.core.keywords import hinting
+from conjcheck.analytic.solver.clock import ProgressReport
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.arguments import Column, Numbers
-from conjcheck.validation.inputs.solved.building import drafts_of
-from conjcheck.validation.options import Keys, Solving
+from conjcheck.arguments import ModelKeywords, analysis_options
+from conjcheck.validation.inputs.solved.building import drafts_of, solve_draft
 
 
 @hinting
@@ -19,39 +18,50 @@ def solve(
     *,
     budget: float | None = None,
     data: Any = None,
-    y: Column | None = None,
-    x: Column | None = None,
-    trials: Column | None = None,
-    exposure: Column | None = None,
-    se: Column | None = None,
-    event: Column | None = None,
-    count: Column | None = None,
-    by: Column | None = None,
-    success: str | int | bool | None = None,
-    decimal: Literal[".", ","] | None = None,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    keep_totals: bool = False,
-    versus: str | int | None = None,
-    priors: Keys | Sequence[Keys] | None = None,
-    family: str | None = None,
-    link: str | None = None,
-    times: Numbers | None = None,
-    correlated: bool = False,
-    control_y: Column | None = None,
-    control_trials: Column | None = None,
-    measure: str | None = None,
+    **options: Unpack[ModelKeywords],
 ) -> Solution:
-    """The posterior of a PyMC or Bambi model or a `LogDensity`, with no MCMC.
+    """Find a model's posterior without MCMC. Long work shows its progress on standard error.
 
-    With no `tolerance` it is exact, to 1e-4 in every marginal CDF, where quadrature can reach that. Otherwise it is
-    weighted, to 0.02 or better. A `tolerance` that is given is met in the quickest way. `budget` limits the work, in
-    counted seconds. A ready model's name or a formula takes `data`, and the keywords after it as `check` does.
-    Raises `Unsolvable` if that cannot be done. Long work shows its progress on stderr.
+    Parameters
+    ----------
+    model : object
+        A PyMC or Bambi model, a `LogDensity`, the name of a ready model, or a formula.
+    tolerance : float, optional
+        The largest error that is allowed in any marginal CDF, which is then met in the quickest way. By default the
+        answer is exact, to 1e-4, where quadrature can reach that. Otherwise it is weighted, to 0.02 or better.
+    budget : float, optional
+        The counted seconds that the work may take.
+    data : DataFrame, mapping or path, optional
+        The table, for a ready model or a formula.
+    **options
+        The keywords of `check` that name a table's columns, say how it is read, and shape the model.
+
+    Returns
+    -------
+    Solution
+
+    Raises
+    ------
+    Unsolvable
+        If the posterior cannot be found to the tolerance. The message says why, and what might help.
+
+    Examples
+    --------
+    Under a standard normal prior, one observation of 3 with an sd of 1 gives a posterior mean of 1.5.
+
+    >>> import pymc as pm
+    >>> import conjcheck as cc
+    >>> with pm.Model() as model:
+    ...     y = pm.Normal("y", pm.Normal("mu"), 1, observed=3)
+    >>> round(float(cc.solve(model).marginal("mu").mean()), 6)
+    1.5
     """
-    options = given(solve, locals())
-    solving = Solving(tolerance, options.pop("budget", None))
-    draft, *others = drafts_of(model, options.pop("data", None), options, "exact")
+    parsed = analysis_options(options, tolerance=tolerance, budget=budget)
+    draft, *others = drafts_of(model, data, parsed, "exact")
     if others:
         raise InputError("solve gives one posterior, so it cannot go with by")
-    return draft.solved(solving, lambda report: print(report.text, file=sys.stderr, flush=True), notes=draft.notes())
+    return solve_draft(draft, parsed.solving, _show)
+
+
+def _show(report: ProgressReport) -> None:
+    print(report.text, file=sys.stderr, flush=True)

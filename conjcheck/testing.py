@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.keywords import given, hinting
+from conjcheck.analytic.core.keywords import hinting
 from conjcheck.api import compare
 from conjcheck.arguments import Column
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.draws.returned import Returned
-from conjcheck.validation.options import Drawing, Settings, take, whole_number
+from conjcheck.validation.options import Drawing, Settings, whole_number
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.runner import results_of
 
@@ -22,7 +22,9 @@ __all__ = ["assert_agrees", "assert_samples"]
 
 
 def _details(result: Result) -> list[str]:
-    summary, checks = result.summary(), result.checks()
+    """Tables of the summaries, and of the checks that did not pass."""
+    summary = result.summary()
+    checks = result.checks()
     columns = ["mean", "mcmc_mean", "sd", "mcmc_sd", "mcmc_ess_bulk", "mcmc_r_hat"]
     parts = [summary.filter(columns).to_string(max_rows=20)]
     if len(checks):
@@ -48,18 +50,57 @@ def assert_agrees(
     resolution: float | None = None,
     sd_resolution: float | None = None,
 ) -> Result:
-    """Passes only if `conjcheck.compare`, with the same arguments, says agree: an inconclusive result fails too."""
+    """Fail a test unless `conjcheck.compare` says `agree`. An inconclusive result fails too.
+
+    Parameters
+    ----------
+    posterior, draws : object
+        The known posterior and the draws, as for `compare`.
+    names, kind, log_weights, weights, repeats, log_evidence : optional
+        What is known of the draws, as for `check`.
+    seed, resolution, sd_resolution : optional
+        How they are judged, as for `check`.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    AssertionError
+        With the reason on its first line, and then the summaries and the checks that did not pass.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy import stats
+    >>> from conjcheck.testing import assert_agrees
+    >>> draws = {"x": np.random.default_rng(0).normal(0, 2, size=(4, 1000))}
+    >>> print(assert_agrees({"x": stats.norm(0, 2)}, draws).verdict)
+    agree
+    """
     __tracebackhide__ = True
-    result = compare(posterior, draws, **given(assert_agrees, locals()))
+    result = compare(
+        posterior,
+        draws,
+        names=names,
+        kind=kind,
+        log_weights=log_weights,
+        weights=weights,
+        repeats=repeats,
+        log_evidence=log_evidence,
+        seed=seed,
+        resolution=resolution,
+        sd_resolution=sd_resolution,
+    )
     if result.verdict is Verdict.AGREE:
         return result
-    opening = [
-        f"{result.verdict}: {result.reason}",
-        *filter(None, [result._telling.accuracy]),
-        *result._telling.notes,
-        f"Exact posterior: {posterior!r:.300}",
-    ]
-    raise AssertionError("\n".join([*opening, *_details(result)]))
+    record = result._telling
+    lines = [f"{result.verdict}: {result.reason}"]
+    if record.accuracy:
+        lines.append(record.accuracy)
+    lines += [*record.notes, f"Exact posterior: {posterior!r:.300}"]
+    raise AssertionError("\n".join([*lines, *_details(result)]))
 
 
 @hinting
@@ -78,34 +119,65 @@ def assert_samples(
     resolution: float | None = None,
     sd_resolution: float | None = None,
 ) -> Result:
-    """Runs your sampler, for longer and on fresh seeds, until it agrees at the resolutions asked for or fails.
+    """Run your sampler, for longer and on fresh seeds, until it agrees at the resolutions asked for or fails.
 
-    `run(draws, seed)` returns positions shaped (chain, draw, target.dim), without warm-up; or those with their log
-    weights and perhaps (log evidence, its standard error), as a tuple; or draws by name, as `compare` takes them.
-    `max_draws` is the most that it is asked for. The other keywords are those of `compare`.
+    Parameters
+    ----------
+    target : Target
+        From `conjcheck.target`.
+    run : callable
+        ``run(draws, seed)`` returns positions shaped (chain, draw, target.dim), without warm-up; or those with their
+        log weights and perhaps (log evidence, its standard error), as a tuple; or draws by name, as `compare` takes.
+    max_draws : int, optional
+        The most draws that `run` is asked for at once.
+    names, kind, log_weights, weights, repeats, log_evidence : optional
+        What is known of the draws, as for `check`.
+    seed, resolution, sd_resolution : optional
+        How they are judged, as for `check`.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    AssertionError
+        With the reason, and the call of `run` that shows it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import conjcheck as cc
+    >>> target = cc.target(cc.LogDensity(lambda x: -x[0] ** 2 / 2, ["x"]))
+    >>> def run(draws, seed):
+    ...     return np.random.default_rng(seed).normal(size=(4, draws, 1))
+    >>> print(cc.testing.assert_samples(target, run).verdict)
+    agree
     """
     __tracebackhide__ = True
-    options = given(assert_samples, locals())
     from conjcheck.kit import Target
     from conjcheck.validation.decision.terms import Evidence
     from conjcheck.validation.workflows.sampler_test import audit
 
     if not isinstance(target, Target) or not callable(run):
         raise InputError("assert_samples takes a target from conjcheck.target, and a function run(draws, seed)")
-    drawing, settings = Drawing(**take(options, Drawing)), Settings("check", **take(options, Settings))
-    reference = target._case.judged
+    drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
+    settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
+    reference = target._judged
     sample = Returned(run, target.name, target.dim, target.constrain, reference.variables, names or {}, drawing)
     longest = None if max_draws is None else whole_number("max_draws", max_draws, 1)
     record, look = audit(target.name, reference, sample, settings, longest)
     result = Result(results_of([record], settings))
     if result.verdict is Verdict.AGREE:
         return result
-    more = f", and {len(look.seeds) - 1} more like it" * (len(look.seeds) > 1)
     lines = [f"{target}: {result.verdict}. {result.reason}", *sample.notes]
-    if result.verdict is Verdict.INCONCLUSIVE:
-        found = (check for check in Evidence(look.checks).tests if check.detail)
-        lines += [
-            f"The largest difference: {check.detail}." for check in sorted(found, key=lambda c: c.kind != "moment")[:1]
-        ]
-    lines.append(f"The last of {len(record.runs)} looks was run(draws={look.draws}, seed={look.seeds[0]}){more}.")
+    differences = [check for check in Evidence(look.checks).tests if check.detail]
+    if result.verdict is Verdict.INCONCLUSIVE and differences:
+        # A difference in a moment is the easiest to understand.
+        plainest = min(differences, key=lambda check: check.kind != "moment")
+        lines.append(f"The largest difference: {plainest.detail}.")
+    last_look = f"run(draws={look.draws}, seed={look.seeds[0]})"
+    if len(look.seeds) > 1:
+        last_look += f", and {len(look.seeds) - 1} more like it"
+    lines.append(f"The last of {len(record.runs)} looks was {last_look}.")
     raise AssertionError("\n".join([*lines, *_details(result)]))

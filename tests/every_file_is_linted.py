@@ -6,7 +6,7 @@ from pathlib import Path
 import grimp
 from mypy.main import process_options
 
-FOLDERS = ("analytic", "mcmc_models", "validation", "reports")
+FOLDERS = ("analytic", "mcmc_models", "front_ends", "validation", "reports")
 
 files = [*Path("conjcheck").glob("*.py"), *(path for folder in FOLDERS for path in Path(folder).rglob("*.py"))]
 wanted = {

@@ -1,10 +1,13 @@
-"""Every option, declared once. The flags, the keys of a case file and Python's keywords are all made from these.
+"""Every option, declared once, in small groups. The flags and the keys of a case file are made from these.
+
+Whatever a user gives is parsed into the groups at the edge, in `conjcheck` or in `inputs/case_files.py`. All other code
+takes the groups.
 
 Nothing heavy is imported here, so that `conjcheck --help` starts at once.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from importlib.util import find_spec
 from numbers import Integral, Real
@@ -15,7 +18,12 @@ from conjcheck.mcmc_models.engines.registry import ENGINES, Engine, Kind
 from conjcheck.validation.limits import LOOSEST, require_within
 
 DEFAULT_SAMPLES = 3000
-_TIGHTEST, _LOOSEST = 1e-8, 0.05  # tolerances
+# The range of tolerances.
+_TIGHTEST = 1e-8
+_LOOSEST = 0.05
+
+Task = Literal["check", "exact", "prior", "calibrate", "plan"]
+# A prior as text, or by key.
 Keys = str | Mapping[str, Any]
 
 
@@ -25,12 +33,29 @@ def option(help: str, metavar: str | None = None, *, default: Any = None, commas
 
 
 def declared(group: type) -> list[Field[Any]]:
+    """The group's options that are flags too."""
     return [key for key in fields(group) if key.metadata]
 
 
-def take(given: dict[str, Any], group: type) -> dict[str, Any]:
-    """Removes the group's options from `given`, and returns them."""
-    return {key.name: given.pop(key.name) for key in declared(group) if key.name in given}
+def names_of(group: type) -> list[str]:
+    return [key.name for key in fields(group)]
+
+
+def parse[Group](group: type[Group], given: Mapping[str, Any]) -> Group:
+    """The group, from those of the `given` options that belong to it. None stands for an option's default."""
+    values = {name: given[name] for name in names_of(group) if given.get(name) is not None}
+    return group(**values)
+
+
+def stated(options: Any) -> dict[str, Any]:
+    """Those of a group's options that are not at their defaults."""
+    values = {}
+    for key in fields(options):
+        value = getattr(options, key.name)
+        # The types are compared first, since a value may be an array.
+        if type(value) is not type(key.default) or value != key.default:
+            values[key.name] = value
+    return values
 
 
 def _is_number(value: object) -> bool:
@@ -44,8 +69,8 @@ def whole_number(key: str, value: object, least: int) -> int:
 
 
 @dataclass(frozen=True)
-class Priors:
-    """A model and its priors as text. Python states them as objects."""
+class PriorOptions:
+    """A model and its priors."""
 
     model: Sequence[str] | str | None = option(
         "A name from `conjcheck models`, or your own FILE.py[:NAME]. Repeat to compare.", "NAME"
@@ -58,6 +83,15 @@ class Priors:
     prior_case: str | None = option("Which of that file's cases.", "NAME")
     group_prior: Sequence[str] = option("One group's own prior: 'control: Beta(11, 32)'.", "GROUP:PRIOR", default=())
     known: Keys | None = option("The likelihood's constants, such as 'noise_sd=0.2'.", "KEYS")
+    # In Python, further conjugate priors are objects: those to compare, and those that some groups have of their own.
+    alternatives: Sequence[Any] = ()
+    group_priors: Mapping[Any, Any] | None = None
+
+    @property
+    def listed(self) -> list[Keys]:
+        """`prior` as a list. In Python, one may stand alone."""
+        given: Any = self.prior
+        return list(given) if isinstance(given, list | tuple) else [given]
 
 
 @dataclass(frozen=True)
@@ -78,8 +112,8 @@ class Shape:
 class Roles:
     """The columns of a table. In Python, without a table, they are the values themselves."""
 
-    y: Sequence[str] = option("The data. Repeat for multivariate and multinomial models.", "COLUMN", default=())
-    x: Sequence[str] = option("A regression input. Repeat for more.", "COLUMN", default=())
+    y: Sequence[str] | None = option("The data. Repeat for multivariate and multinomial models.", "COLUMN")
+    x: Sequence[str] | None = option("A regression input. Repeat for more.", "COLUMN")
     trials: str | None = option("Binomial trials.", "COLUMN")
     exposure: str | None = option("Poisson exposure.", "COLUMN")
     se: str | None = option("The standard error of y, for a meta-analysis.", "COLUMN")
@@ -91,6 +125,8 @@ class Roles:
 
 @dataclass(frozen=True)
 class Reading:
+    """How a table is read."""
+
     success: str | int | bool | None = option("The label of y that counts as a success.", "LABEL")
     decimal: Literal[".", ","] | None = option("The decimal mark, where a file is ambiguous.")
     sheet: str | None = option("The sheet of an xlsx file.", "NAME")
@@ -100,6 +136,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Asking:
+    """What a case is called, and what is asked of its posterior."""
+
     name: str | None = option("The case's name in the report.")
     question: str | None = option("Such as 'rate > 1', '0.05 < p < 0.15' or 'difference > 0'.", "TEXT")
     threshold: float = option("The probability that decides the question.", default=0.95)
@@ -111,6 +149,8 @@ class Asking:
 
 @dataclass(frozen=True)
 class Modelling:
+    """The form of a regression or a ready model."""
+
     formula: Sequence[str] | str | None = option(
         "In place of a model: a regression such as 'weight ~ group + (1|plot)'. Repeat to compare.", "TEXT"
     )
@@ -134,6 +174,8 @@ class Deriving:
 
 @dataclass(frozen=True)
 class Planning:
+    """The sizes and true values that a plan tries."""
+
     n: Sequence[float] | None = option("Trials, exposure or observations in an arm.", "N,N,...", commas=True)
     truth: Sequence[float] | None = option("True values of the parameter to try.", "A,B,...", commas=True)
     control_truth: Sequence[float] | None = option("The control's: one, or one for each.", "A,...", commas=True)
@@ -142,6 +184,8 @@ class Planning:
 
 @dataclass(frozen=True)
 class DrawFiles:
+    """Where draws that were made elsewhere are."""
+
     draws: Sequence[str] = option(
         "Judge these draws: CSV, Parquet, JSON, npz, NetCDF, Zarr or CODA. Repeat for more chains.", "FILE", default=()
     )
@@ -154,9 +198,9 @@ class Drawing:
 
     kind: Kind | None = option("How the draws depend on each other.  [default: told from their shape]")
     # In Python, these three may also be the values themselves.
-    log_weights: str | None = option("The variable or column that holds each draw's log weight.", "NAME")
-    weights: str | None = option("The same for weights that are not logarithms.", "NAME")
-    repeats: str | None = option("The same for the number of steps that a chain stayed at each draw.", "NAME")
+    log_weights: str | Any = option("The variable or column that holds each draw's log weight.", "NAME")
+    weights: str | Any = option("The same for weights that are not logarithms.", "NAME")
+    repeats: str | Any = option("The same for the number of steps that a chain stayed at each draw.", "NAME")
     log_evidence: Sequence[float] | None = option("The sampler's estimate of it.", "ESTIMATE,ERROR", commas=True)
 
     @property
@@ -182,6 +226,8 @@ class Drawing:
 
 @dataclass(frozen=True)
 class Solving:
+    """How closely, and for how long, a model is solved."""
+
     tolerance: float | None = option("For a model that is solved: the largest error allowed in a CDF.")
     budget: float | None = option("For a model that is solved: the counted seconds that it may take.", "SECONDS")
 
@@ -195,7 +241,58 @@ class Solving:
 
 
 @dataclass(frozen=True)
+class AnalysisOptions:
+    """All that a user says of a model, of its table, and of what is wanted from them."""
+
+    priors: PriorOptions = PriorOptions()
+    shape: Shape = Shape()
+    modelling: Modelling = Modelling()
+    roles: Roles = Roles()
+    reading: Reading = Reading()
+    asking: Asking = Asking()
+    deriving: Deriving = Deriving()
+    solving: Solving = Solving()
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "AnalysisOptions":
+        return cls(
+            priors=parse(PriorOptions, given),
+            shape=parse(Shape, given),
+            modelling=parse(Modelling, given),
+            roles=parse(Roles, given),
+            reading=parse(Reading, given),
+            asking=parse(Asking, given),
+            deriving=parse(Deriving, given),
+            solving=parse(Solving, given),
+        )
+
+    def stated(self) -> dict[str, Any]:
+        """Every option that is not at its default."""
+        values: dict[str, Any] = {}
+        for group in fields(self):
+            values |= stated(getattr(self, group.name))
+        return values
+
+    def columns(self) -> dict[str, Any]:
+        """By role: the names of the table's columns or, in Python without a table, the values themselves."""
+        control = {role: values for role, values in stated(self.modelling).items() if role.startswith("control_")}
+        return stated(self.roles) | control
+
+    def about_the_model(self, besides: Collection[str] = ()) -> list[str]:
+        """The names of the stated options that shape a solved model or its data, `besides` some that it takes.
+
+        The others name the model, or say how it is solved and what is asked of it, and so suit any solved model.
+        """
+        general = {"model", "formula", "name", "question", "threshold", *names_of(Solving), *names_of(Deriving)}
+        if self.deriving.best:
+            general.add("parameter")
+        return [name for name in self.stated() if name not in general and name not in besides]
+
+
+@dataclass(frozen=True)
 class Simulating:
+    """The size of a calibration."""
+
     n: int | None = option("Rows in each simulated table.  [default: 20]")
     simulations: int = option("The number of simulated tables.", default=1000)
     given_data: bool = option(
@@ -204,17 +301,22 @@ class Simulating:
 
 
 def _installed(sampler: object) -> str:
+    """The name of a sampler that can run here."""
     name = "pymc" if sampler == "nuts" else sampler
     if not isinstance(name, str) or name not in ENGINES:
         raise unknown("sampler", name, ENGINES)
-    if (needs := ENGINES[name].needs) and not find_spec(needs[0]):
-        raise InputError(f"the sampler {name} needs the {needs[1]} extra: in a clone, pip install '.[{needs[1]}]'")
+    if needs := ENGINES[name].needs:
+        module, extra = needs
+        if not find_spec(module):
+            raise InputError(f"the sampler {name} needs the {extra} extra: in a clone, pip install '.[{extra}]'")
     return name
 
 
 @dataclass(frozen=True)
 class Settings:
-    task: Literal["check", "exact", "prior", "calibrate", "plan"] = "check"
+    """How a case is run. They are stored with its results."""
+
+    task: Task = "check"
     seed: int = option("The same seed gives the same numbers.", default=0)
     sampler: Sequence[str] | str = option(
         f"One of {', '.join(ENGINES)}. Repeat to compare them.", "NAME", default="nutpie"
@@ -230,14 +332,17 @@ class Settings:
     sd_resolution: float | None = option("For agree, an sd off by this fraction must be caught.  [default: 0.18]")
 
     def __post_init__(self) -> None:
-        for key, least in (("seed", 0), ("chains", 1), *[("samples", 1)] * (self.samples is not None)):
-            object.__setattr__(self, key, whole_number(key, getattr(self, key), least))
+        object.__setattr__(self, "seed", whole_number("seed", self.seed, 0))
+        object.__setattr__(self, "chains", whole_number("chains", self.chains, 1))
+        if self.samples is not None:
+            object.__setattr__(self, "samples", whole_number("samples", self.samples, 1))
         samplers = tuple(dict.fromkeys(map(_installed, self.samplers)))
         object.__setattr__(self, "sampler", samplers[0] if len(samplers) == 1 else samplers)
         if self.geometry not in (None, "natural", "whitened"):
             raise unknown("geometry", self.geometry, ("natural", "whitened"))
         for key, most in LOOSEST._asdict().items():
-            if (value := getattr(self, key)) is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
+            value = getattr(self, key)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
                 raise InputError(f"{key} must be above 0 and at most {most}, not {value!r}")
         require_within("chains", self.chains)
         require_within("draws in a run", self.chains * (self.samples or DEFAULT_SAMPLES))

@@ -1,16 +1,28 @@
-"""For public functions that spell out each keyword, and pass on those that were given."""
+"""For public functions: a keyword that one does not take is bad input, and is told the nearest one that it does."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
 from inspect import signature, unwrap
-from typing import Any
+from typing import Any, get_args
 
 from conjcheck.analytic.core.errors import unknown
 
 
+def keywords_of(function: Callable[..., Any]) -> list[str]:
+    """Its parameters. In place of `**options: Unpack[Keywords]` stand the keys of that TypedDict."""
+    names = []
+    for name, parameter in signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            (keywords,) = get_args(parameter.annotation)
+            names += keywords.__annotations__
+        elif name not in ("self", "cls"):
+            names.append(name)
+    return names
+
+
 def hinting[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """A keyword that it does not take is bad input, and is told the nearest one that it does."""
-    names = [name for name in signature(function).parameters if name not in ("self", "cls")]
+    """Raises an `InputError` with a hint, in place of Python's `TypeError`."""
+    names = keywords_of(function)
 
     @wraps(function)
     def checked(*arguments: P.args, **keywords: P.kwargs) -> R:

@@ -11,12 +11,11 @@ import numpy as np
 import pymc as pm
 from scipy import signal, special, stats
 
+from conjcheck.front_ends.registry import open_model
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.checks.invariance.examine import examine_alone
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Policy
-from conjcheck.validation.inputs.solved.building import own_draft
-from conjcheck.validation.inputs.solved.own.inspecting import inspected
 from tests.claims.manual import FALSE_ALARMS
 from tests.claims.scorecard import Scorecard
 
@@ -87,7 +86,7 @@ def main(runs: int) -> None:
     for seed, (name, (write, size, mapped, share)) in enumerate(MODELS.items()):
         with pm.Model() as model:
             write()
-        own = inspected(own_draft(model))
+        own = open_model(model).confirmed()
         counts = Counter()
         for run in range(count := max(1, round(share * runs))):
             rng = np.random.default_rng([seed, run])

@@ -8,11 +8,11 @@ import numpy as np
 import pymc as pm
 
 import conjcheck as cc
+from conjcheck.front_ends.pymc.targets import as_written
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
-from conjcheck.validation.inputs.solved.own.targets import as_written
 from tests.claims.manual import POWER
 from tests.claims.scorecard import Scorecard
 from tests.models.faults.fits import built

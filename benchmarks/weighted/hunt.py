@@ -8,7 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import conjcheck as cc
-from conjcheck.validation.inputs.solved.solving import solve_model
+from conjcheck.analytic.solver.plan import Request
+from conjcheck.front_ends.registry import open_model
+from conjcheck.front_ends.solving import solve_model
 from tests.claims.manual import WEIGHTED_HUNT
 from tests.claims.scorecard import Scorecard
 from tests.models.judges.journal import Journal
@@ -34,7 +36,7 @@ def examine(name: str, seed: int) -> dict:
     model, truth = pose(name, seed)
     start = time.process_time()
     try:
-        solution = solve_model(model)
+        solution = solve_model(open_model(model), Request(None))
     except cc.Unsolvable as refusal:
         return {"outcome": "refused", "seconds": round(time.process_time() - start), "why": str(refusal)}
     seconds = round(time.process_time() - start)

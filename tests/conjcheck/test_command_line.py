@@ -164,7 +164,9 @@ def test_resume_does_only_the_rest(cases_from, groups, monkeypatch, stop):
     assert process.wait() in (128 + stop, -stop)
     wait_for(lambda: not any(map(is_alive, children)))
     kept, ran, run_case = finished(), [], runner.run_case
-    monkeypatch.setattr(runner, "run_case", lambda case, settings: ran.append(case.group) or run_case(case, settings))
+    monkeypatch.setattr(
+        runner, "run_case", lambda case, *rest, **more: ran.append(case.group) or run_case(case, *rest, **more)
+    )
     resume = (*GROUPS, "--jobs", 1, "--out", "out", "--resume")
     assert len(cases_from(*resume)) == 24 and len(ran) == 24 - kept
 

@@ -31,7 +31,9 @@ def table(cli):
 @pytest.fixture
 def ran(monkeypatch):
     groups, run_case = [], runner.run_case
-    monkeypatch.setattr(runner, "run_case", lambda case, *rest: groups.append(case.group) or run_case(case, *rest))
+    monkeypatch.setattr(
+        runner, "run_case", lambda case, *rest, **more: groups.append(case.group) or run_case(case, *rest, **more)
+    )
     return groups
 
 
@@ -125,10 +127,10 @@ def interrupt_at_second_group(cli, monkeypatch):
     run_case = runner.run_case
     with monkeypatch.context() as patch:
 
-        def stop(case, settings):
+        def stop(case, *rest, **more):
             if case.group == "b":
                 raise KeyboardInterrupt
-            return run_case(case, settings)
+            return run_case(case, *rest, **more)
 
         patch.setattr(runner, "run_case", stop)
         cli("exact", "t.csv", *GP, "--by", "g", "--out", "d", status=130)

@@ -14,7 +14,7 @@ from conjcheck.cli import main
 from conjcheck.validation.catalogue.registry import PAIRS
 
 ROOT = Path(__file__).parents[2]
-FOLDERS = ("analytic", "mcmc_models", "validation", "reports")
+FOLDERS = ("analytic", "mcmc_models", "front_ends", "validation", "reports")
 
 MODEL = "model prior prior-from prior-case known labels no-intercept degree basis centres width"
 TABLE = f"{MODEL} y x trials exposure event count by success name decimal sheet encoding"

@@ -1,15 +1,28 @@
-"""The public signatures spell out the options that are declared for the flags."""
+"""The public signatures take the options that are declared for the flags."""
 
 import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import conjcheck as cc
+from conjcheck.analytic.core.keywords import keywords_of
 from conjcheck.validation import options
 from conjcheck.validation.catalogue.registry import PAIRS
-from conjcheck.validation.options import Asking, Drawing, Modelling, Planning, Reading, Roles, Settings, Solving
+from conjcheck.validation.options import (
+    Asking,
+    Deriving,
+    Drawing,
+    Modelling,
+    Planning,
+    Reading,
+    Roles,
+    Settings,
+    Simulating,
+    Solving,
+)
 from conjcheck.validation.workflows.execution.workers import Workers
 
 
@@ -17,39 +30,61 @@ def keys(*groups, without=()):
     return {key.name: key.default for group in groups for key in options.declared(group) if key.name not in without}
 
 
-TABLE, MODEL = keys(Roles, Reading, Asking), keys(Modelling, Solving, without=["formula"]) | {"priors": None}
-JUDGING = keys(Drawing, Settings, without=["sampler", "geometry", "samples", "chains"]) | {"names": None}
-CHECK = TABLE | MODEL | JUDGING | keys(Settings, Workers) | {"jobs": 1, "draws": None, "reference": True}
-CHECK |= keys(options.Deriving) | {"alternatives": (), "group_priors": None}
-# By function: its keyword-only arguments and their defaults.
-EXPECTED = {
-    cc.check: CHECK,
-    cc.check_prior: CHECK,
-    cc.compare: JUDGING,
-    cc.testing.assert_agrees: JUDGING,
-    cc.testing.assert_samples: JUDGING | {"max_draws": None},
-    cc.compare_model: keys(Roles, Reading, Asking, Settings, without=["se"]) | {"names": None},
-    cc.calibrate: keys(options.Simulating, Settings, Workers)
-    | {"x": None, "trials": None, "exposure": None, "chains": 2, "jobs": 1},
-    cc.solve: keys(Roles, Reading, Modelling, Solving, without=["sd", "formula", "tolerance"])
-    | {"data": None, "priors": None, "versus": None},
-    cc.target: TABLE | MODEL | {"geometry": "natural"},
-    cc.plan: keys(Planning)
-    | {"question": inspect.Parameter.empty, "threshold": Asking.threshold, "control_prior": None, "name": None},
-}
-
-
 def keywords(function):
     parameters = inspect.signature(function).parameters.values()
     return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
 
 
-@pytest.mark.parametrize("function", EXPECTED, ids=lambda function: function.__name__)
-def test_keywords_and_defaults_are_those_declared(function):
-    # A flag that repeats is empty where Python has None.
-    expected = {key: None if key in ("y", "x") else value for key, value in EXPECTED[function].items()}
-    assert keywords(function) == expected
+ANALYSIS = keys(Roles, Reading, Asking, Modelling, Solving, Deriving, without=["formula"])
+# By function: the flags that it takes as keywords, with their defaults.
+FLAGS = {
+    cc.check: ANALYSIS | keys(Drawing, Settings, Workers) | {"draws": None, "prior": None},
+    cc.check_prior: ANALYSIS | keys(Workers) | {"seed": 0},
+    cc.compare: keys(Drawing, Settings, without=["sampler", "geometry", "samples", "chains"]),
+    cc.calibrate: keys(Simulating, Settings, Workers, without=["sd_resolution"]) | {"chains": 2, "jobs": 1},
+    cc.solve: keys(Roles, Reading, Modelling, Solving, without=["sd", "formula"]),
+    cc.target: keys(Roles, Reading, Modelling, Solving, without=["formula"]),
+    cc.plan: keys(Planning) | {"threshold": Asking.threshold},
+}
+FLAGS[cc.testing.assert_agrees] = FLAGS[cc.testing.assert_samples] = FLAGS[cc.compare]
+FLAGS[cc.compare_model] = keys(Roles, Reading, Settings, without=["se", "by"])
+
+
+@pytest.mark.parametrize("function", FLAGS, ids=lambda function: function.__name__)
+def test_keywords_are_named_after_the_flags_and_share_their_defaults(function):
+    assert FLAGS[function].keys() <= set(keywords_of(function))
+    for name, default in keywords(function).items():
+        assert default == FLAGS[function].get(name, default), name
     assert all(each.annotation is not each.empty for each in inspect.signature(function).parameters.values())
+
+
+@pytest.mark.parametrize("function", FLAGS, ids=lambda function: function.__name__)
+def test_no_function_names_more_than_twenty_parameters(function):
+    assert len(inspect.signature(function).parameters) <= 20
+
+
+def test_the_second_argument_of_a_model_that_holds_its_data_is_the_fit():
+    model = cc.LogDensity(lambda x: -(x[0] ** 2) / 2, ["mu"])
+    right = {"mu": np.random.default_rng(0).normal(size=(4, 1000))}
+    assert cc.check(model, right).to_dict() == cc.check(model=model, draws=right).to_dict()
+    assert cc.check(model, right).verdict == "agree"
+    assert cc.check(model, {"mu": right["mu"] + 0.5}).verdict == "disagree"
+    with pytest.raises(cc.InputError, match="holds its own data"):
+        cc.check(model, right, draws=right)
+
+
+def test_a_conjugate_model_may_be_given_as_the_prior():
+    prior = cc.GammaPoisson(shape=2, rate=1)
+    draws = {"rate": np.random.default_rng(0).gamma(10, 1 / 3, size=(4, 1000))}
+    assert cc.check(prior=prior, y=[3, 5], draws=draws).verdict == "agree"
+    with pytest.raises(cc.InputError, match="one model"):
+        cc.check(prior, prior=prior, y=[3, 5])
+
+
+@pytest.mark.parametrize("keyword", ["draws", "sampler", "chains", "resolution"])
+def test_a_keyword_that_would_be_ignored_is_refused(keyword):
+    with pytest.raises(cc.InputError, match=f"unknown option '{keyword}'"):
+        cc.check_prior(cc.GammaPoisson(shape=2, rate=1), y=[1], **{keyword: 1})
 
 
 def documented_methods():
@@ -61,11 +96,10 @@ def documented_methods():
                 yield method
 
 
-def test_nothing_public_hides_its_keywords():
-    functions = filter(inspect.isfunction, (getattr(cc, name) for name in cc.__all__))
+def test_no_method_hides_its_keywords():
     hiding = {
         function.__qualname__
-        for function in (*functions, *documented_methods(), *EXPECTED)
+        for function in documented_methods()
         if any(each.kind is each.VAR_KEYWORD for each in inspect.signature(function).parameters.values())
     }
     # The keywords of the first two are the names of a model's variables, and only the solver makes a Solution.
@@ -98,10 +132,12 @@ def test_a_budget_is_a_positive_number(budget):
 
 
 def test_tolerance_and_budget_reach_the_solver(cli, monkeypatch):
-    from conjcheck.validation.inputs.solved import solving
+    from conjcheck.front_ends import solving
 
     seen, solve = [], solving.solve
-    monkeypatch.setattr(solving, "solve", lambda *given: seen.append((given[1], given[4])) or solve(*given))
+    monkeypatch.setattr(
+        solving, "solve", lambda *given: seen.append((given[1].tolerance, given[1].budget)) or solve(*given)
+    )
     cc.solve(model := cc.LogDensity(lambda x: -x @ x, ["x"]))
     cc.solve(model, 1e-3, budget=60)
     Path("m.py").write_text("import conjcheck as cc\nmodel = cc.LogDensity(lambda x: -x @ x, ['x'])")

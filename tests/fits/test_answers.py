@@ -10,11 +10,11 @@ from pytest import approx
 from scipy import signal, stats
 
 import conjcheck as cc
+from conjcheck.front_ends.pymc.targets import as_written
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
-from conjcheck.validation.inputs.solved.own.targets import as_written
 
 NORMAL = {"x": stats.norm(1, 2)}
 

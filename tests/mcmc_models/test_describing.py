@@ -4,7 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from conjcheck.mcmc_models.describing import describe_model
+from conjcheck.front_ends.pymc.describing import describe_model
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ def test_dropped_row_is_blamed_on_the_model(case):
     count = case.rows.count - np.eye(len(case.rows))[0]
     short = replace(case, rows=case.rows.replace(count=count))
     built = case_of(case)
-    record = run_case(replace(built, target=built.target._replace(build=short.twin)), Settings(samples=100))
+    model = replace(built.model, stand_in=built.model.recipe._replace(build=short.twin))
+    record = run_case(replace(built, model=model), Settings(samples=100))
     assert (record.verdict, record.blame) == ("disagree", "model")
     assert "likelihood differs" in record.reason
 

@@ -5,7 +5,7 @@ import pytest
 
 import conjcheck as cc
 from conjcheck.mcmc_models.interrupts import ctrl_c_delayed, ctrl_c_kept
-from conjcheck.validation.workflows import run_case
+from conjcheck.validation.stages import judge
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def test_ctrl_c_that_a_library_turns_into_an_error_is_no_verdict(monkeypatch):
         except KeyboardInterrupt:
             raise SystemError("returned a result with an exception set") from None
 
-    monkeypatch.setattr(run_case, "_judge", as_numba_does)
+    monkeypatch.setattr(judge, "check_model", as_numba_does)
     with pytest.raises(KeyboardInterrupt):
         cc.check(cc.GammaPoisson(shape=2, rate=1), y=[1, 2, 3])
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from conjcheck.arguments import analysis_options
+from conjcheck.front_ends.pymc.targets import as_written
 from conjcheck.validation.inputs.solved.building import drafts_of
-from conjcheck.validation.inputs.solved.own.targets import as_written
 
 COUNTS = {"y": [0, 7, 3]}
 MODELS = [
@@ -21,8 +22,8 @@ MODELS = [
 
 @pytest.mark.parametrize(("name", "options"), MODELS)
 def test_the_densities_differ_by_the_jacobian_alone(name, options):
-    (draft,) = drafts_of(name, None, dict(options), "check")
-    solved, sampled = as_written(draft.model), as_written(draft.reparameterised())
+    (draft,) = drafts_of(name, None, analysis_options(options), "check")
+    solved, sampled = as_written(draft.model.model), draft.model.target()
     assert set(sampled.names) >= set(solved.names) and sampled.dim == solved.dim
 
     def log_density(target, position):

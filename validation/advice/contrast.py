@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.advice.sensitivity import STRENGTHS, chances_under, conclusions
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
 
 
-def check_contrast(arms: Sequence[Update], parameter: str, case: Case, rng: np.random.Generator) -> PriorCheck:
-    question = case.question or Question.about("difference > 0", 0.5, ["difference"])
+def check_contrast(arms: Sequence[Update], parameter: str, posterior: Posterior) -> PriorCheck:
+    asked = posterior.queries.question
+    question = asked or Question.about("difference > 0", 0.5, ["difference"])
     own = [arm.prior for arm in arms]
     others = {name: [prior.tempered(strength) or prior for prior in own] for name, strength in STRENGTHS.items()}
     others |= {"reference": [prior.reference_prior() for prior in own]}
@@ -26,7 +25,7 @@ def check_contrast(arms: Sequence[Update], parameter: str, case: Case, rng: np.r
         keys = {str(arm.group): prior.stated() for prior, arm in zip(priors, arms, strict=True)}
         return Alternative(name=name, prior=keys, probability=probability)
 
-    answer = question.answer(case.exact)
+    answer = question.answer(posterior.reference)
     found = [under("yours", own, answer.probability)]
     for name, priors in others.items():
         if priors != own:
@@ -35,6 +34,6 @@ def check_contrast(arms: Sequence[Update], parameter: str, case: Case, rng: np.r
                 found.append(under(name, priors, question.probability(Contrast(first, second, parameter))))
     if not found[1:]:
         return PriorCheck()
-    flagged, said = conclusions(question, found) if case.question else (False, chances_under(question, found))
+    flagged, said = conclusions(question, found) if asked else (False, chances_under(question, found))
     finding = Finding(topic="question", flagged=flagged, sentence=f"{said}.")
-    return PriorCheck(sensitivity=found, question=answer if case.question else None, findings=[finding])
+    return PriorCheck(sensitivity=found, question=answer if asked else None, findings=[finding])

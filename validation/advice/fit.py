@@ -12,7 +12,7 @@ from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.one_parameter import OneParameter
 from conjcheck.validation.advice import fit_statistics
-from conjcheck.validation.cases.parts import Simulator, with_replicates
+from conjcheck.validation.cases.parts import RowSimulator, with_replicates
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records.advice import Finding, FitCheck, PriorCheck
@@ -37,7 +37,7 @@ def single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
 
 
 def _measure(
-    simulator: Simulator, posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator
+    simulator: RowSimulator, posterior: Model, rows: Rows, replicates: int, rng: np.random.Generator
 ) -> ByQuantity:
     sets = with_replicates(simulator, posterior.sample(replicates, rng), rows, rng)
     domain, found = posterior.roles["y"], dict[tuple[str, str], Array]()

@@ -1,24 +1,20 @@
 """Advice on a model that its user wrote: whether its likelihood fits, and whether a prior's bound holds it back."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.front_ends.interface import ProbabilisticModel
+from conjcheck.front_ends.parts import Conditional, Simulator, Untraceable
 from conjcheck.validation.advice.fit import MOST_ROWS, ByQuantity, judge_fit, not_checked
 from conjcheck.validation.advice.fit_statistics import FEWEST_ROWS, Measured, correlation, of_counts, shape_of
-from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.results.records.advice import Finding, PriorCheck
 from conjcheck.validation.results.wording import listed, number
 
-if TYPE_CHECKING:
-    from conjcheck.mcmc_models.inspection.graph import Conditional, Graph
-
 # A count -> that many posterior draws, as (coordinate, draw).
-type Posterior = Callable[[int], Array]
+type DrawPositions = Callable[[int], Array]
 
 # Data are replicated in blocks of so many values, and no more than the second in all unless that is under 300 sets.
 _BLOCK, _MOST_VALUES, _FEWEST_SETS = 2_000_000, 2_000_000, 300
@@ -52,10 +48,8 @@ def _statistics(sets: Array) -> Measured:
     return found
 
 
-def _sets(variable: "Conditional", positions: Array, rows: Array, rng: np.random.Generator) -> Array | None:
+def _sets(variable: Conditional, positions: Array, rows: Array, rng: np.random.Generator) -> Array | None:
     """The data and their replicates, as (set, row). None if the variable cannot be drawn."""
-    from conjcheck.mcmc_models.compile.tape.nodes import Untraceable
-
     blocks = np.array_split(positions, 1 + positions.shape[1] * variable.size // _BLOCK, axis=1)
     try:
         replicates = np.hstack([variable.draw(block, rng)[rows] for block in blocks if block.size]).T
@@ -67,12 +61,12 @@ def _sets(variable: "Conditional", positions: Array, rows: Array, rng: np.random
     )
 
 
-def check_own_fit(model: OwnModel, posterior: Posterior, rng: np.random.Generator) -> PriorCheck:
-    if model.graph is None or not model.graph.observed:
+def check_own_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Generator) -> PriorCheck:
+    if not simulator.observed:
         return PriorCheck()
-    if model.graph.model.potentials:
+    if simulator.potentials:
         return not_checked("a Potential may change the likelihood, and cannot be simulated")
-    variables = [each for each in model.graph.observed if each.size >= FEWEST_ROWS]
+    variables = [each for each in simulator.observed if each.size >= FEWEST_ROWS]
     rows = {each.name: np.sort(rng.permutation(each.size)[:MOST_ROWS]) for each in variables}
     size, undrawn, measured = sum(each.size for each in variables), list[str](), set[str]()
 
@@ -97,20 +91,20 @@ def check_own_fit(model: OwnModel, posterior: Posterior, rng: np.random.Generato
     if not measured:
         why = "independent labels fit some probabilities whatever they are"
         return not_checked(f"{listed(undrawn)} cannot be simulated" if undrawn else why)
-    if left := [each.name for each in model.graph.observed if each.name not in measured]:
+    if left := [each.name for each in simulator.observed if each.name not in measured]:
         check.findings[0].sentence += f" The fit of {listed(left)} is not checked."
     if check.findings[0].flagged:
         check.findings[0].sentence += " A prior that the data conflict with can also cause this."
     return check
 
 
-def _pressed(graph: "Graph", variable: "Conditional", positions: Array) -> tuple[int, float] | None:
+def _pressed(simulator: Simulator, variable: Conditional, positions: Array) -> tuple[int, float] | None:
     """An entry and a bound beyond which the data would rather have it. Past a natural bound they have no density."""
     values, (lower, upper) = variable.value(positions), variable.reach(positions[:, 0])
     for bounds, side in ((lower, -1), (upper, 1)):
         distances = np.median(np.abs(values - bounds[:, None]), axis=1)
         if distances[entry := int((distances / (upper - lower)).argmin())] < _NEAR * (upper - lower)[entry]:
-            density, beyond = graph.density(graph.children(variable), [variable]), values.copy()
+            density, beyond = simulator.density(simulator.children(variable), [variable]), values.copy()
             beyond[entry] = bounds[entry] + side * 2 * distances[entry]
             here, there = (density(np.vstack([positions, each])).sum(axis=0) for each in (values, beyond))
             if np.mean(there - here) > _PRESSING:
@@ -118,34 +112,32 @@ def _pressed(graph: "Graph", variable: "Conditional", positions: Array) -> tuple
     return None
 
 
-def check_bounds(model: OwnModel, posterior: Posterior) -> PriorCheck:
-    check, entries = PriorCheck(), {variable.name: list(variable.entries) for variable in model.variables}
-    graph = model.graph
-    bounded = [each for each in graph.variables.values() if graph.is_bounded(each)] if graph else []
-    for variable in bounded:
-        assert graph
-        if variable.name in entries and (found := _pressed(graph, variable, posterior(_PILED_DRAWS))):
-            name, bound = entries[variable.name][found[0]], number(round(found[1], 9))
+def check_bounds(model: ProbabilisticModel, simulator: Simulator, posterior: DrawPositions) -> PriorCheck:
+    """Flags each variable whose posterior is held back by a bound of its prior."""
+    entries = {variable.name: list(variable.entries) for variable in model.variables}
+    check = PriorCheck()
+    for variable in simulator.variables:
+        if not variable.is_bounded or variable.name not in entries:
+            continue
+        if pressed := _pressed(simulator, variable, posterior(_PILED_DRAWS)):
+            entry, bound = pressed
             sentence = (
-                f"The posterior of {name} is piled against its prior's bound at {bound}: the data favour values "
-                "beyond it. Widen the prior, unless that bound is certain."
+                f"The posterior of {entries[variable.name][entry]} is piled against its prior's bound at "
+                f"{number(round(bound, 9))}: the data favour values beyond it. Widen the prior, unless that bound is "
+                "certain."
             )
             check.findings.append(Finding(topic="conflict", flagged=True, sentence=sentence))
     return check
 
 
-def advise_from(model: OwnModel, posterior: Posterior, rng: np.random.Generator) -> PriorCheck:
-    from conjcheck.mcmc_models.compile.tape.nodes import Untraceable
-
+def advise_from(model: ProbabilisticModel, posterior: DrawPositions, rng: np.random.Generator) -> PriorCheck:
+    """The advice that needs only posterior draws, and the model's simulator."""
+    simulator = model.simulator
+    if simulator is None:
+        return not_checked("the model cannot be simulated")
     try:
-        check = check_bounds(model, posterior)
-        check.absorb(check_own_fit(model, posterior, rng))
+        check = check_bounds(model, simulator, posterior)
+        check.absorb(check_own_fit(simulator, posterior, rng))
     except Untraceable as error:
         return not_checked(str(error))
     return check
-
-
-def advise_own_model(case: Case, rng: np.random.Generator) -> PriorCheck:
-    model = case.own_model
-    assert model
-    return advise_from(model, lambda count: model.positions_from(case.exact, count, rng), rng)

@@ -5,22 +5,23 @@ exactly, and a weighted one is reweighted where its Pareto k allows.
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 from scipy.special import ndtr
 
-from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.derived import of_draws
 from conjcheck.analytic.distributions.base import Distribution, describe, is_discrete
+from conjcheck.analytic.solver.clock import Progress, ProgressReport
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.analytic.standard_errors import CdfError
+from conjcheck.front_ends.parts import Priors
 from conjcheck.validation.advice.prior_check import CONFLICT_BELOW
 from conjcheck.validation.advice.sensitivity import conclusions
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.results.analysis import shift_text, widening_text
 from conjcheck.validation.results.estimates import ends, errors_in, errors_of
@@ -117,7 +118,7 @@ def _findings(others: list[Alternative]) -> list[Finding]:
     return [Finding(topic="sensitivity", flagged=flagged, sentence=sentence) for flagged, sentence in sentences]
 
 
-def _conflict(solution: Solution, name: str, prior_draws: Callable[[str, int], Array]) -> list[Finding]:
+def _conflict(solution: Solution, name: str, priors: Priors, rng: np.random.Generator) -> list[Finding]:
     """Whether a draw from the prior and one from the posterior without that prior lie on one side of each other.
 
     This is the node-splitting check of Presanis et al. (2013). Data that say little of a parameter leave it far wider
@@ -125,7 +126,7 @@ def _conflict(solution: Solution, name: str, prior_draws: Callable[[str, int], A
     """
     variable, found = next(each for each in solution.variables if each.name == name), []
     try:
-        draws = prior_draws(name, _PRIOR_DRAWS)
+        draws = priors.draws(name, _PRIOR_DRAWS, rng)
     except NotImplementedError:  # an improper prior, or one that is only a density
         return []
     for power in FAINT:
@@ -154,35 +155,37 @@ def _conflict(solution: Solution, name: str, prior_draws: Callable[[str, int], A
 
 
 def scale_priors(
-    solution: Solution, unscalable: Collection[str], case: Case, prior_draws: Callable[[str, int], Array]
+    posterior: Posterior, priors: Priors, unscalable: Collection[str], rng: np.random.Generator, progress: Progress
 ) -> PriorCheck:
     """The priors of the `unscalable` variables are no belief to vary."""
+    solution = posterior.reference
+    assert isinstance(solution, Solution)
+    question = posterior.queries.question
     names = [name for name in solution.hyperpriors if name not in unscalable]
     variables = sorted(solution.variables, key=lambda variable: (variable.name not in names, len(variable.entries)))
-    entries = case.shown({e: v for v in variables if v.name not in unscalable or not v.labels for e in v.entries})
+    entries = posterior.shown({e: v for v in variables if v.name not in unscalable or not v.labels for e in v.entries})
     own = {
         e: _place(solution.marginals[e])
         for e in islice(filter(solution.marginals.__contains__, entries), _MOST_ENTRIES)
     }
     shown, others = list(islice(own, 6)), list[Alternative]()
     for name in names[:_MOST_PRIORS]:
-        case.say(
-            f"Advice: solving again with a weaker prior on {name} ({len(others) + 1} of {len(names[:_MOST_PRIORS])})"
-        )
-        others.append(_weakened(solution, name, own, shown, case.question))
+        step = f"{len(others) + 1} of {len(names[:_MOST_PRIORS])}"
+        progress(ProgressReport(f"Advice: solving again with a weaker prior on {name} ({step})"))
+        others.append(_weakened(solution, name, own, shown, question))
     # A prior that is in conflict with the data cannot be halved unnoticed.
     moving = [str(other.scaled) for other in others if _importance(other) > 1]
-    findings = [*(each for name in moving for each in _conflict(solution, name, prior_draws)), *_findings(others)]
+    findings = [*(each for name in moving for each in _conflict(solution, name, priors, rng)), *_findings(others)]
     if len(names) > _MOST_PRIORS or not names:
         left = f"The priors of {', '.join(names[_MOST_PRIORS:])} were not varied."
         sentence = left if names else "No prior has a weight to vary: each is flat, or is written as a Potential."
         findings.append(Finding(topic="sensitivity", flagged=False, sentence=sentence))
     shown += filter(None, (other.shifted_parameter for other in others))
     yours = Alternative(name="yours", prior={}, parameters={e: _summary(solution, e) for e in shown})
-    answer = case.question and case.question.answer(solution)
-    if case.question and answer and any(other.probability is not None for other in others):
+    answer = question and question.answer(solution)
+    if question and answer and any(other.probability is not None for other in others):
         yours.probability = answer.probability
         yours.probability_error = answer.total_error
-        flagged, said = conclusions(case.question, [yours, *others])
+        flagged, said = conclusions(question, [yours, *others])
         findings.append(Finding(topic="question", flagged=flagged, sentence=f"{said}."))
     return PriorCheck(sensitivity=[yours, *others], findings=findings, question=answer)

@@ -11,7 +11,7 @@ from conjcheck.analytic.distributions.base import describe
 from conjcheck.analytic.updating.conflict import Conflict
 from conjcheck.validation.advice.fit import check_fit
 from conjcheck.validation.advice.sensitivity import check_sensitivity
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.estimates import ends, errors_in
@@ -57,11 +57,11 @@ def _ranges(summaries: Mapping[str, Summary]) -> str:
     return ", ".join(listed) + (f" (and {len(summaries) - 3} more)" if len(summaries) > 3 else "")
 
 
-def explain_solved_prior(case: Case, rng: np.random.Generator) -> PriorCheck:
+def explain_solved_prior(posterior: Posterior) -> PriorCheck:
     """All that can be said of a solved model's prior without data."""
     summaries = {
-        name: Summary(**row, errors=errors_in(case.exact, name))
-        for name, row in case.shown(case.exact.described).items()
+        name: Summary(**row, errors=errors_in(posterior.reference, name))
+        for name, row in posterior.shown(posterior.reference.described).items()
     }
     sentence = f"With 95% probability the prior puts {_ranges(summaries)}."
     return PriorCheck(findings=[Finding(topic="meaning", flagged=False, sentence=sentence)])

@@ -10,7 +10,9 @@ from scipy import special, stats
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.rows import Rows
+from conjcheck.analytic.solver.clock import Progress, ProgressReport
 from conjcheck.analytic.solver.solution import Solution
+from conjcheck.front_ends.rows import RowLikelihood
 from conjcheck.validation.advice.fit import (
     MOST_ROWS,
     ByQuantity,
@@ -32,14 +34,13 @@ from conjcheck.validation.advice.fit_statistics import (
     shape_of,
 )
 from conjcheck.validation.advice.power_scaling import EFFORT, FAINT
-from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.parts import Likelihood, with_replicates
+from conjcheck.validation.cases.parts import with_replicates
 from conjcheck.validation.results.records.advice import Finding, PriorCheck
 
 _CLEARLY_FITS = 0.05
 
 
-def _design(likelihood: Likelihood, rows: Rows) -> tuple[Array, dict[str, Array]]:
+def _design(likelihood: RowLikelihood, rows: Rows) -> tuple[Array, dict[str, Array]]:
     if likelihood.design is None:
         return np.ones((len(rows), 1)), {}
     design = likelihood.design[rows["row"]]
@@ -48,7 +49,7 @@ def _design(likelihood: Likelihood, rows: Rows) -> tuple[Array, dict[str, Array]
     return used, {name: stats.zscore(x) for name, x in inputs.items() if np.ptp(x)}
 
 
-def _of_regression(sets: Array, likelihood: Likelihood, rows: Rows, typical: Any) -> Measured:
+def _of_regression(sets: Array, likelihood: RowLikelihood, rows: Rows, typical: Any) -> Measured:
     (design, inputs), kind, weights = _design(likelihood, rows), likelihood.kind, np.ones(len(rows))
     if kind == "real":
         scaled = sets - typical.median()
@@ -74,7 +75,7 @@ def _of_regression(sets: Array, likelihood: Likelihood, rows: Rows, typical: Any
     return shape_of(residuals) | patterns(residuals, fit, {name: x**2 for name, x in inputs.items()}, spreads)
 
 
-def _judged(solution: Solution, likelihood: Likelihood, rows: Rows, rng: np.random.Generator) -> PriorCheck:
+def _judged(solution: Solution, likelihood: RowLikelihood, rows: Rows, rng: np.random.Generator) -> PriorCheck:
     def measure(replicates: int) -> ByQuantity:
         draws = solution.resample(replicates, rng)
         sets = with_replicates(likelihood, draws, rows, rng)
@@ -96,10 +97,10 @@ def _judged(solution: Solution, likelihood: Likelihood, rows: Rows, rng: np.rand
         return not_checked("the posterior allows values from which no data can be drawn")
 
 
-def _under_faint_priors(solution: Solution, unscalable: Collection[str], case: Case) -> Solution | None:
+def _under_faint_priors(solution: Solution, unscalable: Collection[str], progress: Progress) -> Solution | None:
     names = [name for name in solution.hyperpriors if name not in unscalable]
     for power in FAINT:
-        case.say("Advice: solving again with faint priors, to tell a bad fit from a bad prior")
+        progress(ProgressReport("Advice: solving again with faint priors, to tell a bad fit from a bad prior"))
         try:
             return solution.powered(dict.fromkeys(names, power), only=(), effort=EFFORT) if names else solution
         except InputError:
@@ -108,7 +109,11 @@ def _under_faint_priors(solution: Solution, unscalable: Collection[str], case: C
 
 
 def check_solved_fit(
-    solution: Solution, unscalable: Collection[str], likelihood: Likelihood | str, case: Case, rng: np.random.Generator
+    solution: Solution,
+    unscalable: Collection[str],
+    likelihood: RowLikelihood | str,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> PriorCheck:
     """In place of the likelihood may stand the reason that it cannot be simulated."""
     if isinstance(likelihood, str) or likelihood.rows.n < FEWEST_ROWS:
@@ -116,7 +121,7 @@ def check_solved_fit(
     rows = single_rows(likelihood.rows, MOST_ROWS, rng)
     found = _judged(solution, likelihood, rows, rng)
     if found.findings[0].flagged:
-        faint = _under_faint_priors(solution, unscalable, case)
+        faint = _under_faint_priors(solution, unscalable, progress)
         again = faint and _judged(faint, likelihood, rows, rng)
         if not again or again.fit_p is None:
             found.findings[0].sentence += " A prior may be the cause: there is no answer under much weaker ones."

@@ -1,8 +1,8 @@
 """What a case holds of its model: how to get the density that is sampled, and how to make data."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class TargetRecipe(NamedTuple):
         return Pairing(reference, target, {}, is_ours=False, is_reparameterised=self.is_reparameterised)
 
 
-class Simulator(Protocol):
+class RowSimulator(Protocol):
     """A model's data, and how it would make them afresh."""
 
     @property
@@ -51,7 +51,7 @@ class Simulator(Protocol):
         """A new y for these rows under each draw, shaped (draw, row, ...)."""
 
 
-def with_replicates(simulator: Simulator, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
+def with_replicates(simulator: RowSimulator, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
     """The real y of these rows, and then a simulated one for each draw."""
     return np.concatenate([rows.y[None], simulator.simulate(params, rows, rng)])
 
@@ -64,23 +64,3 @@ class Response(NamedTuple):
     # Their places in the table, and whether the likelihood is a probability, where those are known.
     rows: Array | None = None
     is_discrete: bool | None = None
-
-
-class Likelihood(NamedTuple):
-    """The simulator of a ready model or a formula, with what a check of its fit must know."""
-
-    # With y; and perhaps count, event, and the trials, exposure or se.
-    rows: Rows
-    # A frozen SciPy distribution, shaped (draw, row), for some of those rows.
-    law: Callable[[Mapping[str, Any], Rows], Any]
-    # What its statistics are: of groups' estimates, of counts or of yes and no; or of measurements in this range.
-    kind: Literal["groups", "counts", "binary", "real", "positive", "unit"]
-    # A regression's sparse design, and the terms that are single columns. Both are indexed by the column "row".
-    design: Any = None
-    inputs: Mapping[str, Array] = {}
-    # Whether a parameter sets the rise in the hazard.
-    has_shape: bool = True
-
-    def simulate(self, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
-        draws = np.shape(next(iter(params.values())))[0]
-        return self.law(params, rows).rvs((draws, len(rows)), random_state=rng)

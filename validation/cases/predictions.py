@@ -1,7 +1,6 @@
 """The model at new rows: each one's expected value, and a new observation there."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.derived import Derived, batches, of_draws
 from conjcheck.analytic.reference import Extension, Reference
+from conjcheck.front_ends.rows import Predictor
 from conjcheck.validation.results.analysis import predicted_name
 from conjcheck.validation.results.estimates import errors_of
 from conjcheck.validation.results.records.analyses import Estimate, Prediction
@@ -18,25 +18,6 @@ from conjcheck.validation.results.records.analyses import Estimate, Prediction
 # More would only repeat what the parameters' own tests say, and blunt them.
 JUDGED_ROWS = 20
 _PARTS = ("mean", "new")
-
-
-class Predictor(NamedTuple):
-    """All that a kind of model must supply."""
-
-    # Each row's cells, as JSON.
-    inputs: Sequence[dict[str, Any]]
-    # The variables that it is given.
-    needs: Collection[str]
-    # From draws (draw, ...) to the expected values, if the model has any, and new observations, both (draw, row).
-    draw: Callable[[Params, np.random.Generator], tuple[Array | None, Array]]
-    # By row: the columns in which it names a new group.
-    new_groups: Mapping[int, list[str]] = {}
-    # The rows whose moments may be infinite, though no draws would show it.
-    heavy: Collection[int] = ()
-    # The number that stands for each level of an ordered response.
-    levels: Mapping[str, float] = {}
-    # For one row: those of the two distributions that are known without draws.
-    known: Callable[[int], tuple[Derived | None, Derived | None]] | None = None
 
 
 def predicted(reference: Reference, predictor: Predictor, rng: np.random.Generator) -> Extension:

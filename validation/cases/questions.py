@@ -21,6 +21,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.standard_errors import CdfError
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.validation.limits import require_within
 from conjcheck.validation.results.records.advice import Answer
 
 WIDEST_STRENGTH = 1e6
@@ -56,6 +57,28 @@ def _side(tokens: Sequence[Token], scope: Scope, defined: dict[str, Expression])
     name = written(expression, least_binding=2)
     defined[name] = expression
     return Counter({name: 1})
+
+
+def scope_of(
+    variables: Iterable[Variable],
+    derive: str | Sequence[str] | Mapping[str, str],
+    unasked: Mapping[str, Expression] | None = None,
+) -> Scope:
+    """All that a question may name: the variables, what the user derives, and what the model shows `unasked`."""
+    if isinstance(derive, Mapping):
+        definitions = [f"{name}={text}" for name, text in derive.items()]
+    elif isinstance(derive, str):
+        definitions = [derive]
+    else:
+        definitions = list(derive)
+    scope = Scope(variables, unasked)
+    for definition in definitions:
+        try:
+            scope.define(str(definition))
+        except InputError as error:
+            raise InputError(f"derive {definition!r:.200}: {error}") from None
+    require_within("derived quantities", len(scope.defined) - len(unasked or ()))
+    return scope
 
 
 class Question(NamedTuple):

@@ -1,17 +1,17 @@
-"""Every check of a case, with what it needs. A check that lacks any of it is recorded as skipped, and says why."""
+"""Every check of a case, in the order in which they run, with what each needs.
+
+A check that lacks something it needs is recorded as skipped, and says why. A check returns what it has found, and
+changes nothing that it is given.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.mcmc_models.target import Target
-from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
-from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.audit.overall import audit_model
 from conjcheck.validation.checks.density.gradient import around, check_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
@@ -19,250 +19,224 @@ from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.derived import check_derived
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
 from conjcheck.validation.checks.invariance.examine import examine_alone, examine_beside
-from conjcheck.validation.results.records.advice import Finding
+from conjcheck.validation.checks.terms import CheckResults, Fit, Standard
 from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import listed, sentence
 
-if TYPE_CHECKING:
-    from conjcheck.validation.cases.case import Case
-
-_TYPICAL = 16  # posterior draws that the audit chooses from
+# The posterior draws that the audit chooses from.
+_AUDITED_DRAWS = 16
+# The positions at which a gradient is tried.
 _GRADIENT_POINTS = 1000
 
 
-@dataclass
-class Subject:
-    """What the checks look at, and what they have found so far."""
-
-    case: "Case"
-    rng: np.random.Generator
-    draws: Drawn | None = None
-    # Of our own run: the target beside the reference, the draws in the target's coordinates, and its forward draws.
-    pairing: Pairing | None = None
-    positions: Array | None = None
-    predicted: Predicted = field(default_factory=dict)
-    # Of our own run, with or without a reference: what was sampled, and whether JAX took its gradient.
-    target: Target | None = None
-    is_in_jax: bool = False
-
-    checks: list[Check] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    examined: Examined | None = None
-    optimum: dict[str, float] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    unnormalised: str | None = None
-    unchecked: list[str] = field(default_factory=list)
-    # Of our own run of a solved model, every free variable, even one that is not judged.
-    free: Params = field(default_factory=dict)
-
-    @cached_property
-    def placed(self) -> Array | None:
-        """The draws in the coordinates of the case's own model, if they fix its free variables."""
-        model = self.case.own_model
-        return model.positions({**self.draws.values, **self.free}) if model and model.problem and self.draws else None
-
-    @property
-    def is_in_doubt(self) -> bool:
-        has_diverged = bool(self.draws and self.draws.divergences)
-        return has_diverged or any(check.outcome not in (Verdict.AGREE, "skipped") for check in self.checks)
-
-    @property
-    def density_agrees(self) -> bool:
-        return not any(check.kind == "density" and check.outcome == Verdict.DISAGREE for check in self.checks)
+class Need(NamedTuple):
+    is_met: Callable[[Standard], object]
+    # What a skipped check says.
+    otherwise: str
 
 
-type Need = Literal["reference", "target", "simulator", "own run", "draws"]
-
-# Where each is found, and what is said without it.
-_NEEDS: dict[Need, tuple[Callable[[Subject], object], str]] = {
-    "reference": (lambda subject: subject.case.reference, "there is no exact answer"),
-    "target": (lambda subject: subject.case.target, "the case has no one model whose density could be evaluated"),
-    "simulator": (lambda subject: subject.case.simulator, "the model cannot be simulated"),
-    "own run": (lambda subject: subject.pairing, "the model was not sampled here"),
-    "draws": (lambda subject: subject.draws, "there are no draws"),
-}
+REFERENCE = Need(lambda standard: standard.reference is not None, "there is no exact answer")
+TARGET = Need(lambda standard: standard.has_target, "the case has no one model whose density could be evaluated")
+OWN_RUN = Need(lambda standard: standard.pairing, "the model was not sampled here")
+SIMULATOR = Need(lambda standard: standard.model and standard.model.simulator, "the model cannot be simulated")
 
 
-class Entry(NamedTuple):
-    # These three label its row where it is skipped.
+class Label(NamedTuple):
+    """Names the row of a check that is skipped."""
+
     kind: Any
     quantity: str
     statistic: str
-    needs: tuple[Need, ...]
-    measure: Callable[[Subject], list[Check]]
-    # Where it is false, the check has no bearing on the case, and leaves no row.
-    applies: Callable[[Subject], object] = lambda subject: True
 
-    def run(self, subject: Subject) -> list[Check]:
-        if not self.applies(subject):
-            return []
-        for found_in, why in (_NEEDS[need] for need in self.needs):
-            if found_in(subject) is None:
-                labels = {"kind": self.kind, "quantity": self.quantity, "statistic": self.statistic}
-                return [Check(**labels, outcome="skipped", detail=why)]
-        return self.measure(subject)
+    def skipped(self, reason: str) -> CheckResults:
+        return CheckResults([Check(**self._asdict(), outcome="skipped", detail=reason)])
 
 
-def _density(subject: Subject) -> list[Check]:
-    assert subject.pairing
-    found = check_density(subject.pairing, subject.rng)
-    subject.notes += filter(None, [found.note])
-    return found.checks
+def _unmet(needs: tuple[Need, ...], standard: Standard) -> str | None:
+    """The reason to skip a check, if there is one."""
+    return next((need.otherwise for need in needs if not need.is_met(standard)), None)
 
 
-def _likely_positions(subject: Subject, target: Target, rng: np.random.Generator) -> Array | None:
-    reference, pairing = subject.case.reference, subject.pairing
+def check_model(standard: Standard, rng: np.random.Generator) -> CheckResults:
+    """The check that needs no draws, and so runs before any are made: is the sampler given the right density?"""
+    if reason := _unmet((REFERENCE, TARGET, OWN_RUN), standard):
+        return Label("density", "density", "log density").skipped(reason)
+    assert standard.pairing
+    result = check_density(standard.pairing, rng)
+    return CheckResults(result.checks, notes=[result.note] if result.note else [])
+
+
+def check_fit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Runs every check of the draws. Returns their results after the `earlier` ones."""
+    results = earlier
+    for entry in DRAW_CHECKS:
+        if not entry.applies(standard):
+            continue
+        if reason := _unmet(entry.needs, standard):
+            results = results.followed_by(entry.label.skipped(reason))
+        else:
+            results = results.followed_by(entry.measure(standard, fit, results, rng))
+    return results
+
+
+def _against_reference(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Do the draws have the reference's moments and distribution?"""
+    assert standard.judged
+    examined = fit.run.examined if fit.run else None
+    if examined is None:
+        examined = examine(standard.judged, fit.draws, rng)
+    notes = list(fit.draws.notes)
+    for check in examined.checks:
+        if check.kind == "evidence" and check.outcome == "skipped":
+            notes.append(sentence(check.detail))
+    return CheckResults(
+        checks=[*examined.checks, *control(standard.judged, examined, rng)],
+        notes=notes,
+        unchecked=[*_unjudged(standard, fit, examined), *examined.unchecked],
+        examined=examined,
+    )
+
+
+def _against_density(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Do the draws keep their distribution under moves that keep the model's?"""
+    assert standard.model
+    if standard.reference is None:
+        examined = examine_alone(standard.model, fit.with_free_values, rng)
+        unchecked = [*_unjudged(standard, fit, examined), *examined.unchecked]
+        return CheckResults(examined.checks, fit.draws.notes, unchecked, examined)
+    # Draws that the reference could not test are past the density's help.
+    if not (earlier.examined and earlier.examined.scores):
+        return CheckResults()
+    examined = examine_beside(standard.model, fit.with_free_values, earlier.examined.parameters, rng.spawn(1)[0])
+    return CheckResults(examined.checks, unchecked=examined.unchecked)
+
+
+def _unjudged(standard: Standard, fit: Fit, examined: Examined) -> list[str]:
+    """A phrase for the model's variables of which no entry that varies was looked at, if there are any."""
+    model = standard.model
+    if model is None or not examined.parameters:
+        return []
+    entries = {variable.name: variable.entries for variable in model.variables}
+    # What was given but has no marginal is still held to the draws that it is computed from.
+    is_recomputed = standard.reference is not None and fit.run is None and fit.positions is not None
+    names = []
+    for name in dict.fromkeys([*entries, *model.derived_names]):
+        if name in model.interpretation.hidden or (is_recomputed and name in fit.draws.values):
+            continue
+        if not any(entry in examined.parameters for entry in entries.get(name, ())):
+            names.append(name)
+    return [listed(names)] if names else []
+
+
+def _derived(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Are the derived variables among the draws what the model computes from the free ones?"""
+    assert standard.model
+    if standard.model.density is None or fit.positions is None:
+        return CheckResults()
+    return CheckResults(check_derived(standard.model.density, fit.draws, fit.positions, rng))
+
+
+def _audit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Does each variable's density match its forward draws, at values that are typical of the posterior?"""
+    model = standard.model
+    assert model and model.density and model.priors and model.simulator
+    rng = rng.spawn(1)[0]
+    if standard.reference:
+        typical = model.density.positions_from(standard.reference, _AUDITED_DRAWS, rng)
+    elif fit.positions is not None:
+        typical = fit.positions
+    else:
+        typical = model.priors.joint_positions(_AUDITED_DRAWS, rng)
+    chosen = rng.permutation(typical.shape[1])[:_AUDITED_DRAWS]
+    audit = audit_model(model.simulator, model.density.problem, typical[:, chosen], rng)
+    unnormalised = audit.unnormalised[0] if audit.unnormalised else None
+    return CheckResults(audit.checks, unchecked=audit.unchecked, findings=audit.findings, unnormalised=unnormalised)
+
+
+def _gradient(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Where the draws are in doubt, is it because the gradient that made them fails in places?"""
+    is_our_twin = standard.pairing is not None and standard.pairing.is_ours
+    if is_our_twin or not earlier.leave_doubt(fit.draws) or not earlier.density_agrees:
+        return CheckResults()
+    target = _sampled_target(standard, fit)
+    is_in_jax = fit.run is not None and fit.run.is_in_jax
+    if target is None or not (target.has_gradient or is_in_jax):
+        return CheckResults()
+    positions = _likely_positions(standard, fit, target, rng.spawn(1)[0])
+    if positions is None:
+        return CheckResults()
+    failed = check_finite_gradient(target, positions, in_jax=is_in_jax)
+    return CheckResults(failed, overrules=["gradient"] if failed else [])
+
+
+def _sampled_target(standard: Standard, fit: Fit) -> Target | None:
+    """The target whose gradient made the draws. Of draws made elsewhere, that is known only if the user wrote it."""
+    if fit.run:
+        return fit.run.target
+    if standard.has_target and standard.model and standard.model.has_authors_gradient:
+        return standard.model.target()
+    return None
+
+
+def _likely_positions(standard: Standard, fit: Fit, target: Target, rng: np.random.Generator) -> Array | None:
+    """Positions of the target across the posterior: from the reference if possible, or else around the draws."""
+    reference = standard.reference
+    pairing = standard.pairing
     if reference and reference.source == "model":
         if {variable.name for variable in reference.variables} >= set(target.free_names):
             return target.unconstrain(reference.resample(_GRADIENT_POINTS, rng))
     elif reference and pairing and not pairing.other_parameters:
         return pairing.positions(reference.resample(_GRADIENT_POINTS, rng))
-    if subject.positions is not None:
-        drawn = subject.positions.reshape(-1, target.dim)
-    elif subject.placed is not None:
-        drawn = subject.placed.T
+    if fit.run:
+        drawn = fit.run.positions.reshape(-1, target.dim)
+    elif fit.positions is not None:
+        drawn = fit.positions.T
     else:
         return None
     return around(target, rng.permutation(drawn)[:_GRADIENT_POINTS])
 
 
-def _gradient(subject: Subject) -> list[Check]:
-    """Where the draws are in doubt, a gradient that fails in places may be why."""
-    case, target = subject.case, subject.target
-    # Of a PyMC model whose draws were made elsewhere, the gradient that made them is not at hand.
-    if target is None and case.target and case.own_model and case.own_model.problem and not case.own_model.graph:
-        target = case.target.build(None)
-    if target is None or not (target.has_gradient or subject.is_in_jax):
-        return []
-    positions = _likely_positions(subject, target, subject.rng.spawn(1)[0])
-    if positions is None:
-        return []
-    if failed := check_finite_gradient(target, positions, in_jax=subject.is_in_jax):
-        subject.checks[:] = [check for check in subject.checks if check.quantity != "gradient"]
-    return failed
-
-
-def _may_be_gradient(subject: Subject) -> bool:
-    is_twin = bool(subject.pairing and subject.pairing.is_ours)
-    return subject.is_in_doubt and subject.density_agrees and not is_twin
-
-
-def _unjudged(subject: Subject, examined: Examined) -> list[str]:
-    """The model's variables of which no entry that varies was looked at."""
-    model, reference = subject.case.own_model, subject.case.reference
-    if model is None or not examined.parameters:
-        return []
-    entries = {variable.name: variable.entries for variable in model.variables}
-    left = [
-        name
-        for name in dict.fromkeys([*entries, *model.derived_names])
-        if name not in model.hidden and not any(entry in examined.parameters for entry in entries.get(name, ()))
-    ]
-    if reference and subject.draws and subject.placed is not None and subject.pairing is None:
-        # What was read but has no marginal is still held to the draws that it is computed from.
-        left = [name for name in left if name not in subject.draws.values]
-    return [listed(left)] if left else []
-
-
-def _alone(subject: Subject) -> list[Check]:
-    model = subject.case.own_model
-    assert subject.draws and model
-    drawn = replace(subject.draws, values={**subject.draws.values, **subject.free})
-    examined = subject.examined = examine_alone(model, drawn, subject.rng)
-    subject.notes += subject.draws.notes
-    subject.unchecked += [*_unjudged(subject, examined), *examined.unchecked]
-    return examined.checks
-
-
-def _beside(subject: Subject) -> list[Check]:
-    model, judged = subject.case.own_model, subject.examined
-    assert subject.draws and model and judged
-    drawn = replace(subject.draws, values={**subject.draws.values, **subject.free})
-    examined = examine_beside(model, drawn, judged.parameters, subject.rng.spawn(1)[0])
-    subject.unchecked += examined.unchecked
-    return examined.checks
-
-
-def _derived(subject: Subject) -> list[Check]:
-    model = subject.case.own_model
-    assert subject.draws and model
-    return [] if subject.placed is None else check_derived(model, subject.draws, subject.placed, subject.rng)
-
-
-def _audit(subject: Subject) -> list[Check]:
-    """At values that are typical of the posterior, where a fault matters."""
-    case, model = subject.case, subject.case.own_model
-    assert model and model.graph
-    rng = subject.rng.spawn(1)[0]
-    typical = model.positions_from(case.reference, _TYPICAL, rng) if case.reference else subject.placed
-    if typical is None:
-        typical = model.graph.traced.joint_prior_draws(_TYPICAL, rng)
-    found = audit_model(model.graph, typical[:, rng.permutation(typical.shape[1])[:_TYPICAL]], rng)
-    subject.findings += found.findings
-    subject.unnormalised = next(iter(found.unnormalised), None)
-    subject.unchecked += found.unchecked
-    return found.checks
-
-
-def _has_density(subject: Subject) -> object:
-    return subject.case.own_model and subject.case.own_model.problem
-
-
-def _has_graph(subject: Subject) -> object:
-    return subject.case.own_model and subject.case.own_model.graph
-
-
-def _is_alone(subject: Subject) -> object:
-    return subject.case.reference is None and subject.case.own_model
-
-
-def _is_beside(subject: Subject) -> object:
-    """Draws that the reference could not test are past the density's help."""
-    return subject.case.reference and subject.case.own_model and subject.examined and subject.examined.scores
-
-
-def _draws(subject: Subject) -> list[Check]:
-    """Our own run was examined as it was made, to decide whether to make another."""
-    assert subject.draws
-    reference = subject.case.judged
-    examined = subject.examined = subject.examined or examine(reference, subject.draws, subject.rng)
-    unjudged = (sentence(c.detail) for c in examined.checks if c.kind == "evidence" and c.outcome == "skipped")
-    subject.notes += [*subject.draws.notes, *unjudged]
-    subject.unchecked += [*_unjudged(subject, examined), *examined.unchecked]
-    return [*examined.checks, *control(reference, examined, subject.rng)]
-
-
-def _predictive(subject: Subject) -> list[Check]:
+def _predictive(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
     """Forward draws are tested with the parameters', under one correction. This says why, if there were none."""
-    assert subject.pairing
-    skipped = Check(kind="predictive", quantity="y", statistic="draws", outcome="skipped")
-    return [] if subject.predicted else [skipped.model_copy(update={"detail": subject.pairing.unpredicted})]
+    assert standard.pairing and fit.run
+    if fit.run.predicted:
+        return CheckResults()
+    return _PREDICTIVE.skipped(standard.pairing.unpredicted)
 
 
-def _mode(subject: Subject) -> list[Check]:
-    assert subject.pairing and subject.examined and subject.positions is not None
-    if not subject.examined.scores:
-        return []
-    check, subject.optimum = check_map(subject.pairing, subject.positions, subject.density_agrees)
-    return [check]
+def _mode(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Is the model's mode where the reference has it?"""
+    assert standard.pairing and fit.run and earlier.examined
+    if not earlier.examined.scores:
+        return CheckResults()
+    check, mode = check_map(standard.pairing, fit.run.positions, earlier.density_agrees)
+    return CheckResults([check], mode=mode)
 
 
-CHECKS = (
-    Entry("density", "density", "log density", ("reference", "target", "own run"), _density),
-    Entry("distribution", "parameters", "draws", ("reference", "draws"), _draws),
-    Entry("distribution", "parameters", "invariance", ("draws",), _alone, _is_alone),
-    Entry("invariance", "parameters", "invariance", ("draws",), _beside, _is_beside),
-    Entry("diagnostic", "Deterministics", "derived", ("draws",), _derived, _has_density),
-    Entry("density", "model", "audit", ("draws",), _audit, _has_graph),
-    Entry("density", "gradient", "finite differences", ("draws",), _gradient, _may_be_gradient),
-    Entry("predictive", "y", "draws", ("reference", "target", "own run", "draws"), _predictive),
-    Entry("map", "joint mode", "MAP", ("reference", "target", "own run", "draws"), _mode),
+def _always(standard: Standard) -> bool:
+    return True
+
+
+def _has_model(standard: Standard) -> bool:
+    return standard.model is not None
+
+
+class DrawCheck(NamedTuple):
+    label: Label
+    needs: tuple[Need, ...]
+    # It is also given the results of the checks before it.
+    measure: Callable[[Standard, Fit, CheckResults, np.random.Generator], CheckResults]
+    # Where this is false, the check has no bearing on the case, and leaves no row.
+    applies: Callable[[Standard], bool] = _always
+
+
+_PREDICTIVE = Label("predictive", "y", "draws")
+
+DRAW_CHECKS = (
+    DrawCheck(Label("distribution", "parameters", "draws"), (REFERENCE,), _against_reference),
+    DrawCheck(Label("invariance", "parameters", "invariance"), (), _against_density, _has_model),
+    DrawCheck(Label("diagnostic", "Deterministics", "derived"), (), _derived, _has_model),
+    DrawCheck(Label("density", "model", "audit"), (SIMULATOR,), _audit, _has_model),
+    DrawCheck(Label("density", "gradient", "finite differences"), (), _gradient),
+    DrawCheck(_PREDICTIVE, (REFERENCE, TARGET, OWN_RUN), _predictive),
+    DrawCheck(Label("map", "joint mode", "MAP"), (REFERENCE, TARGET, OWN_RUN), _mode),
 )
-
-
-def run_checks(subject: Subject, *, on_draws: bool) -> None:
-    """Those that need no draws run before any are made."""
-    for entry in CHECKS:
-        if ("draws" in entry.needs) == on_draws:
-            subject.checks += entry.run(subject)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from conjcheck.analytic.core.errors import InputError, RowError
 from conjcheck.validation.inputs.tables.cells import as_labels
 from conjcheck.validation.inputs.tables.files import read_table
 from conjcheck.validation.inputs.tables.table import Table
-from conjcheck.validation.options import Reading
+from conjcheck.validation.options import AnalysisOptions, Reading, Roles, stated
 
 
 class TakesColumns(Protocol):
@@ -82,7 +83,9 @@ def columns_of(
         raise InputError(f"{table.name}: {error}") from None
 
 
-def inline_roles(data: Mapping[str, Any], roles: Sequence[str], named: Mapping[str, Any]) -> dict[str, str]:
-    """Inline columns that are named after a role need no key of their own."""
+def with_inline_roles(options: AnalysisOptions, data: Mapping[str, Any], roles: Sequence[str]) -> AnalysisOptions:
+    """A case file's inline columns need no key of their own, where they are named after one of these roles."""
+    named = stated(options.roles)
     taken = [name for names in named.values() for name in np.atleast_1d(names)]
-    return {role: role for role in roles if role in data and role not in taken}
+    implied: dict[str, Any] = {role: role for role in roles if role in data and role not in taken}
+    return replace(options, roles=Roles(**(implied | named)))

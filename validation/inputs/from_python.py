@@ -1,102 +1,81 @@
 """Cases as Python states them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.variables import Variable, label_text
+from conjcheck.analytic.core.variables import label_text
 from conjcheck.analytic.frozen import Frozen
-from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.solution import Solution, StoredSolution
+from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
-from conjcheck.validation.cases.case import Case, ReadDraws
-from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.draws.outside import collect
-from conjcheck.validation.cases.own_model import OwnModel
-from conjcheck.validation.inputs.closed_form.building import closed_form_cases
+from conjcheck.front_ends.registry import is_model
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.inputs.closed_form.building import closed_form_cases, require_closed_form_options
 from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
 from conjcheck.validation.inputs.closed_form.updates import updates_of
 from conjcheck.validation.inputs.rivals import side_by_side
+from conjcheck.validation.inputs.solved.building import drafts_of, solved_cases
 from conjcheck.validation.inputs.sources import sources_of, with_sources
-from conjcheck.validation.options import Asking, Deriving, Drawing, take
+from conjcheck.validation.models.known import KnownPosterior
+from conjcheck.validation.options import AnalysisOptions, Task
 from conjcheck.validation.results.records.case import CaseRecord
 
 
-def closed_form(model: object) -> Model:
+def conjugate_prior(model: object) -> Model:
     if not isinstance(model, Model):
         raise InputError(f"expected a model such as conjcheck.GammaPoisson(shape=2, rate=1), not {model!r}")
     return model
 
 
-def is_unsolved(model: object) -> bool:
-    """Told without importing PyMC or Bambi."""
-    return isinstance(model, LogDensity) or hasattr(model, "free_RVs") or hasattr(model, "backend")
-
-
-def _reader(draws: Any, options: dict[str, Any]) -> ReadDraws:
-    names, drawing = options.pop("names", {}), Drawing(**take(options, Drawing))
-    if drawing.weighting and draws is None:
-        raise InputError(f"{', '.join(drawing.weighting)} describes draws, so it needs draws too")
-
-    def read(variables: Sequence[Variable], optional: Collection[str]) -> Drawn:
-        return collect(variables, draws, names, drawing, optional)
-
-    return read
-
-
-def cases_of(model: Any, data: Any, options: dict[str, Any], task: str) -> list[Case]:
-    """`options` holds only those that were given, and none that says how to run. A list of models is compared."""
+def cases_of(model: Any, data: Any, options: AnalysisOptions, task: Task) -> list[Case]:
+    """A list of models is set side by side."""
     models = list(model) if isinstance(model, list | tuple) and model else [model]
-
-    def build(one: Any, priors: Sequence[Any]) -> list[Case]:
-        own = {key: value for key, value in options.items() if key != "priors"}
-        return _of_one_model(one, data, own | ({"priors": priors} if priors else {}), task)
-
     by_parameter = all(isinstance(each, str) for each in models)
-    return side_by_side(models, options.get("priors"), by_parameter, build, options.get("name"))
+    cases = side_by_side(models, options, partial(_of_one_model, data, task), by_parameter=by_parameter)
+    return with_sources(cases, sources_of(data, options))
 
 
-def _of_one_model(model: Any, data: Any, options: dict[str, Any], task: str) -> list[Case]:
-    draws = options.pop("draws", None)
-    reader = _reader(draws, options)
-    read, sources = None if draws is None else reader, sources_of(data, options)
-    if isinstance(model, str) or is_unsolved(model):
-        from conjcheck.validation.inputs.solved.building import solved_cases  # loads PyMC
-
-        return with_sources(solved_cases(model, data, options, task, read), sources)
-    own = {label_text(group): closed_form(prior) for group, prior in options.pop("group_priors", {}).items()}
-    others, asking = OtherPriors(options.pop("alternatives", ()), own=own), Asking(**take(options, Asking))
-    deriving = Deriving(**take(options, Deriving))
-    updates = updates_of(closed_form(model), data, options, asking, others)
-    return with_sources(closed_form_cases(updates, asking, read, deriving, options), sources)
+def _of_one_model(data: Any, task: Task, model: Any, options: AnalysisOptions) -> list[Case]:
+    if isinstance(model, str) or is_model(model):
+        return solved_cases(drafts_of(model, data, options, task), options)
+    prior = conjugate_prior(model)
+    require_closed_form_options(options)
+    if options.priors.prior:
+        raise InputError("priors is for a model that is solved; a conjugate model is its own prior")
+    group_priors = options.priors.group_priors or {}
+    by_group = {label_text(group): conjugate_prior(own) for group, own in group_priors.items()}
+    updates = updates_of(prior, data, options, OtherPriors(options.priors.alternatives, own=by_group))
+    return closed_form_cases(updates, options)
 
 
-def _reference(truth: Any) -> Reference:
-    if type(truth) is StoredSolution:
+def known_case(posterior: Any) -> Case:
+    """Of a posterior that comes with no word of its prior or data."""
+    reference = _reference(posterior)
+    model = KnownPosterior(reference)
+    description = CaseRecord(name=reference.name, model=reference.name, statement=reference.statement, n=0, prior={})
+    if model.front_end is None:
+        return Case(description, model, identity=[reference.name])
+    description.model = model.front_end.describe().kind
+    # A solution's streams do not depend on its name.
+    return Case(description, model, identity=[None, None])
+
+
+def _reference(posterior: Any) -> Reference:
+    if type(posterior) is StoredSolution:
         raise InputError("a stored solution has only marginals: solve the model again, or compare with its .marginals")
-    if isinstance(truth, Reference):
-        return truth
-    if isinstance(truth, Model):
-        return ClosedForm(truth.require_proper().bind({})[0], truth.evidence_of_update())
-    if isinstance(truth, Mapping):
-        return Frozen(truth)
-    if is_unsolved(truth):
-        raise InputError("this is a model, not its posterior: use check(model, draws=draws), or solve it first")
+    if isinstance(posterior, Reference):
+        return posterior
+    if isinstance(posterior, Model):
+        bound, _ = posterior.require_proper().bind({})
+        return ClosedForm(bound, posterior.evidence_of_update())
+    if isinstance(posterior, Mapping):
+        return Frozen(posterior)
+    if is_model(posterior):
+        raise InputError("this is a model, not its posterior: use check(model, draws), or solve it first")
     raise InputError(
         "expected a posterior such as conjcheck.GammaPoisson(shape=2, rate=1), a solution, or distributions by name "
-        f"such as {{'x': scipy.stats.norm(0, 2)}}; not {truth!r:.200}"
+        f"such as {{'x': scipy.stats.norm(0, 2)}}; not {posterior!r:.200}"
     )
-
-
-def answer_case(truth: Any, draws: Any, options: dict[str, Any]) -> Case:
-    """An exact answer that comes with no word of its prior or data, and draws to hold against it."""
-    reference, read = _reference(truth), _reader(draws, options)
-    description = CaseRecord(name=reference.name, model=reference.name, statement=reference.statement, n=0, prior={})
-    identity: list[str | None] = [reference.name]
-    if isinstance(reference, Solution):
-        description.model, description.notes, identity = "PyMC", list(reference.notes), [None, None]
-    # The density stays at hand even if the draws cause the solution to be withdrawn.
-    inspect = (lambda _: OwnModel.of_solution(reference)) if isinstance(reference, Solution) else None
-    return Case(description, identity, reference, inspect=inspect, read_draws=read, has_methods=False).prepared()

@@ -6,6 +6,24 @@ from typing import Literal
 
 
 class Verdict(StrEnum):
+    """The outcome of a check. Each member equals its own text.
+
+    Attributes
+    ----------
+    AGREE : "agree"
+        No fault was found, and one as large as the resolution would have been.
+    DISAGREE : "disagree"
+        A fault was found, in the draws or in the model.
+    INCONCLUSIVE : "inconclusive"
+        The draws allow neither answer.
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> cc.Verdict.AGREE == "agree"
+    True
+    """
+
     AGREE = "agree"
     DISAGREE = "disagree"
     INCONCLUSIVE = "inconclusive"

@@ -1,11 +1,10 @@
 """Numbers and priors as they appear in sentences and tables."""
 
-import json
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from conjcheck.analytic.core.digits import to_error
+from conjcheck.analytic.core.phrases import keys_text as keys_text, listed as listed, sentence as sentence
 
 # A bound that holds 99 times in 100, in standard errors.
 BOUND_PER_ERROR = 2.58
@@ -80,13 +79,6 @@ def with_events(amount: str, events: float | None) -> str:
     return amount if events is None or "event" in amount else f"{plural(events, 'event')} in {amount}"
 
 
-def listed(items: Sequence[str], most: int | None = None) -> str:
-    """As "a, b and c"; past `most`, the rest are counted."""
-    if most is not None and len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
 def by_variable(entries: Sequence[str]) -> str:
     """Every variable is named, and its entries too where they are few."""
     groups: dict[str, list[str]] = {}
@@ -103,22 +95,3 @@ def bayes_factor(logarithm: float, error: float = 0.0) -> str:
         return "over 1e300"
     factor = math.exp(abs(logarithm))
     return to_error(number(factor, digits=3), factor, factor * error, coarsest=factor)
-
-
-def sentence(*clauses: str | None) -> str:
-    """Of the clauses that there are. The first must not start with a name, whose case would change."""
-    text = "; ".join(filter(None, clauses)).rstrip(".")
-    return f"{text[:1].upper()}{text[1:]}."
-
-
-def _toml(value: Any, digits: int) -> str:
-    if isinstance(value, Mapping):
-        return f"{{{keys_text(value, digits)}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(_toml(item, digits) for item in value)}]"
-    return f"{value:.{digits}g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
-
-
-def keys_text(keys: Mapping[str, Any], digits: int = 10) -> str:
-    """As `--prior` takes them."""
-    return ", ".join(f"{key}={_toml(value, digits)}" for key, value in keys.items())

@@ -22,15 +22,16 @@ from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import gather
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
-from conjcheck.validation.cases.simulated import Simulations
 from conjcheck.validation.cases.update import Update, our_twin
 from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
 from conjcheck.validation.checks.draws.examine import examine
 from conjcheck.validation.checks.draws.scores import Precision, all_scores, invalid_draws, normal_scores
 from conjcheck.validation.checks.draws.statistics import Tester
+from conjcheck.validation.decision.conclusion import conclude, describe_error
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
+from conjcheck.validation.isolation import isolated
 from conjcheck.validation.limits import COARSEST, require_within
 from conjcheck.validation.options import Settings, Simulating, whole_number
 from conjcheck.validation.results.digests import digest_of
@@ -39,10 +40,9 @@ from conjcheck.validation.results.records.draws import Calibration, Check
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import plural
-from conjcheck.validation.workflows.concluding import conclude, describe_error
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
-from conjcheck.validation.workflows.run_case import isolated
+from conjcheck.validation.workflows.simulations import Simulations
 
 # (the simulated data by role, a generator) -> draws
 type OwnSampler = Callable[[dict[str, Array], np.random.Generator], Any]
@@ -278,7 +278,7 @@ def _record(record: CaseRecord, study: Study | ModelStudy, outcomes: list[dict[s
     if not study.own_sampler and any(check.outcome == Verdict.DISAGREE for check in checks):
         with isolated():
             checks += study.density_checks()
-    conclude(record, checks, Policy(max(study.settings.resolution or 0, COARSEST.resolution)))
+    conclude(checks, Policy(max(study.settings.resolution or 0, COARSEST.resolution))).write_into(record)
     own = study.own_sampler
     failures = Evidence(checks).diagnostics["failures"]
     record.calibration = Calibration(

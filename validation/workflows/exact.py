@@ -13,7 +13,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.analytic.updating.model import plain
 from conjcheck.analytic.updating.posterior import ClosedForm, Updated
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.cases.predictions import prediction_records
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.estimates import errors_in, errors_of
@@ -79,17 +79,22 @@ def exact_record(reference: Reference) -> Exact:
     return Exact.model_validate(exact.model_dump())
 
 
-def record_derived(record: CaseRecord, case: Case) -> None:
-    """Derived quantities stand among the parameters."""
-    assert record.exact
-    laws = {name: law for each in case.extensions for name, law in each.marginals.items()}
-    for name, expression in case.defined.items():
-        law = laws[name]
-        record.exact.parameters[name] = ExactParameter(**law.summary(), errors=errors_of(law, law.error_parts))
+def add_posterior(record: CaseRecord, posterior: Posterior) -> None:
+    """Its summaries, with the derived quantities among the parameters; its predictions; and its question's answer."""
+    queries = posterior.queries
+    record.exact = exact = exact_record(posterior.reference)
+    marginals = {name: marginal for extension in posterior.extensions for name, marginal in extension.marginals.items()}
+    for name, expression in queries.derived.items():
+        marginal = marginals[name]
+        exact.parameters[name] = ExactParameter(**marginal.summary(), errors=errors_of(marginal, marginal.error_parts))
         record.derived[name] = Derivation(
-            expression=written(expression), basis=law.basis, error=law.error, state=law.state()
+            expression=written(expression), basis=marginal.basis, error=marginal.error, state=marginal.state()
         )
-    record.predictions = case.predictor and prediction_records(case.predictor, laws)
+    exact.parameters = posterior.shown(exact.parameters)
+    if queries.predictor:
+        record.predictions = prediction_records(queries.predictor, marginals)
+    if queries.question:
+        record.question = queries.question.answer(posterior.reference)
 
 
 def plots(

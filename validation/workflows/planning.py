@@ -13,12 +13,12 @@ from conjcheck.analytic.questions.contrast import CONTRASTS, OPERATIONS
 from conjcheck.analytic.questions.planning import Arm, Goal, OneArm, TwoArms
 from conjcheck.analytic.updating.model import Model, plain
 from conjcheck.validation.cases.questions import Question
+from conjcheck.validation.isolation import isolated
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Asking, Planning
 from conjcheck.validation.results.records.analyses import Borrowing, Design, PlanRow
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.workflows.methods import plan_sentence
-from conjcheck.validation.workflows.run_case import isolated
 
 type Truths = list[tuple[float | None, float | None]]
 

@@ -1,124 +1,112 @@
-"""One case, from start to record. Every case takes this road, whatever built it."""
+"""One case, through the three stages to its record. Every case takes this road, whatever built it."""
 
-import threading
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-from threadpoolctl import ThreadpoolController
-
-from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable
-from conjcheck.mcmc_models.interrupts import ctrl_c_kept
+from conjcheck.analytic.solver.clock import Progress
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.limits import COARSEST
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.posterior import Posterior, Refusal
+from conjcheck.validation.decision.conclusion import describe_error
+from conjcheck.validation.isolation import isolated
 from conjcheck.validation.options import Settings
-from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.workflows.challenging import challenged
-from conjcheck.validation.workflows.concluding import conclude_failed, describe_error
-from conjcheck.validation.workflows.exact import exact_record, plots, record_derived
+from conjcheck.validation.stages.advise import advise
+from conjcheck.validation.stages.solve import solve
 from conjcheck.validation.workflows.methods import methods_sentence
+from conjcheck.validation.workflows.progress import progress_for
+from conjcheck.validation.workflows.recording import add_advice, record_of
 
-_lock = threading.RLock()
-_thread_pools = cache(ThreadpoolController)
-
-
-@contextmanager
-def isolated() -> Iterator[None]:
-    """One job at a time in a process, as PyMC needs; one BLAS thread, so that sums round alike everywhere.
-
-    Overflow is expected under vague priors, and shows in the record as null. PyTensor's remarks on its own speed are
-    nothing that a user can act on.
-    """
-    with ctrl_c_kept(), _lock, _thread_pools().limit(limits=1), np.errstate(all="ignore"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Loop fusion failed|PyTensor could not link to a BLAS")
-        yield
+if TYPE_CHECKING:
+    from conjcheck.validation.stages.judge import Judgement
 
 
-def run_case(case: Case, settings: Settings) -> CaseRecord:
+class Checkpoint(NamedTuple):
+    """Advice may take longer than a verdict, so the record is kept meanwhile."""
+
+    save: Callable[[CaseRecord], None]
+    # What an interrupted run had kept.
+    record: CaseRecord | None = None
+
+
+def run_case(
+    case: Case,
+    settings: Settings,
+    draws: Drawn | None = None,
+    *,
+    with_advice: bool = True,
+    checkpoint: Checkpoint | None = None,
+) -> CaseRecord:
     """Bad input is raised. Any other failure is recorded, so that other cases go on."""
-    settings = replace(settings, **case.overrides)
+    progress = progress_for(case)
     with isolated():
-        case = _prepared(case, settings)
-        record = (case.kept or case.description).model_copy(deep=True)
-        try:
-            draws = {} if case.kept else _answer(record, case, settings)
-            if (better := challenged(case, draws)) is not case:
-                case, record = better, better.description.model_copy(deep=True)
-                _answer(record, case, settings)
-            elif case.keep and not case.kept and record.error is None:
-                case.keep(record)
-        except Exception as error:
-            conclude_failed(record, describe_error(error))
-        if case.reference is None and case.wishes:
-            record.notes.append(f"Without a solved posterior there is no answer to: {', '.join(case.wishes)}.")
-        if record.error is None:
-            if case.advisers and case.reference and settings.task != "exact":
-                _advise(record, case, settings)
-            record.methods = methods_sentence(record) if case.has_methods else None
+        with _naming(case):
+            posterior = solve(case, settings, progress)
+            _require_answer(case, posterior, draws, settings)
+
+        judgement = None
+        if checkpoint and checkpoint.record:
+            record = checkpoint.record.model_copy(deep=True)
+        elif settings.task == "check":
+            unchallenged = posterior
+            posterior, judgement = _judge_and_challenge(case, posterior, draws, settings, progress)
+            record = record_of(case, posterior, judgement, settings)
+            # A run that resumes finds the first posterior again, but has no draws to challenge it with.
+            if checkpoint and isinstance(posterior, Posterior) and posterior is unchallenged and not record.error:
+                checkpoint.save(record)
+        else:
+            record = record_of(case, posterior, None, settings)
+        if record.error:
+            return record
+
+        basis = posterior if isinstance(posterior, Posterior) else judgement
+        if with_advice and basis and settings.task != "exact":
+            add_advice(record, advise(case, basis, settings, progress), settings)
+        if case.model.has_methods:
+            record.methods = methods_sentence(record)
     return record
 
 
-def _prepared(case: Case, settings: Settings) -> Case:
+def _judge_and_challenge(
+    case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings, progress: Progress
+) -> tuple[Posterior | Refusal, "Judgement"]:
+    """The judgement, and the posterior that it rests on. That is another if the draws showed the first to be wrong."""
+    # ArviZ takes a second to load, and only judging needs it.
+    from conjcheck.validation.stages.challenge import challenge
+    from conjcheck.validation.stages.judge import Judgement, judge
+
+    judgement = judge(case, posterior, draws, settings, progress)
+    if isinstance(posterior, Refusal) or judgement.fit is None:
+        return posterior, judgement
     try:
-        is_usual = min(settings.resolution or 1, settings.sd_resolution or 1) >= COARSEST.sd_resolution
-        case = replace(case, is_hurried=settings.task != "exact" and is_usual).prepared()
+        better = challenge(case, posterior, judgement.fit)
+    except Exception as error:
+        return posterior, Judgement.failed(describe_error(error))
+    if better is posterior:
+        return posterior, judgement
+    return better, judge(case, better, draws, settings, progress)
+
+
+def _require_answer(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings) -> None:
+    """Raises where the user would get nothing of what they asked for."""
+    if isinstance(posterior, Refusal):
         # To a check, or among groups, a model that cannot be solved is a result.
-        if isinstance(case.refusal, Unsolvable) and settings.task != "check" and case.group is None:
-            raise case.refusal
-        if case.reference:
-            _ = case.extensions  # an expression without a value is bad input
+        if isinstance(posterior.error, Unsolvable) and settings.task != "check" and case.group is None:
+            raise posterior.error
+    elif draws and case.model.front_end:
+        reference = posterior.reference
+        drawn = [variable for variable in reference.variables if variable.name in draws.values]
+        if not any(entry in reference.marginals for variable in drawn for entry in variable.entries):
+            raise InputError(f"the draws have only {', '.join(draws.values)}, whose distribution is not known")
+
+
+@contextmanager
+def _naming(case: Case) -> Iterator[None]:
+    """Bad input says which case it is in."""
+    try:
+        yield
     except InputError as error:
         error.args = (f"{case.name}: {error}",)
         raise
-    except Exception as error:
-        return replace(case, refusal=error)
-    return case
-
-
-def _answer(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Array]:
-    """Gives the draws that were judged, if any were."""
-    draws: Mapping[str, Array] = {}
-    # Only a check can do without a reference.
-    if case.reference or settings.task != "check":
-        record.exact = exact_record(case.exact)
-        record_derived(record, case)
-        record.exact.parameters = case.shown(record.exact.parameters)
-        record.question = case.question.answer(case.exact) if case.question else None
-        for key, addition in case.additions.items():
-            setattr(record, key, addition(case, case.generator(settings.seed, key)))
-    if settings.task == "check":
-        draws = _judge(record, case, settings)
-    else:
-        record.reason = f"The {case.exact.basis} posterior was computed; no MCMC was run."
-    if case.reference and record.plots is None:
-        record.plots = plots(case.judged, case.generator(settings.seed, "plots"), case.asked)
-    return draws
-
-
-def _judge(record: CaseRecord, case: Case, settings: Settings) -> Mapping[str, Array]:
-    from conjcheck.validation.workflows.judging import judge  # ArviZ takes a second to load
-
-    return judge(record, case, settings)
-
-
-def _advise(record: CaseRecord, case: Case, settings: Settings) -> None:
-    check, rng = record.prior_check or PriorCheck(), case.generator(settings.seed, "prior")
-    try:
-        for adviser in case.advisers:
-            check.absorb(adviser(case, rng))
-    except Exception as error:
-        # Advice that fails must not take a verdict with it.
-        record.error = f"The prior could not be checked: {describe_error(error)}"
-        if settings.task == "prior":
-            conclude_failed(record, record.error)
-        return
-    record.prior_check = check
-    if settings.task == "prior":
-        flagged, fit = record.flagged, " or the fit" * bool(check.fit)
-        record.reason = flagged[0].sentence if flagged else f"Nothing about the prior{fit} needs attention."
-        record.reason = check.findings[0].sentence if record.is_prior_alone else record.reason

@@ -1,117 +1,142 @@
-"""Many cases."""
+"""Many cases: which of them run, on which workers, and which are taken from an earlier run."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.case import Case, Job
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.records.draws import Contest
 from conjcheck.validation.results.storage import versions
-from conjcheck.validation.workflows.concluding import conclude_failed
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
-from conjcheck.validation.workflows.run_case import run_case
+from conjcheck.validation.workflows.recording import add_failure
+from conjcheck.validation.workflows.run_case import Checkpoint, run_case
 from conjcheck.validation.workflows.together import set_side_by_side
 
 # Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.
 _KEPT_TOGETHER = 4
-# Without MCMC, starting other processes takes longer than this many closed forms. A solved model counts as more.
-_FEW_WITHOUT_MCMC, _SOLVING = 100, 10
+# Without MCMC, starting other processes takes longer than this many closed forms.
+_FEW_WITHOUT_MCMC = 100
+# A solved model counts as this many closed forms.
+_SOLVING_EFFORT = 10
+
+
+class Pending(NamedTuple):
+    """A job that has yet to run."""
+
+    # Its place among the results.
+    place: int
+    job: Job
+    checkpoint: Checkpoint | None
+
+
+type Batch = list[Pending]
 
 
 def results_of(records: Sequence[CaseRecord], settings: Settings) -> Results:
-    ran = {record.sampler for record in records} - {None}
     rivals = set_side_by_side(records)
-    stated = asdict(settings) | {"sampler": ran.pop() if len(ran) == 1 else None}
+    samplers = {record.sampler for record in records} - {None}
+    stated = asdict(settings) | {"sampler": samplers.pop() if len(samplers) == 1 else None}
     return Results(seed=settings.seed, versions=versions(), settings=stated, cases=list(records), comparison=rivals)
 
 
-def _side_by_side(case: Case, samplers: Sequence[str]) -> list[Case]:
-    """A case for each sampler. Advice is the same for all, so the first alone has it."""
-    found: list[Case] = []
-    for sampler in samplers:
-        name, contest = (
-            f"{case.name} ({sampler})" if samplers[1:] else case.name,
-            Contest(target=case.name, sampler=sampler),
-        )
-        own = replace(case, overrides={**case.overrides, "sampler": sampler}, advisers=() if found else case.advisers)
-        found.append(own.described(name=name, contest=contest))
-    return found
+def require_feasible(case: Case, settings: Settings, has_draws: bool) -> None:
+    """Refuses, before any work starts, what would fail or never end."""
+    recipe = case.model.recipe
+    if recipe and not recipe.is_twin and settings.geometry == "whitened":
+        raise InputError(f"{case.name} is sampled as it is written; only a conjugate twin is whitened")
+    try:
+        case.model.require_feasible(settings, has_draws)
+    except InputError as error:
+        raise type(error)(f"{case.name}: {error}") from None
 
 
-def entered(cases: Sequence[Case], settings: Settings) -> list[Case]:
-    """The cases as they will run. What would fail or never end is refused here, before any work starts."""
-    found = []
-    for case in cases:
-        own, target = replace(settings, **case.overrides), case.target
-        if case.description.stage_of and own.task != "check":  # stages exist to be sampled
+def scheduled(jobs: Sequence[Job]) -> list[Job]:
+    """The jobs as they will run: each is feasible, and has one sampler."""
+    ready = []
+    for job in jobs:
+        is_check = job.settings.task == "check"
+        if job.case.description.stage_of and not is_check:  # stages exist to be sampled
             continue
-        if target and not target.is_twin and own.geometry == "whitened":
-            raise InputError(f"{case.name} is sampled as it is written; only a conjugate twin is whitened")
-        try:
-            if case.require:
-                case.require(case, own)
-        except InputError as error:
-            raise type(error)(f"{case.name}: {error}") from None
-        is_sampled = own.task == "check" and not (case.draws or case.read_draws)
-        is_contest = is_sampled and (own.samplers[1:] or (target and target.is_hard))
-        found += _side_by_side(case, own.samplers) if is_contest else [case]
-    return found
+        require_feasible(job.case, job.settings, job.draws is not None)
+        recipe = job.case.model.recipe
+        is_contest = len(job.settings.samplers) > 1 or (recipe is not None and recipe.is_hard)
+        if is_check and job.draws is None and is_contest:
+            ready += _one_for_each_sampler(job)
+        else:
+            ready.append(job)
+    return ready
 
 
-def _run_batch(settings: Settings, batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
-    return [(index, run_case(case, settings)) for index, case in batch]
+def _one_for_each_sampler(job: Job) -> list[Job]:
+    """Advice is the same for all, so the first alone has it."""
+    case = job.case
+    samplers = job.settings.samplers
+    jobs = []
+    for place, sampler in enumerate(samplers):
+        name = f"{case.name} ({sampler})" if len(samplers) > 1 else case.name
+        entry = case.described(name=name, contest=Contest(target=case.name, sampler=sampler))
+        settings = replace(job.settings, sampler=sampler)
+        jobs.append(replace(job, case=entry, settings=settings, with_advice=place == 0))
+    return jobs
 
 
-def _killed(batch: list[tuple[int, Case]]) -> list[tuple[int, CaseRecord]]:
-    ((index, case),) = batch
-    record = case.description.model_copy(deep=True)
-    conclude_failed(record, "its worker process died, and again when it ran alone, perhaps for lack of memory")
-    return [(index, record)]
+def run_jobs(
+    jobs: Sequence[Job], workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
+) -> list[CaseRecord]:
+    """The records of `scheduled` jobs, in their order. One that the journal holds is not run again."""
+    journal = journal or Journal()
+    fingerprints = [job.fingerprint() for job in jobs]
+    records = {}
+    pending = []
+    for place, (job, fingerprint) in enumerate(zip(jobs, fingerprints, strict=True)):
+        if record := _recorded(journal, fingerprint):
+            record.read_from = job.case.description.read_from
+            records[place] = record
+        else:
+            pending.append(Pending(place, job, _checkpoint(job, journal, fingerprint)))
+    progress(len(records))
+
+    workers = _worth_starting(workers, pending)
+    for finished in workers.map(_run_batch, _batches(pending, workers), _one_by_one, _killed):
+        for place, record in finished:
+            record.fingerprint = fingerprints[place]
+            records[place] = record
+            if record.fingerprint and not record.error:
+                journal.add(record.fingerprint, record.model_dump(mode="json"))
+        progress(len(finished))
+    return [records[place] for place in range(len(jobs))]
 
 
-def _size(case: Case) -> float:
-    return case.target.parameters if case.target else math.inf
+def run_cases(cases: Sequence[Case], settings: Settings, workers: Workers) -> Results:
+    """For cases that share their settings, and come without draws."""
+    jobs = scheduled([Job(case, settings) for case in cases])
+    return results_of(run_jobs(jobs, workers), settings)
 
 
-def _is_solved(case: Case) -> bool:
-    return case.target is not None and not case.target.is_twin
+def _recorded(journal: Journal, key: str | None) -> CaseRecord | None:
+    try:
+        return CaseRecord.model_validate(journal.get(key))
+    except ValidationError:
+        return None
 
 
-def _batches(pending: list[tuple[int, Case]], workers: Workers) -> list[list[tuple[int, Case]]]:
-    by_form = defaultdict(list)
-    for index, case in pending:
-        contest = case.description.contest
-        by_form[(case.target and case.target.form) or (contest.target if contest else case.name)].append((index, case))
-    if workers.is_serial(len(pending)):
-        # Solving may yet show that the input is bad, which should not wait for the rest.
-        return [[item] for item in sorted(pending, key=lambda item: not _is_solved(item[1]))]
-    # Models with more parameters take longest to compile, and the longest jobs should start first.
-    groups = sorted(by_form.values(), key=lambda group: -_size(group[0][1]))
-    return [
-        batch for group in groups for batch in ([group] if len(group) <= _KEPT_TOGETHER else [[item] for item in group])
-    ]
-
-
-def _finished(
-    pending: list[tuple[int, Case]], settings: Settings, workers: Workers
-) -> Iterator[list[tuple[int, CaseRecord]]]:
-    # Draws that are still to be read are on this machine, where a worker may not be.
-    yield from (_run_batch(settings, [item]) for item in pending if item[1].read_draws)
-    pending = [item for item in pending if not item[1].read_draws]
-    effort = sum(_SOLVING if _is_solved(case) else 1 for _, case in pending)
-    if workers.jobs is None and settings.task != "check" and effort <= _FEW_WITHOUT_MCMC:
-        workers = replace(workers, jobs=1)
-    work, batches = partial(_run_batch, settings), _batches(pending, workers)
-    yield from workers.map(work, batches, lambda batch: [[item] for item in batch], _killed)
+def _checkpoint(job: Job, journal: Journal, fingerprint: str | None) -> Checkpoint | None:
+    """Only advice on a solved model is long enough to need one."""
+    model = job.case.model.front_end
+    if not (fingerprint and job.with_advice and job.settings.task == "check" and model and model.priors):
+        return None
+    key = f"{fingerprint} before the advice"
+    return Checkpoint(partial(_keep, Journal(journal.folder), key), _recorded(journal, key))
 
 
 def _keep(journal: Journal, key: str, record: CaseRecord) -> None:
@@ -119,41 +144,62 @@ def _keep(journal: Journal, key: str, record: CaseRecord) -> None:
         journal.add(key, record.model_dump(mode="json"))
 
 
-def _resumable(case: Case, settings: Settings, journal: Journal, fingerprint: str | None) -> Case:
-    """Advice on a solved model may take longer than its verdict, which is kept meanwhile."""
-    if not (fingerprint and case.advisers and _is_solved(case) and settings.task == "check"):
-        return case
-    key, kept = f"{fingerprint} before the advice", None
-    with suppress(ValidationError):
-        kept = CaseRecord.model_validate(journal.get(key))
-    return replace(case, keep=partial(_keep, Journal(journal.folder), key), kept=kept)
+def _is_solved(job: Job) -> bool:
+    recipe = job.case.model.recipe
+    return recipe is not None and not recipe.is_twin
 
 
-def run_entered(
-    cases: Sequence[Case],
-    settings: Settings,
-    workers: Workers,
-    journal: Journal | None = None,
-    progress: Progress = lambda count: None,
-) -> Results:
-    journal = journal or Journal()
-    records, fingerprints = {}, [case.fingerprint(settings) for case in cases]
-    for index, fingerprint in enumerate(fingerprints):
-        with suppress(ValidationError):
-            records[index] = CaseRecord.model_validate(journal.get(fingerprint))
-            records[index].read_from = cases[index].description.read_from
-    progress(len(records))
-    # What went into a fingerprint need not travel.
-    cases = [_resumable(case, settings, journal, each) for case, each in zip(cases, fingerprints, strict=True)]
-    pending = [(index, replace(case, content=None)) for index, case in enumerate(cases) if index not in records]
-    for finished in _finished(pending, settings, workers):
-        for index, record in finished:
-            record.fingerprint, records[index] = fingerprints[index], record
-            if record.fingerprint and not record.error:
-                journal.add(record.fingerprint, record.model_dump(mode="json"))
-        progress(len(finished))
-    return results_of([records[index] for index in range(len(cases))], settings)
+def _worth_starting(workers: Workers, pending: Sequence[Pending]) -> Workers:
+    """Unless the user chose a number of processes, a little work without MCMC stays in this one."""
+    has_mcmc = any(item.job.settings.task == "check" for item in pending)
+    effort = sum(_SOLVING_EFFORT if _is_solved(item.job) else 1 for item in pending)
+    if workers.jobs is None and not has_mcmc and effort <= _FEW_WITHOUT_MCMC:
+        return replace(workers, jobs=1)
+    return workers
 
 
-def run_cases(cases: Sequence[Case], settings: Settings, workers: Workers) -> Results:
-    return run_entered(entered(cases, settings), settings, workers)
+def _batches(pending: list[Pending], workers: Workers) -> list[Batch]:
+    if workers.is_serial(len(pending)):
+        # Solving may yet show that the input is bad, which should not wait for the rest.
+        return _one_by_one(sorted(pending, key=lambda item: not _is_solved(item.job)))
+    by_form = defaultdict(list)
+    for item in pending:
+        by_form[_form(item.job.case)].append(item)
+    batches = []
+    # Models with more parameters take longest to compile, and the longest jobs should start first.
+    for group in sorted(by_form.values(), key=lambda group: -_parameters(group[0].job.case)):
+        batches += [group] if len(group) <= _KEPT_TOGETHER else _one_by_one(group)
+    return batches
+
+
+def _form(case: Case) -> str:
+    """Cases of one form share a compiled function, or a solution."""
+    recipe = case.model.recipe
+    if recipe and recipe.form:
+        return recipe.form
+    contest = case.description.contest
+    return contest.target if contest else case.name
+
+
+def _parameters(case: Case) -> float:
+    recipe = case.model.recipe
+    return recipe.parameters if recipe else math.inf
+
+
+def _one_by_one(batch: Batch) -> list[Batch]:
+    return [[item] for item in batch]
+
+
+def _run_batch(batch: Batch) -> list[tuple[int, CaseRecord]]:
+    finished = []
+    for place, job, checkpoint in batch:
+        record = run_case(job.case, job.settings, job.draws, with_advice=job.with_advice, checkpoint=checkpoint)
+        finished.append((place, record))
+    return finished
+
+
+def _killed(batch: Batch) -> list[tuple[int, CaseRecord]]:
+    (item,) = batch
+    record = item.job.case.description.model_copy(deep=True)
+    add_failure(record, "its worker process died, and again when it ran alone, perhaps for lack of memory")
+    return [(item.place, record)]

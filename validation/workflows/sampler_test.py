@@ -15,20 +15,23 @@ import numpy as np
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.checks.draws.examine import Examined, control, examine, glance
 from conjcheck.validation.checks.draws.pooling import pooled, pooled_errors
 from conjcheck.validation.checks.draws.statistics import ERROR_GAIN
+from conjcheck.validation.checks.terms import Fit
+from conjcheck.validation.decision.conclusion import conclude, policy_of
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
+from conjcheck.validation.isolation import isolated
 from conjcheck.validation.limits import COARSEST, LIMITS
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Check, Run
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.workflows.concluding import conclude, policy_of
+from conjcheck.validation.stages.judge import least_ess, summarise_draws
 from conjcheck.validation.workflows.exact import exact_record
-from conjcheck.validation.workflows.judging import record_draws
-from conjcheck.validation.workflows.run_case import isolated
+from conjcheck.validation.workflows.recording import plots_with_draws
 
 # (draws in each chain, seed) -> the draws
 type Sample = Callable[[int, int], Drawn]
@@ -163,7 +166,11 @@ def audit(
     unsettled = Check.diagnostic("case", "completion", False, detail=f"{MOST_LOOKS} looks at the sampler conflict")
     with isolated():
         record.exact = exact_record(reference)
-        record_draws(record, reference, "external", runs.drawn, runs.examined, rng)
+        fit = Fit(runs.drawn)
+        record.mcmc = summarise_draws(fit, runs.examined, reference)
+        if runs.examined.scores:
+            record.plots = plots_with_draws(reference, fit, runs.examined, rng)
     is_unsettled = size and last.decision.verdict is not Verdict.INCONCLUSIVE
-    conclude(record, [*last.checks, unsettled] if is_unsettled else last.checks, policy)
+    checks = [*last.checks, unsettled] if is_unsettled else last.checks
+    conclude(checks, policy, record.mcmc, reference_ess=least_ess(Posterior(reference))).write_into(record)
     return record, last

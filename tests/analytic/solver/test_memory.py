@@ -10,8 +10,8 @@ import pytest
 import conjcheck as cc
 from conjcheck.analytic.solver import memory
 from conjcheck.analytic.solver.nodes import lattice
-from conjcheck.validation.inputs.solved.formula.bambi_models import formula_drafts
-from conjcheck.validation.options import Reading
+from conjcheck.validation.inputs.solved.formulas import formula_drafts
+from conjcheck.validation.options import AnalysisOptions
 
 
 def sparse_shares():
@@ -49,7 +49,7 @@ def test_a_formula_with_many_groups_takes_a_byte_for_each_indicator():
     data = pd.DataFrame({"y": np.random.default_rng(0).normal(size=rows), "g": np.arange(rows) % groups})
     tracemalloc.start()
     try:
-        formula_drafts("y ~ (1|g)", data, {}, Reading())
+        formula_drafts("y ~ (1|g)", data, AnalysisOptions())
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -11,8 +11,10 @@ from scipy import special, stats
 
 import conjcheck as cc
 from conjcheck.analytic.solver import clock
+from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, StoredSolution
-from conjcheck.validation.inputs.solved.solving import solve_model
+from conjcheck.front_ends.registry import open_model
+from conjcheck.front_ends.solving import solve_model
 
 Y = np.array([1.2, -0.3, 2.2, 0.7, 1.9, 0.1])
 LEVELS = np.linspace(0.002, 0.998, 60)
@@ -194,7 +196,7 @@ def test_long_work_shows_progress(monkeypatch):
     monkeypatch.setattr(clock, "_QUIET", 0)
     with pm.Model() as model:
         pm.Gamma("x", 2, 1)
-    solve_model(model, progress=(lines := []).append)
+    solve_model(open_model(model), Request(None), progress=(lines := []).append)
     assert lines[0].text.startswith("searching for modes")
 
 
@@ -224,7 +226,7 @@ def test_a_solution_and_those_derived_from_it_keep_the_context():
     with pm.Model() as model:
         pm.Gamma("x", 2, 1)
     context = ModelContext("mine", hidden=["x"], predict=lambda solution, data: data, notes=["A note."])
-    solution = solve_model(model, context=context)
+    solution = solve_model(open_model(model), Request(None), context=context)
     for derived in (solution, solution.powered({"x": 0.9})):
         assert (derived.name, derived.hidden, derived.notes) == ("mine", {"x"}, ["A note."])
         assert derived.predict("rows") == "rows"

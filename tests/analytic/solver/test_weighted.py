@@ -14,8 +14,10 @@ import conjcheck as cc
 from conjcheck.analytic.solver import clock
 from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials
 from conjcheck.analytic.solver.integrators.importance.weights import pareto_k
+from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import StoredSolution
-from conjcheck.validation.inputs.solved.solving import solve_model
+from conjcheck.front_ends.registry import open_model
+from conjcheck.front_ends.solving import solve_model
 from tests.models import simulated
 from tests.models.judges.weighted import cdf_gaps, forced
 
@@ -188,7 +190,10 @@ def test_a_refusal_names_a_remedy_that_works():
 def test_the_same_answer_again_with_an_estimate_of_the_time(gammas, monkeypatch):
     monkeypatch.setattr(clock, "_QUIET", 0)
     monkeypatch.setattr(clock, "_BETWEEN_REPORTS", 0)
-    assert solve_model(coupled_gammas(), 0.02, (lines := []).append).state() == gammas.state()
+    assert (
+        solve_model(open_model(coupled_gammas()), Request(0.02), progress=(lines := []).append).state()
+        == gammas.state()
+    )
     assert any(line.text.startswith("weighted draws") and "s more" in line.text for line in lines)
 
 

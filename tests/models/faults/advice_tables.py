@@ -11,7 +11,7 @@ import conjcheck as cc
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.advice.prior_check import check_prior
 from conjcheck.validation.cases.update import Update
-from conjcheck.validation.workflows.run_case import isolated
+from conjcheck.validation.isolation import isolated
 
 SEED = 20261226
 ROWS = 100

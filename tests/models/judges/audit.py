@@ -3,19 +3,18 @@
 import numpy as np
 import pymc as pm
 
+from conjcheck.front_ends.registry import open_model
 from conjcheck.validation.checks.audit.overall import Audit, audit_model
-from conjcheck.validation.inputs.solved.building import own_draft
-from conjcheck.validation.inputs.solved.own.inspecting import inspected
 
 
 def audits(model: pm.Model, seeds: int) -> list[Audit]:
-    own = inspected(own_draft(model))
-    if own.graph is None:
-        return [Audit([], [], [own.why_not], [])]
+    own = open_model(model).confirmed()
+    if own.simulator is None:
+        return [Audit([], [], [own.why_unreadable], [])]
     generators = np.random.default_rng(0).spawn(seeds)
     with np.errstate(all="ignore"):
         return [
-            audit_model(own.graph, own.graph.traced.joint_prior_draws(16, rng), rng, simulating=True)
+            audit_model(own.simulator, own.density.problem, own.priors.joint_positions(16, rng), rng, simulating=True)
             for rng in generators
         ]
 

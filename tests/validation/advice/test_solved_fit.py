@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 import conjcheck as cc
-from conjcheck.mcmc_models.from_bambi import converted
-from conjcheck.validation.inputs.solved.formula.replicates import likelihood_of
+from conjcheck.front_ends.bambi.conversion import converted
+from conjcheck.front_ends.bambi.replicates import likelihood_of
 
 
 def flags(result, topic="fit"):

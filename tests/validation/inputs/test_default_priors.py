@@ -8,11 +8,11 @@ from scipy import special, stats
 
 import conjcheck as cc
 from conjcheck.analytic.questions.borrowing import borrow
-from conjcheck.mcmc_models.from_bambi import _priors
+from conjcheck.arguments import analysis_options
+from conjcheck.front_ends.bambi.conversion import _priors
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.inputs.solved.building import drafts_of
-from conjcheck.validation.inputs.solved.formula.formulas import FAMILIES, fits_of
-from conjcheck.validation.options import Reading
+from conjcheck.validation.inputs.solved.formulas import FAMILIES
 
 UNIT = 3.7e4
 LIFETIMES = ("gamma", "exponential", "weibull")
@@ -38,8 +38,10 @@ def table():
 def defaults(formula, table, **options):
     """The location and the scale of every prior that has either."""
     pytest.importorskip("bambi")
-    ((fit,), _) = fits_of(formula, table, options, Reading())
-    return {name: (keys.get("mu", 0.0), keys.get("sigma", 1.0)) for name, (_, keys) in _priors(fit.spec).items()}
+    (draft,) = drafts_of(formula, table, analysis_options(options), "exact")
+    return {
+        name: (keys.get("mu", 0.0), keys.get("sigma", 1.0)) for name, (_, keys) in _priors(draft.model._spec).items()
+    }
 
 
 def assert_same(priors, expected):
@@ -85,9 +87,9 @@ def test_levels_without_an_intercept_and_a_predictor_with_another_zero(table):
 )
 def test_bambis_defaults_are_kept_where_no_unit_enters(table, formula, family):
     bambi = pytest.importorskip("bambi")
-    (ours,) = drafts_of(formula, table, {"family": family}, "exact")
+    (ours,) = drafts_of(formula, table, analysis_options({"family": family}), "exact")
     table["k"] = pd.Categorical(table["k"], ordered=True)
-    (theirs,) = drafts_of(bambi.Model(formula, table, family), None, {}, "exact")
+    (theirs,) = drafts_of(bambi.Model(formula, table, family), None, analysis_options({}), "exact")
     assert ours.description.prior == theirs.description.prior
 
 
@@ -109,9 +111,9 @@ def test_a_rare_event_sets_the_intercept_of_a_logit():
 
 
 def ready_priors(name, **columns):
-    (draft,) = drafts_of(name, None, columns, "exact")
+    (draft,) = drafts_of(name, None, analysis_options(columns), "exact")
     return {
-        key: [each.eval(mode="FAST_COMPILE") for each in draft.model[key].owner.inputs[2:]]
+        key: [each.eval(mode="FAST_COMPILE") for each in draft.model.model[key].owner.inputs[2:]]
         for key in draft.description.prior
     }
 

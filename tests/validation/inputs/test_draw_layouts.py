@@ -18,7 +18,7 @@ from scipy import stats
 import conjcheck as cc
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.validation.cases.draws.outside import collect
-from conjcheck.validation.inputs.draw_files.reading import paths_read, read_draws
+from conjcheck.validation.inputs.draw_files.reading import DrawsInFiles, read_draws
 from conjcheck.validation.options import DrawFiles, Drawing
 
 CHAINS, LENGTH = 3, 20
@@ -142,7 +142,7 @@ def test_coda(names):
     index, chains = names[0], write_coda(*names)
     for given in ([index], chains, [*chains, index]):
         assert_is_truth(read(*given))
-        assert set(paths_read(DrawFiles(given), Path())) == set(map(Path, [index, *chains]))
+        assert set(DrawsInFiles(DrawFiles(given), Drawing(), Path()).paths()) == set(map(Path, [index, *chains]))
     Path(chains[1]).write_text("".join(Path(chains[1]).read_text().splitlines(True)[:-3]))
     with pytest.raises(cc.InputError, match=f"{chains[1]}: the run is unfinished"):
         read(index)

@@ -9,7 +9,7 @@ from pytest import approx
 from scipy import special, stats
 
 import conjcheck as cc
-from conjcheck.validation.inputs.solved.formula import formulas
+from conjcheck.validation.inputs.solved import formulas
 
 bambi = pytest.importorskip("bambi")
 

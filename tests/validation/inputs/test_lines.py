@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 
 import conjcheck as cc
+from conjcheck.arguments import analysis_options
 from conjcheck.validation.inputs.closed_form.updates import updates_of
 from conjcheck.validation.inputs.tables import delimited
 from conjcheck.validation.inputs.tables.frames import read_frame
-from conjcheck.validation.options import Asking, Reading
+from conjcheck.validation.options import Reading
 
 GP, BB = cc.GammaPoisson(shape=1, rate=1), cc.BetaBernoulli(alpha=1, beta=1)
 NORMAL, LABELS = cc.NormalNormal(mean=0, sd=1, noise_sd=1), cc.DirichletCategorical(alpha=1)
@@ -33,7 +34,7 @@ def saved(table):
 
 
 def cases(table, prior=GP, **options):
-    return updates_of(prior, saved(table), {"y": "y"} | options, Asking())
+    return updates_of(prior, saved(table), analysis_options({"y": "y"} | options))
 
 
 def read(table, prior=GP, **options):

@@ -403,11 +403,14 @@ def test_no_flag_is_dropped_unsaid(cli):
     assert (
         "takes one value" in cli("prior", *prior, "--question", "rate > 1", "--question", "rate > 2", status=2).output
     )
+    from conjcheck.validation.cases.case import Job
     from conjcheck.validation.inputs.case_files import matching
     from conjcheck.validation.inputs.examples import built_in_cases
+    from conjcheck.validation.options import Settings
 
-    chosen = matching(built_in_cases(everything=False, hard=False), ["beta-bernoulli", "gamma-poisson"])
-    assert {case.description.model for case in chosen} >= {"beta-bernoulli", "gamma-poisson"}
+    jobs = [Job(case, Settings()) for case in built_in_cases(everything=False, hard=False)]
+    chosen = matching(jobs, ["beta-bernoulli", "gamma-poisson"])
+    assert {job.case.description.model for job in chosen} >= {"beta-bernoulli", "gamma-poisson"}
 
 
 def test_a_verdict_outlasts_an_interruption_of_the_advice(cli, monkeypatch):
@@ -422,9 +425,9 @@ def test_a_verdict_outlasts_an_interruption_of_the_advice(cli, monkeypatch):
     ).to_csv("d.csv", index=False)
     command = ("check", "--model", "own.py", "--draws", "d.csv", "--jobs", 1)
     with monkeypatch.context() as patched:
-        patched.setattr(run_case, "_advise", interrupt)
+        patched.setattr(run_case, "advise", interrupt)
         cli(*command, status=130)
-    monkeypatch.setattr(run_case, "_judge", interrupt)
+    monkeypatch.setattr(run_case, "_judge_and_challenge", interrupt)
     cli(*command, "--resume")
     (case,) = cc.load("conjcheck-report").cases
     assert case["verdict"] == "agree" and case["prior_check"]["findings"]

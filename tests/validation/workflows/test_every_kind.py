@@ -60,7 +60,9 @@ def scheduler():
 @pytest.fixture
 def ran(monkeypatch):
     groups, run_case = [], runner.run_case
-    monkeypatch.setattr(runner, "run_case", lambda case, *rest: groups.append(case.group) or run_case(case, *rest))
+    monkeypatch.setattr(
+        runner, "run_case", lambda case, *rest, **more: groups.append(case.group) or run_case(case, *rest, **more)
+    )
     return groups
 
 

@@ -10,7 +10,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 import conjcheck as cc
+from conjcheck.arguments import analysis_options
 from conjcheck.session import Session
+from conjcheck.validation.cases.case import Job
+from conjcheck.validation.cases.model import CaseModel
 from conjcheck.validation.inputs.from_python import cases_of
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results import storage
@@ -25,8 +28,18 @@ LOCAL = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
 def poisoned():
     """Three cases that go to one worker together. The second kills it."""
 
-    cases = cases_of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1, 2, 3], "by": list("abc")}, "exact")
-    cases[1] = replace(cases[1], prepare=lambda case: os._exit(1))
+    class Fatal(CaseModel):
+        recipe = None
+
+        def solve(self, is_hurried, progress):
+            os._exit(1)
+
+    cases = cases_of(
+        cc.GammaPoisson(shape=1, rate=1), None, analysis_options({"y": [1, 2, 3], "by": list("abc")}), "exact"
+    )
+    fatal = Fatal()
+    fatal.recipe = cases[1].model.recipe
+    cases[1] = replace(cases[1], model=fatal)
     return cases
 
 
@@ -70,15 +83,18 @@ sys.stdin.read()
 
 
 def test_a_lost_scheduler_ends_in_a_message_with_finished_work_kept(tmp_path, monkeypatch):
-    cases = cases_of(cc.GammaPoisson(shape=1, rate=1), None, {"y": [1] * 12, "by": range(12)}, "exact")
+    cases = cases_of(
+        cc.GammaPoisson(shape=1, rate=1), None, analysis_options({"y": [1] * 12, "by": range(12)}), "exact"
+    )
+    jobs = [Job(case, Settings("exact")) for case in cases]
     add, pipes = runner.Journal.add, {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", SCHEDULER.format(LOCAL)], **pipes) as scheduler:
-        session = Session({"out": tmp_path, "scheduler": scheduler.stdout.readline().strip()})
+        session = Session.parse({"out": tmp_path, "scheduler": scheduler.stdout.readline().strip()})
         with monkeypatch.context() as patch, pytest.raises(cc.InputError, match=r"lost the Dask scheduler.*--resume"):
             patch.setattr(cluster_module, "_CONNECT", 3)
             patch.setattr(runner.Journal, "add", lambda *entry: add(*entry) or scheduler.kill())
-            session.run_cases(cases, Settings("exact"))
+            session.run_jobs(jobs, Settings("exact"))
     kept, ran, run_case = (tmp_path / ".finished.jsonl").read_text().count("}\n"), [], runner.run_case
-    monkeypatch.setattr(runner, "run_case", lambda *job: ran.append(job) or run_case(*job))
-    Session({"out": tmp_path, "resume": True, "as_json": True}).run_cases(cases, Settings("exact"))
+    monkeypatch.setattr(runner, "run_case", lambda *job, **more: ran.append(job) or run_case(*job, **more))
+    Session.parse({"out": tmp_path, "resume": True, "as_json": True}).run_jobs(jobs, Settings("exact"))
     assert 0 < len(ran) == 12 - kept < 12

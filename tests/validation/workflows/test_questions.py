@@ -90,13 +90,13 @@ def test_each_arm_against_a_control_with_its_own_prior(cli, tmp_path):
 
 
 def test_a_wrong_contrast_is_caught(monkeypatch):
-    from conjcheck.validation.workflows import judging
+    from conjcheck.validation.stages import sampling
 
-    def on_one_more_event(arms, *rest, attempt=judging.attempt_on_arms):
+    def on_one_more_event(arms, *rest, attempt=sampling.attempt_on_arms):
         prior, rows = arms[0].reference.prior, arms[0].reference.rows
         return attempt([replace(arms[0], target=our_twin(prior, rows.replace(y=rows.y + 1))), arms[1]], *rest)
 
-    monkeypatch.setattr(judging, "attempt_on_arms", on_one_more_event)
+    monkeypatch.setattr(sampling, "attempt_on_arms", on_one_more_event)
     result = cc.check(cc.BetaBinomial(alpha=1, beta=1), y=[29, 13], trials=[162, 163], by=["a", "b"], versus="a")
     assert [case["verdict"] for case in result.cases] == ["agree", "agree", "disagree"]
 

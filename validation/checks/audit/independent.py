@@ -7,16 +7,14 @@ falls matters only for a free variable: `log(rate) - rate * y` is a right logp f
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.front_ends.parts import Conditional
 from conjcheck.validation.checks.audit.terms import FAULT_BELOW, Audited
-
-if TYPE_CHECKING:
-    from conjcheck.mcmc_models.inspection.graph import Conditional
 
 _MOST_ENTRIES = 6
 # Gauss's two nodes, and the midpoint whose difference from them is taken for the error.
@@ -118,7 +116,7 @@ def _of_masses(bounds: list[list[tuple[float, float]]]) -> Audited:
     return Audited(constant_mass=None if is_one else least)
 
 
-def _densities(variable: "Conditional", positions: Array, rng: np.random.Generator) -> dict[int, list[Density]]:
+def _densities(variable: Conditional, positions: Array, rng: np.random.Generator) -> dict[int, list[Density]]:
     """For some entries, at each position."""
     others, found = variable.value(positions), dict[int, list[Density]]()
     for entry in np.sort(rng.permutation(variable.size)[:_MOST_ENTRIES]):
@@ -129,7 +127,7 @@ def _densities(variable: "Conditional", positions: Array, rng: np.random.Generat
 
 
 def audit_drawn(
-    variable: "Conditional", positions: Array, draws: list[Array], rng: np.random.Generator
+    variable: Conditional, positions: Array, draws: list[Array], rng: np.random.Generator
 ) -> Audited | None:
     """`draws` has an array (entry, draw) for each position."""
     reaches = [None if variable.is_observed else np.transpose(variable.reach(position)) for position in positions.T]
@@ -159,10 +157,10 @@ def _whole_mass(density: Density, centre: float, is_count: bool) -> tuple[float,
     return (total - error, total + error) if max(masses[0], masses[-1]) < 1e-7 * total and error < total / 10 else None
 
 
-def audit_undrawn(variable: "Conditional", positions: Array, rng: np.random.Generator) -> Audited | None:
+def audit_undrawn(variable: Conditional, positions: Array, rng: np.random.Generator) -> Audited | None:
     """With no forward sampler, only the mass can be checked."""
     values, bounds = variable.value(positions), list[list[tuple[float, float]]]()
-    is_count = "int" in variable.rv.dtype or (variable.is_observed and bool((values == np.round(values)).all()))
+    is_count = variable.is_integer or (variable.is_observed and bool((values == np.round(values)).all()))
     for entry, densities in _densities(variable, positions, rng).items():
         found = (
             _whole_mass(density, centre, is_count) for density, centre in zip(densities, values[entry], strict=True)

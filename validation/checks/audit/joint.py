@@ -7,18 +7,16 @@ second is accepted as often as the swap back.
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.density.problem import Problem
+from conjcheck.front_ends.parts import Conditional
 from conjcheck.validation.checks.audit.terms import FAULT_BELOW, Audited
 from conjcheck.validation.checks.draws.scores import normal_scores
 from conjcheck.validation.checks.invariance.orbits import POINTS, STEP, orbit
-
-if TYPE_CHECKING:
-    from conjcheck.mcmc_models.inspection.graph import Conditional, Graph
 
 _LINES, _FEWEST_DRAWS = 3, 60
 # The parents move until the log ratio of the two densities has about this sd.
@@ -33,7 +31,7 @@ def _repeated(position: Array, count: int) -> Array:
     return np.repeat(position[:, None], count, axis=1)
 
 
-def _of_values(variable: "Conditional") -> Density:
+def _of_values(variable: Conditional) -> Density:
     """What depends on the parents alone, such as a Cholesky factor, is computed once."""
 
     def density(position: Array, values: Array) -> Array:
@@ -43,9 +41,9 @@ def _of_values(variable: "Conditional") -> Density:
     return density
 
 
-def _of_coordinates(graph: "Graph", variable: "Conditional") -> Density:
+def _of_coordinates(problem: Problem, variable: Conditional) -> Density:
     """With the Jacobian. A free variable may lie on a curved surface, as a correlation factor does."""
-    prior = graph.traced.log_prior(variable.name)
+    prior = problem.log_prior(variable.name)
 
     def density(position: Array, coordinates: Array) -> Array:
         return prior(position[:, None], np.arange(len(position))[variable.span], coordinates[..., None])[0, :, 0]
@@ -80,7 +78,7 @@ def _is_uniform(uniform: Array, tests: int) -> bool:
 
 
 def _mass_ratio(
-    variable: "Conditional", here: Array, there: Array, draws: Array, rng: np.random.Generator
+    variable: Conditional, here: Array, there: Array, draws: Array, rng: np.random.Generator
 ) -> float | None:
     density = _of_values(variable)
     heights = density(here, draws)
@@ -98,9 +96,9 @@ def _mass_ratio(
 
 
 def audit_drawn(
-    graph: "Graph", variable: "Conditional", positions: Array, draws: list[Array], rng: np.random.Generator
+    problem: Problem, variable: Conditional, positions: Array, draws: list[Array], rng: np.random.Generator
 ) -> Audited | None:
-    density, scores = _of_values(variable) if variable.is_observed else _of_coordinates(graph, variable), []
+    density, scores = _of_values(variable) if variable.is_observed else _of_coordinates(problem, variable), []
     for position, values in zip(positions.T, draws, strict=True):
         points = values if variable.is_observed else variable.placed(values, _repeated(position, values.shape[1]))
         # A transform, such as an ordering, may rule out some draws. The rest still follow the density.
@@ -121,7 +119,7 @@ def audit_drawn(
     return Audited(mass_ratio=max(filter(None, ratios), default=None))
 
 
-def audit_undrawn(variable: "Conditional", positions: Array) -> Audited | None:
+def audit_undrawn(variable: Conditional, positions: Array) -> Audited | None:
     """A Gaussian's mass has a closed form. Directions in which it is flat are left out of it."""
     if variable.is_observed or variable.size > _MOST_GAUSSIAN_ENTRIES or variable.quadratic is None:
         return None

@@ -1,20 +1,18 @@
 """Every variable of a model, at a few values of its parents. Potentials are deliberate, and are left alone."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.density.problem import marked
+from conjcheck.analytic.solver.density.problem import Problem, marked
+from conjcheck.front_ends.parts import Conditional, Simulator, Untraceable
 from conjcheck.validation.checks.audit import independent, joint
 from conjcheck.validation.checks.audit.terms import Audited
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import listed, number
-
-if TYPE_CHECKING:
-    from conjcheck.mcmc_models.inspection.graph import Conditional, Graph
 
 # Forward draws at each position: as many as make so many values, within these limits; and of a loop.
 _VALUES, _FEWEST_DRAWS, _MOST_DRAWS, _LOOPED_DRAWS = 200_000, 200, 4000, 200
@@ -24,9 +22,6 @@ _JOINT_DRAWS = 1500
 _APART = 0.4
 # Of a model with more variables, the observed ones come first.
 _MOST_VARIABLES = 60
-# Where the fault is known to lie in PyMC's forward sampler, which a fit never uses. CAR's draws have the square of
-# the right covariance.
-_FAULTY_SAMPLERS = {"CARRV"}
 
 
 class Audit(NamedTuple):
@@ -36,25 +31,22 @@ class Audit(NamedTuple):
     unnormalised: list[str]
 
 
-def _positions(graph: "Graph", typical: Array, rng: np.random.Generator) -> Array:
+def _positions(problem: Problem, typical: Array, rng: np.random.Generator) -> Array:
     """One typical position, and one on each side of others, at all of which the model has a density."""
-    traced = graph.traced
-    typical = typical[:, np.isfinite(traced.log_density(typical)[0]) & np.isfinite(typical).all(axis=0)]
+    typical = typical[:, np.isfinite(problem.log_density(typical)[0]) & np.isfinite(typical).all(axis=0)]
     if not typical.size:
         return typical
     chosen = typical[:, rng.choice(typical.shape[1], 3)]
-    moves = ~marked(traced, (each for each in traced.unknowns if each.discrete))[:, None] * np.array([0, -1, 1])
+    moves = ~marked(problem, (each for each in problem.unknowns if each.discrete))[:, None] * np.array([0, -1, 1])
     # Some parents rise as others fall, since a mass may depend on their ratio alone.
     moves = moves * np.where(np.arange(len(moves)) % 2, 1.0, 0.4)[:, None]
     for reach in _APART / 4.0 ** np.arange(4):
-        if np.isfinite(traced.log_density(chosen + reach * moves)).all():
+        if np.isfinite(problem.log_density(chosen + reach * moves)).all():
             return chosen + reach * moves
     return chosen
 
 
-def _draws(variable: "Conditional", positions: Array, rng: np.random.Generator) -> list[Array] | None:
-    from conjcheck.mcmc_models.compile.tape.nodes import Untraceable
-
+def _draws(variable: Conditional, positions: Array, rng: np.random.Generator) -> list[Array] | None:
     count = _LOOPED_DRAWS if variable.is_slow else int(np.clip(_VALUES / variable.size, _FEWEST_DRAWS, _MOST_DRAWS))
     count = count if variable.is_elementwise else min(count, _JOINT_DRAWS)
     try:
@@ -64,26 +56,26 @@ def _draws(variable: "Conditional", positions: Array, rng: np.random.Generator) 
     return draws if any(np.isfinite(each).any() for each in draws) else None
 
 
-def _audited(graph: "Graph", variable: "Conditional", positions: Array, rng: np.random.Generator) -> Audited | None:
+def _audited(problem: Problem, variable: Conditional, positions: Array, rng: np.random.Generator) -> Audited | None:
     if variable.is_shared or not positions.size:
         return None
     positions = positions if variable.parents.size else positions[:, :1]
     if (draws := _draws(variable, positions, rng)) is None:
         # A flat prior has nothing to get wrong.
         if not variable.parents.size:
-            return Audited(is_drawn=variable.name in graph.traced.improper)
+            return Audited(is_drawn=variable.name in problem.improper)
         if variable.is_elementwise:
             return independent.audit_undrawn(variable, positions, rng)
         return joint.audit_undrawn(variable, positions)
     if variable.is_elementwise:
         return independent.audit_drawn(variable, positions, draws, rng)
-    return joint.audit_drawn(graph, variable, positions, draws, rng)
+    return joint.audit_drawn(problem, variable, positions, draws, rng)
 
 
-def _add(audit: Audit, graph: "Graph", variable: "Conditional", found: Audited) -> None:
+def _add(audit: Audit, problem: Problem, variable: Conditional, found: Audited) -> None:
     name, fault = variable.name, found.fault
     if found.mass_ratio:
-        parents = listed([u.name for u in graph.traced.unknowns if np.isin(u.coordinates, variable.parents).any()])
+        parents = listed([u.name for u in problem.unknowns if np.isin(u.coordinates, variable.parents).any()])
         change = f"changes with {parents}, by a factor of {number(found.mass_ratio, digits=3)} or more"
         sentence = (
             f"The density of {name} is not normalised: its total mass {change}. That acts as a hidden prior on "
@@ -106,19 +98,19 @@ def _add(audit: Audit, graph: "Graph", variable: "Conditional", found: Audited) 
         audit.checks.append(Check(kind="density", quantity=name, statistic="audit", outcome=outcome, detail=detail))
 
 
-def audit_model(graph: "Graph", typical: Array, rng: np.random.Generator, *, simulating: bool = False) -> Audit:
+def audit_model(
+    simulator: Simulator, problem: Problem, typical: Array, rng: np.random.Generator, *, simulating: bool = False
+) -> Audit:
     """`typical` are some positions (coordinate, draw) from the posterior, or from the prior."""
-    from conjcheck.mcmc_models.compile.tape.nodes import Untraceable
-
-    audit, positions = Audit([], [], [], []), _positions(graph, typical, rng)
-    variables = sorted((each for each in graph.variables.values() if each.size), key=lambda each: not each.is_observed)
+    audit, positions = Audit([], [], [], []), _positions(problem, typical, rng)
+    variables = sorted((each for each in simulator.variables if each.size), key=lambda each: not each.is_observed)
     left = [variable.name for variable in variables[_MOST_VARIABLES:]]
     for variable in variables[:_MOST_VARIABLES]:
         try:
-            found = _audited(graph, variable, positions, rng)
+            found = _audited(problem, variable, positions, rng)
         except (Untraceable, np.linalg.LinAlgError):
             found = None
-        if found and found.fault and type(variable.rv.owner.op).__name__ in _FAULTY_SAMPLERS and not simulating:
+        if found and found.fault and variable.has_faulty_draws and not simulating:
             audit.unchecked.append(
                 f"the logp of {variable.name}, since PyMC's forward draws of it are known to be wrong"
             )
@@ -126,7 +118,7 @@ def audit_model(graph: "Graph", typical: Array, rng: np.random.Generator, *, sim
         if found is None or not found.is_drawn:
             left.append(variable.name)
         if found is not None:
-            _add(audit, graph, variable, found)
+            _add(audit, problem, variable, found)
     if left:
         audit.unchecked.append(f"the logp of {listed(left)} against forward draws")
     return audit

@@ -3,8 +3,8 @@
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.front_ends.density import ModelDensity
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.checks.draws.scores import Precision
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
@@ -16,8 +16,7 @@ _SHARE_OF_SD, _TIMES_ROUNDING = 0.01, 100
 _TOLERATED = 0.02
 
 
-def check_derived(model: OwnModel, drawn: Drawn, positions: Array, rng: np.random.Generator) -> list[Check]:
-    assert model.problem
+def check_derived(model: ModelDensity, drawn: Drawn, positions: Array, rng: np.random.Generator) -> list[Check]:
     some, step = rng.permutation(positions.shape[1])[:_LOOKED_AT], Precision.of(drawn.values).step
     # A single wild value is among the extremes.
     given = [drawn.values[v.name] for v in model.variables if v.name in drawn.values and v.name not in model.free_names]

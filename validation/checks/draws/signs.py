@@ -7,7 +7,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import is_discrete
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.cases.own_model import OwnModel
+from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.results.records.draws import Sampled
 
 # A valley is a stretch with 1% of the mass where the density is this many times lower than on either side.
@@ -44,11 +44,11 @@ def separate_modes(reference: Reference, entries: Mapping[str, Array], found: Ma
     return None
 
 
-def funnel(model: OwnModel, positions: Array) -> tuple[str, list[str]] | None:
+def funnel(model: ProbabilisticModel, positions: Array) -> tuple[str, list[str]] | None:
     """The scale, if any, that is held less tightly by its effects' standardised values than by the effects."""
-    if model.graph is None or model.problem is None:
+    if model.priors is None or model.density is None:
         return None
-    hierarchy, density, gains = model.graph.hierarchy, model.problem.log_density, {}
+    hierarchy, density, gains = model.priors.hierarchy, model.density.problem.log_density, {}
     some = positions[:, :: max(1, positions.shape[1] // _CURVED_AT)]
     for at in list(hierarchy.scales)[:_MOST_SCALES]:
         alone, together = 2 * density(some)[0], 2 * density(some)[0]
@@ -58,4 +58,6 @@ def funnel(model: OwnModel, positions: Array) -> tuple[str, list[str]] | None:
             alone -= density(some + step * (np.arange(len(some)) == at)[:, None])[0]
         gains[at] = np.nan_to_num(np.median(alone) / np.median(np.abs(together)), posinf=1e300)
     best = max(gains, key=gains.__getitem__, default=None)
-    return (model.coordinate_names[best], hierarchy.scales[best]) if best is not None and gains[best] > 1 else None
+    return (
+        (model.density.coordinate_names[best], hierarchy.scales[best]) if best is not None and gains[best] > 1 else None
+    )

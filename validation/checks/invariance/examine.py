@@ -9,10 +9,12 @@ import numpy as np
 from scipy.stats import rankdata
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.variables import flatten
+from conjcheck.analytic.core.variables import Params, flatten
+from conjcheck.front_ends.density import ModelDensity
+from conjcheck.front_ends.interface import ProbabilisticModel
+from conjcheck.front_ends.parts import Priors
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
-from conjcheck.validation.cases.own_model import OwnModel
 from conjcheck.validation.checks.draws.diagnostics import describe_draws
 from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
 from conjcheck.validation.checks.draws.examine import Examined, as_checks, gross_error
@@ -74,19 +76,18 @@ def _impossible(name: str, detail: str) -> Check:
     return Check(kind="diagnostic", quantity=name, statistic="support", outcome=Verdict.DISAGREE, detail=detail)
 
 
-def _unusable(model: OwnModel, positions: Array, heights: Array) -> Check:
-    assert model.problem
+def _unusable(density: ModelDensity, positions: Array, heights: Array) -> Check:
     is_lost = ~np.isfinite(heights)
     is_outside = np.isnan(positions).any(axis=0) | (np.isneginf(heights) & np.isfinite(positions).all(axis=0))
-    lost = {u.name: (~np.isfinite(positions[u.coordinates])).any(axis=0).sum() for u in model.problem.unknowns}
+    lost = {u.name: (~np.isfinite(positions[u.coordinates])).any(axis=0).sum() for u in density.problem.unknowns}
     name = max(lost, key=lost.__getitem__) if any(lost.values()) else listed(list(lost))
     if is_outside.mean() > _ROUNDED_AWAY:
         return _impossible(name, f"the model gives {is_outside.sum():,} of them a density of zero")
     return Check.diagnostic(name, "scores", False, value=is_lost.sum())
 
 
-def _lines(model: OwnModel, moves: Moves, ess: Array, rng: np.random.Generator) -> _Lines:
-    names, found = model.coordinate_names, _Lines({}, {}, [])
+def _lines(density: ModelDensity, priors: Priors | None, moves: Moves, ess: Array, rng: np.random.Generator) -> _Lines:
+    names, found = density.coordinate_names, _Lines({}, {}, [])
     work = moves.problem.log_density.work * moves.positions.shape[1]
 
     def affordable(points: int, budget: float = _BUDGET) -> int:
@@ -105,8 +106,8 @@ def _lines(model: OwnModel, moves: Moves, ess: Array, rng: np.random.Generator) 
     for at in discrete[:steps]:
         add(names[at], moves.to_neighbours(at, rng))
     found.untested.extend(sorted([*([] if is_screened else order[count:]), *discrete[steps:]]))
-    if model.graph:
-        hierarchy = model.graph.hierarchy
+    if priors:
+        hierarchy = priors.hierarchy
         scales = sorted((at for at in hierarchy.scales if not moves.is_discrete[at]), key=ess.__getitem__)
         for at in scales[: affordable(SCALE_POINTS)]:
             add(f"{names[at]} (with {listed(hierarchy.scales[at])})", moves.with_effects(at, hierarchy, rng))
@@ -145,8 +146,10 @@ def _unvisited(statistic: str, name: str, mass: float, ess: float, tries: float,
     )
 
 
-def _missed_tail(model: OwnModel, moves: Moves, lines: _Lines, ess: Array, bars: ErrorBars, share: float) -> Check:
-    names, found = model.coordinate_names, []
+def _missed_tail(
+    density: ModelDensity, moves: Moves, lines: _Lines, ess: Array, bars: ErrorBars, share: float
+) -> Check:
+    names, found = density.coordinate_names, []
     scales = [line for line in lines.by_name.values() if len(line.orbit.steps) == SCALE_POINTS]
     for line in lines.by_name.values():
         # The necks of funnels are where tails are missed, so they share a level of their own.
@@ -174,39 +177,37 @@ def _thinned(drawn: Drawn, most: int) -> tuple[Drawn, slice]:
     return replace(drawn, values=values, log_weights=weights), kept
 
 
-def _by_coordinate(model: OwnModel, found: Mapping[str, Sampled], bars: ErrorBars) -> Array:
+def _by_coordinate(density: ModelDensity, found: Mapping[str, Sampled], bars: ErrorBars) -> Array:
     """Each coordinate's ESS, or the least of all where it is no entry that moved."""
     sizes = {name: min(each.ess_bulk, bars.most_ess) for name, each in found.items() if each.ess_bulk}
-    return np.array([sizes.get(name, min(sizes.values(), default=1.0)) for name in model.coordinate_names])
+    return np.array([sizes.get(name, min(sizes.values(), default=1.0)) for name in density.coordinate_names])
 
 
-def _heights(model: OwnModel, positions: Array) -> Array:
-    assert model.problem
+def _heights(density: ModelDensity, positions: Array) -> Array:
     blocks = np.array_split(positions, 1 + positions.shape[1] // _MOST_DRAWS, axis=1)
-    heights = np.concatenate([model.problem.log_density(block)[0] for block in blocks])
+    heights = np.concatenate([density.problem.log_density(block)[0] for block in blocks])
     return np.where(np.isfinite(positions).all(axis=0), heights, np.nan)
 
 
-def _is_too_rounded(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> bool:
+def _is_too_rounded(model: ProbabilisticModel, density: ModelDensity, drawn: Drawn, rng: np.random.Generator) -> bool:
     """Digits that do for each marginal may not do for a narrow ridge."""
     some = rng.permutation(math.prod(drawn.shape))[:_NUDGED]
     values = {name: each.reshape(1, -1, *each.shape[2:])[:, some] for name, each in drawn.values.items()}
     nudged = dict(values)
     for name, each in values.items():
-        if model.continuous({name: each}):
+        if _continuous(model, {name: each}):
             step = Precision.of({name: each}).step
             nudged[name] = each * (1 + step * rng.uniform(-0.5, 0.5, each.shape))
-    here, there = model.positions(values), model.positions(nudged)
+    here, there = density.positions(values), density.positions(nudged)
     assert here is not None and there is not None
-    falls = _heights(model, here) - (_heights(model, there) + _heights(model, 2 * here - there)) / 2
+    falls = _heights(density, here) - (_heights(density, there) + _heights(density, 2 * here - there)) / 2
     return bool(np.mean(falls > _MOST_ROUNDING_FALL) > 0.5)
 
 
-def _wildest(model: OwnModel, drawn: Drawn, positions: Array, heights: Array) -> Test:
-    assert model.problem
+def _wildest(density: ModelDensity, drawn: Drawn, positions: Array, heights: Array) -> Test:
     bars = ErrorBars(drawn)
-    chances, coordinates, sides = wildness(model.problem, positions, heights, bars.shares().ravel())
-    name = model.coordinate_names[coordinates[np.argmin(chances / bars.shares().ravel())]]
+    chances, coordinates, sides = wildness(density.problem, positions, heights, bars.shares().ravel())
+    name = density.coordinate_names[coordinates[np.argmin(chances / bars.shares().ravel())]]
     return Tester(bars).extreme_draw(name, chances.reshape(drawn.shape), sides)
 
 
@@ -227,21 +228,35 @@ def _as_found(missed: Check, tests: Sequence[Check], is_apart: bool = False) -> 
     return missed.model_copy(update={"quantity": worst.quantity, "statistic": "balance", "value": None, "detail": None})
 
 
-def _test(model: OwnModel, whole: Drawn, examined: Examined, rng: np.random.Generator, *, is_alone: bool) -> None:
-    if model.problem is None:
-        examined.unchecked.append(f"the density, since {model.why_not}")
+def _continuous(model: ProbabilisticModel, values: Params) -> dict[str, Array]:
+    """The draws of the free entries, but for discrete and constant ones."""
+    free = [variable for variable in model.variables if variable.name in model.free_names and variable.name in values]
+    continuous = {}
+    for name, draws in flatten(free, values).items():
+        is_fixed = np.ptp(draws) == 0 and len(draws) > 1
+        if (draws != np.round(draws)).any() and not is_fixed:
+            continuous[name] = draws
+    return continuous
+
+
+def _test(
+    model: ProbabilisticModel, whole: Drawn, examined: Examined, rng: np.random.Generator, *, is_alone: bool
+) -> None:
+    density = model.density
+    if density is None:
+        examined.unchecked.append(f"the density, since it cannot be read: {model.why_unreadable}")
         return
-    if (positions := model.positions(whole.values)) is None:
+    if (positions := density.positions(whole.values)) is None:
         examined.unchecked.append("the density, since the draws lack some of the model's free variables")
         return
-    if _is_too_rounded(model, whole, rng):
+    if _is_too_rounded(model, density, whole, rng):
         examined.unchecked.append("the density, since the draws have too few digits for it")
         return
     share = 1.0 if is_alone else _SHARE_BESIDE
-    heights = _heights(model, positions)
-    wildest = _wildest(model, whole, positions, heights)
+    heights = _heights(density, positions)
+    wildest = _wildest(density, whole, positions, heights)
     if (is_lost := ~np.isfinite(heights)).mean() > (_ROUNDED_AWAY if is_alone else _ROUNDED_AWAY_BESIDE):
-        unusable = _unusable(model, positions, heights)
+        unusable = _unusable(density, positions, heights)
         if is_alone or unusable.outcome == Verdict.DISAGREE:
             examined.checks.append(unusable)
         else:
@@ -253,10 +268,10 @@ def _test(model: OwnModel, whole: Drawn, examined: Examined, rng: np.random.Gene
         positions[:, is_lost] = positions[:, rng.choice(np.flatnonzero(~is_lost), is_lost.sum())]
     drawn, kept = _thinned(whole, _MOST_DRAWS if is_alone else _MOST_DRAWS_BESIDE)
     positions = positions.reshape(-1, *whole.shape)[..., kept].reshape(len(positions), -1)
-    inspection = inspect_alone(drawn, model.continuous(drawn.values))
-    bars, moves = inspection.bars, Moves(model.problem, positions, drawn.shape)
-    ess, tester = _by_coordinate(model, examined.parameters, bars), Tester(bars)
-    lines, tests = _lines(model, moves, ess, rng), list[Test]()
+    inspection = inspect_alone(drawn, _continuous(model, drawn.values))
+    bars, moves = inspection.bars, Moves(density.problem, positions, drawn.shape)
+    ess, tester = _by_coordinate(density, examined.parameters, bars), Tester(bars)
+    lines, tests = _lines(density, model.priors, moves, ess, rng), list[Test]()
     examined.scores = {name: line.orbit.scores.reshape(drawn.shape) for name, line in lines.by_name.items()}
     for name, scores in examined.scores.items():
         tests += [
@@ -268,10 +283,10 @@ def _test(model: OwnModel, whole: Drawn, examined: Examined, rng: np.random.Gene
     for check in checks[1:]:
         if check.detail and len(positions) > 1:
             check.detail += ", given the other parameters"
-    starts = model.graph.traced.joint_prior_draws(_PRIOR_STARTS, rng) if model.graph else None
+    starts = model.priors.joint_positions(_PRIOR_STARTS, rng) if model.priors else None
     search = Search(moves, starts, bars.shares().ravel(), rng)
     at, mass, is_apart = search.missed(ess)
-    name = model.coordinate_names[at]
+    name = density.coordinate_names[at]
     statistic = "missed mode" if is_apart or mass == 0 else "missed region"
     mode = _unvisited(statistic, name, mass, ess[at], 2 * len(ess) / share, f"at values of {name} that no draw reaches")
     examined.checks += [
@@ -280,14 +295,16 @@ def _test(model: OwnModel, whole: Drawn, examined: Examined, rng: np.random.Gene
         _as_found(mode, checks, is_apart),
     ]
     if bars.weights is None:
-        examined.checks.append(_as_found(_missed_tail(model, moves, lines, ess, bars, share), checks))
+        examined.checks.append(_as_found(_missed_tail(density, moves, lines, ess, bars, share), checks))
     if is_alone and lines.untested:
-        examined.unchecked.append(by_variable([model.coordinate_names[at] for at in lines.untested]))
+        examined.unchecked.append(by_variable([density.coordinate_names[at] for at in lines.untested]))
     if is_alone and moves.continuous.size and not search.can_climb:
         examined.unchecked.append("other modes, since there is no gradient to climb by")
 
 
-def examine_beside(model: OwnModel, drawn: Drawn, parameters: dict[str, Sampled], rng: np.random.Generator) -> Examined:
+def examine_beside(
+    model: ProbabilisticModel, drawn: Drawn, parameters: dict[str, Sampled], rng: np.random.Generator
+) -> Examined:
     """For draws that a reference has judged. The density knows the far tails, and each entry given all the others."""
     examined = Examined([], parameters)
     _test(model, drawn, examined, rng, is_alone=False)
@@ -297,9 +314,9 @@ def examine_beside(model: OwnModel, drawn: Drawn, parameters: dict[str, Sampled]
     return examined
 
 
-def examine_alone(model: OwnModel, drawn: Drawn, rng: np.random.Generator) -> Examined:
+def examine_alone(model: ProbabilisticModel, drawn: Drawn, rng: np.random.Generator) -> Examined:
     entries = flatten(model.judged_variables, drawn.values)
-    inspection = inspect_alone(drawn, model.continuous(drawn.values))
+    inspection = inspect_alone(drawn, _continuous(model, drawn.values))
     bars, examined = inspection.bars, Examined([], kind=inspection.bars.kind)
     if drawn.divergences is not None:
         examined.checks.append(Check.diagnostic("chains", "divergences", True, value=drawn.divergences))

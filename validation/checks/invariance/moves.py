@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.problem import Problem, marked
+from conjcheck.front_ends.parts import Hierarchy
 from conjcheck.validation.checks.invariance.orbits import POINTS, STEP, Orbit, orbit
-
-if TYPE_CHECKING:
-    from conjcheck.mcmc_models.inspection.hierarchy import Hierarchy
 
 # A move that was fitted to the draws that it tests would be biased. Each third of the run takes its moves from the
 # next: with two halves, each half's error would be counted again in the other.
@@ -60,7 +58,7 @@ class Moves:
         moves = STEP * columns[:, self._fold]
         return self._line(at, moves[at], POINTS, lambda k: self.problem.log_density(self.positions + k * moves)[0], rng)
 
-    def with_effects(self, at: int, hierarchy: "Hierarchy", rng: np.random.Generator) -> Line:
+    def with_effects(self, at: int, hierarchy: Hierarchy, rng: np.random.Generator) -> Line:
         step = STEP * self._sds[at, self._fold]
 
         def density(steps: Array) -> Array:

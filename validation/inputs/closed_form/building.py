@@ -1,153 +1,143 @@
 """The cases of a closed-form model: one for each update, and one for each contrast between two."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.analytic.core.expressions import Expression, Scope, names_in
+from conjcheck.analytic.core.expressions import names_in
 from conjcheck.analytic.core.variables import Support, Variable, label_text
-from conjcheck.analytic.questions.contrast import CONTRASTS, Contrast, compared_parameter
+from conjcheck.analytic.questions.contrast import CONTRASTS, compared_parameter
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.advice.contrast import check_contrast
-from conjcheck.validation.advice.prior_check import check_prior
-from conjcheck.validation.cases.case import Addition, Case, ReadDraws
-from conjcheck.validation.cases.parts import TargetRecipe
-from conjcheck.validation.cases.questions import Question
+from conjcheck.front_ends.rows import Predictor
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import Queries
+from conjcheck.validation.cases.questions import Question, scope_of
 from conjcheck.validation.cases.update import Update
-from conjcheck.validation.inputs.closed_form.beyond import new_design, predictor_of, response_of, scores_of
-from conjcheck.validation.inputs.closed_form.learning import learning_path
-from conjcheck.validation.inputs.deriving import ranked, scope_of
-from conjcheck.validation.inputs.new_rows import NewRows
-from conjcheck.validation.limits import LIMITS, require_within
-from conjcheck.validation.options import DEFAULT_SAMPLES, Asking, Deriving, Reading, Settings, take
+from conjcheck.validation.inputs.closed_form.predicting import new_design, predictor_of
+from conjcheck.validation.inputs.new_rows import read_new_rows, rows_by_group
+from conjcheck.validation.inputs.ranking import ranked
+from conjcheck.validation.models.conjugate import ConjugateModel
+from conjcheck.validation.models.contrast import ContrastModel
+from conjcheck.validation.options import AnalysisOptions, Asking, stated
 from conjcheck.validation.results.digests import digest_of
-from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.records.analyses import Compared, ComparedArm
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.records.plots import Sequential
 from conjcheck.validation.results.wording import plural
 
 # Leave-one-out is run for each prior in up to so many groups.
 _MOST_CROSS_VALIDATED = 20
 
 
-def _scopes(
-    prior: Model, contrasts: Sequence[str], deriving: Deriving
-) -> tuple[Scope, dict[str, Expression], dict[str, Expression]]:
-    """All that a question may name; the quantities derived for each group, and those for each contrast."""
-    scope = scope_of([*prior.variables, *(Variable(name, Support.BY_ENTRY) for name in contrasts)], deriving.derive)
-    between = {name: each for name, each in scope.defined.items() if set(names_in(each)) & set(contrasts)}
-    for name in (name for name, each in between.items() if not set(names_in(each)) <= set(contrasts)):
-        raise InputError(f"derive: {name} mixes a contrast with one group's parameter")
-    return scope, {name: each for name, each in scope.defined.items() if name not in between}, between
+class _SortedQueries(NamedTuple):
+    """A question, and each derived quantity, is either about each group or about each contrast."""
+
+    of_groups: Queries
+    of_contrasts: Queries
 
 
-def closed_form_cases(
-    updates: Sequence[Update],
-    asking: Asking,
-    read: ReadDraws | None = None,
-    deriving: Deriving | None = None,
-    options: Mapping[str, Any] | None = None,
-) -> list[Case]:
-    """`options` are the roles and the ways of reading, which a table of new rows shares."""
-    prior, deriving, options = updates[0].prior, deriving or Deriving(), dict(options or {})
-    if asking.versus is None and asking.parameter is not None and not deriving.best:
-        raise InputError("parameter says what versus or best compares, so it needs one of those too")
-    names = {name: variable.support for variable in prior.variables for name in variable.entries}
-    parameter = None if asking.versus is None else compared_parameter(prior.variables, asking.parameter)
-    if parameter and names[parameter] is Support.CIRCLE:
-        raise InputError(f"versus cannot compare {parameter}, which is an angle")
-    contrasts = CONTRASTS.get(names[parameter], CONTRASTS[Support.POSITIVE]) if parameter else []
-    scope, within, between = _scopes(prior, contrasts, deriving)
-    question = None if asking.question is None else Question.about(asking.question, asking.threshold, scope)
-    # A question is one for each group, or else one for each contrast.
-    of_contrast = None if question is None or set(question.parameters) <= names.keys() else question
-    if of_contrast and len(of_contrast.parameters) > 1:
-        raise InputError(f"a question about a contrast is about that one alone, not {question}")
-    if question and not of_contrast:
-        updates = [update if update.stage_of else replace(update, question=question) for update in updates]
-    cases = [case_of(update, len(updates) <= _MOST_CROSS_VALIDATED) for update in updates]
-    cases = [replace(case, defined=within) for case in cases] if within else cases
-    if deriving.predict is not None:
-        new = NewRows(deriving.predict, Reading(**take(options, Reading)))
-        parts = new.by_group(options.get("by"), [update.group for update in updates])
-        cases = [
-            replace(case, predictor=predictor_of(update, own, new_design(prior, own, options))) if own else case
-            for case, update, own in zip(cases, updates, parts, strict=True)
-        ]
-    if deriving.best:
-        cases = ranked(
-            cases,
-            asking.parameter if asking.parameter in within else compared_parameter(prior.variables, asking.parameter),
-        )
-    compared = _contrasts(updates, asking, parameter, of_contrast) if parameter else []
-    if read is None:
-        return [*cases, *(replace(case, defined=between) for case in compared)]
-    if len(cases) > 1 or cases[0].group is not None:
-        raise InputError("draws are of one posterior, so they cannot be split by group (by) or by row (sequential)")
-    return [replace(cases[0], draws=read(updates[0].prior.variables, ()))]
+def require_closed_form_options(options: AnalysisOptions) -> None:
+    if unused := [*stated(options.solving), *stated(options.modelling)]:
+        raise InputError(f"{unused[0]} is for a model that is solved; this one has a closed form")
 
 
-def case_of(update: Update, with_loo: bool = True) -> Case:
-    prior = update.prior
-    size = sum(math.prod(variable.shape) for variable in prior.variables)
-    description, score = update.description(), partial(scores_of, update, with_loo)
-    additions: dict[str, Addition] = {"sequential": partial(_path, update)} if update.sequential else {}
+def closed_form_cases(updates: Sequence[Update], options: AnalysisOptions) -> list[Case]:
+    prior = updates[0].prior
+    asking = options.asking
+    parameter = _contrasted_parameter(prior, options)
+    of_groups, of_contrasts = _sorted_queries(prior, parameter, options)
+    # The first rows of a table are there to be sampled, and are not asked the question.
+    updates = [update if update.stage_of else replace(update, question=of_groups.question) for update in updates]
+
+    cases = []
+    for update, predictor in zip(updates, _predictors(updates, options), strict=True):
+        queries = Queries(update.question, of_groups.derived, predictor)
+        cases.append(case_of(update, queries, may_cross_validate=len(updates) <= _MOST_CROSS_VALIDATED))
+    if options.deriving.best:
+        is_derived = asking.parameter in of_groups.derived
+        cases = ranked(cases, asking.parameter if is_derived else compared_parameter(prior.variables, asking.parameter))
+    if parameter:
+        cases += _contrast_cases(updates, asking, parameter, of_contrasts)
+    return cases
+
+
+def case_of(update: Update, queries: Queries | None = None, *, may_cross_validate: bool = True) -> Case:
+    queries = queries or Queries(update.question)
+    description = update.description()
     if update.alternatives and update.rows.n:
-        description.compared_with, additions["scores"] = digest_of({}, [update.name, update.data_sha256])[:12], score
-    return Case(
-        description,
-        [update.data_sha256, prior.name, update.group],
-        target=TargetRecipe(update.twin, update.pairing, is_twin=True, form=prior.name, parameters=size),
-        simulator=update,
-        advisers=[partial(_advice, update)] * (update.stage_of is None),
-        question=update.question,
-        additions=additions,
-        response=partial(response_of, update),
-        score=score,
-        require=partial(_require_feasible, update),
-        prepare=partial(_updated, update),
-        content=update.content,
-    )
+        description.compared_with = digest_of({}, [update.name, update.data_sha256])[:12]
+    model = ConjugateModel(update, queries, may_cross_validate)
+    content = [update.content(), _content_of(queries), may_cross_validate]
+    return Case(description, model, _identity(update), content)
 
 
-def _updated(update: Update, case: Case) -> Case:
-    try:
-        return replace(case, reference=update.reference)
-    except InputError as refusal:
-        return replace(case, refusal=refusal)
+def _identity(update: Update) -> list[Any]:
+    return [update.data_sha256, update.prior.name, update.group]
 
 
-def _advice(update: Update, case: Case, rng: np.random.Generator) -> PriorCheck:
-    return check_prior(update, rng)
+def _content_of(queries: Queries) -> list[Any]:
+    return [queries.question, queries.derived, queries.predictor.inputs if queries.predictor else None]
 
 
-def _path(update: Update, case: Case, rng: np.random.Generator) -> Sequential:
-    return learning_path(update, rng)
+def _supports(prior: Model) -> dict[str, Support]:
+    return {entry: variable.support for variable in prior.variables for entry in variable.entries}
 
 
-def _require_feasible(update: Update, case: Case, settings: Settings) -> None:
-    """A group with an improper posterior fails alone; a whole table with one is bad input."""
-    variables, rows = update.prior.variables, update.rows
-    if update.group is None:
-        _ = update.reference
-    if settings.task != "check" or case.draws:
-        return
-    parameters = sum(len(variable.entries) for variable in variables)
-    require_within("sampled values", parameters * settings.chains * (settings.samples or DEFAULT_SAMPLES))
-    width, limit = max(variables[0].shape, default=1), "distinct data values for MCMC"
-    if len(rows) * width > LIMITS[limit]:
-        table = pd.DataFrame(np.column_stack([values for role, values in rows.columns.items() if role != "count"]))
-        require_within(limit, len(table.drop_duplicates()) * width)
+def _contrasted_parameter(prior: Model, options: AnalysisOptions) -> str | None:
+    """The parameter that groups are compared on, if they are."""
+    asking = options.asking
+    if asking.versus is None:
+        if asking.parameter is not None and not options.deriving.best:
+            raise InputError("parameter says what versus or best compares, so it needs one of those too")
+        return None
+    parameter = compared_parameter(prior.variables, asking.parameter)
+    if _supports(prior)[parameter] is Support.CIRCLE:
+        raise InputError(f"versus cannot compare {parameter}, which is an angle")
+    return parameter
 
 
-def _contrasts(updates: Sequence[Update], asking: Asking, parameter: str, question: Question | None) -> list[Case]:
+def _sorted_queries(prior: Model, parameter: str | None, options: AnalysisOptions) -> _SortedQueries:
+    supports = _supports(prior)
+    contrasts = CONTRASTS.get(supports[parameter], CONTRASTS[Support.POSITIVE]) if parameter else []
+    contrast_variables = [Variable(name, Support.BY_ENTRY) for name in contrasts]
+    scope = scope_of([*prior.variables, *contrast_variables], options.deriving.derive)
+
+    within = {}
+    between = {}
+    for name, expression in scope.defined.items():
+        names = set(names_in(expression))
+        if names.isdisjoint(contrasts):
+            within[name] = expression
+        elif names <= set(contrasts):
+            between[name] = expression
+        else:
+            raise InputError(f"derive: {name} mixes a contrast with one group's parameter")
+
+    asking = options.asking
+    question = None if asking.question is None else Question.about(asking.question, asking.threshold, scope)
+    if question is None or set(question.parameters) <= supports.keys():
+        return _SortedQueries(Queries(question, within), Queries(None, between))
+    if len(question.parameters) > 1:
+        raise InputError(f"a question about a contrast is about that one alone, not {question}")
+    return _SortedQueries(Queries(None, within), Queries(question, between))
+
+
+def _predictors(updates: Sequence[Update], options: AnalysisOptions) -> list[Predictor | None]:
+    """One for each update, or None where it has no rows to predict."""
+    if options.deriving.predict is None:
+        return [None] * len(updates)
+    new_rows = read_new_rows(options.deriving.predict, options.reading)
+    shares = rows_by_group(new_rows, options.roles.by, [update.group for update in updates])
+    predictors: list[Predictor | None] = []
+    for update, rows in zip(updates, shares, strict=True):
+        if rows is None:
+            predictors.append(None)
+        else:
+            predictors.append(predictor_of(update, rows, new_design(updates[0].prior, rows, options.columns())))
+    return predictors
+
+
+def _contrast_cases(updates: Sequence[Update], asking: Asking, parameter: str, queries: Queries) -> list[Case]:
     """Each group against the one that `versus` names."""
     groups = {update.group: update for update in updates if update.group is not None and update.stage_of is None}
     if len(groups) < 2:
@@ -157,46 +147,33 @@ def _contrasts(updates: Sequence[Update], asking: Asking, parameter: str, questi
         raise InputError(f"versus: {unknown('group', asking.versus, groups)}")
     prefix = f"{asking.name}: " if asking.name else ""
     return [
-        replace(_contrast(f"{prefix}{group} vs {control.group}", (update, control), parameter), question=question)
-        for group, update in groups.items()
-        if update is not control
+        _contrast_case(f"{prefix}{group} vs {control.group}", treated, control, parameter, queries)
+        for group, treated in groups.items()
+        if treated is not control
     ]
+
+
+def _contrast_case(name: str, treated: Update, control: Update, parameter: str, queries: Queries) -> Case:
+    of_treated = treated.description()
+    of_control = control.description()
+    compared = Compared(parameter=parameter, arms=[_arm(of_treated), _arm(of_control)])
+    description = CaseRecord(
+        name=name,
+        model=of_treated.model,
+        statement=of_treated.statement.split(";")[0],
+        n=round(treated.rows.n + control.rows.n),
+        amount=" vs ".join(arm.amount for arm in compared.arms) if of_treated.amount else None,
+        prior={},
+        known=of_treated.known,
+        borrowed=of_control.borrowed,
+        contrast=compared,
+    )
+    identity = [parameter, _identity(treated), _identity(control)]
+    content = [identity, treated.content(), control.content(), _content_of(queries)]
+    return Case(description, ContrastModel(treated, control, compared, queries), identity, content)
 
 
 def _arm(record: CaseRecord) -> ComparedArm:
     amount = record.amount or plural(record.n, "observation")
     prior = {} if record.reference_prior else record.prior
     return ComparedArm(group=record.group or "", amount=amount, events=record.events, prior=prior)
-
-
-def _contrast(name: str, updates: tuple[Update, Update], parameter: str) -> Case:
-    cases = [case_of(update) for update in updates]
-    first, arms = cases[0].description, [_arm(case.description) for case in cases]
-    description = CaseRecord(
-        name=name,
-        model=first.model,
-        statement=first.statement.split(";")[0],
-        n=round(sum(update.rows.n for update in updates)),
-        amount=first.amount and " vs ".join(arm.amount for arm in arms),
-        prior={},
-        known=first.known,
-        borrowed=cases[1].description.borrowed,
-        contrast=Compared(parameter=parameter, arms=arms),
-    )
-    return Case(
-        description,
-        [parameter, *(case.identity for case in cases)],
-        arms=cases,
-        advisers=[partial(check_contrast, updates, parameter)],
-        prepare=partial(_compared, updates, Compared(parameter=parameter, arms=arms)),
-        content=lambda: [[update.data_sha256, update.content()] for update in updates],
-    )
-
-
-def _compared(updates: tuple[Update, Update], compared: Compared, case: Case) -> Case:
-    try:
-        contrast = Contrast(updates[0].posterior, updates[1].posterior, compared.parameter)
-    except InputError as refusal:
-        return replace(case, refusal=refusal)
-    found = Compared(parameter=compared.parameter, arms=compared.arms, probability_greater=contrast.probability_greater)
-    return replace(case, reference=contrast).described(contrast=found)

@@ -15,17 +15,17 @@ from conjcheck.validation.inputs.closed_form.splitting import OtherPriors, label
 from conjcheck.validation.inputs.columns import columns_of
 from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.cells import lookalikes
-from conjcheck.validation.options import Asking, Reading, take
+from conjcheck.validation.options import AnalysisOptions, Reading
 
 
-def updates_of(
-    prior: Model, data: Any, options: Mapping[str, Any], asking: Asking, others: OtherPriors | None = None
-) -> list[Update]:
-    """`options` are those for reading, and the roles: with `data` the names of columns, and without it the values."""
-    roles, others = dict(options), others or OtherPriors()
-    whole, by = _bound(prior, data, roles, Reading(**take(roles, Reading)), others.alternatives)
+def updates_of(prior: Model, data: Any, options: AnalysisOptions, others: OtherPriors | None = None) -> list[Update]:
+    """One for each group and stage. With `data` the roles are the names of columns, and without it the values."""
+    others = others or OtherPriors()
+    asking = options.asking
+    whole, groups = _bound(prior, data, options.columns(), options.reading, others.alternatives)
     whole = replace(whole, name=asking.name or whole.name, sequential=asking.sequential or bool(asking.sizes))
-    return split(whole, by, roles.get("by") if data is not None else None, asking, others)
+    group_column = None if data is None else options.roles.by
+    return split(whole, groups, group_column, asking, others)
 
 
 def _bound(

@@ -32,10 +32,19 @@ class _Contents(NamedTuple):
     quantities: Collection[str] = ()
 
 
-def paths_read(files: DrawFiles, folder: Path) -> list[Path]:
-    """Those that were named, and the CODA files that go with them."""
-    pairs = coda.with_indexes([folder / path for path in files.draws]) if files.draws else []
-    return list(dict.fromkeys(path for pair in pairs for path in pair if path))
+class DrawsInFiles(NamedTuple):
+    files: DrawFiles
+    drawing: Drawing
+    # Where the paths start from.
+    folder: Path
+
+    def paths(self) -> list[Path]:
+        """Those that were named, and the CODA files that go with them."""
+        pairs = coda.with_indexes([self.folder / path for path in self.files.draws])
+        return list(dict.fromkeys(path for pair in pairs for path in pair if path))
+
+    def read(self, variables: Sequence[Variable], optional: Collection[str] = ()) -> Drawn:
+        return read_draws(self.files, self.drawing, self.folder, variables, optional)
 
 
 def read_draws(

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.variables import BOUNDS, Support
 from conjcheck.analytic.priors.families import FAMILIES
-from conjcheck.validation.inputs.priors.notation import NamedLaw, parse_law
+from conjcheck.analytic.priors.named import NamedLaw
+from conjcheck.validation.inputs.priors.notation import parse_law
 from conjcheck.validation.options import Keys
 
 # Quotes may be left out, and ~ may stand for =.

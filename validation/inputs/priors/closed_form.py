@@ -20,10 +20,11 @@ from conjcheck.analytic.conjugate.von_mises import VonMisesVonMises
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.priors.densities import Density
 from conjcheck.analytic.priors.families import FAMILIES
+from conjcheck.analytic.priors.named import NamedLaw
 from conjcheck.analytic.priors.nonconjugate import Mixture, NonConjugate
 from conjcheck.analytic.updating.model import Model
 from conjcheck.validation.catalogue.registry import PAIRS, find_pair
-from conjcheck.validation.inputs.priors.notation import NamedLaw, is_law, parse_law
+from conjcheck.validation.inputs.priors.notation import is_law, parse_law
 from conjcheck.validation.options import Keys
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.storage import load_results

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from conjcheck.analytic.core.domains import POSITIVE
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.fields import checked
 from conjcheck.analytic.priors.families import FAMILIES
-from conjcheck.validation.results.wording import keys_text
+from conjcheck.analytic.priors.named import NamedLaw
 
 # A model with each such prior, which can find the shapes from a mean and an sd.
 _WITH_TWO_SHAPES: dict[str, type[ScalarConjugate]] = {
@@ -24,16 +24,6 @@ _WITH_TWO_SHAPES: dict[str, type[ScalarConjugate]] = {
 }
 _ALSO = {"mean": "mu", "sd": "sigma", "df": "nu"}
 _CALL = re.compile(r"\s*(?:pm\.)?([A-Za-z][\w -]*?)\s*(\(.*\))\s*", re.DOTALL)
-
-
-class NamedLaw(NamedTuple):
-    family: str
-    arguments: dict[str, Any]
-
-    def __str__(self) -> str:
-        """With each argument named, so that a rate is not taken for a scale."""
-        names = FAMILIES[self.family].plain_names if self.family in FAMILIES else {}
-        return f"{self.family}({keys_text({names.get(key, key): value for key, value in self.arguments.items()})})"
 
 
 def is_law(text: object) -> bool:

@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,27 @@ from conjcheck.validation.inputs.tables.workbooks import sheet_grid
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Reading
 
-type Source = str | Path | pd.DataFrame | Mapping[str, Any]
+
+@dataclass(frozen=True)
+class Piped:
+    """What came in on standard input. That can be read only once, so it is kept."""
+
+    content: bytes
+
+    @classmethod
+    def read(cls) -> "Piped":
+        # A program that calls the command line may have put a stream of text there.
+        return cls(sys.stdin.buffer.read() if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode())
 
 
-def read_bytes(source: str | Path) -> bytes:
+type Source = str | Path | Piped | pd.DataFrame | Mapping[str, Any]
+
+
+def read_bytes(source: str | Path | Piped) -> bytes:
+    if isinstance(source, Piped):
+        return source.content
     if str(source) == "-":
-        return sys.stdin.buffer.read() if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
+        return Piped.read().content
     try:
         require_within("bytes in a file", Path(source).stat().st_size)
         return Path(source).read_bytes()
@@ -88,9 +104,14 @@ def grid_of(source: Source, reading: Reading, wanted: Collection[str] = (), nume
 @contextmanager
 def named(source: Source) -> Iterator[str]:
     """Gives the source's name, and starts any error with it."""
-    if not isinstance(source, str | Path | pd.DataFrame | Mapping):
+    if not isinstance(source, str | Path | Piped | pd.DataFrame | Mapping):
         raise InputError("data must be a path, a DataFrame or a mapping of columns")
-    name = "data" if not isinstance(source, str | Path) else "standard input" if str(source) == "-" else str(source)
+    if isinstance(source, pd.DataFrame | Mapping):
+        name = "data"
+    elif isinstance(source, Piped) or str(source) == "-":
+        name = "standard input"
+    else:
+        name = str(source)
     try:
         yield name
     except InputError as error:

@@ -8,9 +8,9 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
-from conjcheck.validation.cases.predictions import Predictor
+from conjcheck.front_ends.new_rows import NewRows
+from conjcheck.front_ends.rows import Predictor
 from conjcheck.validation.catalogue.ready import Ready
-from conjcheck.validation.inputs.new_rows import NewRows
 
 
 def _study(x: Array, draws: Params, rng: np.random.Generator) -> tuple[Array, Array]:

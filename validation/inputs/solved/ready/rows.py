@@ -1,6 +1,6 @@
 """A table's rows for a ready model, by group."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from conjcheck.validation.inputs.columns import columns_of
 from conjcheck.validation.inputs.successes import successes
 from conjcheck.validation.inputs.tables.cells import as_labels
 from conjcheck.validation.limits import require_within
-from conjcheck.validation.options import Reading
+from conjcheck.validation.options import AnalysisOptions, Reading
 
 
 class Grouped(NamedTuple):
@@ -47,10 +47,15 @@ def _checked(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tupl
     return complete(rows, ready.roles, _impossible(rows)), notes
 
 
-def ready_rows(ready: Ready, data: Any, roles: Mapping[str, Any], reading: Reading) -> Grouped:
-    allowed = [*ready.roles, "by", *["count"] * (ready.pooled != "theta")]
-    for role in roles.keys() - set(allowed):
-        raise InputError(f"{ready.name} takes no {role}; its data are: {', '.join(allowed)}")
+def ready_rows(ready: Ready, data: Any, options: AnalysisOptions, given: Sequence[str]) -> Grouped:
+    """`given` are the stated options that the model can take only if they are among its columns."""
+    allowed = [*ready.roles, "by"]
+    if ready.pooled != "theta":
+        allowed.append("count")
+    if unused := [name for name in given if name not in allowed]:
+        raise InputError(f"{ready.name} takes no {unused[0]}; its data are: {', '.join(allowed)}")
+    roles = options.columns()
+    reading = options.reading
     is_binary = "trials" in ready.roles and "trials" not in roles and "by" in roles
     as_read = ready._replace(roles={"y": BINARY}) if is_binary else ready
     with columns_of(as_read, roles, data, reading) as (columns, table):

@@ -1,7 +1,7 @@
 """A meta-analysis from each study's 2 × 2 counts, and one with moderators."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Support
 from conjcheck.validation.catalogue.ready import Ready, effects_spread, for_print
+from conjcheck.validation.options import AnalysisOptions
 from conjcheck.validation.results.wording import listed
 
 _COUNTS = {"y": COUNT, "trials": POSITIVE_COUNT, "control_y": COUNT, "control_trials": POSITIVE_COUNT}
@@ -30,15 +31,17 @@ MEASURES = {
 }
 
 
-def measure_of(options: Mapping[str, Any]) -> Measure | None:
+def measure_of(options: AnalysisOptions) -> Measure | None:
     """None where the studies come as estimates with standard errors."""
-    if not options.keys() & {"control_y", "control_trials", "measure"}:
+    roles = options.columns().keys()
+    stated = options.modelling.measure
+    if stated is None and roles.isdisjoint(["control_y", "control_trials"]):
         return None
-    if "se" in options or not options.keys() >= _COUNTS.keys():
+    if "se" in roles or not roles >= _COUNTS.keys():
         raise InputError("a meta-analysis takes y and se, or else the counts y, trials, control-y and control-trials")
-    name = "-".join(str(options.get("measure", "odds-ratio")).casefold().replace("_", " ").split())
+    name = "odds-ratio" if stated is None else "-".join(str(stated).casefold().replace("_", " ").split())
     if name not in MEASURES:
-        raise unknown("measure", options["measure"], MEASURES)
+        raise unknown("measure", stated, MEASURES)
     return MEASURES[name]
 
 

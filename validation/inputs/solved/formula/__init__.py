@@ -1,1 +1,0 @@
-"""Regressions from a formula or a Bambi model."""

@@ -1,0 +1,57 @@
+"""What a solved model supplies to a comparison: its response, its evidence and its cross-validation."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.solver.solution import Solution
+from conjcheck.front_ends.interface import ProbabilisticModel
+from conjcheck.validation.advice.scoring import score_of, vagueness
+from conjcheck.validation.cases.parts import Response
+from conjcheck.validation.results.records.analyses import Score
+
+
+def response_of(model: ProbabilisticModel, table_rows: Array | None) -> Response:
+    if not model.observed or not model.observed.values:
+        return Response(np.empty(0))
+    arrays = list(model.observed.values.values())
+    values = np.atleast_1d(arrays[0]) if len(arrays) == 1 else np.concatenate([array.ravel() for array in arrays])
+    return Response(values, 1.0, table_rows, model.has_discrete_data)
+
+
+def score_solved(
+    model: ProbabilisticModel,
+    solution: Solution,
+    name: str,
+    prior_texts: Mapping[str, str],
+    unscalable: Collection[str],
+    rng: np.random.Generator,
+) -> Score:
+    observed = model.observed
+    priors = model.priors
+    if not (observed and observed.values and priors):
+        return score_of(name, solution, "it has no observed variable", np.empty(0), lambda draws: {}, rng)
+    transforms = {variable: priors.transform(variable) for variable in solution.hyperpriors}
+
+    def log_likelihood(draws: Params) -> Array:
+        """Shaped (draw, observation)."""
+        return np.hstack([values.reshape(len(values), -1) for values in observed.log_likelihood(draws).values()])
+
+    def vagueness_by_variable(draws: Params) -> dict[str, float]:
+        """What the width of each prior costs the evidence. A flat prior has a width only between bounds."""
+        costs = {}
+        for variable, transform in transforms.items():
+            if transform == "interval" or (transform in (None, "log") and variable not in unscalable):
+                log_prior = priors.log_density(variable, draws)
+                values = np.reshape(draws[variable], (len(log_prior), -1))
+                costs[variable] = vagueness(values, log_prior, transform == "log")
+        return costs
+
+    counts = np.ones(log_likelihood(solution.resample(1, rng)).shape[1])
+    score = score_of(name, solution, log_likelihood, counts, vagueness_by_variable, rng)
+    # An ordered prior lacks a constant, so the evidence can be compared only with that under the same prior.
+    ordered = [str(prior_texts.get(variable)) for variable, transform in transforms.items() if transform == "ordered"]
+    score.unnormalised = "; ".join(ordered) or None
+    return score

@@ -1,0 +1,205 @@
+"""The second stage: hold draws to the posterior and to the model's density, and reach a verdict.
+
+Draws that were made elsewhere are judged as they are. Without any, the model is sampled first.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from conjcheck.analytic.core.errors import ImproperPosterior, Unsolvable
+from conjcheck.analytic.core.phrases import sentence
+from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.solver.clock import Progress
+from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.pairing import Pairing
+from conjcheck.validation.cases.posterior import NotAsked, Posterior, Refusal
+from conjcheck.validation.checks.density.overall import check_density
+from conjcheck.validation.checks.draws.examine import Examined
+from conjcheck.validation.checks.draws.signs import funnel, separate_modes
+from conjcheck.validation.checks.registry import check_fit, check_model
+from conjcheck.validation.checks.terms import CheckResults, Fit, OwnRun, Standard
+from conjcheck.validation.decision.conclusion import Conclusion, conclude, conclude_failed, describe_error, policy_of
+from conjcheck.validation.decision.remedies import Funnel, Signs
+from conjcheck.validation.decision.terms import Policy
+from conjcheck.validation.options import Settings
+from conjcheck.validation.results.records.draws import Mcmc, Run
+from conjcheck.validation.stages.sampling import sample
+
+# Besides its extreme draws, a user's model is evaluated at so many random ones of its own.
+_DRAWS_EVALUATED = 32
+
+
+@dataclass(frozen=True)
+class Judgement:
+    conclusion: Conclusion
+    results: CheckResults
+    # The draws, their summaries, and the part of the reference that they were held against.
+    fit: Fit | None = None
+    mcmc: Mcmc | None = None
+    judged: Reference | None = None
+    # Each attempt at sampling that was made here.
+    runs: Sequence[Run] = ()
+    # Why the case could not be completed.
+    error: str | None = None
+
+    @classmethod
+    def failed(cls, problem: str, results: CheckResults | None = None) -> "Judgement":
+        checks = results.checks if results else ()
+        return cls(conclude_failed(problem, checks), CheckResults(), error=problem)
+
+
+def judge(
+    case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings, progress: Progress
+) -> Judgement:
+    """A failure is returned as a judgement, not raised, so that other cases go on."""
+    if isinstance(posterior, Refusal):
+        # A model that cannot be solved can still be held to its own density.
+        can_do_without = isinstance(posterior.error, Unsolvable) and case.model.front_end is not None
+        if not can_do_without:
+            return Judgement.failed(describe_error(posterior.error))
+    rng = case.generator(settings.seed, "check")
+    try:
+        standard = _standard(case, posterior, draws, settings)
+        results = check_model(standard, rng)
+        if draws is None:
+            return _sample_and_judge(case, posterior, standard, results, settings, rng, progress)
+        fit = Fit.of(draws, None, standard.model)
+        results = check_fit(standard, fit, results, rng)
+        return _judgement(posterior, standard, fit, results, settings)
+    except Exception as error:
+        return Judgement.failed(describe_error(error))
+
+
+def _standard(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings) -> Standard:
+    model = case.model.front_end
+    recipe = case.model.recipe
+    if isinstance(posterior, Refusal):
+        assert model
+        return Standard(model.confirmed(), has_target=recipe is not None)
+    judged = posterior.judged(None if draws is None else draws.values.keys())
+    pairing = recipe.beside(judged, settings.geometry) if recipe and draws is None else None
+    return Standard(model, posterior.reference, judged, recipe is not None, pairing)
+
+
+def _sample_and_judge(
+    case: Case,
+    posterior: Posterior | Refusal,
+    standard: Standard,
+    of_model: CheckResults,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Judgement:
+    """`of_model` are the results of the check that needs no draws."""
+    try:
+        sampled = sample(case, standard, settings, rng, progress, once=not of_model.density_agrees)
+        fit = Fit.of(sampled.draws, sampled.run, standard.model)
+        results = check_fit(standard, fit, of_model.followed_by(CheckResults(notes=sampled.notes)), rng)
+        pairing = standard.pairing
+        is_unexplained = sampled.disagrees and results.density_agrees
+        if is_unexplained and pairing and not pairing.is_ours:
+            results = results.followed_by(_density_where_sampled(pairing, sampled.run, rng))
+    except Exception as error:
+        failure = describe_error(error)
+        if isinstance(posterior, Refusal):
+            return Judgement.failed(f"{str(posterior.error).rstrip('.')}; and sampling failed: {failure}", of_model)
+        if of_model.density_agrees:
+            raise
+        # A wrong density is a verdict in itself, and is likely why sampling failed.
+        results = of_model.followed_by(CheckResults(notes=[f"Sampling this model failed as well: {failure}"]))
+        return Judgement(conclude(results.checks, policy_of(settings, posterior.reference, own_run=True)), results)
+    return replace(_judgement(posterior, standard, fit, results, settings), runs=sampled.records)
+
+
+def _density_where_sampled(pairing: Pairing, run: OwnRun, rng: np.random.Generator) -> CheckResults:
+    """A user's model may have mass where the exact posterior has none, which only its draws can show."""
+    positions = run.positions.reshape(-1, pairing.target.dim)
+    extremes = [positions.argmin(axis=0), positions.argmax(axis=0)]
+    chosen = np.concatenate([*extremes, rng.choice(len(positions), _DRAWS_EVALUATED)])
+    result = check_density(pairing, rng, positions[chosen])
+    return CheckResults(result.checks if result.fault else [])
+
+
+def _judgement(
+    posterior: Posterior | Refusal, standard: Standard, fit: Fit, results: CheckResults, settings: Settings
+) -> Judgement:
+    """The verdict on the checks' results."""
+    assert results.examined
+    mcmc = summarise_draws(fit, results.examined, standard.judged, results.mode)
+    signs = _signs(standard, fit, results)
+    own_run = fit.run is not None
+    reference_ess = None
+    if isinstance(posterior, Refusal):
+        why = describe_error(posterior.error)
+        if isinstance(posterior.error, NotAsked):
+            no_reference = why
+        else:
+            no_reference = "the model could not be solved"
+            results = results.followed_by(CheckResults(notes=[sentence(f"there is no reference: {why}")]))
+        if isinstance(posterior.error, ImproperPosterior):
+            signs = signs._replace(improper=why)
+        policy = Policy(own_run=own_run, same_density=True, basis="invariance", no_reference=no_reference)
+    else:
+        assert standard.judged
+        policy = policy_of(settings, standard.judged, own_run=own_run)
+        reference_ess = least_ess(posterior)
+    policy = policy._replace(may_be_independent=fit.draws.kind is None and fit.draws.weights is not None)
+    conclusion = conclude(results.checks, policy, mcmc, signs, reference_ess)
+    return Judgement(conclusion, results, fit, mcmc, standard.judged)
+
+
+def least_ess(posterior: Posterior) -> float | None:
+    """The effective draws behind a weighted reference's least well known mean. None for an exact one."""
+    reference = posterior.reference
+    if not reference.weighting:
+        return None
+    sizes = [reference.cdf_error(name).ess for name, row in posterior.shown(reference.described).items() if row["sd"]]
+    return min((size for size in sizes if np.isfinite(size)), default=reference.weighting.ess)
+
+
+def summarise_draws(
+    fit: Fit, examined: Examined, reference: Reference | None, mode: Mapping[str, float] | None = None
+) -> Mcmc:
+    parameters = dict(examined.parameters)
+    for name, value in (mode or {}).items():
+        parameters[name] = parameters[name].model_copy(update={"map": value if np.isfinite(value) else None})
+    chains, length = fit.draws.shape
+    return Mcmc(
+        sampler=fit.run.engine.name if fit.run else "external",
+        chains=chains,
+        draws=length,
+        divergences=fit.draws.divergences,
+        kind=examined.kind,
+        geometry=fit.run.geometry if fit.run else None,
+        parameters=parameters,
+        predictive=examined.predictive,
+        basis=reference.basis if reference else "invariance",
+    )
+
+
+def _signs(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
+    """What could explain a poor fit. Only one that is in doubt is worth explaining."""
+    examined = results.examined
+    if results.unnormalised or not (examined and examined.parameters):
+        return Signs(unnormalised=results.unnormalised)
+    signs = Signs(lacking=_lacking(standard, fit))
+    if not results.leave_doubt(fit.draws):
+        return signs
+    if standard.model and fit.positions is not None and (scale := funnel(standard.model, fit.positions)):
+        signs = signs._replace(funnel=Funnel(*scale))
+    if standard.judged:
+        entries = standard.judged.entries(fit.draws.values)
+        signs = signs._replace(modes=separate_modes(standard.judged, entries, examined.parameters))
+    return signs
+
+
+def _lacking(standard: Standard, fit: Fit) -> list[str]:
+    """The free variables that the draws lack, and that do not follow from those that they have."""
+    model = standard.model
+    if model is None or fit.positions is not None:
+        return []
+    excused = {*fit.with_free_values.values, *model.interpretation.hidden, *model.interpretation.optional}
+    return [name for name in model.free_names if name not in excused]
