@@ -207,9 +207,9 @@ def _on_answer(case: CaseRecord) -> str:
         sentences += _on_contrast(case.contrast, case.exact)
     elif case.exact and case.exact.parameters:
         sentences.append(_on_parameters(case, case.exact))
-    if case.answer:
-        sentences.append(answer_text(case.answer))
-        sentences += _under_other_priors(case, case.answer)
+    if case.question:
+        sentences.append(answer_text(case.question))
+        sentences += _under_other_priors(case, case.question)
     return " ".join(sentences)
 
 

@@ -34,25 +34,17 @@ def _parameters_to_show(yours: Alternative, others: Sequence[Alternative]) -> li
     return distinct[:_MOST_PARAMETER_COLUMNS]
 
 
-def _shift_is_of_medians(prior: Alternative) -> bool:
-    """Returns whether a shift is a difference of medians. Older files do not say, but solved models' were."""
-    if prior.shifted_centre:
-        return prior.shifted_centre == "median"
-    return bool(prior.scaled)
-
-
-def _estimate_column(case: CaseRecord, priors: Sequence[Alternative], name: str) -> TableColumn:
+def _estimate_column(priors: Sequence[Alternative], name: str) -> TableColumn:
     """Returns one parameter's estimate under each prior, as the centre that its shifts were computed from."""
     others = priors[1:]
     moving_it = [prior for prior in others if prior.shifted_parameter == name]
-    as_median = any(_shift_is_of_medians(prior) for prior in moving_it or others)
-    reference = case.exact.parameters.get(name) if case.exact else None
+    as_median = any(prior.shifted_centre == "median" for prior in moving_it or others)
     cells = []
     for prior in priors:
         if name not in prior.parameters:
             cells.append(MISSING)
             continue
-        summary = estimates.as_coarse_as(prior.parameters[name], reference)
+        summary = prior.parameters[name]
         cells.append(f"median {estimates.median(summary)}" if as_median else estimates.mean(summary))
     return TableColumn(name, cells, "estimates")
 
@@ -97,7 +89,7 @@ def sensitivity(case: CaseRecord) -> Table | None:
     columns = [TableColumn("Prior", [prior.name for prior in priors])]
     keys = [_keys_cell(prior) for prior in priors]
     columns.append(TableColumn("Change", keys) if is_power_scaled else TableColumn("Keys", keys, "keys"))
-    columns += [_estimate_column(case, priors, name) for name in _parameters_to_show(yours, others)]
+    columns += [_estimate_column(priors, name) for name in _parameters_to_show(yours, others)]
     with_parameter = len(yours.parameters) > 1 or is_power_scaled
     shifts = [MISSING] + [_shift_cell(prior, with_parameter=with_parameter) for prior in others]
     question = check.question.question if check.question else "greater"

@@ -56,16 +56,16 @@ def _estimate_cell(case: CaseRecord) -> str:
 
 def _answer_column(cases: Sequence[CaseRecord]) -> TableColumn:
     """Returns each case's probability. The question stands in the heading if all share it, and else in each cell."""
-    questions = list(dict.fromkeys(case.answer.question for case in cases if case.answer))
+    questions = list(dict.fromkeys(case.question.question for case in cases if case.question))
     cells = []
     for case in cases:
-        if case.answer is None:
+        if case.question is None:
             cells.append(MISSING)
             continue
-        text = chance(case.answer.probability, case.answer.total_error)
+        text = chance(case.question.probability, case.question.total_error)
         if len(questions) > 1:
-            text = f"P({case.answer.question}): {text}"
-        cells.append(Cell(text, order=case.answer.probability))
+            text = f"P({case.question.question}): {text}"
+        cells.append(Cell(text, order=case.question.probability))
     return TableColumn(f"P({questions[0]})" if len(questions) == 1 else "Question", cells)
 
 

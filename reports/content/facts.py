@@ -204,8 +204,8 @@ def of_case(case: CaseRecord) -> list[Fact]:
         facts.append(Fact("Control's prior", keys_text(case.design.control_prior) or "reference"))
     if case.contrast:
         facts += _of_contrast(case.contrast)
-    if case.answer:
-        facts.append(Fact("Question", answer_text(case.answer)))
+    if case.question:
+        facts.append(Fact("Question", answer_text(case.question)))
     if case.is_prior_alone:
         return facts + basis([case])
 

@@ -21,7 +21,7 @@ _CAREFUL_NOTE = (
     "and is the run that the sentences quote."
 )
 _PARAMETER_SCALE = "against its own posterior sd"
-# Older files have errors on this scale alone.
+# Where no parameter has an sd to measure an error by, as under heavy tails.
 _NORMAL_SCALE = "after mapping its exact posterior to a standard normal"
 
 # A cell for each measure, by target and sampler.

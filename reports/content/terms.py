@@ -54,7 +54,6 @@ OF_FACTS = {
 OF_PLANS = {
     "power": "That chance is the power where success would be right.",
     "type I error": "It is the type I error where success would be wrong.",
-    "chance of success": "",
     "assurance": "Assurance is the chance of success averaged over the prior.",
 }
 

@@ -43,7 +43,7 @@ def plan(case: CaseRecord) -> list[Chart]:
     y = Axis("chance of success", -0.02, 1.02)
 
     marks = []
-    may_show_power = any(row.truth is not None and row.is_true is not False for row in case.plan)
+    may_show_power = any(row.is_true for row in case.plan)
     if may_show_power:
         marks.append(Mark("thin", [x.lower, x.upper], [USUAL_POWER] * 2, GREY, f"{USUAL_POWER:.0%} power"))
     colours = cycle(_TRUTH_COLOURS)
@@ -133,13 +133,13 @@ def _frame_charts(frame: LineFrame, weights: list[str], heights: Axis, *, is_zoo
     if is_zoomed:
         stage += ", zoomed in"
     charts = []
-    if frame.posterior:
+    if frame.posterior and frame.posterior_extent:
         title = f"Posterior {stage}" if frame.n else f"Prior {stage}"
         caption = (
             "Prior and posterior: the stronger the blue, the more probable. Panels share their axes, unless one says "
             "that it zooms in."
         )
-        shade = Shade(frame.posterior, frame.posterior_extent or frame.extent)
+        shade = Shade(frame.posterior, frame.posterior_extent)
         charts.append(Chart(title, caption, x, y, [], shade))
     if frame.lines:
         caption = "Lines: each is one draw of the two weights, on shared axes."

@@ -144,8 +144,8 @@ def _print_listed_cases(console: Console, overview: Overview, positions: list[in
         _print_reservations(console, cases[position])
     targets = overview.targets_of(positions)
     for case in targets:
-        if case.answer and (case.contrast or is_narrow):
-            _say(console, f"{case.name}: {facts.answer_text(case.answer)}")
+        if case.question and (case.contrast or is_narrow):
+            _say(console, f"{case.name}: {facts.answer_text(case.question)}")
     flagged = [case for case in targets if case.flagged]
     for case in flagged[:_MOST_ADVISED]:
         _say(console, f"! {case.name}: {case.flagged[0].sentence}", _COLOURS["advice"])

@@ -24,10 +24,9 @@ from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.figures import gallery
 from conjcheck.reports.formats import html, markdown
 from conjcheck.validation.results import estimates
-from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.base import Errors, Summary
 from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.records.reference import ExactParameter
 from conjcheck.validation.results.storage import load_results
 
 pytestmark = pytest.mark.xdist_group("reports")
@@ -270,10 +269,21 @@ def test_weighted_figures_have_the_digits_that_are_known(records):
         (Summary(mean=3.88e-16, sd=1, lower=-1.96, upper=1.96), "0 (-1.96 to 1.96)"),
         (Summary(mean=3e-16, sd=1e-16, lower=1e-16, upper=5e-16), "3e-16 (1e-16 to 5e-16)"),
         (
-            ExactParameter(mean=-1.23456, sd=0.3, lower=-1.8341, upper=-0.6512, mcse_mean=0.002),
+            Summary(
+                mean=-1.23456,
+                sd=0.3,
+                lower=-1.8341,
+                upper=-0.6512,
+                errors=Errors(mean=0.002, lower=0.0054, upper=0.0054),
+            ),
             "-1.23 (-1.83 to -0.65)",
         ),
-        (ExactParameter(mean=2.3456, sd=9, lower=0.000412, upper=12.345, mcse_mean=0.05), "2.3 (0.0004 to 12)"),
+        (
+            Summary(
+                mean=2.3456, sd=9, lower=0.000412, upper=12.345, errors=Errors(mean=0.05, lower=0.135, upper=0.135)
+            ),
+            "2.3 (0.0004 to 12)",
+        ),
     ],
 )
 def test_digits(summary, text):

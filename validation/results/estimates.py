@@ -7,17 +7,13 @@ from conjcheck.analytic.core.digits import to_error
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.standard_errors import CdfError, StandardErrors, standard_errors
-from conjcheck.validation.results.records.analyses import Estimate
 from conjcheck.validation.results.records.base import Errors, Summary
-from conjcheck.validation.results.records.reference import ExactParameter
 from conjcheck.validation.results.wording import interval, number
 
 # A centre this near to 0, as a share of the interval on either side, is 0 but for rounding and quadrature.
 _NEGLIGIBLE = 1e-6
 # A CDF that is known this well gives every summary to a thousandth of a percent of an sd, which is as good as exact.
 _NEGLIGIBLE_BIAS = 4e-6
-# The standard error of a normal's 2.5% quantile, over that of its mean.
-_END_PER_MEAN = 2.7
 
 
 def _recorded(errors: StandardErrors) -> Errors:
@@ -36,15 +32,6 @@ def errors_in(reference: Reference, name: str) -> Errors | None:
     return None if _is_exact(reference.cdf_error(name)) else _recorded(reference.standard_errors(name))
 
 
-def _errors(summary: Summary) -> Errors:
-    """Older results hold only the error of a weighted mean. The others are then taken to be as a normal's."""
-    if summary.errors:
-        return summary.errors
-    if isinstance(summary, ExactParameter | Estimate) and (error := summary.mcse_mean):
-        return Errors(mean=error, sd=error, median=error, lower=_END_PER_MEAN * error, upper=_END_PER_MEAN * error)
-    return Errors()
-
-
 def _known(summary: Summary, statistic: str, text: str) -> str:
     """However unsure they are, the interval's ends stay apart, and what cannot be 0 keeps a digit."""
     value, lower, upper = getattr(summary, statistic), summary.lower, summary.upper
@@ -53,7 +40,7 @@ def _known(summary: Summary, statistic: str, text: str) -> str:
     coarsest = math.inf if lower is None or upper is None else (upper - lower) / 2
     if statistic == "sd" or (lower or 0) * (upper or 0) > 0:
         coarsest = min(coarsest, abs(value))
-    return to_error(text, value, getattr(_errors(summary), statistic, None), coarsest)
+    return to_error(text, value, getattr(summary.errors, statistic, None), coarsest)
 
 
 def point(summary: Summary, statistic: Literal["mean", "median", "map"], digits: int = 4) -> str:
@@ -83,8 +70,3 @@ def median(summary: Summary) -> str:
 def mean(summary: Summary) -> str:
     """With its interval; or the median, where there is no mean."""
     return f"median {median(summary)}" if summary.mean is None else f"{point(summary, 'mean')} ({ends(summary)})"
-
-
-def as_coarse_as(summary: Summary, own: ExactParameter | None) -> Summary:
-    """Older results lack the errors under another prior, where a summary is known no better than `own`."""
-    return summary.model_copy(update={"errors": _errors(own)}) if own and not summary.errors else summary

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from conjcheck.analytic.questions.contrast import OPERATIONS
 from conjcheck.validation.results.records.analyses import Design, PlanRow
 from conjcheck.validation.results.wording import chance, listed
 
@@ -10,11 +13,23 @@ USUAL_POWER = 0.8
 _MOST_QUOTED = 4
 
 
+def is_true_at(row: PlanRow, contrast: str | None, lower: float, upper: float) -> bool:
+    """Whether the row's truth, or that contrast of its two truths, lies between a question's bounds."""
+    assert row.truth is not None
+    value = row.truth
+    if contrast:
+        with np.errstate(all="ignore"):
+            value = OPERATIONS[contrast].combine(row.truth, row.control_truth or 0.0)
+    # A truth on the boundary is the null hypothesis, however it was rounded.
+    is_on_boundary = np.isclose(value, [lower, upper], rtol=1e-12, atol=0).any()
+    return bool(lower < value < upper and not is_on_boundary)
+
+
 def measure(row: PlanRow) -> str:
-    """Older files do not say on which side of the question a truth lies."""
+    """What the row's chance of success is called."""
     if row.truth is None:
         return "assurance"
-    return {True: "power", False: "type I error", None: "chance of success"}[row.is_true]
+    return "power" if row.is_true else "type I error"
 
 
 def _truth(design: Design, row: PlanRow) -> str:

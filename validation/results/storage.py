@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.validation.results.migrations import migrate
 from conjcheck.validation.results.records.case import FORMAT, Results
 
 _REQUIRED = ("conjcheck", "pymc", "pytensor", "nutpie", "numba", "llvmlite", "arviz-stats", "numpy", "scipy", "pandas")
@@ -83,6 +84,7 @@ def first_problem(error: ValidationError) -> str:
 
 
 def load_results(path: Path) -> Results:
+    """Opens a results.json, or the folder that holds one. This is the only place where old results are migrated."""
     try:
         stored = json.loads((path / "results.json" if path.is_dir() else path).read_bytes())
     except OSError as error:
@@ -94,6 +96,8 @@ def load_results(path: Path) -> Results:
     if stored["format"] > FORMAT:
         raise InputError(f"{path} has format {stored['format']}, which needs a newer conjcheck")
     try:
-        return Results.model_validate(stored)
+        results = Results.model_validate(stored)
     except ValidationError as error:
         raise InputError(f"{path}: {first_problem(error)}") from None
+    migrate(results)
+    return results

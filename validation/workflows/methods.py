@@ -97,7 +97,7 @@ def _fitted(record: CaseRecord, exact: Exact) -> list[str]:
     data = record.counts + left_out
     quoted = [name for name in exact.parameters if name.partition("[")[0] in record.reported or name in record.reported]
     # What was asked about comes first.
-    asked = record.answer.question if record.answer else ""
+    asked = record.question.question if record.question else ""
     named = [
         name
         for name in exact.parameters
@@ -177,7 +177,7 @@ def methods_sentence(record: CaseRecord) -> str | None:
     if record.exact is None or record.is_prior_alone or not (record.n or record.exact.method):
         return None
     clauses = _compared(record, record.exact, record.contrast) if record.contrast else _fitted(record, record.exact)
-    if answer := record.answer:
+    if answer := record.question:
         clauses.append(
             f"the posterior probability that {answer.question} was {chance(answer.probability, answer.total_error)}"
         )

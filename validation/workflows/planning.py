@@ -16,6 +16,7 @@ from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.isolation import isolated
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import Asking, Planning
+from conjcheck.validation.results.plans import is_true_at
 from conjcheck.validation.results.records.analyses import Borrowing, Design, PlanRow
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.workflows.methods import plan_sentence
@@ -129,10 +130,7 @@ def plan_record(prior: Model, control: Model | None, asking: Asking, planning: P
                 record.plan += _one_arm(arm, goal, truths)
     for row in record.plan:
         if row.truth is not None:
-            with np.errstate(all="ignore"):
-                value = OPERATIONS[name].combine(row.truth, row.control_truth or 0.0) if two_arms else row.truth
-            # A truth on the boundary is the null hypothesis, however it was rounded.
-            row.is_true = bool(lower < value < upper and not np.isclose(value, [lower, upper], 1e-12, 0).any())
+            row.is_true = is_true_at(row, name if two_arms else None, lower, upper)
     record.reason = f"The chance that the posterior probability of {question} will reach {question.threshold:g}."
     record.methods = plan_sentence(record, design, record.plan)
     return record

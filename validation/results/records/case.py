@@ -148,11 +148,6 @@ class CaseRecord(Record):
         return self.data_sha256 is not None and not self.n and not self.left_out
 
     @property
-    def answer(self) -> Answer | None:
-        """Older files hold it with the advice alone."""
-        return self.question or (self.prior_check.question if self.prior_check else None)
-
-    @property
     def advice_error(self) -> str | None:
         """Why there is no advice beside a verdict. Any other error is the case's reason."""
         return self.error if self.mcmc else None

@@ -31,7 +31,7 @@ class Mcmc(Record):
     geometry: Literal["natural", "whitened"] | None = None
     parameters: dict[str, Sampled]
     predictive: dict[str, Sampled] = {}
-    # What the draws were held against. None where only their diagnostics could be found, and in older files.
+    # What the draws were held against. None where that is not recorded.
     basis: Literal["exact", "weighted", "invariance"] | None = None
 
 

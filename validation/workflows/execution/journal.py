@@ -42,8 +42,7 @@ class Journal:
                     entries = json.loads(line)
                 except (ValueError, RecursionError):
                     continue
-                # The first release wrote no checksums.
-                if isinstance(entries, dict) and entries.pop("crc32", _checksum(entries)) == _checksum(entries):
+                if isinstance(entries, dict) and entries.pop("crc32", None) == _checksum(entries):
                     yield line, entries
 
     def get(self, fingerprint: str | None) -> Any:
