@@ -1,4 +1,6 @@
-"""Cross-check MCMC against exact posteriors.
+"""Check a fit against its model's posterior, which is found without MCMC.
+
+This package holds the public names and the command line. Start with `check`, which judges a fit, or with `solve`.
 
 The names in `__init__.pyi` load on first use, so that `conjcheck --help` starts at once.
 """

@@ -41,13 +41,17 @@ def cases_of(model: Any, data: Any, options: AnalysisOptions, task: Task) -> lis
 def _of_one_model(data: Any, task: Task, model: Any, options: AnalysisOptions) -> list[Case]:
     if isinstance(model, str) or is_model(model):
         return solved_cases(drafts_of(model, data, options, task), options)
-    prior = conjugate_prior(model)
+    if not isinstance(model, Model):
+        raise InputError(
+            "expected a model such as a PyMC or Bambi one, a conjcheck.LogDensity, a formula, or "
+            f"conjcheck.GammaPoisson(shape=2, rate=1); not {model!r:.200}"
+        )
     require_closed_form_options(options)
     if options.priors.prior:
         raise InputError("priors is for a model that is solved; a conjugate model is its own prior")
     group_priors = options.priors.group_priors or {}
     by_group = {label_text(group): conjugate_prior(own) for group, own in group_priors.items()}
-    updates = updates_of(prior, data, options, OtherPriors(options.priors.alternatives, own=by_group))
+    updates = updates_of(model, data, options, OtherPriors(options.priors.alternatives, own=by_group))
     return closed_form_cases(updates, options)
 
 
