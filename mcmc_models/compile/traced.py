@@ -1,4 +1,8 @@
-"""A PyMC model as batched NumPy functions of one vector of coordinates, with plain descriptions of its variables."""
+"""A PyMC model as the solver sees it: NumPy functions of one vector of coordinates, and descriptions of its variables.
+
+`TracedModel` satisfies the solver's `Problem` protocol without importing it. Each function that it returns maps points
+shaped (coordinate, point) to results shaped (element, point). Log densities include every constant.
+"""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -12,21 +16,27 @@ from pytensor.graph.traversal import ancestors
 
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.atoms import has_atom
-from conjcheck.mcmc_models.compile.coordinates import Coordinates
-from conjcheck.mcmc_models.compile.quantities import Quantity, quantity
+from conjcheck.mcmc_models.compile.coordinates import Coordinates, Variable
+from conjcheck.mcmc_models.compile.quantities import TracedQuantity, trace_quantity
 from conjcheck.mcmc_models.compile.tape.function import Function
 from conjcheck.mcmc_models.compile.tape.gradient import gradient
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, join, ordered
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, join, topological_order
 from conjcheck.mcmc_models.compile.tape.ragged import Ragged
-from conjcheck.mcmc_models.compile.tape.terms import Terms
+from conjcheck.mcmc_models.compile.tape.terms import SeparableSum
 from conjcheck.mcmc_models.compile.tape.views import view
 from conjcheck.mcmc_models.compile.witness.comparison import Witness
 
-_IMPROPER = {"FlatRV", "HalfFlatRV", "ICARRV"}
+# The ops of PyMC's improper distributions.
+_IMPROPER_OPS = {"FlatRV", "HalfFlatRV", "ICARRV"}
+# A prior may have several modes if its op's name holds one of these.
+_MULTIMODAL_OPS = ("Mixture", "Custom", "Interpolated")
 
 
-class Unknown(NamedTuple):
+class TracedUnknown(NamedTuple):
+    """A free variable, as the solver sees it."""
+
     name: str
+    # The numbers of its coordinates.
     coordinates: Array
     discrete: bool
     # The free variables on which its prior depends.
@@ -34,143 +44,183 @@ class Unknown(NamedTuple):
 
 
 class TracedModel:
+    """Reads a model onto a tape. Raises `Untraceable` if its density is no fixed function of its variables."""
+
     def __init__(self, model: pm.Model) -> None:
         self._model = model
+        # By variable or Potential, the power to which its density is raised, where that is not 1.
         self._powers: Mapping[str, float] = {}
-        self._draws: dict[int, tuple[Array, Array]] = {}
+        self._prior_draws_by_count: dict[int, tuple[Array, Array]] = {}
         self.notes: list[str] = []
         with np.errstate(all="ignore"):
-            self._coordinates = coordinates = Coordinates(model)
-            self.size, self.start, self._trace = coordinates.size, coordinates.start, coordinates.trace
-            self._inputs = {name: variable.node for name, variable in coordinates.variables.items()}
-            self._jacobians = [self._summand(each.chart.log_jacobian) for each in coordinates.variables.values()]
-            self._sampler = AncestralSampler(coordinates)
-            self._read_densities()
-            self._read_priors()
-            self.quantities = self._read_quantities()
-        self._witness = Witness(coordinates, self._sampler, self.log_density, self.quantities)
+            self._coordinates = Coordinates(model)
+            self._variables = self._coordinates.variables
+            self.size = self._coordinates.size
+            self.start = self._coordinates.start
+            self._sampler = AncestralSampler(self._coordinates)
+            self._log_jacobians = {
+                name: self._trace_terms(variable.chart.log_jacobian) for name, variable in self._variables.items()
+            }
+            self._log_densities = self._trace_log_densities()
+            self.unknowns = [self._describe(variable) for variable in self._variables.values()]
+            # The variables whose priors are known not to integrate.
+            self.improper = [name for name, variable in self._variables.items() if self._is_improper(variable)]
+            has_custom_prior = any(_has_custom_op(_ops_of_prior(model, rv)) for rv in model.free_RVs)
+            self.surely_proper = not (model.potentials or self.improper or has_custom_prior)
+            self.quantities = self._trace_quantities()
+        self._witness = Witness(self._coordinates, self._sampler, self.log_density, self.quantities)
 
-    def _read_densities(self) -> None:
-        model, trace = self._model, self._trace
-        free = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
-        trace.known |= {value: trace.known[rv] for rv, value in free.items()}
-        values = free | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    # Reading the model.
+
+    def _trace_terms(self, log_density: Any) -> Node:
+        """Returns the step for the terms of a log density, or for their sum if their number varies."""
+        traced = self._coordinates.trace(log_density)
+        if isinstance(traced, Ragged):
+            traced = self._coordinates.trace(log_density.sum())
+        return view(traced).flat
+
+    def _trace_log_densities(self) -> dict[str, Node]:
+        """Returns the terms of each variable and Potential, by name, without Jacobians."""
+        model = self._model
+        known = self._coordinates.trace.known
+        free_values = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
+        known.update({value: known[rv] for rv, value in free_values.items()})
+        values = free_values | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
         try:
-            densities = conditional_logp(values, warn_rvs=False)
+            graphs = conditional_logp(values, warn_rvs=False)
         except Exception as error:
             raise Untraceable(f"PyMC has no density for it ({error})") from error
-        self._densities = {rv.name: self._summand(densities[value]) for rv, value in values.items()}
-        self._densities |= {term.name: self._summand(term) for term in model.potentials}
-        for name, variable in self._coordinates.variables.items():
-            if has_atom(self._coordinates, self._sampler, variable, densities[free[variable.rv]], free):
+        log_densities = {rv.name: self._trace_terms(graphs[value]) for rv, value in values.items()}
+        log_densities |= {potential.name: self._trace_terms(potential) for potential in model.potentials}
+        for name, variable in self._variables.items():
+            if has_atom(self._coordinates, self._sampler, variable, graphs[free_values[variable.rv]], free_values):
                 raise Untraceable(f"the prior of {name} has a point mass, to which a density gives no weight")
+        return log_densities
 
-    def _read_priors(self) -> None:
-        model = self._model
-        self.unknowns, self.improper, self.surely_proper = [], [], not model.potentials
-        names = {node: name for name, node in self._inputs.items()}
-        for rv in model.free_RVs:
-            span, used = self._inputs[rv.name].data, ordered([self._densities[rv.name]])
-            parents = tuple(names[node] for node in used if names.get(node, rv.name) != rv.name)
-            discrete = not rv.type.dtype.startswith("float")
-            self.unknowns.append(Unknown(rv.name, np.arange(span.start, span.stop), discrete, parents))
-            own = ancestors([rv], blockers=[other for other in model.basic_RVs if other is not rv])
-            parts = (part for part in own if part.owner and (part is rv or part not in model.basic_RVs))
-            kinds = {_kind(part) for part in parts}
-            is_custom = any(kind.startswith("CustomDist") for kind in kinds)
-            if kinds & _IMPROPER or (is_custom and not discrete and not self._dies_away(rv)):
-                self.improper.append(rv.name)
-            self.surely_proper &= not is_custom and not self.improper
+    @cached_property
+    def _names_by_input(self) -> dict[Node, str]:
+        return {variable.node: name for name, variable in self._variables.items()}
 
-    def _summand(self, term: Any) -> Node:
-        found = self._trace(term)
-        return view(self._trace(term.sum()) if isinstance(found, Ragged) else found).flat
+    def _describe(self, variable: Variable) -> TracedUnknown:
+        name = variable.rv.name
+        parents = []
+        for node in topological_order([self._log_densities[name]]):
+            if node in self._names_by_input and node is not variable.node:
+                parents.append(self._names_by_input[node])
+        numbers = np.arange(variable.span.start, variable.span.stop)
+        return TracedUnknown(name, numbers, variable.is_discrete, tuple(parents))
 
-    def _dies_away(self, rv: Any) -> bool:
-        """Whether a prior that the user wrote falls fast enough, far out along its first coordinate."""
-        far = np.array([1e9, 1e10] if self._model.rvs_to_transforms[rv] is None else [20.0, 30.0])
-        first = np.array([self._inputs[rv.name].data.start])
-        found = self.log_prior(rv.name)(self.start[:, None], first, np.r_[far, -far][None, :, None]).reshape(2, 2)
-        least = np.log(10) * 1.001 if far[0] > 1e3 else 1e-6
-        return not (found[:, 0] - found[:, 1] < least).any()
+    def _is_improper(self, variable: Variable) -> bool:
+        op_names = _ops_of_prior(self._model, variable.rv)
+        if op_names & _IMPROPER_OPS:
+            return True
+        return _has_custom_op(op_names) and not variable.is_discrete and not self._has_integrable_tails(variable)
 
-    def prior_draws(self, name: str, count: int) -> Array:
-        """In the variable's coordinates. Only a prior that may have several modes is worth the drawing."""
-        span = self._inputs[name].data
-        if not any(kind in _kind(self._model[name]) for kind in ("Mixture", "Custom", "Interpolated")):
-            return np.zeros((self._inputs[name].size, 0))
-        if count not in self._draws:
-            self._draws[count] = self._sampler.joint(count, np.random.default_rng(0))
-        positions, drawn = self._draws[count]
-        return positions[span, drawn[span].all(axis=0)]
+    def _has_integrable_tails(self, variable: Variable) -> bool:
+        """Whether a prior that the user wrote falls fast enough, far out to both sides along its first coordinate."""
+        if self._model.rvs_to_transforms[variable.rv] is None:
+            # Over a factor of ten, it must fall faster than 1 / x does.
+            distances = np.array([1e9, 1e10])
+            least_fall = np.log(10) * 1.001
+        else:
+            # A transform turns a power into an exponential, so any fall will do.
+            distances = np.array([20.0, 30.0])
+            least_fall = 1e-6
+        log_prior = self.log_prior(variable.rv.name)
+        first_coordinate = np.array([variable.span.start])
+        far_values = np.r_[distances, -distances][None, :, None]
+        nearer, further = log_prior(self.start[:, None], first_coordinate, far_values).reshape(2, 2).T
+        return not (nearer - further < least_fall).any()
 
-    def joint_prior_draws(self, count: int, rng: np.random.Generator) -> Array:
-        """(coordinate, draw), each variable given its parents. What cannot be drawn has the start's value."""
-        return self._sampler.joint(count, rng)[0]
-
-    def positions(self, values: Mapping[str, Array]) -> Array:
-        """From draws of each free variable (draw, ...) to (coordinate, draw), which is not finite out of bounds."""
-        return self._sampler.positions(values)
-
-    def _read_quantities(self) -> list[Quantity]:
-        found = []
+    def _trace_quantities(self) -> list[TracedQuantity]:
+        quantities = []
         for variable in (*self._model.free_RVs, *self._model.deterministics):
             try:
-                found.append(quantity(variable, self._coordinates, self._sampler))
+                quantities.append(trace_quantity(variable, self._coordinates, self._sampler))
             except Untraceable as error:
                 self.notes.append(f"{variable.name} is left out: {error}.")
-        return found
+        return quantities
 
     def confirm(self, positions: Array) -> None:
         """Holds the tape to PyMC's own log density at these positions and, the first time, far from them too."""
         self._witness.confirm(positions)
 
+    # Draws and positions.
+
+    def prior_draws(self, name: str, count: int) -> Array:
+        """Returns draws shaped (coordinate of the variable, draw); none, unless its prior may have several modes."""
+        variable = self._variables[name]
+        if not any(kind in _op_name(variable.rv) for kind in _MULTIMODAL_OPS):
+            return np.zeros((variable.node.size, 0))
+        if count not in self._prior_draws_by_count:
+            self._prior_draws_by_count[count] = self._sampler.joint(count, np.random.default_rng(0))
+        positions, is_drawn = self._prior_draws_by_count[count]
+        return positions[variable.span, is_drawn[variable.span].all(axis=0)]
+
+    def joint_prior_draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Returns draws from the joint prior, shaped (coordinate, draw). What cannot be drawn has the start's value."""
+        positions, _ = self._sampler.joint(count, rng)
+        return positions
+
+    def positions(self, values: Mapping[str, Array]) -> Array:
+        """Maps draws of each free variable (draw, ...) to (coordinate, draw), which is not finite out of bounds."""
+        return self._sampler.positions(values)
+
+    def simulator_of(self, tensor: Any) -> tuple[Any, int]:
+        """Returns a function (positions, generator) that draws any random tensor of the model, and its size."""
+        return self._sampler.simulator(tensor)
+
+    # Densities and other functions.
+
     def powered(self, powers: Mapping[str, float]) -> "TracedModel":
-        """The same model, with the densities of some variables raised to a power. Jacobians stay as they are."""
+        """Returns the same model, with the densities of some variables raised to a power, but not the Jacobians."""
         other = copy.copy(self)
         other._powers = {name: self._powers.get(name, 1) * powers.get(name, 1) for name in {*powers, *self._powers}}
-        for cached in ("_terms", "terms", "log_density"):
+        for cached in ("_separable_sum", "terms", "log_density"):
             other.__dict__.pop(cached, None)
         return other
 
     @cached_property
-    def _terms(self) -> Terms:
-        parts = [(node, self._powers.get(name, 1.0)) for name, node in self._densities.items()]
-        return _terms_of([*parts, *((node, 1.0) for node in self._jacobians)])
+    def _separable_sum(self) -> SeparableSum:
+        parts = [(node, self._powers.get(name, 1.0)) for name, node in self._log_densities.items()]
+        parts += [(node, 1.0) for node in self._log_jacobians.values()]
+        return _weighted_sum(parts)
 
     @cached_property
     def terms(self) -> Function:
-        return Function(self._terms.each, self.size)
+        """The smallest parts of which the log density is a weighted sum."""
+        return Function(self._separable_sum.terms, self.size)
 
     @cached_property
     def log_density(self) -> Function:
-        return self.sums(None)
+        with np.errstate(all="ignore"):
+            return Function(self._separable_sum.total(), self.size)
 
     def sums(self, groups: Any) -> Function:
+        """Returns, for each row of a sparse matrix (group, term), the part of the log density in the terms it marks."""
         with np.errstate(all="ignore"):
-            return Function(self._terms.summed(groups), self.size)
+            return Function(self._separable_sum.partial_sums(groups), self.size)
 
     def log_prior(self, name: str, jacobian: bool = True) -> Function:
-        parts = [(self._densities[name], 1.0), (self._jacobians[list(self._inputs).index(name)], float(jacobian))]
+        """Returns the log density of one free variable, given its parents."""
+        parts = [(self._log_densities[name], 1.0), (self._log_jacobians[name], float(jacobian))]
         with np.errstate(all="ignore"):
-            return Function(_terms_of(parts).summed(), self.size)
+            return Function(_weighted_sum(parts).total(), self.size)
 
     def log_likelihood(self, name: str) -> Function:
-        """Of each value of an observed variable, or each term of a Potential."""
-        return Function(self._densities[name], self.size)
+        """Returns the log density of each value of an observed variable, or each term of a Potential."""
+        return Function(self._log_densities[name], self.size)
 
     def function_of(self, tensor: Any) -> tuple[Function, tuple[int, ...]]:
-        """Any tensor that follows from the free variables, with its shape."""
-        found = view(self._trace(tensor))
-        return Function(found.flat, self.size), found.shape
-
-    def simulator_of(self, tensor: Any) -> tuple[Any, int]:
-        return self._sampler.simulator(tensor)
+        """Returns the entries of any tensor that follows from the free variables, and its shape."""
+        traced = view(self._coordinates.trace(tensor))
+        return Function(traced.flat, self.size), traced.shape
 
     def gradient(self, names: Sequence[str]) -> Function:
-        """In the coordinates of these continuous variables. It means nothing where the density is not finite."""
+        """Returns the gradient in these continuous variables. It means nothing where the density is not finite."""
+        inputs = [self._variables[name].node for name in names]
         with np.errstate(all="ignore"):
-            return Function(gradient(self.log_density.output, [self._inputs[name] for name in names]), self.size)
+            return Function(gradient(self.log_density.output, inputs), self.size)
 
     def is_differentiable(self, names: Sequence[str]) -> bool:
         try:
@@ -180,18 +230,30 @@ class TracedModel:
         return True
 
     def value_and_gradient(self, names: Sequence[str]) -> Function:
-        """Element 0 is the log density, and the rest are its gradient."""
+        """Returns a function whose element 0 is the log density, and whose other elements are its gradient."""
         return Function(join([self.log_density.output, self.gradient(names).output]), self.size)
 
 
-def _kind(variable: Any) -> str:
-    """The name of the op that makes it, which `pymc.dims` wraps in another."""
+def _op_name(variable: Any) -> str:
+    """Returns the name of the op that makes a variable, which `pymc.dims` wraps in another."""
     return type(getattr(variable.owner.op, "core_op", variable.owner.op)).__name__
 
 
-def _terms_of(parts: Sequence[tuple[Node, float]]) -> Terms:
+def _ops_of_prior(model: pm.Model, rv: Any) -> set[str]:
+    """Returns the names of the ops that make a random variable from the model's other ones."""
+    others = [other for other in model.basic_RVs if other is not rv]
+    parts = ancestors([rv], blockers=others)
+    return {_op_name(part) for part in parts if part.owner and part not in others}
+
+
+def _has_custom_op(op_names: set[str]) -> bool:
+    return any(name.startswith("CustomDist") for name in op_names)
+
+
+def _weighted_sum(parts: Sequence[tuple[Node, float]]) -> SeparableSum:
+    """Returns the sum of all the elements of some steps, each step with a weight."""
     weights: dict[Node, Array] = {constant(0): np.ones(1)}
-    for node, power in parts:
-        weights[node] = weights.get(node, 0) + np.full(node.size, power)
+    for node, weight in parts:
+        weights[node] = weights.get(node, 0) + np.full(node.size, weight)
     with np.errstate(all="ignore"):
-        return Terms(weights)
+        return SeparableSum(weights)

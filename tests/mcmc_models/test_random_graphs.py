@@ -14,7 +14,7 @@ from conjcheck.mcmc_models.compile.tape.gradient import gradient
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
 from conjcheck.mcmc_models.compile.tape.nodes import Node, Untraceable, linear
 from conjcheck.mcmc_models.compile.tape.tracing import read
-from conjcheck.mcmc_models.compile.tape.translations import MOVES, TRANSLATIONS
+from conjcheck.mcmc_models.compile.tape.translations import TRANSLATIONS
 from conjcheck.mcmc_models.compile.tape.views import view, whole
 from tests.mcmc_models.random_graphs import BUILDERS, SIZE, random_graph
 
@@ -77,7 +77,7 @@ def names_in(outputs):
 
 def test_every_translated_op_is_generated():
     generated = {each for name in BUILDERS for each in names_in([random_graph(name, 0, 1)[1]])}
-    assert not {*TRANSLATIONS, *MOVES, *OF_PYTENSOR, "Cast", "Second", "Identity"} - generated
+    assert not {*TRANSLATIONS, *OF_PYTENSOR, "Cast", "Second", "Identity"} - generated
 
 
 class Det(Op):

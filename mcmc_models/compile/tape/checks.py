@@ -1,7 +1,8 @@
-"""PyMC's checks of parameters as walls, without those that provably hold (redundant check elimination).
+"""Turns PyMC's checks of parameters into walls, and drops those that provably hold (redundant check elimination).
 
-Checking every category's probability in every row would cost several times the likelihood. A softmax needs no check,
-and differences of sigmoids need only have their cutpoints in order.
+A wall is a term of the log density that is 0 where its condition holds, and -inf elsewhere. Checking every category's
+probability in every row would cost several times the likelihood. But a softmax needs no check, and differences of
+sigmoids need only have their cutpoints in order.
 """
 
 from typing import Any
@@ -9,116 +10,155 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from conjcheck.mcmc_models.compile.tape.elementwise import apply, logit
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, linear, selection, spread, take
+from conjcheck.mcmc_models.compile.tape.elementwise import apply, logits_of_difference
+from conjcheck.mcmc_models.compile.tape.nodes import (
+    Array,
+    Node,
+    broadcast,
+    constant,
+    join,
+    linear,
+    selection_matrix,
+    take,
+)
 
-# A constant matrix for each of some steps, and a constant.
-type _Affine = tuple[dict[Node, Any], Array]
-
-# Steps through which a sum is expanded. What cancels in a check lies just beneath it.
+# The steps through which a sum is expanded. What cancels in a check lies just beneath it.
 _DEPTH = 6
 
 
 def walls(condition: Node) -> Node:
-    """A wall for each of the conditions that make up this one, since together they would tie all variables."""
-    if condition.op == "EQ" and condition.args[1].equals(0):
-        count = condition.args[0]
-        failed = count.args[0] if count.op in ("linear", "take") else count
-        if failed.op == "Invert" and (count.op != "linear" or (count.data.data > 0).all()):
-            each = walls(failed.args[0])
-            if count is failed:
-                return each
-            return linear(count.data, each) if count.op == "linear" else take(each, count.data)
+    """Returns the wall for a condition, built from a wall for each of its parts.
+
+    A single wall for all the parts would make every variable in them seem to depend on every other.
+    """
     if condition.op == "take":
         return take(walls(condition.args[0]), condition.data)
     if condition.op == "join":
         return join([walls(part) for part in condition.args])
-    if condition.op in ("LE", "GE") and (found := _simpler(*condition.args[:: 1 if condition.op == "LE" else -1])):
-        return spread(found, condition.size)
+    if condition.op == "EQ" and condition.args[1].equals(0):
+        separate = _walls_of_all(condition.args[0])
+        if separate is not None:
+            return separate
+    if condition.op in ("LE", "GE"):
+        low, high = condition.args if condition.op == "LE" else condition.args[::-1]
+        cheaper = _cheaper_wall(low, high)
+        if cheaper is not None:
+            return broadcast(cheaper, condition.size)
     return apply("Wall", condition)
 
 
-def _simpler(low: Node, high: Node) -> Node | None:
-    """The wall for low ≤ high."""
-    if high.equals(1) and (_shares(low) is not None or _logits(low)):
+def _walls_of_all(count: Node) -> Node | None:
+    """Returns the wall for `count == 0` if it counts failed conditions, which is how `all` is written on a tape."""
+    if count.op == "Invert":
+        return walls(count.args[0])
+    if count.op not in ("linear", "take") or count.args[0].op != "Invert":
+        return None
+    conditions = count.args[0].args[0]
+    if count.op == "take":
+        return take(walls(conditions), count.data)
+    has_positive_weights = (count.data.data > 0).all()
+    return linear(count.data, walls(conditions)) if has_positive_weights else None
+
+
+def _cheaper_wall(low: Node, high: Node) -> Node | None:
+    """Returns a cheap wall for low ≤ high, if that is one of the three checks of a vector of probabilities."""
+    # p ≤ 1
+    if high.equals(1) and (_normalising_matrix(low) is not None or logits_of_difference(low)):
         return constant(0)
-    if low.equals(0) and (logits := _logits(high)):
-        return _in_order(*logits)
+    # 0 ≤ p
+    if low.equals(0):
+        logits = logits_of_difference(high)
+        if logits is not None:
+            return _wall_for_order(*logits)
+    # |sum(p) − 1| ≤ tolerance
     if low.op == "Abs" and high.is_constant and (high.data >= 0).all():
         gap = low.args[0]
-        if gap.op == "Sub" and gap.args[1].equals(1) and _is_one(gap.args[0]):
+        if gap.op == "Sub" and gap.args[1].equals(1) and _is_always_one(gap.args[0]):
             return constant(0)
     return None
 
 
-def _shares(x: Node) -> Any:
-    """Of positive numbers over their sums: the matrix that sums them."""
-    if x.op != "TrueDiv" or not x.args[0].positive or x.args[1].op != "take":
+def _normalising_matrix(x: Node) -> Any:
+    """If the step divides positive numbers by their sums, returns the matrix that sums them. Otherwise None."""
+    if x.op != "TrueDiv":
         return None
-    parts, totals, rows = x.args[0], x.args[1].args[0], x.args[1].data
+    parts, divisors = x.args
+    if not parts.positive or divisors.op != "take":
+        return None
+    totals = divisors.args[0]
     if totals.op != "linear" or totals.args[0] is not parts:
         return None
-    return totals.data if _is_same(totals.data, selection(rows, totals.size).T) else None
+    is_each_over_its_own_sum = _is_same_matrix(totals.data, selection_matrix(divisors.data, totals.size).T)
+    return totals.data if is_each_over_its_own_sum else None
 
 
-def _is_same(a: Any, b: Any) -> bool:
+def _is_same_matrix(a: Any, b: Any) -> bool:
     return b is not None and a.shape == b.shape and not (a != b).nnz
 
 
-def _logits(x: Node) -> tuple[Node, Node] | None:
-    """Of a difference of sigmoids."""
-    a, b = map(logit, x.args) if x.op == "Sub" else (None, None)
-    return (a, b) if a and b else None
-
-
-def _is_one(total: Node) -> bool:
+def _is_always_one(total: Node) -> bool:
+    """Whether the step sums normalised shares, or differences of sigmoids that telescope to 1."""
     if total.op != "linear":
         return False
-    if _is_same(total.data, _shares(total.args[0])):
+    summands = total.args[0]
+    if _is_same_matrix(total.data, _normalising_matrix(summands)):
         return True
-    if not _logits(total.args[0]):
+    if logits_of_difference(summands) is None:
         return False
-    matrices, shift = _expanded(total.args[0], total.data)
+    matrices, shift = _expanded(summands, total.data)
     return not matrices and bool((shift == 1).all())
 
 
-def _in_order(high: Node, low: Node) -> Node | None:
-    """Each distinct condition is tested once, after what is common to both of its sides has cancelled."""
+def _wall_for_order(high: Node, low: Node) -> Node | None:
+    """Returns the wall for high ≥ low. What both sides share cancels, and each distinct condition is tested once."""
     gap = apply("Sub", high, low)
     matrices, shift = _expanded(gap, sparse.eye_array(gap.size, format="csr"))
     if np.isnan(shift).any():
         return None
-    # An infinite gap, beside a first or last category, is so whatever is added to it.
-    matrices = {node: sparse.diags_array(np.isfinite(shift) * 1.0) @ matrix for node, matrix in matrices.items()}
+    # An infinite gap, beside a first or last category, stays infinite whatever is added to it.
+    finite_rows = sparse.diags_array(np.isfinite(shift).astype(float))
+    matrices = {node: finite_rows @ matrix for node, matrix in matrices.items()}
+
     rng = np.random.default_rng(0)
-    fingerprints = sum((matrix @ rng.normal(size=node.size) for node, matrix in matrices.items()), np.zeros(gap.size))
-    _, kept, back = np.unique(np.c_[shift, fingerprints], axis=0, return_index=True, return_inverse=True)
-    found = constant(shift[kept])
+    fingerprints = np.zeros(gap.size)
     for node, matrix in matrices.items():
-        found = apply("Add", found, linear(matrix[kept], node))
-    return take(apply("Wall", apply("GE", found, constant(0))), back)
+        fingerprints += matrix @ rng.normal(size=node.size)
+    _, distinct, inverse = np.unique(np.c_[shift, fingerprints], axis=0, return_index=True, return_inverse=True)
+
+    distinct_gaps = constant(shift[distinct])
+    for node, matrix in matrices.items():
+        distinct_gaps = apply("Add", distinct_gaps, linear(matrix[distinct], node))
+    return take(apply("Wall", apply("GE", distinct_gaps, constant(0))), inverse)
 
 
-def _expanded(x: Node, matrix: Any, depth: int = _DEPTH) -> _Affine:
-    """The matrix times x, as a sum over the steps beneath its sums and moves."""
+def _expanded(x: Node, matrix: Any, depth: int = _DEPTH) -> tuple[dict[Node, Any], Array]:
+    """Expands `matrix @ x` through sums and rearrangements, into `sum(matrices[step] @ step) + shift`.
+
+    Returns the matrices and the shift. A step that cancels out has no matrix.
+    """
     matrix = sparse.csr_array(matrix)
     if x.is_constant:
         return {}, matrix @ x.data
-    if not depth or x.op not in ("take", "join", "Add", "Sub", "Neg"):
-        return {x: matrix}, np.zeros(matrix.shape[0])
-    if x.op == "take":
-        weights = [matrix @ selection(x.data, x.args[0].size)]
-    elif x.op == "join":
-        ends = np.cumsum([arg.size for arg in x.args])
-        weights = [matrix[:, end - arg.size : end] for arg, end in zip(x.args, ends, strict=True)]
-    else:
-        weights = [matrix @ selection(np.arange(x.size) % arg.size, arg.size) for arg in x.args]
-        weights[-1] = weights[-1] if x.op == "Add" else -weights[-1]
-    matrices: dict[Node, Any] = {}
     shift = np.zeros(matrix.shape[0])
-    for arg, weight in zip(x.args, weights, strict=True):
-        own, more = _expanded(arg, weight, depth - 1)
-        shift += more
-        for node, each in own.items():
-            matrices[node] = matrices[node] + each if node in matrices else each
-    return {node: each for node, each in matrices.items() if each.count_nonzero()}, shift
+    if not depth or x.op not in ("take", "join", "Add", "Sub", "Neg"):
+        return {x: matrix}, shift
+    matrices: dict[Node, Any] = {}
+    for arg, arg_matrix in zip(x.args, _matrices_of_arguments(x, matrix), strict=True):
+        arg_matrices, arg_shift = _expanded(arg, arg_matrix, depth - 1)
+        shift += arg_shift
+        for node, weights in arg_matrices.items():
+            matrices[node] = matrices[node] + weights if node in matrices else weights
+    return {node: weights for node, weights in matrices.items() if weights.count_nonzero()}, shift
+
+
+def _matrices_of_arguments(x: Node, matrix: Any) -> list[Any]:
+    """Returns the matrix that multiplies each argument of x in `matrix @ x`."""
+    if x.op == "take":
+        return [matrix @ selection_matrix(x.data, x.args[0].size)]
+    if x.op == "join":
+        ends = np.cumsum([arg.size for arg in x.args])
+        return [matrix[:, end - arg.size : end] for arg, end in zip(x.args, ends, strict=True)]
+    matrices = [matrix @ selection_matrix(np.arange(x.size) % arg.size, arg.size) for arg in x.args]
+    if x.op in ("Sub", "Neg"):
+        matrices[-1] = -matrices[-1]
+    return matrices

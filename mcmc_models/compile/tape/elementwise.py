@@ -1,159 +1,209 @@
-"""Elementwise steps, simplified as they are built (constant folding and peephole rewriting).
+"""Builds elementwise steps, and simplifies them as they are built (constant folding and peephole rewriting).
 
 Logs of exponentials and sigmoids cancel, and checks that cannot fail are dropped. So a density stays finite after a
 parameter has rounded to its bound, and a log-normal variable is seen to be Gaussian. The stable forms are
 those of Mächler (2012), "Accurately computing log(1 − exp(−|a|))".
+
+`apply` is the entry point. Each rule in `_RULES` takes an op's arguments and returns a simpler step with the same
+value, or None if it knows of none. The ops "Wall", "Walled" and "Chain" are defined in `functions`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from conjcheck.mcmc_models.compile.tape.curves import Curve, add_bounds_of_curve, as_curve
 from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, spread, take
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, broadcast, constant, join, take
+
+_STRUCTURAL_OPS = {"input", "constant", "take", "join", "linear", "product", "solve", "opaque"}
+# These are finite wherever their arguments are.
+_KEEP_FINITE = {"Sub", "Neg", "Tanh", "Maximum", "Minimum", "LogNdtr"}
+# The ops that raise their argument to a fixed power.
+EXPONENTS = {"Sqr": 2.0, "Sqrt": 0.5, "Reciprocal": -1.0}
 
 
 def apply(op: str, *args: Node, function: Callable[..., Array] | None = None) -> Node:
-    """The arguments have one size, or a single element."""
-    size, function = max(arg.size for arg in args), function or FUNCTIONS[op]
+    """Returns the step that applies `op` to the arguments, which have one size or a single element.
+
+    `function` computes an op that is not among the tape's own `FUNCTIONS`.
+    """
+    size = max(arg.size for arg in args)
+    function = function or FUNCTIONS[op]
     if all(arg.is_constant for arg in args):
         return constant(function(*(arg.data for arg in args)))
-    args = tuple(constant(a.data[0]) if a.is_constant and a.size > 1 and a.equals(a.data[0]) else a for a in args)
+    args = tuple(map(_single_if_uniform, args))
 
     def build() -> Node:
         simpler = _RULES[op](*args) if op in _RULES else None
-        return simpler or _bounded(Node(op, max(arg.size for arg in args), args, function, *_facts(op, args)))
+        if simpler is not None:
+            return simpler
+        node = Node(op, max(arg.size for arg in args), args, function, *_facts(op, args))
+        add_bounds_of_curve(node)
+        return node
 
     key = (op, function, *(arg.data.tobytes() if arg.is_constant else arg for arg in args))
-    return spread(next(arg for arg in args if not arg.is_constant).once(key, build), size)
+    first_varying = next(arg for arg in args if not arg.is_constant)
+    return broadcast(first_varying.memoised(key, build), size)
 
 
-def _facts(op: str, args: tuple[Node, ...]) -> tuple[bool, bool, bool]:
-    first, finite = args[0], all(arg.finite for arg in args)
+def total(terms: Iterable[Node]) -> Node:
+    """Returns the step that adds these steps, from the first to the last."""
+    result = constant(0)
+    for term in terms:
+        result = apply("Add", result, term)
+    return result
+
+
+def is_elementwise(node: Node) -> bool:
+    return node.op not in _STRUCTURAL_OPS
+
+
+def is_exponential(x: Node) -> bool:
+    """Whether the step is an exponential, or picks elements of one."""
+    source = x.args[0] if x.op == "take" else x
+    return source.op == "Exp"
+
+
+def restricted(node: Node, index: Array, depth: int = 40) -> Node:
+    """Returns the same as `take`, without computing the elements that are left out, down to `depth` steps."""
+    if node.size == 1 or len(index) >= node.size or depth == 0:
+        return take(node, index)
+
+    def build() -> Node:
+        if node.op == "take":
+            return restricted(node.args[0], node.data[index], depth - 1)
+        if not is_elementwise(node):
+            return take(node, index)
+        args = (arg if arg.size == 1 else restricted(arg, index, depth - 1) for arg in node.args)
+        return broadcast(apply(node.op, *args, function=node.data), len(index))
+
+    return node.memoised(("restricted", index.tobytes()), build)
+
+
+def _single_if_uniform(arg: Node) -> Node:
+    if arg.is_constant and arg.size > 1 and arg.equals(arg.data[0]):
+        return constant(arg.data[0])
+    return arg
+
+
+class _Facts(NamedTuple):
+    positive: bool = False
+    below_one: bool = False
+    finite: bool = False
+
+
+def _is_never_negative(x: Node) -> bool:
+    return x.positive or x.op == "Sqr" or (x.is_constant and bool((x.data >= 0).all()))
+
+
+def _facts(op: str, args: tuple[Node, ...]) -> _Facts:
+    """Returns what is sure to hold of the op's result, given what holds of its arguments."""
+    first = args[0]
+    finite = all(arg.finite for arg in args)
     if op in ("Exp", "Softplus", "Sigmoid"):
-        return finite, finite and op == "Sigmoid", finite
+        return _Facts(positive=finite, below_one=finite and op == "Sigmoid", finite=finite)
     if op == "Add":
-        never_negative = all(a.positive or a.op == "Sqr" or (a.is_constant and (a.data >= 0).all()) for a in args)
-        return never_negative and any(arg.positive for arg in args), False, finite
+        positive = all(map(_is_never_negative, args)) and any(arg.positive for arg in args)
+        return _Facts(positive=positive, finite=finite)
     if op in ("Mul", "Sqr"):
-        return all(arg.positive for arg in args), False, finite
+        return _Facts(positive=all(arg.positive for arg in args), finite=finite)
     if op == "TrueDiv":
-        return first.positive and args[1].positive and finite, False, finite and args[1].positive
+        is_defined = finite and args[1].positive
+        return _Facts(positive=first.positive and is_defined, finite=is_defined)
     if op in ("Sqrt", "Pow", "Reciprocal"):
-        return first.positive and finite, False, first.positive and finite
-    return False, False, finite and (op in _KEEP_FINITE or (op == "Log" and first.positive))
+        is_defined = finite and first.positive
+        return _Facts(positive=is_defined, finite=is_defined)
+    keeps_finite = op in _KEEP_FINITE or (op == "Log" and first.positive)
+    return _Facts(finite=finite and keeps_finite)
 
 
-class _Curve(NamedTuple):
-    """shift + scale × F(inner), where F is Exp, Sigmoid or Erfc."""
-
-    op: str
-    inner: Node
-    shift: float = 0.0
-    scale: float = 1.0
-
-    def mapped(self, shift: float, scale: float) -> "_Curve":
-        return self._replace(shift=shift + scale * self.shift, scale=scale * self.scale)
-
-
-def _curve(x: Node, depth: int = 6) -> _Curve | None:
-    if x.op in ("Exp", "Sigmoid", "Erfc", "Erf"):
-        return _Curve("Erfc", x.args[0], 1, -1) if x.op == "Erf" else _Curve(x.op, x.args[0])
-    varying = [arg for arg in x.args if not arg.is_constant]
-    if not depth or x.op not in ("take", "Neg", "Add", "Sub", "Mul", "TrueDiv") or len(varying) > 1:
+def _beneath_take(node: Node, rule: Callable[[Node], Node | None]) -> Node | None:
+    """Applies a rule to the source of a "take" step, and picks the same elements from the result."""
+    source = node.args[0]
+    rewritten = rule(source)
+    if rewritten is None:
         return None
-    if any(arg.is_constant and (arg.size > 1 or not arg.finite or arg.equals(0)) for arg in x.args):
-        return None
-    if not (curve := _curve(varying[0], depth - 1)):
-        return None
-    if x.op == "take":
-        return curve._replace(inner=take(curve.inner, x.data))
-    c, is_first = next((float(arg.data[0]) for arg in x.args if arg.is_constant), 0.0), x.args[0] is varying[0]
-    if x.op == "TrueDiv":
-        return curve.mapped(0, 1 / c) if is_first else None
-    return curve.mapped(*{"Neg": (0, -1), "Add": (c, 1), "Sub": (-c, 1) if is_first else (c, -1), "Mul": (0, c)}[x.op])
+    return take(broadcast(rewritten, source.size), node.data)
 
 
-def _bounded(x: Node) -> Node:
-    """Adds what follows from the ends of an S-shaped curve, such as that a probit lies between 0 and 1."""
-    if (curve := _curve(x)) and curve.op != "Exp" and curve.inner.finite:
-        ends = curve.shift, curve.shift + curve.scale * _HEIGHTS[curve.op]
-        x.positive, x.below_one, x.finite = x.positive or min(ends) >= 0, max(ends) <= 1, True
-    return x
+# Rules for logarithms.
 
 
-def _log_of_curve(curve: _Curve | None) -> Node | None:
-    """Where one of its ends is zero."""
+def _log_of_curve(curve: Curve | None) -> Node | None:
+    """Returns the log of a curve that rises from zero or falls to zero, in a form that keeps its digits there."""
     if curve is None:
         return None
-    op, inner, shift, scale = curve
-    height = scale * _HEIGHTS[op]
-    rises, falls = shift == 0 and height > 0, shift == -height > 0
+    rises = curve.shift == 0 and curve.height > 0
+    falls = curve.shift == -curve.height > 0
     if not rises and not falls:
         return None
-    if op == "Exp":
+    inner = curve.inner
+    if curve.op == "Exp":
         log = inner if rises else apply("Log1mexp", inner)
-    elif op == "Sigmoid":
+    elif curve.op == "Sigmoid":
         log = apply("Neg", apply("Softplus", apply("Neg", inner) if rises else inner))
     else:
         log = apply("LogNdtr", apply("Mul", constant(-np.sqrt(2) if rises else np.sqrt(2)), inner))
-    return apply("Add", log, constant(np.log(abs(height))))
+    return apply("Add", log, constant(np.log(abs(curve.height))))
 
 
 def logit(x: Node) -> Node | None:
-    """Of sigmoids, perhaps padded with 0 and 1 as the cumulative probabilities of an ordered outcome are."""
+    """Returns the logits of sigmoids, or None for any other step.
+
+    They may be padded with 0 and 1, as the cumulative probabilities of an ordered outcome are.
+    """
     if x.is_constant:
         return constant(special.logit(x.data)) if np.isin(x.data, (0, 1)).all() else None
     if x.op == "take":
         return _beneath_take(x, logit)
     if x.op == "join":
-        parts = [part for part in map(logit, x.args) if part]
+        parts = [part for part in map(logit, x.args) if part is not None]
         return join(parts) if len(parts) == len(x.args) else None
     return x.args[0] if x.op == "Sigmoid" else None
 
 
-def _log_of_difference(x: Node) -> Node | None:
-    """sigmoid(a) − sigmoid(b) = sigmoid(a) sigmoid(−b) (1 − exp(b − a))."""
-    a, b = map(logit, x.args)
-    if not a or not b:
+def logits_of_difference(x: Node) -> tuple[Node, Node] | None:
+    """Returns a and b if the step is sigmoid(a) − sigmoid(b)."""
+    if x.op != "Sub":
         return None
+    a, b = map(logit, x.args)
+    if a is None or b is None:
+        return None
+    return a, b
+
+
+def _log_of_difference(x: Node) -> Node | None:
+    """Uses sigmoid(a) − sigmoid(b) = sigmoid(a) sigmoid(−b) (1 − exp(b − a))."""
+    logits = logits_of_difference(x)
+    if logits is None:
+        return None
+    a, b = logits
     tails = apply("Add", apply("Softplus", apply("Neg", a)), apply("Softplus", b))
     return apply("Sub", apply("Log1mexp", apply("Sub", b, a)), tails)
-
-
-def _beneath_take(node: Node, rule: Callable[[Node], Node | None]) -> Node | None:
-    found = rule(node.args[0])
-    return found and take(spread(found, node.args[0].size), node.data)
-
-
-def is_exponential(x: Node) -> bool:
-    return (x.args[0] if x.op == "take" else x).op == "Exp"
 
 
 def _log(x: Node) -> Node | None:
     if x.op == "take":
         return _beneath_take(x, _log)
-    if found := _log_of_curve(_curve(x)):
-        return found
+    of_curve = _log_of_curve(as_curve(x))
+    if of_curve is not None:
+        return of_curve
     if x.op == "Sub":
         return _log_of_difference(x)
     if x.op in ("Mul", "TrueDiv") and (x.positive or any(map(is_exponential, x.args))):
-        return apply("Add" if x.op == "Mul" else "Sub", *(apply("Log", arg) for arg in x.args))
+        logs = [apply("Log", arg) for arg in x.args]
+        return apply("Add" if x.op == "Mul" else "Sub", *logs)
     if not x.positive:
         return None
     if x.op == "join":
         return join([apply("Log", part) for part in x.args])
-    if x.op in _EXPONENTS and x.args[0].positive:
-        return apply("Mul", x.args[1] if x.op == "Pow" else constant(_EXPONENTS[x.op]), apply("Log", x.args[0]))
+    if (x.op == "Pow" or x.op in EXPONENTS) and x.args[0].positive:
+        exponent = x.args[1] if x.op == "Pow" else constant(EXPONENTS[x.op])
+        return apply("Mul", exponent, apply("Log", x.args[0]))
     return None
-
-
-def _complement(x: Node) -> Node | None:
-    if x.op == "take":
-        return _beneath_take(x, _complement)
-    return apply("Sigmoid", apply("Neg", x.args[0])) if x.op == "Sigmoid" else None
 
 
 def _log1p(x: Node) -> Node | None:
@@ -161,16 +211,21 @@ def _log1p(x: Node) -> Node | None:
         return _beneath_take(x, _log1p)
     if x.op == "Exp":
         return apply("Softplus", x.args[0])
-    curve = _curve(x)
-    return _log_of_curve(curve and curve.mapped(1, 1))
+    curve = as_curve(x)
+    return None if curve is None else _log_of_curve(curve.mapped(shift=1, scale=1))
 
 
 def _log1mexp(x: Node) -> Node | None:
-    """It is its own inverse, and PyMC takes a log survival function from a log CDF that was taken from one."""
+    """Cancels two applications of log(1 − exp x), which is its own inverse.
+
+    PyMC takes a log survival function from a log CDF that was itself taken from one.
+    """
     if x.op == "take":
         return _beneath_take(x, _log1mexp)
-    if x.op == "Walled" and (found := _log1mexp(x.args[0])):
-        return apply("Switch", x.args[1], constant(0), found)
+    if x.op == "Walled":
+        value, wall = x.args
+        simpler = _log1mexp(value)
+        return None if simpler is None else apply("Switch", wall, constant(0), simpler)
     if x.op != "Log1mexp":
         return None
     inner = x.args[0]
@@ -179,78 +234,125 @@ def _log1mexp(x: Node) -> Node | None:
     return apply("Switch", apply("LE", inner, constant(0)), inner, constant(np.nan))
 
 
-def _absolute(x: Node) -> Node | None:
-    if x.op == "Mul" and is_exponential(x.args[1]) and not x.positive:
-        return apply("Mul", apply("Abs", x.args[0]), x.args[1])
-    return x if x.positive else None
+# Rules for arithmetic.
+
+
+def _add(a: Node, b: Node) -> Node | None:
+    if a.equals(0):
+        return b
+    return a if b.equals(0) else None
+
+
+def _subtract(a: Node, b: Node) -> Node | None:
+    if b.equals(0):
+        return a
+    return _one_minus(b) if a.equals(1) else None
+
+
+def _one_minus(x: Node) -> Node | None:
+    if x.op == "take":
+        return _beneath_take(x, _one_minus)
+    return apply("Sigmoid", apply("Neg", x.args[0])) if x.op == "Sigmoid" else None
+
+
+def _multiply(a: Node, b: Node) -> Node | None:
+    for factor, other in ((a, b), (b, a)):
+        if factor.equals(1):
+            return other
+        if factor.equals(0) and other.finite:
+            return factor
+    return None
 
 
 def _chain(a: Node, b: Node) -> Node | None:
     if a.equals(0) or b.equals(0):
         return constant(0)
-    return apply("Mul", a, b) if any(x.is_constant and x.finite and x.data.all() for x in (a, b)) else None
+    has_ordinary_constant = any(factor.is_constant and factor.finite and factor.data.all() for factor in (a, b))
+    return apply("Mul", a, b) if has_ordinary_constant else None
 
 
-def _multiply(a: Node, b: Node) -> Node | None:
-    for x, y in ((a, b), (b, a)):
-        if x.equals(1):
-            return y
-        if x.equals(0) and y.finite:
-            return x
+def _absolute(x: Node) -> Node | None:
+    if x.positive:
+        return x
+    if x.op == "Mul" and is_exponential(x.args[1]):
+        return apply("Mul", apply("Abs", x.args[0]), x.args[1])
     return None
 
 
-def _power(x: Node, exponent: Node) -> Node | None:
-    if not exponent.is_constant and x.positive and any(map(is_exponential, (x, *x.args))) and (log := _log(x)):
+def _power(base: Node, exponent: Node) -> Node | None:
+    if not exponent.is_constant and base.positive and any(map(is_exponential, (base, *base.args))):
         # The base may overflow where the power does not.
-        return apply("Exp", apply("Mul", exponent, log))
+        log_base = _log(base)
+        if log_base is not None:
+            return apply("Exp", apply("Mul", exponent, log_base))
     if exponent.equals(2):
-        return apply("Sqr", x)
+        return apply("Sqr", base)
     if exponent.equals(0.5):
-        return apply("Sqrt", x)
-    return x if exponent.equals(1) else None
+        return apply("Sqrt", base)
+    return base if exponent.equals(1) else None
+
+
+# Rules for conditions.
 
 
 def _exceeds(a: Node, b: Node) -> bool:
-    """Whether a > b everywhere."""
+    """Whether a > b is known to hold everywhere."""
     if b.is_constant:
         return bool((a.positive and (b.data <= 0).all()) or (a.finite and b.equals(-np.inf)))
     return a.is_constant and bool((b.below_one and (a.data >= 1).all()) or (b.finite and a.equals(np.inf)))
 
 
-def _comparison(if_above: bool, if_below: bool) -> Callable[[Node, Node], Node | None]:
-    return lambda a, b: constant(if_above) if _exceeds(a, b) else constant(if_below) if _exceeds(b, a) else None
+def _comparison(*, if_above: bool, if_below: bool) -> Callable[[Node, Node], Node | None]:
+    """Returns the rule for a comparison that has these results when its first argument is the greater or the less."""
 
-
-def _switch(condition: Node, yes: Node, no: Node) -> Node | None:
-    if condition.is_constant:
-        chosen = condition.data != 0
-        if chosen.all() or not chosen.any():
-            return yes if chosen[0] else no
-        at = np.arange(chosen.size)
-        return take(join([yes, no]), np.where(chosen, at % yes.size, yes.size + at % no.size))
-    if no.equals(-np.inf):
-        return apply("Walled", yes, apply("Wall", condition))
-    return apply("Walled", no, apply("Wall", apply("Invert", condition))) if yes.equals(-np.inf) else None
-
-
-def _logical(absorbing: int) -> Callable[[Node, Node], Node | None]:
     def rule(a: Node, b: Node) -> Node | None:
-        for x, y in ((a, b), (b, a)):
-            if x.equals(absorbing) or x.equals(1 - absorbing):
-                return x if x.equals(absorbing) else y
+        if _exceeds(a, b):
+            return constant(if_above)
+        return constant(if_below) if _exceeds(b, a) else None
+
+    return rule
+
+
+def _logical(*, absorbing: int) -> Callable[[Node, Node], Node | None]:
+    """Returns the rule for AND, whose result any 0 decides, or for OR, whose result any 1 decides."""
+
+    def rule(a: Node, b: Node) -> Node | None:
+        for operand, other in ((a, b), (b, a)):
+            if operand.equals(absorbing):
+                return operand
+            if operand.equals(1 - absorbing):
+                return other
         return None
 
     return rule
 
 
-_KEEP_FINITE = {"Sub", "Neg", "Tanh", "Maximum", "Minimum", "LogNdtr"}
-# The greatest value of each curve; of an exponential, that which leaves a probability.
-_HEIGHTS = {"Exp": 1, "Sigmoid": 1, "Erfc": 2}
-_EXPONENTS = {"Sqr": 2.0, "Sqrt": 0.5, "Reciprocal": -1.0, "Pow": np.nan}
+def _switch(condition: Node, if_true: Node, if_false: Node) -> Node | None:
+    if condition.is_constant:
+        holds = condition.data != 0
+        if holds.all():
+            return if_true
+        if not holds.any():
+            return if_false
+        index = np.arange(holds.size)
+        index_in_both = np.where(holds, index % if_true.size, if_true.size + index % if_false.size)
+        return take(join([if_true, if_false]), index_in_both)
+    if if_false.equals(-np.inf):
+        return apply("Walled", if_true, apply("Wall", condition))
+    if if_true.equals(-np.inf):
+        return apply("Walled", if_false, apply("Wall", apply("Invert", condition)))
+    return None
+
+
+def _wall(condition: Node) -> Node | None:
+    if condition.op != "AND":
+        return None
+    return apply("Add", *(apply("Wall", arg) for arg in condition.args))
+
+
 _RULES: dict[str, Any] = {
-    "Add": lambda a, b: b if a.equals(0) else a if b.equals(0) else None,
-    "Sub": lambda a, b: a if b.equals(0) else _complement(b) if a.equals(1) else None,
+    "Add": _add,
+    "Sub": _subtract,
     "Mul": _multiply,
     "TrueDiv": lambda a, b: a if b.equals(1) else None,
     "Neg": lambda x: x.args[0] if x.op == "Neg" else None,
@@ -262,38 +364,17 @@ _RULES: dict[str, Any] = {
     "Log1p": _log1p,
     "Log1mexp": _log1mexp,
     "Chain": _chain,
-    "GT": _comparison(True, False),
-    "GE": _comparison(True, False),
-    "LT": _comparison(False, True),
-    "LE": _comparison(False, True),
-    "EQ": _comparison(False, False),
-    "NEQ": _comparison(True, True),
+    "GT": _comparison(if_above=True, if_below=False),
+    "GE": _comparison(if_above=True, if_below=False),
+    "LT": _comparison(if_above=False, if_below=True),
+    "LE": _comparison(if_above=False, if_below=True),
+    "EQ": _comparison(if_above=False, if_below=False),
+    "NEQ": _comparison(if_above=True, if_below=True),
     "IsNan": lambda x: constant(0) if x.finite else None,
     "IsInf": lambda x: constant(0) if x.finite else None,
-    "AND": _logical(0),
-    "OR": _logical(1),
+    "AND": _logical(absorbing=0),
+    "OR": _logical(absorbing=1),
     "Switch": _switch,
-    "Wall": lambda holds: apply("Add", *(apply("Wall", arg) for arg in holds.args)) if holds.op == "AND" else None,
+    "Wall": _wall,
     "Walled": lambda x, wall: x if wall.equals(0) else None,
 }
-_STRUCTURAL = {"input", "constant", "take", "join", "linear", "product", "solve", "opaque"}
-
-
-def is_elementwise(node: Node) -> bool:
-    return node.op not in _STRUCTURAL
-
-
-def restricted(node: Node, index: Array, depth: int = 40) -> Node:
-    """The same as `take`, but without computing the elements that are left out."""
-    if node.size == 1 or len(index) >= node.size or depth == 0:
-        return take(node, index)
-
-    def build() -> Node:
-        if node.op == "take":
-            return restricted(node.args[0], node.data[index], depth - 1)
-        if not is_elementwise(node):
-            return take(node, index)
-        args = (arg if arg.size == 1 else restricted(arg, index, depth - 1) for arg in node.args)
-        return spread(apply(node.op, *args, function=node.data), len(index))
-
-    return node.once(("restricted", index.tobytes()), build)

@@ -1,6 +1,7 @@
-"""The elementwise functions of a tape, by the names of PyTensor's scalar ops, on floats whatever the dtype.
+"""The elementwise functions that a tape's steps can apply, and what each costs.
 
-Softplus and log(1 − exp x) follow Mächler (2012), "Accurately computing log(1 − exp(−|a|))".
+They go by the names of PyTensor's scalar ops, and work on floats whatever the dtype in the graph. Softplus and
+log(1 − exp x) follow Mächler (2012), "Accurately computing log(1 − exp(−|a|))".
 """
 
 from collections.abc import Callable
@@ -10,20 +11,56 @@ from scipy import special
 
 from conjcheck.mcmc_models.compile.tape.nodes import Array
 
-_LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)
+_LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 
 def _softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
+def _log1mexp(x: Array) -> Array:
+    return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+
+
+def _round_half_away_from_zero(x: Array) -> Array:
+    return np.trunc(x + np.copysign(0.5, x))
+
+
+def _clip(x: Array, low: Array, high: Array) -> Array:
+    """Clips as PyTensor does. NumPy's own function differs where the bounds cross."""
+    return np.where(x < low, low, np.where(x > high, high, x))
+
+
 def _bitwise(function: np.ufunc) -> Callable[[Array, Array], Array]:
     return lambda a, b: function(a.astype(np.int64), b.astype(np.int64))
 
 
-def _chain(a: Array, b: Array) -> Array:
-    found = a * b
-    return np.where((a == 0) | (b == 0), 0.0, found) if np.isnan(found.min()) else found
+def _inverse_mills_ratio(x: Array, log_cdf: Array) -> Array:
+    """Returns φ(x) / Φ(x), given log Φ(x). Far out the exponent cancels, and the asymptotic series is good to 1e-11."""
+    return np.where(x < -1e3, -x - 1 / x, np.exp(-0.5 * x * x - log_cdf - _LOG_ROOT_TWO_PI))
+
+
+def _chain_rule_product(a: Array, b: Array) -> Array:
+    """Multiplies so that zero times anything is zero. A branch that is not taken then leaves no NaN in a gradient."""
+    product = a * b
+    if np.isnan(product.min()):
+        return np.where((a == 0) | (b == 0), 0.0, product)
+    return product
+
+
+def _wall(condition: Array) -> Array:
+    """Returns a wall: the term of a log density that is 0 where the condition holds, and -inf elsewhere."""
+    return np.where(condition, 0.0, -np.inf)
+
+
+def _add_wall(x: Array, wall: Array) -> Array:
+    """Adds a wall to a log density. Behind the wall, even a NaN is a density of zero."""
+    return np.where(wall == -np.inf, wall, x + wall)
+
+
+def _nan_if_cancelled(total: Array, size_of_terms: Array) -> Array:
+    """Returns NaN for a sum that is only rounding error, as when the log-gammas of huge numbers have cancelled."""
+    return np.where(size_of_terms > 1e13 + 1e6 * np.abs(total), np.nan, total)
 
 
 OF_PYTENSOR: dict[str, Callable[..., Array]] = {
@@ -64,7 +101,7 @@ OF_PYTENSOR: dict[str, Callable[..., Array]] = {
     "Floor": np.floor,
     "Ceil": np.ceil,
     "RoundHalfToEven": np.rint,
-    "RoundHalfAwayFromZero": lambda x: np.trunc(x + np.copysign(0.5, x)),
+    "RoundHalfAwayFromZero": _round_half_away_from_zero,
     "Maximum": np.maximum,
     "Minimum": np.minimum,
     "LT": np.less,
@@ -80,11 +117,10 @@ OF_PYTENSOR: dict[str, Callable[..., Array]] = {
     "XOR": np.logical_xor,
     "Invert": np.logical_not,
     "Switch": np.where,
-    # Not NumPy's, which differs where the bounds cross.
-    "Clip": lambda x, low, high: np.where(x < low, low, np.where(x > high, high, x)),
+    "Clip": _clip,
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "Softplus": _softplus,
-    "Log1mexp": lambda x: np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
+    "Log1mexp": _log1mexp,
     "Erf": special.erf,
     "Erfc": special.erfc,
     "Erfcx": special.erfcx,
@@ -114,29 +150,27 @@ OF_PYTENSOR: dict[str, Callable[..., Array]] = {
     "J1": special.j1,
     "Jv": special.jv,
 }
+# With those that only the tape's own rewrites and gradients use.
 FUNCTIONS: dict[str, Callable[..., Array]] = OF_PYTENSOR | {
     "BitAND": _bitwise(np.bitwise_and),
     "BitOR": _bitwise(np.bitwise_or),
     "BitXOR": _bitwise(np.bitwise_xor),
     "LogNdtr": special.log_ndtr,
-    # φ(x) / Φ(x), given log Φ(x). Far out the exponent cancels, and the asymptotic series is good to 1e-11.
-    "InverseMills": lambda x, log_cdf: np.where(x < -1e3, -x - 1 / x, np.exp(-0.5 * x * x - log_cdf - _LOG_ROOT_TAU)),
-    # A product in the chain rule. Zero times anything is zero, so a branch that is not taken leaves no NaN.
-    "Chain": _chain,
+    "InverseMills": _inverse_mills_ratio,
+    "Chain": _chain_rule_product,
     "FiniteOrZero": lambda x: np.where(np.isfinite(x), x, 0.0),
-    # A wall is 0 where its condition holds and -inf elsewhere. Behind one, even a NaN is a density of zero.
-    "Wall": lambda holds: np.where(holds, 0.0, -np.inf),
-    "Walled": lambda x, wall: np.where(wall == -np.inf, wall, x + wall),
-    # A sum is rounding error where terms of this size have cancelled in it, as log-gammas of huge numbers do.
-    "Trusted": lambda x, size: np.where(size > 1e13 + 1e6 * np.abs(x), np.nan, x),
+    "Wall": _wall,
+    "Walled": _add_wall,
+    "Trusted": _nan_if_cancelled,
 }
 
 COMPARISONS = {"LT", "LE", "GT", "GE", "EQ", "NEQ"}
+_LOGICAL = {"IsNan", "IsInf", "AND", "OR", "XOR", "Invert", "BitAND", "BitOR", "BitXOR", "Wall"}
+_ROUNDING = {"Sign", "IntDiv", "Trunc", "Floor", "Ceil", "RoundHalfToEven", "RoundHalfAwayFromZero"}
 # Their slope is zero wherever they have one.
-PIECEWISE_CONSTANT = COMPARISONS | {"IsNan", "IsInf", "AND", "OR", "XOR", "Invert", "BitAND", "BitOR", "BitXOR", "Wall"}
-PIECEWISE_CONSTANT |= {"Sign", "IntDiv", "Trunc", "Floor", "Ceil", "RoundHalfToEven", "RoundHalfAwayFromZero"}
+PIECEWISE_CONSTANT = COMPARISONS | _LOGICAL | _ROUNDING
 
-# Nanoseconds for one element, where that is far from the usual.
+# Nanoseconds for one element of a step: the usual cost, and those that are far from it.
 USUAL_WORK = 8.0
 WORK = {
     **dict.fromkeys(("Add", "Sub", "Mul", "Neg", "Sqr", "TrueDiv", "Chain", "take", "join"), 1.5),

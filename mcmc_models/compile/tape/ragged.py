@@ -1,227 +1,158 @@
 """Tensors whose shape depends on a variable, such as `y[:k]` or `x[x > 0]`.
 
-Such a tensor is put off, with all that is made from it, until a result has a fixed shape again. That piece of the
-graph is then traced once for each state of the integers that decide the shapes, as the states are met: polyvariant
-specialisation (Jones, Gomard and Sestoft, 1993, "Partial Evaluation and Automatic Program Generation", chapter 4).
-Where no integers decide them, PyTensor evaluates it. A selection by a mask is also kept whole, with its mask, which
-lets a sum over it show its separate terms.
+A tape has only fixed shapes. So such a tensor is deferred, with all that is made from it, until a result has a fixed
+shape again. If integers decide the shapes, that piece of the graph is then traced for each of their states
+(`specialisation`). Otherwise PyTensor evaluates it (`fallback`). A sparse or complex tensor is deferred likewise.
+
+A selection by a mask is also kept whole, with its mask, which lets a sum over it show its separate terms.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import Elemwise
 
-from conjcheck.mcmc_models.compile.tape import algebra
-from conjcheck.mcmc_models.compile.tape.calculus import BEYOND
-from conjcheck.mcmc_models.compile.tape.elementwise import apply
 from conjcheck.mcmc_models.compile.tape.fallback import Reader, point_by_point
-from conjcheck.mcmc_models.compile.tape.function import Function
-from conjcheck.mcmc_models.compile.tape.gradient import gradient
-from conjcheck.mcmc_models.compile.tape.interpreter import reapplied
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Opaque, Undefined, Untraceable, linear
-from conjcheck.mcmc_models.compile.tape.translations import MOVES
-from conjcheck.mcmc_models.compile.tape.views import View, elementwise, summed, view, whole
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Untraceable
+from conjcheck.mcmc_models.compile.tape.ops import is_dense_and_real, op_name, reapplied
+from conjcheck.mcmc_models.compile.tape.specialisation import SpecialisedGraph
+from conjcheck.mcmc_models.compile.tape.views import View, elementwise, summed, view
 
-# A state takes some milliseconds to trace, and a length takes memory.
-_MOST_STATES, _MOST_KEPT, _LONGEST = 20_000, 2_000, 2_000_000
-_LINEAR = {*MOVES, "Add", "Sub", "Neg", "Identity", "Sum", "Alloc", "Join", "MakeVector", "CumOp", "SpecifyShape"}
-_LINEAR |= {"IncSubtensor", "AdvancedIncSubtensor"}
+
+class MaskedVector(NamedTuple):
+    """The vector `values[mask]`."""
+
+    values: View
+    mask: View
 
 
 @dataclass(frozen=True, eq=False)
 class Ragged:
+    """A deferred tensor: the output `variable` of a graph that is not yet on the tape."""
+
     variable: Any
     # A View or an array for each input of its graph.
     given: dict[Any, Any]
     # The inputs that decide its shape; None if they are not integers.
     keys: frozenset[Any] | None
-    # Where it is `values[mask]`.
-    masked: tuple[View, View] | None = None
+    masked: MaskedVector | None = None
 
     def __array__(self, *_: Any, **__: Any) -> Array:
         raise Untraceable(f"the shape of the result of {self.variable.owner.op} depends on the value of a variable")
 
-    def fixed(self, shape: Sequence[int], read: Reader) -> View:
-        """It is NaN wherever it has another shape."""
+    def with_shape(self, shape: Sequence[int], read: Reader) -> View:
+        """Puts it on the tape with this shape. It is NaN wherever it has another."""
         nodes = list(toposort([self.variable]))
         if self.keys is None:
             return point_by_point(read, self.given, self.variable, shape, [node.op for node in nodes])
-        return _ByState(self, tuple(shape), read, nodes).result()
+        return SpecialisedGraph(self.variable, nodes, self.given, self.keys, tuple(shape), read).result()
 
 
-def put_off(node: Any, inputs: list[Any], read: Reader, by_state: bool = True) -> list[Any]:
-    """The results of an op that takes a ragged tensor, or makes one."""
-    ragged = [each for each in inputs if isinstance(each, Ragged)]
-    masked = _masked(node, inputs, read)
+def defer(node: Any, inputs: list[Any], read: Reader, by_state: bool = True) -> list[Any]:
+    """Returns the results of an op that takes a ragged tensor or makes one. Any with a fixed shape is on the tape.
+
+    `inputs` are the traced values of the node's inputs. Unless `by_state`, PyTensor will evaluate the results.
+    """
+    masked = _on_masked_vectors(node, inputs, read)
     if isinstance(masked, View):
         return [masked]
+    outputs, given = _extended_graph(node, inputs)
+    keys = _deciding_integers(inputs, given) if by_state else None
+    results: list[Any] = []
+    for original, output in zip(node.outputs, outputs, strict=True):
+        ragged = Ragged(output, given, keys, masked)
+        shape = _fixed_shape(node, original, inputs)
+        results.append(ragged if shape is None else ragged.with_shape(shape, read))
+    return results
+
+
+def _extended_graph(node: Any, inputs: list[Any]) -> tuple[list[Any], dict[Any, Any]]:
+    """Applies the op to the graphs of its ragged inputs. Returns the outputs, and the values of that graph's inputs."""
     given: dict[Any, Any] = {}
-    variables = []
+    arguments = []
     for variable, value in zip(node.inputs, inputs, strict=True):
         if isinstance(value, Ragged):
             given |= value.given
-            variables.append(value.variable)
+            arguments.append(value.variable)
         elif isinstance(variable, Constant):
-            variables.append(variable)
+            arguments.append(variable)
         else:
-            variables.append(variable.type())
-            given[variables[-1]] = value
-    outputs = reapplied(node, variables).outputs
-    integers = frozenset(each for each in given if isinstance(given[each], View) and "float" not in each.type.dtype)
-    deciding = [each.keys for each in ragged] or [integers or None]
-    keys = None if None in deciding or not by_state else frozenset().union(*filter(None, deciding))
-    results = [Ragged(output, given, keys, masked) for output in outputs]
-    shapes = [_fixed_shape(node, output, inputs) for output in node.outputs]
-    return [each if shape is None else each.fixed(shape, read) for each, shape in zip(results, shapes, strict=True)]
+            new_input = variable.type()
+            given[new_input] = value
+            arguments.append(new_input)
+    return reapplied(node, arguments).outputs, given
 
 
-def is_dense_and_real(variable: Any) -> bool:
-    """No other can be on a tape. One that varies is put off like a ragged one."""
-    return "complex" not in getattr(variable.type, "dtype", "complex") and not hasattr(variable.type, "format")
+def _deciding_integers(inputs: list[Any], given: dict[Any, Any]) -> frozenset[Any] | None:
+    """Returns the integer inputs of the graph that decide its shapes, or None if something else does."""
+    ragged = [value for value in inputs if isinstance(value, Ragged)]
+    if not ragged:
+        varying = [variable for variable, value in given.items() if isinstance(value, View)]
+        return frozenset(variable for variable in varying if "float" not in variable.type.dtype) or None
+    keys: frozenset[Any] = frozenset()
+    for value in ragged:
+        if value.keys is None:
+            return None
+        keys |= value.keys
+    return keys
 
 
 def _fixed_shape(node: Any, output: Any, inputs: list[Any]) -> list[int] | None:
+    """Returns an output's shape if its type shows it, or the inputs that an elementwise op broadcasts it against."""
     if not is_dense_and_real(output):
         return None
     shape = list(getattr(output.type, "shape", ()))
-    for variable, value in zip(node.inputs, inputs, strict=True) if isinstance(node.op, Elemwise) else ():
-        for axis, length in enumerate(() if isinstance(value, Ragged) else view(value).shape):
-            shape[axis] = shape[axis] if variable.type.shape[axis] == 1 else length
+    if isinstance(node.op, Elemwise):
+        for variable, value in zip(node.inputs, inputs, strict=True):
+            if isinstance(value, Ragged):
+                continue
+            for axis, length in enumerate(view(value).shape):
+                if variable.type.shape[axis] != 1:
+                    shape[axis] = length
     return None if None in shape else shape
 
 
-def _masked(node: Any, inputs: list[Any], read: Reader) -> tuple[View, View] | View | None:
-    name, ragged = type(node.op).__name__, [each for each in inputs if isinstance(each, Ragged)]
+def _on_masked_vectors(node: Any, inputs: list[Any], read: Reader) -> MaskedVector | View | None:
+    """Returns the result of an op that makes a masked vector, or that takes only ones with the same mask.
+
+    Returns None for any other op, or if the result cannot be written with the mask.
+    """
+    ragged = [value for value in inputs if isinstance(value, Ragged)]
     if not ragged:
-        is_selection = name == "AdvancedSubtensor" and len(inputs) == 2 and node.inputs[1].type.dtype == "bool"
-        is_whole = is_selection and node.outputs[0].ndim == 1 and view(inputs[0]).shape == view(inputs[1]).shape
-        return (view(inputs[0]).moved(np.ravel), view(inputs[1]).moved(np.ravel)) if is_whole else None
-    pairs = [each.masked for each in ragged if each.masked]
-    if len(pairs) < len(ragged) or len({mask.flat for _, mask in pairs}) > 1:
+        return _selection_by_mask(node, inputs)
+    vectors = [value.masked for value in ragged if value.masked]
+    if len(vectors) < len(ragged) or len({vector.mask.flat for vector in vectors}) > 1:
         return None
-    values, mask = pairs[0]
-    if name == "Sum" and not node.outputs[0].ndim:
+    values, mask = vectors[0]
+    if op_name(node.op) == "Sum" and not node.outputs[0].ndim:
         return summed(elementwise("Switch", mask, values, 0), None)
-    if name == "Shape":
+    if op_name(node.op) == "Shape":
         return summed(mask, None).moved(np.ravel)
-    others = [variable for variable, each in zip(node.inputs, inputs, strict=True) if not isinstance(each, Ragged)]
     if not isinstance(node.op, Elemwise) or len(node.outputs) > 1 or not is_dense_and_real(node.outputs[0]):
         return None
-    if any(variable.type.shape != (1,) for variable in others):
+    # An elementwise op is applied to all the values, selected or not. Its other inputs must be single numbers.
+    unmasked = {}
+    for variable, value in zip(node.inputs, inputs, strict=True):
+        if isinstance(value, Ragged) and value.masked:
+            unmasked[variable] = value.masked.values
+        elif variable.type.shape == (1,):
+            unmasked[variable] = value
+        else:
+            return None
+    return MaskedVector(view(read(unmasked, node.outputs[0])), mask)
+
+
+def _selection_by_mask(node: Any, inputs: list[Any]) -> MaskedVector | None:
+    """Recognises `values[mask]`, where the mask has the shape of the values."""
+    if op_name(node.op) != "AdvancedSubtensor" or len(inputs) != 2 or node.inputs[1].type.dtype != "bool":
         return None
-    filled = [each.masked[0] if isinstance(each, Ragged) and each.masked else each for each in inputs]
-    return view(read(dict(zip(node.inputs, filled, strict=True)), node.outputs[0])), mask
-
-
-class _ByState:
-    """Its arguments are the keys, and then the other inputs that vary."""
-
-    def __init__(self, ragged: Ragged, shape: tuple[int, ...], read: Reader, nodes: list[Any]) -> None:
-        self._ragged, self._shape, self._read, self._nodes = ragged, shape, read, nodes
-        varying = [variable for variable, value in ragged.given.items() if isinstance(value, View)]
-        self._keys = [each for each in varying if each in (ragged.keys or ())]
-        self._others = [each for each in varying if each not in self._keys]
-        self._args = tuple(ragged.given[each].flat for each in (*self._keys, *self._others))
-        self._inputs, self._width, self._size = [], 0, int(np.prod(shape))
-        for arg in self._args[len(self._keys) :]:
-            span, self._width = slice(self._width, self._width + arg.size), self._width + arg.size
-            self._inputs.append(Node("input", arg.size, (), span, arg.positive, arg.below_one, arg.finite))
-        self._seen: set[bytes] = set()
-        self._traced = lru_cache(_MOST_KEPT)(self._trace)
-
-    def _trace(self, state: bytes) -> Function | None:
-        self._seen.add(state)
-        if len(self._seen) > _MOST_STATES:
-            raise Untraceable(f"the shape of a result of {self._nodes[0].op} changes in over {_MOST_STATES:,} ways")
-        numbers, given = np.frombuffer(state), dict(self._ragged.given)
-        if not (np.abs(numbers) <= _LONGEST).all():
-            return None
-        for key in self._keys:
-            own, numbers = np.split(numbers, [given[key].at.size])
-            given[key] = own.reshape(given[key].shape).astype(key.type.dtype)
-        for other, node in zip(self._others, self._inputs, strict=True):
-            # A copy, or every state's steps would be kept with it.
-            given[other] = whole(replace(node), given[other].shape)
-        try:
-            found = self._read(given, self._ragged.variable)
-        except Undefined:
-            return None
-        found = found.fixed(self._shape, self._read) if isinstance(found, Ragged) else view(found)
-        return Function(found.flat, self._width) if found.shape == self._shape else None
-
-    def _node(self, function: Callable[[bytes], Function | None], size: int, *more: Node, **known: Any) -> Node:
-        def run(*values: Array) -> Array:
-            points = np.broadcast_shapes(*(value.shape[1:] for value in values))
-            rows = [np.broadcast_to(value, (len(value), *points)).reshape(len(value), -1) for value in values]
-            states, rest = np.split(np.vstack(rows), [sum(arg.size for arg in self._args[: len(self._keys)])])
-            order, found = np.lexsort(states), np.full((size, states.shape[1]), np.nan)
-            for at in np.split(order, 1 + np.flatnonzero(np.diff(states[:, order]).any(axis=0))):
-                if chosen := function(states[:, at[0]].tobytes()):
-                    found[:, at] = chosen(rest[:, at])
-            return found.reshape(size, *points)
-
-        work = 50 + len(self._nodes) * max(size, *(arg.size for arg in self._args)) * (1 + len(more))
-        return Node("opaque", size, (*self._args, *more), Opaque(run, work, **known))
-
-    def result(self) -> View:
-        return whole(self._node(self._traced, self._size, pullback=self._pullback, degree=self._degree), self._shape)
-
-    def _pullback(self, node: Node, k: int, slope: Node) -> Node:
-        if k < len(self._keys):
-            return algebra.no_slope()
-        span = self._inputs[k - len(self._keys)].data
-
-        @lru_cache(_MOST_KEPT)
-        def pulled_back(state: bytes) -> Function | None:
-            if not (value := self._traced(state)):
-                return None
-            weights = Node("input", self._size, (), slice(self._width, self._width + self._size))
-            total = linear(np.ones((1, self._size)), apply("Chain", weights, value.output))
-            own = [each for each in value.nodes if each.op == "input" and each.data == span]
-            return Function(gradient(total, own) if own else view(0).flat, self._width + self._size)
-
-        def degree(degrees: Sequence[int]) -> int:
-            return self._degree(degrees[:-1]) + degrees[-1]
-
-        return self._node(pulled_back, node.args[k].size, slope, pullback=algebra.no_slope, degree=degree)
-
-    def _degree(self, degrees: Sequence[int]) -> int:
-        """In any state. It is read from PyTensor's graph, since the states are not known beforehand."""
-        if any(degrees[: len(self._keys)]):
-            return BEYOND
-        found = dict(zip((*self._keys, *self._others), degrees, strict=True))
-        for node in self._nodes:
-            name = type(getattr(node.op, "scalar_op", getattr(node.op, "core_op", node.op))).__name__
-            degree = _degree_of(name, node, [found.get(each, 0) for each in node.inputs])
-            found.update(dict.fromkeys(node.outputs, min(degree, BEYOND)))
-        return found[self._ragged.variable]
-
-
-def _degree_of(name: str, node: Any, degrees: list[int]) -> int:
-    is_float = ["float" in getattr(each.type, "dtype", "") for each in node.inputs]
-    if any(degree and not floats for degree, floats in zip(degrees, is_float, strict=True)):
-        return BEYOND
-    if name in _LINEAR:
-        return max(degrees)
-    if name in ("Mul", "Dot"):
-        return sum(degrees)
-    if name in ("Shape", "Second") and degrees[0] < BEYOND:
-        # What is linear or quadratic has a shape that the keys alone decide.
-        return degrees[-1] if name == "Second" else 0
-    if name == "TrueDiv":
-        return degrees[0] + BEYOND * degrees[1]
-    if name in ("Switch", "CheckParameterValue"):
-        return max(degrees) if name != "Switch" or not degrees[0] else BEYOND
-    return 2 * degrees[0] if name == "Sqr" or (name == "Pow" and _is_two(node.inputs[1])) else BEYOND * max(degrees)
-
-
-def _is_two(variable: Any) -> bool:
-    while variable.owner and type(variable.owner.op).__name__ == "DimShuffle":
-        variable = variable.owner.inputs[0]
-    return isinstance(variable, Constant) and bool(np.all(variable.data == 2))
+    if node.outputs[0].ndim != 1:
+        return None
+    values, mask = map(view, inputs)
+    if values.shape != mask.shape:
+        return None
+    return MaskedVector(values.moved(np.ravel), mask.moved(np.ravel))

@@ -1,137 +1,120 @@
-"""A log density as a weighted sum of its smallest terms, and a quantity as monotone steps on a simpler one.
+"""A log density as a weighted sum of its smallest terms.
 
-The first is a partially separable form (Griewank and Toint, 1982), whose weights come from a reverse sweep over the
-steps that are linear.
+This is a partially separable form (Griewank and Toint, 1982). The weights come from a reverse sweep over the steps
+that are linear, and the terms are the elements at which that sweep stops. A wall is a term that is 0 or -inf.
 """
 
 from collections.abc import Mapping
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from conjcheck.mcmc_models.compile.tape.elementwise import apply, is_exponential, restricted
-from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, linear, ordered
-
-type Step = tuple[str, float, float]
+from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, linear, topological_order
 
 
-class Terms:
+class _Leaf(NamedTuple):
+    """A step whose elements are terms."""
+
+    node: Node
+    weights: Array
+    is_wall: bool
+
+
+class SeparableSum:
+    """The sum of `weights[node] @ node` over some steps, split into terms. The step `terms` gives them unweighted."""
+
     def __init__(self, weights: Mapping[Node, Array]) -> None:
-        self.offset, self._leaves = 0.0, []
+        self._constant = 0.0
+        self._leaves: list[_Leaf] = []
         pending = dict(weights)
-        for node in reversed(ordered(weights)):
-            weight = pending.pop(node, None)
-            if weight is None or not (used := np.flatnonzero(weight)).size:
+        for node in reversed(topological_order(weights)):
+            if node not in pending:
+                continue
+            node_weights = pending.pop(node)
+            used = np.flatnonzero(node_weights)
+            if not used.size:
                 continue
             if node.is_constant:
-                self.offset += float(weight[used] @ node.data[used])
-            elif (parts := _parts(node, weight)) is None:
-                self._leaves.append((restricted(node, used), weight[used], node.op == "Wall"))
-            else:
-                for arg, part in parts:
-                    pending[arg] = pending.get(arg, 0) + (part if arg.size == part.size else part.sum(keepdims=True))
-        self.each = join([leaf for leaf, _, _ in self._leaves])
+                self._constant += float(node_weights[used] @ node.data[used])
+                continue
+            weighted_args = _weights_of_arguments(node, node_weights)
+            if weighted_args is None:
+                self._leaves.append(_Leaf(restricted(node, used), node_weights[used], node.op == "Wall"))
+                continue
+            for arg, arg_weights in weighted_args:
+                if arg.size != arg_weights.size:  # a single element that was broadcast
+                    arg_weights = arg_weights.sum(keepdims=True)
+                pending[arg] = pending.get(arg, 0) + arg_weights
+        self.terms = join([leaf.node for leaf in self._leaves])
 
-    def summed(self, groups: Any = None) -> Node:
-        """The sum of all terms or, for each row of a sparse matrix, of those that it marks."""
-        total, walls = constant([self.offset] if groups is None else np.zeros(groups.shape[0])), constant(0)
-        is_whole = groups is None
-        groups = sparse.csc_array(np.ones((1, self.each.size)) if groups is None else groups, dtype=float)
-        start = 0
-        for leaf, weight, is_wall in self._leaves:
-            matrix = groups[:, start : start + leaf.size]
-            start += leaf.size
-            if (used := np.flatnonzero(np.diff(matrix.indptr))).size:
-                part = linear(matrix[:, used] * weight[used], restricted(leaf, used))
-                total, walls = (total, apply("Add", walls, part)) if is_wall else (apply("Add", total, part), walls)
-        if is_whole and (large := [(leaf, weight) for leaf, weight, _ in self._leaves if _may_cancel(leaf)]):
-            sizes = (linear(np.abs(weight)[None], apply("Abs", leaf)) for leaf, weight in large)
+    def total(self) -> Node:
+        """Returns the step for the whole sum. It is NaN where vast terms cancel, and leave only rounding error."""
+        total, walls = self._sums(np.ones((1, self.terms.size)), constant([self._constant]))
+        sizes = []
+        for leaf in self._leaves:
+            if _may_cancel(leaf.node):
+                sizes.append(linear(np.abs(leaf.weights)[None], apply("Abs", leaf.node)))
+        if sizes:
             total = apply("Trusted", total, reduce(partial(apply, "Add"), sizes))
         return apply("Walled", total, walls)
 
+    def partial_sums(self, groups: Any) -> Node:
+        """Returns the step that sums, for each row of a sparse matrix (group, term), the terms that the row marks."""
+        totals, walls = self._sums(groups, constant(np.zeros(groups.shape[0])))
+        return apply("Walled", totals, walls)
 
-def _may_cancel(leaf: Node) -> bool:
+    def _sums(self, groups: Any, initial: Node) -> tuple[Node, Node]:
+        """Returns each group's sum of ordinary terms, added to `initial`, and its sum of walls."""
+        groups = sparse.csc_array(groups, dtype=float)
+        totals = initial
+        walls = constant(0)
+        start = 0
+        for node, weights, is_wall in self._leaves:
+            matrix = groups[:, start : start + node.size]
+            start += node.size
+            used = np.flatnonzero(np.diff(matrix.indptr))
+            if not used.size:
+                continue
+            part = linear(matrix[:, used] * weights[used], restricted(node, used))
+            if is_wall:
+                walls = apply("Add", walls, part)
+            else:
+                totals = apply("Add", totals, part)
+        return totals, walls
+
+
+def _may_cancel(term: Node) -> bool:
     """Whether a term may be vast where the whole is not: a log-gamma, or what an exponential scales, of either sign."""
-    is_scaled = leaf.op in ("Mul", "TrueDiv") and any(map(is_exponential, leaf.args))
-    return leaf.op == "GammaLn" or (is_scaled and not all(arg.positive or arg.op == "Sqr" for arg in leaf.args))
+    if term.op == "GammaLn":
+        return True
+    is_scaled = term.op in ("Mul", "TrueDiv") and any(map(is_exponential, term.args))
+    return is_scaled and not all(arg.positive or arg.op == "Sqr" for arg in term.args)
 
 
-def _parts(node: Node, weight: Array) -> list[tuple[Node, Array]] | None:
-    first, second = (*node.args, None, None)[:2]
-    if first is None:
-        return None
+def _weights_of_arguments(node: Node, weights: Array) -> list[tuple[Node, Array]] | None:
+    """Rewrites `weights @ node` as a weighted sum of the step's arguments. Returns None if the step is not linear."""
+    args = node.args
     match node.op:
         case "take":
-            return [(first, np.bincount(node.data, weight, first.size))]
+            return [(args[0], np.bincount(node.data, weights, args[0].size))]
         case "join":
-            return list(zip(node.args, np.split(weight, np.cumsum([a.size for a in node.args[:-1]])), strict=True))
+            boundaries = np.cumsum([arg.size for arg in args[:-1]])
+            return list(zip(args, np.split(weights, boundaries), strict=True))
         case "linear":
-            return [(first, node.data.T @ weight)]
+            return [(args[0], node.data.T @ weights)]
         case "Neg":
-            return [(first, -weight)]
-    if second is None:
-        return None
-    if node.op in ("Add", "Walled", "Sub"):
-        return [(first, weight), (second, -weight if node.op == "Sub" else weight)]
-    if node.op == "Mul":
-        factor, other = (first, second) if first.is_constant else (second, first)
-        if factor.is_constant and factor.finite:
-            return [(other, weight * factor.data)]
-    if node.op == "TrueDiv" and second.is_constant and second.data.all():
-        return [(first, weight / second.data)]
+            return [(args[0], -weights)]
+        case "Add" | "Walled":
+            return [(args[0], weights), (args[1], weights)]
+        case "Sub":
+            return [(args[0], weights), (args[1], -weights)]
+        case "Mul":
+            factor, other = args if args[0].is_constant else args[::-1]
+            if factor.is_constant and factor.finite:
+                return [(other, weights * factor.data)]
+        case "TrueDiv" if args[1].is_constant and args[1].data.all():
+            return [(args[0], weights / args[1].data)]
     return None
-
-
-_MONOTONE = {"Exp": "exp", "Sigmoid": "sigmoid", "Softplus": "softplus", "Tanh": "tanh", "Erf": "erf", "Erfc": "erfc"}
-_POWERS = {"Sqrt": 0.5, "Sqr": 2.0, "Reciprocal": -1.0}
-
-
-def peeled(node: Node, at: int) -> tuple[Node, int, tuple[Step, ...]]:
-    """The innermost element of which this one is a strictly monotone function, and that function's steps in order."""
-    steps: list[Step] = []
-    while True:
-        if node.op == "take":
-            node, at = node.args[0], int(node.data[at])
-        elif node.op == "join":
-            for part in node.args:
-                if at < part.size:
-                    break
-                at -= part.size
-            node = part
-        elif found := _outermost(node, at):
-            node, at, outer = found
-            steps[:0] = outer
-        else:
-            return node, at, tuple(steps)
-
-
-def _outermost(node: Node, at: int) -> tuple[Node, int, list[Step]] | None:
-    if node.op == "linear":
-        low, high = node.data.indptr[at : at + 2]
-        steps = [("affine", 0.0, float(node.data.data[low]))] if high == low + 1 else []
-        return (node.args[0], int(node.data.indices[low]), steps) if steps else None
-    varying = [arg for arg in node.args if not arg.is_constant]
-    if len(varying) != 1 or node.op in ("opaque", "product", "solve"):
-        return None
-    inner, is_first = varying[0], varying[0] is node.args[0]
-    c = next((float(arg.data[at % arg.size]) for arg in node.args if arg.is_constant), 1.0)
-    steps = []
-    if node.op in _MONOTONE:
-        steps = [(_MONOTONE[node.op], 0.0, 0.0)]
-    elif node.op == "Add":
-        steps = [("affine", c, 1.0)]
-    elif node.op == "Sub":
-        steps = [("affine", -c, 1.0) if is_first else ("affine", c, -1.0)]
-    elif node.op == "Neg":
-        steps = [("affine", 0.0, -1.0)]
-    elif c and (node.op == "Mul" or (node.op == "TrueDiv" and is_first)):
-        steps = [("affine", 0.0, c if node.op == "Mul" else 1 / c)]
-    elif node.op == "Pow" and not is_first and 0 < c != 1:
-        steps = [("affine", 0.0, float(np.log(c))), ("exp", 0.0, 0.0)]
-    elif c and inner.positive and node.op == "TrueDiv":
-        steps = [("power", -1.0, 0.0), ("affine", 0.0, c)]
-    elif c and inner.positive and is_first and (node.op in _POWERS or node.op == "Pow"):
-        steps = [("power", _POWERS.get(node.op, c), 0.0)]
-    return (inner, at % inner.size, steps) if steps and np.isfinite(c) else None

@@ -2,153 +2,234 @@
 
 They are compared at the posterior's positions, at prior draws, where the tape gives no density, in the discrete
 states, and on each side of each switch. A difference is forgiven only where rounding accounts for it.
+
+The outputs that are compared are numbered: 0 is the log density, and the model's quantities follow. Positions are
+shaped (coordinate, point).
 """
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from pymc.pytensorf import rewrite_pregrad
 
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.coordinates import Coordinates
-from conjcheck.mcmc_models.compile.quantities import Quantity
+from conjcheck.mcmc_models.compile.quantities import TracedQuantity
 from conjcheck.mcmc_models.compile.tape.function import Function
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter, Watcher
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Undefined, Untraceable
 from conjcheck.mcmc_models.compile.witness import probes
-from conjcheck.mcmc_models.compile.witness.rounding import Noise, Saturation
+from conjcheck.mcmc_models.compile.witness.rounding import RoundingNoise, SaturationWatcher
 
-# Of the size of a result's parts. PyTensor works out some constants in single precision.
+_LOG_DENSITY = 0
+
+# The difference allowed, as a share of the size of a result's parts. PyTensor has some constants in single precision.
 _TOLERANCE = 1e-6
-# The ops that PyTensor may run for each kind of point, at about 10 µs each, and bounds on the points that this buys.
-_CALLS_TYPICAL, _CALLS_DRAWN, _CALLS_COVERING = 400, 300, 4_000
-_FEWEST_COVERING, _MOST_POINTS = 3, 64
-# An op on this many numbers costs as much again.
-_WIDE = 3_000
-# The runs with noise, and how many times their spread a difference may be.
-_NOISY_RUNS, _SPREADS = 3, 5
+# The ops that PyTensor may run, at about 10 µs each: on the posterior's positions,
+_CALLS_FOR_TYPICAL = 400
+# on prior draws, and again on points where the tape gives no density,
+_CALLS_FOR_DRAWN = 300
+# and on points that cover the branches.
+_CALLS_FOR_COVERING = 4_000
+# An op on this many numbers counts twice.
+_WIDE_OP = 3_000
+# The fewest covering points, whatever they cost.
+_FEWEST_COVERING = 3
+# The most typical points, and the most covering ones.
+_MOST_POINTS = 64
+# The runs with noise that measure PyTensor's own rounding.
+_NOISY_RUNS = 3
+# A difference may be this many times the largest change in those runs.
+_NOISE_MULTIPLE = 5
 # A log density this far below the posterior's carries no weight there.
 _NEGLIGIBLE = 20.0
 
 
+class _Expected(NamedTuple):
+    """What PyTensor gives at one position."""
+
+    # Each output as a vector. An undefined log density is -inf.
+    outputs: list[Array]
+    # The sum of the sizes of the log density's terms, and their number, to which its rounding is in proportion.
+    scale_of_terms: float
+
+
 class Witness:
+    """Compares the tapes of a model's log density and quantities with PyTensor's values."""
+
     def __init__(
-        self, coordinates: Coordinates, sampler: AncestralSampler, density: Function, quantities: Sequence[Quantity]
+        self,
+        coordinates: Coordinates,
+        sampler: AncestralSampler,
+        log_density: Function,
+        quantities: Sequence[TracedQuantity],
     ) -> None:
-        self._coordinates, self._sampler = coordinates, sampler
-        self._functions = [density, *(quantity.value for quantity in quantities)]
-        self._names = ["it", *(quantity.name for quantity in quantities)]
-        self._authority: Interpreter | None = None
-        self._is_confirmed, self._rng = False, np.random.default_rng(0)
+        self._coordinates = coordinates
+        self._sampler = sampler
+        self._log_density = log_density
+        self._tapes = [log_density, *(quantity.value for quantity in quantities)]
+        self._quantity_names = [quantity.name for quantity in quantities]
+        self._is_confirmed = False
+        self._rng = np.random.default_rng(0)
 
     def confirm(self, positions: Array) -> None:
+        """Raises `Untraceable` unless the two agree at these positions and, the first time, far from them too."""
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            self._authority = self._authority or self._interpreter(stabilised=False)
             if not self._compare(positions):
                 # Rounding spoilt every point, as it would for a sampler without PyTensor's stable forms.
-                self._authority = self._interpreter(stabilised=True)
+                self._reference = self._interpreter(stabilised=True)
                 if not self._compare(positions):
-                    raise self._different(0)
+                    raise self._difference_in(_LOG_DENSITY)
         self._is_confirmed = True
 
-    def _different(self, k: int) -> Untraceable:
-        return Untraceable(f"{self._names[k]} was read differently from how PyTensor evaluates it")
+    def _difference_in(self, output: int) -> Untraceable:
+        subject = "it" if output == _LOG_DENSITY else self._quantity_names[output - 1]
+        return Untraceable(f"{subject} was read differently from how PyTensor evaluates it")
+
+    # PyTensor's side.
+
+    @cached_property
+    def _reference(self) -> Interpreter:
+        return self._interpreter(stabilised=False)
 
     def _interpreter(self, stabilised: bool) -> Interpreter:
-        """From the coordinates to each quantity, and then to the parts of the log density."""
-        model, variables = self._coordinates.model, self._coordinates.variables.values()
+        """Returns the function from the variables' coordinates to each quantity, and then the log density's terms."""
+        model = self._coordinates.model
+        variables = self._coordinates.variables.values()
         try:
-            parts = list(model.logp(sum=False))
-            parts = list(rewrite_pregrad(parts)) if stabilised else parts
+            terms = list(model.logp(sum=False))
+            if stabilised:
+                terms = list(rewrite_pregrad(terms))
         except Exception as error:
             raise Untraceable(f"PyMC has no density for it ({error})") from error
         aliases = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        for rv, free, _, _, chart in variables:
-            value, transform, parameters = model.rvs_to_values[rv], model.rvs_to_transforms[rv], rv.owner.inputs
-            aliases[rv] = value if transform is None else transform.backward(value, *parameters)
-            aliases[value] = free
-            if not chart.is_pymcs:
-                aliases[blank := rv.type()] = chart.value
-                aliases[value] = transform.forward(blank, *parameters)
-                parts += [chart.log_jacobian, -transform.log_jac_det(value, *parameters)]
-        outputs = [*(model[name] for name in self._names[1:]), *parts]
-        return Interpreter([variable.free for variable in variables], outputs, aliases)
+        for variable in variables:
+            rv = variable.rv
+            pymc_coordinates = model.rvs_to_values[rv]
+            transform = model.rvs_to_transforms[rv]
+            parameters = rv.owner.inputs
+            aliases[rv] = pymc_coordinates if transform is None else transform.backward(pymc_coordinates, *parameters)
+            if variable.chart.matches_pymc:
+                aliases[pymc_coordinates] = variable.free
+                continue
+            # PyMC's coordinates are reached through the value, and its Jacobian is exchanged for the chart's.
+            value = rv.type()
+            aliases[value] = variable.chart.value
+            aliases[pymc_coordinates] = transform.forward(value, *parameters)
+            terms += [variable.chart.log_jacobian, -transform.log_jac_det(pymc_coordinates, *parameters)]
+        quantities = [model[name] for name in self._quantity_names]
+        return Interpreter([variable.free for variable in variables], [*quantities, *terms], aliases)
+
+    def _expected(self, position: Array, watcher: Watcher | None = None) -> _Expected:
+        vectors = []
+        for result in self._reference(self._coordinates.split(position), watcher):
+            if isinstance(result, Undefined):
+                result = np.nan
+            elif isinstance(result, Untraceable):
+                raise result
+            vectors.append(np.ravel(result).astype(float))
+        quantities = vectors[: len(self._quantity_names)]
+        terms = np.concatenate(vectors[len(quantities) :])
+        log_density = np.fmax(terms.sum(keepdims=True), -np.inf)
+        return _Expected([log_density, *quantities], np.abs(terms).sum() + terms.size)
+
+    # The choice of points.
 
     def _compare(self, positions: Array) -> bool:
-        """Raises an error at a real difference. Otherwise: whether the two have agreed on any positive density."""
-        assert self._authority
-        densities = self._functions[0](positions)[0]
-        floor = densities.min(initial=np.inf, where=np.isfinite(densities)) - _NEGLIGIBLE
-        before = self._authority.calls
-        agreed = self._agrees(positions[:, :1], floor)
-        calls = (1 + self._authority.calls - before) * (1 + max(n.size for n in self._functions[0].nodes) / _WIDE)
-        typical, drawn, covering = (int(each / calls) for each in (_CALLS_TYPICAL, _CALLS_DRAWN, _CALLS_COVERING))
-        spaced = np.unique(np.linspace(0, positions.shape[1] - 1, np.clip(typical, 2, _MOST_POINTS)).astype(int))
-        points = positions[:, spaced]
-        if not self._is_confirmed:
-            points = self._probes(positions, points, max(drawn, 1), np.clip(covering, _FEWEST_COVERING, _MOST_POINTS))
-        return self._agrees(points[:, 1:], floor) or agreed or self._is_confirmed
+        """Returns whether the two have agreed on any positive density. Raises an error at a real difference."""
+        calls_before = self._reference.calls
+        log_densities = self._log_density(positions)[0]
+        floor = log_densities.min(initial=np.inf, where=np.isfinite(log_densities)) - _NEGLIGIBLE
+        # The first point also shows what a point costs.
+        agrees_at_first = self._agrees(positions[:, :1], floor)
+        widest = max(node.size for node in self._log_density.nodes)
+        cost = (1 + self._reference.calls - calls_before) * (1 + widest / _WIDE_OP)
 
-    def _probes(self, positions: Array, typical: Array, drawn: int, covering: int) -> Array:
+        typical_count = np.clip(int(_CALLS_FOR_TYPICAL / cost), 2, _MOST_POINTS)
+        spaced = np.linspace(0, positions.shape[1] - 1, typical_count).astype(int)
+        points = positions[:, np.unique(spaced)]
+        if not self._is_confirmed:
+            points = self._with_probes(points, positions, cost)
+        agrees_at_others = self._agrees(points[:, 1:], floor)
+        return agrees_at_first or agrees_at_others or self._is_confirmed
+
+    def _with_probes(self, typical: Array, positions: Array, cost: float) -> Array:
+        """Returns the typical points followed by points far from the posterior's `positions`."""
+        drawn_count = max(int(_CALLS_FOR_DRAWN / cost), 1)
+        covering_count = np.clip(int(_CALLS_FOR_COVERING / cost), _FEWEST_COVERING, _MOST_POINTS)
         is_discrete = np.zeros(self._coordinates.size, dtype=bool)
         for variable in self._coordinates.variables.values():
             is_discrete[variable.span] = variable.is_discrete
-        draws, _ = self._sampler.joint(probes.count(self._functions[0]), self._rng, loops=False)
+        draws, _ = self._sampler.joint(probes.candidate_count(self._log_density), self._rng, loops=False)
         pool = probes.candidates(positions, draws, is_discrete, self._rng)
-        heights = self._functions[0](pool)[0]
-        impossible = self._rng.permutation(np.flatnonzero(~np.isfinite(heights)))[:drawn]
-        highest = np.argsort(-np.nan_to_num(heights, nan=-np.inf))[:1]
-        seen = np.hstack([typical, pool[:, : min(drawn, draws.shape[1])], pool[:, impossible], pool[:, highest]])
-        return np.hstack([seen, pool[:, probes.covering(self._functions, seen, pool, is_discrete, covering)]])
 
-    def _expected(self, position: Array, watcher: Watcher | None = None) -> tuple[list[Array], float]:
-        """The log density (-inf where it is undefined) and each quantity; and the size of the density's parts."""
-        assert self._authority
-        found = self._authority(self._coordinates.given(position), watcher)
-        for each in found:
-            if isinstance(each, Untraceable) and not isinstance(each, Undefined):
-                raise each
-        values = [np.ravel(np.nan if isinstance(each, Undefined) else each).astype(float) for each in found]
-        parts = np.concatenate(values[len(self._names) - 1 :])
-        total = np.fmax(parts.sum(keepdims=True), -np.inf)
-        return [total, *values[: len(self._names) - 1]], np.abs(parts).sum() + parts.size
+        log_densities = self._log_density(pool)[0]
+        first_draws = slice(min(drawn_count, draws.shape[1]))
+        impossible = self._rng.permutation(np.flatnonzero(~np.isfinite(log_densities)))[:drawn_count]
+        highest = np.argsort(-np.nan_to_num(log_densities, nan=-np.inf))[:1]
+        chosen = np.hstack([typical, pool[:, first_draws], pool[:, impossible], pool[:, highest]])
+        covering = probes.covering(self._tapes, chosen, pool, is_discrete, covering_count)
+        return np.hstack([chosen, pool[:, covering]])
+
+    # The comparison.
 
     def _agrees(self, points: Array, floor: float) -> bool:
-        found, agreed = [function(points) for function in self._functions], False
-        found[0] = np.fmax(found[0], -np.inf)
-        for j, position in enumerate(points.T):
-            expected, size = self._expected(position)
-            is_possible = np.isfinite(expected[0][0]) and np.isfinite(found[0][0, j])
-            for k, wanted in enumerate(expected if is_possible else expected[:1]):
-                scale = np.abs(wanted).max(initial=0, where=np.isfinite(wanted)) if k else size
-                if wanted.shape != found[k][:, j].shape:
-                    raise self._different(k)
-                excess = _gaps(found[k][:, j], wanted) - _TOLERANCE * np.nan_to_num(scale, posinf=0)
-                if (excess <= 0).all():
-                    agreed |= is_possible and not k
-                    continue
-                is_remote = max(expected[0][0], found[0][0, j]) < floor
-                if not self._is_rounding(position, k, wanted, excess, is_remote):
-                    raise self._different(k)
-        return agreed
+        """Returns whether the two agree on a positive density at any point. Raises an error at a real difference.
 
-    def _is_rounding(self, position: Array, k: int, wanted: Array, excess: Array, is_remote: bool) -> bool:
-        if is_remote or np.isinf(excess).any():
-            saturation = Saturation()
+        A point whose log density is below `floor` carries no weight in the posterior.
+        """
+        outputs = [tape(points) for tape in self._tapes]
+        outputs[_LOG_DENSITY] = np.fmax(outputs[_LOG_DENSITY], -np.inf)
+        has_agreed = False
+        for point, position in enumerate(points.T):
+            has_agreed |= self._agrees_at(position, [values[:, point] for values in outputs], floor)
+        return has_agreed
+
+    def _agrees_at(self, position: Array, actual: list[Array], floor: float) -> bool:
+        """Does the same for one position, at which the tapes give the `actual` outputs."""
+        expected, scale_of_terms = self._expected(position)
+        log_densities = (expected[_LOG_DENSITY][0], actual[_LOG_DENSITY][0])
+        is_possible = bool(np.isfinite(log_densities).all())
+        is_negligible = max(log_densities) < floor
+        # Where the density is zero, the quantities do not matter.
+        compared = expected if is_possible else expected[:1]
+        has_agreed = False
+        for output, values in enumerate(compared):
+            if values.shape != actual[output].shape:
+                raise self._difference_in(output)
+            if output == _LOG_DENSITY:
+                scale = scale_of_terms
+            else:
+                scale = np.abs(values).max(initial=0, where=np.isfinite(values))
+            excess = _distances(actual[output], values) - _TOLERANCE * np.nan_to_num(scale, posinf=0)
+            if (excess <= 0).all():
+                has_agreed |= is_possible and output == _LOG_DENSITY
+            elif not self._is_rounding(position, output, values, excess, is_negligible):
+                raise self._difference_in(output)
+        return has_agreed
+
+    def _is_rounding(self, position: Array, output: int, expected: Array, excess: Array, is_negligible: bool) -> bool:
+        """Whether PyTensor's own rounding accounts for a difference that exceeds the tolerance by `excess`."""
+        if is_negligible or np.isinf(excess).any():
+            saturation = SaturationWatcher()
             self._expected(position, saturation)
             if saturation.is_seen:
                 return True
-        spread: Any = 0.0
+        largest_change: Any = 0.0
         for _ in range(_NOISY_RUNS):
-            noisy = self._expected(position, Noise(self._rng))[0][k]
-            spread = np.maximum(spread, _gaps(noisy, wanted) if noisy.shape == wanted.shape else np.inf)
-            if (excess <= _SPREADS * spread).all():
+            noisy = self._expected(position, RoundingNoise(self._rng)).outputs[output]
+            change = _distances(noisy, expected) if noisy.shape == expected.shape else np.inf
+            largest_change = np.maximum(largest_change, change)
+            if (excess <= _NOISE_MULTIPLE * largest_change).all():
                 return True
         return False
 
 
-def _gaps(a: Array, b: Array) -> Array:
+def _distances(a: Array, b: Array) -> Array:
+    """Returns |a − b|. A value that is not finite is at distance 0 from its like, and infinitely far from any other."""
     is_same = (a == b) | (np.isnan(a) & np.isnan(b))
-    return np.where(is_same, 0, np.where(np.isfinite(a) & np.isfinite(b), np.abs(a - b), np.inf))
+    distances = np.where(np.isfinite(a) & np.isfinite(b), np.abs(a - b), np.inf)
+    return np.where(is_same, 0, distances)
