@@ -1,4 +1,4 @@
-"""Ctrl-C around compiled code, which may lose it or be left running by it."""
+"""Handles Ctrl-C around compiled code, which may lose the interrupt or be left running by it."""
 
 import signal
 import threading
@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+# (the signal's number, the current frame)
 type Handler = Callable[[int, Any], Any]
 
 
 @contextmanager
-def _wrapping_handler(wrap: Callable[[Handler], Handler]) -> Iterator[None]:
+def _handling_ctrl_c(handler: Handler) -> Iterator[None]:
+    """Replaces the handler of Ctrl-C within the block, unless Python has none or this is not the main thread."""
     previous = signal.getsignal(signal.SIGINT)
     if not callable(previous) or threading.current_thread() is not threading.main_thread():
         yield
         return
-    signal.signal(signal.SIGINT, wrap(previous))
+    signal.signal(signal.SIGINT, handler)
     try:
         yield
     finally:
@@ -24,34 +26,35 @@ def _wrapping_handler(wrap: Callable[[Handler], Handler]) -> Iterator[None]:
 
 @contextmanager
 def ctrl_c_kept() -> Iterator[None]:
-    """Ctrl-C ends the block in KeyboardInterrupt. Numba makes it a SystemError, which passes for a failed case."""
-    raised: list[KeyboardInterrupt] = []
+    """Makes sure that Ctrl-C ends the block in KeyboardInterrupt.
 
-    def noting(previous: Handler) -> Handler:
-        def handler(number: int, frame: Any) -> None:
-            try:
-                previous(number, frame)
-            except KeyboardInterrupt as interrupt:
-                raised.append(interrupt)
-                raise
+    Numba turns the interrupt into a SystemError, which would pass for a failed case.
+    """
+    interrupts: list[KeyboardInterrupt] = []
+    previous: Any = signal.getsignal(signal.SIGINT)
 
-        return handler
+    def note_interrupt(number: int, frame: Any) -> None:
+        try:
+            previous(number, frame)
+        except KeyboardInterrupt as interrupt:
+            interrupts.append(interrupt)
+            raise
 
     try:
-        with _wrapping_handler(noting):
+        with _handling_ctrl_c(note_interrupt):
             yield
     finally:
-        if raised:
-            raise raised[0] from None
+        if interrupts:
+            raise interrupts[0] from None
 
 
 @contextmanager
 def ctrl_c_delayed() -> Iterator[None]:
-    """Ctrl-C takes effect when the block ends."""
-    pressed: list[int] = []
+    """Holds back Ctrl-C until the block ends."""
+    signals: list[int] = []
     try:
-        with _wrapping_handler(lambda _: lambda number, frame: pressed.append(number)):
+        with _handling_ctrl_c(lambda number, frame: signals.append(number)):
             yield
     finally:
-        if pressed:
+        if signals:
             signal.raise_signal(signal.SIGINT)

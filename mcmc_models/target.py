@@ -1,4 +1,7 @@
-"""A log density on Rⁿ: the thing that is evaluated, optimised and sampled."""
+"""A target: a log density on Rⁿ, as it is evaluated, optimised and sampled.
+
+A position is a vector of `dim` free coordinates. Transforms map it to the values of the model's named variables.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +17,8 @@ type Predict = Callable[[Draws, Mapping[str, Any], np.random.Generator], np.ndar
 # position -> (log density, gradient)
 type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
-DISPERSED = 2.0  # Stan starts its chains within this of zero
+# The spread of dispersed starts. Stan starts its chains within this of zero.
+DISPERSED = 2.0
 
 
 class Target(Protocol):
@@ -53,65 +57,69 @@ class Target(Protocol):
 
     @property
     def circular(self) -> np.ndarray:
-        """Which coordinates are angles, along which the density repeats for ever."""
+        """A mask of the coordinates that are angles, along which the density repeats for ever."""
         return np.zeros(self.dim, dtype=bool)
 
     def labels(self, name: str) -> dict[int, Sequence[Any]]:
-        """By axis, for those of this variable that have coords."""
+        """Returns a variable's labels by axis, for those axes that have coords."""
         return {}
 
     @abstractmethod
     def constrain(self, positions: np.ndarray, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-        """The values of these variables, by default all, at positions shaped (..., dim)."""
+        """Returns the values of these variables, by default all, at positions shaped (..., dim)."""
 
     @abstractmethod
     def unconstrain(self, values: Draws) -> np.ndarray:
-        """The positions, shaped (..., dim), of one or many values of each free variable."""
+        """Returns the positions, shaped (..., dim), of one or many values of each free variable."""
 
     # Its density.
 
     @property
     @abstractmethod
     def has_gradient(self) -> bool:
-        """Whether the model itself gives one."""
+        """Whether the model itself gives a gradient."""
 
     @abstractmethod
-    def density(self, *, jacobian: bool) -> Density: ...
+    def density(self, *, jacobian: bool) -> Density:
+        """Returns the log density as a function of the position, with or without the transforms' Jacobian."""
 
     def value_and_grad(self, position: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log density that a sampler sees, with the Jacobian."""
+        """Returns the log density that a sampler sees, which has the Jacobian, and its gradient."""
         return self.density(jacobian=True)(position)
 
     def log_jacobians(self, position: np.ndarray) -> dict[str, float]:
-        """As the transform of each transformed variable states it."""
+        """Returns the log Jacobian of each transformed variable, as its transform states it."""
         return {}
 
     def parts(self, position: np.ndarray) -> tuple[float, float]:
-        """The log prior and the log likelihood; NaN where they cannot be told apart."""
+        """Returns the log prior and the log likelihood; NaN where they cannot be told apart."""
         return np.nan, np.nan
 
     # The same density in the forms that engines take.
 
     @property
     def compiled(self) -> tuple[Any, Sequence[np.ndarray]] | None:
-        """A Numba dispatcher, (position, *arguments) -> (log density, gradient), and its arguments."""
+        """A Numba dispatcher, (position, *arrays) -> (log density, gradient), and those arrays.
+
+        None if the density has no such form, and can be called only through Python.
+        """
         return None
 
     @abstractmethod
     def jax(self) -> Callable[[Any], Any]:
-        """For JAX to trace."""
+        """Returns the log density as a function that JAX can trace."""
 
     def gradients(self, positions: np.ndarray, *, in_jax: bool) -> np.ndarray:
-        """At positions shaped (count, dim). A sampler in JAX derives a gradient of its own."""
-        if not in_jax:
-            return np.array([self.value_and_grad(position)[1] for position in positions]).reshape(positions.shape)
-        from conjcheck.mcmc_models.compile.to_jax import gradients
+        """Returns the gradient at positions shaped (count, dim). A sampler in JAX derives a gradient of its own."""
+        if in_jax:
+            from conjcheck.mcmc_models.compile.to_jax import gradients
 
-        return gradients(self.jax, positions)
+            return gradients(self.jax, positions)
+        return np.array([self.value_and_grad(position)[1] for position in positions]).reshape(positions.shape)
 
     @abstractmethod
     def as_pymc(self) -> Any:
-        """A model with a free variable for each block, in order."""
+        """Returns a PyMC model with a free variable for each block, in order."""
 
     # Its starts.
 
@@ -122,21 +130,25 @@ class Target(Protocol):
 
     @property
     def centre(self) -> np.ndarray:
-        """What the chains start around."""
+        """The position that the chains start around."""
         return self.origin
 
     @property
     def axes(self) -> np.ndarray:
-        """The directions in which starts are spread."""
+        """A matrix whose rows are the directions in which starts are spread."""
         return np.eye(self.dim)
 
     def initial(self, chains: int, seed: int | np.random.Generator) -> np.ndarray:
-        """Jittered starts. One where the density is zero is drawn again, ever closer to the centre."""
+        """Returns jittered starts, shaped (chain, dim).
+
+        A start where the density is zero is drawn again, ever closer to the centre.
+        """
         rng = np.random.default_rng(seed)
         starts = self.centre + self.spread * (rng.uniform(-1, 1, (chains, self.dim)) @ self.axes)
         for start in starts:
-            for reach in np.geomspace(1, 1e-6, 100):
-                if np.isfinite(self.value_and_grad(start)[0]):
+            for radius in np.geomspace(1, 1e-6, 100):
+                log_density, _ = self.value_and_grad(start)
+                if np.isfinite(log_density):
                     break
-                start[:] = self.centre + self.spread * (rng.uniform(-reach, reach, self.dim) @ self.axes)
+                start[:] = self.centre + self.spread * (rng.uniform(-radius, radius, self.dim) @ self.axes)
         return starts

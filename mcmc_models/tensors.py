@@ -1,4 +1,4 @@
-"""What every use of PyTensor here shares."""
+"""What every use of PyTensor here shares: a name for its variables, an error, and the settings for building graphs."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -15,7 +15,10 @@ class Unsupported(ValueError):
 
 
 def with_our_settings[**P, T](build: Callable[P, T]) -> Callable[P, T]:
-    """Builds graphs in float64, and without the C++ compiler, which PyTensor would run for seconds on inner graphs."""
+    """Makes a function build its graphs in float64, and without the C++ compiler.
+
+    PyTensor would run that compiler for seconds on inner graphs.
+    """
 
     @wraps(build)
     def wrapped(*arguments: P.args, **keywords: P.kwargs) -> T:

@@ -1,10 +1,10 @@
-"""Which parts of a compiled graph are sure to hold none of a model's data.
+"""Tells which parts of a compiled graph are sure to hold none of a model's data, and so may be cached on disk.
 
-A graph's constants, which include its observed values, are compiled into the function that calls its nodes' kernels.
-A kernel itself holds only what its Op does: the constants of an inner graph, or anything at all for a custom Op.
+PyTensor compiles a kernel for each node of a graph, and one function that calls them all. The graph's constants, which
+include its observed values, are compiled into that function. A kernel itself holds only what its Op does: the constants
+of an inner graph, or anything at all for a custom Op.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,29 @@ from pytensor.graph import Constant
 from pytensor.graph.traversal import ancestors
 from pytensor.raise_op import CheckAndRaise
 
-_PLAIN_MODULES = ("pytensor.tensor.", "pytensor.scalar.", "pytensor.scan.", "conjcheck.")
-_PLAIN_OPS = (CheckAndRaise, DeepCopyOp, OpFromGraph, TypeCastingOp)
+# Ops from these modules, or of these classes, hold nothing but the ops and the inner graph that they wrap.
+_KNOWN_MODULES = ("pytensor.tensor.", "pytensor.scalar.", "pytensor.scan.", "conjcheck.")
+_KNOWN_CLASSES = (CheckAndRaise, DeepCopyOp, OpFromGraph, TypeCastingOp)
+
+
+def nodes_without_data(graph: Any) -> list[Any]:
+    """Returns the nodes of a `FunctionGraph` whose kernels hold no data."""
+    return [node for node in graph.toposort() if _holds_no_data(node.op)]
+
+
+def _holds_no_data(op: Any) -> bool:
+    if not (isinstance(op, _KNOWN_CLASSES) or type(op).__module__.startswith(_KNOWN_MODULES)):
+        return False
+    wrapped_ops = [getattr(op, name) for name in ("core_op", "scalar_op") if hasattr(op, name)]
+    if hasattr(op, "fgraph"):
+        for variable in ancestors(op.fgraph.outputs):
+            if isinstance(variable, Constant) and not _is_trivial(variable):
+                return False
+            if variable.owner:
+                wrapped_ops.append(variable.owner.op)
+    return all(map(_holds_no_data, wrapped_ops))
 
 
 def _is_trivial(constant: Constant) -> bool:
+    """Whether a constant is None, −1, 0 or 1, which gives no data away."""
     return constant.data is None or (np.size(constant.data) == 1 and bool(np.isin(constant.data, (-1, 0, 1))))
-
-
-def _is_plain(op: Any) -> bool:
-    if not (isinstance(op, _PLAIN_OPS) or type(op).__module__.startswith(_PLAIN_MODULES)):
-        return False
-    wrapped = [getattr(op, name) for name in ("core_op", "scalar_op") if hasattr(op, name)]
-    inner = list(ancestors(op.fgraph.outputs)) if hasattr(op, "fgraph") else []
-    constants = [variable for variable in inner if isinstance(variable, Constant)]
-    inner_ops = [variable.owner.op for variable in inner if variable.owner]
-    return all(map(_is_trivial, constants)) and all(map(_is_plain, (*wrapped, *inner_ops)))
-
-
-def nodes_without_data(graph: Any) -> Iterator[Any]:
-    return (node for node in graph.toposort() if _is_plain(node.op))

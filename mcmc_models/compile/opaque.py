@@ -1,4 +1,4 @@
-"""A density that is already a function, as a PyMC model, so that PyMC's own methods can run on it."""
+"""Wraps a density that is already a function in a PyMC model, so that PyMC's own methods can run on it."""
 
 from collections.abc import Callable, Sequence
 from math import prod
@@ -11,10 +11,13 @@ from pytensor.graph import Apply, Op
 
 from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
 
+# position -> (log density, gradient)
 type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-class _Evaluated(Op):
+class _DensityOp(Op):
+    """Calls the function. Its outputs are the log density and the gradient."""
+
     def __init__(self, density: Density) -> None:
         self._density = density
 
@@ -23,20 +26,23 @@ class _Evaluated(Op):
 
     def perform(self, node: Apply, inputs: list[np.ndarray], outputs: list[list[Any]]) -> None:
         logp, gradient = self._density(np.ascontiguousarray(inputs[0]))
-        outputs[0][0], outputs[1][0] = np.array(logp), gradient
+        outputs[0][0] = np.array(logp)
+        outputs[1][0] = gradient
 
     def pullback(self, inputs: list[Tensor], outputs: list[Tensor], cotangents: list[Tensor]) -> list[Tensor]:
-        return [cotangents[0] * outputs[1]]
+        _, gradient = outputs
+        return [cotangents[0] * gradient]
 
 
 @with_our_settings
 def opaque_model(shapes: Sequence[tuple[int, ...]], density: Density, start: np.ndarray) -> pm.Model:
-    """The position is the variables of these shapes, end to end."""
-    starts = np.split(start, np.cumsum([prod(shape) for shape in shapes])[:-1])
+    """Returns a model with a free variable of each shape. End to end they are the position, which begins at `start`."""
+    ends = np.cumsum([prod(shape) for shape in shapes])
+    initial_values = np.split(start, ends[:-1])
     with pm.Model(model=None) as model:
-        pieces = [
-            pm.Flat(f"block {i}", shape=shape, initval=starts[i].reshape(shape)).ravel()
-            for i, shape in enumerate(shapes)
-        ]
-        pm.Potential("density", _Evaluated(density)(pt.concatenate(pieces))[0])
+        blocks = []
+        for number, (shape, initial) in enumerate(zip(shapes, initial_values, strict=True)):
+            blocks.append(pm.Flat(f"block {number}", shape=shape, initval=initial.reshape(shape)).ravel())
+        logp, _ = _DensityOp(density)(pt.concatenate(blocks))
+        pm.Potential("density", logp)
     return model

@@ -1,4 +1,4 @@
-"""A log density's graph as a function that JAX can trace."""
+"""Log densities as functions that JAX can trace: from a PyTensor graph, or from a user's own function."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,60 +6,72 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from pytensor.compile.mode import get_mode
 from pytensor.graph import FunctionGraph
 
 from conjcheck.mcmc_models.tensors import Unsupported, with_our_settings
 
-_DISPATCH = "pytensor.link.jax.dispatch"
+# position -> log density
+type JaxDensity = Callable[[Any], Any]
+
+# The package of PyTensor's translations to JAX.
+_TRANSLATIONS = "pytensor.link.jax.dispatch"
+# How far JAX may differ from the compiled density, as a share of the largest among its value and gradient.
+_TOLERANCE = 1e-6
 
 
 @contextmanager
 def precision_restored() -> Iterator[None]:
-    """For work that switches JAX to 64 bits.
+    """Puts JAX back to its former precision after work that switches it to 64 bits.
 
     Importing PyTensor's translations switches it too, which PyMC's own JAX samplers rely on. So if that import happens
     here, it is undone, to happen again for them.
     """
-    was_on = jax.config.jax_enable_x64
-    was_imported = _DISPATCH in sys.modules
+    was_64_bit = jax.config.jax_enable_x64
+    was_imported = _TRANSLATIONS in sys.modules
     try:
         yield
     finally:
-        jax.config.update("jax_enable_x64", was_on)
-        if not (was_on or was_imported):
-            for name in [name for name in sys.modules if name.startswith(_DISPATCH)]:
-                del sys.modules[name]
+        jax.config.update("jax_enable_x64", was_64_bit)
+        if not (was_64_bit or was_imported):
+            for name in list(sys.modules):
+                if name.startswith(_TRANSLATIONS):
+                    del sys.modules[name]
+
+
+def _nan_as_impossible(logp: Any) -> Any:
+    return jnp.where(jnp.isnan(logp), -np.inf, logp)
 
 
 @with_our_settings
-def jax_log_density(graph: FunctionGraph) -> Callable[[Any], Any]:
-    """Switches JAX to 64 bits, as PyMC does."""
+def jax_log_density(graph: FunctionGraph) -> JaxDensity:
+    """Translates a graph from the position to the log density. Switches JAX to 64 bits, as PyMC does."""
     from pytensor.link.jax.dispatch import jax_funcify
 
     jax.config.update("jax_enable_x64", True)
     mode = get_mode("JAX").including("local_check_parameter_to_ninf_switch").excluding("inplace")
     mode.optimizer.rewrite(graph)
     try:
-        outputs = jax_funcify(graph)
+        function = jax_funcify(graph)
     except NotImplementedError as error:
         raise Unsupported(f"PyTensor cannot write this model in JAX: {error}") from None
 
     def log_density(position: Any) -> Any:
-        (logp,) = outputs(jax.numpy.asarray(position, dtype=float))
-        return jax.numpy.where(jax.numpy.isnan(logp), -np.inf, logp)
+        (logp,) = function(jnp.asarray(position, dtype=float))
+        return _nan_as_impossible(logp)
 
     return log_density
 
 
-def traceable(function: Callable[[Any], Any], dim: int) -> Callable[[Any], Any]:
-    """A user's own function of one position, if JAX can differentiate it. Switches JAX to 64 bits."""
+def traceable(function: Callable[[Any], Any], dim: int) -> JaxDensity:
+    """Wraps a user's function of `dim` coordinates, if JAX can differentiate it. Switches JAX to 64 bits."""
     jax.config.update("jax_enable_x64", True)
 
     def log_density(position: Any) -> Any:
-        logp = jax.numpy.reshape(function(jax.numpy.asarray(position, dtype=float)), ())
-        return jax.numpy.where(jax.numpy.isnan(logp), -np.inf, logp)
+        logp = function(jnp.asarray(position, dtype=float))
+        return _nan_as_impossible(jnp.reshape(logp, ()))
 
     try:
         jax.eval_shape(jax.grad(log_density), np.zeros(dim))
@@ -72,19 +84,24 @@ def traceable(function: Callable[[Any], Any], dim: int) -> Callable[[Any], Any]:
 
 
 @precision_restored()
-def gradients(traced: Callable[[], Callable[[Any], Any]], positions: np.ndarray) -> np.ndarray:
-    """Of the log density that `traced` gives, at positions shaped (count, dim)."""
-    gradient = jax.jit(jax.grad(traced()))
+def gradients(make_log_density: Callable[[], JaxDensity], positions: np.ndarray) -> np.ndarray:
+    """Returns JAX's gradient at positions shaped (count, dim). The density is made here, as that switches precision."""
+    gradient = jax.jit(jax.grad(make_log_density()))
     return np.array([gradient(position) for position in positions]).reshape(positions.shape)
 
 
 def require_same(
-    log_density: Callable[[Any], Any], compiled: Callable[[np.ndarray], tuple[float, np.ndarray]], positions: np.ndarray
+    log_density: JaxDensity, compiled: Callable[[np.ndarray], tuple[float, np.ndarray]], positions: np.ndarray
 ) -> None:
-    """Or else a fault in the translation would be laid on the sampler."""
-    traced = jax.jit(jax.value_and_grad(log_density))
+    """Raises `Unsupported` unless JAX gives the compiled value and gradient at these positions.
+
+    Otherwise a fault in the translation would be laid on the sampler.
+    """
+    value_and_grad = jax.jit(jax.value_and_grad(log_density))
     for position in positions:
-        expected, found = np.append(*compiled(position)), np.append(*traced(position))
-        known = np.isfinite(expected)
-        if not np.allclose(found[known], expected[known], atol=1e-6 * (1 + np.abs(expected[known]).max(initial=0))):
+        expected = np.append(*compiled(position))
+        actual = np.append(*value_and_grad(position))
+        is_finite = np.isfinite(expected)
+        tolerance = _TOLERANCE * (1 + np.abs(expected[is_finite]).max(initial=0))
+        if not np.allclose(actual[is_finite], expected[is_finite], atol=tolerance):
             raise Unsupported("in JAX this model has another density or gradient than in PyMC")

@@ -1,1 +1,1 @@
-"""The samplers: a file each, and a row in `registry`."""
+"""The samplers. Each is a function `run(target, plan) -> Chains` in a file of its own, with a row in `registry`."""

@@ -1,5 +1,6 @@
-"""NUTS, by BlackJAX, with its window adaptation."""
+"""NUTS, by BlackJAX (Cabezas et al., 2024), with its window adaptation."""
 
+from functools import partial
 from typing import Any
 
 import blackjax
@@ -11,16 +12,19 @@ from conjcheck.mcmc_models.target import Target
 
 
 def run(target: Target, plan: Plan) -> Chains:
-    def chain(log_density: Any, key: Any, start: Any) -> Any:
-        tuning, sampling = jax.random.split(key)
-        adaptation = blackjax.window_adaptation(blackjax.nuts, log_density, target_acceptance_rate=plan.target_accept)
-        (tuned, parameters), _ = adaptation.run(tuning, start, num_steps=plan.tune)
-        kernel = blackjax.nuts(log_density, **parameters)
+    return run_chains(partial(_chain, plan), target, plan)
 
-        def step(state: Any, key: Any) -> Any:
-            state, info = kernel.step(key, state)
-            return state, (state.position, info.is_divergent, info.num_integration_steps)
 
-        return jax.lax.scan(step, tuned, jax.random.split(sampling, plan.draws))[1]
+def _chain(plan: Plan, log_density: Any, key: Any, start: Any) -> tuple[Any, Any, Any]:
+    """Returns each kept draw's position, whether it diverged, and its number of gradients."""
+    tuning_key, sampling_key = jax.random.split(key)
+    adaptation = blackjax.window_adaptation(blackjax.nuts, log_density, target_acceptance_rate=plan.target_accept)
+    (tuned_state, parameters), _ = adaptation.run(tuning_key, start, num_steps=plan.tune)
+    kernel = blackjax.nuts(log_density, **parameters)
 
-    return run_chains(chain, target, plan)
+    def step(state: Any, step_key: Any) -> Any:
+        state, info = kernel.step(step_key, state)
+        return state, (state.position, info.is_divergent, info.num_integration_steps)
+
+    _, draws = jax.lax.scan(step, tuned_state, jax.random.split(sampling_key, plan.draws))
+    return draws

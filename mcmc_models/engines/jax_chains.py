@@ -1,4 +1,4 @@
-"""Runs a chain that is written in JAX, once for each start."""
+"""Compiles a chain that is written in JAX, and runs it once for each start."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,10 +16,13 @@ type Chain = Callable[[Callable[[Any], Any], Any, Any], tuple[Any, Any, Any]]
 
 @precision_restored()
 def run_chains(chain: Chain, target: Target, plan: Plan) -> Chains:
-    log_density, starts = target.jax(), target.initial(plan.chains, plan.seed)
-    keys, watch = jax.random.split(jax.random.key(plan.seed), plan.chains), Stopwatch()
+    log_density = target.jax()
+    starts = target.initial(plan.chains, plan.seed)
+    keys = jax.random.split(jax.random.key(plan.seed), plan.chains)
+    # Compiled ahead, so that the stopwatch leaves that out.
     compiled = jax.jit(lambda key, start: chain(log_density, key, start)).lower(keys[0], starts[0]).compile()
-    watch.start()
+    stopwatch = Stopwatch()
+    stopwatch.start()
     runs = [jax.device_get(compiled(key, start)) for key, start in zip(keys, starts, strict=True)]
     positions, diverged, gradients = map(np.array, zip(*runs, strict=True))
-    return Chains(positions, int(diverged.sum()), watch.seconds, int(gradients.sum()))
+    return Chains(positions, int(diverged.sum()), stopwatch.seconds, int(gradients.sum()))

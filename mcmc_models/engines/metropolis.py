@@ -1,4 +1,4 @@
-"""Random-walk Metropolis, by PyMC."""
+"""Random-walk Metropolis (Metropolis et al., 1953), by PyMC."""
 
 import pymc as pm
 

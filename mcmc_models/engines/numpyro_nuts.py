@@ -1,5 +1,6 @@
-"""NUTS, by NumPyro."""
+"""NUTS, by NumPyro (Phan et al., 2019)."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,14 +12,18 @@ from conjcheck.mcmc_models.target import Target
 
 
 def run(target: Target, plan: Plan) -> Chains:
-    def chain(log_density: Any, key: Any, start: Any) -> Any:
-        kernel = NUTS(potential_fn=lambda x: -log_density(x), target_accept_prob=plan.target_accept)
+    return run_chains(partial(_chain, plan), target, plan)
 
-        def step(state: Any, _: None) -> Any:
-            state = kernel.sample(state, (), {})
-            return state, (state.z, state.diverging, state.num_steps)
 
-        _, made = jax.lax.scan(step, kernel.init(key, plan.tune, start), length=plan.tune + plan.draws)
-        return tuple(series[plan.tune :] for series in made)
+def _chain(plan: Plan, log_density: Any, key: Any, start: Any) -> tuple[Any, Any, Any]:
+    """Returns each kept draw's position, whether it diverged, and its number of gradients."""
+    kernel = NUTS(potential_fn=lambda position: -log_density(position), target_accept_prob=plan.target_accept)
 
-    return run_chains(chain, target, plan)
+    def step(state: Any, _: None) -> Any:
+        state = kernel.sample(state, (), {})
+        return state, (state.z, state.diverging, state.num_steps)
+
+    # The kernel tunes itself during its first steps.
+    initial_state = kernel.init(key, plan.tune, start)
+    _, (positions, diverged, gradients) = jax.lax.scan(step, initial_state, length=plan.tune + plan.draws)
+    return positions[plan.tune :], diverged[plan.tune :], gradients[plan.tune :]

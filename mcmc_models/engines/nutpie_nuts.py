@@ -1,35 +1,109 @@
-"""NUTS, by nutpie: through a direct call where that passes its self-test, and else through Python."""
+"""NUTS (Hoffman and Gelman, 2014), by nutpie.
 
-import warnings
+nutpie calls a target's compiled code directly. Only a target that has none, such as a bare function, goes through
+Python, which is slower.
+"""
+
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
+import nutpie
 import pyarrow
+from nutpie.compiled_pyfunc import from_pyfunc
 
-from conjcheck.mcmc_models.engines.deferred import deferring
 from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
-from conjcheck.mcmc_models.engines.warp import Warp, value_and_grad
+from conjcheck.mcmc_models.engines.warp import SinhWhitening, value_and_grad
 from conjcheck.mcmc_models.interrupts import ctrl_c_delayed
 from conjcheck.mcmc_models.target import Target
 
-# nutpie imports ArviZ, and so Matplotlib, for traces that we seldom ask for. That is an eighth of a check's time.
-with deferring("arviz"):
-    import nutpie
-
+# seed -> the start of a chain, in the sampler's coordinates
 type Start = Callable[[int], np.ndarray]
 
-_STARTS_TRIED = 500  # as many as nutpie tries for a chain
-_COUNTED = ("diverging", "n_steps")
+# As many starts as nutpie tries for a chain.
+_STARTS_TRIED = 500
+
+
+def run(target: Target, plan: Plan) -> Chains:
+    centre = target.centre
+    warp = SinhWhitening(centre, target.axes) if plan.careful and not plan.as_given else None
+
+    def start(seed: int) -> np.ndarray:
+        jitter = np.random.default_rng(seed).uniform(-1, 1, target.dim)
+        return centre + target.spread * jitter if warp is None else jitter
+
+    _require_finite_start(target, warp, start)
+    if target.compiled is None:
+        chains = _sample_through_python(target, plan, start, warp)
+    else:
+        chains = _sample_directly(target, plan, start, warp)
+    if warp is None:
+        return chains
+    return chains._replace(positions=warp.position(chains.positions), whitened=True)
+
+
+def _require_finite_start(target: Target, warp: SinhWhitening | None, start: Start) -> None:
+    """Raises an error if no chain could start, before nutpie finds that out.
+
+    When one chain fails to start, nutpie gives up while the others' threads run on, and they crash Python's exit.
+    """
+    for seed in range(_STARTS_TRIED):
+        logp, gradient = value_and_grad(target, warp, start(seed))
+        if np.isfinite(logp) and np.isfinite(gradient).all():
+            return
+    raise RuntimeError("the log density or its gradient is not finite at any starting point")
+
+
+def _sample_directly(target: Target, plan: Plan, start: Start, warp: SinhWhitening | None) -> Chains:
+    from conjcheck.mcmc_models.engines.native import NativeModel  # loads Numba and PyTensor
+
+    stopwatch = Stopwatch()
+    model = NativeModel(dims=None, target=target, start=start, warp=warp, on_ready=stopwatch.start)
+    trace = _sample(model, plan, return_raw_trace=True)
+    seconds = stopwatch.seconds
+
+    # Each has a table for each chain, which begins with the steps of tuning.
+    draws, statistics = trace.get_arrow_trace()
+    columns = [pyarrow.array(table.column("position")).flatten().to_numpy() for table in draws]
+    positions = np.reshape(columns, (plan.chains, plan.tune + plan.draws, target.dim))[:, plan.tune :]
+
+    def total_after_tuning(statistic: str) -> int:
+        return sum(int(table.column(statistic).to_numpy()[plan.tune :].sum()) for table in statistics)
+
+    return Chains(positions, total_after_tuning("diverging"), seconds, total_after_tuning("n_steps"))
+
+
+def _sample_through_python(target: Target, plan: Plan, start: Start, warp: SinhWhitening | None) -> Chains:
+    def stored_values(free: np.ndarray) -> dict[str, np.ndarray]:
+        return {"position": np.array(free)}
+
+    model = from_pyfunc(
+        ndim=target.dim,
+        make_logp_fn=lambda: partial(value_and_grad, target, warp),
+        make_expand_fn=lambda *seeds: stored_values,
+        expanded_dtypes=[np.dtype(float)],
+        expanded_shapes=[(target.dim,)],
+        expanded_names=["position"],
+        make_initial_point_fn=start,
+    )
+    # Python's lock lets only one chain run at a time.
+    trace = _sample(model, plan, cores=1, save_warmup=False)
+    statistics = trace["sample_stats"]
+    return Chains(
+        trace["posterior"]["position"].to_numpy(),
+        divergences=int(statistics["diverging"].sum()),
+        gradients=int(statistics["n_steps"].sum()),
+    )
 
 
 def _sample(model: Any, plan: Plan, **options: Any) -> Any:
-    with ExitStack() as stack:
+    """Runs nutpie and returns its trace. On Ctrl-C or an error, its threads are stopped."""
+    with ExitStack() as on_failure:
         # Threads that had started unknown to us would run on, and crash Python as it exits.
         with ctrl_c_delayed():
-            running = nutpie.sample(
+            sampler = nutpie.sample(
                 model,
                 draws=plan.draws,
                 tune=plan.tune,
@@ -40,66 +114,7 @@ def _sample(model: Any, plan: Plan, **options: Any) -> Any:
                 blocking=False,  # nutpie's own wait swallows Ctrl-C
                 **options,
             )
-            stack.callback(running.cancel)
-        trace = running.wait()
-        stack.pop_all()
+            on_failure.callback(sampler.cancel)
+        trace = sampler.wait()
+        on_failure.pop_all()
     return trace
-
-
-def _directly(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:
-    from conjcheck.mcmc_models.engines.native import NativeModel
-
-    watch = Stopwatch()
-    trace = _sample(NativeModel(None, target, start, warp, watch.start), plan, return_raw_trace=True)
-    seconds, (draws, statistics) = watch.seconds, trace.get_arrow_trace()
-    columns = [pyarrow.array(batch.column("position")).flatten().to_numpy() for batch in draws]
-    free = np.reshape(columns, (plan.chains, plan.tune + plan.draws, target.dim))[:, plan.tune :]
-    divergences, gradients = (
-        sum(int(batch.column(name).to_numpy()[plan.tune :].sum()) for batch in statistics) for name in _COUNTED
-    )
-    return Chains(free, divergences, seconds, gradients)
-
-
-def _through_python(target: Target, plan: Plan, start: Start, warp: Warp | None) -> Chains:
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    model = from_pyfunc(
-        target.dim,
-        lambda: partial(value_and_grad, target, warp),
-        lambda *seeds: lambda free: {"position": np.array(free)},
-        [np.dtype(float)],
-        [(target.dim,)],
-        ["position"],
-        make_initial_point_fn=start,
-    )
-    # Python's lock lets only one chain run at a time.
-    trace = _sample(model, plan, cores=1, save_warmup=False)
-    divergences, gradients = (int(trace["sample_stats"][name].sum()) for name in _COUNTED)
-    return Chains(trace["posterior"]["position"].to_numpy(), divergences, None, gradients)
-
-
-def _require_startable(target: Target, warp: Warp | None, start: Start) -> None:
-    """When one chain fails to start, nutpie gives up while the others' threads run on, and they crash Python's exit."""
-    if not any(
-        np.isfinite(np.append(*value_and_grad(target, warp, start(seed)))).all() for seed in range(_STARTS_TRIED)
-    ):
-        raise RuntimeError("the log density or its gradient is not finite at any starting point")
-
-
-def run(target: Target, plan: Plan) -> Chains:
-    centre = target.centre
-    warp = Warp(centre, target.axes) if plan.careful and not plan.as_given else None
-
-    def start(seed: int) -> np.ndarray:
-        jitter = np.random.default_rng(seed).uniform(-1, 1, target.dim)
-        return jitter if warp else centre + target.spread * jitter
-
-    _require_startable(target, warp, start)
-    try:
-        chains = _directly(target, plan, start, warp) if target.compiled else None
-    except Exception as error:
-        # A fault in the model is raised again here, and then there is nothing to warn of.
-        chains = _through_python(target, plan, start, warp)
-        warnings.warn(f"nutpie ran through Python, which is slower, as the direct call failed: {error!r}", stacklevel=1)
-    chains = chains or _through_python(target, plan, start, warp)
-    return chains._replace(positions=warp.position(chains.positions), whitened=True) if warp else chains

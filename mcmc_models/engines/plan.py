@@ -7,6 +7,8 @@ import numpy as np
 
 
 class Plan(NamedTuple):
+    """The size and the manner of one run. `draws` and `tune` count the kept and the tuning steps of each chain."""
+
     chains: int
     draws: int
     tune: int
@@ -20,6 +22,7 @@ class Plan(NamedTuple):
 
     @property
     def target_accept(self) -> float:
+        """The acceptance rate to which NUTS tunes its step size. A higher one gives smaller steps."""
         if self.careful:
             return 0.98
         if self.small_steps:
@@ -28,11 +31,13 @@ class Plan(NamedTuple):
 
 
 class Chains(NamedTuple):
+    """The kept draws of one run, and what they cost."""
+
     positions: np.ndarray  # (chain, draw, free coordinate)
     divergences: int
     # CPU time, with tuning and without compiling.
     seconds: float | None = None
-    # Those that the kept draws took.
+    # The evaluations of the gradient that the kept draws took.
     gradients: int | None = None
     # Whether the engine moved in whitened coordinates of its own.
     whitened: bool = False
@@ -41,13 +46,16 @@ class Chains(NamedTuple):
 
 
 def pooled_evidence(estimates: np.ndarray, stages: float, particles: int) -> tuple[float, float]:
-    """From independent SMC runs. A few say little of their own scatter, so the error has a floor.
+    """Returns the mean of independent SMC runs' log evidences, and its standard error.
 
-    A stage that keeps half the effective particles adds 1 / particles to the variance even if they are independent
-    (Del Moral et al., 2006). Kernels that are fitted to the particles add as much again, and a bias.
+    A few runs say little of their own scatter, so the error has a floor. A stage that keeps half the effective
+    particles adds 1 / particles to the variance even if they are independent (Del Moral et al., 2006). Kernels that are
+    fitted to the particles add as much again, and a bias.
     """
-    scatter = np.var(estimates, ddof=1) if len(estimates) > 1 else 0.0
-    return float(np.mean(estimates)), float(np.sqrt(max(4 * stages / particles, 2 * scatter) / len(estimates)))
+    observed_variance = np.var(estimates, ddof=1) if len(estimates) > 1 else 0.0
+    least_variance = 4 * stages / particles
+    variance = max(least_variance, 2 * observed_variance)
+    return float(np.mean(estimates)), float(np.sqrt(variance / len(estimates)))
 
 
 class Stopwatch:
@@ -57,8 +65,10 @@ class Stopwatch:
         self._began: float | None = None
 
     def start(self, **_: object) -> None:
-        self._began = self._began or time.process_time()
+        """Starts it, unless it is running. It ignores keywords, so that PyMC can call it after each draw."""
+        if self._began is None:
+            self._began = time.process_time()
 
     @property
     def seconds(self) -> float | None:
-        return self._began and time.process_time() - self._began
+        return None if self._began is None else time.process_time() - self._began

@@ -1,4 +1,6 @@
-"""NUTS, by PyMC."""
+"""NUTS (Hoffman and Gelman, 2014), by PyMC."""
+
+from typing import Any
 
 import pymc as pm
 
@@ -8,6 +10,10 @@ from conjcheck.mcmc_models.target import Target
 
 
 def run(target: Target, plan: Plan) -> Chains:
-    # PyMC gives any discrete variable a step of its own.
     continuous = target.as_pymc().continuous_value_vars
-    return run_step(lambda: pm.NUTS(continuous, target_accept=plan.target_accept) if continuous else None, target, plan)
+
+    def make_step() -> Any:
+        # PyMC gives any variable that is left out, as a discrete one is, a step of its own.
+        return pm.NUTS(continuous, target_accept=plan.target_accept) if continuous else None
+
+    return run_step(make_step, target, plan)

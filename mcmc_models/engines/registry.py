@@ -1,4 +1,4 @@
-"""Every sampler. A row's file is imported only when it runs, so this loads neither PyMC nor NumPy."""
+"""The table of samplers. A sampler's file is imported only when it runs, so this loads neither PyMC nor NumPy."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -26,31 +26,49 @@ class Engine(NamedTuple):
     limit: str | None = None
 
 
-def _in(module: str) -> Run:
+def _lazy_run(module: str) -> Run:
+    """Returns the `run` of one of this package's modules, which is imported at the first call."""
     return lambda target, plan: import_module(f"{__package__}.{module}").run(target, plan)
 
 
-ENGINES = {
-    engine.name: engine
-    for engine in (
-        Engine("nutpie", "NUTS (nutpie)", "Hoffman and Gelman, 2014", "chains", _in("nutpie_nuts")),
-        Engine("pymc", "NUTS (PyMC)", "Hoffman and Gelman, 2014", "chains", _in("pymc_nuts")),
-        Engine("metropolis", "Metropolis (PyMC)", "Metropolis et al., 1953", "chains", _in("metropolis")),
-        Engine("slice", "slice sampling (PyMC)", "Neal, 2003", "chains", _in("slice")),
-        Engine("numpyro", "NUTS (NumPyro)", "Phan et al., 2019", "chains", _in("numpyro_nuts"), ("numpyro", "jax")),
-        Engine(
-            "blackjax", "NUTS (BlackJAX)", "Cabezas et al., 2024", "chains", _in("blackjax_nuts"), ("blackjax", "jax")
-        ),
-        # Particles stand in the order of their ancestors, so that kin are neighbours, as in a chain.
-        Engine(
-            "smc",
-            "sequential Monte Carlo (PyMC)",
-            "Del Moral et al., 2006",
-            "chains",
-            _in("smc"),
-            is_mcmc=False,
-            limit="dimensions for SMC",
-        ),
-        Engine("advi", "mean-field ADVI (PyMC)", "Kucukelbir et al., 2017", "independent", _in("advi"), is_mcmc=False),
-    )
-}
+_ROWS = (
+    Engine("nutpie", "NUTS (nutpie)", "Hoffman and Gelman, 2014", "chains", _lazy_run("nutpie_nuts")),
+    Engine("pymc", "NUTS (PyMC)", "Hoffman and Gelman, 2014", "chains", _lazy_run("pymc_nuts")),
+    Engine("metropolis", "Metropolis (PyMC)", "Metropolis et al., 1953", "chains", _lazy_run("metropolis")),
+    Engine("slice", "slice sampling (PyMC)", "Neal, 2003", "chains", _lazy_run("slice")),
+    Engine(
+        "numpyro",
+        "NUTS (NumPyro)",
+        "Phan et al., 2019",
+        "chains",
+        _lazy_run("numpyro_nuts"),
+        needs=("numpyro", "jax"),
+    ),
+    Engine(
+        "blackjax",
+        "NUTS (BlackJAX)",
+        "Cabezas et al., 2024",
+        "chains",
+        _lazy_run("blackjax_nuts"),
+        needs=("blackjax", "jax"),
+    ),
+    Engine(
+        "smc",
+        "sequential Monte Carlo (PyMC)",
+        "Del Moral et al., 2006",
+        # Particles stand in the order of their ancestors, so that related ones are neighbours, as in a chain.
+        "chains",
+        _lazy_run("smc"),
+        is_mcmc=False,
+        limit="dimensions for SMC",
+    ),
+    Engine(
+        "advi",
+        "mean-field ADVI (PyMC)",
+        "Kucukelbir et al., 2017",
+        "independent",
+        _lazy_run("advi"),
+        is_mcmc=False,
+    ),
+)
+ENGINES = {engine.name: engine for engine in _ROWS}

@@ -1,4 +1,4 @@
-"""Slice sampling, by PyMC."""
+"""Slice sampling (Neal, 2003), by PyMC."""
 
 import pymc as pm
 

@@ -1,4 +1,8 @@
-"""Sequential Monte Carlo, by PyMC's default kernel. Each chain is a population of its own."""
+"""Sequential Monte Carlo (Del Moral et al., 2006), by PyMC's default kernel, independent Metropolis–Hastings.
+
+Particles are drawn from the prior, and the likelihood is then tempered in, in stages. Each chain is a population of
+its own, and gives an estimate of the log evidence.
+"""
 
 import numpy as np
 import pymc as pm
@@ -9,24 +13,38 @@ from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.target import Target
 from conjcheck.mcmc_models.tensors import with_our_settings
 
-_WIDTH = 3  # times the reach of the target's starts
+# The sd of the normal that stands in for a prior, as a multiple of the spread of the target's starts.
+_WIDTH = 3
+# PyMC multiplies the log likelihood by zero, which an infinity would not survive.
+_LEAST_LOG_LIKELIHOOD = -1e300
 # A careful run tempers more slowly, and moves its particles for longer.
-_CAREFUL = {"threshold": 0.8, "correlation_threshold": 0.001}
+_CAREFUL_OPTIONS = {"threshold": 0.8, "correlation_threshold": 0.001}
 
 
 class _FromWideNormal(IMH):
-    """For a target with no prior to draw from, or no data to temper."""
+    """The kernel for a target with no prior to draw from, or no data to temper.
+
+    A wide normal takes the prior's place, and the ratio of the target to that normal takes the likelihood's.
+    """
 
     def __init__(self, target: Target, draws: int, **options: float) -> None:
         with pm.Model(model=None):
             pm.Flat("position", shape=target.dim)
             super().__init__(draws, compile_kwargs={"mode": "FAST_COMPILE"}, **options)
-        self._centre, self._axes = target.centre, _WIDTH * target.axes * target.spread
-        inverse, density = np.linalg.inv(self._axes), target.density(jacobian=True)
-        log_volume = np.linalg.slogdet(np.sqrt(2 * np.pi) * self._axes)[1]
-        self.prior_logp_func = lambda x: -np.square((x - self._centre) @ inverse).sum() / 2 - log_volume
-        # PyMC multiplies this by zero, which an infinity would not survive.
-        self.likelihood_logp_func = lambda x: np.fmax(density(x)[0] - self.prior_logp_func(x), -1e300)
+        self._centre = target.centre
+        self._axes = _WIDTH * target.axes * target.spread
+        self._inverse_axes = np.linalg.inv(self._axes)
+        _, self._log_normaliser = np.linalg.slogdet(np.sqrt(2 * np.pi) * self._axes)
+        self._density = target.density(jacobian=True)
+        self.prior_logp_func = self._log_normal
+        self.likelihood_logp_func = self._log_ratio
+
+    def _log_normal(self, position: np.ndarray) -> float:
+        return -np.square((position - self._centre) @ self._inverse_axes).sum() / 2 - self._log_normaliser
+
+    def _log_ratio(self, position: np.ndarray) -> float:
+        log_density, _ = self._density(position)
+        return np.fmax(log_density - self._log_normal(position), _LEAST_LOG_LIKELIHOOD)
 
     def set_rng(self, rng: np.random.Generator) -> None:
         self.rng = rng
@@ -35,25 +53,33 @@ class _FromWideNormal(IMH):
         return {"position": self._centre + self.rng.standard_normal((self.draws, len(self._centre))) @ self._axes}
 
 
+def _kernel(target: Target, model: pm.Model, plan: Plan) -> IMH:
+    options = _CAREFUL_OPTIONS if plan.careful else {}
+    has_flat_prior = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in model.free_RVs)
+    if model.observed_RVs and not has_flat_prior:
+        return IMH(plan.draws, model=model, **options)
+    return _FromWideNormal(target, plan.draws, **options)
+
+
 @with_our_settings
 def run(target: Target, plan: Plan) -> Chains:
-    model, options, watch = target.as_pymc(), _CAREFUL if plan.careful else {}, Stopwatch()
-    has_flat_prior = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in model.free_RVs)
-    populations, estimates, stages = [], [], 0
+    model = target.as_pymc()
+    stopwatch = Stopwatch()
+    populations = []
+    log_evidences = []
+    stages = 0
     with quiet_pymc():
-        if model.observed_RVs and not has_flat_prior:
-            kernel = IMH(plan.draws, model=model, **options)
-        else:
-            kernel = _FromWideNormal(target, plan.draws, **options)
+        kernel = _kernel(target, model, plan)
         for rng in np.random.default_rng(plan.seed).spawn(plan.chains):
             kernel.initialize(None, rng)
-            watch.start()
-            before = kernel.log_marginal_likelihood
+            stopwatch.start()
+            # The kernel's total runs on from one population to the next.
+            total_before = kernel.log_marginal_likelihood
             while kernel.beta < 1:
                 kernel.update_beta_and_weights()
                 kernel.step()
                 stages += 1
             populations.append(kernel.tempered_posterior)
-            estimates.append(kernel.log_marginal_likelihood - before)
-    evidence = pooled_evidence(np.array(estimates), stages / plan.chains, plan.draws)
-    return Chains(np.array(populations), 0, watch.seconds, log_evidence=evidence)
+            log_evidences.append(kernel.log_marginal_likelihood - total_before)
+    log_evidence = pooled_evidence(np.array(log_evidences), stages / plan.chains, plan.draws)
+    return Chains(np.array(populations), divergences=0, seconds=stopwatch.seconds, log_evidence=log_evidence)

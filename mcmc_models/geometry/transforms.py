@@ -1,4 +1,10 @@
-"""Maps from a sampler's free coordinates to the named parameters. They shape the geometry, never the density."""
+"""Maps from a sampler's free coordinates to the named parameters. They shape the geometry, never the density.
+
+Each is a PyMC transform: `backward` gives the parameter from the coordinates, `forward` is its inverse, and
+`log_jac_det` is the log Jacobian of `backward`. Its arguments are data that a twin fits to the rows and the prior, so
+that the posterior is about a standard normal. A transform of a vector has its number of coordinates in `size`, and
+leaves a constant factor out of its Jacobian.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,36 +16,41 @@ from pymc.logprob.transforms import Transform
 from conjcheck.mcmc_models.tensors import Tensor
 
 # For each of a transform's data, a function from its fitted value to the one that leaves the coordinates natural.
-type Neutral = dict[Tensor, Callable[[np.ndarray], np.ndarray]]
+type NeutralValues = dict[Tensor, Callable[[np.ndarray], np.ndarray]]
 
 
-def _identity(matrix: np.ndarray) -> np.ndarray:
+def _identity_like(matrix: np.ndarray) -> np.ndarray:
     return np.eye(len(matrix))
 
 
-def _in_order(positions: np.ndarray) -> np.ndarray:
-    return np.arange(len(positions), dtype=float)
+def _range_like(permutation: np.ndarray) -> np.ndarray:
+    return np.arange(len(permutation), dtype=float)
 
 
-def _times(matrix: Tensor, vector: Tensor) -> Tensor:
+def _matrix_times(matrix: Tensor, vector: Tensor) -> Tensor:
+    """Multiplies without BLAS, whose bindings are slow to compile. The vector may have leading axes."""
     return (matrix * vector[..., None, :]).sum(axis=-1)
 
 
 class Whitening(Transform):
     """A transform that is fitted to the data."""
 
-    def unfitted(self) -> Neutral:
+    def neutral_values(self) -> NeutralValues:
+        """Returns how to undo the fit, without compiling the model again."""
         raise NotImplementedError
 
 
 class Shifted(Whitening):
+    """A number: centre + scale × free."""
+
     name = "shifted"
     ndim_supp = 0
 
     def __init__(self, centre: Tensor, scale: Tensor) -> None:
-        self.centre, self.scale = centre, scale
+        self.centre = centre
+        self.scale = scale
 
-    def unfitted(self) -> Neutral:
+    def neutral_values(self) -> NeutralValues:
         return {self.centre: np.zeros_like, self.scale: np.ones_like}
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
@@ -53,13 +64,15 @@ class Shifted(Whitening):
 
 
 class ScaledLog(Whitening):
+    """A positive number: exp(free + log_scale)."""
+
     name = "scaledlog"
     ndim_supp = 0
 
     def __init__(self, log_scale: Tensor) -> None:
         self.log_scale = log_scale
 
-    def unfitted(self) -> Neutral:
+    def neutral_values(self) -> NeutralValues:
         return {self.log_scale: np.zeros_like}
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
@@ -73,98 +86,120 @@ class ScaledLog(Whitening):
 
 
 class Framed(Whitening):
-    """centre + axes @ free. Here and below, a constant factor of the Jacobian is left out."""
+    """A vector: centre + axes @ free. `inverse` is the inverse of `axes`."""
 
     name = "framed"
     ndim_supp = 1
 
     def __init__(self, centre: Tensor, axes: Tensor, inverse: Tensor) -> None:
-        self.centre, self.axes, self.inverse = centre, axes, inverse
+        self.centre = centre
+        self.axes = axes
+        self.inverse = inverse
         self.size = centre.shape[0]
 
-    def unfitted(self) -> Neutral:
-        return {self.centre: np.zeros_like, self.axes: _identity, self.inverse: _identity}
+    def neutral_values(self) -> NeutralValues:
+        return {self.centre: np.zeros_like, self.axes: _identity_like, self.inverse: _identity_like}
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return _times(self.inverse, value - self.centre)
+        return _matrix_times(self.inverse, value - self.centre)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return self.centre + _times(self.axes, value)
+        return self.centre + _matrix_times(self.axes, value)
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
         return 0 * value.sum(axis=-1)
 
 
 class LogRatios(Whitening):
-    """Log ratios to one category. PyMC's centred ratios tie every coordinate to the long tail of an empty cell."""
+    """Probabilities, by their log ratios to that of one base category: ratios = free + mixing · free.
+
+    PyMC's centred ratios tie every coordinate to the long tail of an empty cell. `order` lists the categories with the
+    base last, and `ranks` gives each category's place in that list.
+    """
 
     name = "logratios"
     ndim_supp = 1
 
-    def __init__(self, order: Tensor, positions: Tensor, shared: Tensor) -> None:
-        self.order, self.positions, self.shared = pt.cast(order, "int64"), pt.cast(positions, "int64"), shared
-        self.size = shared.shape[0]
-        self._unfitted: Neutral = {order: _in_order, positions: _in_order, shared: np.zeros_like}
+    def __init__(self, order: Tensor, ranks: Tensor, mixing: Tensor) -> None:
+        self.order = pt.cast(order, "int64")
+        self.ranks = pt.cast(ranks, "int64")
+        self.mixing = mixing
+        self.size = mixing.shape[0]
+        self._neutral_values: NeutralValues = {order: _range_like, ranks: _range_like, mixing: np.zeros_like}
 
-    def unfitted(self) -> Neutral:
-        return self._unfitted
+    def neutral_values(self) -> NeutralValues:
+        return self._neutral_values
 
     @staticmethod
-    def layout(weights: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The arguments for categories of these rough weights.
+    def arguments_for(weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Returns the transform's arguments for categories of these rough weights.
 
-        The heaviest is the base, and comes last in the order. Its noise is common to every ratio, so each gets a
-        share of the free values' weighted mean, which leaves those uncorrelated.
+        The heaviest is the base. Its noise is common to every ratio, so each gets a share of the free values' weighted
+        mean, which leaves those uncorrelated.
         """
         order = np.argsort(weights)
-        others = weights[order[:-1]]
-        return order, np.argsort(order), others / others.sum() * (np.sqrt(weights.sum() / weights.max()) - 1)
+        other_weights = weights[order[:-1]]
+        mixing = other_weights / other_weights.sum() * (np.sqrt(weights.sum() / weights.max()) - 1)
+        return order, np.argsort(order), mixing
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         logs = pt.log(value[..., self.order])
         ratios = logs[..., :-1] - logs[..., -1][..., None]
-        return ratios - (self.shared * ratios).sum(axis=-1, keepdims=True) / (1 + self.shared.sum())
+        return ratios - (self.mixing * ratios).sum(axis=-1, keepdims=True) / (1 + self.mixing.sum())
 
-    def _log_shares(self, value: Tensor) -> Tensor:
-        ratios = value + (self.shared * value).sum(axis=-1, keepdims=True)
-        logs = ratios[..., pt.minimum(self.positions, self.size - 1)] * (self.positions < self.size)
-        return logs - pt.logsumexp(logs, axis=-1, keepdims=True)
+    def _log_probabilities(self, free: Tensor) -> Tensor:
+        ratios = free + (self.mixing * free).sum(axis=-1, keepdims=True)
+        # The base has no coordinate: it reads any ratio, which the mask then sets to zero.
+        by_category = ratios[..., pt.minimum(self.ranks, self.size - 1)] * (self.ranks < self.size)
+        return by_category - pt.logsumexp(by_category, axis=-1, keepdims=True)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return pt.exp(self._log_shares(value))
+        return pt.exp(self._log_probabilities(value))
 
     def log_jac_det(self, value: Tensor, *inputs: Any) -> Tensor:
-        return self._log_shares(value).sum(axis=-1)
+        return self._log_probabilities(value).sum(axis=-1)
 
 
 class ScaledCholesky(Whitening):
-    """(frame @ L)(frame @ L)', where L is lower triangular with a positive diagonal."""
+    """A positive definite matrix: (frame @ L)(frame @ L)', where L is lower triangular with a positive diagonal.
+
+    The coordinates are the entries of L, with logs on its diagonal. `placement`, shaped (row, column, coordinate),
+    marks where each sits in L. `powers` gives each diagonal entry's power in the Jacobian, and is zero for the others.
+    """
 
     name = "scaledcholesky"
     ndim_supp = 1
 
     def __init__(self, frame: Tensor, inverse: Tensor, placement: Tensor, powers: Tensor) -> None:
-        self.frame, self.inverse, self.placement, self.powers = frame, inverse, placement, powers
+        self.frame = frame
+        self.inverse = inverse
+        self.placement = placement
+        self.powers = powers
         self.size = powers.shape[0]
 
-    def unfitted(self) -> Neutral:
-        return {self.frame: _identity, self.inverse: _identity}
+    def neutral_values(self) -> NeutralValues:
+        return {self.frame: _identity_like, self.inverse: _identity_like}
 
     @staticmethod
-    def layout(frame: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The arguments for this frame: where each free value sits in L, and its power in the Jacobian."""
-        d = len(frame)
-        rows, columns = np.tril_indices(d)
-        placement = np.eye(d * d)[rows * d + columns].T.reshape(d, d, -1)
-        return frame, np.linalg.inv(frame), placement, np.where(rows == columns, d + 1 - rows, 0)
+    def arguments_for(frame: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Returns the transform's arguments for this lower triangular frame."""
+        order = len(frame)
+        rows, columns = np.tril_indices(order)
+        placement = np.zeros((order, order, rows.size))
+        placement[rows, columns, np.arange(rows.size)] = 1
+        powers = np.where(rows == columns, order + 1 - rows, 0)
+        return frame, np.linalg.inv(frame), placement, powers
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
         factor = pt.linalg.cholesky(self.inverse @ value @ self.inverse.T)
         entries = (self.placement * factor[..., None]).sum(axis=(-3, -2))
-        return pt.switch(self.powers > 0, pt.log(pt.abs(entries)), entries)
+        is_diagonal = self.powers > 0
+        return pt.switch(is_diagonal, pt.log(pt.abs(entries)), entries)
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
-        entries = pt.switch(self.powers > 0, pt.exp(value * (self.powers > 0)), value)
+        is_diagonal = self.powers > 0
+        # The mask keeps the unused exponentials from overflowing.
+        entries = pt.switch(is_diagonal, pt.exp(value * is_diagonal), value)
         root = self.frame @ (self.placement * entries[..., None, None, :]).sum(axis=-1)
         root.tag.lower_triangular = True  # so that PyTensor need not factor the product again
         return root @ root.mT

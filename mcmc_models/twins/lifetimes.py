@@ -1,4 +1,4 @@
-"""Twins for lifetimes that may be censored."""
+"""Twins for lifetimes that may be censored. A row's `event` says whether its lifetime was seen to end."""
 
 from collections.abc import Callable
 
@@ -11,28 +11,32 @@ from conjcheck.mcmc_models.twins.twin import Given, Tensor, Twin
 
 
 def _censored(log_survival: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Survival is written out: pm.logccdf goes through the CDF, and fails at zero and far out in the tail."""
+    """Returns a `row_logp` that gives the log density of a lifetime that ended, and else its `log_survival`.
 
-    def row_logp(given: Given, distribution: Tensor, **params: Tensor) -> Tensor:
+    Survival is written out, since pm.logccdf goes through the CDF, and fails at zero and far out in the tail.
+    """
+
+    def row_logp(given: Given, distribution: Tensor, **parameters: Tensor) -> Tensor:
         # A censored row's density is unused, but must be finite, or it would spoil the gradient.
-        (ended,) = given.derive(lambda numbers: (np.where(numbers["event"], numbers["y"], 1),))
-        return pt.switch(given["event"], pm.logp(distribution, ended), log_survival(given, **params))
+        ended = given.derive_one(lambda numbers: np.where(numbers["event"], numbers["y"], 1))
+        return pt.switch(given["event"], pm.logp(distribution, ended), log_survival(given, **parameters))
 
     return row_logp
 
 
 gamma_exponential = Twin(
-    lambda given: scalar("rate", given, GAMMA),
-    lambda given, rate: pm.Exponential.dist(rate),
-    _censored(lambda given, rate: -rate * given["y"]),
+    prior=lambda given: scalar("rate", given, GAMMA),
+    likelihood=lambda given, rate: pm.Exponential.dist(rate),
+    row_logp=_censored(lambda given, rate: -rate * given["y"]),
 )
 inverse_gamma_exponential = Twin(
-    lambda given: scalar("scale", given, INVERSE_GAMMA),
-    lambda given, scale: pm.Exponential.dist(scale=scale),
-    _censored(lambda given, scale: -given["y"] / scale),
+    prior=lambda given: scalar("scale", given, INVERSE_GAMMA),
+    likelihood=lambda given, scale: pm.Exponential.dist(scale=scale),
+    row_logp=_censored(lambda given, scale: -given["y"] / scale),
 )
+# theta is the Weibull's scale to the power of its shape.
 inverse_gamma_weibull = Twin(
-    lambda given: scalar("theta", given, INVERSE_GAMMA),
-    lambda given, theta: pm.Weibull.dist(given["data_shape"], theta ** (1 / given["data_shape"])),
-    _censored(lambda given, theta: -(given["y"] ** given["data_shape"]) / theta),
+    prior=lambda given: scalar("theta", given, INVERSE_GAMMA),
+    likelihood=lambda given, theta: pm.Weibull.dist(given["data_shape"], theta ** (1 / given["data_shape"])),
+    row_logp=_censored(lambda given, theta: -(given["y"] ** given["data_shape"]) / theta),
 )

@@ -1,4 +1,4 @@
-"""Twins for counts of events."""
+"""Twins for counts of events, each over some exposure."""
 
 import pymc as pm
 import pytensor.tensor as pt
@@ -14,13 +14,16 @@ def _counts(given: Given, rate: Tensor) -> Tensor:
 
 
 def _inverse_gamma_rate(given: Given) -> Tensor:
-    """Inverse gamma, or the generalised inverse Gaussian that an earlier batch has made of it."""
-    if not given.choose(lambda numbers: "p" in numbers):
+    """Declares the rate as inverse gamma, or as the generalised inverse Gaussian that an earlier batch has made it."""
+    is_generalised = given.choose(lambda numbers: "p" in numbers)
+    if not is_generalised:
         return scalar("rate", given, INVERSE_GAMMA)
     given.normalised = False
-    p, a, b = given["p"], given["a"], given["b"]
-    return kernel_prior("rate", transforms.log, lambda x: (p - 1) * pt.log(x) - (a * x + b / x) / 2)
+    p = given["p"]
+    a = given["a"]
+    b = given["b"]
+    return kernel_prior("rate", transforms.log, lambda rate: (p - 1) * pt.log(rate) - (a * rate + b / rate) / 2)
 
 
-gamma_poisson = Twin(lambda given: scalar("rate", given, GAMMA), _counts)
-inverse_gamma_poisson = Twin(_inverse_gamma_rate, _counts)
+gamma_poisson = Twin(prior=lambda given: scalar("rate", given, GAMMA), likelihood=_counts)
+inverse_gamma_poisson = Twin(prior=_inverse_gamma_rate, likelihood=_counts)

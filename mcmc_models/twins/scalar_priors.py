@@ -1,134 +1,128 @@
-"""Priors on one parameter: conjugate, improper, mixed, or of another family."""
+"""A twin's prior on one parameter: conjugate, improper, mixed, or of another family.
+
+The numbers state a conjugate prior by its two keys. They state a mixture under "mixture", as a list of such keys with
+weights, and another family under "density", as its name and its own keys.
+"""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
-from scipy import special, stats
 
+from conjcheck.mcmc_models.twins import other_families
 from conjcheck.mcmc_models.twins.twin import Given, Numbers, Tensor, logp_at
 
 
-class Law(NamedTuple):
-    """A conjugate family. `kernel` is its log density without the constant, which improper members need."""
+class ConjugateFamily(NamedTuple):
+    """A family of priors with two parameters."""
 
+    # Their names among the numbers.
     keys: tuple[str, str]
+    # (the two parameters) -> PyMC's distribution
     dist: Callable[[Tensor, Tensor], Tensor]
+    # (a value, the two parameters) -> the log density without its constant, which improper members need
     kernel: Callable[[Tensor, Tensor, Tensor], Tensor]
     bounds: tuple[float, float] = (0.0, np.inf)
     is_proper: Callable[[float, float], bool] = lambda first, second: first > 0 and second > 0
 
+    def parameters_in(self, numbers: Numbers) -> tuple[Any, ...]:
+        return tuple(numbers[key] for key in self.keys)
 
-GAMMA = Law(("shape", "rate"), pm.Gamma.dist, lambda x, shape, rate: (shape - 1) * pt.log(x) - rate * x)
-INVERSE_GAMMA = Law(
-    ("shape", "scale"), pm.InverseGamma.dist, lambda x, shape, scale: -(shape + 1) * pt.log(x) - scale / x
+
+GAMMA = ConjugateFamily(
+    keys=("shape", "rate"),
+    dist=pm.Gamma.dist,
+    kernel=lambda x, shape, rate: (shape - 1) * pt.log(x) - rate * x,
+)
+INVERSE_GAMMA = ConjugateFamily(
+    keys=("shape", "scale"),
+    dist=pm.InverseGamma.dist,
+    kernel=lambda x, shape, scale: -(shape + 1) * pt.log(x) - scale / x,
 )
 
 
-class _Family(NamedTuple):
-    dist: Callable[..., Tensor]
-    # The same distribution in SciPy, of the parameter or of its `link`: only for the mass that truncation keeps.
-    frozen: Callable[..., Any]
-    link: Callable[[Any], Any] = np.asarray
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-
-
-# Written apart from the exact side's families, since the two are held against each other.
-_FAMILIES = {
-    "normal": _Family(pm.Normal.dist, lambda mu, sigma: stats.norm(mu, sigma)),
-    "student-t": _Family(
-        lambda df, mu, sigma: pm.StudentT.dist(df, mu=mu, sigma=sigma), lambda df, mu, sigma: stats.t(df, mu, sigma)
-    ),
-    "lognormal": _Family(pm.LogNormal.dist, lambda mu, sigma: stats.norm(mu, sigma), np.log, (0, np.inf)),
-    "logit-normal": _Family(pm.LogitNormal.dist, lambda mu, sigma: stats.norm(mu, sigma), special.logit, (0, 1)),
-    "half-normal": _Family(pm.HalfNormal.dist, lambda sigma: stats.halfnorm(0, sigma), bounds=(0, np.inf)),
-    "half-cauchy": _Family(
-        lambda sigma: pm.HalfCauchy.dist(sigma), lambda sigma: stats.halfcauchy(0, sigma), bounds=(0, np.inf)
-    ),
-    "uniform": _Family(pm.Uniform.dist, lambda lower, upper: stats.uniform(lower, upper - lower)),
-}
-
-
 def kernel_prior(name: str, transform: Any, logp: Callable[[Tensor], Tensor], **shape: Any) -> Tensor:
-    """A parameter whose log density is written out, because PyMC has no such distribution."""
+    """Declares a parameter whose log density is written out, because PyMC has no such distribution."""
     variable = pm.Flat(name, default_transform=transform, **shape)
-    pm.Potential(f"prior of {name}", logp(variable)).tag.is_prior = True
+    potential = pm.Potential(f"prior of {name}", logp(variable))
+    potential.tag.is_prior = True
     return variable
 
 
-def conjugate(name: str, given: Given, law: Law, transform: Any) -> Tensor:
-    keys = [given[key] for key in law.keys]
-    if given.choose(lambda numbers: law.is_proper(*(numbers[key] for key in law.keys))):
-        return pm.modelcontext(None).register_rv(law.dist(*keys), name, default_transform=transform)
+def conjugate(name: str, given: Given, family: ConjugateFamily, transform: Any) -> Tensor:
+    """Declares a parameter under the member of the family that the numbers state, which may be improper."""
+    parameters = [given[key] for key in family.keys]
+    if given.choose(lambda numbers: family.is_proper(*family.parameters_in(numbers))):
+        return pm.modelcontext(None).register_rv(family.dist(*parameters), name, default_transform=transform)
     given.normalised = False
-    return kernel_prior(name, transform, lambda x: law.kernel(x, *keys))
+    return kernel_prior(name, transform, lambda x: family.kernel(x, *parameters))
 
 
 def scalar(
-    name: str, given: Given, law: Law, transform: Any = None, floor: Callable[[Numbers], float] | None = None
+    name: str,
+    given: Given,
+    family: ConjugateFamily,
+    transform: Any = None,
+    floor: Callable[[Numbers], float] | None = None,
 ) -> Tensor:
-    """The model's one parameter, under whichever prior was given.
+    """Declares the model's one parameter, under whichever prior was given.
 
-    `transform` serves the whole of the law's range. `floor` is a lower bound that the rows set.
+    `transform` serves the whole of the family's range. `floor` gives a lower bound that the rows set.
     """
-    form = given.choose(lambda numbers: next((key for key in ("density", "mixture") if key in numbers), None))
+    form = given.choose(_form_of_prior)
 
     def bounds(numbers: Numbers) -> tuple[float, float]:
-        lower, upper = _truncated(numbers, law) if form == "density" else law.bounds
-        return max(lower, floor(numbers)) if floor else lower, upper
+        lower, upper = other_families.support(numbers, family.bounds) if form == "density" else family.bounds
+        if floor:
+            lower = max(lower, floor(numbers))
+        return lower, upper
 
-    if floor or not given.choose(lambda numbers: bounds(numbers) == law.bounds):
-        finite = given.choose(lambda numbers: tuple(np.isfinite(bounds(numbers))))
-        ends = [end if used else None for end, used in zip(given.derive(bounds), finite, strict=True)]
-        transform = transforms.Interval(bounds_fn=lambda *_: ends)
+    if floor or not given.choose(lambda numbers: bounds(numbers) == family.bounds):
+        transform = _interval_transform(given, bounds)
     elif transform is None:
-        transform = transforms.logodds if law.bounds == (0, 1) else transforms.log
-    if form is None:
-        return conjugate(name, given, law, transform)
-    logp = _mixture_logp if form == "mixture" else _density_logp
-    return kernel_prior(name, transform, lambda x: logp(given, law, x))
+        transform = transforms.logodds if family.bounds == (0, 1) else transforms.log
+
+    if form == "density":
+        return kernel_prior(name, transform, partial(_other_family_logp, given, family))
+    if form == "mixture":
+        return kernel_prior(name, transform, partial(_mixture_logp, given, family))
+    return conjugate(name, given, family, transform)
 
 
-def _mixture_logp(given: Given, law: Law, x: Tensor) -> Tensor:
-    weights, *keys = given.derive(
-        lambda numbers: tuple([part[key] for part in numbers["mixture"]] for key in ("weight", *law.keys))
-    )
-    return pt.logsumexp(pt.log(weights) + logp_at(law.dist(*keys), x))
+def _form_of_prior(numbers: Numbers) -> str:
+    if "density" in numbers:
+        return "density"
+    return "mixture" if "mixture" in numbers else "conjugate"
 
 
-def _density_keys(numbers: Numbers) -> dict[str, float]:
-    return {key: value for key, value in numbers["density"].items() if key != "family"}
+def _interval_transform(given: Given, bounds: Callable[[Numbers], tuple[float, float]]) -> Any:
+    has_lower, has_upper = given.choose(lambda numbers: tuple(np.isfinite(bounds(numbers))))
+    lower, upper = given.derive(bounds)
+    ends = [lower if has_lower else None, upper if has_upper else None]
+    return transforms.Interval(bounds_fn=lambda *_: ends)
 
 
-def _truncated(numbers: Numbers, law: Law) -> tuple[float, float]:
-    density = numbers["density"]
-    lower, upper = _FAMILIES[density["family"]].bounds
-    return max(density.get("lower", lower), law.bounds[0]), min(density.get("upper", upper), law.bounds[1])
+def _mixture_logp(given: Given, family: ConjugateFamily, x: Tensor) -> Tensor:
+    def by_component(numbers: Numbers) -> tuple[list[float], ...]:
+        return tuple([component[key] for component in numbers["mixture"]] for key in ("weight", *family.keys))
+
+    weights, *parameters = given.derive(by_component)
+    return pt.logsumexp(pt.log(weights) + logp_at(family.dist(*parameters), x))
 
 
-def _density_logp(given: Given, law: Law, x: Tensor) -> Tensor:
-    family = _FAMILIES[given.choose(lambda numbers: numbers["density"]["family"])]
-    names = given.choose(lambda numbers: tuple(_density_keys(numbers)))
+def _other_family_logp(given: Given, family: ConjugateFamily, x: Tensor) -> Tensor:
+    """Returns the log density of a prior that is not of the conjugate `family`, times any earlier batch's likelihood.
 
-    def log_mass(numbers: Numbers) -> tuple[float]:
-        frozen = family.frozen(**_density_keys(numbers))
-        with np.errstate(divide="ignore"):
-            lower, upper = family.link(_truncated(numbers, law))
-            near, far = frozen.logsf([lower, upper]) if frozen.cdf(lower) > 0.5 else frozen.logcdf([upper, lower])
-        return (near + np.log(-np.expm1(far - near)),)
-
-    keys = given.derive(lambda numbers: tuple(_density_keys(numbers).values()))
-    logp = logp_at(family.dist(**dict(zip(names, keys, strict=True))), x) - given.derive(log_mass)[0]
+    That likelihood is stated by the conjugate posterior that it gave ("seen"), over the reference prior ("unseen").
+    """
+    logp = other_families.truncated_logp(given, family.bounds, x)
     if not given.choose(lambda numbers: "seen" in numbers):
         return logp
-    # An earlier batch's likelihood: the kernel that it gave the reference prior, over that prior's.
     given.normalised = False
-    seen, unseen = (given.derive(_reader(part, law)) for part in ("seen", "unseen"))
-    return logp + law.kernel(x, *seen) - law.kernel(x, *unseen)
-
-
-def _reader(part: str, law: Law) -> Callable[[Numbers], tuple[float, ...]]:
-    return lambda numbers: tuple(numbers[part][key] for key in law.keys)
+    seen = given.derive(lambda numbers: family.parameters_in(numbers["seen"]))
+    unseen = given.derive(lambda numbers: family.parameters_in(numbers["unseen"]))
+    return logp + family.kernel(x, *seen) - family.kernel(x, *unseen)

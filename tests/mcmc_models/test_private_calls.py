@@ -1,20 +1,22 @@
 """Where conjcheck reaches past the public interfaces of nutpie and Numba."""
 
-import sys
-import warnings
-
 import numba
 import numpy as np
+import pymc as pm
+import pytensor
 import pytest
+from pytensor.graph import Apply, Op
 from pytensor.link.numba import cache as pytensor_cache
+from pytensor.sparse import structured_dot
 from pytest import approx
+from scipy import sparse
 
 import conjcheck as cc
 from conjcheck.mcmc_models.compile.cache import Entries, cached_callback, our_cache
-from conjcheck.mcmc_models.engines import native
-from conjcheck.mcmc_models.engines.deferred import deferring
+from conjcheck.mcmc_models.engines import callbacks, native
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.mcmc_models.engines.registry import ENGINES
+from conjcheck.mcmc_models.user_model import model_target
 from conjcheck.validation.cases.update import our_twin
 
 FLOATS, INTEGERS = ((numba.float64,), "machine"), ((numba.int64,), "machine")
@@ -31,37 +33,76 @@ def rates(careful):
     return target.constrain(ENGINES["nutpie"].run(target, Plan(2, 1500, 300, 0, careful)).positions)["rate"]
 
 
-def wrong_data(array, lay_out=native._as_numba_array, kept=[]):  # noqa: B006
+def wrong_data(array, lay_out=callbacks._as_numba_array, kept=[]):  # noqa: B006
     kept.append(np.array(array * 2))
     return lay_out(kept[-1])
 
 
-BREAKS = {
-    "import": lambda patch: patch.setitem(sys.modules, native.__name__, None),
-    "call": lambda patch: patch.setattr(native, "_lib", None),
-    "values": lambda patch: patch.setattr(native, "_as_numba_array", wrong_data),
-}
+class Square(Op):
+    """Numba cannot compile it, and calls its Python."""
+
+    def make_node(self, x):
+        return Apply(self, [x], [x.type()])
+
+    def perform(self, node, inputs, outputs):
+        outputs[0][0] = np.asarray(inputs[0] ** 2)
+
+    def pullback(self, inputs, outputs, cotangents):
+        return [2 * inputs[0] * cotangents[0]]
+
+
+def bare_function():
+    return cc.target(cc.LogDensity(lambda x: -(x**2).sum(), ["x"]))._inner
+
+
+def python_op():
+    with pm.Model() as model:
+        pm.Potential("square", -Square()(pm.Flat("x")))
+    return model_target(model, climb=False)
+
+
+def sparse_data():
+    with pm.Model() as model:
+        design = pytensor.shared(sparse.csr_matrix(np.ones((1, 1))))
+        pm.Normal("y", structured_dot(design, pm.Normal("x", shape=(1, 1))), observed=np.zeros((1, 1)))
+    return model_target(model, climb=False)
 
 
 @pytest.mark.parametrize("careful", [False, True])
 def test_the_direct_call_passes_its_self_test(careful):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "nutpie ran through Python")
-        assert rates(careful).shape == (2, 1500)
-
-
-@pytest.mark.parametrize(("broken", "careful"), [("import", False), ("call", True), ("values", False)])
-def test_a_broken_direct_call_falls_back(monkeypatch, broken, careful):
-    BREAKS[broken](monkeypatch)
-    with pytest.warns(UserWarning, match="through Python"):
-        draws = rates(careful)
+    draws = rates(careful)
+    assert draws.shape == (2, 1500)
     assert (draws.mean(), draws.std()) == approx((14 / 4, 14**0.5 / 4), abs=0.12)  # four standard errors
+
+
+def test_a_broken_direct_call_is_an_error(monkeypatch):
+    monkeypatch.setattr(native, "_lib", None)
+    with pytest.raises(AttributeError):
+        rates(careful=True)
+
+
+def test_a_direct_call_that_gives_other_values_is_an_error(monkeypatch):
+    monkeypatch.setattr(callbacks, "_as_numba_array", wrong_data)
+    with pytest.raises(RuntimeError, match="another density than the model"):
+        rates(careful=False)
+
+
+@pytest.mark.filterwarnings("ignore:Numba will use object mode")
+@pytest.mark.parametrize(
+    ("make_target", "is_direct"), [(bare_function, False), (sparse_data, False), (python_op, True)]
+)
+def test_a_target_that_needs_python_is_still_sampled(make_target, is_direct):
+    """Each is a normal with a variance of a half."""
+    target = make_target()
+    assert (target.compiled is not None) == is_direct
+    draws = ENGINES["nutpie"].run(target, Plan(2, 1500, 300, 0)).positions
+    assert (draws.mean(), draws.std()) == approx((0, 0.5**0.5), abs=0.09)  # four standard errors
 
 
 def test_a_damaged_cache_entry_is_compiled_again(monkeypatch):
     def compiled():
         function = pytensor_cache.compile_numba_function_src("def f(x): return x + 1", "f", cache_key="conjcheck-test")
-        with our_cache(is_cleared=True):
+        with our_cache(on_disk=True):
             dispatcher = numba.njit(cache=True)(function)
         assert dispatcher(2) == 3
         return dispatcher
@@ -96,11 +137,3 @@ def test_callbacks_are_cached_by_their_key():
         return cached_callback(numba.float64(numba.float64), stepped, str(step), STEP=step)
 
     assert [callback(step).ctypes(1.0) for step in (2, 5, 2)] == [3, 6, 3] and callback(5).cache_hits
-
-
-def test_a_deferred_module_loads_when_it_is_used(monkeypatch):
-    monkeypatch.delitem(sys.modules, "colorsys", raising=False)
-    with deferring("colorsys"):
-        import colorsys
-    assert "colorsys" not in sys.modules
-    assert colorsys.rgb_to_hsv(1, 0, 0) == (0, 1, 1) and sys.modules["colorsys"] is not colorsys

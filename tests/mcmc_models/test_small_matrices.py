@@ -5,7 +5,8 @@ import pytest
 from pytensor.compile.mode import Mode
 from scipy import linalg
 
-from conjcheck.mcmc_models.compile.small_matrices import Looped, with_loops
+from conjcheck.mcmc_models.compile.matrix_loops import Looped
+from conjcheck.mcmc_models.compile.small_matrices import with_loops
 
 RNG = np.random.default_rng(0)
 GENERAL = RNG.normal(size=(4, 4))
