@@ -14,7 +14,7 @@ _HEIGHTS = {"Exp": 1, "Sigmoid": 1, "Erfc": 2}
 _DEPTH = 6
 
 
-class Curve(NamedTuple):
+class AffineCurve(NamedTuple):
     """shift + scale × F(inner), where F is the function that `op` names: Exp, Sigmoid or Erfc."""
 
     op: str
@@ -27,17 +27,17 @@ class Curve(NamedTuple):
         """The signed distance from the end at `shift` to the other end."""
         return self.scale * _HEIGHTS[self.op]
 
-    def mapped(self, shift: float, scale: float) -> "Curve":
+    def mapped(self, shift: float, scale: float) -> "AffineCurve":
         """Returns shift + scale × this curve."""
         return self._replace(shift=shift + scale * self.shift, scale=scale * self.scale)
 
 
-def as_curve(node: Node, depth: int = _DEPTH) -> Curve | None:
+def as_curve(node: Node, depth: int = _DEPTH) -> AffineCurve | None:
     """Returns the step as a curve, or None if it is not seen to be one."""
     if node.op == "Erf":
-        return Curve("Erfc", node.args[0], shift=1, scale=-1)
+        return AffineCurve("Erfc", node.args[0], shift=1, scale=-1)
     if node.op in _HEIGHTS:
-        return Curve(node.op, node.args[0])
+        return AffineCurve(node.op, node.args[0])
     if not depth or node.op not in ("take", "Neg", "Add", "Sub", "Mul", "TrueDiv"):
         return None
     varying = [arg for arg in node.args if not arg.is_constant]
@@ -54,7 +54,7 @@ def as_curve(node: Node, depth: int = _DEPTH) -> Curve | None:
     return _with_number(node.op, curve, float(constants[0].data[0]), is_curve_first=node.args[0] is varying[0])
 
 
-def _with_number(op: str, curve: Curve, number: float, *, is_curve_first: bool) -> Curve | None:
+def _with_number(op: str, curve: AffineCurve, number: float, *, is_curve_first: bool) -> AffineCurve | None:
     """Returns the result of an arithmetic op on a curve and a number, if that is a curve."""
     match op:
         case "Add":

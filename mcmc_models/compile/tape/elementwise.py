@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from conjcheck.mcmc_models.compile.tape.curves import Curve, add_bounds_of_curve, as_curve
+from conjcheck.mcmc_models.compile.tape.curves import AffineCurve, add_bounds_of_curve, as_curve
 from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, broadcast, constant, join, take
 
@@ -132,7 +132,7 @@ def _beneath_take(node: Node, rule: Callable[[Node], Node | None]) -> Node | Non
 # Rules for logarithms.
 
 
-def _log_of_curve(curve: Curve | None) -> Node | None:
+def _log_of_curve(curve: AffineCurve | None) -> Node | None:
     """Returns the log of a curve that rises from zero or falls to zero, in a form that keeps its digits there."""
     if curve is None:
         return None
