@@ -1,4 +1,4 @@
-"""SciPy's frozen distributions as a reference."""
+"""A reference that is given as a frozen SciPy distribution for each variable."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,26 +15,100 @@ from conjcheck.analytic.distributions.base import Distribution, Univariate
 from conjcheck.analytic.distributions.elliptical import normal_or_t
 from conjcheck.analytic.reference import Pivot, Reference, Seed
 
-_NORMAL, _T, _DIRICHLET = type(stats.multivariate_normal()), type(stats.multivariate_t()), type(stats.dirichlet([1, 1]))
+# SciPy does not export the classes of its frozen multivariate distributions.
+_MULTIVARIATE_NORMAL = type(stats.multivariate_normal())
+_MULTIVARIATE_T = type(stats.multivariate_t())
+_DIRICHLET = type(stats.dirichlet([1, 1]))
+# A statement shows this many characters of a distribution's arguments.
+_LONGEST_ARGUMENTS = 80
 
 
-_JOINT = (_NORMAL, _T, _DIRICHLET)
+class Frozen(Reference):
+    """Variables with known marginal distributions. Nothing is assumed of how they depend on each other.
+
+    A distribution may be univariate, with array arguments for a vector or an array of independent entries; or a
+    multivariate normal, multivariate t or Dirichlet; or one of our own, or a list of those.
+    """
+
+    name = "SciPy"
+    is_joint = False
+
+    def __init__(self, distributions: Mapping[str, Any]) -> None:
+        if not distributions or not all(isinstance(name, str) for name in distributions):
+            raise InputError("the truth must map each variable's name to its distribution")
+        variables = []
+        marginals: dict[str, Distribution] = {}
+        for name, frozen in distributions.items():
+            shape, entry_marginals = _shape_and_marginals(name, frozen)
+            support = Support.SIMPLEX if isinstance(frozen, _DIRICHLET) else Support.BY_ENTRY
+            variable = _numbered_variable(name, support, shape)
+            variables.append(variable)
+            marginals.update(zip(variable.entries, entry_marginals, strict=True))
+        self._distributions = dict(distributions)
+        self.variables = tuple(variables)
+        self.marginals = marginals
+        self.statement = "; ".join(f"{name} ~ {_as_text(frozen)}" for name, frozen in distributions.items())
+
+    def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
+        rng = np.random.default_rng(seed)
+        draws = {}
+        for variable in self.variables:
+            draws[variable.name] = draw(variable, self._distributions[variable.name], size, rng)
+        return draws
+
+    def pivots(self, params: Params) -> list[Pivot]:
+        """Return each entry of each multivariate variable, given the entries before it.
+
+        Two variables need not be independent of each other, so each variable's pivots are a group.
+        """
+        pivots = []
+        for name, frozen in self._distributions.items():
+            if isinstance(frozen, _DIRICHLET):
+                pivots += _dirichlet_pivots(name, frozen.alpha, params[name])
+            elif is_multivariate(frozen):
+                # A singular covariance has no conditional distributions.
+                with suppress(np.linalg.LinAlgError):
+                    pivots += _elliptical_pivots(name, frozen, params[name])
+        return pivots
 
 
-def _ellipse(frozen: Any) -> tuple[Array, Array, float]:
-    """The centre, shape matrix and degrees of freedom of a multivariate normal or t."""
-    return (frozen.mean, frozen.cov, np.inf) if isinstance(frozen, _NORMAL) else (frozen.loc, frozen.shape, frozen.df)
+def is_multivariate(frozen: Any) -> bool:
+    return isinstance(frozen, _MULTIVARIATE_NORMAL | _MULTIVARIATE_T | _DIRICHLET)
 
 
-def _entries(name: str, frozen: Any) -> tuple[tuple[int, ...], list[Distribution]]:
-    """The variable's shape, and the marginal of each entry."""
+def draw(variable: Variable, frozen: Any, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Return draws of a variable from its frozen distribution, shaped (*size, *variable.shape)."""
+    batch_shape = tuple(np.atleast_1d(size))
+    shape = (*batch_shape, *variable.shape)
+    draws = frozen.rvs(size=batch_shape if is_multivariate(frozen) else shape, random_state=rng)
+    return np.reshape(draws, shape).astype(float)
+
+
+def _numbered_variable(name: str, support: Support, shape: tuple[int, ...]) -> Variable:
+    """Return a variable whose labels along each axis are 0, 1, 2 and so on."""
+    if not shape:
+        return Variable(name, support)
+    first_axis, *further_axes = [tuple(map(str, range(length))) for length in shape]
+    return Variable(name, support, first_axis, tuple(further_axes))
+
+
+def _elliptical_arguments(frozen: Any) -> tuple[Array, Array, float]:
+    """Return the centre, shape matrix and degrees of freedom of a multivariate normal or t."""
+    if isinstance(frozen, _MULTIVARIATE_NORMAL):
+        return frozen.mean, frozen.cov, np.inf
+    return frozen.loc, frozen.shape, frozen.df
+
+
+def _shape_and_marginals(name: str, frozen: Any) -> tuple[tuple[int, ...], list[Distribution]]:
+    """Return the shape of the variable that has this distribution, and the marginal of each of its entries."""
     if isinstance(frozen, Univariate):
         return (), [frozen]
-    if isinstance(frozen, list) and frozen and all(isinstance(each, Univariate) for each in frozen):
+    if isinstance(frozen, list) and frozen and all(isinstance(entry, Univariate) for entry in frozen):
         return (len(frozen),), frozen
-    if isinstance(frozen, _NORMAL | _T):
-        centre, matrix, df = _ellipse(frozen)
-        return centre.shape, [normal_or_t(df, *pair) for pair in zip(centre, np.sqrt(np.diag(matrix)), strict=True)]
+    if isinstance(frozen, _MULTIVARIATE_NORMAL | _MULTIVARIATE_T):
+        centre, shape_matrix, df = _elliptical_arguments(frozen)
+        scales = np.sqrt(np.diag(shape_matrix))
+        return centre.shape, [normal_or_t(df, loc, scale) for loc, scale in zip(centre, scales, strict=True)]
     if isinstance(frozen, _DIRICHLET):
         return frozen.alpha.shape, [stats.beta(alpha, frozen.alpha.sum() - alpha) for alpha in frozen.alpha]
     if not isinstance(getattr(frozen, "dist", None), stats.rv_continuous | stats.rv_discrete):
@@ -43,76 +117,50 @@ def _entries(name: str, frozen: Any) -> tuple[tuple[int, ...], list[Distribution
             f"multivariate_normal, multivariate_t or dirichlet; not {frozen!r}"
         )
     shape = np.broadcast_shapes(*map(np.shape, (*frozen.args, *frozen.kwds.values())))
-
-    def entry(index: tuple[int, ...]) -> Distribution:
-        keywords = {key: np.broadcast_to(value, shape)[index] for key, value in frozen.kwds.items()}
-        return frozen.dist(*(np.broadcast_to(value, shape)[index] for value in frozen.args), **keywords)
-
     if np.isnan(frozen.support()).any():
         raise InputError(f"the arguments of the distribution of {name} are not valid")
-    return shape, [entry(index) for index in np.ndindex(shape)]
+    return shape, [_entry_of(frozen, shape, index) for index in np.ndindex(shape)]
 
 
-def _pivots(name: str, frozen: Any, values: Array) -> list[Pivot]:
-    """Each entry of a multivariate distribution, given those before it."""
-    titles = [f"{name}[{i}] given those before" for i in range(values.shape[-1])]
-    if isinstance(frozen, _DIRICHLET):
-        left, weight_left = np.cumsum(values[..., ::-1], axis=-1)[..., ::-1], np.cumsum(frozen.alpha[::-1])[::-1]
-        laws = map(stats.beta, frozen.alpha, weight_left[1:])
-        return [Pivot(titles[i], law, values[..., i] / left[..., i], name) for i, law in enumerate(laws)]
-    centre, matrix, df = _ellipse(frozen)
-    offsets = (values - centre).reshape(-1, len(centre)).T
-    z = solve_triangular(np.linalg.cholesky(matrix), offsets, lower=True, check_finite=False).T.reshape(values.shape)
+def _entry_of(frozen: Any, shape: tuple[int, ...], index: tuple[int, ...]) -> Distribution:
+    """Return one entry's distribution, from a univariate one whose arguments broadcast to `shape`."""
+    arguments = [np.broadcast_to(value, shape)[index] for value in frozen.args]
+    keywords = {key: np.broadcast_to(value, shape)[index] for key, value in frozen.kwds.items()}
+    return frozen.dist(*arguments, **keywords)
+
+
+def _conditional_pivot(name: str, i: int, distribution: Distribution, values: Array) -> Pivot:
+    return Pivot(f"{name}[{i}] given those before", distribution, values, group=name)
+
+
+def _dirichlet_pivots(name: str, alpha: Array, values: Array) -> list[Pivot]:
+    """Break the stick: each entry's share of what the earlier ones leave is an independent beta."""
+    remaining = np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
+    remaining_alpha = np.cumsum(alpha[::-1])[::-1]
+    pivots = []
+    for i in range(len(alpha) - 1):
+        share = values[..., i] / remaining[..., i]
+        pivots.append(_conditional_pivot(name, i, stats.beta(alpha[i], remaining_alpha[i + 1]), share))
+    return pivots
+
+
+def _elliptical_pivots(name: str, frozen: Any, values: Array) -> list[Pivot]:
+    """Whiten the values (..., d) by the Cholesky factor, which makes a normal's entries independent."""
+    centre, shape_matrix, df = _elliptical_arguments(frozen)
+    d = len(centre)
+    offsets = (values - centre).reshape(-1, d).T
+    cholesky_factor = np.linalg.cholesky(shape_matrix)
+    z = solve_triangular(cholesky_factor, offsets, lower=True, check_finite=False).T.reshape(values.shape)
     if df < np.inf:
-        z = z * np.sqrt((df + np.arange(len(centre))) / (df + np.cumsum(z**2, axis=-1) - z**2))
-    return [Pivot(title, normal_or_t(df + i, 0, 1), z[..., i], name) for i, title in enumerate(titles)]
+        # Given the i entries before it, a t's entry has df + i degrees of freedom and a scale that grows with them.
+        z = z * np.sqrt((df + np.arange(d)) / (df + np.cumsum(z**2, axis=-1) - z**2))
+    return [_conditional_pivot(name, i, normal_or_t(df + i, 0, 1), z[..., i]) for i in range(d)]
 
 
-class Frozen(Reference):
-    """Nothing is assumed of how the variables depend on each other."""
-
-    name, is_joint = "SciPy", False
-
-    def __init__(self, distributions: Mapping[str, Any]) -> None:
-        if not distributions or not all(isinstance(name, str) for name in distributions):
-            raise InputError("the truth must map each variable's name to its distribution")
-        self._frozen, variables, marginals = dict(distributions), [], dict[str, Distribution]()
-        for name, frozen in distributions.items():
-            shape, entries = _entries(name, frozen)
-            labels, *further = [tuple(map(str, range(size))) for size in shape] or [()]
-            support = Support.SIMPLEX if isinstance(frozen, _DIRICHLET) else Support.BY_ENTRY
-            variables.append(Variable(name, support, labels, tuple(further)))
-            marginals.update(zip(variables[-1].entries, entries, strict=True))
-        self.variables, self.marginals = tuple(variables), marginals
-        self.statement = "; ".join(f"{name} ~ {_stated(frozen)}" for name, frozen in distributions.items())
-
-    @staticmethod
-    def _is_multivariate(frozen: Any) -> bool:
-        return isinstance(frozen, _JOINT)
-
-    def _draw(self, variable: Variable, frozen: Any, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
-        leading = tuple(np.atleast_1d(size))
-        shape = (*leading, *variable.shape)
-        drawn = frozen.rvs(size=leading if self._is_multivariate(frozen) else shape, random_state=rng)
-        return np.reshape(drawn, shape).astype(float)
-
-    def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
-        rng = np.random.default_rng(seed)
-        return {each.name: self._draw(each, self._frozen[each.name], size, rng) for each in self.variables}
-
-    def pivots(self, params: Params) -> list[Pivot]:
-        """Those of two variables need not be independent of each other, so each variable is a group."""
-        pivots = []
-        for name, frozen in self._frozen.items():
-            if self._is_multivariate(frozen):
-                # A singular covariance has no conditional distributions.
-                with suppress(np.linalg.LinAlgError):
-                    pivots += _pivots(name, frozen, params[name])
-        return pivots
-
-
-def _stated(frozen: Any) -> str:
+def _as_text(frozen: Any) -> str:
+    """Return a distribution's name and, for a univariate one of SciPy's, its arguments."""
     if not hasattr(frozen, "dist"):
         return type(frozen).__name__.removesuffix("_frozen")
-    arguments = [*map(str, frozen.args), *(f"{key}={value}" for key, value in frozen.kwds.items())]
-    return f"{frozen.dist.name}({', '.join(arguments):.80})"
+    arguments = [str(value) for value in frozen.args]
+    arguments += [f"{key}={value}" for key, value in frozen.kwds.items()]
+    return f"{frozen.dist.name}({', '.join(arguments)[:_LONGEST_ARGUMENTS]})"

@@ -1,4 +1,4 @@
-"""The gamma distribution of a rate or a precision, or the inverse gamma of its reciprocal."""
+"""The gamma distribution of a rate or a precision, or the inverse gamma distribution of its reciprocal."""
 
 from typing import NamedTuple
 
@@ -11,25 +11,34 @@ from conjcheck.analytic.core.domains import Values
 from conjcheck.analytic.core.variables import Point
 from conjcheck.analytic.distributions.base import Distribution
 
+# The search for the shape that matches an interval goes no higher than this.
+_LARGEST_LOG_SHAPE = 40
+
 
 class GammaLaw(NamedTuple):
+    """The distribution of x, where x is Gamma(shape, rate) or, if `inverted`, 1/x is. It may be improper."""
+
     shape: float
     rate: float  # the inverse gamma calls this its scale
     inverted: bool
 
     @classmethod
-    def through(cls, lower: float, upper: float, tail: float, *, inverted: bool) -> "GammaLaw":
-        """The law with `tail` below `lower` and above `upper`."""
+    def from_interval(cls, lower: float, upper: float, tail: float, *, inverted: bool) -> "GammaLaw":
+        """Return the law that has probability `tail` below `lower`, and as much above `upper`."""
 
+        # The ratio of two quantiles depends on the shape alone, and is the same for x as for 1/x.
         def excess(log_shape: float) -> float:
             shape = np.exp(log_shape)
             return gammaincinv(shape, tail) * upper / lower - gammainccinv(shape, tail)
 
-        shape = np.exp(brentq(excess, np.log(-np.log1p(-tail)) - 1, 40))
-        return cls(shape, gammaincinv(shape, tail) * (upper if inverted else 1 / lower), inverted)
+        smallest_log_shape = np.log(-np.log1p(-tail)) - 1
+        shape = np.exp(brentq(excess, smallest_log_shape, _LARGEST_LOG_SHAPE))
+        # The gamma's lower quantile is at `lower` or, for an inverse gamma, at 1 / `upper`.
+        rate = gammaincinv(shape, tail) * (upper if inverted else 1 / lower)
+        return cls(shape, rate, inverted)
 
     def as_rate(self, value: Values) -> Values:
-        """The parameter as the gamma-distributed quantity, or back again."""
+        """Convert x to the quantity that is gamma distributed, or back again."""
         with np.errstate(divide="ignore", over="ignore"):
             return np.divide(1.0, value) if self.inverted else value
 
@@ -47,19 +56,26 @@ class GammaLaw(NamedTuple):
 
     @property
     def _power(self) -> float:
-        return self.shape + (1 if self.inverted else -1)
+        """The power of `as_rate(x)` in the density of x."""
+        return self.shape + 1 if self.inverted else self.shape - 1
 
     def log_kernel(self, value: Values) -> Values:
-        rate = self.as_rate(value)
-        return np.where((rate >= 0) & (rate < np.inf), xlogy(self._power, rate) - self.rate * rate, -np.inf)
+        gamma_value = self.as_rate(value)
+        is_inside = (gamma_value >= 0) & (gamma_value < np.inf)
+        return np.where(is_inside, xlogy(self._power, gamma_value) - self.rate * gamma_value, -np.inf)
 
     def log_normaliser(self) -> float:
         return gammaln(self.shape) - self.shape * np.log(self.rate)
 
     def mode(self, name: str, normals: int = 0) -> Point:
-        """The joint mode with `normals` means or weights, each of which adds half a power."""
+        """Return the mode of x, under this name.
+
+        With `normals`, it is the joint mode with that many normal means or weights whose spread x sets. Each of them
+        adds half a power.
+        """
         power = self._power + normals / 2
         if power > 0:
             return Point({name: self.as_rate(power / self.rate)})
-        note = "the mode is on the boundary" + (": the density is unbounded at 0" if power < 0 else "")
-        return Point({name: 0.0}, note, power < 0)
+        if power < 0:
+            return Point({name: 0.0}, "the mode is on the boundary: the density is unbounded at 0", unbounded=True)
+        return Point({name: 0.0}, "the mode is on the boundary")

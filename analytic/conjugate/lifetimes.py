@@ -1,4 +1,8 @@
-"""Exponential and Weibull lifetimes, which may be censored on the right."""
+"""Models of exponential and Weibull lifetimes, which may be censored on the right.
+
+A row's `event` is 1 if its life ended at time y, and 0 if it was still going. The likelihood is then
+rate^event × exp(−rate × y), which is the gamma family's form.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import ClassVar
@@ -13,9 +17,14 @@ from conjcheck.analytic.core.rows import Impossible, Rows
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.distributions.base import Distribution
 
+# The log of 1e150, above which the square of a number overflows.
+_LOG_LARGEST = 345
+
 
 @immutable
 class ExponentialLikelihood(GammaFamily):
+    """The likelihood of exponential lifetimes, for either a gamma or an inverse gamma prior."""
+
     roles: ClassVar = {"y": NONNEGATIVE, "event": BINARY}
     unit = "events"
 
@@ -34,7 +43,19 @@ class ExponentialLikelihood(GammaFamily):
 
 @immutable
 class GammaExponential(ExponentialLikelihood, GammaPrior):
-    """Waiting times, with a gamma prior on their rate."""
+    """Exponential waiting times `y`, with a gamma prior on their `rate`. An `event` of 0 marks one that is censored.
+
+    Parameters
+    ----------
+    shape, rate : float
+        The prior's shape and rate, which count as events and as time at risk.
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> cc.GammaExponential(shape=1, rate=10).update(y=[2, 3, 5], event=[1, 1, 0])
+    GammaExponential(shape=3.0, rate=20.0)
+    """
 
     name = "gamma-exponential"
     statement = "y ~ Exponential(rate), censored where event is 0; rate ~ Gamma(shape, rate)"
@@ -43,7 +64,21 @@ class GammaExponential(ExponentialLikelihood, GammaPrior):
 
 @immutable
 class InverseGammaExponential(ExponentialLikelihood, InverseGammaPrior):
-    """Waiting times, with an inverse gamma prior on their mean."""
+    """Exponential waiting times `y`, with an inverse gamma prior on their mean, which is called `scale`.
+
+    An `event` of 0 marks a time that is censored.
+
+    Parameters
+    ----------
+    shape, scale : float
+        The prior's shape and scale, which count as events and as time at risk.
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> cc.InverseGammaExponential(shape=1, scale=10).update(y=[2, 3, 5], event=[1, 1, 0])
+    InverseGammaExponential(shape=3.0, scale=20.0)
+    """
 
     name = "inverse-gamma-exponential"
     statement = "y ~ Exponential(mean scale), censored where event is 0; scale ~ InverseGamma(shape, scale)"
@@ -52,7 +87,25 @@ class InverseGammaExponential(ExponentialLikelihood, InverseGammaPrior):
 
 @immutable
 class InverseGammaWeibull(ExponentialLikelihood, InverseGammaPrior):
-    """Weibull lifetimes of known shape: y to that power is exponential with mean theta."""
+    """Weibull lifetimes `y` of known shape, with an inverse gamma prior on `theta`.
+
+    y to the power of that shape is exponential with mean theta. An `event` of 0 marks a lifetime that is censored.
+
+    Parameters
+    ----------
+    shape, scale : float
+        The prior's shape and scale.
+    data_shape : float
+        The known shape of the Weibull distribution.
+
+    Examples
+    --------
+    The shape gains the number of events, and the scale gains 3² + 4².
+
+    >>> import conjcheck as cc
+    >>> cc.InverseGammaWeibull(shape=1, scale=5, data_shape=2).update(y=[3, 4])
+    InverseGammaWeibull(shape=3.0, scale=30.0, data_shape=2.0)
+    """
 
     name = "inverse-gamma-weibull"
     statement = "y^data_shape ~ Exponential(mean theta), censored where event is 0; theta ~ InverseGamma(shape, scale)"
@@ -62,15 +115,17 @@ class InverseGammaWeibull(ExponentialLikelihood, InverseGammaPrior):
 
     def impossible(self, rows: Rows) -> Iterable[Impossible]:
         yield "y", (rows.y == 0) & (rows["event"] == 1), "is not a possible Weibull lifetime"
-        yield "y", xlogy(self.data_shape, rows.y) > 345, "is too large to raise to data_shape: use larger units"
+        log_power = xlogy(self.data_shape, rows.y)
+        yield "y", log_power > _LOG_LARGEST, "is too large to raise to data_shape: use larger units"
 
     def _terms(self, rows: Rows) -> tuple[Values, Values, Values]:
-        k, event = self.data_shape, rows["event"]
-        return event, rows.y**k, xlogy(event, k) + xlogy(event * (k - 1), rows.y)
+        event = rows["event"]
+        # The derivative of y^data_shape enters a density, but not the survival probability of a censored row.
+        log_jacobian = xlogy(event, self.data_shape) + xlogy(event * (self.data_shape - 1), rows.y)
+        return event, rows.y**self.data_shape, log_jacobian
 
     def likelihood(self, theta: Values, design: Mapping[str, Values]) -> Distribution:
         return stats.weibull_min(self.data_shape, scale=theta ** (1 / self.data_shape))
 
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
-        k = self.data_shape
-        return stats.burr12(k, self.shape, scale=self.scale ** (1 / k))
+        return stats.burr12(self.data_shape, self.shape, scale=self.scale ** (1 / self.data_shape))

@@ -1,4 +1,4 @@
-"""Multivariate normal data of known covariance."""
+"""The model of multivariate normal data of known covariance."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -17,12 +17,36 @@ from conjcheck.analytic.distributions.elliptical import Elliptical
 
 
 def by_column(predictive: Elliptical) -> dict[str, Distribution]:
+    """Return the marginal of each column of y, by name, from their joint predictive distribution."""
     return {f"y[{label}]": entry for label, entry in zip(predictive.labels, predictive.entries(), strict=True)}
 
 
 @immutable
 class MvNormalMvNormal(GaussianPrior):
-    """Several normal columns of known covariance."""
+    """Several normal columns `y` of known covariance, with a multivariate normal prior on their mean `mu`.
+
+    A scalar stands for a constant vector or a multiple of the identity, and a list for a diagonal matrix.
+
+    Parameters
+    ----------
+    mean : float or array_like
+        The prior's mean.
+    cov, precision : float or array_like, optional
+        The prior's covariance matrix, or its inverse. Give exactly one.
+    noise_cov : float or array_like
+        The known covariance matrix of one row.
+    labels : sequence, optional
+        The names of the columns; by default those of the data.
+
+    Examples
+    --------
+    This prior is worth one row, at zero.
+
+    >>> import conjcheck as cc
+    >>> posterior = cc.MvNormalMvNormal(mean=0, cov=1, noise_cov=1).update(y=[[2, 6]])
+    >>> posterior.mean.round(6).tolist()
+    [1.0, 3.0]
+    """
 
     name = "mvnormal-mvnormal"
     statement = "y ~ MvNormal(mu, noise_cov); mu ~ MvNormal(mean, cov)"
@@ -33,22 +57,27 @@ class MvNormalMvNormal(GaussianPrior):
     noise_cov: Any = known(POSITIVE, rank=2)
 
     @property
-    def _noise_root(self) -> Array:
+    def _noise_cholesky(self) -> Array:
         return np.linalg.cholesky(self.noise_cov)
 
-    def _data(self, rows: Rows) -> tuple[Squares, float]:
-        centre, scatter = rows.centred(rows.y)
-        whiten = solve_triangular(self._noise_root, np.eye(self.size), lower=True)
-        squares = Squares.empty(self.size).plus(np.sqrt(rows.n) * whiten, np.sqrt(rows.n) * whiten @ centre)
-        constant = rows.n * (np.log(np.diag(whiten)).sum() - self.size * LOG_2PI / 2)
-        return squares, constant - np.trace(whiten @ scatter @ whiten.T) / 2
+    def _likelihood_squares(self, rows: Rows) -> tuple[Squares, float]:
+        # The rows inform mu only through their mean. Their scatter about it goes into the constant.
+        sample_mean, scatter = rows.centred(rows.y)
+        whitening = solve_triangular(self._noise_cholesky, np.eye(self.size), lower=True)
+        design = np.sqrt(rows.n) * whitening
+        squares = Squares.empty(self.size).plus(design, design @ sample_mean)
+        log_normalising_factor = rows.n * (np.log(np.diag(whitening)).sum() - self.size * LOG_2PI / 2)
+        return squares, log_normalising_factor - np.trace(whitening @ scatter @ whitening.T) / 2
 
     def _predictive(self, new: Mapping[str, Values]) -> Elliptical:
-        return Elliptical(self.mean, np.hstack([self.squares.root(), self._noise_root]), self.names)
+        # Setting two roots side by side adds their covariances.
+        root = np.hstack([self.squares.covariance_root(), self._noise_cholesky])
+        return Elliptical(self.mean, root, self.names)
 
     def predictive_marginals(self, new: Mapping[str, Values]) -> dict[str, Distribution]:
         return by_column(self._predictive(new))
 
     def simulate(self, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
         mu = params["mu"]
-        return mu[:, None] + rng.standard_normal((len(mu), len(rows), self.size)) @ self._noise_root.T
+        noise = rng.standard_normal((len(mu), len(rows), self.size)) @ self._noise_cholesky.T
+        return mu[:, None] + noise

@@ -1,4 +1,4 @@
-"""Normal data where either the mean or the spread is known."""
+"""Models of normal data where either the mean or the spread is known, and arithmetic that all normal models share."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -18,30 +18,54 @@ from conjcheck.analytic.updating.conflict import Statistic
 LOG_2PI = np.log(2 * np.pi)
 VARIANCE = Variable("variance", Support.POSITIVE)
 PRECISION = Variable("precision", Support.POSITIVE)
+# What `mle` reports of the spread, whichever parameter the model has.
 VARIANCE_ESTIMATES = (VARIANCE, Variable("variance_unbiased", Support.POSITIVE))
 
 
 def variance_estimates(squares: float, n: float, fitted: int, others: Params) -> Point:
-    """The ML variance and precision, and the unbiased variance, after fitting `fitted` means or weights."""
+    """Return the `others` estimates, with the ML variance and precision and the unbiased variance.
+
+    `squares` is the residual sum of squares of n observations, after fitting `fitted` means or weights.
+    """
     if squares <= 0 or n <= fitted:
         return Point(others, "no ML estimate of the spread: the data are fitted exactly")
-    return Point(
-        {**others, "variance": squares / n, "precision": n / squares, "variance_unbiased": squares / (n - fitted)}
-    )
+    spreads = {"variance": squares / n, "precision": n / squares, "variance_unbiased": squares / (n - fitted)}
+    return Point({**others, **spreads})
 
 
-def pooled(mean: Values, weight: float, other_mean: Values, other_weight: float) -> tuple[Values, float]:
-    """The weighted mean of two means, and the weight of their squared difference."""
+def pooled_mean(mean: Values, weight: float, other_mean: Values, other_weight: float) -> Values:
+    """Return the weighted mean of two means."""
     total = weight + other_weight
     # Stepping from the heavier one keeps its digits.
     if weight > other_weight:
-        return mean + (other_mean - mean) * (other_weight / total), weight * other_weight / total
-    return other_mean + (mean - other_mean) * (weight / total), weight * other_weight / total
+        return mean + (other_mean - mean) * (other_weight / total)
+    return other_mean + (mean - other_mean) * (weight / total)
+
+
+def between_weight(weight: float, other_weight: float) -> float:
+    """Return the factor by which the squared difference of two means adds to their pooled sum of squares."""
+    return weight * other_weight / (weight + other_weight)
 
 
 @immutable
 class NormalNormal(ScalarConjugate):
-    """Normal data of known sd."""
+    """Normal data `y` of known sd, with a normal prior on their mean `mu`.
+
+    Parameters
+    ----------
+    mean, sd : float
+        The prior's mean and sd.
+    noise_sd : float
+        The known sd of one observation.
+
+    Examples
+    --------
+    This prior is worth one observation, at zero.
+
+    >>> import conjcheck as cc
+    >>> cc.NormalNormal(mean=0, sd=1, noise_sd=1).update(y=[3, 4, 5])
+    NormalNormal(mean=3.0, sd=0.5, noise_sd=1.0)
+    """
 
     name = "normal-normal"
     statement = "y ~ Normal(mu, noise_sd); mu ~ Normal(mean, sd)"
@@ -53,22 +77,29 @@ class NormalNormal(ScalarConjugate):
     sd: float = hyper(POSITIVE)
     noise_sd: float = known(POSITIVE)
 
+    @property
+    def _prior_observations(self) -> float:
+        return (self.noise_sd / self.sd) ** 2
+
     def improper_because(self) -> str | None:
         return "it is flat" if self.sd == np.inf else None
 
     def log_kernel(self, params: Params) -> Values:
-        return -(((params["mu"] - self.mean) / self.sd) ** 2) / 2
+        z = (params["mu"] - self.mean) / self.sd
+        return -(z**2) / 2
 
     def log_normaliser(self) -> float:
         return np.log(self.sd) + LOG_2PI / 2
 
     def _absorb(self, rows: Rows) -> tuple[Self, float]:
-        centre, squares = rows.centred(rows.y)
-        weight = self.weight(rows)["mu"]
-        mean, tension = pooled(self.mean, weight, centre, rows.n)
-        misfit = (squares + tension * (centre - self.mean) ** 2) / self.noise_sd**2
-        constant = -misfit / 2 - rows.n * (np.log(self.noise_sd) + LOG_2PI / 2)
-        return self.changed(mean=mean, sd=self.noise_sd / np.sqrt(weight + rows.n)), constant
+        sample_mean, within_squares = rows.centred(rows.y)
+        prior_n = self._prior_observations
+        posterior = self.changed(
+            mean=pooled_mean(self.mean, prior_n, sample_mean, rows.n), sd=self.noise_sd / np.sqrt(prior_n + rows.n)
+        )
+        between_squares = between_weight(prior_n, rows.n) * (sample_mean - self.mean) ** 2
+        chi_squared = (within_squares + between_squares) / self.noise_sd**2
+        return posterior, -chi_squared / 2 - rows.n * (np.log(self.noise_sd) + LOG_2PI / 2)
 
     def _distribution(self) -> Distribution:
         return stats.norm(self.mean, self.sd)
@@ -77,7 +108,8 @@ class NormalNormal(ScalarConjugate):
         return Point({"mu": self.mean})
 
     def _estimate(self, rows: Rows) -> Point:
-        return Point({"mu": rows.centred(rows.y)[0]})
+        sample_mean, _ = rows.centred(rows.y)
+        return Point({"mu": sample_mean})
 
     def likelihood(self, theta: Values, design: Mapping[str, Values]) -> Distribution:
         return stats.norm(theta, self.noise_sd)
@@ -86,9 +118,8 @@ class NormalNormal(ScalarConjugate):
         return stats.norm(self.mean, np.hypot(self.sd, self.noise_sd))
 
     def statistic(self, rows: Rows) -> Statistic:
-        return Statistic(
-            rows.centred(rows.y)[0], stats.norm, lambda mu: {"loc": mu, "scale": self.noise_sd / np.sqrt(rows.n)}
-        )
+        sample_mean, _ = rows.centred(rows.y)
+        return Statistic(sample_mean, stats.norm, lambda mu: {"loc": mu, "scale": self.noise_sd / np.sqrt(rows.n)})
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         return stats.norm(self.mean, np.hypot(self.sd, self.noise_sd / np.sqrt(rows.n)))
@@ -97,7 +128,7 @@ class NormalNormal(ScalarConjugate):
         return self.changed(sd=self.sd / np.sqrt(strength))
 
     def weight(self, rows: Rows) -> dict[str, float]:
-        return {"mu": (self.noise_sd / self.sd) ** 2}
+        return {"mu": self._prior_observations}
 
     def _solve_weight(self, mean: float, n: float) -> dict[str, float]:
         return {"mean": mean, "sd": self.noise_sd / np.sqrt(n)}
@@ -112,6 +143,8 @@ class NormalNormal(ScalarConjugate):
 
 @immutable
 class KnownMeanLikelihood(GammaFamily):
+    """The likelihood of normal data about a known mean, in which the precision is the gamma family's rate."""
+
     roles: ClassVar = {"y": REAL}
 
     # A flat prior on the sd has shape −½.
@@ -119,20 +152,21 @@ class KnownMeanLikelihood(GammaFamily):
     mu: float = known(REAL)
 
     @property
-    def _row_shape(self) -> float:
+    def _shape_per_row(self) -> float:
         return 0.5
 
     def _terms(self, rows: Rows) -> tuple[Values, Values, Values]:
         return 0.5, (rows.y - self.mu) ** 2 / 2, -LOG_2PI / 2
 
     def _estimate(self, rows: Rows) -> Point:
-        return variance_estimates(rows.scatter(rows.y - self.mu), rows.n, 0, {})
+        return variance_estimates(rows.scatter(rows.y - self.mu), rows.n, fitted=0, others={})
 
     def _estimated_variables(self) -> tuple[Variable, ...]:
         return (self.parameter, *VARIANCE_ESTIMATES)
 
     def likelihood(self, theta: Values, design: Mapping[str, Values]) -> Distribution:
-        return stats.norm(self.mu, self.law.as_rate(theta) ** -0.5)
+        precision = self.law.as_rate(theta)
+        return stats.norm(self.mu, precision**-0.5)
 
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
         return stats.t(2 * self.shape, self.mu, np.sqrt(self.law.rate / self.shape))
@@ -140,7 +174,24 @@ class KnownMeanLikelihood(GammaFamily):
 
 @immutable
 class GammaNormal(KnownMeanLikelihood, GammaPrior):
-    """Normal data of known mean, with a gamma prior on their precision."""
+    """Normal data `y` of known mean, with a gamma prior on their `precision`.
+
+    Parameters
+    ----------
+    shape, rate : float
+        The prior's shape and rate.
+    mu : float
+        The known mean of the data.
+
+    Examples
+    --------
+    The shape gains n/2, and the rate half the sum of squares.
+
+    >>> import conjcheck as cc
+    >>> posterior = cc.GammaNormal(shape=1, rate=1, mu=0).update(y=[1, -3])
+    >>> posterior.shape, posterior.rate
+    (2.0, 6.0)
+    """
 
     name = "gamma-normal"
     statement = "y ~ Normal(mu, 1/√precision); precision ~ Gamma(shape, rate)"
@@ -149,7 +200,24 @@ class GammaNormal(KnownMeanLikelihood, GammaPrior):
 
 @immutable
 class InverseGammaNormal(KnownMeanLikelihood, InverseGammaPrior):
-    """Normal data of known mean, with an inverse gamma prior on their variance."""
+    """Normal data `y` of known mean, with an inverse gamma prior on their `variance`.
+
+    Parameters
+    ----------
+    shape, scale : float
+        The prior's shape and scale.
+    mu : float
+        The known mean of the data.
+
+    Examples
+    --------
+    The shape gains n/2, and the scale half the sum of squares.
+
+    >>> import conjcheck as cc
+    >>> posterior = cc.InverseGammaNormal(shape=1, scale=1, mu=0).update(y=[1, -3])
+    >>> posterior.shape, posterior.scale
+    (2.0, 6.0)
+    """
 
     name = "inverse-gamma-normal"
     statement = "y ~ Normal(mu, √variance); variance ~ InverseGamma(shape, scale)"

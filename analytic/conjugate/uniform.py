@@ -1,4 +1,4 @@
-"""Uniform data from zero to an unknown upper end."""
+"""The model of data that are uniform from zero to an unknown upper end."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -18,7 +18,23 @@ from conjcheck.analytic.updating.conflict import Statistic
 
 @immutable
 class ParetoUniform(ScalarConjugate):
-    """Uniform data from zero to an unknown upper end."""
+    """Data `y` that are uniform from zero to an unknown end, `upper`, which has a Pareto prior.
+
+    Parameters
+    ----------
+    shape : float
+        The prior's tail index, which counts as a number of observations.
+    minimum : float
+        The least value that the prior allows for the upper end.
+
+    Examples
+    --------
+    The shape gains n, and the minimum rises to the largest y.
+
+    >>> import conjcheck as cc
+    >>> cc.ParetoUniform(shape=1, minimum=5).update(y=[3, 8])
+    ParetoUniform(shape=3.0, minimum=8.0)
+    """
 
     name = "pareto-uniform"
     statement = "y ~ Uniform(0, upper); upper ~ Pareto(shape, minimum)"
@@ -30,13 +46,16 @@ class ParetoUniform(ScalarConjugate):
     minimum: float = hyper(NONNEGATIVE)
 
     def improper_because(self) -> str | None:
-        return "it needs a positive shape and minimum, or a positive y" if min(self.shape, self.minimum) <= 0 else None
+        if self.shape <= 0 or self.minimum <= 0:
+            return "it needs a positive shape and minimum, or a positive y"
+        return None
 
     def lower_bound(self) -> float:
         return self.minimum
 
     def log_kernel(self, params: Params) -> Values:
-        return np.where(params["upper"] >= self.minimum, -(self.shape + 1) * np.log(params["upper"]), -np.inf)
+        upper = params["upper"]
+        return np.where(upper >= self.minimum, -(self.shape + 1) * np.log(upper), -np.inf)
 
     def log_normaliser(self) -> float:
         return -np.log(self.shape) - self.shape * np.log(self.minimum)
@@ -57,16 +76,20 @@ class ParetoUniform(ScalarConjugate):
         return stats.uniform(0, theta)
 
     def _largest_of(self, n: float) -> Distribution:
-        within = self.shape / (self.shape + n)
-        return Mixed([(within, stats.powerlaw(n, scale=self.minimum)), (1 - within, self.distribution)])
+        """Return the predictive distribution of the largest of n observations.
+
+        Its CDF is a power of y below the prior's minimum, and above that it has the prior's own Pareto tail.
+        """
+        share_below = self.shape / (self.shape + n)
+        below_minimum = stats.powerlaw(n, scale=self.minimum)
+        return Mixed([(share_below, below_minimum), (1 - share_below, self.distribution)])
 
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
         return self._largest_of(1)
 
     def statistic(self, rows: Rows) -> Statistic:
-        return Statistic(
-            rows.y[rows.count > 0].max(), stats.powerlaw, lambda upper: {"a": rows.n, "scale": upper}, is_scale=True
-        )
+        largest = rows.y[rows.count > 0].max()
+        return Statistic(largest, stats.powerlaw, lambda upper: {"a": rows.n, "scale": upper}, is_scale=True)
 
     def statistic_predictive(self, rows: Rows) -> Distribution:
         return self._largest_of(rows.n)
@@ -79,5 +102,6 @@ class ParetoUniform(ScalarConjugate):
 
     @classmethod
     def _solve_interval(cls, lower: float, upper: float, tail: float) -> dict[str, Any]:
+        # The probability above x is (minimum / x)^shape, which must be 1 − tail at `lower`, and tail at `upper`.
         shape = np.log((1 - tail) / tail) / np.log(upper / lower)
         return {"shape": shape, "minimum": lower * (1 - tail) ** (1 / shape)}

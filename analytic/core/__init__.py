@@ -1,1 +1,1 @@
-"""What all else is made of: variables, rows, the values they may take, and errors."""
+"""The basic types of the package: variables, data rows, domains, model fields, expressions, size limits and errors."""

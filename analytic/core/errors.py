@@ -3,9 +3,26 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES_LISTED = 40
+
 
 class InputError(ValueError):
-    """A prior, a table or an option that cannot be used. The message names the key, row or file."""
+    """A prior, a table or an option that cannot be used.
+
+    Parameters
+    ----------
+    *args : str
+        The message, which names the key, row or file at fault.
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> try:
+    ...     cc.BetaBinomial(alpha=1, beta=1).update(y=5, trials=3)
+    ... except cc.InputError as error:
+    ...     print(error)
+    y, row 1: 5 successes are more than the trials
+    """
 
 
 class ImproperError(InputError):
@@ -13,7 +30,21 @@ class ImproperError(InputError):
 
 
 class Unsolvable(InputError):
-    """A model whose posterior cannot be found to the tolerance. The message says what was left, and what might help."""
+    """A model whose posterior cannot be found to the tolerance. It is a kind of `InputError`.
+
+    Parameters
+    ----------
+    *args : str
+        The message, which says what could not be integrated and what might help.
+
+    Examples
+    --------
+    A handler for bad input catches it too, so put the handler for `Unsolvable` first.
+
+    >>> import conjcheck as cc
+    >>> issubclass(cc.Unsolvable, cc.InputError)
+    True
+    """
 
 
 class ImproperPosterior(Unsolvable):
@@ -21,29 +52,34 @@ class ImproperPosterior(Unsolvable):
 
 
 class OutOfReach(Unsolvable):
-    """One method cannot solve a model, which shows nothing wrong with the model: another may."""
+    """One method cannot solve a model. That shows nothing wrong with the model, and another method may solve it."""
 
     def __init__(self, reason: str, remedy: str | None = None) -> None:
-        """`remedy` is one that is projected to work."""
+        """`remedy` is a change that is projected to work, if there is one."""
         super().__init__(f"{reason}. Try {remedy}" if remedy else reason)
-        self.reason, self.remedy = reason, remedy
+        self.reason = reason
+        self.remedy = remedy
 
 
 class RowError(InputError):
     """One impossible value. It keeps its position, so that a reader of files can name the line instead."""
 
     def __init__(self, role: str, row: int, problem: str, column: int = 0) -> None:
+        # Passing on every argument lets the error be pickled.
         super().__init__(role, row, problem, column)
-        self.role, self.row, self.problem, self.column = role, row, problem, column
+        self.role = role
+        self.row = row
+        self.problem = problem
+        self.column = column
 
     def __str__(self) -> str:
         return f"{self.role}, row {self.row + 1}: {self.problem}"
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
-    """The error for a name that is not among `choices`, with the nearest one."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(str(name).casefold(), by_folded, n=1)
-    hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
-    listed = ", ".join(list(by_folded.values())[:40]) or "none"
+    """Return the error for a name that is not among `choices`, which suggests the nearest one."""
+    by_lower_case = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(name).casefold(), by_lower_case, n=1)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(list(by_lower_case.values())[:_MOST_CHOICES_LISTED]) or "none"
     return InputError(f"unknown {kind} {name!r}.{hint} Choices: {listed}")

@@ -1,4 +1,8 @@
-"""Arithmetic on named quantities, such as 'exp(-shape * w[b])'. It is parsed by recursive descent, and never run."""
+"""Arithmetic on named quantities, such as 'exp(-shape * w[b])'.
+
+Text is split into tokens and parsed by recursive descent into nested tuples, so it is never run as Python.
+'exp(a + 1)' becomes ("exp", ("+", "a", 1.0)), and '-a' becomes ("*", -1.0, "a").
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,183 +18,268 @@ from conjcheck.analytic.core.variables import Variable
 
 # A name, a number, or an operation followed by its arguments.
 type Expression = str | float | tuple[Any, ...]
-# Expressions by label, for a whole vector.
+# One expression or, for a whole vector, an expression for each label.
 type Parsed = Expression | dict[str, Expression]
+# A kind ("name", "number", "function" or "sign") and the text.
 type Token = tuple[str, str]
 
-_OF_ONE: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in ("exp", "expm1", "log", "log2", "log10", "log1p", "sqrt", "abs", "tanh")},
+_UNARY_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "tanh": np.tanh,
     "logit": special.logit,
-    **dict.fromkeys(("invlogit", "expit", "sigmoid"), special.expit),
+    "invlogit": special.expit,
+    "expit": special.expit,
+    "sigmoid": special.expit,
     "probit": special.ndtri,
     "invprobit": special.ndtr,
 }
-_OF_SEVERAL: dict[str, Callable[..., Any]] = {
+_REDUCTIONS: dict[str, Callable[..., Any]] = {
     "sum": lambda *values: sum(values),
     "mean": lambda *values: sum(values) / len(values),
     "min": lambda *values: reduce(np.minimum, values),
     "max": lambda *values: reduce(np.maximum, values),
 }
-_OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power} | _OF_ONE | _OF_SEVERAL
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 3}
+_FUNCTIONS = _UNARY_FUNCTIONS | _REDUCTIONS
+_OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power} | _FUNCTIONS
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "^": 3}
+_SIGN_SPELLINGS = {"−": "-", "×": "*", "≤": "<=", "≥": ">=", "**": "^"}
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_SYMBOLS = {"−": "-", "×": "*", "≤": "<=", "≥": ">=", "**": "^"}
+# 'name = body', but not 'name == body'.
+_DEFINITION = re.compile(r"(?s)\s*([^\W\d][\w ]*?)\s*=(?!=)(.*)")
+# The sign that follows the last token. It is worded to read well in an error message.
+_END = "the end"
 # Keeps the descent well within Python's limit on recursion.
 _MOST_TOKENS = 200
 
 
 def evaluate(expression: Expression, values: Mapping[str, Any]) -> Array:
+    """Return the expression's value, given a number or an array for each of its names."""
     if isinstance(expression, tuple):
+        operation, *arguments = expression
         with np.errstate(all="ignore"):
-            return _OPERATIONS[expression[0]](*(evaluate(part, values) for part in expression[1:]))
-    return np.asarray(values[expression] if isinstance(expression, str) else expression, dtype=float)
+            return _OPERATIONS[operation](*(evaluate(argument, values) for argument in arguments))
+    if isinstance(expression, str):
+        return np.asarray(values[expression], dtype=float)
+    return np.asarray(expression, dtype=float)
 
 
-def parts(expression: Expression) -> Iterator[Expression]:
+def subexpressions(expression: Expression) -> Iterator[Expression]:
+    """Yield the expression and everything inside it, depth first."""
     yield expression
-    for part in expression[1:] if isinstance(expression, tuple) else ():
-        yield from parts(part)
+    if isinstance(expression, tuple):
+        for argument in expression[1:]:
+            yield from subexpressions(argument)
 
 
 def names_in(expression: Expression) -> list[str]:
-    return list(dict.fromkeys(part for part in parts(expression) if isinstance(part, str)))
+    """Return the distinct names that an expression uses, in order of appearance."""
+    return list(dict.fromkeys(part for part in subexpressions(expression) if isinstance(part, str)))
 
 
 def written(expression: Expression, least_binding: int = 0) -> str:
-    """In brackets, if its last operation binds less tightly than that: 1 is a sum's, and 2 a product's."""
+    """Return the expression as text.
+
+    It is put in brackets if its outermost operation has a precedence below `least_binding`, where a sum's is 1 and a
+    product's is 2.
+    """
+    if isinstance(expression, str):
+        return expression
     if not isinstance(expression, tuple):
-        return expression if isinstance(expression, str) else f"{expression:.12g}"
+        return f"{expression:.12g}"
     operation, *arguments = expression
-    if operation.isalnum():
+    if operation in _FUNCTIONS:
         return f"{operation}({', '.join(map(written, arguments))})"
-    binding = _BINDING[operation]
-    # Only a sum or a product may stand on the right of its own kind without brackets.
-    first = written(arguments[0], binding + (operation == "^"))
-    second = written(arguments[1], binding + (operation in "-/"))
-    text = f"-{second}" if expression[:2] == ("*", -1.0) else f"{first} {operation} {second}"
-    return f"({text})" if binding < least_binding else text
+    precedence = _PRECEDENCE[operation]
+    # (a ^ b) ^ c, a - (b - c) and a / (b / c) all need their brackets.
+    left = written(arguments[0], precedence + 1 if operation == "^" else precedence)
+    right = written(arguments[1], precedence + 1 if operation in ("-", "/") else precedence)
+    is_negation = expression[:2] == ("*", -1.0)
+    text = f"-{right}" if is_negation else f"{left} {operation} {right}"
+    return f"({text})" if precedence < least_binding else text
 
 
 class Scope:
     """The names that an expression may use: entries, whole vectors, and quantities that were defined from those."""
 
     def __init__(self, variables: Iterable[Variable], defined: Mapping[str, Expression] | None = None) -> None:
-        self.defined, self._known = dict(defined or {}), dict[str, Parsed]()
+        self.defined = dict(defined or {})
+        self._meanings: dict[str, Parsed] = {}
         for variable in variables:
-            self._known |= {entry: entry for entry in variable.entries}
+            self._meanings |= {entry: entry for entry in variable.entries}
             if variable.labels:
-                self._known[variable.name] = {entry[len(variable.name) + 1 : -1]: entry for entry in variable.entries}
-        self._known |= self.defined
+                prefix = f"{variable.name}["
+                self._meanings[variable.name] = {entry[len(prefix) : -1]: entry for entry in variable.entries}
+        self._meanings |= self.defined
 
     def is_scalar(self, name: str) -> bool:
-        return not isinstance(self._known[name], dict)
+        return not isinstance(self._meanings[name], dict)
 
     def tokens(self, text: str) -> list[Token]:
-        """Each with its kind. A label may hold any character, so the known names are looked for first."""
-        present = sorted((name for name in self._known if name in text), key=len, reverse=True)
-        known = "|".join(map(re.escape, present)) or "(?!)"
-        kinds = (
-            rf"(?P<name>(?:{known})(?![\w\[(]))|(?P<number>{_NUMBER})|(?P<function>[\w.]+(?=\s*\())"
-            r"|(?P<word>\w+(?:\[.*?\])?)|(?P<sign>[<>]=?|\*\*|\S)"
-        )
-        found = []
-        for match in re.finditer(kinds, text):
-            kind, word = str(match.lastgroup), match[0]
-            if kind == "word":
-                raise unknown("parameter", word, filter(self.is_scalar, self._known))
-            if kind == "function" and word not in _OPERATIONS:
-                raise unknown("function", word, _OF_ONE | _OF_SEVERAL)
-            found.append((kind, _SYMBOLS.get(word, word) if kind == "sign" else word))
-        return found
+        """Split text into tokens, and refuse any name or function that is not known."""
+        tokens = []
+        for match in re.finditer(self._token_pattern(text), text):
+            kind = str(match.lastgroup)
+            word = match[0]
+            if kind == "unknown":
+                raise unknown("parameter", word, filter(self.is_scalar, self._meanings))
+            if kind == "function" and word not in _FUNCTIONS:
+                raise unknown("function", word, _FUNCTIONS)
+            if kind == "sign":
+                word = _SIGN_SPELLINGS.get(word, word)
+            tokens.append((kind, word))
+        return tokens
+
+    def _token_pattern(self, text: str) -> str:
+        """Return a regular expression for one token of `text`, with a named group for each kind."""
+        # A label may hold any character, so the known names are looked for first, and the longest of them first.
+        names = sorted((name for name in self._meanings if name in text), key=len, reverse=True)
+        any_name = "|".join(map(re.escape, names)) if names else "(?!)"  # which never matches
+        alternatives = [
+            rf"(?P<name>(?:{any_name})(?![\w\[(]))",
+            rf"(?P<number>{_NUMBER})",
+            r"(?P<function>[\w.]+(?=\s*\())",
+            r"(?P<unknown>\w+(?:\[.*?\])?)",
+            r"(?P<sign>[<>]=?|\*\*|\S)",
+        ]
+        return "|".join(alternatives)
 
     def parsed(self, tokens: Sequence[Token]) -> Parsed:
+        """Parse tokens that stand for one number or for a whole vector."""
         if len(tokens) > _MOST_TOKENS:
             raise InputError(f"an expression may have {_MOST_TOKENS} names, numbers and signs, not {len(tokens):,}")
-        parser = _Parser(tokens, self._known)
-        found = parser.total()
-        parser.expect("the end")
-        return found
+        parser = _ExpressionParser(tokens, self._meanings)
+        parsed = parser.sum()
+        parser.expect(_END)
+        return parsed
 
     def scalar(self, tokens: Sequence[Token]) -> Expression:
-        if isinstance(found := self.parsed(tokens), dict):
-            raise InputError(f"this is a whole vector: name one entry of it, such as [{next(iter(found))}]")
-        return found
+        """Parse tokens that must stand for one number."""
+        parsed = self.parsed(tokens)
+        if isinstance(parsed, dict):
+            first_label = next(iter(parsed))
+            raise InputError(f"this is a whole vector: name one entry of it, such as [{first_label}]")
+        return parsed
 
     def define(self, text: str) -> None:
-        """From 'rr=exp(mu)'. Without a name it is called by its text, and a vector gives a quantity for each label."""
-        match = re.fullmatch(r"(?s)\s*([^\W\d][\w ]*?)\s*=(?!=)(.*)", text)
-        name, body = match.groups() if match else (text.strip(), text)
-        found = self.parsed(self.tokens(body))
-        each = {f"{name}[{label}]": part for label, part in found.items()} if isinstance(found, dict) else {name: found}
-        if not all(map(names_in, each.values())):
+        """Add a quantity such as 'rr=exp(mu)'.
+
+        One without a name is called by its text. A vector gives a quantity for each label.
+        """
+        match = _DEFINITION.fullmatch(text)
+        name = match[1] if match else text.strip()
+        body = match[2] if match else text
+        parsed = self.parsed(self.tokens(body))
+        if isinstance(parsed, dict):
+            scalars = {f"{name}[{label}]": expression for label, expression in parsed.items()}
+        else:
+            scalars = {name: parsed}
+        if not all(names_in(expression) for expression in scalars.values()):
             raise InputError(f"{body.strip()!r} uses no parameter")
-        for key, value in (each | {name: found}).items():
-            if self._known.setdefault(key, value) != value:
-                raise InputError(f"the name {key!r} is taken")
-        self.defined |= {key: value for key, value in each.items() if key != value}
+        for new_name, meaning in (scalars | {name: parsed}).items():
+            if self._meanings.setdefault(new_name, meaning) != meaning:
+                raise InputError(f"the name {new_name!r} is taken")
+        for new_name, expression in scalars.items():
+            # A parameter under its own name is nothing new.
+            if new_name != expression:
+                self.defined[new_name] = expression
 
 
-def _applied(operation: str, *arguments: Parsed) -> Parsed:
-    """Label by label, where an argument is a vector."""
-    vectors = [each for each in arguments if isinstance(each, dict)]
+def _apply(operation: str, *arguments: Parsed) -> Parsed:
+    """Return the operation applied to its arguments, label by label if any of them is a vector."""
+    vectors = [argument for argument in arguments if isinstance(argument, dict)]
     if not vectors:
         return (operation, *arguments)
-    if any(each.keys() != vectors[0].keys() for each in vectors):
+    labels = vectors[0].keys()
+    if any(vector.keys() != labels for vector in vectors):
         raise InputError("vectors in one expression must have the same labels")
-    return {
-        label: (operation, *(each[label] if isinstance(each, dict) else each for each in arguments))
-        for label in vectors[0]
-    }
+    by_label: dict[str, Expression] = {}
+    for label in labels:
+        scalars = [argument[label] if isinstance(argument, dict) else argument for argument in arguments]
+        by_label[label] = (operation, *scalars)
+    return by_label
 
 
-class _Parser:
-    def __init__(self, tokens: Sequence[Token], known: Mapping[str, Parsed]) -> None:
-        self._left, self._known = [("sign", "the end"), *reversed(tokens)], known
+class _ExpressionParser:
+    """A recursive descent parser, with a method for each rule of this grammar:
 
-    def _take(self, *signs: str) -> str | None:
-        kind, text = self._left[-1]
-        return self._left.pop()[1] if kind == "sign" and text in signs else None
+    sum     = product {("+" | "-") product}
+    product = power {("*" | "/") power}
+    power   = ("+" | "-") power | atom ["^" power]
+    atom    = "(" sum ")" | number | name | call
+    call    = function "(" sum {"," sum} ")"
+    """
+
+    def __init__(self, tokens: Sequence[Token], meanings: Mapping[str, Parsed]) -> None:
+        # The next token is the last of the stack.
+        self._stack = [("sign", _END), *reversed(tokens)]
+        self._meanings = meanings
+
+    def _accept(self, *signs: str) -> str | None:
+        """Consume and return the next token if it is one of these signs."""
+        kind, text = self._stack[-1]
+        if kind != "sign" or text not in signs:
+            return None
+        self._stack.pop()
+        return text
 
     def expect(self, sign: str) -> None:
-        if not self._take(sign):
-            raise InputError(f"expected {sign}, and found {self._left[-1][1]}")
+        if not self._accept(sign):
+            _, text = self._stack[-1]
+            raise InputError(f"expected {sign}, and found {text}")
 
-    def total(self) -> Parsed:
-        found = self._product()
-        while sign := self._take("+", "-"):
-            found = _applied(sign, found, self._product())
-        return found
+    def sum(self) -> Parsed:
+        total = self._product()
+        while sign := self._accept("+", "-"):
+            total = _apply(sign, total, self._product())
+        return total
 
     def _product(self) -> Parsed:
-        found = self._power()
-        while sign := self._take("*", "/"):
-            found = _applied(sign, found, self._power())
-        return found
+        product = self._power()
+        while sign := self._accept("*", "/"):
+            product = _apply(sign, product, self._power())
+        return product
 
     def _power(self) -> Parsed:
-        if sign := self._take("+", "-"):
-            return _applied("*", -1.0, self._power()) if sign == "-" else self._power()
-        found = self._atom()
-        return _applied("^", found, self._power()) if self._take("^") else found
+        if self._accept("+"):
+            return self._power()
+        if self._accept("-"):
+            return _apply("*", -1.0, self._power())
+        base = self._atom()
+        if self._accept("^"):
+            return _apply("^", base, self._power())
+        return base
 
     def _atom(self) -> Parsed:
-        if self._take("("):
-            found = self.total()
+        if self._accept("("):
+            inner = self.sum()
             self.expect(")")
-            return found
-        kind, text = self._left.pop()
+            return inner
+        kind, text = self._stack.pop()
         if kind == "sign":
             raise InputError(f"expected a name or a number, and found {text}")
-        if kind != "function":
-            return float(text) if kind == "number" else self._known[text]
+        if kind == "number":
+            return float(text)
+        if kind == "function":
+            return self._call(text)
+        return self._meanings[text]
+
+    def _call(self, function: str) -> Parsed:
         self.expect("(")
-        arguments = [self.total()]
-        while self._take(","):
-            arguments.append(self.total())
+        arguments = [self.sum()]
+        while self._accept(","):
+            arguments.append(self.sum())
         self.expect(")")
-        if text in _OF_SEVERAL:
-            only = arguments[0]
-            return _applied(text, *(only.values() if isinstance(only, dict) and not arguments[1:] else arguments))
-        if arguments[1:]:
-            raise InputError(f"{text} takes one argument, not {len(arguments)}")
-        return _applied(text, *arguments)
+        if function in _UNARY_FUNCTIONS and len(arguments) > 1:
+            raise InputError(f"{function} takes one argument, not {len(arguments)}")
+        first = arguments[0]
+        if function in _REDUCTIONS and len(arguments) == 1 and isinstance(first, dict):
+            # As in sum(w), which runs over the vector's entries.
+            return _apply(function, *first.values())
+        return _apply(function, *arguments)

@@ -15,6 +15,8 @@ type Params = Mapping[str, Values]
 
 
 class Support(StrEnum):
+    """The set in which a variable lies."""
+
     REAL = "real"
     POSITIVE = "positive"
     UNIT = "unit"
@@ -25,6 +27,7 @@ class Support(StrEnum):
     BY_ENTRY = "by entry"
 
 
+# The ends of each support that a scalar can have.
 BOUNDS = {
     Support.REAL: (-np.inf, np.inf),
     Support.POSITIVE: (0.0, np.inf),
@@ -35,19 +38,25 @@ BOUNDS = {
 
 @dataclass(frozen=True)
 class Variable:
+    """A scalar, vector or array of unknowns. Its scalar entries have names such as "tau", "w[x]" or "cov[a,b]"."""
+
     name: str
     support: Support
-    # Along the first axis, and along both of a positive definite matrix.
+    # The labels along the first axis, and along both of a positive definite matrix. A scalar has none.
     labels: tuple[str, ...] = ()
+    # The labels along each later axis.
     further_axes: tuple[tuple[str, ...], ...] = ()
     # The axes' names, where the model gives them.
     dims: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def axes(self) -> tuple[tuple[str, ...], ...]:
+        """The labels along every axis."""
         if not self.labels:
             return ()
-        return (self.labels, self.labels) if self.support is Support.DEFINITE else (self.labels, *self.further_axes)
+        if self.support is Support.DEFINITE:
+            return (self.labels, self.labels)
+        return (self.labels, *self.further_axes)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,33 +64,41 @@ class Variable:
 
     @cached_property
     def entries(self) -> dict[str, tuple[int, ...]]:
-        """Each scalar's name and index. A symmetric matrix lists its upper triangle."""
+        """Each scalar entry's index, by name. A symmetric matrix lists only its upper triangle."""
         if not self.labels:
             return {self.name: ()}
-        indices = (i for i in np.ndindex(self.shape) if self.support is not Support.DEFINITE or i[0] <= i[1])
+        indices = list(np.ndindex(self.shape))
+        if self.support is Support.DEFINITE:
+            indices = [(row, column) for row, column in indices if row <= column]
         return {f"{self.name}[{','.join(self.labels_at(index))}]": index for index in indices}
 
     def labels_at(self, index: tuple[int, ...]) -> list[str]:
-        return [axis[i] for axis, i in zip(self.axes, index, strict=True)]
+        return [axis[position] for axis, position in zip(self.axes, index, strict=True)]
 
 
 def label_text(value: object) -> str:
-    """A label as text. A spreadsheet's 3.0 is the label 3."""
-    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+    """Return a label as text. A spreadsheet's 3.0 is the label 3."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
 
 
 def flatten(variables: Iterable[Variable], params: Params) -> dict[str, Array]:
-    return {
-        name: np.asarray(params[variable.name])[..., *index]  # type: ignore[arg-type]
-        for variable in variables
-        if variable.name in params
-        for name, index in variable.entries.items()
-    }
+    """Split values by variable into values by scalar entry. Variables that `params` lacks are left out."""
+    by_entry = {}
+    for variable in variables:
+        if variable.name not in params:
+            continue
+        values = np.asarray(params[variable.name])
+        for name, index in variable.entries.items():
+            by_entry[name] = values[..., *index]  # type: ignore[arg-type]
+    return by_entry
 
 
 class Point(NamedTuple):
-    """A mode or an ML estimate. Variables for which none exists are absent, and the note says why."""
+    """A mode or a maximum likelihood estimate. Variables for which none exists are absent, and the note says why."""
 
     values: Params
     note: str | None = None
+    # Whether the density grows without bound there.
     unbounded: bool = False

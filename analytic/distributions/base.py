@@ -1,4 +1,4 @@
-"""The part of SciPy's frozen interface that follows from a density, a CDF and two moments."""
+"""The base class of our univariate distributions, and summaries that work for ours and SciPy's alike."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -10,8 +10,19 @@ from conjcheck.analytic.core.domains import Array, Values
 
 type Distribution = Any  # a frozen SciPy distribution, or one of ours that behaves like it
 
+# Stands for an infinite end of a range, with room left for arithmetic.
+HUGE = 1e300
+# There are fewer than 2**64 floats, so this many halvings leave only one.
+_BISECTION_STEPS = 64
+# A quadrature node with less weight than this should add nothing to a moment.
+_NEGLIGIBLE_WEIGHT = 1e-60
+# A moment is taken to diverge if such nodes carry more than this share of it.
+_DIVERGENT_SHARE = 1e-6
+
 
 class Univariate(ABC):
+    """The part of SciPy's frozen interface that follows from a density, a CDF and two moments."""
+
     discrete = False
     # Whether a moment that is NaN is one that could not be determined. To SciPy it is one that does not exist.
     may_be_undetermined = False
@@ -65,28 +76,36 @@ class Univariate(ABC):
         return self.ppf(1 - np.asarray(q))
 
     def ppf(self, q: Values) -> Values:
-        """Bisection over the floats themselves: 64 steps at any scale, however heavy the tail."""
+        """Invert the CDF by bisection over the ranks of the floats, which works at any scale and for any tail."""
         q = np.asarray(q, dtype=float)
-        bounds = self.support()
-        low, high = (np.full(q.shape, _float_rank(np.clip(end, -1e300, 1e300))) for end in bounds)
+        lower, upper = self.support()
+        low = np.full(q.shape, _rank_of_float(np.clip(lower, -HUGE, HUGE)))
+        high = np.full(q.shape, _rank_of_float(np.clip(upper, -HUGE, HUGE)))
         with np.errstate(all="ignore"):
-            for _ in range(64):
-                middle = (low >> 1) + (high >> 1) + (low & high & 1)
-                reached = self.cdf(_ranked_float(middle)) >= q
-                low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        found = _ranked_float(high)
-        return np.select([q == 0, q == 1, (q > 0) & (q < 1), True], [*bounds, found, np.nan])[()]
+            for _ in range(_BISECTION_STEPS):
+                middle = (low >> 1) + (high >> 1) + (low & high & 1)  # (low + high) // 2, without overflow
+                is_reached = self.cdf(_float_of_rank(middle)) >= q
+                low = np.where(is_reached, low, middle)
+                high = np.where(is_reached, middle, high)
+        return with_ends(q, _float_of_rank(high), lower, upper)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Values:
         return self.ppf(np.random.default_rng(random_state).random(size))
 
 
-def _float_rank(value: float) -> int:
+def _rank_of_float(value: float) -> int:
+    """Return the position of a float among all floats, counted from zero. For a positive one, that is its bits."""
     return int(np.sign(value)) * int(np.float64(abs(value)).view(np.int64))
 
 
-def _ranked_float(rank: Array) -> Array:
+def _float_of_rank(rank: Array) -> Array:
     return np.sign(rank) * np.asarray(np.abs(rank)).view(np.float64)
+
+
+def with_ends(q: Array, quantiles: Array, lower: float, upper: float) -> Values:
+    """Return the quantiles at levels `q`, but the support's ends at 0 and 1, and NaN beyond those, as SciPy does."""
+    conditions = [q == 0, q == 1, (q > 0) & (q < 1)]
+    return np.select(conditions, [lower, upper, quantiles], default=np.nan)[()]
 
 
 def is_discrete(distribution: Distribution) -> bool:
@@ -95,45 +114,57 @@ def is_discrete(distribution: Distribution) -> bool:
 
 
 def log_density(distribution: Distribution, x: Values) -> Values:
+    """Return the log of the density or, for a discrete distribution, of the probability."""
     return distribution.logpmf(x) if is_discrete(distribution) else distribution.logpdf(x)
 
 
 def moments(distribution: Distribution) -> tuple[float | None, float | None]:
-    """Mean and sd, or None for one that does not exist or is not determined."""
+    """Return the mean and sd, with None for one that does not exist or is not determined."""
     with np.errstate(all="ignore"):
-        mean, variance = (float(value) for value in distribution.stats())
+        mean, variance = map(float, distribution.stats())
     # SciPy gives Student's t an infinite or NaN mean at df <= 1, and so on: neither is a value.
     if not np.isfinite(mean):
         return None, None
-    return mean, float(np.sqrt(variance)) if np.isfinite(variance) else None
+    if not np.isfinite(variance):
+        return mean, None
+    return mean, float(np.sqrt(variance))
 
 
-def _why_missing(distribution: Distribution, mean: float | None, sd: float | None) -> list[str]:
+def _notes_on_missing_moments(distribution: Distribution, mean: float | None, sd: float | None) -> list[str]:
+    """Say of each moment that is None whether it could not be determined, or does not exist."""
     missing = [name for name, value in (("mean", mean), ("sd", sd)) if value is None]
     undetermined = []
     if missing and getattr(distribution, "may_be_undetermined", False):
-        values = dict(zip(("mean", "sd"), distribution.stats(), strict=True))
-        undetermined = [name for name in missing if not np.isinf(values[name])]
+        raw_moments = dict(zip(("mean", "sd"), distribution.stats(), strict=True))
+        undetermined = [name for name in missing if not np.isinf(raw_moments[name])]
+    nonexistent = [name for name in missing if name not in undetermined]
+
     notes = []
     if undetermined:
-        notes.append(f"the {' and '.join(undetermined)} {'is' if len(undetermined) == 1 else 'are'} not determined")
-    if absent := [name for name in missing if name not in undetermined]:
-        verb = "the sd does not exist" if absent == ["sd"] else "the mean does not exist, nor the sd"
-        notes.append(f"{verb}: the tails are too heavy")
+        verb = "is" if len(undetermined) == 1 else "are"
+        notes.append(f"the {' and '.join(undetermined)} {verb} not determined")
+    if "mean" in nonexistent:
+        notes.append("the mean does not exist, nor the sd: the tails are too heavy")
+    elif nonexistent:
+        notes.append("the sd does not exist: the tails are too heavy")
     return notes
 
 
 def describe(distribution: Distribution, note: str | None = None) -> dict[str, Any]:
+    """Return the mean, sd, median and central 95% interval, and `note` with the reason for any missing moment."""
     mean, sd = moments(distribution)
     with np.errstate(all="ignore"):
-        lower, median, upper = (float(value) for value in distribution.ppf([0.025, 0.5, 0.975]))
-    joined = "; ".join(filter(None, [note, *_why_missing(distribution, mean, sd)])) or None
-    return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper, "note": joined}
+        lower, median, upper = map(float, distribution.ppf([0.025, 0.5, 0.975]))
+    notes = [note] if note else []
+    notes += _notes_on_missing_moments(distribution, mean, sd)
+    joined_notes = "; ".join(notes) if notes else None
+    return {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper, "note": joined_notes}
 
 
 def weighted_moment(weights: Array, values: Array) -> float:
-    """A quadrature sum; infinite if nodes of no appreciable weight still carry it, as in a divergent integral."""
+    """Return the quadrature sum of `values`, or infinity if it diverges, so that negligible nodes carry it."""
     with np.errstate(all="ignore"):
         terms = weights * values
-        diverges = np.abs(terms[weights < 1e-60]).sum() > 1e-6 * np.abs(terms).sum()
+        far_terms = terms[weights < _NEGLIGIBLE_WEIGHT]
+        diverges = np.abs(far_terms).sum() > _DIVERGENT_SHARE * np.abs(terms).sum()
     return np.inf if diverges else float(terms.sum())

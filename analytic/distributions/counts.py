@@ -1,5 +1,9 @@
-"""Counts mixed over a beta or Dirichlet. SciPy sums their CDFs from zero at every point, and cannot draw one."""
+"""Counts whose probability of success is itself drawn from a beta or a Dirichlet.
 
+SciPy has these distributions, but it sums a CDF from zero at every point, and cannot draw from the Dirichlet one.
+"""
+
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,34 +12,48 @@ from scipy import stats
 from scipy.special import betaln
 
 from conjcheck.analytic.core.domains import Array, Values
-from conjcheck.analytic.distributions.base import Univariate
+from conjcheck.analytic.distributions.base import HUGE, Univariate
 from conjcheck.analytic.distributions.tabulated import Tabulated
 
+# A tail probability of more terms than this is found by quadrature.
 _LONGEST_SUM = 2_000_000
+# Added to a probability so that its log is finite.
+_TINY = 1e-300
+# Past this rate a Poisson count is its rate, as nearly as a float can say.
+_LARGEST_POISSON_RATE = 1e15
 
 
 class _BetaMixedCount(Univariate):
+    """A count that depends on a number `n` and on a probability p ~ Beta(alpha, beta)."""
+
     discrete = True
 
     def __init__(self, n: float, alpha: float, beta: float) -> None:
-        self.n, self.alpha, self.beta = n, alpha, beta
+        self.n = n
+        self.alpha = alpha
+        self.beta = beta
 
     def ppf(self, q: Values) -> Values:
         return np.floor(super().ppf(q))
 
-    def _expectation(self, of: Any, k: Values, turn: Values) -> Values:
-        """E[of(k, p)] over the beta, by quadrature, for sums too long to add. `of` is steepest at p = `turn`."""
+    def _tail_by_quadrature(self, tail_given_p: Callable[..., Values], k: Values, steepest_p: Values) -> Values:
+        """Return the mean over p of `tail_given_p(k, n, p)`, which changes fastest at `steepest_p`, for each k."""
         beta = stats.beta(self.alpha, self.beta)
 
-        def one(at: float, steepest: float) -> float:
+        def tail_at(count: float, steepest: float) -> float:
             # Over the beta's own probability scale the integrand is bounded, whatever alpha and beta are.
-            table = Tabulated(lambda u: np.log(of(at, beta.ppf(u)) + 1e-300), 0, 1, [beta.cdf(steepest)])
-            return min(np.exp(table.log_normaliser), 1.0)
+            def log_integrand(level: Array) -> Array:
+                return np.log(tail_given_p(count, self.n, beta.ppf(level)) + _TINY)
 
-        return np.vectorize(one, otypes=[float])(k, turn)[()]
+            integral = Tabulated(log_integrand, 0, 1, hints=[beta.cdf(steepest)])
+            return min(np.exp(integral.log_normaliser), 1.0)
+
+        return np.vectorize(tail_at, otypes=[float])(k, steepest_p)[()]
 
 
-class BetaBinomial(_BetaMixedCount):
+class BetaBinomialCount(_BetaMixedCount):
+    """The beta-binomial distribution, of the successes in n trials."""
+
     def support(self) -> tuple[float, float]:
         return 0, self.n
 
@@ -43,41 +61,51 @@ class BetaBinomial(_BetaMixedCount):
         return stats.betabinom.logpmf(x, self.n, self.alpha, self.beta)
 
     @cached_property
-    def _tails(self) -> tuple[Array, Array]:
+    def _masses(self) -> Array:
         masses = self.pdf(np.arange(self.n + 1))
-        masses /= masses.sum()
-        return np.r_[0, np.cumsum(masses)[:-1], 1], np.r_[1, np.cumsum(masses[::-1])[-2::-1], 0]
+        return masses / masses.sum()
 
-    def _tail(self, x: Values, side: int) -> Values:
-        k = np.clip(np.floor(x), -1, self.n)
-        if self.n <= _LONGEST_SUM:
-            return self._tails[side][k.astype(int) + 1]
-        tail = (stats.binom.cdf, stats.binom.sf)[side]
-        return self._expectation(lambda at, p: tail(at, self.n, p), k, k / self.n)
+    @cached_property
+    def _cdf_table(self) -> Array:
+        """P(X <= k) for k from −1 to n."""
+        return np.r_[0, np.cumsum(self._masses)[:-1], 1]
+
+    @cached_property
+    def _sf_table(self) -> Array:
+        """P(X > k) for k from −1 to n, summed from the top so that the upper tail keeps its digits."""
+        return np.r_[1, np.cumsum(self._masses[::-1])[-2::-1], 0]
 
     def cdf(self, x: Values) -> Values:
-        return self._tail(x, 0)
+        k = np.clip(np.floor(x), -1, self.n)
+        if self.n > _LONGEST_SUM:
+            return self._tail_by_quadrature(stats.binom.cdf, k, k / self.n)
+        return self._cdf_table[k.astype(int) + 1]
 
     def sf(self, x: Values) -> Values:
-        return self._tail(x, 1)
+        k = np.clip(np.floor(x), -1, self.n)
+        if self.n > _LONGEST_SUM:
+            return self._tail_by_quadrature(stats.binom.sf, k, k / self.n)
+        return self._sf_table[k.astype(int) + 1]
 
     def mean(self) -> float:
         return self.n * self.alpha / (self.alpha + self.beta)
 
     def var(self) -> float:
-        size = self.alpha + self.beta
-        return self.mean() * self.beta / size * (size + self.n) / (size + 1)
+        concentration = self.alpha + self.beta
+        return self.mean() * self.beta / concentration * (concentration + self.n) / (concentration + 1)
 
     def ppf(self, q: Values) -> Values:
-        return np.maximum(np.searchsorted(self._tails[0], q) - 1.0, 0) if self.n <= _LONGEST_SUM else super().ppf(q)
+        if self.n > _LONGEST_SUM:
+            return super().ppf(q)
+        return np.maximum(np.searchsorted(self._cdf_table, q) - 1.0, 0)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Values:
         rng = np.random.default_rng(random_state)
         return rng.binomial(int(self.n), rng.beta(self.alpha, self.beta, size))
 
 
-class BetaNegativeBinomial(_BetaMixedCount):
-    """Failures before the n-th success."""
+class BetaNegativeBinomialCount(_BetaMixedCount):
+    """The beta negative binomial distribution, of the failures before the n-th success."""
 
     def support(self) -> tuple[float, float]:
         return 0, np.inf
@@ -86,40 +114,54 @@ class BetaNegativeBinomial(_BetaMixedCount):
         return stats.betanbinom.logpmf(x, self.n, self.alpha, self.beta)
 
     def sf(self, x: Values) -> Values:
-        k = np.clip(np.floor(x), -1, 1e300)
+        k = np.clip(np.floor(x), -1, HUGE)
         if self.n > _LONGEST_SUM:
-            return self._expectation(lambda at, p: stats.nbinom.sf(at, self.n, p), k, self.n / (self.n + k + 1))
-        # More than k failures: the (k + 1)-th failure comes after fewer than n successes.
-        failures, successes = np.maximum(k, 0)[..., None] + 1, np.arange(self.n)
-        ways = -np.log(failures + successes) - betaln(failures, successes + 1)
-        chance = betaln(self.alpha + successes, self.beta + failures) - betaln(self.alpha, self.beta)
-        return np.where(k < 0, 1, np.minimum(np.exp(ways + chance).sum(axis=-1), 1))[()]
+            return self._tail_by_quadrature(stats.nbinom.sf, k, self.n / (self.n + k + 1))
+        # There are more than k failures if the (k + 1)-th comes after fewer than n successes: a sum of n terms.
+        failures = np.maximum(k, 0)[..., None] + 1
+        successes = np.arange(self.n)
+        log_orderings = -np.log(failures + successes) - betaln(failures, successes + 1)
+        log_probability = betaln(self.alpha + successes, self.beta + failures) - betaln(self.alpha, self.beta)
+        tail = np.exp(log_orderings + log_probability).sum(axis=-1)
+        return np.where(k < 0, 1, np.minimum(tail, 1))[()]
 
     def cdf(self, x: Values) -> Values:
         return 1 - self.sf(x)
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Values:
+        """Draw each negative binomial count as a Poisson count whose rate is gamma distributed."""
         rng = np.random.default_rng(random_state)
+        gamma = rng.gamma(self.n, size=size)
+        p = np.asarray(rng.beta(self.alpha, self.beta, size))
         with np.errstate(divide="ignore", over="ignore"):
-            rate = rng.gamma(self.n, size=size) * (1 / np.asarray(rng.beta(self.alpha, self.beta, size)) - 1)
-        # Past 1e15 a Poisson count is its rate, as nearly as a float can say.
-        return np.where(rate > 1e15, np.floor(rate), rng.poisson(np.minimum(rate, 1e15)))[()]
+            rate = gamma * (1 / p - 1)
+        counts = rng.poisson(np.minimum(rate, _LARGEST_POISSON_RATE))
+        return np.where(rate > _LARGEST_POISSON_RATE, np.floor(rate), counts)[()]
 
     def mean(self) -> float:
         return self.n * self.beta / (self.alpha - 1) if self.alpha > 1 else np.inf
 
     def var(self) -> float:
-        n, a, b = self.n, self.alpha, self.beta
-        return n * b * (n + a - 1) * (a + b - 1) / ((a - 2) * (a - 1) ** 2) if a > 2 else np.inf
+        if self.alpha <= 2:
+            return np.inf
+        numerator = self.n * self.beta * (self.n + self.alpha - 1) * (self.alpha + self.beta - 1)
+        return numerator / ((self.alpha - 2) * (self.alpha - 1) ** 2)
 
 
-class DirichletMultinomial:
+class DirichletMultinomialCounts:
+    """SciPy's Dirichlet-multinomial distribution, of each category's count in n trials, with `rvs` added."""
+
     def __init__(self, n: float, alpha: Array) -> None:
-        self.n, self.alpha = int(n), alpha
+        self.n = int(n)
+        self.alpha = alpha
         frozen = stats.dirichlet_multinomial(alpha, self.n)
-        self.pmf, self.logpmf = frozen.pmf, frozen.logpmf
-        self.mean, self.var, self.cov = frozen.mean, frozen.var, frozen.cov
+        self.pmf = frozen.pmf
+        self.logpmf = frozen.logpmf
+        self.mean = frozen.mean
+        self.var = frozen.var
+        self.cov = frozen.cov
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Array:
+        """Return draws shaped (*size, category)."""
         rng = np.random.default_rng(random_state)
         return rng.multinomial(self.n, rng.dirichlet(self.alpha, size))

@@ -7,22 +7,28 @@ from conjcheck.analytic.distributions.base import Distribution, Univariate
 
 
 def _log(x: Values) -> Values:
+    """Return log x, or minus infinity where x is not positive."""
     with np.errstate(divide="ignore"):
         return np.log(np.maximum(x, 0.0))
 
 
 class Exponentiated(Univariate):
-    """It has no moments: no power-law tail can tame the exponential."""
+    """The distribution of exp(X), where X has the distribution `logarithm`.
+
+    Its mean and variance are infinite, because the exponential grows faster than any power-law tail falls.
+    """
 
     def __init__(self, logarithm: Distribution) -> None:
         self.logarithm = logarithm
 
     def support(self) -> tuple[float, float]:
-        return np.exp(self.logarithm.support()[0]), np.inf
+        log_lower, _ = self.logarithm.support()
+        return np.exp(log_lower), np.inf
 
     def logpdf(self, x: Values) -> Values:
+        log_x = _log(x)
         with np.errstate(invalid="ignore"):
-            return np.where(np.greater(x, 0), self.logarithm.logpdf(_log(x)) - _log(x), -np.inf)[()]
+            return np.where(np.greater(x, 0), self.logarithm.logpdf(log_x) - log_x, -np.inf)[()]
 
     def cdf(self, x: Values) -> Values:
         return self.logarithm.cdf(_log(x))

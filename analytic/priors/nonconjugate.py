@@ -1,5 +1,6 @@
-"""A conjugate model's likelihood under another prior: any density, or a mixture of conjugate ones."""
+"""A conjugate model's likelihood under another prior: any density, or a mixture of conjugate priors."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,13 +23,18 @@ from conjcheck.analytic.updating.conflict import Statistic
 from conjcheck.analytic.updating.model import Model, plain
 from conjcheck.analytic.updating.one_parameter import OneParameter
 
+# A log density that varies by less than this is flat.
+_FLAT_TOLERANCE = 1e-12
+# A mode is on the boundary if it is nearer to it than this share of the central 95% interval.
+_BOUNDARY_TOLERANCE = 1e-9
+
 
 @immutable
-class BorrowedLikelihood(OneParameter):
-    """Everything that depends on the likelihood alone is the conjugate model's."""
+class DelegatedLikelihood(OneParameter):
+    """A model that leaves everything that depends on the likelihood alone to a conjugate model."""
 
-    def likelihood_model(self) -> OneParameter:
-        raise NotImplementedError
+    @abstractmethod
+    def likelihood_model(self) -> OneParameter: ...
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -43,7 +49,7 @@ class BorrowedLikelihood(OneParameter):
         return self.likelihood_model().parameter
 
     @property
-    def _on_circle(self) -> bool:
+    def _is_angle(self) -> bool:
         return self.parameter.support is Support.CIRCLE
 
     def impossible(self, rows: Rows) -> Iterable[Impossible]:
@@ -71,31 +77,51 @@ class BorrowedLikelihood(OneParameter):
         return super().largest_term() + self.likelihood_model().largest_term()
 
     def _tabulate(self, lower: float, upper: float, hints: Iterable[float]) -> Tabulated:
-        def kernel(theta: Array) -> Array:
+        """Return the parameter's distribution by quadrature. An angle needs neither bounds nor hints."""
+
+        def log_kernel(theta: Array) -> Array:
             return self.log_kernel({self.parameter.name: theta})
 
-        return Circular.about_mode(kernel) if self._on_circle else Tabulated(kernel, lower, upper, hints)
+        if self._is_angle:
+            return Circular.about_mode(log_kernel)
+        return Tabulated(log_kernel, lower, upper, hints)
 
     def _mode_of(self, table: Tabulated) -> Point:
+        """Return the mode that quadrature found, unless the density is flat or is highest at an end."""
+        name = self.parameter.name
         lower, quartile, upper = table.ppf([0.025, 0.25, 0.975])
-        if np.ptp(table.logpdf([lower, quartile, table.mode, upper])) < 1e-12:
+        if np.ptp(table.logpdf([lower, quartile, table.mode, upper])) < _FLAT_TOLERANCE:
             return Point({}, "no mode: the density is flat")
-        for edge in () if self._on_circle else table.support():
-            if abs(table.mode - edge) < 1e-9 * (upper - lower):
+        if self._is_angle:  # a circle has no ends
+            return Point({name: table.mode})
+        for end in table.support():
+            if abs(table.mode - end) < _BOUNDARY_TOLERANCE * (upper - lower):
                 with np.errstate(all="ignore"):
-                    unbounded = bool(self.log_kernel({self.parameter.name: np.float64(edge)}) == np.inf)
-                return Point({self.parameter.name: edge}, "the mode is on the boundary", unbounded)
-        return Point({self.parameter.name: table.mode})
+                    unbounded = bool(self.log_kernel({name: np.float64(end)}) == np.inf)
+                return Point({name: end}, "the mode is on the boundary", unbounded)
+        return Point({name: table.mode})
 
-    def _with_known(self, prior: dict[str, Any], kinds: Sequence[str]) -> dict[str, Any]:
-        # The prior's keys win: a lognormal's mu is not the likelihood's.
-        known = self.likelihood_model().given("known") if "known" in kinds else {}
-        return known | prior if "prior" in kinds else known
+    @abstractmethod
+    def _prior_keys(self) -> dict[str, Any]:
+        """Return what `given` shows of the prior."""
+
+    def given(self, *kinds: str) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        if "known" in kinds:
+            values |= self.likelihood_model().given("known")
+        if "prior" in kinds:
+            # The prior's keys win: a lognormal's mu is not the likelihood's.
+            values |= self._prior_keys()
+        return values
 
 
 @immutable
-class NonConjugate(BorrowedLikelihood):
-    """`density` times the likelihood so far, which `conjugate` holds as an update of its reference prior."""
+class NonConjugate(DelegatedLikelihood):
+    """The prior `density` times the likelihood of the rows so far, which is normalised by quadrature.
+
+    `conjugate` holds that likelihood, as the posterior of those rows under the reference prior. The likelihood is its
+    kernel divided by the reference prior's.
+    """
 
     density: Density = option(default=None)
     conjugate: OneParameter = option(default=None)
@@ -112,68 +138,87 @@ class NonConjugate(BorrowedLikelihood):
 
     @property
     def statement(self) -> str:  # type: ignore[override]
-        return f"{self.conjugate.statement.split(';')[0]}; {self.parameter.name} ~ {self.density.family}"
+        likelihood, _, _ = self.conjugate.statement.partition(";")
+        return f"{likelihood}; {self.parameter.name} ~ {self.density.family}"
 
     @property
     def _bounds(self) -> tuple[float, float]:
-        lower, upper = self.density.bounds()
-        return max(lower, self.conjugate.lower_bound()), min(upper, BOUNDS[self.parameter.support][1])
+        """The range that the prior and the likelihood both allow."""
+        prior_lower, prior_upper = self.density.bounds()
+        _, greatest = BOUNDS[self.parameter.support]
+        return max(prior_lower, self.conjugate.lower_bound()), min(prior_upper, greatest)
 
     @cached_property
-    def _flat(self) -> Model:
+    def _reference_prior(self) -> Model:
         return self.reference_prior()
 
     @cached_property
-    def _table(self) -> Tabulated:
-        if self._bounds[0] >= self._bounds[1]:
+    def _quadrature(self) -> Tabulated:
+        lower, upper = self._bounds
+        if lower >= upper:
             raise InputError(f"the data are impossible under the {self.density.family} prior")
-        peak = {} if self.conjugate.improper_because() else self.conjugate.mode().values
-        return self._tabulate(*self._bounds, [self.density.centre(), *peak.values()])
+        hints = [self.density.centre()]
+        if not self.conjugate.improper_because():
+            hints += self.conjugate.mode().values.values()
+        return self._tabulate(lower, upper, hints)
 
     def log_kernel(self, params: Params) -> Values:
         theta = params[self.parameter.name]
         with np.errstate(all="ignore"):
-            likelihood = self.conjugate.log_kernel(params) - self._flat.log_kernel(params)
-        prior = self.density.logpdf(wrapped(theta) if self._on_circle else theta)
-        return np.where(np.isnan(likelihood), -np.inf, prior + likelihood)
+            log_likelihood = self.conjugate.log_kernel(params) - self._reference_prior.log_kernel(params)
+        log_prior = self.density.logpdf(wrapped(theta) if self._is_angle else theta)
+        # Outside the support both kernels are infinite, and their difference is NaN.
+        return np.where(np.isnan(log_likelihood), -np.inf, log_prior + log_likelihood)
 
     def log_normaliser(self) -> float:
-        return self._table.log_normaliser
+        return self._quadrature.log_normaliser
 
     def quadrature_error(self) -> float:
-        return self._table.relative_error
+        return self._quadrature.relative_error
 
     def _absorb(self, rows: Rows) -> tuple[Self, float]:
         conjugate, constant = self.conjugate.absorb(rows)
         return self.changed(conjugate=conjugate), constant
 
     def _distribution(self) -> Distribution:
-        return self._table
+        return self._quadrature
 
     def mode(self) -> Point:
-        return self._mode_of(self._table)
+        return self._mode_of(self._quadrature)
 
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
         if any(np.ndim(value) for value in new.values()):
             raise InputError("give one new row at a time")
-        # SciPy finds a von Mises sd by quadrature, so it is asked once.
-        sd = self.likelihood(0.0, new).std() if self._on_circle else None
-        predictive = self._table.compound(lambda theta: self.likelihood(theta, new), sd)
-        return Circular.about_mode(predictive.logpdf) if self._on_circle else predictive
+
+        def likelihood(theta: Values) -> Distribution:
+            return self.likelihood(theta, new)
+
+        if not self._is_angle:
+            return self._quadrature.compound(likelihood)
+        # SciPy finds a von Mises sd by quadrature, so it is asked only once.
+        predictive = self._quadrature.compound(likelihood, sd=likelihood(0.0).std())
+        return Circular.about_mode(predictive.logpdf)
 
     def _tempered(self, strength: float) -> Self | None:
         density = self.density.tempered(strength)
         return None if density is None else self.changed(density=density)
 
-    def given(self, *kinds: str) -> dict[str, Any]:
-        seen = {} if self.conjugate.is_reference else {"times_likelihood": self.conjugate.given("prior")}
-        return self._with_known(self.density.stated() | seen, kinds)
+    @property
+    def _has_seen_data(self) -> bool:
+        return not self.conjugate.is_reference
+
+    def _prior_keys(self) -> dict[str, Any]:
+        keys = self.density.stated()
+        if self._has_seen_data:
+            keys["times_likelihood"] = self.conjugate.given("prior")
+        return keys
 
     def numbers(self) -> dict[str, Any]:
         numbers = self.conjugate.given("known") | {"density": self.density.stated()}
-        if self.conjugate.is_reference:
-            return numbers
-        return numbers | {"seen": self.conjugate.given("prior"), "unseen": self._flat.given("prior")}
+        if self._has_seen_data:
+            numbers["seen"] = self.conjugate.given("prior")
+            numbers["unseen"] = self._reference_prior.given("prior")
+        return numbers
 
     def state(self) -> dict[str, Any]:
         return {"model": self.name, "density": self.density.stated(), "conjugate": self.conjugate.state()}
@@ -182,33 +227,59 @@ class NonConjugate(BorrowedLikelihood):
         return f"{self.conjugate!r} under {self.density!r}"
 
 
+def _check_components(components: Sequence[OneParameter]) -> None:
+    require_within("mixture components", len(components))
+    if not components or not all(isinstance(component, OneParameter) for component in components):
+        raise InputError("a mixture takes one or more priors of a model with one parameter")
+    first = components[0]
+    for component in components:
+        has_same_likelihood = component.name == first.name and component.given("known") == first.given("known")
+        if isinstance(component, DelegatedLikelihood) or not has_same_likelihood:
+            raise InputError("a mixture's components must be conjugate priors with one model and known values")
+        # An inverse-gamma-poisson posterior fails this, since it has left its prior's family.
+        keys = component.keys("prior")
+        if component.require_proper().given("prior").keys() != set(keys):
+            raise InputError(f"a mixture's components must be stated by {', '.join(keys)}")
+
+
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Mixture(BorrowedLikelihood):
-    """A weighted mixture of conjugate priors on one parameter. Updates stay in closed form."""
+class Mixture(DelegatedLikelihood):
+    """A weighted mixture of conjugate priors on one parameter. It has the same methods as its components.
+
+    Updates stay in closed form: each component is updated, and its weight is multiplied by its evidence.
+
+    Parameters
+    ----------
+    components : sequence of Model
+        Proper conjugate priors of one model, with the same known values.
+    weights : sequence of float, optional
+        Their positive weights, which are scaled to sum to one. By default they are equal.
+
+    Examples
+    --------
+    These two priors give a success the probabilities 3/4 and 1/4.
+
+    >>> import conjcheck as cc
+    >>> prior = cc.Mixture([cc.BetaBernoulli(alpha=3, beta=1), cc.BetaBernoulli(alpha=1, beta=3)])
+    >>> prior.update(y=1).weights.round(6).tolist()
+    [0.75, 0.25]
+    """
 
     components: tuple[OneParameter, ...] = carried(default=())
     log_weights: Any = carried(default=None)
 
     def __init__(self, components: Sequence[OneParameter], weights: Sequence[float] | None = None) -> None:
-        require_within("mixture components", len(components))
-        if not components or not all(isinstance(part, OneParameter) for part in components):
-            raise InputError("a mixture takes one or more priors of a model with one parameter")
-        first = components[0]
-        for part in components:
-            if isinstance(part, BorrowedLikelihood) or (part.name, part.given("known")) != (
-                first.name,
-                first.given("known"),
-            ):
-                raise InputError("a mixture's components must be conjugate priors with one model and known values")
-            if part.require_proper().given("prior").keys() != set(part.keys("prior")):
-                raise InputError(f"a mixture's components must be stated by {', '.join(part.keys('prior'))}")
-        shares = np.atleast_1d(checked("weights", [1] * len(components) if weights is None else weights, POSITIVE, 1))
+        _check_components(components)
+        if weights is None:
+            weights = [1] * len(components)
+        shares = np.atleast_1d(checked("weights", weights, POSITIVE, rank=1))
         if len(shares) != len(components):
             raise InputError(f"there are {len(shares)} weights for {len(components)} components")
         self._set(components=tuple(components), log_weights=np.log(shares / shares.sum()), is_reference=False)
 
     @property
     def weights(self) -> Array:
+        """The components' weights, which sum to one."""
         return softmax(self.log_weights)
 
     def likelihood_model(self) -> OneParameter:
@@ -219,46 +290,50 @@ class Mixture(BorrowedLikelihood):
         return f"{self.components[0].statement}, as a mixture of {len(self.components)}"
 
     def log_kernel(self, params: Params) -> Values:
-        densities = np.stack([part.logpdf(**params) for part in self.components], axis=-1)
-        return logsumexp(densities + self.log_weights, axis=-1)
+        log_densities = np.stack([component.logpdf(**params) for component in self.components], axis=-1)
+        return logsumexp(log_densities + self.log_weights, axis=-1)
 
     def log_normaliser(self) -> float:
         return 0.0
 
     def _absorb(self, rows: Rows) -> tuple[Self, float]:
-        joint = self.log_weights + [part.evidence(rows) for part in self.components]
-        components = tuple(part.posterior(rows) for part in self.components)
-        return self.changed(components=components, log_weights=joint - logsumexp(joint)), logsumexp(joint)
+        log_joint = self.log_weights + [component.evidence(rows) for component in self.components]
+        log_evidence = logsumexp(log_joint)
+        posteriors = tuple(component.posterior(rows) for component in self.components)
+        return self.changed(components=posteriors, log_weights=log_joint - log_evidence), log_evidence
 
-    def _mix(self, parts: Iterable[Distribution]) -> Distribution:
-        mixed = Mixed(list(zip(self.weights, parts, strict=True)))
-        return Circular.about_mode(mixed.logpdf) if self._on_circle else mixed
+    def _mix(self, distributions: Iterable[Distribution]) -> Distribution:
+        """Return the mixture of one distribution for each component."""
+        mixed = Mixed(list(zip(self.weights, distributions, strict=True)))
+        return Circular.about_mode(mixed.logpdf) if self._is_angle else mixed
 
     def _distribution(self) -> Distribution:
-        return self._mix(part.distribution for part in self.components)
+        return self._mix(component.distribution for component in self.components)
 
     def mode(self) -> Point:
-        modes = [part.mode() for part in self.components]
-        if spikes := [mode for mode in modes if mode.unbounded]:
-            single = all(mode.values == spikes[0].values for mode in spikes)
-            return spikes[0] if single else Point({}, "no single mode: the density is unbounded at both ends", True)
+        modes = [component.mode() for component in self.components]
+        spikes = [mode for mode in modes if mode.unbounded]
+        if spikes:
+            if all(spike.values == spikes[0].values for spike in spikes):
+                return spikes[0]
+            return Point({}, "no single mode: the density is unbounded at both ends", unbounded=True)
         peaks = [peak for mode in modes for peak in mode.values.values()]
         lower, upper = self.distribution.support()
-        return self._mode_of(self._tabulate(lower, upper, peaks))
+        return self._mode_of(self._tabulate(lower, upper, hints=peaks))
 
     def _predictive(self, new: Mapping[str, Values]) -> Distribution:
-        return self._mix(part._predictive(new) for part in self.components)
+        return self._mix(component._predictive(new) for component in self.components)
 
     def statistic_predictive(self, rows: Rows) -> Distribution | None:
-        parts = [part.statistic_predictive(rows) for part in self.components]
-        return None if parts[0] is None else self._mix(parts)
+        predictives = [component.statistic_predictive(rows) for component in self.components]
+        return None if predictives[0] is None else self._mix(predictives)
 
     def _tempered(self, strength: float) -> Self:
-        return self.changed(components=tuple(part.tempered(strength) for part in self.components))
+        return self.changed(components=tuple(component.tempered(strength) for component in self.components))
 
-    def given(self, *kinds: str) -> dict[str, Any]:
-        parts = zip(self.weights, self.components, strict=True)
-        return self._with_known({"mixture": [{"weight": w, **part.given("prior")} for w, part in parts]}, kinds)
+    def _prior_keys(self) -> dict[str, Any]:
+        pairs = zip(self.weights, self.components, strict=True)
+        return {"mixture": [{"weight": weight, **component.given("prior")} for weight, component in pairs]}
 
     def __repr__(self) -> str:
         return f"Mixture({list(self.components)!r}, weights={plain(self.weights)!r})"

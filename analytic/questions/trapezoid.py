@@ -16,69 +16,101 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.distributions.combined import DIFFERENCE, Operation
 
-# In sds. Every third node makes a coarser rule, and the three such rules show the error.
+# The spacing of the nodes, in sds of the normal approximation at the mode.
 _STEP = 0.25
-_SCORES = _STEP * np.arange(-37, 38)
+# The nodes' distances from the mode, in those sds. Their number is a multiple of three.
+_OFFSETS = _STEP * np.arange(-37, 38)
+# The most that the error estimate may be.
 _TOLERANCE = 3e-8
 
 
 @dataclass(frozen=True)
 class Beta:
-    a: float
-    b: float
+    """A beta distribution, without the cost of freezing one of SciPy's."""
+
+    alpha: float
+    beta: float
+
+    @property
+    def is_proper(self) -> bool:
+        return self.alpha > 0 and self.beta > 0
 
     @cached_property
     def rule(self) -> tuple[Array, Array]:
-        sd = np.sqrt(1 / self.a + 1 / self.b)
-        s = np.log(self.a / self.b) + sd * _SCORES
-        heights = self.a * special.log_expit(s) + self.b * special.log_expit(-s) - special.betaln(self.a, self.b)
-        return special.expit(s), _STEP * sd * np.exp(heights)
+        """Nodes that are evenly spaced in the logit, and their weights."""
+        sd = np.sqrt(1 / self.alpha + 1 / self.beta)
+        logits = np.log(self.alpha / self.beta) + sd * _OFFSETS
+        log_kernel = self.alpha * special.log_expit(logits) + self.beta * special.log_expit(-logits)
+        log_density = log_kernel - special.betaln(self.alpha, self.beta)
+        return special.expit(logits), _STEP * sd * np.exp(log_density)
 
     def cdf(self, x: Array) -> Array:
-        return special.betainc(self.a, self.b, x.clip(0, 1))
+        return special.betainc(self.alpha, self.beta, x.clip(0, 1))
 
 
 @dataclass(frozen=True)
 class Gamma:
-    # The shape and the rate.
-    a: float
-    b: float
+    """A gamma distribution, without the cost of freezing one of SciPy's."""
+
+    shape: float
+    rate: float
+
+    @property
+    def is_proper(self) -> bool:
+        return self.shape > 0 and self.rate > 0
 
     @cached_property
     def rule(self) -> tuple[Array, Array]:
-        sd = self.a**-0.5
-        s = np.log(self.a) + sd * _SCORES
-        return np.exp(s) / self.b, _STEP * sd * np.exp(self.a * s - np.exp(s) - special.gammaln(self.a))
+        """Nodes that are evenly spaced in the log, and their weights."""
+        sd = self.shape**-0.5
+        # These are the logs of rate × x, which has a unit rate.
+        logs = np.log(self.shape) + sd * _OFFSETS
+        log_density = self.shape * logs - np.exp(logs) - special.gammaln(self.shape)
+        return np.exp(logs) / self.rate, _STEP * sd * np.exp(log_density)
 
     def cdf(self, x: Array) -> Array:
-        return special.gammainc(self.a, self.b * np.maximum(x, 0))
+        return special.gammainc(self.shape, self.rate * np.maximum(x, 0))
 
 
-def _sum(weights: Array, values: Array) -> float | None:
-    coarse = 3 * (weights * values).reshape(-1, 3).sum(axis=0)
-    found = coarse.sum() / 3
-    return float(found) if np.abs(coarse - found).max() + abs(1 - weights.sum()) < _TOLERANCE else None
+def _checked_sum(weights: Array, values: Array) -> float | None:
+    """Return the rule's weighted sum, or None if its error may be too large.
+
+    Every third node makes a coarser rule. The error is estimated from how far the three such rules are from the fine
+    one, and from the mass that the weights miss.
+    """
+    coarse_sums = 3 * (weights * values).reshape(-1, 3).sum(axis=0)
+    fine_sum = coarse_sums.sum() / 3
+    error = np.abs(coarse_sums - fine_sum).max() + abs(1 - weights.sum())
+    return float(fine_sum) if error < _TOLERANCE else None
 
 
 class QuickContrast(NamedTuple):
+    """The two tails of d = `operation.combine(x, y)`, for independent x and y."""
+
     x: Beta | Gamma
     y: Beta | Gamma
     operation: Operation
+    # Builds the same distribution by the general quadrature.
     general: Callable[[], Distribution]
 
-    def _below(self, d: float) -> float | None:
-        """Only a sum over the narrower of the two is smooth enough."""
-        x, y = self.x, self.y
-        if min(x.a, x.b, y.a, y.b) <= 0 or (d <= 0 and self.operation is not DIFFERENCE):
+    def _trapezoid_cdf(self, d: float) -> float | None:
+        """Return the probability below d, or None if the trapezoid rule cannot give it."""
+        if not (self.x.is_proper and self.y.is_proper):
             return None
-        if (below := _sum(y.rule[1], x.cdf(self.operation.x_at(d, y.rule[0])))) is not None:
-            return below
-        return _sum(x.rule[1], 1 - y.cdf(self.operation.y_at(d, x.rule[0])))
+        if d <= 0 and self.operation is not DIFFERENCE:
+            return None
+        # Only a sum over the narrower of the two is smooth enough, so each is tried in turn.
+        y_nodes, y_weights = self.y.rule
+        probability = _checked_sum(y_weights, self.x.cdf(self.operation.x_at(d, y_nodes)))
+        if probability is not None:
+            return probability
+        x_nodes, x_weights = self.x.rule
+        return _checked_sum(x_weights, 1 - self.y.cdf(self.operation.y_at(d, x_nodes)))
 
     def cdf(self, d: float) -> float:
-        below = self._below(d)
-        return float(self.general().cdf(d)) if below is None else below
+        probability = self._trapezoid_cdf(d)
+        return float(self.general().cdf(d)) if probability is None else probability
 
     def sf(self, d: float) -> float:
-        below = self._below(d)
-        return float(self.general().sf(d)) if below is None else 1 - below
+        probability = self._trapezoid_cdf(d)
+        return float(self.general().sf(d)) if probability is None else 1 - probability

@@ -1,4 +1,4 @@
-"""Closed-form posteriors as references."""
+"""Closed-form posteriors, in the form of the `Reference` that the checks hold draws against."""
 
 from functools import cached_property
 from typing import Any
@@ -11,18 +11,21 @@ from conjcheck.analytic.updating.model import Model
 
 
 class ClosedForm(Reference):
-    """A model's own distribution over its parameters."""
+    """A model's own distribution over its parameters, when the prior and data behind it are not known."""
 
     def __init__(self, model: Model, log_evidence: float | None = None) -> None:
-        self.model, self._evidence = model.require_proper(), log_evidence
-        self.name, self.statement = model.name, model.statement
-        self.variables, self.marginals = model.variables, model.marginals
+        self.model = model.require_proper()
+        self.name = model.name
+        self.statement = model.statement
+        self.variables = model.variables
+        self.marginals = model.marginals
+        self._log_evidence = log_evidence
 
     def sample(self, size: int | tuple[int, ...] = 1, seed: Seed = None) -> dict[str, Array]:
         return self.model.sample(size, seed)
 
     def log_evidence(self) -> float | None:
-        return self._evidence
+        return self._log_evidence
 
     def pivots(self, params: Params) -> list[Pivot]:
         return self.model.pivots(params)
@@ -36,12 +39,13 @@ class ClosedForm(Reference):
 
 
 class Updated(ClosedForm, DensityReference):
-    """The posterior of this prior after these rows."""
+    """The posterior of this prior after these rows. Knowing both, it can give the prior and likelihood apart."""
 
     def __init__(self, prior: Model, rows: Rows) -> None:
-        posterior, self._constant = prior.absorb(rows)
+        posterior, self._update_constant = prior.absorb(rows)
         super().__init__(posterior)
-        self.prior, self.rows = prior, rows
+        self.prior = prior
+        self.rows = rows
 
     def log_evidence(self) -> float | None:
         return self.prior.evidence(self.rows)
@@ -56,5 +60,5 @@ class Updated(ClosedForm, DensityReference):
         return self.prior.log_likelihood(params, self.rows)
 
     def summation(self) -> tuple[float, int]:
-        size = abs(self._constant) + self.prior.largest_term() + self.model.largest_term() + self.rows.n
+        size = abs(self._update_constant) + self.prior.largest_term() + self.model.largest_term() + self.rows.n
         return size, len(self.rows)
