@@ -1,8 +1,8 @@
 """For public functions: a keyword that one does not take is bad input, and is told the nearest one that it does."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
-from inspect import signature, unwrap
+from inspect import signature
 from typing import Any, get_args
 
 from conjcheck.analytic.core.errors import unknown
@@ -33,12 +33,3 @@ def hinting[**P, R](function: Callable[P, R]) -> Callable[P, R]:
         return function(*arguments, **keywords)
 
     return checked
-
-
-def given(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Its keyword-only arguments that are not at their defaults. `arguments` are its `locals()`."""
-    return {
-        key: value
-        for key, default in unwrap(function).__kwdefaults__.items()
-        if type(value := arguments[key]) is not type(default) or value != default
-    }

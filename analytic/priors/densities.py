@@ -12,8 +12,8 @@ from conjcheck.analytic.priors.families import FAMILIES, Family, Law
 
 # The families that a Density may have, each with its law, by the law's name.
 _DENSITY_FAMILIES = {family.law.name: (family, family.law) for family in FAMILIES.values() if family.law}
-# PyMC's names for two of the keys, which a prior in PyMC's notation passes on.
-_PYMC_KEYS = {"nu": "df", "beta": "sigma"}
+# PyMC's and SciPy's names for some of the keys.
+_OTHER_NAMES = {"nu": "df", "beta": "sigma", "scale": "sigma"}
 
 
 def _letters(name: str) -> str:
@@ -47,6 +47,8 @@ class Density:
         PyMC's name for `df`.
     beta : float, optional
         PyMC's name for a half-Cauchy's `sigma`.
+    scale : float, optional
+        SciPy's name for `sigma`.
 
     Examples
     --------
@@ -68,11 +70,12 @@ class Density:
         upper: float | None = None,
         nu: float | None = None,
         beta: float | None = None,
+        scale: float | None = None,
     ) -> None:
         definition, law = _find_family(family)
         domains = dict(zip(law.keys, definition.arguments.values(), strict=True))
-        passed = without_none(mu=mu, sigma=sigma, df=df, lower=lower, upper=upper, nu=nu, beta=beta)
-        values = {_PYMC_KEYS.get(key, key): value for key, value in passed.items()}
+        passed = without_none(mu=mu, sigma=sigma, df=df, lower=lower, upper=upper, nu=nu, beta=beta, scale=scale)
+        values = {_OTHER_NAMES.get(key, key): value for key, value in passed.items()}
         is_given_twice = len(values) < len(passed)
         if values.keys() != domains.keys() or is_given_twice:
             raise InputError(f"the {law.name} family takes {', '.join(domains)}; not {', '.join(passed) or 'nothing'}")
