@@ -1,7 +1,11 @@
-"""Why a model could not be solved, and what might help."""
+"""The errors that say why a model could not be solved, and what might help.
+
+Each function returns an error for its caller to raise. After an `OutOfReach` the next plan is tried. Any other
+`Unsolvable` is final, since no other method would do better.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,61 +15,79 @@ from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Problem, named
 
 # No tolerance may be looser.
-LOOSEST = 0.05
+_LOOSEST = 0.05
+# A tolerance that is suggested is this much looser than the one that is projected to be reached.
+_TOLERANCE_MARGIN = 1.2
+# If this share of the posterior lies where the density cannot be computed, the posterior may be improper.
+_SUSPICIOUS_LOSS = 0.1
 
 
 def left_over(density: Collapsed) -> str:
+    """Names the variables that are left to the integrator or, if there are none, those that were eliminated."""
     split = density.split
-    return named([*split.integrated, *split.enumerated]) or named(split.eliminated)
-
-
-def too_many(density: Collapsed, limit: str) -> Unsolvable:
-    left = f"{density.dimensions:,} dimensions are left after integrating out all that is Gaussian or independent"
-    return OutOfReach(f"{left}: {left_over(density)}. {limit}")
-
-
-def too_slow(density: Collapsed, seconds: float) -> Unsolvable:
-    length = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.2g} counted seconds"
-    return OutOfReach(
-        f"integrating over {left_over(density)} would take about {length}", f"budget={_rounded_up(4 * seconds)}"
-    )
+    remaining = [*split.integrated, *split.enumerated]
+    return named(remaining or split.eliminated)
 
 
 def _rounded_up(value: float) -> str:
+    """Writes the value rounded up to one significant digit."""
     unit = 10.0 ** math.floor(math.log10(value))
     return f"{math.ceil(value / unit) * unit:.10g}"
 
 
-def _looser(reachable: float) -> str | None:
-    return f"tolerance={_rounded_up(1.2 * reachable)}" if 1.2 * reachable <= LOOSEST else None
+def _looser_tolerance(reachable: float) -> str | None:
+    """Returns the remedy of a tolerance that could be reached, or None if that would be looser than is allowed."""
+    tolerance = _TOLERANCE_MARGIN * reachable
+    if tolerance <= _LOOSEST:
+        return f"tolerance={_rounded_up(tolerance)}"
+    return None
+
+
+def too_many(density: Collapsed, limit: str) -> Unsolvable:
+    """More dimensions are left than the integrator takes. `limit` is a sentence that says how many it does take."""
+    reason = f"{density.dimensions:,} dimensions are left after integrating out all that is Gaussian or independent"
+    return OutOfReach(f"{reason}: {left_over(density)}. {limit}")
+
+
+def too_slow(density: Collapsed, seconds: float) -> Unsolvable:
+    """Before any work, the integral is projected to take more counted seconds than are allowed."""
+    duration = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.2g} counted seconds"
+    reason = f"integrating over {left_over(density)} would take about {duration}"
+    return OutOfReach(reason, f"budget={_rounded_up(4 * seconds)}")
 
 
 def too_fine(parameters: int, tolerance: float, reachable: float) -> Unsolvable:
+    """The weighted draws for this tolerance would not fit in memory. Those for a tolerance of `reachable` would."""
     reason = f"the draws of {parameters:,} parameters for a tolerance of {tolerance:g} would not fit in memory"
-    return OutOfReach(reason, _looser(reachable) or "fewer parameters")
+    return OutOfReach(reason, _looser_tolerance(reachable) or "fewer parameters")
 
 
 def too_costly(tolerance: float, reachable: float, seconds: float) -> Unsolvable:
+    """The weighted draws for this tolerance would take too long. Those for a tolerance of `reachable` would not."""
     reason = f"a tolerance of {tolerance:g} would take about {seconds:,.0f} counted seconds"
-    return OutOfReach(reason, _looser(reachable) or f"budget={_rounded_up(2 * seconds)}")
+    return OutOfReach(reason, _looser_tolerance(reachable) or f"budget={_rounded_up(2 * seconds)}")
 
 
 def out_of_budget(clock: Clock) -> Unsolvable:
+    """The clock ran out in the middle of the work."""
     reason = f"its {clock.ceiling:,.3g} counted seconds ran out at the stage of {clock.stage}"
     return OutOfReach(reason, f"budget={_rounded_up(max(8 * clock.ceiling, 100))}")
 
 
-def after_all(refused: Mapping[str, OutOfReach]) -> Unsolvable:
-    """What was tried, by its title, and the last remedy that is projected to work."""
-    remedy = next((each.remedy for each in reversed(list(refused.values())) if each.remedy), None)
-    tried = " ".join(f"{title}: {each.reason}." for title, each in refused.items())
-    ending = f"Try {remedy}" if remedy else "Try check, which can test draws without a reference"
-    return OutOfReach(f"no method reached this posterior. {tried} {ending}")
+def after_all(attempts: Sequence[tuple[str, OutOfReach]]) -> Unsolvable:
+    """Every method failed. From each one's title and refusal, lists them with the last remedy that should work."""
+    tried = " ".join(f"{title}: {refusal.reason}." for title, refusal in attempts)
+    remedies = [refusal.remedy for _, refusal in attempts if refusal.remedy]
+    remedy = remedies[-1] if remedies else "check, which can test draws without a reference"
+    return OutOfReach(f"no method reached this posterior. {tried} Try {remedy}")
 
 
 def improper(problem: Problem, along: str) -> Unsolvable:
-    flat = problem.improper
-    remedy = f"A proper prior for {', '.join(flat)}" if flat else "A prior that dies away faster"
+    """The density does not die away `along` the variables that are named."""
+    if problem.improper:
+        remedy = f"A proper prior for {', '.join(problem.improper)}"
+    else:
+        remedy = "A prior that dies away faster"
     return ImproperPosterior(
         f"the posterior is improper, or too nearly so to integrate: its density does not die away along {along}. "
         f"{remedy} might help"
@@ -73,6 +95,7 @@ def improper(problem: Problem, along: str) -> Unsolvable:
 
 
 def hidden_mass(density: Collapsed) -> Unsolvable:
+    """Mass was seen outside the nodes, and starting again from there did not cover it."""
     return Unsolvable(
         f"the posterior of {left_over(density)} has mass far outside its peaks, which could not be covered. "
         "A discrete label for a mixture's components, or priors that rule out the extremes, might help"
@@ -80,21 +103,36 @@ def hidden_mass(density: Collapsed) -> Unsolvable:
 
 
 def unconverged(density: Collapsed, tolerance: float, reached: float, lost: float) -> Unsolvable:
-    ending = f"the error was still about {reached:.0e}" if np.isfinite(reached) else "it ran out of time or room"
-    looser = f"tolerance={float(f'{3 * reached:.0e}'):g}, " if reached < 0.015 else ""
-    cause = "A jump or kink in the density, a funnel or a curved ridge is the usual cause"
-    remedy = "a discrete variable for a change point, tighter priors or a non-centred form"
+    """A quadrature did not converge.
+
+    `reached` is its last error, which is infinite if no two passes were compared. `lost` is the share of the posterior
+    that lies where the density could not be computed.
+    """
+    has_error = bool(np.isfinite(reached))
+    may_be_improper = bool(density.problem.improper) and not has_error
+
     if lost > tolerance / 2:
         cause = "Some of the posterior lies where the model's density cannot be computed"
         remedy = "tighter priors"
-        if lost > 0.1:
+        if lost > _SUSPICIOUS_LOSS:
             cause += ", and it may be improper, as when data with no spread let an sd fall to zero"
             remedy = "priors that keep away from the extremes"
-    elif density.problem.improper and not np.isfinite(reached):
-        cause, remedy = "The posterior may be improper", "proper priors"
-    # What cannot be computed, or may be improper, is no better for another method.
-    is_sound = lost <= tolerance / 2 and (np.isfinite(reached) or not density.problem.improper)
-    return (OutOfReach if is_sound else Unsolvable)(
-        f"the integral over {left_over(density)} did not reach a tolerance of {tolerance:g}: {ending}. "
-        f"{cause}; {looser}{remedy} might help"
+    elif may_be_improper:
+        cause = "The posterior may be improper"
+        remedy = "proper priors"
+    else:
+        cause = "A jump or kink in the density, a funnel or a curved ridge is the usual cause"
+        remedy = "a discrete variable for a change point, tighter priors or a non-centred form"
+    if reached < 0.015:
+        looser = float(f"{3 * reached:.0e}")
+        remedy = f"tolerance={looser:g}, {remedy}"
+
+    outcome = f"the error was still about {reached:.0e}" if has_error else "it ran out of time or room"
+    message = (
+        f"the integral over {left_over(density)} did not reach a tolerance of {tolerance:g}: {outcome}. "
+        f"{cause}; {remedy} might help"
     )
+    # What cannot be computed, or may be improper, is no better for another method.
+    if lost <= tolerance / 2 and not may_be_improper:
+        return OutOfReach(message)
+    return Unsolvable(message)

@@ -1,4 +1,7 @@
-"""From a problem to its solution."""
+"""From a problem to its solution: tries each plan in turn, until one works.
+
+The same is done again when a solution is asked for under other powers of its priors, or is challenged by draws.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -13,19 +16,20 @@ from conjcheck.analytic.solver.arithmetic import arithmetic
 from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Progress, ProgressReport
 from conjcheck.analytic.solver.density.problem import Problem, named
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
-from conjcheck.analytic.solver.integrators.budget import EXTRA
-from conjcheck.analytic.solver.marginals.entries import variable
+from conjcheck.analytic.solver.integrators.budget import EXTRA_SECONDS
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
-from conjcheck.analytic.solver.plan import MOST_UNTANGLED, Plan, Request, plans, quadrature, untangling
+from conjcheck.analytic.solver.plan import WEIGHTED, Plan, Request, plans, quadrature, split
 from conjcheck.analytic.solver.search import challenge
 from conjcheck.analytic.solver.solution import ModelContext, Solution
-
-# A prior raised to a power in this range has its modes near the old ones.
-_NEAR_POWERS = (0.7, 1.4)
+from conjcheck.analytic.solver.splitting import MOST_UNTANGLED, kept_back_to_untangle
 
 type Planner = Callable[[Problem, Request], Iterable[Plan]]
-# Counted seconds, past which the projection is shown before the work starts.
-_WORTH_SAYING = 10.0
+
+# A prior that is raised to a power between these two has its modes near the old ones.
+_LEAST_NEAR_POWER = 0.7
+_MOST_NEAR_POWER = 1.4
+# Counted seconds, past which the projected time is reported before the work starts.
+_WORTH_REPORTING = 10.0
 
 
 def solve(
@@ -35,147 +39,164 @@ def solve(
     progress: Progress | None = None,
     planner: Planner = plans,
 ) -> Solution:
-    """A study of one method can give a `planner` of its own."""
+    """Returns the problem's posterior, or raises `Unsolvable`. A study of one method can give its own `planner`."""
     with arithmetic():
-        return _Task(request, planner, progress, context).solution(problem)
+        return _Solver(request, context, progress, planner).solve(problem, is_normalised=True)
 
 
 @dataclass(frozen=True)
-class _Task:
-    request: Request
-    planner: Planner
-    progress: Progress | None
-    context: ModelContext
-    # Points at which someone's draws showed mass that an earlier solution lacked.
-    leads: Array | None = None
-    # By title: the plans whose eliminators lacked mass that those draws showed.
-    refuted: Mapping[str, OutOfReach] = field(default_factory=dict)
+class _SolverMethod:
+    """What plans have in common if one's failure tells against the others."""
 
-    def solution(self, problem: Problem, is_normalised: bool = True) -> Solution:
-        """By the first plan that works."""
-        left, refused, hopeless = self.request.budget or np.inf, dict(self.refuted), set(self.refuted)
+    integrator: type[Integrator]
+    # The names of the variables that get a Laplace approximation.
+    approximated: tuple[str, ...]
+    # For a refusal, which lists what was tried.
+    title: str = field(compare=False)
+
+    @classmethod
+    def of(cls, plan: Plan) -> "_SolverMethod":
+        approximated = [unknown for kind, block in plan.split.blocks.items() if not kind.is_exact for unknown in block]
+        title = plan.integrator.title
+        if approximated:
+            title += f", with a Laplace approximation for {named(approximated)}"
+        return cls(plan.integrator, tuple(unknown.name for unknown in approximated), title)
+
+
+@dataclass(frozen=True)
+class _Solver:
+    """What was asked for, and what challenges to earlier solutions have shown."""
+
+    request: Request
+    context: ModelContext
+    progress: Progress | None
+    planner: Planner
+    # Positions (coordinate, position) at which someone's draws showed mass that an earlier solution lacked.
+    known_mass: Array | None = None
+    # The methods whose eliminators lacked mass that those draws showed.
+    refuted: Mapping[_SolverMethod, OutOfReach] = field(default_factory=dict)
+
+    def solve(self, problem: Problem, is_normalised: bool) -> Solution:
+        """Returns the solution by the first plan that works. It has an evidence only if the priors are normalised."""
+        seconds_left = self.request.budget or np.inf
+        failures = dict(self.refuted)
+        hopeless = set(self.refuted)
         for plan in self.planner(problem, self.request):
-            if _title(plan) in hopeless:
+            method = _SolverMethod.of(plan)
+            if method in hopeless:
                 continue
             integrator = None
             try:
-                integrator = plan.started(problem, self.progress, left, self.leads)
-                integral = self._integral(integrator)
-                return self._solution(problem, plan, integral, is_normalised, integrator.clock.spent)
+                integrator = plan.started(problem, self.progress, seconds_left, self.known_mass)
+                integral = self.integrate(integrator)
+                return _SolvedPlan(self, problem, plan, integral, is_normalised, integrator.clock.spent).solution()
             except OutOfReach as refusal:
-                refused[_title(plan)] = refusal
-                left -= (spent := integrator.clock.spent if integrator else 0.0)
-                # A plan comes again with more time, which is no use unless time was what it lacked.
-                hopeless |= set() if refusal.remedy or spent > plan.ceiling / 2 else {_title(plan)}
-        raise refusals.after_all(refused)
+                failures[method] = refusal
+                spent = integrator.clock.spent if integrator else 0.0
+                seconds_left -= spent
+                # A method comes again with more time, which is no use unless time was what it lacked.
+                lacked_time = bool(refusal.remedy) or spent > plan.ceiling / 2
+                if not lacked_time:
+                    hopeless.add(method)
+        raise refusals.after_all([(method.title, refusal) for method, refusal in failures.items()])
 
-    def _integral(self, integrator: Integrator, like: PartitionOfUnity | None = None) -> Integral:
-        if (seconds := integrator.projected_seconds()) > integrator.clock.ceiling:
+    def integrate(self, integrator: Integrator, similar: PartitionOfUnity | None = None) -> Integral:
+        """Runs the integrator, unless it is projected to take too long. `similar` has a like density's modes."""
+        seconds = integrator.projected_seconds()
+        if seconds > integrator.clock.ceiling:
             raise refusals.too_slow(integrator.density, seconds)
-        if self.progress and seconds > _WORTH_SAYING:
-            quicker = "; a tolerance of 0.02 is usually far quicker" * (integrator.tolerance < 0.02)
-            self.progress(ProgressReport(f"this is projected to take about {seconds:.0f} s or more{quicker}", True))
-        integral = integrator.run(like)
-        self._untangle(integrator, integral)
+        if self.progress and seconds > _WORTH_REPORTING:
+            text = f"this is projected to take about {seconds:.0f} s or more"
+            if integrator.tolerance < WEIGHTED:
+                text += f"; a tolerance of {WEIGHTED:g} is usually far quicker"
+            self.progress(ProgressReport(text, is_projection=True))
+        integral = integrator.run(similar)
+        # The Deterministics that this fails for are only left without marginals.
+        with suppress(Unsolvable):
+            self._add_tangled_marginals(integrator, integral)
         return integral
 
-    def _solution(self, problem: Problem, plan: Plan, integral: Integral, is_normalised: bool, took: float) -> Solution:
-        def powered(powers: Mapping[str, float], only: Collection[str] | None, effort: float) -> Solution:
-            other, (low, high) = problem.powered(powers), _NEAR_POWERS
-            is_near = all(low < power < high for power in powers.values()) and not plan.split.enumerated
-            like = integral.partition if is_near else None
-            left = max(PATIENCE, effort * took) if integral.weighting and effort < np.inf else np.inf
-            with arithmetic():
-                with suppress(OutOfReach):
-                    found = integral.reweighted(powers, only) or self._integral(
-                        plan.started(other, self.progress, left, self.leads), like
-                    )
-                    return self._solution(other, plan, found, False, took)
-                if left < np.inf:
-                    raise Unsolvable("that model is much harder than yours, so solve it on its own to compare")
-                return self.solution(other, False)
-
-        def challenged(positions: Array) -> Solution | None:
-            try:
-                found = challenge.leads(integral.partition, integral.lacking, positions, plan.tolerance)
-            except OutOfReach as refusal:
-                return replace(self, refuted={**self.refuted, _title(plan): refusal}).solution(problem, is_normalised)
-            if not found.size:
-                return None
-            leads = found if self.leads is None else np.hstack([self.leads, found])
-            return replace(self, leads=leads).solution(problem, is_normalised)
-
-        return Solution(
-            problem=problem,
-            _context=self.context,
-            _integral=integral,
-            _again=powered,
-            _challenged=challenged,
-            name=self.context.name,
-            variables=tuple(map(variable, problem.quantities)),
-            free_names=tuple(unknown.name for unknown in problem.unknowns),
-            hyperpriors=tuple(unknown.name for unknown in problem.unknowns if unknown.parents == ()),
-            marginals=integral.marginals,
-            entry_errors=integral.errors,
-            weighting=integral.weighting,
-            log_total=integral.log_total if is_normalised and not problem.improper else None,
-            method=_method(integral),
-            notes=[*self.context.notes, *problem.notes, *_notes(integral)],
-        )
-
-    def _untangle(self, first: Integrator, integral: Integral) -> None:
-        """A product or ratio of variables that were integrated out gets a second solution, with some left in."""
-        problem, tangled = first.density.problem, [group for group in integral.unfinished if group.is_tangled]
-        smooth = [(group, [core for core in group.cores if not core.discrete]) for group in tangled]
-        functions = [group.function_of(cores) for group, cores in smooth if cores]
+    def _add_tangled_marginals(self, first: Integrator, integral: Integral) -> None:
+        """Gives marginals to products and ratios of eliminated variables, by a second integral with some left in."""
+        functions = []
+        entries = set[str]()
+        for group in integral.unfinished:
+            cores = [core for core in group.cores if not core.discrete]
+            if group.is_tangled and cores:
+                functions.append(group.function_of(cores))
+                entries.update(entry for core in cores for entry in core.entries)
         if not functions:
             return
-        with suppress(Unsolvable):
-            split = untangling(problem, first.density.split, functions)
-            if len(split.integrated) <= len(first.density.split.integrated) or split.dimensions > MOST_UNTANGLED:
-                return
-            integrator = quadrature(split, first.tolerance, LONGEST).started(problem, self.progress)
-            integrator.clock.limit = EXTRA
-            if integrator.projected_seconds() < EXTRA / 3:
-                second = integrator.run(only={name for _, cores in smooth for core in cores for name in core.entries})
-                integral.marginals |= second.marginals
-                integral.errors |= second.errors
+
+        problem = first.density.problem
+        second_split = split(problem, kept_back_to_untangle(problem, first.density.split, functions))
+        leaves_more = len(second_split.integrated) > len(first.density.split.integrated)
+        if not leaves_more or second_split.dimensions > MOST_UNTANGLED:
+            return
+
+        integrator = quadrature(second_split, first.tolerance, LONGEST).started(problem, self.progress)
+        integrator.clock.limit = EXTRA_SECONDS
+        if integrator.projected_seconds() < EXTRA_SECONDS / 3:
+            second = integrator.run(only=entries)
+            integral.marginals |= second.marginals
+            integral.errors |= second.errors
 
 
-def _title(plan: Plan) -> str:
-    inexact = [unknown for kind, block in plan.split.blocks.items() if not kind.is_exact for unknown in block]
-    return plan.integrator.title + f", with a Laplace approximation for {named(inexact)}" * bool(inexact)
+@dataclass(frozen=True)
+class _SolvedPlan:
+    """A plan that worked, with all that is needed to derive other solutions from its own. It is a `Resolver`."""
 
+    solver: _Solver
+    problem: Problem
+    plan: Plan
+    integral: Integral
+    is_normalised: bool
+    # The counted seconds that the model's first solution took.
+    seconds: float
 
-def _method(integral: Integral) -> str:
-    partition, split = integral.partition, integral.partition.density.split
-    states = len(np.unique(partition.modes.points[:, partition.dimensions :], axis=0))
-    around = f" around {partition.count:,} modes" if partition.count > states else ""
-    if (symmetry := partition.density.symmetry) and symmetry.moves:
-        around += f", spread over {symmetry.copies:,} copies by symmetry"
-    parts = [
-        *((each.unknowns, each.method) for each in partition.density.eliminators),
-        (split.enumerated, f"summed over {states:,} states"),
-        (split.integrated, integral.method + around),
-    ]
-    found = "; ".join(f"{named(unknowns)} {how}" for unknowns, how in parts if unknowns)
-    return f"{found}; all {integral.method}" if integral.weighting and not split.integrated else found
+    def solution(self) -> Solution:
+        """Raises `OutOfReach` if a free variable has no marginal."""
+        for group in self.integral.groups_without_marginals():
+            if group.required and group.is_tangled:
+                raise OutOfReach(f"{group.name} mixes several variables that are integrated out separately")
+            if group.required:
+                raise OutOfReach(f"{group.name} has too few distinct values for a table")
+        return Solution(self.problem, self.integral, self.solver.context, self, self.is_normalised)
 
+    def with_prior_powers(self, powers: Mapping[str, float], only: Collection[str] | None, effort: float) -> Solution:
+        """Reweights the draws or, failing that, runs the same plan again or, failing that, tries every plan."""
+        problem = self.problem.powered(powers)
+        seconds_left = np.inf
+        if self.integral.weighting and effort < np.inf:
+            seconds_left = max(PATIENCE, effort * self.seconds)
 
-def _notes(integral: Integral) -> list[str]:
-    notes = {}
-    for group in integral.unfinished:
-        if all(name in integral.marginals for core in group.cores for name in core.entries):
-            continue
-        if group.required:
-            mixes = "mixes several variables that are integrated out separately"
-            raise OutOfReach(f"{group.name} {mixes if group.is_tangled else 'has too few distinct values for a table'}")
-        reason = "its CDFs did not reach the tolerance with the work that is allowed"
-        if integral.weighting:
-            reason = "it has a point mass or no value at some draws, or too many entries"
-        if group.is_tangled:
-            reason = "it is neither linear in the Gaussian variables nor a smooth function of one independent variable"
-        partly = any(name.startswith(f"{group.name}[") for name in integral.marginals)
-        missing = f"no {'weighted' if integral.weighting else 'exact'} marginal{' for some entries' * partly}"
-        notes[group.name] = f"{group.name} has draws but {missing}: {reason}."
-    return list(notes.values())
+        with arithmetic():
+            with suppress(OutOfReach):
+                integral = self.integral.reweighted(powers, only)
+                if integral is None:
+                    integrator = self.plan.started(problem, self.solver.progress, seconds_left, self.solver.known_mass)
+                    integral = self.solver.integrate(integrator, self._modes_if_near(powers))
+                return replace(self, problem=problem, integral=integral, is_normalised=False).solution()
+            if seconds_left < np.inf:
+                raise Unsolvable("that model is much harder than yours, so solve it on its own to compare")
+            return self.solver.solve(problem, is_normalised=False)
+
+    def _modes_if_near(self, powers: Mapping[str, float]) -> PartitionOfUnity | None:
+        """Returns this solution's modes, if a search under these powers may start from them."""
+        is_near = all(_LEAST_NEAR_POWER < power < _MOST_NEAR_POWER for power in powers.values())
+        if is_near and not self.plan.split.enumerated:
+            return self.integral.partition
+        return None
+
+    def with_mass_at(self, positions: Array) -> Solution | None:
+        """Solves again if the positions show mass that is lacking: from there, or else by another method."""
+        solver = self.solver
+        try:
+            missed = challenge.leads(self.integral.partition, self.integral.lacking, positions, self.plan.tolerance)
+        except OutOfReach as refusal:
+            refuted = {**solver.refuted, _SolverMethod.of(self.plan): refusal}
+            return replace(solver, refuted=refuted).solve(self.problem, self.is_normalised)
+        if not missed.size:
+            return None
+        known_mass = missed if solver.known_mass is None else np.hstack([solver.known_mass, missed])
+        return replace(solver, known_mass=known_mass).solve(self.problem, self.is_normalised)

@@ -16,7 +16,7 @@ from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown
 
 if TYPE_CHECKING:
     from conjcheck.analytic.solver.marginals.entries import Core, Group
-    from conjcheck.analytic.solver.marginals.mixtures import Atoms, Mixture
+    from conjcheck.analytic.solver.marginals.mixtures import ContinuousMixture, DiscreteMixture
     from conjcheck.analytic.solver.nodes.base import Nodes
 
 
@@ -139,6 +139,6 @@ class Eliminator(ABC):
 
     def mixtures(
         self, nodes: "Nodes", wanted: Mapping["Group", Sequence["Core"]], tolerance: float
-    ) -> Iterator["Mixture | Atoms"]:
+    ) -> Iterator["ContinuousMixture | DiscreteMixture"]:
         """The law of each wanted scalar in turn, as a mixture of its conditionals over the nodes."""
         raise NotImplementedError("by its `degrees`, no entry is asked of this eliminator")

@@ -13,7 +13,7 @@ from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, widest_term
 from conjcheck.analytic.solver.marginals import links
 from conjcheck.analytic.solver.marginals.entries import Core, Group
-from conjcheck.analytic.solver.marginals.mixtures import Atoms, Gridded, Mixture
+from conjcheck.analytic.solver.marginals.mixtures import ContinuousMixture, DiscreteMixture, Gridded
 from conjcheck.analytic.solver.nodes.base import Nodes
 
 # Arithmetic may fail at a node whose neighbours are this far below the peak in log density: a share of 1e-6.
@@ -90,7 +90,7 @@ class Separable(Eliminator):
 
     def mixtures(
         self, nodes: Nodes, wanted: Mapping[Group, Sequence[Core]], tolerance: float
-    ) -> Iterator[Mixture | Atoms]:
+    ) -> Iterator[ContinuousMixture | DiscreteMixture]:
         for group, cores in wanted.items():
             function = group.function_of(cores)
             scalars = group.function.pattern[[core.element for core in cores]][:, self.at] @ np.arange(self.size)
@@ -103,6 +103,6 @@ class Separable(Eliminator):
                 log_weights[:, some] = grids.log_weights.transpose(0, 2, 1)
             for core, rows, k in zip(cores, values, back, strict=True):
                 if self.discrete:
-                    yield Atoms(nodes, rows, log_weights[k])
+                    yield DiscreteMixture(nodes, rows, log_weights[k])
                 else:
                     yield Gridded(nodes, links.inverse(core.link, rows), log_weights[k], tolerance)

@@ -1,4 +1,4 @@
-"""The seam for summing over the variables that the eliminators leave."""
+"""The interface of an integrator, which sums over the variables that the eliminators leave, and of its result."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -14,46 +14,63 @@ from conjcheck.analytic.solver.marginals.distributions import Marginal
 from conjcheck.analytic.solver.marginals.entries import Group
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
-# Positions (coordinate, draw), in batches.
+# From a count to so many positions (coordinate, draw), in batches.
 type Draw = Callable[[int, np.random.Generator], Iterator[Array]]
 
 
 @dataclass
 class Integral:
+    """All that an integrator finds out about a posterior."""
+
+    # Both are by entry.
     marginals: dict[str, Marginal]
     errors: dict[str, CdfError]
+    # The log integral of the density.
     log_total: float
     # How the variables that were left were summed over, such as "on a lattice of 300 nodes".
     method: str
-    # The patches around the modes, from which a like density may start.
+    # The patches around the modes, from which the search of a similar density may start.
     partition: PartitionOfUnity
-    # Independent draws.
+    # Makes independent draws.
     draw: Draw
-    # From points (point, coordinate), their log densities and a share: marks those that lead to more mass, left out.
+    # From points (point, coordinate), their log densities and a share of the mass: marks the points that lead to more
+    # than that share, which this integral left out.
     lacking: Callable[[Array, Array, float], Array]
-    # The entries that were not given a marginal.
+    # The entries that the integrator did not give a marginal.
     unfinished: list[Group] = field(default_factory=list)
     # None where the error is deterministic.
     weighting: Weighting | None = None
-    # Draws that are quicker, but may repeat and come in order.
+    # Makes draws more quickly, but they may repeat and come in order.
     resample: Draw | None = None
     # From powers of some priors and the entries that are wanted: the integral under those, if it needs no new work.
     reweighted: Callable[[Mapping[str, float], Collection[str] | None], "Integral | None"] = lambda *_: None
 
+    def groups_without_marginals(self) -> Iterator[Group]:
+        """Yields the unfinished groups, except for those whose marginals have since been added."""
+        for group in self.unfinished:
+            if any(entry not in self.marginals for core in group.cores for entry in core.entries):
+                yield group
+
 
 class Integrator(ABC):
+    """One run of a method of integration on one density."""
+
     # For a refusal, which lists what was tried.
     title: ClassVar[str] = "Quadrature"
     most_dimensions: ClassVar[int]
 
     def __init__(self, density: Collapsed, tolerance: float, spare: float = 0.0) -> None:
         """It may go on past the tolerance until it has spent `spare` counted seconds."""
+        self.density = density
+        self.tolerance = tolerance
         self.spare = spare
-        self.density, self.tolerance, self.clock = density, tolerance, density.clock
+        self.clock = density.clock
+        # The seed is fixed, so that a model always gets the same solution.
         self.rng = np.random.default_rng(0)
 
     @classmethod
     def takes(cls, dimensions: int, tolerance: float) -> bool:
+        """Whether this method suits so many dimensions at this tolerance."""
         return dimensions <= cls.most_dimensions
 
     @classmethod
@@ -63,8 +80,12 @@ class Integrator(ABC):
 
     @abstractmethod
     def projected_seconds(self) -> float:
-        """The counted time that an easy posterior of this size takes. Raises `Unsolvable` if this one is too large."""
+        """Returns the counted time for an easy posterior of this size. Raises `Unsolvable` if it is too large."""
 
     @abstractmethod
-    def run(self, like: PartitionOfUnity | None = None, only: Collection[str] | None = None) -> Integral:
-        """`like` comes from a density that is much like this one. `only` names the entries, if not all are wanted."""
+    def run(self, similar: PartitionOfUnity | None = None, only: Collection[str] | None = None) -> Integral:
+        """Integrates the density, or raises `Unsolvable`.
+
+        `similar` has the modes of a density that is much like this one. `only` names the entries that are wanted, if
+        not all are.
+        """

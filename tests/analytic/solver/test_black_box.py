@@ -9,7 +9,7 @@ from scipy import special, stats
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.solver.density.black_box import BlackBox
-from conjcheck.analytic.solver.plan import Request
+from conjcheck.analytic.solver.plan import Request, weighted_plans
 from conjcheck.analytic.solver.solve import solve
 
 
@@ -63,3 +63,15 @@ def test_bad_names(names):
 def test_a_gradient_is_found_by_differences_if_none_is_given():
     _, gradient = LogDensity(lambda x: np.sin(x[0]) * x[1], ["a", "b"]).value_and_grad(np.array([0.3, 200.0]))
     np.testing.assert_allclose(gradient, [200 * np.cos(0.3), np.sin(0.3)], rtol=1e-8)
+
+
+def test_an_unknown_structure_is_not_taken_to_have_no_funnel():
+    """One Gaussian for all the variables is planned only where none of them sets the prior of another."""
+    problem = BlackBox(LogDensity(lambda x: -x @ x / 2, ["a", "b", "c"], gradient=lambda x: -x))
+
+    def has_joint_plan():
+        return any(not plan.split.integrated for plan in weighted_plans(problem, Request()))
+
+    assert not has_joint_plan()
+    problem.unknowns = [unknown._replace(parents=()) for unknown in problem.unknowns]
+    assert has_joint_plan()

@@ -1,8 +1,12 @@
-"""Weighted draws of the whole model, in independent replicates, and the marginals that they give."""
+"""Weighted draws of the whole model, in independent replicates, and the marginals that they give.
+
+The proposal gives a point, and the eliminators may then draw their variables several times there. Those draws are the
+point's repeats.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,12 +18,14 @@ from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.analytic.solver.integrators.importance.weights import effective_size, normalised, pareto_k
 from conjcheck.analytic.solver.marginals.distributions import Marginal
-from conjcheck.analytic.solver.marginals.empirical import RISK, Weights, empirical
-from conjcheck.analytic.solver.marginals.entries import Group
+from conjcheck.analytic.solver.marginals.empirical import RISK, Weights, empirical, simultaneous_bounds
+from conjcheck.analytic.solver.marginals.entries import Core, Group
 
-# Numbers that are held at once while marginals are found, and nanoseconds for each.
-_ROOM, WORK_PER_VALUE = 10_000_000, 150
-# Entries times draws, for one Deterministic.
+# Numbers that are held at once while marginals are found.
+_ROOM = 10_000_000
+# Nanoseconds for each of those.
+WORK_PER_VALUE = 150
+# The most entries times draws, for one Deterministic.
 _MOST_EXTRA_WORK = 1e8
 # Nanoseconds for each coordinate, in laying draws out by the points that they share.
 _WORTH_SHARING = 50
@@ -27,33 +33,52 @@ _WORTH_SHARING = 50
 
 @dataclass
 class Estimates:
+    """The marginals that a pool gives, and their errors, by entry."""
+
     marginals: dict[str, Marginal] = field(default_factory=dict)
     errors: dict[str, CdfError] = field(default_factory=dict)
     # The entries that have no marginal.
     unfinished: list[Group] = field(default_factory=list)
 
     def absorb(self, other: "Estimates", bias: float) -> None:
-        """With a further bias in each of the other's errors."""
+        """Adds the other's entries, with a further bias in each of their errors."""
         self.marginals |= other.marginals
-        self.errors |= {name: error._replace(bias=error.bias + bias) for name, error in other.errors.items()}
+        self.errors |= {entry: error._replace(bias=error.bias + bias) for entry, error in other.errors.items()}
         self.unfinished += other.unfinished
+
+    def worst_error(self) -> float:
+        """Returns a bound on the errors of all the CDFs at once."""
+        return max(simultaneous_bounds(self.errors).values(), default=0.0)
 
 
 @dataclass(frozen=True)
 class Pool:
+    """The weighted draws that were kept."""
+
     # Batches (coordinate, draw), which are never joined: that would double their memory.
     positions: Sequence[Array]
+    # By draw: its log weight, and the number of its replicate.
     log_weights: Array
     replicate: Array
     replicates: int
-    # All that were made, among them those too light to be worth keeping.
+    # The number of all the draws that were made, among them those too light to be worth keeping.
     made: int
-    # The coordinates that are drawn afresh for each repeat. Repeats are neighbours, and share all the others.
-    inner: Array
+    # Marks the coordinates that are drawn afresh for each repeat. Repeats are neighbours, and share all the others.
+    is_redrawn: Array
     repeats: int
+
+    @classmethod
+    def empty(cls, is_redrawn: Array, repeats: int) -> "Pool":
+        return cls([], np.zeros(0), np.zeros(0, dtype=int), 0, 0, is_redrawn, repeats)
+
+    @property
+    def size(self) -> int:
+        """The number of draws that were kept."""
+        return self.log_weights.size
 
     @property
     def log_total(self) -> float:
+        """The log of the mean weight, which estimates the log integral of the density."""
         return float(log_sum(self.log_weights) - np.log(self.made))
 
     @cached_property
@@ -63,70 +88,98 @@ class Pool:
 
     @cached_property
     def weighting(self) -> Weighting:
-        spread = self.weights.totals.std(ddof=1) * np.sqrt(self.replicates)
-        error = -np.log1p(max(stdtrit(self.replicates - 1, RISK / 4) * spread, -1))
-        return Weighting(effective_size(self.log_weights), pareto_k(self.log_weights), float(error))
+        """What the weights are worth. The evidence's error is a Student t bound, from the replicates' scatter."""
+        relative_error = self.weights.totals.std(ddof=1) * np.sqrt(self.replicates)
+        lower_quantile = stdtrit(self.replicates - 1, RISK / 4)
+        log_evidence_error = -np.log1p(max(lower_quantile * relative_error, -1))
+        return Weighting(effective_size(self.log_weights), pareto_k(self.log_weights), float(log_evidence_error))
 
     def values(self, function: Function) -> Array:
-        shared = function.work - function.work_in(self.inner) if self.inner.any() else 0.0
-        evaluate = partial(_by_point, function, self.inner) if shared > _WORTH_SHARING * self.inner.size else function
-        return np.hstack([evaluate(batch) for batch in self.positions])
+        """Returns a function of positions at every draw: (element, draw)."""
+        shared_work = 0.0
+        if self.is_redrawn.any():
+            shared_work = function.work - function.work_in(self.is_redrawn)
+        if shared_work > _WORTH_SHARING * self.is_redrawn.size:
+            return np.hstack([_values_by_point(function, self.is_redrawn, batch) for batch in self.positions])
+        return np.hstack([function(batch) for batch in self.positions])
 
     def work(self, function: Function) -> float:
-        """Roughly the nanoseconds of `values`."""
-        own = function.work_in(self.inner)
-        return self.log_weights.size * own + min(self.log_weights.size, self.made / self.repeats) * (
-            function.work - own
-        )
+        """Returns roughly the nanoseconds of `values`."""
+        draw_work = function.work_in(self.is_redrawn)
+        point_work = function.work - draw_work
+        points = min(self.size, self.made / self.repeats)
+        return self.size * draw_work + points * point_work
 
     def reweighted(self, log_factors: Array) -> "Pool":
+        """Returns the pool with each weight multiplied by a factor."""
         return replace(self, log_weights=np.fmax(self.log_weights + log_factors, -np.inf))
 
     def resampled(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        """Systematic resampling (Kitagawa, 1996), which repeats as few draws as can be. They come in order."""
-        chosen = np.searchsorted(
-            np.cumsum(normalised(self.log_weights))[:-1], (np.arange(count) + rng.random()) / count
-        )
-        return self._taken(chosen)
+        """Returns batches of positions by systematic resampling (Kitagawa, 1996).
 
-    def at(self, draws: Array) -> Array:
-        return np.hstack(list(self._taken(draws)))
+        That repeats as few draws as can be. They come in order.
+        """
+        levels = (np.arange(count) + rng.random()) / count
+        return self._batches_at(np.searchsorted(np.cumsum(normalised(self.log_weights))[:-1], levels))
 
-    def _taken(self, chosen: Array) -> Iterator[Array]:
-        """For increasing places."""
+    def positions_at(self, indices: Array) -> Array:
+        """Returns the positions (coordinate, draw) of the draws with these increasing indices."""
+        return np.hstack(list(self._batches_at(indices)))
+
+    def _batches_at(self, indices: Array) -> Iterator[Array]:
         ends = np.cumsum([batch.shape[1] for batch in self.positions])
-        for batch, end, own in zip(
-            self.positions, ends, np.split(chosen, np.searchsorted(chosen, ends[:-1])), strict=True
-        ):
-            yield batch[:, own - end]
+        indices_by_batch = np.split(indices, np.searchsorted(indices, ends[:-1]))
+        for batch, end, batch_indices in zip(self.positions, ends, indices_by_batch, strict=True):
+            # They are counted back from the batch's end.
+            yield batch[:, batch_indices - end]
 
     def estimates(self, groups: Sequence[Group], clock: Clock, only: Collection[str] | None = None) -> Estimates:
-        found, weights, size = Estimates(), self.weights, self.log_weights.size
+        """Returns the marginals of the groups' entries, or of those among them that `only` names."""
+        estimates = Estimates()
         for group in groups:
-            cores = [core for core in group.cores if only is None or any(name in only for name in core.entries)]
-            failed, step = [], max(_ROOM // size, 1)
-            if not group.required and len(cores) * size > _MOST_EXTRA_WORK:
-                cores, failed = [], cores
-            for some in (cores[low : low + step] for low in range(0, len(cores), step)):
-                function = group.function_of(some)
-                clock.tick(self.work(function) + size * WORK_PER_VALUE * len(some))
-                for core, values in zip(some, self.values(function), strict=True):
-                    if (values == values[0]).all():
-                        continue
-                    if made := empirical(core, values, weights):
-                        found.marginals |= made[0]
-                        found.errors |= dict.fromkeys(made[0], made[1])
-                    else:
-                        failed.append(core)
+            cores = group.cores
+            if only is not None:
+                cores = [core for core in cores if any(entry in only for entry in core.entries)]
+            if not group.required and len(cores) * self.size > _MOST_EXTRA_WORK:
+                failed = cores
+            else:
+                failed = self._add_marginals(estimates, group, cores, clock)
             if failed:
-                found.unfinished.append(replace(group, cores=failed, is_tangled=False))
-        return found
+                estimates.unfinished.append(replace(group, cores=failed, is_tangled=False))
+        return estimates
+
+    def _add_marginals(self, estimates: Estimates, group: Group, cores: Sequence[Core], clock: Clock) -> list[Core]:
+        """Adds the marginals of those cores that vary, and returns the cores that no table could hold."""
+        failed = []
+        batch_size = max(_ROOM // self.size, 1)
+        for start in range(0, len(cores), batch_size):
+            batch = cores[start : start + batch_size]
+            function = group.function_of(batch)
+            clock.tick(self.work(function) + self.size * WORK_PER_VALUE * len(batch))
+            for core, values in zip(batch, self.values(function), strict=True):
+                if (values == values[0]).all():
+                    continue
+                fitted = empirical(core, values, self.weights)
+                if fitted is None:
+                    failed.append(core)
+                    continue
+                marginals, error = fitted
+                estimates.marginals |= marginals
+                estimates.errors |= dict.fromkeys(marginals, error)
+        return failed
 
 
-def _by_point(function: Function, inner: Array, batch: Array) -> Array:
-    """Does once for each point the work that its repeats share, such as factoring a Gaussian process's covariance."""
-    starts = np.flatnonzero(np.r_[True, np.diff(batch[~inner], axis=1).any(axis=0)][: batch.shape[1]])
+def _values_by_point(function: Function, is_redrawn: Array, batch: Array) -> Array:
+    """Returns `function(batch)`, but does once for each point the work that its repeats share.
+
+    An example of such work is factoring a Gaussian process's covariance.
+    """
+    starts_a_point = np.r_[True, np.diff(batch[~is_redrawn], axis=1).any(axis=0)][: batch.shape[1]]
+    starts = np.flatnonzero(starts_a_point)
     counts = np.diff(starts, append=batch.shape[1])
-    ranks = np.arange(counts.max(initial=1))[:, None]
-    found = function(batch[:, starts], np.flatnonzero(inner), batch[inner][:, starts + np.minimum(ranks, counts - 1)])
-    return found.swapaxes(1, 2)[:, (ranks < counts).T]
+    # The draws are laid out as (repeat, point). A point that has kept fewer repeats is padded with its last.
+    repeats = np.arange(counts.max(initial=1))[:, None]
+    draws = starts + np.minimum(repeats, counts - 1)
+    values = function(batch[:, starts], np.flatnonzero(is_redrawn), batch[is_redrawn][:, draws])
+    is_real = repeats < counts
+    return values.swapaxes(1, 2)[:, is_real.T]

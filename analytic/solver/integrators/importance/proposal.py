@@ -3,6 +3,8 @@
 A component is x = centre + frame · S(z), where z is multivariate t and S skews and stretches each axis as Johnson's
 (1949) SU family does. Its moments are matched to the points', as in population Monte Carlo (Cappé, Douc, Guillin,
 Marin and Robert, 2008).
+
+Points are (coordinate, point). They have the continuous coordinates first, and then those of the discrete state.
 """
 
 from typing import NamedTuple
@@ -17,154 +19,231 @@ from conjcheck.analytic.solver.density.student import degrees_of_freedom, log_st
 from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.nodes.peaks import Modes
 
-# The reciprocal of the sds to which an axis is linear: for a normal one, and for the heaviest tails.
-_LEAST_STRETCH, _MOST_STRETCH = 0.15, 0.7
-# At 1, one tail would be bounded.
+# A stretch is the reciprocal of the sds to which an axis is linear. This is that of a normal axis.
+_LEAST_STRETCH = 0.15
+# That of the heaviest tails.
+_MOST_STRETCH = 0.7
+# At a skew of 1, one tail would be bounded.
 _MOST_SKEW = 0.8
 # The least share of the draws that the modes get evenly, so that one whose mass was underrated can show it.
 _DEFENSIVE = 0.05
-# The share that new components start with.
+# The share that new components start with, between them.
 _NEW_SHARE = 0.4
+# A copy that is widened to reach a point is at least so many times as wide.
+_LEAST_WIDENING = 1.5
 # In sds beyond the typical radius. Farther points are drawn in before their moments are taken.
 _WINSORISED = 3.0
+# A component is refitted only from more than so many effective points.
+_LEAST_POINTS = 3
+# Nanoseconds for one coordinate of one component's density.
 _WORK_PER_COORDINATE = 50.0
-_SCORES, _WEIGHTS = hermegauss(24)
+# Numbers that are held at once.
+_ROOM = 2_000_000
+# A Gauss-Hermite rule, for the mean and variance of S(z).
+_HERMITE_SCORES, _HERMITE_WEIGHTS = hermegauss(24)
 
 
 class Component(NamedTuple):
+    """One component of the mixture. All but `frame`, which is (coordinate, axis), are columns."""
+
     centre: Array
     frame: Array
-    # By axis, as columns: S(z) = (sinh(stretch · z) + skew · (cosh(stretch · z) − 1)) / stretch.
+    # By axis: S(z) = (sinh(stretch · z) + skew · (cosh(stretch · z) − 1)) / stretch.
     stretch: Array
     skew: Array
+    # The values of the discrete variables, which are the same at all its points.
     state: Array
     # Long tails in other directions than the axes. It comes before S.
     warp: Warp | None = None
 
-    def bent(self, z: Array) -> Array:
+    @property
+    def dimensions(self) -> int:
+        return self.centre.size
+
+    def skewed(self, z: Array) -> Array:
+        """Returns S(z)."""
         return (np.sinh(self.stretch * z) + self.skew * (np.cosh(self.stretch * z) - 1)) / self.stretch
 
     def placed(self, z: Array) -> Array:
+        """Returns the points for draws (axis, point) of the multivariate t."""
         warped = self.warp.forward(z)[0] if self.warp else z
-        points = self.centre + self.frame @ self.bent(warped)
+        points = self.centre + self.frame @ self.skewed(warped)
         return np.vstack([points, np.repeat(self.state, z.shape[1], axis=1)])
 
     def whitened(self, points: Array) -> Array:
-        return np.linalg.solve(self.frame, points[: self.centre.size] - self.centre)
+        """Returns the points' offsets from the centre in units of the frame: (axis, point)."""
+        return np.linalg.solve(self.frame, points[: self.dimensions] - self.centre)
 
     def log_density(self, points: Array) -> Array:
-        root = np.sqrt(1 - self.skew**2)
-        turned = np.arcsinh((self.stretch * self.whitened(points) + self.skew) / root)
-        z = (turned - np.arctanh(self.skew)) / self.stretch
-        log_jacobian = np.log(root * np.cosh(turned)).sum(axis=0) + np.linalg.slogdet(self.frame)[1]
+        # stretch · S(z) + skew = amplitude · sinh(phase), where phase = stretch · z + atanh(skew). That inverts S.
+        amplitude = np.sqrt(1 - self.skew**2)
+        phase = np.arcsinh((self.stretch * self.whitened(points) + self.skew) / amplitude)
+        z = (phase - np.arctanh(self.skew)) / self.stretch
+        log_jacobian = np.log(amplitude * np.cosh(phase)).sum(axis=0) + np.linalg.slogdet(self.frame)[1]
         if self.warp:
             z, log_warping = self.warp.inverse(z)
             log_jacobian += log_warping
-        return np.where((points[self.centre.size :] == self.state).all(axis=0), log_student(z) - log_jacobian, -np.inf)
+        is_in_state = (points[self.dimensions :] == self.state).all(axis=0)
+        return np.where(is_in_state, log_student(z) - log_jacobian, -np.inf)
 
     def standardised(self) -> "Component":
-        """For a component whose centre and frame are the mean and a root of the covariance that are wanted."""
-        values, weights = self.bent(_SCORES), _WEIGHTS / _WEIGHTS.sum()
+        """Returns the component whose mean, and root of its covariance, are about this one's centre and frame."""
+        values = self.skewed(_HERMITE_SCORES)
+        weights = _HERMITE_WEIGHTS / _HERMITE_WEIGHTS.sum()
         mean = values @ weights
         frame = self.frame / np.sqrt(np.square(values) @ weights - mean**2)
         return self._replace(centre=self.centre - (frame @ mean)[:, None], frame=frame)
 
     def refitted(self, points: Array, weights: Array) -> "Component":
-        """The weights sum to 1. What they are too few to show is kept as it was."""
-        d, size = self.centre.size, 1 / np.square(weights).sum()
+        """Returns the component with the moments of these points, whose weights sum to 1.
+
+        What the points are too few to show is kept as it was.
+        """
+        ess = 1 / np.square(weights).sum()
         white = self.whitened(points)
-        white *= np.minimum(1, (np.sqrt(d) + _WINSORISED) / np.linalg.norm(white, axis=0))
+        white *= np.minimum(1, (np.sqrt(self.dimensions) + _WINSORISED) / np.linalg.norm(white, axis=0))
         mean = (white @ weights)[:, None]
-        # Correlations that may be noise are shrunk toward the old frame's (Ledoit and Wolf, 2004).
-        spread = ((white - mean) * weights) @ (white - mean).T
-        own, trust = np.diag(np.diag(spread)), size / (size + d + 4)
-        noise = (np.trace(spread) ** 2 - np.square(own).sum()) / size
-        kept = max(1 - noise / max(np.square(spread - own).sum(), 1e-300), 0)
-        spread = trust * (own + kept * (spread - own)) + (1 - trust) * np.eye(d)
-        # Each axis stays as near as it can to one coordinate, since it is coordinates such as log sds that are skewed.
-        root = self.frame @ np.linalg.cholesky(spread)
-        sds = np.linalg.norm(root, axis=1, keepdims=True)
-        left, values, _ = np.linalg.svd(root / sds)
-        frame = sds * (left * values) @ left.T
-        standard = np.linalg.solve(frame, self.frame @ (white - mean))
-        third, fourth = ((standard**power @ weights)[:, None] for power in (3, 4))
-        # To first order the skewness is 3 skew · stretch, and the excess kurtosis 4 stretch². Each has its noise.
-        lean = third / 3 * np.maximum(1 - 6 / size / third**2, 0)
-        stretch = np.sqrt(np.maximum(fourth - 3 - np.sqrt(24 / size) - 12 * lean**2, 0) / 4)
-        stretch = np.clip(np.maximum(stretch, np.abs(lean) / _MOST_SKEW), _LEAST_STRETCH, _MOST_STRETCH)
-        skew = np.clip(lean / stretch, -_MOST_SKEW, _MOST_SKEW)
+        deviations = white - mean
+
+        covariance = _shrunk((deviations * weights) @ deviations.T, ess)
+        frame = _aligned_with_coordinates(self.frame @ np.linalg.cholesky(covariance))
+        stretch, skew = _stretch_and_skew(np.linalg.solve(frame, self.frame @ deviations), weights, ess)
         return Component(self.centre + self.frame @ mean, frame, stretch, skew, self.state).standardised()
 
 
+def _shrunk(covariance: Array, ess: float) -> Array:
+    """Shrinks a covariance, which is in units of the old frame, toward the identity.
+
+    Correlations that may be noise are shrunk first (Ledoit and Wolf, 2004).
+    """
+    dimensions = len(covariance)
+    diagonal = np.diag(np.diag(covariance))
+    off_diagonal = covariance - diagonal
+    noise = (np.trace(covariance) ** 2 - np.square(diagonal).sum()) / ess
+    signal_share = max(1 - noise / max(np.square(off_diagonal).sum(), 1e-300), 0)
+    trust = ess / (ess + dimensions + 4)
+    return trust * (diagonal + signal_share * off_diagonal) + (1 - trust) * np.eye(dimensions)
+
+
+def _aligned_with_coordinates(root: Array) -> Array:
+    """Returns the root of the same covariance whose axes each stay as near as they can to one coordinate.
+
+    It is coordinates, such as log sds, that are skewed. This root is the sds times the correlations' symmetric root.
+    """
+    sds = np.linalg.norm(root, axis=1, keepdims=True)
+    vectors, singular_values, _ = np.linalg.svd(root / sds)
+    return sds * (vectors * singular_values) @ vectors.T
+
+
+def _stretch_and_skew(standardised: Array, weights: Array, ess: float) -> tuple[Array, Array]:
+    """Matches S to the third and fourth moments of standardised points (axis, point).
+
+    To first order the skewness is 3 skew · stretch, and the excess kurtosis 4 stretch². Each is first cut by its noise.
+    """
+    skewness = (standardised**3 @ weights)[:, None]
+    kurtosis = (standardised**4 @ weights)[:, None]
+    skew_times_stretch = skewness / 3 * np.maximum(1 - 6 / ess / skewness**2, 0)
+    excess_kurtosis = kurtosis - 3 - np.sqrt(24 / ess) - 12 * skew_times_stretch**2
+    stretch = np.sqrt(np.maximum(excess_kurtosis, 0) / 4)
+    stretch = np.clip(np.maximum(stretch, np.abs(skew_times_stretch) / _MOST_SKEW), _LEAST_STRETCH, _MOST_STRETCH)
+    return stretch, np.clip(skew_times_stretch / stretch, -_MOST_SKEW, _MOST_SKEW)
+
+
 class Proposal(NamedTuple):
+    """A mixture of components, whose `shares` sum to 1."""
+
     shares: Array
     components: list[Component]
 
     @classmethod
     def around(cls, modes: Modes) -> "Proposal":
-        d = modes.frames.shape[1]
-        stretch, skew = np.full((d, 1), 2 * _LEAST_STRETCH), np.zeros((d, 1))
-        pairs = zip(modes.points[..., None], modes.frames, strict=True)
-        return cls(_defended(softmax(modes.log_masses)), [Component(p[:d], f, stretch, skew, p[d:]) for p, f in pairs])
+        """Returns a first proposal, with a symmetric component at each mode."""
+        dimensions = modes.frames.shape[1]
+        stretch = np.full((dimensions, 1), 2 * _LEAST_STRETCH)
+        skew = np.zeros((dimensions, 1))
+        components = [
+            Component(point[:dimensions], frame, stretch, skew, state=point[dimensions:])
+            for point, frame in zip(modes.points[..., None], modes.frames, strict=True)
+        ]
+        return cls(_defended(softmax(modes.log_masses)), components)
+
+    @property
+    def dimensions(self) -> int:
+        return self.components[0].dimensions
 
     @property
     def uniforms(self) -> int:
-        """How many one point takes."""
-        return self.components[0].centre.size + 1 + (len(self.components) > 1)
+        """How many uniforms one point takes: one to choose among components, one for each axis, one for the radius."""
+        if len(self.components) > 1:
+            return self.dimensions + 2
+        return self.dimensions + 1
 
     @property
     def work(self) -> float:
         """Roughly the nanoseconds of its density at one point."""
-        return _WORK_PER_COORDINATE * sum(each.centre.size for each in self.components)
+        return _WORK_PER_COORDINATE * sum(component.dimensions for component in self.components)
 
-    def placed(self, u: Array) -> Array:
-        """Points (coordinate, point) from (uniform, point)."""
-        first, u = self.components[0], np.clip(u, 1e-16, 1 - 1e-16)
-        d, df = first.centre.size, degrees_of_freedom(first.centre.size)
-        owner = np.minimum(np.searchsorted(np.cumsum(self.shares), u[0]), self.shares.size - 1)
-        z = ndtri(u[-d - 1 : -1]) * np.sqrt(df / 2 / gammaincinv(df / 2, u[-1]))
-        points = np.empty((d + first.state.size, u.shape[1]))
-        for k in np.unique(owner):
-            points[:, owner == k] = self.components[k].placed(z[:, owner == k])
+    def placed(self, uniforms: Array) -> Array:
+        """Returns points (coordinate, point) from (uniform, point)."""
+        uniforms = np.clip(uniforms, 1e-16, 1 - 1e-16)
+        dimensions = self.dimensions
+        chosen = np.minimum(np.searchsorted(np.cumsum(self.shares), uniforms[0]), self.shares.size - 1)
+        # A multivariate t is a normal over the root of a gamma.
+        df = degrees_of_freedom(dimensions)
+        z = ndtri(uniforms[-dimensions - 1 : -1]) * np.sqrt(df / 2 / gammaincinv(df / 2, uniforms[-1]))
+        points = np.empty((dimensions + self.components[0].state.size, uniforms.shape[1]))
+        for k in np.unique(chosen):
+            points[:, chosen == k] = self.components[k].placed(z[:, chosen == k])
         return points
 
-    def _log_parts(self, points: Array) -> Array:
-        return np.log(self.shares)[:, None] + [each.log_density(points) for each in self.components]
+    def _log_terms(self, points: Array) -> Array:
+        """Returns the log of each component's share times its density: (component, point)."""
+        return np.log(self.shares)[:, None] + [component.log_density(points) for component in self.components]
 
     def log_density(self, points: Array) -> Array:
-        step = max(2_000_000 // self.shares.size, 1)
-        return np.concatenate(
-            [log_sum(self._log_parts(points[:, k : k + step])) for k in range(0, points.shape[1], step)]
-        )
+        batch_size = max(_ROOM // self.shares.size, 1)
+        batches = (points[:, start : start + batch_size] for start in range(0, points.shape[1], batch_size))
+        return np.concatenate([log_sum(self._log_terms(batch)) for batch in batches])
 
     def covering(self, points: Array) -> "Proposal":
-        """With two more components for each point: one around it, and a copy of the nearest that is wide enough."""
+        """Adds two components for each point: one around it, and a copy of the nearest that is wide enough."""
+        dimensions = self.dimensions
         added = []
         for point in points.T[..., None]:
-            radii = [np.linalg.norm(each.whitened(point)) for each in self.components]
-            nearest, d = self.components[int(np.argmin(radii))], self.components[0].centre.size
-            fresh = nearest._replace(skew=0 * nearest.skew, state=point[d:])
-            added.append(fresh._replace(centre=point[:d]))
-            added += [fresh._replace(frame=fresh.frame * max(min(radii) / np.sqrt(d), 1.5))] if d else []
+            radii = [np.linalg.norm(component.whitened(point)) for component in self.components]
+            nearest = self.components[int(np.argmin(radii))]
+            template = nearest._replace(skew=0 * nearest.skew, state=point[dimensions:])
+            added.append(template._replace(centre=point[:dimensions]))
+            if dimensions:
+                widening = max(min(radii) / np.sqrt(dimensions), _LEAST_WIDENING)
+                added.append(template._replace(frame=template.frame * widening))
         shares = np.r_[(1 - _NEW_SHARE) * self.shares, np.full(len(added), _NEW_SHARE / max(len(added), 1))]
         return Proposal(shares / shares.sum(), [*self.components, *added])
 
     def widened(self, factor: float) -> "Proposal":
-        """With heavier tails too."""
-        wider = [
-            each._replace(frame=factor * each.frame, stretch=np.minimum(factor**3 * each.stretch, _MOST_STRETCH))
-            for each in self.components
-        ]
-        return self._replace(components=wider)
+        """Returns the proposal with each component wider by this factor, and with heavier tails too."""
+        components = []
+        for component in self.components:
+            stretch = np.minimum(factor**3 * component.stretch, _MOST_STRETCH)
+            components.append(component._replace(frame=factor * component.frame, stretch=stretch))
+        return self._replace(components=components)
 
     def refitted(self, points: Array, weights: Array) -> "Proposal":
-        owned = np.nan_to_num(softmax(self._log_parts(points), axis=0)) * weights
-        totals, components = owned.sum(axis=1), []
-        for each, own, total in zip(self.components, owned, totals, strict=True):
-            is_seen = each.centre.size and total**2 > 3 * np.square(own).sum() > 0
-            components.append(each.refitted(points[:, own > 0], own[own > 0] / total) if is_seen else each)
+        """Makes one step of expectation-maximisation on these weighted points."""
+        responsibilities = np.nan_to_num(softmax(self._log_terms(points), axis=0))
+        weights_by_component = responsibilities * weights
+        totals = weights_by_component.sum(axis=1)
+        components = []
+        for component, its_weights, total in zip(self.components, weights_by_component, totals, strict=True):
+            has_enough_points = total**2 > _LEAST_POINTS * np.square(its_weights).sum() > 0
+            if component.dimensions and has_enough_points:
+                is_weighted = its_weights > 0
+                components.append(component.refitted(points[:, is_weighted], its_weights[is_weighted] / total))
+            else:
+                components.append(component)
         return Proposal(_defended(totals / totals.sum()), components)
 
 
 def _defended(shares: Array) -> Array:
+    """Returns the shares with a little of the whole spread evenly, so that no component starves."""
     return (1 - _DEFENSIVE) * shares + _DEFENSIVE / shares.size
