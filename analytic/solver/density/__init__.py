@@ -1,1 +1,1 @@
-"""The density as the solver sees it, and the seam through which variables are integrated out of it."""
+"""The model's density as the solver sees it, and the interface through which variables are integrated out of it."""

@@ -1,6 +1,12 @@
 """The collapsed density (Liu, 1994): that of the variables which remain once the eliminators have done their work.
 
-log p(rest) = log p(blocks*, rest) + Σ log volume(block | rest), at whichever values blocks* the eliminators choose.
+    log p(rest) = log p(blocks*, rest) + Σ log volume(block | rest),
+
+at whichever values blocks* the eliminators choose.
+
+Two kinds of vector appear throughout the solver. A *point* has only the remaining coordinates: the continuous ones, and
+then the *state*, which is the values of the enumerated discrete variables. A *position* has all of the model's
+coordinates. Here a batch of either is (coordinate, member of the batch).
 """
 
 from collections.abc import Iterator
@@ -18,23 +24,30 @@ from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.density.walls import Wall
 
 # Numbers that one batch may hold.
-_ROOM = 2_000_000
-# Nanoseconds for one call of NumPy, and the calls that a batch makes around those of the density.
-_CALL, _OWN_CALLS = 1_500, 50
+_BATCH_NUMBERS = 2_000_000
+# Nanoseconds for one call of NumPy.
+_CALL_WORK = 1_500
+# The calls of NumPy that a batch makes around those of the density.
+_SURROUNDING_CALLS = 50
+# Nanoseconds for handling one point, beside the model's own work.
+_WORK_PER_POINT = 200
+# Further nanoseconds for each of its continuous coordinates.
+_WORK_PER_DIMENSION = 250
 
 
 @dataclass(frozen=True, eq=False)
 class Collapsed:
-    """A point has the integrator's coordinates and then the state. A position has all of the model's coordinates."""
+    """The log density of points, as a callable that charges its work to a clock."""
 
     problem: Problem
     split: Split
     eliminators: tuple[Eliminator, ...]
     clock: Clock
+    # Hard bounds. A point holds a bounded coordinate on an unbounded scale.
     walls: tuple[Wall, ...] = ()
     # Positions near which there is known to be mass, for the search to start from as well.
     leads: Array | None = None
-    # Under which the search keeps one copy of each mode. None where every copy is wanted, as on a lattice.
+    # The search keeps one copy of each mode under this symmetry. None where every copy is wanted, as on a lattice.
     symmetry: Symmetry | None = None
 
     @classmethod
@@ -43,126 +56,174 @@ class Collapsed:
 
     @cached_property
     def at(self) -> Array:
+        """The index in a position of each coordinate of a point."""
         return coordinates([*self.split.integrated, *self.split.enumerated])
 
     @cached_property
     def dimensions(self) -> int:
+        """The number of continuous coordinates in a point."""
         return self.split.dimensions
 
     @cached_property
     def work(self) -> float:
         """Roughly the nanoseconds for one point."""
-        return 200 + 250 * self.dimensions + self.problem.log_density.work + sum(e.work for e in self.eliminators)
+        handling = _WORK_PER_POINT + _WORK_PER_DIMENSION * self.dimensions
+        return handling + self.problem.log_density.work + sum(eliminator.work for eliminator in self.eliminators)
 
     @cached_property
     def _overhead(self) -> float:
         """The nanoseconds that a batch takes however few its points."""
-        return _CALL * (1 + sum(e.calls for e in self.eliminators)) * (self.problem.log_density.length + _OWN_CALLS)
+        evaluations = 1 + sum(eliminator.calls for eliminator in self.eliminators)
+        return _CALL_WORK * evaluations * (self.problem.log_density.length + _SURROUNDING_CALLS)
+
+    @property
+    def _elimination_width(self) -> int:
+        """The numbers that the eliminators hold for one point."""
+        return sum(eliminator.width for eliminator in self.eliminators)
 
     def settled(self, point: Array) -> "Collapsed":
-        """The same density, with eliminators that start their work from this point."""
-        position = self.placed(point[:, None])[0][:, 0]
-        return replace(self, eliminators=tuple(each.settled(position) for each in self.eliminators))
+        """Returns the same density, with eliminators that start their work from this one point."""
+        positions, _ = self.placed(point[:, None])
+        return replace(self, eliminators=tuple(eliminator.settled(positions[:, 0]) for eliminator in self.eliminators))
 
     def refined(self) -> "Collapsed | None":
-        """With more accurate eliminators; None if one is at its limit."""
-        finer = tuple(filter(None, (each.refined(not self.dimensions) for each in self.eliminators)))
-        return replace(self, eliminators=finer) if len(finer) == len(self.eliminators) else None
+        """Returns the density with more accurate eliminators, or None if one is at its limit."""
+        finer = []
+        for eliminator in self.eliminators:
+            refinement = eliminator.refined(not self.dimensions)
+            if refinement is None:
+                return None
+            finer.append(refinement)
+        return replace(self, eliminators=tuple(finer))
 
     def reaching(self, step: float, reach: float) -> "Collapsed":
-        """With eliminators whose conditionals reach far into their tails."""
-        return replace(self, eliminators=tuple(each.reaching(step, reach) for each in self.eliminators))
+        """Returns the density with eliminators whose conditionals reach far into their tails."""
+        return replace(self, eliminators=tuple(eliminator.reaching(step, reach) for eliminator in self.eliminators))
 
     def placed(self, points: Array) -> tuple[Array, Array]:
-        """The points' positions, and the log Jacobian of the map to them."""
+        """Returns the points' positions, and the log Jacobian of the map to them. Blocks are left at their start."""
         positions = np.repeat(self.problem.start[:, None], points.shape[1], axis=1)
         positions[self.at] = points
-        return positions, sum((wall.place(positions) for wall in self.walls), np.zeros(points.shape[1]))
+        log_jacobian = np.zeros(points.shape[1])
+        for wall in self.walls:
+            log_jacobian += wall.place(positions)
+        return positions, log_jacobian
 
     def points_of(self, positions: Array) -> Array:
-        """The inverse of `placed`."""
+        """Returns the points that `placed` would map to these positions."""
         points = positions[self.at]
         for wall in self.walls:
-            points[list(self.at).index(wall.coordinate)] = wall.free(positions)
+            points[list(self.at).index(wall.coordinate)] = wall.unbounded(positions)
         return points
 
     @cached_property
     def lead_points(self) -> Array:
-        """(lead, coordinate)."""
-        return np.zeros((0, self.at.size)) if self.leads is None else self.points_of(self.leads).T
+        """The `leads` as points, transposed: (lead, coordinate)."""
+        if self.leads is None:
+            return np.zeros((0, self.at.size))
+        return self.points_of(self.leads).T
 
     def batches(self, points: Array, width: int = 0, whole: bool = True) -> Iterator[tuple[slice, Array, Array]]:
-        """Positions, few enough for work that takes `width` numbers for each, beside integrating the `whole` model."""
-        step = max(_ROOM // (self.problem.size + width + whole * sum(each.width for each in self.eliminators)), 1)
-        for low in range(0, points.shape[1], step):
-            self.clock.tick(whole * (self._overhead + self.work * min(step, points.shape[1] - low)))
-            yield slice(low, low + step), *self.placed(points[:, low : low + step])
+        """Yields the points in batches that fit in memory: each one's slice, positions and log Jacobian.
+
+        `width` is the numbers that the caller holds for each point. `whole` says that the caller will evaluate the
+        whole collapsed density, so that room is left for the eliminators and the clock is charged for it.
+        """
+        count = points.shape[1]
+        numbers_per_point = self.problem.size + width
+        if whole:
+            numbers_per_point += self._elimination_width
+        batch_size = max(_BATCH_NUMBERS // numbers_per_point, 1)
+        for first in range(0, count, batch_size):
+            work = self._overhead + self.work * min(batch_size, count - first) if whole else 0.0
+            self.clock.tick(work)
+            batch = slice(first, first + batch_size)
+            positions, log_jacobian = self.placed(points[:, batch])
+            yield batch, positions, log_jacobian
 
     def values(self, function: Function, points: Array) -> Array:
-        """For a function of the points' own coordinates: (element, point)."""
-        return np.hstack([function(positions) for _, positions, _ in self.batches(points, function.size, False)])
+        """Evaluates a function that depends on no eliminated variable. Returns (element, point)."""
+        batches = self.batches(points, function.size, whole=False)
+        return np.hstack([function(positions) for _, positions, _ in batches])
 
     def __call__(self, points: Array) -> Array:
-        found = np.empty(points.shape[1])
-        for some, positions, log_jacobian in self.batches(points):
-            volume = sum(each.fill(positions) for each in self.eliminators)
-            found[some] = self.problem.log_density(positions)[0] + volume + log_jacobian
-            if self.eliminators and (failed := np.isnan(found[some])).any():
+        """Returns each point's log density: -inf where the density is zero, and NaN where it cannot be computed."""
+        log_densities = np.empty(points.shape[1])
+        for batch, positions, log_jacobian in self.batches(points):
+            log_volume = sum(eliminator.fill(positions) for eliminator in self.eliminators)
+            log_densities[batch] = self.problem.log_density(positions)[0] + log_volume + log_jacobian
+            if not self.eliminators:
+                continue
+            has_failed = np.isnan(log_densities[batch])
+            if has_failed.any():
                 # Where the model itself rules a point out, nothing was lost by failing to integrate there.
-                ruled_out = self.problem.log_density(self.placed(points[:, some][:, failed])[0])[0] == -np.inf
-                found[some][failed] = np.where(ruled_out, -np.inf, np.nan)
-        return np.where(found == np.inf, np.nan, found)
+                failed_positions, _ = self.placed(points[:, batch][:, has_failed])
+                is_ruled_out = self.problem.log_density(failed_positions)[0] == -np.inf
+                log_densities[batch][has_failed] = np.where(is_ruled_out, -np.inf, np.nan)
+        return np.where(log_densities == np.inf, np.nan, log_densities)
 
     def completed(self, points: Array, rng: np.random.Generator) -> Iterator[Array]:
-        """Positions, with a conditional draw of all that was integrated out."""
+        """Yields batches of positions, with a conditional draw of all that was integrated out."""
         for _, positions, _ in self.batches(points):
-            for each in self.eliminators:
-                each.draw(positions, rng)
+            for eliminator in self.eliminators:
+                eliminator.draw(positions, rng)
             yield positions
 
     @property
     def is_exact(self) -> bool:
-        return all(each.is_exact for each in self.eliminators)
+        """Whether the values are the collapsed density itself, and need no weights to correct them."""
+        return all(eliminator.is_exact for eliminator in self.eliminators)
 
     @property
     def repeats(self) -> int:
-        return max((each.repeats for each in self.eliminators), default=1)
+        """The draws that `weighted` gives for each point."""
+        return max((eliminator.repeats for eliminator in self.eliminators), default=1)
 
     @property
     def draw_work(self) -> float:
         """Roughly the nanoseconds of `weighted` for one point."""
-        return self.work + sum(each.draw_work - each.work for each in self.eliminators)
+        return self.work + sum(eliminator.draw_work - eliminator.work for eliminator in self.eliminators)
 
     def repeated(self, repeats: int) -> "Collapsed":
-        """Beside another eliminator, whose draws they would share, repeats would gain little."""
-        repeats = repeats if len(self.eliminators) == 1 else 1
-        return replace(self, eliminators=tuple(each.repeated(repeats) for each in self.eliminators))
+        """Returns the density with about so many draws for each point, where that saves work."""
+        if len(self.eliminators) != 1:
+            # Beside another eliminator, whose draws they would share, repeats would gain little.
+            repeats = 1
+        return replace(self, eliminators=tuple(eliminator.repeated(repeats) for eliminator in self.eliminators))
 
     def tuned(self, points: Array, rng: np.random.Generator, rigour: int) -> "Collapsed":
-        """With eliminators whose weighted draws suit these points from the posterior."""
-        positions = self.placed(points)[0]
-        return replace(
-            self, eliminators=tuple(each.tuned(positions, rng, self.clock, rigour) for each in self.eliminators)
-        )
+        """Returns the density with eliminators whose weighted draws suit these points from the posterior.
+
+        `rigour` is the number of times that the weights have so far proved too uneven.
+        """
+        positions, _ = self.placed(points)
+        eliminators = tuple(eliminator.tuned(positions, rng, self.clock, rigour) for eliminator in self.eliminators)
+        return replace(self, eliminators=eliminators)
 
     def weighted(self, points: Array, rng: np.random.Generator) -> Iterator[tuple[slice, Array, Array]]:
-        """Positions (coordinate, repeat, point), each with the log of an unbiased estimate of its point's density."""
-        for some, positions, log_jacobian in self.batches(points, sum(each.width for each in self.eliminators), False):
+        """Yields, for each batch: its slice, drawn positions (coordinate, repeat, point), and their log estimates.
+
+        Each estimate (repeat, point) is unbiased for its point's density.
+        """
+        for batch, positions, log_jacobian in self.batches(points, self._elimination_width, whole=False):
             self.clock.tick(self._overhead + self.draw_work * positions.shape[1])
-            found = [each.weighted_draws(positions, rng) for each in self.eliminators]
-            heights = self.problem.log_density(positions) + log_jacobian
+            block_draws = [eliminator.weighted_draws(positions, rng) for eliminator in self.eliminators]
+            log_densities = self.problem.log_density(positions) + log_jacobian
             drawn = np.repeat(positions[:, None], self.repeats, axis=1)
-            for each, (values, _) in zip(self.eliminators, found, strict=True):
-                drawn[each.at] = values
-            estimates = heights + sum(volumes for _, volumes in found)
-            yield some, drawn, np.where(heights == -np.inf, -np.inf, np.where(estimates == np.inf, np.nan, estimates))
+            for eliminator, (values, _) in zip(self.eliminators, block_draws, strict=True):
+                drawn[eliminator.at] = values
+            log_estimates = log_densities + sum(log_volumes for _, log_volumes in block_draws)
+            log_estimates = np.where(log_estimates == np.inf, np.nan, log_estimates)
+            yield batch, drawn, np.where(log_densities == -np.inf, -np.inf, log_estimates)
 
     def audit(self, points: Array, rng: np.random.Generator) -> float:
-        """The gap in log density between the factorised posterior and the model itself, at these points."""
+        """Returns the mean gap in log density, at these points, between the factorised posterior and the model."""
         if not self.eliminators:
             return 0.0
-        gaps, claimed = np.zeros(points.shape[1]), self(points)
-        for some, positions, log_jacobian in self.batches(points, sum(each.audit_width for each in self.eliminators)):
-            volume = log_jacobian + sum(each.audit(positions, rng) for each in self.eliminators)
-            gaps[some] = np.abs(self.problem.log_density(positions)[0] + volume - claimed[some])
+        claimed = self(points)
+        gaps = np.zeros(points.shape[1])
+        audit_width = sum(eliminator.audit_width for eliminator in self.eliminators)
+        for batch, positions, log_jacobian in self.batches(points, audit_width):
+            log_volume = log_jacobian + sum(eliminator.audit(positions, rng) for eliminator in self.eliminators)
+            gaps[batch] = np.abs(self.problem.log_density(positions)[0] + log_volume - claimed[batch])
         return float(np.nan_to_num(gaps, nan=np.inf).mean())

@@ -1,7 +1,10 @@
-"""The seam for variable elimination: p(rest) = ∫ p(block, rest) d block.
+"""The interface for integrating a block of variables out: p(rest) = ∫ p(block, rest) d block.
 
-An eliminator finds that integral as a volume: its ratio to the density at one value of the block. So only the model's
+An eliminator finds that integral as a *volume*: its ratio to the density at one value of the block. So only the model's
 own density is ever evaluated, with all its constants (Chib, 1995, "Marginal likelihood from the Gibbs output").
+
+A *position* is a vector of all the model's coordinates, and `positions` is always (coordinate, position). To *move* the
+block is to overwrite its rows of that array.
 """
 
 from abc import ABC, abstractmethod
@@ -21,10 +24,11 @@ if TYPE_CHECKING:
 
 
 class Eliminator(ABC):
-    """It never changes: `settled` and `refined` give another. Positions are (coordinate, position)."""
+    """Integrates one block out. It never changes: methods such as `settled` and `refined` return another."""
 
     # For the solution's `method`, after the variables' names.
     method: str
+    # Whether the block's variables are discrete.
     discrete: ClassVar[bool] = False
     # Whether an affine function of the block is normal, and so has no bounds.
     is_normal: ClassVar[bool] = False
@@ -36,21 +40,27 @@ class Eliminator(ABC):
     is_exact: ClassVar[bool] = True
     # The draws that `weighted_draws` gives for each position.
     repeats: int = 1
-    # The values that stand for one conditional distribution.
+    # The number of values that stand for one conditional distribution.
     order: int = 1
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
-        self.problem, self.unknowns, self.at = problem, unknowns, coordinates(unknowns)
+        self.problem = problem
+        self.unknowns = unknowns
+        # The block's indices in a position.
+        self.at = coordinates(unknowns)
         self.size = self.at.size
 
     @classmethod
     @abstractmethod
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
-        """Whether these can be its block. It took all but the last."""
+        """Returns whether these variables can be its block, given that all but the last can."""
 
     @classmethod
     def is_worthwhile(cls, size: int, left: int, others: Sequence[Unknown]) -> bool:
-        """For a block of `size` coordinates that leaves `left` to the integrator, beside `others` eliminated."""
+        """Returns whether it pays to eliminate `size` coordinates.
+
+        That would leave `left` to the integrator. `others` are the variables that other eliminators take.
+        """
         return True
 
     @classmethod
@@ -60,7 +70,7 @@ class Eliminator(ABC):
 
     @classmethod
     def degrees(cls, function: Function, chosen: Array) -> Array:
-        """For each element: 0 if it ignores the marked block, 1 if `mixtures` can give its law, and otherwise more."""
+        """Grades each element: 0 if it ignores the marked block, 1 if `mixtures` can give its law, and else more."""
         return 2 * (function.pattern @ chosen)
 
     @property
@@ -71,11 +81,11 @@ class Eliminator(ABC):
     @property
     @abstractmethod
     def width(self) -> int:
-        """The numbers held for one position."""
+        """The numbers held in memory for one position."""
 
     @property
     def audit_width(self) -> int:
-        """Those that `audit` holds besides."""
+        """The further numbers that `audit` holds for one position."""
         return 0
 
     @property
@@ -84,27 +94,30 @@ class Eliminator(ABC):
         return 1.0
 
     def settled(self, position: Array) -> Self:
-        """One that starts its later work from what it finds at this position."""
+        """Returns an eliminator that starts its later work from what it finds at this one position."""
         return self
 
     def covering(self, nodes: "Nodes", tolerance: float) -> Self:
-        """Itself, unless it cuts off mass at some of these nodes; then one that cuts off less."""
+        """Returns an eliminator that cuts off less, if this one cuts off mass at some nodes; otherwise itself."""
         return self
 
     def refined(self, is_alone: bool) -> Self | None:
-        """A more accurate one, or None at its limit. `is_alone` if nothing is left to the integrator."""
+        """Returns a more accurate eliminator, or None at the limit. `is_alone` if the integrator has nothing left."""
         return self
 
     def reaching(self, step: float, reach: float) -> Self:
-        """One whose conditionals are not cut off until sinh(reach) sds out, on grids of this step in asinh of that."""
+        """Returns an eliminator whose conditionals are not cut off until sinh(reach) sds out.
+
+        Its grids have this `step` in asinh of the distance.
+        """
         return self
 
     @abstractmethod
     def fill(self, positions: Array) -> Array:
-        """Moves the block to a value of high density, and gives the log of its integral over the density there."""
+        """Moves the block to a value of high density, and returns the log volume at each position."""
 
     def audit(self, positions: Array, rng: np.random.Generator) -> Array:
-        """As `fill`, by another route, so that the two disagree if the block is not what it was taken for."""
+        """Does as `fill` by another route, so that the two disagree if the block is not what it was taken for."""
         return self.fill(positions)
 
     @abstractmethod
@@ -117,21 +130,25 @@ class Eliminator(ABC):
         return 2 * self.work
 
     def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
-        """One whose weighted draws suit these positions from the posterior. `rigour` counts the failures so far."""
+        """Returns an eliminator whose weighted draws suit these positions from the posterior.
+
+        `rigour` is the number of times that the weights have so far proved too uneven.
+        """
         return self
 
     def repeated(self, repeats: int) -> Self:
-        """One with about so many repeats, if repeats save it any work."""
+        """Returns an eliminator with about so many repeats, if repeats save it any work."""
         return self
 
     def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Moves the block as `fill` does. Gives draws (coordinate, repeat, position) and their log volumes.
+        """Moves the block as `fill` does, and returns draws (coordinate, repeat, position) and their log volumes.
 
         Each volume is an unbiased estimate, and the weight under which its draw follows the conditional distribution.
         """
-        volume, drawn = self.fill(positions), positions.copy()
+        log_volume = self.fill(positions)
+        drawn = positions.copy()
         self.draw(drawn, rng)
-        return drawn[self.at, None], volume[None]
+        return drawn[self.at, None], log_volume[None]
 
     def require_complete(self, positions: Array, tolerance: float) -> None:
         """Refuses a block that has mass where `fill` does not look, at these positions from the posterior."""
@@ -140,5 +157,5 @@ class Eliminator(ABC):
     def mixtures(
         self, nodes: "Nodes", wanted: Mapping["Group", Sequence["Core"]], tolerance: float
     ) -> Iterator["ContinuousMixture | DiscreteMixture"]:
-        """The law of each wanted scalar in turn, as a mixture of its conditionals over the nodes."""
+        """Yields the law of each wanted scalar in turn, as a mixture of its conditionals over the nodes."""
         raise NotImplementedError("by its `degrees`, no entry is asked of this eliminator")

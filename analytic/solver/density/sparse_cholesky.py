@@ -3,6 +3,9 @@
 The order is multiple minimum degree (Liu, 1985): unknowns that do not touch each other are eliminated together, in
 rounds, until a dense core is left. Group effects take a round or two, and a chain of n steps takes about log n.
 Elements of Q⁻¹ come from the recurrence of Takahashi, Fagan and Chen (1973).
+
+`SymbolicFactor` plans the work once for the pattern, and `Factors` does it for a batch of matrices. A matrix is stored
+as a vector of *slots*: one for each element of the lower triangle that is nonzero, or that the elimination fills in.
 """
 
 from collections.abc import Collection
@@ -19,178 +22,251 @@ from conjcheck.analytic.core.domains import Array
 _LEAST_PIVOT = 3e-14
 # LAPACK is about this much quicker for each element than a sparse round, and so takes over once the graph fills in.
 _DENSE_ADVANTAGE = 30
-# It is quicker too for a matrix of at most the first size whose first unknowns each touch more than the second.
-MOST_DENSE, _WIDE_BORDER = 1_500, 60
+# The largest matrix that is factored densely because its border is wide.
+MOST_DENSE = 1_500
+# A border is wide, and LAPACK quicker, if the unknowns that go first touch more than so many others on average.
+_WIDE_BORDER = 60
+# Dense matrices up to this size are factored all at once in NumPy, and larger ones one by one in LAPACK.
+_LARGEST_BATCHED = 10
+
+# The pivots of one round, each with its neighbours at that time.
+type _Neighbours = dict[int, list[int]]
 
 
 class _Round(NamedTuple):
+    """The indices for eliminating one set of pivots. An edge joins a pivot to one of its neighbours."""
+
     pivots: Array
     # For each edge: its pivot's place in `pivots`, the unknown at its other end, and its slot.
-    owner: Array
-    other: Array
-    slots: Array
-    # For each ordered pair of edges of one pivot: the two, and the slot between their other ends.
-    first: Array
-    second: Array
-    between: Array
-    # The pairs of the lower triangle, the distinct slots that they update, and the sum into those.
-    lower: Array
-    updated: Array
-    into_updated: Any
-    into_other: Any
-    into_owner: Any
-    into_first: Any
+    edge_pivot: Array
+    edge_neighbour: Array
+    edge_slots: Array
+    # For each ordered pair of edges of one pivot: the two edges, and the slot between their other ends.
+    first_edge: Array
+    second_edge: Array
+    pair_slots: Array
+    # The pairs that lie in the lower triangle, and the distinct slots that they update.
+    lower_pairs: Array
+    updated_slots: Array
+    # Sparse matrices that add up: the lower pairs by updated slot, the edges by neighbour and by pivot, and all the
+    # pairs by their first edge.
+    sum_by_slot: Any
+    sum_by_neighbour: Any
+    sum_by_pivot: Any
+    sum_by_first_edge: Any
 
 
 def _summing(targets: Array, size: int) -> Any:
+    """Returns the sparse matrix that adds each row k of an array into row targets[k] of `size` rows."""
     return sparse.csr_array((np.ones(targets.size), (targets, np.arange(targets.size))), shape=(size, targets.size))
 
 
-def _plan(pattern: Any, first: Collection[int]) -> tuple[list[dict[int, list[int]]], list[int]]:
-    """Each round's pivots with their neighbours, and the core."""
+def _next_pivots(graph: dict[int, set[int]], first: Collection[int]) -> _Neighbours:
+    """Chooses unknowns of low degree that do not touch each other. There are none once the graph is dense."""
+    candidates = [i for i in first if i in graph]
+    if not candidates:
+        most_degree = 2 * min(map(len, graph.values())) + 2
+        for i in sorted(graph, key=lambda i: len(graph[i])):
+            degree = len(graph[i])
+            if degree > most_degree or _DENSE_ADVANTAGE * degree**2 >= len(graph) ** 2:
+                break
+            candidates.append(i)
+    pivots: _Neighbours = {}
+    blocked: set[int] = set()
+    for i in candidates:
+        if i not in blocked:
+            pivots[i] = sorted(graph[i])
+            blocked |= graph[i]
+    return pivots
+
+
+def _elimination_order(pattern: Any, first: Collection[int]) -> tuple[list[_Neighbours], list[int]]:
+    """Returns each round's pivots with their neighbours, and the unknowns that are left for the dense core."""
     size = pattern.shape[0]
-    if not len(first) and _DENSE_ADVANTAGE * (np.diff(pattern.indptr).min() - 1) ** 2 >= size**2:
+    row_lengths = np.diff(pattern.indptr)
+    if not len(first) and _DENSE_ADVANTAGE * (row_lengths.min() - 1) ** 2 >= size**2:
         return [], list(range(size))
-    if len(first) and size <= MOST_DENSE and np.diff(pattern.indptr)[list(first)].mean() > _WIDE_BORDER:
+    if len(first) and size <= MOST_DENSE and row_lengths[list(first)].mean() > _WIDE_BORDER:
         return [], [*first, *sorted(set(range(size)) - set(first))]
-    graph = {i: set(row.tolist()) - {i} for i, row in enumerate(np.split(pattern.indices, pattern.indptr[1:-1]))}
+    rows = np.split(pattern.indices, pattern.indptr[1:-1])
+    graph = {i: set(row.tolist()) - {i} for i, row in enumerate(rows)}
     rounds = []
     while graph:
-        least, forced = min(map(len, graph.values())), [i for i in first if i in graph]
-        chosen: dict[int, list[int]] = {}
-        blocked: set[int] = set()
-        for i in forced or sorted(graph, key=lambda i: len(graph[i])):
-            is_dense = _DENSE_ADVANTAGE * len(graph[i]) ** 2 >= len(graph) ** 2
-            if not forced and (len(graph[i]) > 2 * least + 2 or is_dense):
-                break
-            if i not in blocked:
-                chosen[i] = sorted(graph[i])
-                blocked |= graph[i]
-        if not chosen:
+        pivots = _next_pivots(graph, first)
+        if not pivots:
             break
-        for i, neighbours in chosen.items():
+        # Eliminating an unknown joins all its neighbours to each other.
+        for i, neighbours in pivots.items():
             del graph[i]
             for j in neighbours:
                 graph[j].update(neighbours)
                 graph[j] -= {i, j}
-        rounds.append(chosen)
+        rounds.append(pivots)
     return rounds, sorted(graph)
 
 
+def _edges(pivots: _Neighbours) -> Array:
+    """Returns (2, edge): each edge's pivot, and its neighbour."""
+    return np.array([(i, j) for i in pivots for j in pivots[i]], dtype=int).reshape(-1, 2).T
+
+
 class SymbolicFactor:
-    """The plan for a symmetric pattern. A slot holds one element of the lower triangle, with room for the fill."""
+    """The plan for factoring any matrix with a given symmetric pattern."""
 
     def __init__(self, pattern: Any, first: Collection[int] = ()) -> None:
         """The unknowns in `first` are eliminated before all others."""
         self.size = pattern.shape[0]
-        rounds, core = _plan(sparse.csr_array(pattern), first)
+        pivots_by_round, core = _elimination_order(sparse.csr_array(pattern), first)
         self.core = np.array(core, dtype=int)
-        edges = [np.array([(i, j) for i in each for j in each[i]], dtype=int).reshape(-1, 2).T for each in rounds]
-        every = np.arange(self.size)
-        keys = [self._key(every, every), self._key(self.core[:, None], self.core).ravel()]
-        self._keys = np.unique(np.concatenate([*keys, *(self._key(*pair) for pair in edges)]))
+        edges_by_round = [_edges(pivots) for pivots in pivots_by_round]
+
+        unknowns = np.arange(self.size)
+        diagonal_keys = self._key(unknowns, unknowns)
+        core_keys = self._key(self.core[:, None], self.core).ravel()
+        edge_keys = [self._key(*edges) for edges in edges_by_round]
+        self._keys = np.unique(np.concatenate([diagonal_keys, core_keys, *edge_keys]))
         self.slots = self._keys.size
         # The row and column that each slot holds.
         self.elements = np.divmod(self._keys, self.size)
-        self.diagonal, self.core_slots = self.slot(every, every), self.slot(self.core[:, None], self.core)
-        self.rounds = [self._round(each, pair) for each, pair in zip(rounds, edges, strict=True)]
-        self.pairs = sum(each.first.size for each in self.rounds)
+        # The slots of the diagonal, and of the core as a square matrix.
+        self.diagonal = self.slot(unknowns, unknowns)
+        self.core_slots = self.slot(self.core[:, None], self.core)
+
+        self.rounds = [
+            self._round(pivots, edges) for pivots, edges in zip(pivots_by_round, edges_by_round, strict=True)
+        ]
+        self.pairs = sum(round_.first_edge.size for round_ in self.rounds)
+        edge_count = sum(round_.edge_neighbour.size for round_ in self.rounds)
+        # Nanoseconds to factor one matrix.
         self.work = 6.0 * (self.pairs + 3 * self.slots) + self.core.size**3 / 10
         # Nanoseconds for one vector in `whiten` or `colour`.
-        self.solve_work = 6.0 * (self.size + sum(each.other.size for each in self.rounds)) + self.core.size**2 / 5
+        self.solve_work = 6.0 * (self.size + edge_count) + self.core.size**2 / 5
 
     def _key(self, i: Array, j: Array) -> Array:
+        """Returns the flat index of element (i, j), mirrored into the lower triangle."""
         return np.maximum(i, j).astype(np.int64) * self.size + np.minimum(i, j)
 
     def slot(self, i: Array, j: Array) -> Array:
-        """-1 for an element that has none."""
+        """Returns the slot of each element (i, j), or -1 for one that has none."""
         keys = self._key(i, j)
-        at = np.minimum(np.searchsorted(self._keys, keys), self._keys.size - 1)
-        return np.where(self._keys[at] == keys, at, -1)
+        slots = np.minimum(np.searchsorted(self._keys, keys), self._keys.size - 1)
+        return np.where(self._keys[slots] == keys, slots, -1)
 
-    def _round(self, chosen: dict[int, list[int]], edges: Array) -> _Round:
-        counts, other = np.array([len(each) for each in chosen.values()]), edges[1]
-        owner = np.repeat(np.arange(counts.size), counts)
-        first, second = pairs_within(counts)
-        between, lower = self.slot(other[first], other[second]), np.flatnonzero(first >= second)
-        updated, target = np.unique(between[lower], return_inverse=True)
-        sums = (target, updated.size), (other, self.size), (owner, counts.size), (first, other.size)
-        indices = np.array(list(chosen)), owner, other, self.slot(*edges), first, second, between, lower, updated
-        return _Round(*indices, *(_summing(*each) for each in sums))
+    def _round(self, pivots: _Neighbours, edges: Array) -> _Round:
+        degrees = np.array([len(neighbours) for neighbours in pivots.values()])
+        edge_pivot = np.repeat(np.arange(degrees.size), degrees)
+        edge_neighbour = edges[1]
+        first_edge, second_edge = pairs_within(degrees)
+        pair_slots = self.slot(edge_neighbour[first_edge], edge_neighbour[second_edge])
+        lower_pairs = np.flatnonzero(first_edge >= second_edge)
+        updated_slots, place_among_updated = np.unique(pair_slots[lower_pairs], return_inverse=True)
+        return _Round(
+            pivots=np.array(list(pivots)),
+            edge_pivot=edge_pivot,
+            edge_neighbour=edge_neighbour,
+            edge_slots=self.slot(*edges),
+            first_edge=first_edge,
+            second_edge=second_edge,
+            pair_slots=pair_slots,
+            lower_pairs=lower_pairs,
+            updated_slots=updated_slots,
+            sum_by_slot=_summing(place_among_updated, updated_slots.size),
+            sum_by_neighbour=_summing(edge_neighbour, self.size),
+            sum_by_pivot=_summing(edge_pivot, degrees.size),
+            sum_by_first_edge=_summing(first_edge, edge_neighbour.size),
+        )
 
 
 def pairs_within(counts: Array) -> tuple[Array, Array]:
-    """All ordered pairs of places that lie in the same run, for consecutive runs of these lengths."""
-    widths, starts = np.repeat(counts, counts), np.repeat(np.cumsum(counts) - counts, counts)
-    first = np.repeat(np.arange(widths.size), widths)
-    return first, starts[first] + np.arange(first.size) - (np.cumsum(widths) - widths)[first]
+    """Returns all ordered pairs of indices that lie in the same run, for consecutive runs of these lengths."""
+    run_lengths = np.repeat(counts, counts)
+    run_starts = np.repeat(np.cumsum(counts) - counts, counts)
+    first = np.repeat(np.arange(run_lengths.size), run_lengths)
+    earlier_pairs = np.cumsum(run_lengths) - run_lengths
+    second = run_starts[first] + np.arange(first.size) - earlier_pairs[first]
+    return first, second
 
 
 def _inverse_factors(matrices: Array) -> Array:
-    """The inverses of the Cholesky factors of (matrix, row, column); NaN where there is none."""
+    """Returns the inverses of the Cholesky factors of (matrix, row, column), with NaN where there is no factor."""
     size = matrices.shape[-1]
-    if size > 10:
-        found = np.empty_like(matrices)
+    if size > _LARGEST_BATCHED:
+        inverses = np.empty_like(matrices)
         for k, matrix in enumerate(matrices):
-            factor, failed = lapack.dpotrf(matrix, lower=True)
-            found[k] = np.nan if failed else lapack.dtrtri(factor, lower=True)[0]
-        return found
-    left = np.moveaxis(matrices, 0, -1).copy()
-    found = np.zeros_like(left) + np.eye(size)[..., None]
+            factor, has_failed = lapack.dpotrf(matrix, lower=True)
+            inverses[k] = np.nan if has_failed else lapack.dtrtri(factor, lower=True)[0]
+        return inverses
+    # The row operations that factor each matrix are applied to the identity as well.
+    remainder = np.moveaxis(matrices, 0, -1).copy()
+    inverses = np.zeros_like(remainder) + np.eye(size)[..., None]
     for j in range(size):
-        root = np.sqrt(left[j, j])
-        column = left[j + 1 :, j] / root
-        found[j] /= root
-        found[j + 1 :] -= column[:, None] * found[j]
-        left[j + 1 :, j + 1 :] -= column[:, None] * column
-    return np.ascontiguousarray(np.moveaxis(found, -1, 0))
+        root = np.sqrt(remainder[j, j])
+        column = remainder[j + 1 :, j] / root
+        inverses[j] /= root
+        inverses[j + 1 :] -= column[:, None] * inverses[j]
+        remainder[j + 1 :, j + 1 :] -= column[:, None] * column
+    return np.ascontiguousarray(np.moveaxis(inverses, -1, 0))
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    """Multiplies (matrix, row, column) by (column, vector, matrix), and returns (row, vector, matrix)."""
+    return (matrices @ np.ascontiguousarray(vectors.transpose(2, 0, 1))).transpose(1, 2, 0)
 
 
 class Factors:
-    """Each matrix as L Lᵀ. `values` (slot, matrix) is overwritten."""
+    """A batch of matrices, each factored as L Lᵀ. `log_determinant` is NaN for one that has no sound factor."""
 
     def __init__(self, plan: SymbolicFactor, values: Array) -> None:
-        self.plan, self._multipliers = plan, []
+        """`values` (slot, matrix) is overwritten."""
+        self.plan = plan
         diagonal = values[plan.diagonal]
-        for each in plan.rounds:
-            edges = values[each.slots]
-            multipliers = edges / values[plan.diagonal[each.pivots]][each.owner]
-            products = multipliers[each.first[each.lower]] * edges[each.second[each.lower]]
-            values[each.updated] -= each.into_updated @ products
+        # For each round, (edge, matrix): the edge's element over its pivot.
+        self._multipliers = []
+        for round_ in plan.rounds:
+            edges = values[round_.edge_slots]
+            multipliers = edges / values[plan.diagonal[round_.pivots]][round_.edge_pivot]
+            lower = round_.lower_pairs
+            products = multipliers[round_.first_edge[lower]] * edges[round_.second_edge[lower]]
+            values[round_.updated_slots] -= round_.sum_by_slot @ products
             self._multipliers.append(multipliers)
         self._pivots = values[plan.diagonal]
-        self._core = _inverse_factors(np.ascontiguousarray(np.moveaxis(values[plan.core_slots], -1, 0)))
-        self._pivots[plan.core] = np.diagonal(self._core, axis1=1, axis2=2).T ** -2.0
+        self._inverse_core = _inverse_factors(np.ascontiguousarray(np.moveaxis(values[plan.core_slots], -1, 0)))
+        self._pivots[plan.core] = np.diagonal(self._inverse_core, axis1=1, axis2=2).T ** -2.0
         # The least share of a diagonal element that is left in its pivot: rounding errors grow by its inverse.
-        self.health = np.where(diagonal > 0, self._pivots / diagonal, 0).min(axis=0)
-        self.log_determinant = np.where(self.health > _LEAST_PIVOT, np.log(self._pivots).sum(axis=0), np.nan)
+        self.least_pivot_share = np.where(diagonal > 0, self._pivots / diagonal, 0).min(axis=0)
+        is_sound = self.least_pivot_share > _LEAST_PIVOT
+        self.log_determinant = np.where(is_sound, np.log(self._pivots).sum(axis=0), np.nan)
 
     def whiten(self, vectors: Array) -> Array:
-        """L⁻¹ times (unknown, vector, matrix)."""
-        found, core = vectors.copy(), self.plan.core
-        for each, multipliers in zip(self.plan.rounds, self._multipliers, strict=True):
-            passed = multipliers[:, None] * found[each.pivots[each.owner]]
-            found -= (each.into_other @ passed.reshape(len(passed), found[0].size)).reshape(found.shape)
-            found[each.pivots] /= np.sqrt(self._pivots[each.pivots, None])
-        found[core] = (self._core @ np.ascontiguousarray(found[core].transpose(2, 0, 1))).transpose(1, 2, 0)
-        return found
+        """Returns L⁻¹ times (unknown, vector, matrix), by forward substitution."""
+        solution = vectors.copy()
+        for round_, multipliers in zip(self.plan.rounds, self._multipliers, strict=True):
+            updates = multipliers[:, None] * solution[round_.pivots[round_.edge_pivot]]
+            updates = updates.reshape(len(updates), solution[0].size)
+            solution -= (round_.sum_by_neighbour @ updates).reshape(solution.shape)
+            solution[round_.pivots] /= np.sqrt(self._pivots[round_.pivots, None])
+        solution[self.plan.core] = _times(self._inverse_core, solution[self.plan.core])
+        return solution
 
     def colour(self, white: Array) -> Array:
-        """L⁻ᵀ times (unknown, vector, matrix): it turns standard normals into draws whose precision is the matrix."""
-        found, core = white / np.sqrt(self._pivots[:, None]), self.plan.core
-        found[core] = (self._core.mT @ np.ascontiguousarray(white[core].transpose(2, 0, 1))).transpose(1, 2, 0)
-        for each, multipliers in zip(self.plan.rounds[::-1], self._multipliers[::-1], strict=True):
-            passed = (multipliers[:, None] * found[each.other]).reshape(each.other.size, found[0].size)
-            found[each.pivots] -= (each.into_owner @ passed).reshape(each.pivots.size, *found.shape[1:])
-        return found
+        """Returns L⁻ᵀ times (unknown, vector, matrix): standard normals become draws whose precision is the matrix."""
+        solution = white / np.sqrt(self._pivots[:, None])
+        solution[self.plan.core] = _times(self._inverse_core.mT, white[self.plan.core])
+        for round_, multipliers in zip(self.plan.rounds[::-1], self._multipliers[::-1], strict=True):
+            updates = multipliers[:, None] * solution[round_.edge_neighbour]
+            updates = updates.reshape(len(updates), solution[0].size)
+            solution[round_.pivots] -= (round_.sum_by_pivot @ updates).reshape(round_.pivots.size, *solution.shape[1:])
+        return solution
 
     @cached_property
     def inverse(self) -> Array:
-        """The elements of the inverse that have a slot, by Takahashi's recurrence."""
+        """The elements (slot, matrix) of the inverse that have a slot, by Takahashi's recurrence."""
         plan = self.plan
-        found = np.zeros((plan.slots, len(self._core)))
-        found[plan.core_slots] = np.moveaxis(self._core.transpose(0, 2, 1) @ self._core, 0, -1)
-        for each, multipliers in zip(plan.rounds[::-1], self._multipliers[::-1], strict=True):
-            found[each.slots] = edges = -(each.into_first @ (multipliers[each.second] * found[each.between]))
-            found[plan.diagonal[each.pivots]] = 1 / self._pivots[each.pivots] - each.into_owner @ (multipliers * edges)
-        return found
+        inverse = np.zeros((plan.slots, len(self._inverse_core)))
+        inverse[plan.core_slots] = np.moveaxis(self._inverse_core.mT @ self._inverse_core, 0, -1)
+        for round_, multipliers in zip(plan.rounds[::-1], self._multipliers[::-1], strict=True):
+            edges = -(round_.sum_by_first_edge @ (multipliers[round_.second_edge] * inverse[round_.pair_slots]))
+            inverse[round_.edge_slots] = edges
+            from_edges = round_.sum_by_pivot @ (multipliers * edges)
+            inverse[plan.diagonal[round_.pivots]] = 1 / self._pivots[round_.pivots] - from_edges
+        return inverse

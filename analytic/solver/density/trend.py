@@ -1,4 +1,7 @@
-"""How some values move with a few coordinates: a quadratic response surface, by ridge regression."""
+"""A response surface, fitted by ridge regression, for how some values move with a few predictors.
+
+It is at most quadratic in each predictor, and has no interactions. Predictors are (predictor, position).
+"""
 
 from typing import NamedTuple
 
@@ -6,15 +9,26 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 
-# In sds. Beyond this a fitted curve is not to be trusted, so it is held level.
+# In sds of a predictor. Beyond this a fitted curve is not to be trusted, so it is held level.
 _REACH = 3.5
-# The ridge, in observations.
+# The ridge penalty, in observations.
 _RIDGE = 0.01
 # A curve is fitted only with so many distinct positions for each coefficient.
 _POSITIONS_PER_COEFFICIENT = 3
+_HIGHEST_DEGREE = 2
+
+
+def _affordable_degree(predictors: Array) -> int:
+    """Returns the highest degree for which there are enough distinct positions."""
+    if not len(predictors):
+        return 0
+    distinct_positions = np.unique(predictors, axis=1).shape[1]
+    coefficients_beside_intercept = distinct_positions / _POSITIONS_PER_COEFFICIENT - 1
+    return int(np.clip(coefficients_beside_intercept // len(predictors), 0, _HIGHEST_DEGREE))
 
 
 class Trend(NamedTuple):
+    # (predictor, 1): the means and sds by which the predictors are standardised.
     centre: Array
     spread: Array
     degree: int
@@ -23,27 +37,35 @@ class Trend(NamedTuple):
 
     @classmethod
     def level(cls, values: Array) -> "Trend":
+        """Returns the trend that has these values everywhere."""
         return cls(np.zeros((0, 1)), np.zeros((0, 1)), 0, values[:, None])
 
     @classmethod
-    def fitted(cls, outside: Array, values: Array) -> "Trend":
-        """To `values` (value, position) at `outside` (coordinate, position)."""
-        distinct = np.unique(outside, axis=1).shape[1] if len(outside) else 1
-        degree = int(min((distinct / _POSITIONS_PER_COEFFICIENT - 1) // max(len(outside), 1), 2))
-        spread = outside.std(axis=1, keepdims=True)
-        trend = cls(outside.mean(axis=1, keepdims=True), np.where(spread > 0, spread, 1), max(degree, 0), values)
-        features = trend._features(outside)
-        gram = features @ features.T + _RIDGE * np.diag(np.arange(len(features)) > 0)
-        return trend._replace(coefficients=np.linalg.solve(gram, features @ values.T).T)
-
-    def _features(self, outside: Array) -> Array:
-        powers = (
-            np.clip((outside - self.centre) / self.spread, -_REACH, _REACH) ** (k + 1) for k in range(self.degree)
+    def fitted(cls, predictors: Array, values: Array) -> "Trend":
+        """Returns the trend fitted to `values` (value, position)."""
+        sds = predictors.std(axis=1, keepdims=True)
+        unfitted = cls(
+            centre=predictors.mean(axis=1, keepdims=True),
+            spread=np.where(sds > 0, sds, 1),
+            degree=_affordable_degree(predictors),
+            coefficients=np.zeros((0, 0)),
         )
-        return np.vstack([np.ones(outside.shape[1]), *powers])
+        features = unfitted._features(predictors)
+        # The intercept is not penalised.
+        gram = features @ features.T + _RIDGE * np.diag(np.arange(len(features)) > 0)
+        return unfitted._replace(coefficients=np.linalg.solve(gram, features @ values.T).T)
 
-    def covers(self, outside: Array) -> Array:
-        return (np.abs(outside - self.centre) < _REACH * self.spread).all(axis=0)
+    def _features(self, predictors: Array) -> Array:
+        """Returns (feature, position): a row of ones, and then each power of the standardised predictors."""
+        features = [np.ones(predictors.shape[1])]
+        for power in range(1, self.degree + 1):
+            features.append(np.clip((predictors - self.centre) / self.spread, -_REACH, _REACH) ** power)
+        return np.vstack(features)
 
-    def __call__(self, outside: Array) -> Array:
-        return self.coefficients @ self._features(outside)
+    def covers(self, predictors: Array) -> Array:
+        """Marks the positions that lie within the range in which the fit is trusted."""
+        return (np.abs(predictors - self.centre) < _REACH * self.spread).all(axis=0)
+
+    def __call__(self, predictors: Array) -> Array:
+        """Returns the fitted values (value, position)."""
+        return self.coefficients @ self._features(predictors)

@@ -1,1 +1,1 @@
-"""Each integrates a block of variables out, given the rest, and draws it back. `plan.py` registers them."""
+"""Eliminators, which integrate a block of variables out, given the rest, and draw it back. `plan.py` lists them."""

@@ -1,11 +1,14 @@
 """Variables that are jointly Gaussian given the rest, integrated in closed form.
 
 If log p is quadratic in x, with precision Q and mode m, then ∫ p dx = p(m) (2π)^(n/2) |Q|^(-1/2), and x is N(m, Q⁻¹)
-(Rue and Held, 2005, "Gaussian Markov Random Fields", chapter 2). Q is read from the gradient, which is affine.
+(Rue and Held, 2005, "Gaussian Markov Random Fields", chapter 2).
+
+Q is read from the gradient, which is affine, at a few *probes*: each moves a set of coordinates that share no row of Q
+(see `density/colouring.py`). The *border* is the columns of Q that are dense, such as those of fixed effects.
 """
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +16,7 @@ from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
-from conjcheck.analytic.solver.density.colouring import Probing, border_of, coloured, symmetric
+from conjcheck.analytic.solver.density.colouring import Probing, border_of, greedy_colours, symmetric
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, marked, named, widest_term
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicFactor, pairs_within
@@ -22,18 +25,26 @@ from conjcheck.analytic.solver.marginals.mixtures import Normals
 from conjcheck.analytic.solver.nodes.base import Nodes
 
 # An affine function at so long a step, over the step, is its slope: the intercept is lost in rounding.
-_FAR = 2.0**160
+_PROBE_LENGTH = 2.0**160
+# The most coordinates that may all depend on each other.
 _MOST_DENSE = 2_000
 # Below this least eigenvalue of the correlation form, a factorisation would lose half its digits, so the basis turns.
 _LEAST_EIGENVALUE = 1e-7
+# The most times that it turns.
+_MOST_TURNS = 4
 # Columns that differ by a smaller share differ by rounding alone: they are the same column, and must stay singular.
 _SAME_COLUMN = 1e-13
-# Newton's step is repeated (iterative refinement) while it raises the log density by more than this.
-_SETTLED_RISE, _MOST_REFINEMENTS = 1e-6, 3
-# One step is enough if rounding, whose relative size squared is the first, cannot reach the second.
-_EPSILON_SQUARED, _HARMLESS_ROUNDING = 1e-32, 1e-10
+# Newton's step is repeated (iterative refinement) while it would raise the log density by more than this.
+_LEAST_RISE = 1e-6
+_MOST_REFINEMENTS = 3
+# The square of the relative size of a rounding error.
+_EPSILON_SQUARED = 1e-32
+# One step is enough if rounding cannot cost more than this in log density.
+_HARMLESS_ROUNDING = 1e-10
 # A function of at most so many coordinates takes its variance from the sparse inverse.
 _SHORT_ROW = 12
+# Nanoseconds for one coordinate of a draw, beside solving for it.
+_WORK_PER_DRAWN_COORDINATE = 30
 
 
 def _require_sparse(unknowns: Sequence[Unknown], dense: int) -> None:
@@ -44,19 +55,86 @@ def _require_sparse(unknowns: Sequence[Unknown], dense: int) -> None:
         )
 
 
-class GaussianBlock(Eliminator):
-    """Its coordinates are `basis` times those in which the precision is factored."""
+def _probes(basis: Any, colours: Array) -> Array:
+    """Returns the block's values (coordinate, colour, 1) that lie far along the basis vectors of each colour."""
+    steps = sparse.csr_array((np.full(colours.size, _PROBE_LENGTH), (np.arange(colours.size), colours)))
+    return (basis @ steps).toarray()[..., None]
 
-    method, is_normal, shares_work, calls = "in closed form", True, True, 6
+
+class _AffineMoments:
+    """The conditional means and sds of a function that is affine in the block.
+
+    An element with slopes s has variance sᵀ Q⁻¹ s. A *short* one needs only elements of Q⁻¹ that the factorisation has
+    slots for. The other, *long*, ones each take a solve.
+    """
+
+    def __init__(self, function: Function, at: Array, basis: Any, symbolic: SymbolicFactor) -> None:
+        self._function = function
+        self._at = at
+        pattern = sparse.csr_array(function.pattern[:, at] @ basis.astype(bool))
+        self._colours = greedy_colours(pattern.T @ pattern)
+        self._probes = _probes(basis, self._colours)
+        # For each slope that may be nonzero: its element of the function, and its coordinate.
+        counts = np.diff(pattern.indptr)
+        self._rows = np.repeat(np.arange(function.size), counts)
+        self._columns = pattern.indices
+
+        # List all pairs of slopes within each short row. A row that has a pair with no slot is long after all.
+        is_short = counts <= _SHORT_ROW
+        short_slopes = np.flatnonzero(is_short[self._rows])
+        first, second = (short_slopes[indices] for indices in pairs_within(counts[is_short]))
+        slots = symbolic.slot(self._columns[first], self._columns[second])
+        is_short[self._rows[first[slots < 0]]] = False
+        is_kept = is_short[self._rows[first]]
+        self._first = first[is_kept]
+        self._second = second[is_kept]
+        self._slots = slots[is_kept]
+        pairs = self._first.size
+        self._sum_by_row = sparse.csr_array(
+            (np.ones(pairs), (self._rows[self._first], np.arange(pairs))), shape=(function.size, pairs)
+        )
+
+        self._is_long = ~is_short
+        self._long_count = int(self._is_long.sum())
+        self._long_slopes = np.flatnonzero(self._is_long[self._rows])
+        # For each of those, its row's place among the long rows.
+        self._long_ranks = (np.cumsum(self._is_long) - 1)[self._rows[self._long_slopes]]
+        # The numbers held for one position.
+        self.width = pairs + function.size * self._probes.shape[1] + 2 * at.size * self._long_count
+
+    def __call__(self, positions: Array, factors: Factors) -> tuple[Array, Array]:
+        """Returns the means and the sds (element, position). The block must be at its mode."""
+        probed = self._function(positions, self._at, self._probes)
+        slopes = probed[self._rows, self._colours[self._columns]] / _PROBE_LENGTH
+        variances = self._sum_by_row @ (slopes[self._first] * slopes[self._second] * factors.inverse[self._slots])
+        if self._long_count:
+            vectors = np.zeros((self._at.size, self._long_count, positions.shape[1]))
+            vectors[self._columns[self._long_slopes], self._long_ranks] = slopes[self._long_slopes]
+            variances[self._is_long] = np.square(factors.whiten(vectors)).sum(axis=0)
+        return self._function(positions), np.sqrt(np.maximum(variances, 0))
+
+
+class GaussianBlock(Eliminator):
+    """Its coordinates are `_basis` times those in which the precision is factored.
+
+    That basis is the identity, unless some columns of the border nearly coincide.
+    """
+
+    method = "in closed form"
+    is_normal = True
+    shares_work = True
+    calls = 6
 
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown]) -> None:
         super().__init__(problem, unknowns)
         self._gradient = problem.gradient([unknown.name for unknown in unknowns])
-        self._folded = self._gradient.linear_part(marked(problem, unknowns))
+        # A function with the same slopes, which is cheaper to probe.
+        self._probed_gradient = self._gradient.linear_part(marked(problem, unknowns))
         self._pattern = symmetric(self._gradient.pattern[:, self.at])
-        self._border = border_of(self._pattern)
-        self._centre = problem.start[self.at]
-        self._use(sparse.eye_array(self.size, format="csr"))
+        self._is_border = border_of(self._pattern)
+        # Where Newton's step starts.
+        self._start = problem.start[self.at]
+        self._set_basis(sparse.eye_array(self.size, format="csr"))
 
     @classmethod
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
@@ -72,96 +150,123 @@ class GaussianBlock(Eliminator):
 
     @property
     def work(self) -> float:
-        return self._gradient.work + 0.6 * self._folded.work * self._probes.shape[1] + self._symbolic.work
+        # A probe costs less than a whole evaluation, since what lies outside the block is shared.
+        probing = 0.6 * self._probed_gradient.work * self._probes.shape[1]
+        return self._gradient.work + probing + self._symbolic.work
 
     @property
     def width(self) -> int:
         return self._symbolic.slots + self._symbolic.pairs + self._probes.size + (self.repeats - 1) * self.size
 
-    def _use(self, basis: Any) -> None:
-        _require_sparse(self.unknowns, self._border.sum())
-        self._basis, marks = basis, basis.astype(bool)
-        pattern = sparse.csr_array(marks.T @ self._pattern @ marks)
+    def _set_basis(self, basis: Any) -> None:
+        """Plans the probes and the factorisation in this basis, a sparse matrix."""
+        _require_sparse(self.unknowns, self._is_border.sum())
+        self._basis = basis
+        basis_pattern = basis.astype(bool)
+        pattern = sparse.csr_array(basis_pattern.T @ self._pattern @ basis_pattern)
         self._symbolic = SymbolicFactor(pattern)
         _require_sparse(self.unknowns, self._symbolic.core.size)
-        self._probing = Probing.of(pattern, self._border, self._symbolic)
-        self._probes = self._far(self._probing.colours)
+        self._probing = Probing.of(pattern, self._is_border, self._symbolic)
+        self._probes = _probes(basis, self._probing.colours)
 
-    def _far(self, colours: Array) -> Array:
-        chosen = sparse.csr_array((np.full(self.size, _FAR), (np.arange(self.size), colours)))
-        return (self._basis @ chosen).toarray()[..., None]
-
-    def _slopes(self, gradient: Function, positions: Array, values: Array) -> Array:
-        found = gradient(positions, self.at, values)
+    def _in_basis(self, gradient: Function, positions: Array, values: Array) -> Array:
+        """Evaluates a gradient at values (coordinate, variant, position) of the block, with respect to the basis."""
+        slopes = gradient(positions, self.at, values)
         if self._basis.nnz == self.size:
-            return found
-        return (self._basis.T @ found.reshape(self.size, -1)).reshape(found.shape)
+            return slopes
+        return (self._basis.T @ slopes.reshape(self.size, -1)).reshape(slopes.shape)
 
     def settled(self, position: Array) -> Self:
-        """Starts from the mode at this position, in a basis in which no columns nearly coincide."""
+        """Returns a block that starts from the mode at this position, in a basis where no columns nearly coincide."""
         block = copy.copy(self)
-        for _ in range(4):
-            if (basis := block._turned_basis(position)) is None:
+        for _ in range(_MOST_TURNS):
+            basis = block._turned_basis(position)
+            if basis is None:
                 break
             # Multiplied out, such columns would lose the digits that tell them apart.
-            block._folded = block._gradient
-            block._use(basis)
+            block._probed_gradient = block._gradient
+            block._set_basis(basis)
         positions = position[:, None].copy()
         if np.isfinite(block.fill(positions)).all():
-            block._centre = positions[self.at, 0]
+            block._start = positions[self.at, 0]
         return block
 
     def _turned_basis(self, position: Array) -> Any:
-        """One along the eigenvectors of the border's precision; None if there is no need, or no such basis."""
-        if (border := np.flatnonzero(self._border)).size < 2:
+        """Returns a basis along the eigenvectors of the border's precision; None if none is needed, or none exists."""
+        border = np.flatnonzero(self._is_border)
+        if border.size < 2:
             return None
-        precision = -self._slopes(self._folded, position[:, None], self._probes[:, : border.size])[border, :, 0] / _FAR
-        scale = np.diag(precision) ** -0.5
-        if not np.isfinite(scale).all() or not np.isfinite(precision).all():
+        # The first probes are those of the border's columns.
+        slopes = self._in_basis(self._probed_gradient, position[:, None], self._probes[:, : border.size])
+        precision = -slopes[border, :, 0] / _PROBE_LENGTH
+        sds = np.diag(precision) ** -0.5
+        if not np.isfinite(sds).all() or not np.isfinite(precision).all():
             return None
-        values, vectors = np.linalg.eigh(precision * scale * scale[:, None])
-        if values[0] > _LEAST_EIGENVALUE:
+        eigenvalues, eigenvectors = np.linalg.eigh(precision * sds * sds[:, None])
+        if eigenvalues[0] > _LEAST_EIGENVALUE:
             return None
-        turn = scale[:, None] * vectors / np.sqrt(np.maximum(values, _LEAST_EIGENVALUE**2))
+        turn = sds[:, None] * eigenvectors / np.sqrt(np.maximum(eigenvalues, _LEAST_EIGENVALUE**2))
+        columns = self._basis[border][:, border] @ turn
+        singular_values = np.linalg.svd(columns / np.abs(columns).max(axis=1, keepdims=True), compute_uv=False)
+        if singular_values[-1] < _SAME_COLUMN * singular_values[0]:
+            return None
         basis = sparse.lil_array(self._basis)
-        basis[np.ix_(border, border)] = columns = self._basis[border][:, border] @ turn
-        spread = np.linalg.svd(columns / np.abs(columns).max(axis=1, keepdims=True), compute_uv=False)
-        return None if spread[-1] < _SAME_COLUMN * spread[0] else sparse.csr_array(basis)
+        basis[np.ix_(border, border)] = columns
+        return sparse.csr_array(basis)
 
-    def _factored(self, positions: Array) -> tuple[Factors, Array]:
-        """Moves the block to its conditional mode. Also gives the rise in log density that is left to rounding."""
-        values = np.zeros((self._symbolic.slots, positions.shape[1]))
-        values[self._probing.slots] = self._probing.read(self._slopes(self._folded, positions, self._probes)) / -_FAR
-        factors, mode = Factors(self._symbolic, values), self._centre[:, None]
-        for attempt in range(_MOST_REFINEMENTS + 1):
-            white = factors.whiten(self._slopes(self._gradient, positions, mode[:, None]))[:, 0]
-            rise = 0.5 * np.square(white).sum(axis=0)
-            is_rising = ((rise > _SETTLED_RISE) & np.isfinite(factors.log_determinant)).any()
-            if attempt and (attempt == _MOST_REFINEMENTS or not is_rising):
-                break
-            mode = mode + self._basis @ factors.colour(white[:, None])[:, 0]
-            size = rise + np.square(mode).max(axis=0) * values[self._symbolic.diagonal].max(axis=0)
-            if not attempt and not (_EPSILON_SQUARED * size > _HARMLESS_ROUNDING * factors.health**2).any():
-                rise = 0 * rise
-                break
+    def _move_to_mode(self, positions: Array) -> tuple[Factors, Array]:
+        """Moves the block to its conditional mode.
+
+        Returns the factored precisions, and the rise in log density that rounding has kept the move from making.
+        """
+        elements = np.zeros((self._symbolic.slots, positions.shape[1]))
+        slopes = self._in_basis(self._probed_gradient, positions, self._probes)
+        elements[self._probing.slots] = self._probing.read(slopes) / -_PROBE_LENGTH
+        factors = Factors(self._symbolic, elements)
+
+        def whitened_gradient(values: Array) -> tuple[Array, Array]:
+            """Returns L⁻¹ times the gradient, and the rise that Newton's step from there would make."""
+            white = factors.whiten(self._in_basis(self._gradient, positions, values[:, None]))[:, 0]
+            return white, 0.5 * np.square(white).sum(axis=0)
+
+        start = self._start[:, None]
+        white, rise = whitened_gradient(start)
+        mode = start + self._offsets(factors, white)
+        magnitude = rise + np.square(mode).max(axis=0) * elements[self._symbolic.diagonal].max(axis=0)
+        if (_EPSILON_SQUARED * magnitude > _HARMLESS_ROUNDING * factors.least_pivot_share**2).any():
+            white, rise = whitened_gradient(mode)
+            for _ in range(_MOST_REFINEMENTS - 1):
+                if not ((rise > _LEAST_RISE) & np.isfinite(factors.log_determinant)).any():
+                    break
+                mode = mode + self._offsets(factors, white)
+                white, rise = whitened_gradient(mode)
+        else:
+            # The one step was exact. A product keeps the NaN of a position that has failed.
+            rise = 0 * rise
         positions[self.at] = mode
-        # If it cannot be made small, rounding has swamped the density.
+        # If the rise cannot be made small, rounding has swamped the density.
         return factors, np.where(rise < 1, rise, np.nan)
 
+    def _offsets(self, factors: Factors, white: Array) -> Array:
+        """Maps whitened vectors (coordinate, position) to moves of the block."""
+        return self._basis @ factors.colour(white[:, None])[:, 0]
+
     def _log_volume(self, factors: Factors) -> Array:
-        border = self._border
-        turned = np.linalg.slogdet(self._basis[border][:, border].toarray())[1] if self._basis.nnz > self.size else 0
-        return 0.5 * (self.size * np.log(2 * np.pi) - factors.log_determinant) + turned
+        """Returns the log of the Gaussian's integral over its density at the mode."""
+        log_jacobian = 0.0
+        if self._basis.nnz > self.size:
+            log_jacobian = np.linalg.slogdet(self._basis[self._is_border][:, self._is_border].toarray())[1]
+        return 0.5 * (self.size * np.log(2 * np.pi) - factors.log_determinant) + log_jacobian
 
     def fill(self, positions: Array) -> Array:
-        factors, rise = self._factored(positions)
+        factors, rise = self._move_to_mode(positions)
         return self._log_volume(factors) + rise
 
     def audit(self, positions: Array, rng: np.random.Generator) -> Array:
-        """At a conditional draw, where the volume is one over the conditional density."""
-        factors, _ = self._factored(positions)
+        """Moves the block to a conditional draw, where the volume is one over the conditional density."""
+        factors, _ = self._move_to_mode(positions)
         white = rng.standard_normal((self.size, positions.shape[1]))
-        positions[self.at] += self._basis @ factors.colour(white[:, None])[:, 0]
+        positions[self.at] += self._offsets(factors, white)
         return 0.5 * np.square(white).sum(axis=0) + self._log_volume(factors)
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
@@ -169,7 +274,7 @@ class GaussianBlock(Eliminator):
 
     @property
     def draw_work(self) -> float:
-        return self.work + self.repeats * (self._symbolic.solve_work + 30 * self.size)
+        return self.work + self.repeats * (self._symbolic.solve_work + _WORK_PER_DRAWN_COORDINATE * self.size)
 
     def repeated(self, repeats: int) -> Self:
         other = copy.copy(self)
@@ -177,42 +282,20 @@ class GaussianBlock(Eliminator):
         return other
 
     def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        factors, rise = self._factored(positions)
+        factors, rise = self._move_to_mode(positions)
         moves = factors.colour(rng.standard_normal((self.size, self.repeats, positions.shape[1])))
         drawn = positions[self.at, None] + (self._basis @ moves.reshape(self.size, -1)).reshape(moves.shape)
         return drawn, np.broadcast_to(self._log_volume(factors) + rise, moves.shape[1:])
 
     def mixtures(self, nodes: Nodes, wanted: Mapping[Group, Sequence[Core]], tolerance: float) -> Iterator[Normals]:
-        finders, widths = zip(*(self._moments(group.function_of(some)) for group, some in wanted.items()), strict=True)
-        found = np.empty((2, sum(map(len, wanted.values())), nodes.size))
-        for some, positions, _ in nodes.density.batches(nodes.points, max(widths)):
-            factors, _ = self._factored(positions)
-            found[..., some] = np.concatenate([finder(positions, factors) for finder in finders], axis=1)
-        return (Normals(nodes, centres, spreads, tolerance) for centres, spreads in found.transpose(1, 0, 2))
-
-    def _moments(self, function: Function) -> tuple[Callable[[Array, Factors], tuple[Array, Array]], int]:
-        """For a function that is affine in the block: what gives its conditional means and sds, and the room needed."""
-        pattern = sparse.csr_array(function.pattern[:, self.at] @ self._basis.astype(bool))
-        colours = coloured(pattern.T @ pattern)
-        probes, counts = self._far(colours), np.diff(pattern.indptr)
-        rows, columns = np.repeat(np.arange(function.size), counts), pattern.indices
-        # Short rows need only elements of the covariance that the factorisation has room for. The others are solved.
-        short = counts <= _SHORT_ROW
-        places = np.flatnonzero(short[rows])
-        first, second = (places[each] for each in pairs_within(counts[short]))
-        slots = self._symbolic.slot(columns[first], columns[second])
-        short[rows[first[slots < 0]]] = False
-        first, second, slots = (each[short[rows[first]]] for each in (first, second, slots))
-        total = sparse.csr_array((np.ones(first.size), (rows[first], np.arange(first.size))), (len(short), first.size))
-        long, order = np.flatnonzero(~short[rows]), np.cumsum(~short) - 1
-
-        def given(positions: Array, factors: Factors) -> tuple[Array, Array]:
-            slopes = function(positions, self.at, probes)[rows, colours[columns]] / _FAR
-            variance = total @ (slopes[first] * slopes[second] * factors.inverse[slots])
-            if long.size:
-                dense = np.zeros((self.size, order[-1] + 1, positions.shape[1]))
-                dense[columns[long], order[rows[long]]] = slopes[long]
-                variance[~short] = np.square(factors.whiten(dense)).sum(axis=0)
-            return function(positions), np.sqrt(np.maximum(variance, 0))
-
-        return given, first.size + function.size * probes.shape[1] + 2 * self.size * int((~short).sum())
+        moments_by_group = [
+            _AffineMoments(group.function_of(cores), self.at, self._basis, self._symbolic)
+            for group, cores in wanted.items()
+        ]
+        width = max(moments.width for moments in moments_by_group)
+        # (means and sds, scalar, node)
+        table = np.empty((2, sum(map(len, wanted.values())), nodes.size))
+        for batch, positions, _ in nodes.density.batches(nodes.points, width):
+            factors, _ = self._move_to_mode(positions)
+            table[..., batch] = np.concatenate([moments(positions, factors) for moments in moments_by_group], axis=1)
+        return (Normals(nodes, means, sds, tolerance) for means, sds in table.transpose(1, 0, 2))

@@ -1,1 +1,1 @@
-"""Weighted nodes around the modes, over which what is left is summed."""
+"""Weighted nodes around the modes, over which the variables that are not eliminated are summed."""

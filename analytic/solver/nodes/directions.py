@@ -12,65 +12,110 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.nodes.base import Nodes
 from conjcheck.analytic.solver.nodes.lines import Lines
 
-# At a finer step the nodes need no midpoints. With fewer nodes than the second, two rounds of them cost little.
-_FINE_STEP, _FEW_NODES = 0.15, 2_000
+# At a finer step than this, the nodes need no midpoints.
+_FINE_STEP = 0.15
+# With fewer nodes than this, two rounds of midpoints cost little.
+_FEW_NODES = 2_000
+# The most nodes, over all directions, whose lines are kept.
 _MOST_CACHED = 1_500_000
 # Keeps the cost of a line that runs along a level set finite, so that one node cannot veto a direction.
 _LEAST_SQUARED_COSINE = 0.03
+# The nodes that are sampled to choose the directions.
+_SAMPLED_NODES = 400
+# The further nodes that are sampled for each patch.
+_SAMPLED_NODES_PER_PATCH = 20
+
+
+def _axes_and_diagonals(dimensions: int) -> Array:
+    """Returns the integer step (direction, axis) along each axis, and then along both diagonals of each pair."""
+    axes = np.eye(dimensions, dtype=np.int64)
+    moves = list(axes)
+    for j in range(dimensions):
+        for i in range(j):
+            moves += [axes[j] + axes[i], axes[j] - axes[i]]
+    return np.array(moves)
+
+
+def _halvings(step: float, node_count: int) -> int:
+    """Returns how many times the spacing along a line is halved by interpolation."""
+    if step < _FINE_STEP:
+        return 0
+    return 2 if node_count < _FEW_NODES else 1
 
 
 class Directions:
-    """`keys` are the nodes' sorted integer coordinates, packed at `bits` for each axis."""
+    """A lattice's nodes, arranged into parallel lines in any of several directions."""
 
     def __init__(self, nodes: Nodes, keys: Array, bits: int, step: float) -> None:
-        self._log_weights, self._weights, self._patch = nodes.log_weights, nodes.weights, nodes.patch
-        self._patches, self._keys, self._bits = nodes.partition.count, keys, bits
-        axes = np.eye(nodes.partition.dimensions, dtype=np.int64)
-        self._units = 1 << bits * np.arange(len(axes), dtype=np.int64)
-        diagonals = (axes[j] + side * axes[i] for j in range(len(axes)) for i in range(j) for side in (1, -1))
-        self._moves = np.array([*axes, *diagonals])
-        self._levels = 0 if step < _FINE_STEP else 2 if nodes.size < _FEW_NODES else 1
-        self._lines: dict[int, tuple[Array, Lines]] = {}
+        """`keys` are the nodes' sorted integer coordinates, packed at `bits` for each axis."""
+        self._log_weights = nodes.log_weights
+        self._weights = nodes.weights
+        self._patch = nodes.patch
+        self._patch_count = nodes.partition.count
+        self._keys = keys
+        self._bits = bits
+        # What one step along each axis adds to a key.
+        self._key_steps = 1 << (bits * np.arange(nodes.partition.dimensions, dtype=np.int64))
+        self._moves = _axes_and_diagonals(nodes.partition.dimensions)
+        self._halvings = _halvings(step, nodes.size)
+        self._cached_lines: dict[int, tuple[Array, Lines]] = {}
 
     def neighbours(self, side: int) -> Array:
-        """(axis, node): the next node on one side, or the node itself."""
-        wanted = self._keys + side * self._units[:, None]
-        at = np.minimum(np.searchsorted(self._keys, wanted), self._keys.size - 1)
-        return np.where(self._keys[at] == wanted, at, np.arange(self._keys.size))
+        """Returns (axis, node): the next node on one side (±1), or the node itself where there is none."""
+        wanted = self._keys + side * self._key_steps[:, None]
+        nearest = np.minimum(np.searchsorted(self._keys, wanted), self._keys.size - 1)
+        return np.where(self._keys[nearest] == wanted, nearest, np.arange(self._keys.size))
 
     @cached_property
-    def _following(self) -> Array:
+    def _next_nodes(self) -> Array:
         return self.neighbours(1)
 
     def lines(self, direction: int) -> tuple[Array, Lines]:
-        """The node at each place of the lines in one direction, or -1 between lines; and those lines."""
-        if direction not in self._lines:
-            move = self._moves[direction]
-            offset = move @ self._units
-            along = (self._keys // self._units[np.flatnonzero(move)[-1]]) % (1 << self._bits)
-            order = np.argsort(self._keys - along * offset, kind="stable")
-            order = np.insert(order, np.flatnonzero(np.diff(self._keys[order]) != offset) + 1, -1)
-            if self._keys.size * len(self._lines) > _MOST_CACHED:
-                self._lines.clear()
-            self._lines[direction] = order, Lines(np.append(self._log_weights, np.nan)[order], self._levels)
-        return self._lines[direction]
+        """Returns the nodes in order along the lines of one direction, with -1 between lines; and those lines."""
+        if direction not in self._cached_lines:
+            order = self._order_along(self._moves[direction])
+            if self._keys.size * len(self._cached_lines) > _MOST_CACHED:
+                self._cached_lines.clear()
+            # The index -1 picks the NaN that separates two lines.
+            log_weights = np.append(self._log_weights, np.nan)[order]
+            self._cached_lines[direction] = (order, Lines(log_weights, self._halvings))
+        return self._cached_lines[direction]
+
+    def _order_along(self, move: Array) -> Array:
+        key_step = move @ self._key_steps
+        last_axis = np.flatnonzero(move)[-1]
+        steps_along = (self._keys // self._key_steps[last_axis]) % (1 << self._bits)
+        # Stepping back to the start gives all nodes of a line one key, and a stable sort keeps them in order.
+        order = np.argsort(self._keys - steps_along * key_step, kind="stable")
+        breaks = np.flatnonzero(np.diff(self._keys[order]) != key_step) + 1
+        return np.insert(order, breaks, -1)
 
     @cached_property
-    def _sampled(self) -> tuple[Array, Array, Array]:
-        """Nodes from the shoulders as well as the peaks, their weights, and the nodes before them."""
-        roots, count = np.sqrt(self._weights), 400 + 20 * self._patches
-        some = np.unique(np.searchsorted(np.cumsum(roots), (np.arange(count) + 0.5) / count * roots.sum()))
-        return some, roots[some] * np.maximum(roots[some], roots.sum() / count), self.neighbours(-1)[:, some]
+    def _sample(self) -> tuple[Array, Array, Array]:
+        """Some nodes, their weights, and the nodes before them (axis, sampled node).
+
+        They are chosen by the square roots of the weights, so as to come from the shoulders as well as the peaks.
+        """
+        roots = np.sqrt(self._weights)
+        count = _SAMPLED_NODES + _SAMPLED_NODES_PER_PATCH * self._patch_count
+        sampled = np.unique(np.searchsorted(np.cumsum(roots), (np.arange(count) + 0.5) / count * roots.sum()))
+        weights = roots[sampled] * np.maximum(roots[sampled], roots.sum() / count)
+        return sampled, weights, self.neighbours(-1)[:, sampled]
 
     def steepest(self, values: Array) -> tuple[Array, Array]:
-        """For each node: the direction in which the values are least often level in its patch, and their slope."""
-        some, weights, before = self._sampled
-        slopes = values[self._following[:, some]] - values[before]
-        lengths = np.square(self._moves).sum(axis=1, keepdims=True)
-        squared_cosines = np.square(self._moves @ slopes) / (lengths * np.square(slopes).sum(axis=0))
-        costs = np.fmax(weights * lengths**2 / (squared_cosines + _LEAST_SQUARED_COSINE) ** 2, 0)
-        if self._patches == 1:
+        """Returns, for each node, the best direction for a function with these values, and the function's slope.
+
+        The best direction is that in which the values are least often level within the node's patch. The slope is the
+        greatest change over one step along an axis.
+        """
+        sampled, weights, previous_nodes = self._sample
+        gradients = values[self._next_nodes[:, sampled]] - values[previous_nodes]
+        squared_lengths = np.square(self._moves).sum(axis=1, keepdims=True)
+        squared_cosines = np.square(self._moves @ gradients) / (squared_lengths * np.square(gradients).sum(axis=0))
+        # (direction, sampled node)
+        costs = np.fmax(weights * squared_lengths**2 / (squared_cosines + _LEAST_SQUARED_COSINE) ** 2, 0)
+        if self._patch_count == 1:
             best = costs.sum(axis=1).argmin(keepdims=True)
         else:
-            best = np.argmin([np.bincount(self._patch[some], cost, self._patches) for cost in costs], axis=0)
-        return best[self._patch], np.abs(values[self._following] - values).max(axis=0)
+            best = np.argmin([np.bincount(self._patch[sampled], cost, self._patch_count) for cost in costs], axis=0)
+        return best[self._patch], np.abs(values[self._next_nodes] - values).max(axis=0)

@@ -13,121 +13,195 @@ from scipy.special import ndtri
 
 from conjcheck.analytic.core.domains import Array
 
-# Bessel's formula for the midpoint, by order of the central difference.
+# The coefficients in Bessel's formula for the midpoint, of the central differences of order 2, 4, 6 and 8.
 _BESSEL = (-1 / 8, 3 / 128, -5 / 1024, 35 / 32768)
-# A term of the series that is larger than these is a cliff: in a log density, and as a share of a function's rise.
-_MOST_LOG_TERM, _MOST_SHARE_OF_RISE = 0.3, 0.25
+# After the first halving the values are smooth enough for so many of those terms.
+_LATER_TERMS = 2
+# In a log density, the series' first term is clipped to this.
+_MOST_FIRST_LOG_TERM = 1.0
+# In a log density, a later term that is larger than this shows a cliff.
+_MOST_LOG_TERM = 0.3
+# In any other function, so does a term that is larger than this share of the rise between the two nodes.
+_MOST_SHARE_OF_RISE = 0.25
 # A cubic whose end slopes are at most this multiple of its secant is monotone (Fritsch and Carlson, 1980).
 MOST_SLOPE = 3
 # A lighter segment cannot change any sum.
 _LEAST_MASS = 1e-19
+# For `quantiles`, the spacing is halved so many times.
+_QUANTILE_LEVELS = 2
+# There, a lower log weight is raised to this, so that it can be interpolated.
+_LEAST_LOG_WEIGHT = -200
 
 
-def _halved(values: Array, logs: bool, terms: int = 4) -> Array:
-    """With the midpoints put in. Each series stops at the end of a line, or where a cliff makes its terms grow."""
-    middle, difference = (values[1:] + values[:-1]) / 2, values
-    limit = np.full(middle.shape, _MOST_LOG_TERM) if logs else _MOST_SHARE_OF_RISE * np.abs(np.diff(values))
-    usable = np.ones(middle.shape, dtype=bool)
+def _with_midpoints(values: Array, is_log_density: bool, terms: int) -> Array:
+    """Returns the values with a midpoint between each two, from at most so many terms of Bessel's series.
+
+    Each series stops at the end of a line, or where a cliff makes its terms grow.
+    """
+    midpoints = (values[1:] + values[:-1]) / 2
+    if is_log_density:
+        limits = np.full(midpoints.shape, _MOST_LOG_TERM)
+    else:
+        limits = _MOST_SHARE_OF_RISE * np.abs(np.diff(values))
+    is_usable = np.ones(midpoints.shape, dtype=bool)
+    differences = values
     for k, coefficient in enumerate(_BESSEL[: min(terms, (values.size - 2) // 2)], start=1):
-        difference = np.diff(difference, 2)
-        term = (difference[1:] + difference[:-1]) * (coefficient / 2)
-        if k == 1:
-            if not logs:
-                limit[1:-1] += np.minimum(np.abs(difference[1:]), np.abs(difference[:-1])) / 4
-            bound = 1.0 if logs else limit[1:-1]
-            term = np.clip(term, -bound, bound)
-            usable[1:-1] = ~np.isnan(term)
+        # Term k needs k further nodes on each side.
+        inner = slice(k, -k)
+        differences = np.diff(differences, 2)
+        term = (differences[1:] + differences[:-1]) * (coefficient / 2)
+        if k > 1:
+            is_usable[inner] &= np.abs(term) <= limits[inner]
         else:
-            usable[k:-k] &= np.abs(term) <= limit[k:-k]
-        np.add(middle[k:-k], term, out=middle[k:-k], where=usable[k:-k])
-    found = np.empty(2 * values.size - 1)
-    found[::2], found[1::2] = values, middle
-    return found
+            if is_log_density:
+                term = np.clip(term, -_MOST_FIRST_LOG_TERM, _MOST_FIRST_LOG_TERM)
+            else:
+                # At a smooth extremum there is no rise, so curvature that both nodes show is allowed as well.
+                limits[inner] += np.minimum(np.abs(differences[1:]), np.abs(differences[:-1])) / 4
+                term = np.clip(term, -limits[inner], limits[inner])
+            is_usable[inner] = ~np.isnan(term)
+        np.add(midpoints[inner], term, out=midpoints[inner], where=is_usable[inner])
+    interleaved = np.empty(2 * values.size - 1)
+    interleaved[::2] = values
+    interleaved[1::2] = midpoints
+    return interleaved
 
 
-def _refined(values: Array, levels: int, logs: bool) -> Array:
+def _refined(values: Array, levels: int, *, is_log_density: bool) -> Array:
+    """Returns the values with their spacing halved `levels` times."""
     for level in range(levels):
-        values = _halved(values, logs, 2 if level else 4)
+        terms = _LATER_TERMS if level else len(_BESSEL)
+        values = _with_midpoints(values, is_log_density, terms)
     return values
 
 
 class Segments(NamedTuple):
-    """Masses, each spread between two values by a cubic whose slopes at the ends are given."""
+    """Masses, each spread between a low and a high value. Within a segment the CDF is a cubic."""
 
     mass: Array
     low: Array
     high: Array
+    # The cubic's slopes at the two ends, as multiples of its secant.
     slope_low: Array
     slope_high: Array
 
     def tails(self, at: Array) -> Array:
-        """The mass below and the mass above each of some increasing values."""
-        first, last = np.searchsorted(at, self.low, side="right"), np.searchsorted(at, self.high)
-        first = np.minimum(first, last)
-        below = np.cumsum(np.bincount(last, self.mass, at.size + 1))[:-1]
-        above = np.cumsum(np.bincount(first, self.mass, at.size + 1)[::-1])[-2::-1]
-        cut = np.flatnonzero(last > first)
-        counts = (last - first)[cut]
-        which = np.repeat(cut, counts)
-        knot = np.arange(which.size) + np.repeat(first[cut] - np.cumsum(counts) + counts, counts)
-        low, mass = self.low[which], self.mass[which]
-        s = (at[knot] - low) / (self.high[which] - low)
-        part = mass * s * (s * (3 - 2 * s) + (1 - s) * ((1 - s) * self.slope_low[which] - s * self.slope_high[which]))
-        return np.stack([below + np.bincount(knot, part, at.size), above + np.bincount(knot, mass - part, at.size)])
+        """Returns (2, value): the mass below and the mass above each of some increasing values."""
+        # The values at[first:last] lie strictly within a segment.
+        last = np.searchsorted(at, self.high)
+        first = np.minimum(np.searchsorted(at, self.low, side="right"), last)
+        wholly_below = np.cumsum(np.bincount(last, self.mass, at.size + 1))[:-1]
+        wholly_above = np.cumsum(np.bincount(first, self.mass, at.size + 1)[::-1])[-2::-1]
+
+        # List each pair of a segment and a value that cuts it.
+        cut_segments = np.flatnonzero(last > first)
+        cuts = (last - first)[cut_segments]
+        segment = np.repeat(cut_segments, cuts)
+        value = np.arange(segment.size) + np.repeat(first[cut_segments] - np.cumsum(cuts) + cuts, cuts)
+
+        low = self.low[segment]
+        mass = self.mass[segment]
+        # The cubic is in Hermite's form, at the share s of the way through the segment.
+        s = (at[value] - low) / (self.high[segment] - low)
+        from_slopes = (1 - s) * ((1 - s) * self.slope_low[segment] - s * self.slope_high[segment])
+        part_below = mass * s * (s * (3 - 2 * s) + from_slopes)
+        below = wholly_below + np.bincount(value, part_below, at.size)
+        above = wholly_above + np.bincount(value, mass - part_below, at.size)
+        return np.stack([below, above])
+
+
+def _monotone(slopes: Array) -> Array:
+    """Limits a cubic's end slopes so that it is monotone. One that is negative or unknown becomes the secant's."""
+    return np.where(slopes >= 0, np.minimum(slopes, MOST_SLOPE), 1)
 
 
 class Lines:
+    """Lines of weighted nodes, cut into short segments whose masses are known."""
+
     def __init__(self, log_weights: Array, levels: int) -> None:
-        """`levels` is the number of times that the spacing is halved."""
+        """`log_weights` has the lines end to end, and `levels` is the number of times that the spacing is halved."""
         log_weights = np.where(np.isfinite(log_weights), log_weights, np.nan)
-        self._levels, self.line = levels, np.cumsum(np.isnan(log_weights))
-        density = np.exp(_refined(log_weights, levels + 1, logs=True))
+        self._levels = levels
+        # The number of each node's line.
+        self.line = np.cumsum(np.isnan(log_weights))
+        # One more halving gives the midpoints for Simpson's rule.
+        density = np.exp(_refined(log_weights, levels + 1, is_log_density=True))
         mass = (density[:-2:2] + 4 * density[1::2] + density[2::2]) / 6
-        self.kept = np.flatnonzero(mass > _LEAST_MASS)
-        mass, self.owner = mass[self.kept], self.kept >> levels
-        self._ends = density[2 * self.kept] / mass, density[2 * self.kept + 2] / mass
-        # The plain sum along a line is far more exact than any interpolation.
-        totals = np.bincount(self.line, np.nan_to_num(np.exp(log_weights)))
-        line = self.line[self.owner]
-        self.mass = mass * totals[line] / np.bincount(line, mass, totals.size)[line]
+        # The segments that have some mass, and the last node at or before the start of each.
+        self._kept = np.flatnonzero(mass > _LEAST_MASS)
+        self._node = self._kept >> levels
+        mass = mass[self._kept]
+        # The density at each segment's ends, over its mean on the segment.
+        self._start_density = density[2 * self._kept] / mass
+        self._end_density = density[2 * self._kept + 2] / mass
+        # The plain sum along a line is far more exact than any interpolation, so the masses are scaled to it.
+        line_totals = np.bincount(self.line, np.nan_to_num(np.exp(log_weights)))
+        line = self.line[self._node]
+        self.mass = mass * line_totals[line] / np.bincount(line, mass, line_totals.size)[line]
 
     def segments(self, values: Array, wanted: Array | None = None, share: float = 1.0) -> Segments:
-        """`wanted` marks the nodes of the lines to use."""
-        values = _refined(values, self._levels, logs=False)
-        rise = np.diff(values)
-        slope = np.full(values.size, np.nan)
-        slope[1:-1] = (rise[1:] + rise[:-1]) / 2
-        slope[2:-2] -= np.nan_to_num(np.diff(slope[1:-1], 2)) / 6
-        some = slice(None) if wanted is None else wanted[self.owner]
-        at = self.kept[some]
-        start, end, rise = values[at], values[at + 1], rise[at]
-        slopes = [ends[some] * rise / slope[at + k] for k, ends in enumerate(self._ends)]
-        slopes = [np.where(each >= 0, np.minimum(each, MOST_SLOPE), 1) for each in slopes]
-        up = rise > 0
-        ordered = np.where(up, *slopes), np.where(up, *slopes[::-1])
-        return Segments(share * self.mass[some], np.minimum(start, end), np.maximum(start, end), *ordered)
+        """Returns the distribution of a function that has these values at the nodes.
+
+        `wanted` marks the nodes of the lines to use, and every mass is multiplied by `share`.
+        """
+        values = _refined(values, self._levels, is_log_density=False)
+        rises = np.diff(values)
+        # Central differences, corrected to fourth order where a line is long enough.
+        derivatives = np.full(values.size, np.nan)
+        derivatives[1:-1] = (rises[1:] + rises[:-1]) / 2
+        derivatives[2:-2] -= np.nan_to_num(np.diff(derivatives[1:-1], 2)) / 6
+
+        used = slice(None) if wanted is None else wanted[self._node]
+        starts = self._kept[used]
+        start_values = values[starts]
+        end_values = values[starts + 1]
+        rises = rises[starts]
+        # The function's density is that along the line, over the function's derivative.
+        start_slopes = _monotone(self._start_density[used] * rises / derivatives[starts])
+        end_slopes = _monotone(self._end_density[used] * rises / derivatives[starts + 1])
+        is_rising = rises > 0
+        return Segments(
+            mass=share * self.mass[used],
+            low=np.minimum(start_values, end_values),
+            high=np.maximum(start_values, end_values),
+            slope_low=np.where(is_rising, start_slopes, end_slopes),
+            slope_high=np.where(is_rising, end_slopes, start_slopes),
+        )
 
 
 def end_to_end(rows: Array) -> Array:
+    """Flattens (line, node), with a NaN after each line."""
     return np.hstack([rows, np.full((len(rows), 1), np.nan)]).ravel()
 
 
+def _refined_rows(rows: Array, levels: int, *, is_log_density: bool) -> Array:
+    """Returns (line, node) with the spacing of each line halved `levels` times."""
+    flat = _refined(end_to_end(rows), levels, is_log_density=is_log_density)
+    padded = np.append(flat, np.zeros(2**levels - 1))
+    width = ((rows.shape[1] - 1) << levels) + 1
+    return padded.reshape(len(rows), -1)[:, :width]
+
+
 def quantiles(log_weights: Array, values: Array, scores: Array) -> Array:
-    """For rows on which the values are monotone: the values at these normal scores (row, score)."""
-    rows, levels = len(values), 2
-    width = (values.shape[1] - 1 << levels) + 1
+    """Returns each line's quantiles (line, score) at some normal scores (line or 1, score).
 
-    def refined(each: Array, levels: int, logs: bool) -> Array:
-        flat = np.append(_refined(end_to_end(each), levels, logs), np.zeros(2**levels - 1))
-        return flat.reshape(rows, -1)[:, : (each.shape[1] - 1 << levels) + 1]
+    `log_weights` and `values` are (line, node), and the values must be monotone along each line.
+    """
+    log_weights = np.maximum(log_weights, _LEAST_LOG_WEIGHT)
+    density = np.exp(_refined_rows(log_weights, _QUANTILE_LEVELS + 1, is_log_density=True))
+    masses = density[:, :-2:2] + 4 * density[:, 1::2] + density[:, 2::2]
+    cumulative = np.hstack([np.zeros((len(values), 1)), np.cumsum(masses, axis=1)])
+    knot_scores = ndtri(np.clip(cumulative / cumulative[:, -1:], 1e-16, 1 - 1e-16))
+    knot_values = _refined_rows(values, _QUANTILE_LEVELS, is_log_density=False)
 
-    density = np.exp(refined(np.maximum(log_weights, -200), levels + 1, True))
-    mass = density[:, :-2:2] + 4 * density[:, 1::2] + density[:, 2::2]
-    below = np.hstack([np.zeros((rows, 1)), np.cumsum(mass, axis=1)])
-    known = ndtri(np.clip(below / below[:, -1:], 1e-16, 1 - 1e-16))
-    scores = np.where(values[:, -1:] < values[:, :1], -scores, scores)
-    at = np.clip((known[:, None] < scores[..., None]).sum(axis=-1) - 1, 0, width - 2)
-    (z0, z1), (y0, y1) = (
-        [np.take_along_axis(x, at + k, axis=1) for k in (0, 1)] for x in (known, refined(values, levels, False))
-    )
-    return y0 + (y1 - y0) * np.clip(np.nan_to_num((scores - z0) / (z1 - z0)), 0, 1)
+    is_falling = values[:, -1:] < values[:, :1]
+    scores = np.where(is_falling, -scores, scores)
+    knots_below = (knot_scores[:, None] < scores[..., None]).sum(axis=-1)
+    left = np.clip(knots_below - 1, 0, knot_scores.shape[1] - 2)
+    # The values are interpolated linearly in the normal score.
+    left_score = np.take_along_axis(knot_scores, left, axis=1)
+    right_score = np.take_along_axis(knot_scores, left + 1, axis=1)
+    left_value = np.take_along_axis(knot_values, left, axis=1)
+    right_value = np.take_along_axis(knot_values, left + 1, axis=1)
+    share = np.clip(np.nan_to_num((scores - left_score) / (right_score - left_score)), 0, 1)
+    return left_value + (right_value - left_value) * share

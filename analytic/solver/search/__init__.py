@@ -1,1 +1,1 @@
-"""Where the posterior's mass lies, and whether it is finite."""
+"""Finds where the posterior's mass lies, and whether it is finite."""

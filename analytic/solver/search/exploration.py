@@ -1,4 +1,7 @@
-"""Where the posterior lies: its states, modes, walls and tails."""
+"""Runs the searches that show where the posterior lies: its discrete states, its modes, its walls and its tails.
+
+A *state* is one combination of values of the enumerated discrete variables, and a *wall* is a hard bound.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,13 +12,13 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
-from conjcheck.analytic.solver.density.states import FIRST_REACH, beyond, cut, ranges, states, widened
+from conjcheck.analytic.solver.density.states import FIRST_REACH, beyond, ranges, states, truncated, widened
 from conjcheck.analytic.solver.density.walls import Wall, find_walls
 from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.refusals import improper
-from conjcheck.analytic.solver.search.modes import Found, crowding, find_modes, follow_modes
+from conjcheck.analytic.solver.search.modes import Found, find_modes, follow_modes, refusal_if_crowded
 from conjcheck.analytic.solver.search.recurrence import until_modes_recur
 from conjcheck.analytic.solver.search.tails import Rays, follow_rays, require_proper_states
 
@@ -23,10 +26,16 @@ from conjcheck.analytic.solver.search.tails import Rays, follow_rays, require_pr
 _WALL_SHARE = 0.01
 # Walls are tried against the nodes above this weight.
 _LEAST_WEIGHT = 1e-9
+# They are tried at no more than so many points on each side.
+_MOST_WALL_POINTS = 300
 # So many of a crowd of modes are enough to show a wall among them.
 _MODES_AT_A_WALL = 4
-# A count with no bound is cut off where its log probability has fallen by the first, unless it rises to the second.
-_COUNT_DROP, _COUNT_RISE = 26.0, 20.0
+# The distances from its start at which a count with no bound is cut off, in the order that they are tried.
+_COUNT_REACHES = FIRST_REACH * 3 ** np.arange(9)
+# The cut is far enough out once the log probability there has fallen by this.
+_COUNT_DROP = 26.0
+# But not if, farther out, it rises again to within this of the highest.
+_COUNT_RISE = 20.0
 
 
 def explore[R: Rule](
@@ -36,85 +45,116 @@ def explore[R: Rule](
     rng: np.random.Generator,
     like: PartitionOfUnity | None,
 ) -> tuple[R, Rays]:
-    """Coarse nodes that reach far out. If they meet a wall, the search starts again in coordinates without it.
+    """Returns the coarse, far-reaching nodes that `first_look` lays around the modes, and rays into the tails.
 
-    `like` are the patches of a density so like this one that no new search is needed.
+    If the nodes meet a wall, the search starts again in coordinates that have none. `like` are the patches of a density
+    so like this one that its modes and walls need no new search.
     """
     if like:
-        density = replace(density, walls=like.density.walls)
+        density, modes = follow_modes(replace(density, walls=like.density.walls), like.modes)
+        rays = follow_rays(density, modes)
+        return _covering_nodes(PartitionOfUnity(density, modes), first_look, tolerance), rays
     while True:
-        density, modes = follow_modes(density, like.modes) if like else _all_modes(density, rng)
-        if not like and (refusal := crowding(density, modes)):
+        density, modes = _all_modes(density, rng)
+        rays = follow_rays(density, modes)
+        refusal = refusal_if_crowded(density, modes)
+        if refusal:
             # Climbs stop all along a wall that the density rises to, and then seem to be many modes.
-            follow_rays(density, modes)
-            first = first_look(PartitionOfUnity(density, modes.some(np.arange(_MODES_AT_A_WALL))))
-            if density.walls or not (walls := _walls(first, tolerance)):
-                raise refusal
-            density = replace(density, walls=walls)
-            continue
-        rays, first = follow_rays(density, modes), first_look(PartitionOfUnity(density, modes))
-        while (wider := tuple(each.covering(first, tolerance) for each in density.eliminators)) != density.eliminators:
-            density = replace(density, eliminators=wider)
-            first = first_look(first.partition.over(density))
-        if like or density.walls or not (walls := _walls(first, tolerance)):
-            return first, rays
-        density = replace(density, walls=walls)
+            nodes = first_look(PartitionOfUnity(density, modes.some(np.arange(_MODES_AT_A_WALL))))
+        else:
+            nodes = _covering_nodes(PartitionOfUnity(density, modes), first_look, tolerance)
+        # Walls are looked for only once.
+        walls = () if density.walls else _walls_beside(nodes, tolerance)
+        if walls:
+            density = replace(nodes.density, walls=walls)
+        elif refusal:
+            raise refusal
+        else:
+            return nodes, rays
 
 
-def _walls(first: Rule, tolerance: float) -> tuple[Wall, ...]:
-    if not (outside := first.behind_walls(tolerance * _WALL_SHARE)).size:
+def _covering_nodes[R: Rule](
+    partition: PartitionOfUnity, first_look: Callable[[PartitionOfUnity], R], tolerance: float
+) -> R:
+    """Lays the nodes, and lays them again with wider eliminators for as long as those cut off mass at some node."""
+    while True:
+        nodes = first_look(partition)
+        density = partition.density
+        wider = tuple(eliminator.covering(nodes, tolerance) for eliminator in density.eliminators)
+        if wider == density.eliminators:
+            return nodes
+        partition = nodes.partition.over(replace(density, eliminators=wider))
+
+
+def _few(points: Array) -> Array:
+    """Returns some evenly spaced members of the last axis."""
+    return points[..., :: points.shape[-1] // _MOST_WALL_POINTS + 1]
+
+
+def _walls_beside(nodes: Rule, tolerance: float) -> tuple[Wall, ...]:
+    """Returns the walls that explain where the density drops to zero next to a node that matters."""
+    points_outside = nodes.behind_walls(tolerance * _WALL_SHARE)
+    if not points_outside.size:
         return ()
-    density, felt = first.density, np.flatnonzero(first.weights > _LEAST_WEIGHT)
-    samples = first.points[:, first.typical], first.points[:, felt[:: felt.size // 300 + 1]]
-    positions = [density.placed(each)[0] for each in (*samples, outside[:, :: outside.shape[1] // 300 + 1])]
+    density = nodes.density
+    problem = density.problem
+    typical, _ = density.placed(nodes.points[:, nodes.typical])
+    inside, _ = density.placed(nodes.points[:, _few(np.flatnonzero(nodes.weights > _LEAST_WEIGHT))])
+    outside, _ = density.placed(_few(points_outside))
     # Where a flat prior lets the mass run on until arithmetic overflows, that is no wall of the model's.
-    within, beyond_it = (density.problem.log_density.overflows(positions[k][:, 0]) for k in (0, -1))
-    if density.problem.improper and beyond_it > within:
-        raise improper(density.problem, named(density.split.integrated))
-    return tuple(find_walls(density.problem, density.at[: density.dimensions], *positions))
+    if problem.improper and problem.log_density.overflows(outside[:, 0]) > problem.log_density.overflows(typical[:, 0]):
+        raise improper(problem, named(density.split.integrated))
+    return tuple(find_walls(problem, density.at[: density.dimensions], typical, inside, outside))
 
 
 def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> Found:
-    found = _all_modes(density, rng)
-    if refusal := crowding(*found):
+    """Finds the modes in every state that matters. Raises `OutOfReach` if one state has too many."""
+    density, modes = _all_modes(density, rng)
+    refusal = refusal_if_crowded(density, modes)
+    if refusal:
         raise refusal
-    return found
+    return density, modes
 
 
 def _all_modes(density: Collapsed, rng: np.random.Generator) -> Found:
-    problem, enumerated, d = density.problem, density.split.enumerated, density.dimensions
-    ends = widened(problem, enumerated, ranges(problem, enumerated))
-    states_led = density.lead_points[:, d:]
-    ends = np.column_stack(
-        [np.vstack([ends[:, 0], states_led]).min(axis=0), np.vstack([ends[:, 1], states_led]).max(axis=0)]
-    )
-    for reach in FIRST_REACH * 3 ** np.arange(9):
-        window = cut(problem, enumerated, ends, float(reach))
-        density, found = find_modes(density, tried := states(enumerated, window).T, rng)
-        felt = found.points[found.log_masses > found.log_masses.max(initial=-np.inf) - _COUNT_DROP, d:]
-        is_cut = ((felt[..., None] == window) & np.isinf(ends)).any()
-        is_cut |= ((states_led < window[:, 0]) | (states_led > window[:, 1])).any()
-        if len(felt) and not is_cut and not _rises_again(density, found, window, ends):
-            require_proper_states(density, found, tried)
-            if len(found.points) > 1 and not enumerated and not crowding(density, found):
-                return until_modes_recur(density, found, rng)
-            return density, found
+    """Finds the modes in every state, cutting off each count that has no bound ever farther out until that is safe."""
+    problem = density.problem
+    enumerated = density.split.enumerated
+    lead_states = density.lead_points[:, density.dimensions :]
+    ends = _including(widened(problem, enumerated, ranges(problem, enumerated)), lead_states)
+    for reach in _COUNT_REACHES:
+        window = truncated(problem, enumerated, ends, float(reach))
+        tried_states = states(enumerated, window).T
+        density, modes = find_modes(density, tried_states, rng)
+        covers_leads = not ((lead_states < window[:, 0]) | (lead_states > window[:, 1])).any()
+        if covers_leads and _dies_away_within(density, modes, window, ends):
+            require_proper_states(density, modes, tried_states)
+            if len(modes.points) > 1 and not enumerated and not refusal_if_crowded(density, modes):
+                return until_modes_recur(density, modes, rng)
+            return density, modes
         if np.isfinite(ends).all():
             break
-    if np.isfinite(problem.log_density(problem.start[:, None])).all():
-        if density.eliminators:
-            raise improper(problem, f"some combination of {named(density.split.eliminated)}")
-        if d:
-            # Every climb ran off to where no peak could be measured.
-            raise improper(problem, named(density.split.integrated))
-    raise Unsolvable(
-        "the model's density is zero or undefined at every point that was tried. "
-        "model.debug() may show which data or priors are to blame"
-    )
+    raise _why_no_mode(density)
+
+
+def _including(ends: Array, further_states: Array) -> Array:
+    """Returns the ends (coordinate, 2), widened to take in some states (state, coordinate)."""
+    least = np.vstack([ends[:, 0], further_states]).min(axis=0)
+    greatest = np.vstack([ends[:, 1], further_states]).max(axis=0)
+    return np.column_stack([least, greatest])
+
+
+def _dies_away_within(density: Collapsed, modes: Modes, window: Array, ends: Array) -> bool:
+    """Returns whether there is a mode, and no state that matters lies at or past a cut of the window."""
+    weighty_states = modes.heaviest(_COUNT_DROP).points[:, density.dimensions :]
+    is_at_a_cut = (weighty_states[..., None] == window) & np.isinf(ends)
+    if not len(weighty_states) or is_at_a_cut.any():
+        return False
+    return not _rises_again(density, modes, window, ends)
 
 
 def _rises_again(density: Collapsed, modes: Modes, window: Array, ends: Array) -> bool:
-    """Whether a count with no bound has more probability, past where it has died away."""
+    """Returns whether a count with no bound has more probability, past where it has died away."""
     for k in np.flatnonzero(np.isinf(ends).any(axis=1)):
         values = beyond(*window[k])
         values = values[(ends[k, 0] <= values) & (values <= ends[k, 1])]
@@ -123,3 +163,18 @@ def _rises_again(density: Collapsed, modes: Modes, window: Array, ends: Array) -
         if (density(points) > modes.heights[0] - _COUNT_RISE).any():
             return True
     return False
+
+
+def _why_no_mode(density: Collapsed) -> Unsolvable:
+    """Returns the refusal for a search that has failed."""
+    problem = density.problem
+    has_density_at_start = np.isfinite(problem.log_density(problem.start[:, None])).all()
+    if has_density_at_start and density.eliminators:
+        return improper(problem, f"some combination of {named(density.split.eliminated)}")
+    if has_density_at_start and density.dimensions:
+        # Every climb ran off to where no peak could be measured.
+        return improper(problem, named(density.split.integrated))
+    return Unsolvable(
+        "the model's density is zero or undefined at every point that was tried. "
+        "model.debug() may show which data or priors are to blame"
+    )

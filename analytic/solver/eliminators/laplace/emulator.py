@@ -17,19 +17,27 @@ from conjcheck.analytic.solver.eliminators.laplace.newton import Peaks
 class Emulator(NamedTuple):
     """A precision is fitted as its log diagonal and its correlation form, which vary far less than it does."""
 
+    # Says which element of the precision each slot holds.
     symbolic: SymbolicFactor
     modes: Trend
     log_sds: Trend
     correlations: Trend
 
     @classmethod
-    def fitted(cls, symbolic: SymbolicFactor, outside: Array, peaks: Peaks) -> "Emulator":
-        sds, (rows, columns) = peaks.precisions[symbolic.diagonal] ** -0.5, symbolic.elements
-        values = peaks.modes, np.log(sds), peaks.precisions * sds[rows] * sds[columns]
-        return cls(symbolic, *(Trend.fitted(outside, each) for each in values))
+    def fitted(cls, symbolic: SymbolicFactor, hyperparameters: Array, peaks: Peaks) -> "Emulator":
+        """Fits the peaks that Newton's method found at some hyperparameters (coordinate, position)."""
+        rows, columns = symbolic.elements
+        sds = peaks.precisions[symbolic.diagonal] ** -0.5
+        return cls(
+            symbolic,
+            modes=Trend.fitted(hyperparameters, peaks.modes),
+            log_sds=Trend.fitted(hyperparameters, np.log(sds)),
+            correlations=Trend.fitted(hyperparameters, peaks.precisions * sds[rows] * sds[columns]),
+        )
 
-    def __call__(self, outside: Array) -> Peaks:
-        """NaN beyond the range of the fit."""
-        sds, (rows, columns) = np.exp(self.log_sds(outside)), self.symbolic.elements
-        sds[:, ~self.modes.covers(outside)] = np.nan
-        return Peaks(self.modes(outside), self.correlations(outside) / sds[rows] / sds[columns])
+    def __call__(self, hyperparameters: Array) -> Peaks:
+        """Returns the fitted peaks. Their precisions are NaN beyond the range of the fit."""
+        rows, columns = self.symbolic.elements
+        sds = np.exp(self.log_sds(hyperparameters))
+        sds[:, ~self.modes.covers(hyperparameters)] = np.nan
+        return Peaks(self.modes(hyperparameters), self.correlations(hyperparameters) / sds[rows] / sds[columns])

@@ -3,6 +3,9 @@
 The step is Q⁻¹ g, where Q is minus the Hessian, read from differences of the gradient. Where Q is not positive
 definite its diagonal is raised (Marquardt, 1963), and a step that does not climb is shortened (Nocedal and Wright,
 2006, "Numerical Optimization", chapter 3). The decrement gᵀ Q⁻¹ g is the squared distance to the mode, in sds.
+
+Q is sparse, and is held as a vector of slots (see `density/sparse_cholesky.py`). The last axis of every array runs over
+the positions: the values of the rest of the model.
 """
 
 from collections.abc import Sequence
@@ -18,107 +21,169 @@ from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicF
 
 # Differences span this share of a conditional sd, which balances curvature against rounding.
 _DIFFERENCE = 3e-4
-# But never so small a share of the coordinate that its own rounding would show.
+# But they span at least this share of the coordinate, so that its own rounding does not show.
 _LEAST_DIFFERENCE = 1e-9
 _MOST_STEPS = 60
-# In the Hessian. Even to plan the factor of more would take gigabytes.
+# The most elements of the Hessian. Even to plan the factor of more would take gigabytes.
 _MOST_PAIRS = 5_000_000
+# The shares of a step that are tried in turn, until one climbs.
 _SHORTENINGS = 0.25 ** np.arange(14)
+# The shares by which the diagonal is raised in turn, until Q is positive definite.
 _DAMPINGS = 10.0 ** np.arange(-3, 5)
+# Nanoseconds for one coordinate of one probe, beside the gradient's own.
+_WORK_PER_PROBED_COORDINATE = 10
 
 
 class Peaks(NamedTuple):
-    """By position, on the last axis. All is NaN where no mode was found."""
+    """A block's conditional modes. All is NaN at a position where none was found."""
 
+    # (coordinate, position)
     modes: Array
-    # The slots of Q.
+    # (slot of Q, position)
     precisions: Array
+
+    @classmethod
+    def joined(cls, batches: Sequence["Peaks"]) -> "Peaks":
+        return cls(np.hstack([peaks.modes for peaks in batches]), np.hstack([peaks.precisions for peaks in batches]))
+
+    def some(self, which: Array) -> "Peaks":
+        """Returns the peaks at the positions that an array of indices or a mask selects."""
+        return Peaks(self.modes[:, which], self.precisions[:, which])
 
 
 class Newton:
+    """Newton's method for one block."""
+
     def __init__(self, problem: Problem, unknowns: Sequence[Unknown], first: Array) -> None:
-        """The block's coordinates in `first` are eliminated before the others."""
-        names, self.at = [unknown.name for unknown in unknowns], coordinates(unknowns)
-        self.both, self._gradient = problem.value_and_gradient(names), problem.gradient(names)
-        if (pairs := self._gradient.pattern.nnz) > _MOST_PAIRS:
+        """The block's places in `first` come before the others in the factorisation."""
+        names = [unknown.name for unknown in unknowns]
+        self.at = coordinates(unknowns)
+        self.value_and_gradient = problem.value_and_gradient(names)
+        self._gradient = problem.gradient(names)
+        pairs = self._gradient.pattern.nnz
+        if pairs > _MOST_PAIRS:
             raise OutOfReach(f"{pairs:,} pairs of parameters depend on each other; the limit is {_MOST_PAIRS:,}")
         pattern = symmetric(self._gradient.pattern[:, self.at])
         self.symbolic = SymbolicFactor(pattern, first.tolist())
         self._probing = Probing.of(pattern, border_of(pattern), self.symbolic)
-        self._probes = (self._probing.colours[:, None] == np.arange(self._probing.colours.max() + 1))[..., None]
-        # Nanoseconds: for one more variant of the block, for all that no variant repeats, and for a whole step.
-        self.gradient_work = self.both.work_in(marked(problem, unknowns))
-        self.shared_work = self.both.work - self.gradient_work
-        probes = self._probes.shape[1]
-        self.step_work = 2 * self.shared_work + (probes + 1) * self.gradient_work + 10 * self._probes.size
-        self.step_work += self.symbolic.work
+        probe_count = int(self._probing.colours.max()) + 1
+        # (coordinate, probe, 1): marks the coordinates that each difference moves.
+        self._probes = (self._probing.colours[:, None] == np.arange(probe_count))[..., None]
+
+        # Nanoseconds for the density and its gradient at one more variant of the block.
+        self.gradient_work = self.value_and_gradient.work_in(marked(problem, unknowns))
+        # Nanoseconds for the part of those that no variant repeats.
+        self.shared_work = self.value_and_gradient.work - self.gradient_work
+        evaluating = 2 * self.shared_work + (probe_count + 1) * self.gradient_work
+        # Nanoseconds for a whole step.
+        self.step_work = evaluating + _WORK_PER_PROBED_COORDINATE * self._probes.size + self.symbolic.work
+        # The numbers held for one position.
         self.width = self.symbolic.slots + self.symbolic.pairs + 3 * self._probes.size
+
+    @property
+    def whitened_gradient_work(self) -> float:
+        """Nanoseconds to colour one draw, take the gradient there, and whiten that."""
+        return self.gradient_work + 2 * self.symbolic.solve_work
 
     def factors(self, precisions: Array) -> Factors:
         return Factors(self.symbolic, precisions.copy())
 
     def sds(self, precisions: Array) -> Array:
-        """Of each coordinate, given all the others."""
+        """Returns the sd of each coordinate, given all the others."""
         return np.abs(precisions[self.symbolic.diagonal]) ** -0.5
 
     def _evaluated(self, positions: Array, values: Array) -> Array:
-        """The log density, and then its gradient."""
-        found = self.both(positions, self.at, values[:, None])[:, 0]
-        found[0, ~np.isfinite(found).all(axis=0)] = -np.inf
-        return found
+        """Returns the log density in row 0, and its gradient below. The density is -inf if any of them has failed."""
+        evaluated = self.value_and_gradient(positions, self.at, values[:, None])[:, 0]
+        evaluated[0, ~np.isfinite(evaluated).all(axis=0)] = -np.inf
+        return evaluated
 
-    def _precisions(self, positions: Array, values: Array, gradient: Array, sds: Array) -> tuple[Array, Factors]:
+    def _differenced_precisions(self, positions: Array, values: Array, gradient: Array, sds: Array) -> Array:
+        """Returns Q, by forward differences of the gradient."""
         steps = np.maximum(_DIFFERENCE * sds, _LEAST_DIFFERENCE * np.abs(values))
+        # This makes each step exactly the change that its rounded sum will have.
         steps = (values + steps) - values
-        slopes = gradient[:, None] - self._gradient(positions, self.at, values[:, None] + self._probes * steps[:, None])
-        found = np.zeros((self.symbolic.slots, values.shape[1]))
-        found[self._probing.slots] = self._probing.read(slopes) / steps[self._probing.columns]
-        factors, diagonal = self.factors(found), self.symbolic.diagonal[:, None]
-        failed = np.flatnonzero(np.isnan(factors.log_determinant) & np.isfinite(found).all(axis=0))
-        if not failed.size:
-            return found, factors
-        own = np.maximum(np.abs(found[self.symbolic.diagonal]), _DAMPINGS[0] * sds**-2.0)
-        for damping in _DAMPINGS:
-            found[diagonal, failed] = (1 + damping) * own[:, failed]
-            if not (failed := failed[np.isnan(self.factors(found[:, failed]).log_determinant)]).size:
-                break
-        return found, self.factors(found)
+        probed = self._gradient(positions, self.at, values[:, None] + self._probes * steps[:, None])
+        precisions = np.zeros((self.symbolic.slots, values.shape[1]))
+        precisions[self._probing.slots] = self._probing.read(gradient[:, None] - probed) / steps[self._probing.columns]
+        return precisions
 
-    def _climb(self, positions: Array, values: Array, here: Array, open_: Array, step: Array) -> Array:
-        """Moves the open positions as far along their steps as climbs. Gives those that could not move."""
-        for share in _SHORTENINGS:
-            if not open_.size:
+    def _damp_and_factor(self, precisions: Array, sds: Array) -> Factors:
+        """Raises, in place, the diagonal of each Q that is not positive definite. Returns the factors of all."""
+        factors = self.factors(precisions)
+        indefinite = np.flatnonzero(np.isnan(factors.log_determinant) & np.isfinite(precisions).all(axis=0))
+        if not indefinite.size:
+            return factors
+        diagonal = self.symbolic.diagonal
+        positive_diagonal = np.maximum(np.abs(precisions[diagonal]), _DAMPINGS[0] * sds**-2.0)
+        for damping in _DAMPINGS:
+            precisions[diagonal[:, None], indefinite] = (1 + damping) * positive_diagonal[:, indefinite]
+            indefinite = indefinite[np.isnan(self.factors(precisions[:, indefinite]).log_determinant)]
+            if not indefinite.size:
                 break
-            trial = values[:, open_] + share * step
-            there = self._evaluated(positions[:, open_], trial)
-            better = there[0] > here[0, open_]
-            values[:, open_[better]], here[:, open_[better]] = trial[:, better], there[:, better]
-            open_, step = open_[~better], step[:, ~better]
-        return open_
+        return self.factors(precisions)
+
+    def _backtrack(self, positions: Array, values: Array, evaluated: Array, moving: Array, steps: Array) -> Array:
+        """Takes the longest share of its step that climbs, at each position whose index is in `moving`.
+
+        It updates `values` and `evaluated` in place, and returns the indices of those that could not move.
+        """
+        for share in _SHORTENINGS:
+            if not moving.size:
+                break
+            trials = values[:, moving] + share * steps
+            at_trials = self._evaluated(positions[:, moving], trials)
+            has_climbed = at_trials[0] > evaluated[0, moving]
+            values[:, moving[has_climbed]] = trials[:, has_climbed]
+            evaluated[:, moving[has_climbed]] = at_trials[:, has_climbed]
+            moving = moving[~has_climbed]
+            steps = steps[:, ~has_climbed]
+        return moving
+
+    def _started(self, positions: Array, starts: Sequence[Array]) -> tuple[Array, Array]:
+        """Returns, for each position, the first of the starts that has a density, and what `_evaluated` gives there."""
+        count = positions.shape[1]
+        values = np.empty((self.at.size, count))
+        evaluated = np.full((self.at.size + 1, count), -np.inf)
+        for start in starts:
+            is_waiting = evaluated[0] == -np.inf
+            if is_waiting.any():
+                values[:, is_waiting] = np.broadcast_to(start, values.shape)[:, is_waiting]
+                evaluated[:, is_waiting] = self._evaluated(positions[:, is_waiting], values[:, is_waiting])
+        return values, evaluated
 
     def peaks(self, positions: Array, starts: Sequence[Array], sds: Array, decrement: float) -> Peaks:
-        """From the first of `starts` that has a density, until the curvature is known within `decrement` of a mode."""
+        """Climbs until the curvature has been measured within `decrement` of a mode.
+
+        Each of `starts` is (coordinate, position or 1), and the first that has a density is used. `sds` is a first
+        guess at the conditional sd of each coordinate.
+        """
         count = positions.shape[1]
-        values, here = np.empty((self.at.size, count)), np.full((self.at.size + 1, count), -np.inf)
-        for start in starts:
-            if (lost := here[0] == -np.inf).any():
-                values[:, lost] = np.broadcast_to(start, values.shape)[:, lost]
-                here[:, lost] = self._evaluated(positions[:, lost], values[:, lost])
-        found = Peaks(np.full(values.shape, np.nan), np.full((self.symbolic.slots, count), np.nan))
-        sds, open_ = np.repeat(sds[:, None], count, axis=1), np.flatnonzero(here[0] > -np.inf)
+        values, evaluated = self._started(positions, starts)
+        sds = np.repeat(sds[:, None], count, axis=1)
+        peaks = Peaks(np.full(values.shape, np.nan), np.full((self.symbolic.slots, count), np.nan))
+        active = np.flatnonzero(evaluated[0] > -np.inf)
         for _ in range(_MOST_STEPS):
-            if not open_.size:
+            if not active.size:
                 break
-            precisions, factors = self._precisions(
-                positions[:, open_], values[:, open_], here[1:, open_], sds[:, open_]
+            precisions = self._differenced_precisions(
+                positions[:, active], values[:, active], evaluated[1:, active], sds[:, active]
             )
-            white = factors.whiten(here[1:, None, open_])
-            distance, step = np.square(white).sum(axis=(0, 1)), factors.colour(white)[:, 0]
-            sds[:, open_], is_far = self.sds(precisions), distance > decrement
-            modes = values[:, open_] + np.where(is_far, 0, step)
+            factors = self._damp_and_factor(precisions, sds[:, active])
+            sds[:, active] = self.sds(precisions)
+            white = factors.whiten(evaluated[1:, None, active])
+            decrements = np.square(white).sum(axis=(0, 1))
+            steps = factors.colour(white)[:, 0]
+
+            # A position whose decrement is NaN is neither far nor near, and is dropped.
+            is_far = decrements > decrement
+            is_near = decrements <= decrement
+            # The last, short step is taken on trust.
+            modes = values[:, active] + np.where(is_far, 0, steps)
             # A step that cannot climb at all has reached a kink, or the rounding of the density.
-            is_stuck = np.isin(open_, self._climb(positions, values, here, open_[is_far], step[:, is_far]))
-            done = (distance <= decrement) | is_stuck
-            found.modes[:, open_[done]], found.precisions[:, open_[done]] = modes[:, done], precisions[:, done]
-            open_ = open_[is_far & ~is_stuck]
-        return found
+            is_stuck = np.isin(active, self._backtrack(positions, values, evaluated, active[is_far], steps[:, is_far]))
+            is_done = is_near | is_stuck
+            peaks.modes[:, active[is_done]] = modes[:, is_done]
+            peaks.precisions[:, active[is_done]] = precisions[:, is_done]
+            active = active[is_far & ~is_stuck]
+        return peaks

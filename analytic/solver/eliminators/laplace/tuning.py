@@ -1,8 +1,11 @@
-"""Pilot draws that move the Gaussians nearer the true conditionals, and choose the cheapest correction.
+"""Pilot draws that move a latent block's Gaussians nearer the true conditionals, and choose the cheapest correction.
 
 A Gaussian's score is −(x − mean) / variance. So a regression of the true score on the draws gives a mean and a
 variance: the variational ones for draws of the Gaussian, and the true ones for corrected draws (Salimans and Knowles,
 2013). It needs no weights, and so works where they are still useless.
+
+A correction (see `corrections.py`) is judged by the cost of one effective draw, which grows with its work and with the
+variance of its log weights. A *ladder* is a list of corrections of one kind, each with twice the effort of the last.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,186 +22,285 @@ from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.eliminators.laplace.corrections import (
     Annealing,
     Correction,
-    Gaussians,
     GroupResampling,
-    Groups,
-    Plain,
+    PlainSampling,
 )
+from conjcheck.analytic.solver.eliminators.laplace.gaussians import Gaussians, IndependentGroups
 from conjcheck.analytic.solver.eliminators.laplace.newton import Newton
-from conjcheck.analytic.solver.eliminators.laplace.tails import node_stretches, shared_warps
+from conjcheck.analytic.solver.eliminators.laplace.tails import candidate_warps, node_stretches
 
-# Draws for one trial, which give the variance of the log weights to about 15%, and for one regression.
-_TRIAL_DRAWS, _FIT_DRAWS = 96, 384
+# Draws for one trial, which give the variance of the log weights to about 15%.
+_TRIAL_DRAWS = 96
+# Draws for one regression.
+_FIT_DRAWS = 384
+# The fewest draws at any position that is used.
+_LEAST_REPEATS = 3
+# The draws at each position by which two sets of Gaussians are compared.
+_COMPARISON_REPEATS = 4
+# Numbers in one batch of draws.
+_BATCH_NUMBERS = 8_000_000
+
 # Log weights with less variance than this are not worth correcting.
-_EVEN = 0.12
+_EVEN_VARIANCE = 0.12
+# No correction mends a variance above this for one Gaussian for all; or, with hyperparameters, √size times as much.
+_HOPELESS_VARIANCE = 40.0
 # Efficiency is exp(−variance), but uneven weights have heavy tails too, so their variance counts this many times.
 _CAUTION = 2.0
 # Each time that the weights have proved too uneven, it counts this many times more.
-_FOR_EACH_FAILURE = 6.0
-# Numbers in one batch of draws.
-_ROOM = 8_000_000
-# Nanoseconds for each coordinate of a draw, in keeping it and in finding its marginal.
-_KEEPING = 250
-# Scores are clipped this far from the Gaussian's own, and precisions to this factor of the Laplace approximation's.
-_MOST_RESIDUAL, _MOST_CHANGE = 8.0, 5.0
-# No correction mends a variance above this for one Gaussian for all; or, with hyperparameters, √size times as much.
-_HOPELESS = 40.0
+_CAUTION_PER_FAILURE = 6.0
+# A draw with no weight counts as merely this far below the heaviest, in log weight.
+_FAILED_DEPTH = 5
 # A draw on a steep side has a log weight of any depth, but costs no more than one that is this far below the median.
 _DEEPEST = 6.0
+# Nanoseconds for each coordinate of a draw, in keeping it and in finding its marginal.
+_KEEPING_WORK = 250
+
+# In the regression, a score is clipped this far from the Gaussian's own.
+_MOST_RESIDUAL = 8.0
+# A fitted precision stays within this factor of the Laplace approximation's.
+_MOST_PRECISION_CHANGE = 5.0
+
+# The ladder of nodes for each group.
+_NODE_COUNTS = 2 ** np.arange(2, 9)
+# The rung of that ladder which is used while the Gaussians themselves are being tuned.
+_PILOT_RUNG = 2
+# The ladder of annealing steps.
+_STEP_COUNTS = 2 ** np.arange(2, 9)
+# The angles of an annealing step, in the order that they are tried.
 _ANGLES = (1.4, 1.0, 0.7, 0.45, 0.25)
-_NODES, _STEPS = 2 ** np.arange(2, 9), 2 ** np.arange(2, 9)
+# No smaller angle is tried once one gives this multiple of the least variance.
+_WORSE_ANGLE = 1.3
+# The next rung is tried only if removing all the variance could cut the cost by this factor.
+_LEAST_SAVING = 1.8
+# A rung is making no headway if it leaves more than this share of the last one's variance.
+_LEAST_HEADWAY = 0.85
 
 
 class Tuning(NamedTuple):
+    """How a block's weighted draws are made."""
+
     correction: Correction
-    # As the Gaussians have them, but with the shift as a function of what is outside the block.
+    # As `Gaussians` has them, but with the shift as a function of the hyperparameters.
     shift: Trend
     scale: Array
     warp: Warp | None = None
 
 
+class _CostedCorrection(NamedTuple):
+    # The log of the cost of one effective draw.
+    log_cost: float
+    correction: Correction
+
+
 @dataclass
 class Trials:
+    """The pilot draws for one block."""
+
+    # In batches of positions. They are replaced as the tuning improves them.
     gaussians: list[Gaussians]
-    outside: Array
+    # The indices of the coordinates outside the block.
+    hyperparameters: Array
     newton: Newton
-    plain: Plain
-    groups: Groups | None
+    plain: PlainSampling
+    groups: IndependentGroups | None
     rng: np.random.Generator
     clock: Clock
+    # The number of times that the weights have so far proved too uneven.
     rigour: int
+
+    def best(self, last: Correction, tail_gaussians: Gaussians) -> Tuning:
+        """Returns the best tuning that the trials find.
+
+        `last` was the best correction at other positions. Long tails are looked for in the few `tail_gaussians`.
+        """
+        shift, scale = self._refit(last)
+        if self._variance(self.plain) > 1 and last is self.plain:
+            # So far from Gaussian, one regression is not enough, and uncorrected draws mislead.
+            shift, scale = self._refit(self._pilot_correction())
+        tail_gaussians = self._adjusted(tail_gaussians, shift, scale)
+
+        ungrouped = np.setdiff1d(np.arange(self.newton.at.size), self.groups.places if self.groups else [])
+        # Unequal scales would shear the long tails' directions, which are at right angles in the Hessian's own frame.
+        even_scale = scale.copy()
+        even_scale[ungrouped] = np.exp(np.log(scale[ungrouped]).sum() / max(ungrouped.size, 1))
+        warps = candidate_warps(tail_gaussians._replace(scale=even_scale), ungrouped, self.newton, self.clock, self.rng)
+        warp = None
+        if warps:
+            scale = even_scale
+            warp = min(warps, key=lambda warp: self._variance_with(even_scale, warp))
+            self.gaussians = [batch._replace(scale=scale, warp=warp) for batch in self.gaussians]
+
+        stretches = node_stretches(tail_gaussians, self.groups, self.clock) if self.groups else None
+        correction = self._best_correction(stretches)
+        # The regression is for Gaussians, and would undo what a warp has done.
+        if warp is None and correction is not self.plain:
+            shift, scale = self._refit(correction)
+        return Tuning(correction, shift, scale, warp)
+
+    def are_like(self, others: Iterable[Gaussians]) -> bool:
+        """Returns whether others in place of these Gaussians would add next to nothing to the log weights' variance."""
+        variances = []
+        for batch, other in zip(self.gaussians, others, strict=True):
+            self.clock.tick(2 * _COMPARISON_REPEATS * self.plain.work * batch.position_count)
+            _, log_weights = self.plain.drawn(batch, _COMPARISON_REPEATS, np.random.default_rng(0))
+            _, other_log_weights = self.plain.drawn(other, _COMPARISON_REPEATS, np.random.default_rng(0))
+            variances += list(np.var(log_weights - other_log_weights, axis=0, ddof=1))
+        return bool(np.mean(variances) < _EVEN_VARIANCE)
+
+    def _draws(self, correction: Correction, count: int) -> Iterator[tuple[Gaussians, Array, Array]]:
+        """Yields about `count` draws in batches: the Gaussians, v, and the log weights (repeat, position)."""
+        repeats = max(count // sum(batch.position_count for batch in self.gaussians), _LEAST_REPEATS)
+        remaining = count
+        for batch in self.gaussians:
+            if remaining <= 0:
+                break
+            numbers_per_repeat = batch.position_count * batch.at.size * correction.width
+            at_once = int(np.clip(_BATCH_NUMBERS // numbers_per_repeat, _LEAST_REPEATS, repeats))
+            for _ in range(repeats // at_once):
+                remaining -= at_once * batch.position_count
+                self.clock.tick(correction.work * at_once * batch.position_count)
+                v, log_weights = correction.drawn(batch, at_once, self.rng)
+                yield batch, v, log_weights
+
+    def _variance(self, correction: Correction) -> float:
+        """Returns the variance of the log weights at one position, averaged over the positions."""
+        variances = []
+        for _, _, log_weights in self._draws(correction, _TRIAL_DRAWS):
+            log_weights = log_weights[:, np.isfinite(log_weights).any(axis=0)]
+            log_weights = np.where(
+                np.isfinite(log_weights), log_weights, np.nanmax(log_weights, axis=0) - _FAILED_DEPTH
+            )
+            log_weights = np.maximum(log_weights, np.median(log_weights, axis=0) - _DEEPEST)
+            variances += list(log_weights.var(axis=0, ddof=1))
+        return float(np.mean(variances)) if variances else np.inf
+
+    def _variance_with(self, scale: Array, warp: Warp) -> float:
+        """Returns the variance under a warp. Every warp gets the same random numbers."""
+        gaussians = [batch._replace(scale=scale, warp=warp) for batch in self.gaussians]
+        trials = replace(self, gaussians=gaussians, rng=np.random.default_rng(0))
+        return trials._variance(self._pilot_correction())
+
+    def _regression_data(self, correction: Correction) -> tuple[Array, Array, Array]:
+        """Returns whitened draws, what their scores have beyond a standard normal's, and their hyperparameters.
+
+        Each is (coordinate, draw), and draws at which anything has failed are left out.
+        """
+        tables = []
+        for batch, v, _ in self._draws(correction, _FIT_DRAWS):
+            self.clock.tick(self.newton.gradient_work * v[0].size)
+            scores = batch.factors.whiten(batch.evaluate(self.newton.value_and_gradient, v)[1:])
+            white = batch.whitened(v)
+            residuals = np.clip(scores + white, -_MOST_RESIDUAL, _MOST_RESIDUAL)
+            hyperparameters = np.repeat(batch.positions[self.hyperparameters, None], v.shape[1], axis=1)
+            table = np.concatenate([white, residuals, hyperparameters])
+            tables.append(table[:, np.isfinite(table).all(axis=0)])
+        size = self.newton.at.size
+        white, residuals, hyperparameters = np.split(np.hstack(tables), [size, 2 * size])
+        return white, residuals, hyperparameters
+
+    def _refit(self, correction: Correction) -> tuple[Trend, Array]:
+        """Regresses the score on new draws. Returns the shift and scale, and gives them to `self.gaussians`.
+
+        With too few usable draws it returns no shift and a scale of 1, and leaves the Gaussians as they are.
+        """
+        white, residuals, hyperparameters = self._regression_data(correction)
+        if white.shape[1] < _TRIAL_DRAWS:
+            return Trend.level(np.zeros(len(white))), np.ones(len(white))
+        mean_white = Trend.fitted(hyperparameters, white)
+        mean_residual = Trend.fitted(hyperparameters, residuals)
+        white = white - mean_white(hyperparameters)
+        residuals = residuals - mean_residual(hyperparameters)
+        # The score is the residual less the draw, and the precision is minus its slope.
+        precision = 1 - (white * residuals).sum(axis=1) / np.square(white).sum(axis=1)
+        precision = np.clip(precision, 1 / _MOST_PRECISION_CHANGE, _MOST_PRECISION_CHANGE)
+        # The new mean is where the fitted score is zero.
+        mean_score = mean_residual.coefficients - mean_white.coefficients
+        shift = mean_white._replace(coefficients=mean_white.coefficients + mean_score / precision[:, None])
+        scale = precision**-0.5
+        self.gaussians = [self._adjusted(batch, shift, scale) for batch in self.gaussians]
+        return shift, scale
+
+    def _adjusted(self, gaussians: Gaussians, shift: Trend, scale: Array) -> Gaussians:
+        return gaussians._replace(shift=shift(gaussians.positions[self.hyperparameters]), scale=scale)
 
     @property
     def _caution(self) -> float:
-        return _CAUTION * _FOR_EACH_FAILURE**self.rigour
-
-    def _drawn(self, correction: Correction, count: int) -> Iterator[tuple[Gaussians, Array, Array]]:
-        """About `count` draws, at least three for each position that is used."""
-        repeats = max(count // sum(each.positions.shape[1] for each in self.gaussians), 3)
-        for each in self.gaussians:
-            width = each.positions.shape[1]
-            at_once = int(np.clip(_ROOM // (width * each.at.size * correction.width), 3, repeats))
-            for _ in range(repeats // at_once if count > 0 else 0):
-                count -= at_once * width
-                self.clock.tick(correction.work * at_once * width)
-                yield each, *correction.drawn(each, at_once, self.rng)
-
-    def _variance(self, correction: Correction) -> float:
-        """Of the log weights at one position. A weight that is nothing beside the others counts as merely small."""
-        variances = []
-        for _, _, logs in self._drawn(correction, _TRIAL_DRAWS):
-            logs = logs[:, np.isfinite(logs).any(axis=0)]
-            logs = np.where(np.isfinite(logs), logs, np.nanmax(logs, axis=0) - 5)
-            variances += list(np.maximum(logs, np.median(logs, axis=0) - _DEEPEST).var(axis=0, ddof=1))
-        return float(np.mean(variances)) if variances else np.inf
-
-    def are_like(self, others: Iterable[Gaussians]) -> bool:
-        """Whether others in place of these Gaussians would add next to nothing to the log weights' variance."""
-        variances = []
-        for own, other in zip(self.gaussians, others, strict=True):
-            self.clock.tick(2 * 4 * self.plain.work * own.positions.shape[1])
-            first, second = (self.plain.drawn(each, 4, np.random.default_rng(0))[1] for each in (own, other))
-            variances += list(np.var(first - second, axis=0, ddof=1))
-        return bool(np.mean(variances) < _EVEN)
-
-    def _fit(self, correction: Correction) -> tuple[Trend, Array]:
-        parts = []
-        for each, v, _ in self._drawn(correction, _FIT_DRAWS):
-            self.clock.tick(self.newton.gradient_work * v[0].size)
-            score = each.factors.whiten(self.newton.both(each.positions, each.at, each.placed(v))[1:])
-            outside = np.repeat(each.positions[self.outside, None], v.shape[1], axis=1)
-            white = each.white(v)
-            stacked = np.concatenate([white, np.clip(score + white, -_MOST_RESIDUAL, _MOST_RESIDUAL), outside])
-            parts.append(stacked[:, np.isfinite(stacked).all(axis=0)])
-        white, residual, outside = np.split(np.hstack(parts), np.array([1, 2]) * self.newton.at.size)
-        if white.shape[1] < _TRIAL_DRAWS:
-            return Trend.level(np.zeros(len(white))), np.ones(len(white))
-        mean, slope = Trend.fitted(outside, white), Trend.fitted(outside, residual)
-        white, residual = white - mean(outside), residual - slope(outside)
-        precision = np.clip(1 - (white * residual).sum(1) / np.square(white).sum(1), 1 / _MOST_CHANGE, _MOST_CHANGE)
-        coefficients = mean.coefficients + (slope.coefficients - mean.coefficients) / precision[:, None]
-        shift, scale = mean._replace(coefficients=coefficients), precision**-0.5
-        self.gaussians = [g._replace(shift=shift(g.positions[self.outside]), scale=scale) for g in self.gaussians]
-        return shift, scale
+        return _CAUTION * _CAUTION_PER_FAILURE**self.rigour
 
     def _log_cost(self, correction: Correction, variance: float) -> float:
-        """Of one effective draw."""
-        overhead = _KEEPING * self.newton.at.size + (self.newton.step_work / 8 if self.outside.size else 0)
+        """Returns the log of the nanoseconds for one effective draw."""
+        overhead: float = _KEEPING_WORK * self.newton.at.size
+        if self.hyperparameters.size:
+            # Several draws share the search for each position's mode.
+            overhead += self.newton.step_work / 8
         return np.log(correction.work + overhead) + self._caution * variance
 
-    def _cheapest(self, ladder: Iterable[Correction], best: tuple[float, Correction]) -> tuple[float, Correction]:
-        before = np.inf
-        for correction in ladder:
-            if self._log_cost(correction, 0) > best[0]:
-                break
-            variance = self._variance(correction)
-            best = min(best, (self._log_cost(correction, variance), correction), key=lambda pair: pair[0])
-            # Twice the work can do no more than remove what variance is left; and it may be removing none.
-            if self._caution * variance < np.log(1.8) or before < variance > 1:
-                break
-            before = 0.85 * variance
-        return best
-
-    def _annealings(self, variance: float, least_cost: float) -> Iterator[Correction]:
-        """Even with perfect mixing it takes about as many steps as the variance."""
-        step_work = self.newton.gradient_work + 2 * self.newton.symbolic.solve_work
-        ladder = [Annealing(self.newton.both, step_work, int(steps), 1.0) for steps in _STEPS if 2 * steps > variance]
-        if not ladder or min(self._log_cost(each, variance / each.steps) for each in ladder) > least_cost:
-            return
-        found: dict[float, float] = {}
-        for angle in _ANGLES:
-            found[angle] = self._variance(replace(ladder[0], angle=angle))
-            if found[angle] > 1.3 * min(found.values()):
-                break
-        yield from (replace(each, angle=min(found, key=found.__getitem__)) for each in ladder)
-
-    def _resamplings(self, stretches: Array | None = None) -> list[Correction]:
-        if not (groups := self.groups):
-            return []
-        chosen = np.isin(np.arange(len(self.gaussians[0].positions)), self.newton.at[groups.places])
-        node_work = groups.density.work_in(chosen)
-        return [GroupResampling(self.plain, groups, node_work, int(nodes), stretches) for nodes in _NODES]
-
-    def _variance_with(self, scale: Array, warp: Warp) -> float:
-        """Every warp gets the same random numbers."""
-        gaussians = [each._replace(scale=scale, warp=warp) for each in self.gaussians]
-        trials = replace(self, gaussians=gaussians, rng=np.random.default_rng(0))
-        return trials._variance(self._resamplings()[2] if self.groups else self.plain)
-
-    def best(self, last: Correction, few: Gaussians) -> Tuning:
-        """`last` was the best correction at other positions. `few` are the Gaussians whose tails are looked at."""
-        shift, scale = self._fit(last)
-        if self._variance(self.plain) > 1 and last is self.plain:
-            # So far from Gaussian, one regression is not enough, and uncorrected draws mislead.
-            shift, scale = self._fit(self._resamplings()[2] if self.groups else last)
-        few = few._replace(shift=shift(few.positions[self.outside]), scale=scale)
-        shared = np.setdiff1d(np.arange(self.newton.at.size), self.groups.places if self.groups else [])
-        # Unequal scales would shear the long tails' directions, which are at right angles in the Hessian's own frame.
-        even = scale.copy()
-        even[shared] = np.exp(np.log(scale[shared]).sum() / max(shared.size, 1))
-        warp = None
-        if warps := shared_warps(few._replace(scale=even), shared, self.newton, self.clock, self.rng):
-            scale = even
-            warp = min(warps, key=lambda each: self._variance_with(scale, each))
-            self.gaussians = [each._replace(scale=scale, warp=warp) for each in self.gaussians]
-        stretches = node_stretches(few, self.groups, self.clock) if self.groups else None
-        correction = self._correction(stretches)
-        # The regression is for Gaussians, and would undo what a warp has done.
-        if warp is None and correction is not self.plain:
-            shift, scale = self._fit(correction)
-        return Tuning(correction, shift, scale, warp)
-
-    def _correction(self, stretches: Array | None) -> Correction:
-        """With `stretches`, some groups have tails that only their own nodes reach."""
+    def _best_correction(self, stretches: Array | None) -> Correction:
+        """Returns the cheapest correction. With `stretches`, some groups have tails that only their own nodes reach."""
         variance = self._variance(self.plain)
-        resamplings = self._resamplings(stretches)[self.rigour :]
+        resamplings = self._resampling_ladder(stretches)[self.rigour :]
         # Rare heavy weights do not show in a trial, so where they are known of, some correction is made regardless.
         if stretches is not None:
-            return self._cheapest(resamplings, (np.inf, self.plain))[1]
-        if variance < _EVEN and not self.rigour:
+            return self._cheapest(resamplings, _CostedCorrection(np.inf, self.plain)).correction
+        if variance < _EVEN_VARIANCE and not self.rigour:
             return self.plain
-        if not variance < _HOPELESS * (1 + np.sqrt(self.newton.at.size) * bool(self.outside.size)):
+        hopeless_variance = _HOPELESS_VARIANCE
+        if self.hyperparameters.size:
+            hopeless_variance *= 1 + np.sqrt(self.newton.at.size)
+        if not variance < hopeless_variance:
             raise OutOfReach("the posterior is too far from a Gaussian")
-        plain_cost = np.inf if self.rigour else self._log_cost(self.plain, variance)
-        best = self._cheapest(resamplings, (plain_cost, self.plain))
-        return self._cheapest(self._annealings(variance, best[0]), best)[1]
+        plain_log_cost = np.inf if self.rigour else self._log_cost(self.plain, variance)
+        best = self._cheapest(resamplings, _CostedCorrection(plain_log_cost, self.plain))
+        return self._cheapest(self._annealing_ladder(variance, best.log_cost), best).correction
+
+    def _cheapest(self, ladder: Iterable[Correction], best: _CostedCorrection) -> _CostedCorrection:
+        """Climbs a ladder while that may pay, and returns the cheapest of its rungs and the `best` so far."""
+        last_variance = np.inf
+        for correction in ladder:
+            if self._log_cost(correction, 0) > best.log_cost:
+                break
+            variance = self._variance(correction)
+            log_cost = self._log_cost(correction, variance)
+            if log_cost < best.log_cost:
+                best = _CostedCorrection(log_cost, correction)
+            # Twice the work can do no more than remove what variance is left; and it may be removing none.
+            has_little_to_gain = self._caution * variance < np.log(_LEAST_SAVING)
+            has_stalled = variance > 1 and variance > _LEAST_HEADWAY * last_variance
+            if has_little_to_gain or has_stalled:
+                break
+            last_variance = variance
+        return best
+
+    def _resampling_ladder(self, stretches: Array | None = None) -> list[Correction]:
+        """Returns the resamplings of the groups, with ever more nodes. There are none if there are no groups."""
+        if not self.groups:
+            return []
+        is_grouped = np.isin(np.arange(len(self.gaussians[0].positions)), self.newton.at[self.groups.places])
+        node_work = self.groups.density.work_in(is_grouped)
+        return [GroupResampling(self.plain, self.groups, node_work, int(nodes), stretches) for nodes in _NODE_COUNTS]
+
+    def _pilot_correction(self) -> Correction:
+        """Returns a modest correction, for draws by which the Gaussians themselves are tuned."""
+        return self._resampling_ladder()[_PILOT_RUNG] if self.groups else self.plain
+
+    def _annealing_ladder(self, variance: float, log_cost_to_beat: float) -> list[Correction]:
+        """Returns annealings of ever more steps at the best angle, or none if they could not be cheap enough."""
+        ladder = []
+        for steps in _STEP_COUNTS:
+            # Even with perfect mixing it takes about as many steps as the variance.
+            if 2 * steps > variance:
+                work = self.newton.whitened_gradient_work
+                ladder.append(Annealing(self.newton.value_and_gradient, work, int(steps), angle=1.0))
+        if not ladder or min(self._log_cost(rung, variance / rung.steps) for rung in ladder) > log_cost_to_beat:
+            return []
+        angle = self._best_angle(ladder[0])
+        return [replace(rung, angle=angle) for rung in ladder]
+
+    def _best_angle(self, annealing: Annealing) -> float:
+        """Returns the angle at which an annealing's log weights vary least."""
+        variances: dict[float, float] = {}
+        for angle in _ANGLES:
+            variances[angle] = self._variance(replace(annealing, angle=angle))
+            if variances[angle] > _WORSE_ANGLE * min(variances.values()):
+                break
+        return min(variances, key=lambda angle: variances[angle])
