@@ -59,7 +59,7 @@ class OtherModes(NamedTuple):
     shares: Array
 
 
-class _Brackets(NamedTuple):
+class _PeakBrackets(NamedTuple):
     """Three values around each peak, of which the middle is highest: (3, scalar, peak, position)."""
 
     values: Array
@@ -164,7 +164,7 @@ def _require_proper(scalars: Separable, positions: Array, grids: Grids) -> None:
             raise improper(scalars.problem, named([variables[is_improper.argmax()]]))
 
 
-def _highest_peaks(values: Array, heights: Array, known_peak: Array) -> tuple[_Brackets, Array]:
+def _highest_peaks(values: Array, heights: Array, known_peak: Array) -> tuple[_PeakBrackets, Array]:
     """Returns brackets for a scan's highest few local maxima, other than the known one.
 
     Every scalar gets as many brackets, so it also returns a mask of those that do hold a peak.
@@ -177,7 +177,7 @@ def _highest_peaks(values: Array, heights: Array, known_peak: Array) -> tuple[_B
     def triples(scanned: Array) -> Array:
         return np.stack([np.take_along_axis(scanned, lefts + k, axis=1) for k in range(3)])
 
-    return _Brackets(triples(values), triples(heights)), np.take_along_axis(is_peak, lefts, axis=1)
+    return _PeakBrackets(triples(values), triples(heights)), np.take_along_axis(is_peak, lefts, axis=1)
 
 
 def _at_each_trial(heights_at: _HeightsAt, trials: Array) -> Array:
@@ -185,7 +185,7 @@ def _at_each_trial(heights_at: _HeightsAt, trials: Array) -> Array:
     return np.stack(np.split(heights_at(np.hstack(list(trials))), len(trials), axis=1))
 
 
-def _narrowed(heights_at: _HeightsAt, brackets: _Brackets, is_peak: Array) -> _Brackets:
+def _narrowed(heights_at: _HeightsAt, brackets: _PeakBrackets, is_peak: Array) -> _PeakBrackets:
     """Narrows each bracket until its ends are within 1 of its middle in height."""
     values, heights = brackets
     for _ in range(_MOST_NARROWINGS):
@@ -199,10 +199,10 @@ def _narrowed(heights_at: _HeightsAt, brackets: _Brackets, is_peak: Array) -> _B
         best_three = nine_heights[1:-1].argmax(axis=0) + np.arange(3)[:, None, None, None]
         values = np.where(is_wide, np.take_along_axis(nine_values, best_three, axis=0), values)
         heights = np.where(is_wide, np.take_along_axis(nine_heights, best_three, axis=0), heights)
-    return _Brackets(values, heights)
+    return _PeakBrackets(values, heights)
 
 
-def _widths(heights_at: _HeightsAt, brackets: _Brackets, is_peak: Array) -> Array:
+def _widths(heights_at: _HeightsAt, brackets: _PeakBrackets, is_peak: Array) -> Array:
     """Returns each peak's sd, from where its height has fallen by a half on both sides; NaN if it is not real."""
     left, centre, right = brackets.values
     if not is_peak.any():
