@@ -169,9 +169,11 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
 
     unknowns = tuple(unknown for unknown in problem.unknowns if unknown.coordinates.size)
     has_hyperparameters = len(latent) < len(unknowns)
-    if has_hyperparameters and _suits_one_gaussian(problem, unknowns):
+    if has_hyperparameters and _may_suit_one_gaussian(problem, unknowns):
         joint = _weighted_plan(Split({LaplaceBlock: unknowns}, (), ()), request)
-        if order[0].seconds(problem) > max(_COSTLY_SECONDS, 2 * joint.seconds(problem)):
+        # A bare function may hide a funnel. It gets this plan only as the last, and the weights must then bear it out.
+        has_no_funnel = all(unknown.parents == () for unknown in unknowns)
+        if has_no_funnel and order[0].seconds(problem) > max(_COSTLY_SECONDS, 2 * joint.seconds(problem)):
             yield joint._replace(ceiling=joint.ceiling / 3)
         order.append(joint)
 
@@ -200,13 +202,11 @@ def _adds_anything(nested: Split, collapsed: Split) -> bool:
     return takes_more and len(nested.enumerated) <= len(collapsed.enumerated)
 
 
-def _suits_one_gaussian(problem: Problem, unknowns: Collection[Unknown]) -> bool:
-    """Whether the variables are continuous, have a gradient, and are known to make no funnel.
+def _may_suit_one_gaussian(problem: Problem, unknowns: Collection[Unknown]) -> bool:
+    """Whether the variables are continuous and have a gradient, and none is known to set the prior of another.
 
-    One Gaussian cannot follow a funnel, so no variable may set the prior of another. Where `parents` is None, as for a
-    bare function, the structure is unknown, and there may be one.
+    Such a pair makes a funnel, which one Gaussian cannot follow.
     """
-    if any(unknown.discrete for unknown in unknowns):
+    if any(unknown.discrete or unknown.parents for unknown in unknowns):
         return False
-    has_no_funnel = all(unknown.parents == () for unknown in unknowns)
-    return has_no_funnel and problem.is_differentiable([unknown.name for unknown in unknowns])
+    return problem.is_differentiable([unknown.name for unknown in unknowns])

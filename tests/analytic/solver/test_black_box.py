@@ -66,12 +66,13 @@ def test_a_gradient_is_found_by_differences_if_none_is_given():
 
 
 def test_an_unknown_structure_is_not_taken_to_have_no_funnel():
-    """One Gaussian for all the variables is planned only where none of them sets the prior of another."""
-    problem = BlackBox(LogDensity(lambda x: -x @ x / 2, ["a", "b", "c"], gradient=lambda x: -x))
+    """One Gaussian for all the variables comes first only where none is known to set the prior of another."""
+    names = [f"x{i}" for i in range(50)]
+    problem = BlackBox(LogDensity(lambda x: -x @ x / 2, names, gradient=lambda x: -x))
 
-    def has_joint_plan():
-        return any(not plan.split.integrated for plan in weighted_plans(problem, Request()))
+    def joint_plans():
+        return [not plan.split.integrated for plan in weighted_plans(problem, Request())]
 
-    assert not has_joint_plan()
+    assert joint_plans()[-1] and not any(joint_plans()[:-1])
     problem.unknowns = [unknown._replace(parents=()) for unknown in problem.unknowns]
-    assert has_joint_plan()
+    assert joint_plans()[0]
