@@ -14,7 +14,7 @@ from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
 from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
-from conjcheck.validation.inputs.given_draws import DrawsInMemory, read_given_draws, sole_case
+from conjcheck.validation.inputs.given_draws import read_fit, sole_case
 from conjcheck.validation.options import Drawing, Settings
 from conjcheck.validation.workflows.execution.workers import Workers
 from conjcheck.validation.workflows.run_case import run_case
@@ -187,7 +187,7 @@ def check(
 
     case = sole_case(cases)
     require_feasible(case, settings, has_draws=True)
-    drawn = read_given_draws(case, DrawsInMemory(draws, names or {}, drawing))
+    drawn = read_fit(case, draws, names or {}, drawing)
     record = run_case(case, settings, drawn)
     return Result(results_of([record], settings), files)
 
@@ -309,7 +309,7 @@ def compare(
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
     drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
     case = known_case(posterior)
-    drawn = read_given_draws(case, DrawsInMemory(draws, names or {}, drawing))
+    drawn = read_fit(case, draws, names or {}, drawing)
     return Result(results_of([run_case(case, settings, drawn)], settings))
 
 

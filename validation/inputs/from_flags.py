@@ -11,7 +11,7 @@ from conjcheck.validation.cases.case import Case, Job
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.inputs.closed_form.from_flags import closed_form_from_flags
 from conjcheck.validation.inputs.draw_files.reading import DrawsInFiles
-from conjcheck.validation.inputs.given_draws import read_given_draws, sole_case
+from conjcheck.validation.inputs.given_draws import read_for_case, sole_case
 from conjcheck.validation.inputs.rivals import side_by_side
 from conjcheck.validation.inputs.solved.from_flags import file_cases, named_cases
 from conjcheck.validation.inputs.solved.model_files import ModelFile
@@ -91,7 +91,7 @@ def jobs_from_flags(analysis: StatedAnalysis, settings: Settings, *, may_run_cod
     if analysis.draws is None:
         return [Job(case, settings, files=files) for case in cases]
     case = sole_case(cases)
-    return [Job(case, settings, read_given_draws(case, analysis.draws), files=files)]
+    return [Job(case, settings, read_for_case(case, analysis.draws, DrawsInFiles.read), files=files)]
 
 
 def _of_one_model(analysis: StatedAnalysis, task: Task, model: str | None, options: AnalysisOptions) -> list[Case]:
