@@ -75,7 +75,7 @@ def test_a_new_front_end_has_its_fits_judged(logistic, location, verdict):
 def test_a_step_that_needs_a_missing_part_says_so(logistic):
     fit = {"x": stats.logistic(3).rvs((4, 1000), random_state=0)}
     audit = cc.check(logistic, fit).checks().set_index("statistic").loc["audit"]
-    assert (audit["outcome"], audit["detail"]) == ("skipped", "the model cannot be simulated")
+    assert (audit["outcome"], audit["detail"]) == ("skipped", "no forward draws of the model are at hand")
     with pytest.raises(cc.InputError, match="a logistic is in one piece"):
         cc.check_prior(logistic)
     with pytest.raises(cc.InputError, match="a logistic cannot do that"):

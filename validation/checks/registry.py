@@ -37,7 +37,9 @@ class Need(NamedTuple):
 REFERENCE = Need(lambda standard: standard.reference is not None, "there is no exact answer")
 TARGET = Need(lambda standard: standard.has_target, "the case has no one model whose density could be evaluated")
 OWN_RUN = Need(lambda standard: standard.pairing, "the model was not sampled here")
-SIMULATOR = Need(lambda standard: standard.model and standard.model.simulator, "the model cannot be simulated")
+SIMULATOR = Need(
+    lambda standard: standard.model and standard.model.simulator, "no forward draws of the model are at hand"
+)
 
 
 class Label(NamedTuple):

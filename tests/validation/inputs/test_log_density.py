@@ -47,7 +47,8 @@ def test_draws_from_elsewhere_are_judged():
     draws = {"log_rate": np.log(rng.gamma(3, 1 / 2, (4, 1000))), "mu": rng.normal(1, 0.5, (4, 1000))}
     assert cc.check(MODEL, draws=draws).verdict == "agree"
     result = cc.check(MODEL, draws=draws | {"mu": draws["mu"] + 0.2})
-    assert (result.verdict, result.blame) == ("disagree", "sampler") and outcomes(result) == {"density": "skipped"}
+    assert (result.verdict, result.blame) == ("disagree", "sampler")
+    assert outcomes(result) == {"density": "skipped", "model": "skipped"}
 
 
 def test_it_is_a_target_with_vectors():
