@@ -1,15 +1,19 @@
-"""The checks of a calibration, from the outcomes of its simulations."""
+"""The checks of a simulation-based calibration, from the outcomes of its simulations.
+
+Each simulation draws true values from the prior and data from those, and then samples the posterior. If the sampler is
+right, the rank of each true value among the draws is uniform. Where a simulation's exact posterior is known, the errors
+of the draws' moments are tested too, which is far more sensitive.
+"""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.validation.checks.draws.error_bars import Precise
-from conjcheck.validation.checks.draws.resolution import of_mean
+from conjcheck.validation.checks.draws.error_bars import EffectiveSize
+from conjcheck.validation.checks.draws.resolution import mean_resolution
 from conjcheck.validation.checks.draws.scores import normal_scores
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.results import curves
@@ -18,101 +22,138 @@ from conjcheck.validation.results.records.plots import Ecdf
 from conjcheck.validation.results.verdicts import Verdict, from_p
 
 FEWEST_SIMULATIONS = 20
+# The share of simulations that may fail. Leaving out more would bias the ranks of the rest.
 _TOLERATED_FAILURES = 0.01
 # A rank among a few dozen draws shows a shift a little less than the posterior's own CDF would.
 _RANK_LOSS = 1.05
+# What each of a quantity's "errors" measures.
+_ERROR_STATISTICS = ("mean", "spread", "squared bias")
+
+# The outcome of one simulation. One that failed holds the reason under "failure". Any other holds "ranks" between 0 and
+# 1 by quantity, and "errors" by quantity if it was solved. "rerun" says what was wrong if a second run missed as well.
+type SimulationOutcome = Mapping[str, Any]
 
 
-def _rank_p(ranks: Array) -> float:
-    levels = curves.ECDF_LEVELS[1:-1]
-    below, expected = (ranks[:, None] <= levels).sum(axis=0), stats.binom(len(ranks), levels)
-    return float(2 * len(levels) * np.minimum(expected.cdf(below), expected.sf(below - 1)).min())
+class _CalibrationTest(NamedTuple):
+    kind: Literal["rank", "moment"]
+    quantity: str
+    statistic: str
+    # Before any adjustment for the number of tests.
+    p: float
+    value: float | None = None
+    z: float | None = None
+
+    def as_check(self, test_count: int) -> Check:
+        adjusted_p = min(1.0, test_count * self.p)
+        return Check(
+            kind=self.kind,
+            quantity=self.quantity,
+            statistic=self.statistic,
+            outcome=from_p(adjusted_p),
+            value=self.value,
+            z=self.z,
+            adjusted_p=adjusted_p,
+        )
 
 
-def _rank_moments(name: str, finished: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """The normal scores of uniform ranks are standard normal. A true value that ranks high has draws that are low."""
-    scores, count = -normal_scores(np.array([outcome["ranks"][name] for outcome in finished])), len(finished)
-    squares, total = stats.chi2(count), np.square(scores).sum()
-    found = {
-        "mean": (scores.mean(), scores.mean() * np.sqrt(count)),
-        "spread": (np.sqrt(count / total) - 1, stats.norm.isf(np.clip(squares.cdf(total), 1e-300, 1 - 1e-16))),
-    }
-    return [
-        {
-            "kind": "moment",
-            "quantity": name,
-            "statistic": key,
-            "value": value,
-            "z": z,
-            "adjusted_p": 2 * stats.norm.sf(abs(z)),
-        }
-        for key, (value, z) in found.items()
-    ]
-
-
-def _pooled(finished: Sequence[Mapping[str, Any]]) -> tuple[list[Check], float]:
-    """Simulations are independent, so their errors need no ESS. Also gives the resolution."""
-    count, rows, resolution = len(finished), list[dict[str, Any]](), 0.0
-    for name in finished[0]["ranks"]:
-        p = _rank_p(np.array([outcome["ranks"][name] for outcome in finished]))
-        rows.append({"kind": "rank", "quantity": name, "statistic": "ranks", "adjusted_p": p})
-    terms = len(rows) + 3 * len(finished[0].get("errors", ()))
-    if "errors" not in finished[0]:
-        rows += [row for name in finished[0]["ranks"] for row in _rank_moments(name, finished)]
-        terms = len(rows)
-        resolution = _RANK_LOSS * of_mean(Precise(count, np.inf), terms)
-    for name in finished[0].get("errors", ()):
-        errors = np.array([outcome["errors"][name] for outcome in finished])
-        standard_errors = np.maximum(errors.std(axis=0, ddof=1) / np.sqrt(count), 1e-12)
-        resolution = max(resolution, of_mean(Precise(standard_errors[0] ** -2, count - 1), terms))
-        for statistic, value, error in zip(
-            ("mean", "spread", "squared bias"), errors.mean(axis=0), standard_errors, strict=True
-        ):
-            z = value / error
-            p = stats.t.sf(z, count - 1) if statistic == "squared bias" else 2 * stats.t.sf(abs(z), count - 1)
-            rows.append(
-                {"kind": "moment", "quantity": name, "statistic": statistic, "value": value, "z": z, "adjusted_p": p}
-            )
-    adjusted = [row | {"adjusted_p": min(1.0, terms * row["adjusted_p"])} for row in rows]
-    return [Check.model_validate(row | {"outcome": from_p(row["adjusted_p"])}) for row in adjusted], resolution
-
-
-def calibration_checks(outcomes: Sequence[Mapping[str, Any]]) -> list[Check]:
+def calibration_checks(outcomes: Sequence[SimulationOutcome]) -> list[Check]:
+    """The tests over all the simulations, and then the conditions for trusting them."""
     finished = [outcome for outcome in outcomes if "failure" not in outcome]
     failures = [outcome["failure"] for outcome in outcomes if "failure" in outcome]
-    confirmed = [outcome["rerun"] for outcome in outcomes if outcome.get("rerun")]
-    checks, resolution = _pooled(finished) if len(finished) > 1 else ([], np.inf)
-    # Leaving out many simulations would bias the ranks of the rest.
-    tolerated = _TOLERATED_FAILURES * len(outcomes)
-    has_exact = any("errors" in outcome for outcome in finished)
-    checks += (
-        []
-        if has_exact
-        else [
-            Check(
-                kind="moment",
-                quantity="exact posteriors",
-                statistic="errors",
-                outcome="skipped",
-                detail="no simulation is solved",
-            )
-        ]
-    )
-    for statistic, passed, value, limit, detail in (
-        ("simulations", len(finished) >= FEWEST_SIMULATIONS, len(finished), FEWEST_SIMULATIONS, None),
-        ("failures", len(failures) <= tolerated, len(failures), tolerated, next(iter(failures), None)),
-        ("resolution", resolution <= COARSEST.resolution, resolution, COARSEST.resolution, None),
-    ):
-        checks.append(Check.diagnostic("simulations", statistic, passed, value=value, tolerance=limit, detail=detail))
-    if confirmed:
-        missed = Check.diagnostic("simulations", "second runs", False, value=len(confirmed), detail=confirmed[0])
-        checks.append(missed.model_copy(update={"outcome": Verdict.DISAGREE}))
+    missed_twice = [outcome["rerun"] for outcome in outcomes if outcome.get("rerun")]
+
+    checks: list[Check] = []
+    resolution = np.inf
+    if len(finished) > 1:
+        checks, resolution = _test_simulations(finished)
+    if not any("errors" in outcome for outcome in finished):
+        reason = "no simulation is solved"
+        checks.append(
+            Check(kind="moment", quantity="exact posteriors", statistic="errors", outcome="skipped", detail=reason)
+        )
+
+    def condition(statistic: str, passed: bool, value: float, limit: float, detail: str | None = None) -> Check:
+        return Check.diagnostic("simulations", statistic, passed, value=value, tolerance=limit, detail=detail)
+
+    most_failures = _TOLERATED_FAILURES * len(outcomes)
+    first_failure = failures[0] if failures else None
+    checks += [
+        condition("simulations", len(finished) >= FEWEST_SIMULATIONS, len(finished), FEWEST_SIMULATIONS),
+        condition("failures", len(failures) <= most_failures, len(failures), most_failures, first_failure),
+        condition("resolution", resolution <= COARSEST.resolution, resolution, COARSEST.resolution),
+    ]
+    if missed_twice:
+        check = Check.diagnostic("simulations", "second runs", False, value=len(missed_twice), detail=missed_twice[0])
+        checks.append(check.model_copy(update={"outcome": Verdict.DISAGREE}))
     return checks
 
 
-def rank_curves(outcomes: Sequence[Mapping[str, Any]]) -> list[Ecdf]:
-    ranks = [outcome["ranks"] for outcome in outcomes if "failure" not in outcome]
-    if len(ranks) < 2:
+def rank_curves(outcomes: Sequence[SimulationOutcome]) -> list[Ecdf]:
+    """The empirical CDF of the ranks, for the first few parameters and for the log likelihood, which comes last."""
+    finished = [outcome for outcome in outcomes if "failure" not in outcome]
+    if len(finished) < 2:
         return []
-    names = [*islice(list(ranks[0])[:-1], curves.MOST_PLOTTED - 1), "log likelihood"]
-    return [curves.ecdf(name, np.array([rank[name] for rank in ranks]), len(ranks)) for name in names]
+    parameters = list(finished[0]["ranks"])[:-1]
+    names = [*parameters[: curves.MOST_PLOTTED - 1], "log likelihood"]
+    return [curves.ecdf(name, _ranks_of(name, finished), len(finished)) for name in names]
+
+
+def _ranks_of(name: str, finished: Sequence[SimulationOutcome]) -> Array:
+    return np.array([outcome["ranks"][name] for outcome in finished])
+
+
+def _test_simulations(finished: Sequence[SimulationOutcome]) -> tuple[list[Check], float]:
+    """The checks, and the least shift in posterior sds that they would catch.
+
+    Simulations are independent, so each counts as one effective draw.
+    """
+    count = len(finished)
+    ranks = {name: _ranks_of(name, finished) for name in finished[0]["ranks"]}
+    tests = [_CalibrationTest("rank", name, "ranks", _uniformity_p(values)) for name, values in ranks.items()]
+    if "errors" in finished[0]:
+        mean_sizes = []
+        for name in finished[0]["errors"]:
+            errors = np.array([outcome["errors"][name] for outcome in finished])
+            standard_errors = np.maximum(errors.std(axis=0, ddof=1) / np.sqrt(count), 1e-12)
+            tests += _error_tests(name, errors.mean(axis=0), standard_errors, count - 1)
+            mean_sizes.append(EffectiveSize(standard_errors[0] ** -2, count - 1))
+        resolution = max([0.0, *(mean_resolution(size, len(tests)) for size in mean_sizes)])
+    else:
+        for name, values in ranks.items():
+            tests += _rank_moment_tests(name, values)
+        resolution = _RANK_LOSS * mean_resolution(EffectiveSize(count, np.inf), len(tests))
+    return [test.as_check(len(tests)) for test in tests], resolution
+
+
+def _uniformity_p(ranks: Array) -> float:
+    """The least p-value of binomial tests of the ranks' CDF at a grid of levels, with Bonferroni's adjustment."""
+    levels = curves.ECDF_LEVELS[1:-1]
+    counts_below = (ranks[:, None] <= levels).sum(axis=0)
+    expected = stats.binom(len(ranks), levels)
+    one_sided_p = np.minimum(expected.cdf(counts_below), expected.sf(counts_below - 1))
+    return float(2 * len(levels) * one_sided_p.min())
+
+
+def _rank_moment_tests(name: str, ranks: Array) -> list[_CalibrationTest]:
+    """Tests the mean and the spread of the ranks' normal scores, which are standard normal if the ranks are uniform."""
+    count = len(ranks)
+    # A true value that ranks high has draws that are low.
+    scores = -normal_scores(ranks)
+    mean_z = scores.mean() * np.sqrt(count)
+    sum_of_squares = np.square(scores).sum()
+    sd_error = np.sqrt(count / sum_of_squares) - 1
+    spread_z = stats.norm.isf(np.clip(stats.chi2(count).cdf(sum_of_squares), 1e-300, 1 - 1e-16))
+    return [
+        _CalibrationTest("moment", name, "mean", 2 * stats.norm.sf(abs(mean_z)), scores.mean(), mean_z),
+        _CalibrationTest("moment", name, "spread", 2 * stats.norm.sf(abs(spread_z)), sd_error, spread_z),
+    ]
+
+
+def _error_tests(name: str, averages: Array, standard_errors: Array, df: int) -> list[_CalibrationTest]:
+    """A t-test that each kind of error averages zero over the simulations. A squared bias can only be too large."""
+    tests = []
+    for statistic, average, standard_error in zip(_ERROR_STATISTICS, averages, standard_errors, strict=True):
+        z = average / standard_error
+        p = stats.t.sf(z, df) if statistic == "squared bias" else 2 * stats.t.sf(abs(z), df)
+        tests.append(_CalibrationTest("moment", name, statistic, p, average, z))
+    return tests

@@ -74,7 +74,9 @@ def test_nested_sampling_errs_more_in_a_parameter_that_follows_the_likelihood():
         radius = 12 * np.exp(-shrinkage / size)
         values = {"radius": radius, "direction": np.zeros((1, count, size - 1))}
         bars = ErrorBars(Drawn(values, "independent", -(radius**2) / 2 - np.arange(count) / live))
-        z.append((bars.mean(radius) - stats.chi.mean(size)) / stats.chi.std(size) * bars.precision(radius).ess ** 0.5)
+        z.append(
+            (bars.mean(radius) - stats.chi.mean(size)) / stats.chi.std(size) * bars.size_of_mean(radius).ess ** 0.5
+        )
     assert np.std(z) == pytest.approx(1, abs=0.25)
 
 

@@ -1,69 +1,132 @@
-"""Every variable of a model, at a few values of its parents. Potentials are deliberate, and are left alone."""
+"""Audits every variable of a model at a few values of its parents, and words the results.
+
+Potentials are deliberate, and are left alone. Positions are shaped (coordinate, position) throughout.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.solver.density.problem import Problem, marked
 from conjcheck.front_ends.parts import Conditional, Simulator, Untraceable
 from conjcheck.validation.checks.audit import independent, joint
-from conjcheck.validation.checks.audit.terms import Audited
+from conjcheck.validation.checks.audit.terms import VariableAudit
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import listed, number
+from conjcheck.validation.results.wording import number
 
-# Forward draws at each position: as many as make so many values, within these limits; and of a loop.
-_VALUES, _FEWEST_DRAWS, _MOST_DRAWS, _LOOPED_DRAWS = 200_000, 200, 4000, 200
-# Each draw of a vector is scored at some forty points.
+# At each position, a variable is drawn as often as makes this many values, within the next two limits.
+_VALUES = 200_000
+_FEWEST_DRAWS = 200
+_MOST_DRAWS = 4000
+# The draws of a variable that must be drawn in a loop.
+_LOOPED_DRAWS = 200
+# The most draws of a variable with dependent entries, since each is scored at some forty points.
 _JOINT_DRAWS = 1500
 # Many rows make a posterior narrow, and multiply a small change in each row's mass. So parents also move this far.
-_APART = 0.4
+_PARENT_SHIFT = 0.4
 # Of a model with more variables, the observed ones come first.
 _MOST_VARIABLES = 60
 
 
 class Audit(NamedTuple):
+    # One for each variable that had forward draws.
     checks: list[Check]
+    # Advice on each density whose total mass is not 1.
     findings: list[Finding]
+    # What was not looked at, each as a phrase.
     unchecked: list[str]
+    # The variables whose total mass changes with their parents.
     unnormalised: list[str]
 
 
-def _positions(problem: Problem, typical: Array, rng: np.random.Generator) -> Array:
-    """One typical position, and one on each side of others, at all of which the model has a density."""
+def audit_model(
+    simulator: Simulator, problem: Problem, typical: Array, rng: np.random.Generator, *, simulating: bool = False
+) -> Audit:
+    """Holds each variable's density to its forward draws, near some `typical` positions of the posterior or the prior.
+
+    `simulating` says that the forward draws will be relied on, so that even a known fault in them counts.
+    """
+    positions = _choose_positions(problem, typical, rng)
+    variables = [variable for variable in simulator.variables if variable.size]
+    variables.sort(key=lambda variable: not variable.is_observed)
+
+    audit = Audit(checks=[], findings=[], unchecked=[], unnormalised=[])
+    not_drawn = [variable.name for variable in variables[_MOST_VARIABLES:]]
+    for variable in variables[:_MOST_VARIABLES]:
+        try:
+            result = _audit_variable(problem, variable, positions, rng)
+        except (Untraceable, np.linalg.LinAlgError):
+            result = None
+        if result is None:
+            not_drawn.append(variable.name)
+            continue
+        if result.fault and variable.has_faulty_draws and not simulating:
+            reason = "since PyMC's forward draws of it are known to be wrong"
+            audit.unchecked.append(f"the logp of {variable.name}, {reason}")
+            continue
+        if result.is_drawn:
+            audit.checks.append(_as_check(problem, variable, result))
+        else:
+            not_drawn.append(variable.name)
+        if finding := _mass_finding(problem, variable, result):
+            audit.findings.append(finding)
+        if result.mass_ratio:
+            audit.unnormalised.append(variable.name)
+    if not_drawn:
+        audit.unchecked.append(f"the logp of {listed(not_drawn)} against forward draws")
+    return audit
+
+
+def _choose_positions(problem: Problem, typical: Array, rng: np.random.Generator) -> Array:
+    """Three positions at which the model has a density: a typical one, one shifted down, and one shifted up.
+
+    There are none if the model has no density at any typical position.
+    """
     typical = typical[:, np.isfinite(problem.log_density(typical)[0]) & np.isfinite(typical).all(axis=0)]
     if not typical.size:
         return typical
     chosen = typical[:, rng.choice(typical.shape[1], 3)]
-    moves = ~marked(problem, (each for each in problem.unknowns if each.discrete))[:, None] * np.array([0, -1, 1])
-    # Some parents rise as others fall, since a mass may depend on their ratio alone.
-    moves = moves * np.where(np.arange(len(moves)) % 2, 1.0, 0.4)[:, None]
-    for reach in _APART / 4.0 ** np.arange(4):
-        if np.isfinite(problem.log_density(chosen + reach * moves)).all():
-            return chosen + reach * moves
+    is_continuous = ~marked(problem, (unknown for unknown in problem.unknowns if unknown.discrete))
+    # Neighbouring coordinates move by different amounts, since a mass may depend on the ratio of two parents alone.
+    rates = np.where(np.arange(len(is_continuous)) % 2, 1.0, 0.4)
+    directions = is_continuous[:, None] * np.array([0, -1, 1]) * rates[:, None]
+    for distance in _PARENT_SHIFT / 4.0 ** np.arange(4):
+        shifted = chosen + distance * directions
+        if np.isfinite(problem.log_density(shifted)).all():
+            return shifted
     return chosen
 
 
-def _draws(variable: Conditional, positions: Array, rng: np.random.Generator) -> list[Array] | None:
+def _forward_draws(variable: Conditional, positions: Array, rng: np.random.Generator) -> list[Array] | None:
+    """An array (entry, draw) for each position, or None if the variable cannot be drawn."""
     count = _LOOPED_DRAWS if variable.is_slow else int(np.clip(_VALUES / variable.size, _FEWEST_DRAWS, _MOST_DRAWS))
-    count = count if variable.is_elementwise else min(count, _JOINT_DRAWS)
+    if not variable.is_elementwise:
+        count = min(count, _JOINT_DRAWS)
     try:
         draws = [variable.draw_at(position, count, rng) for position in positions.T]
     except Untraceable:
         return None
-    return draws if any(np.isfinite(each).any() for each in draws) else None
+    return draws if any(np.isfinite(values).any() for values in draws) else None
 
 
-def _audited(problem: Problem, variable: Conditional, positions: Array, rng: np.random.Generator) -> Audited | None:
+def _audit_variable(
+    problem: Problem, variable: Conditional, positions: Array, rng: np.random.Generator
+) -> VariableAudit | None:
+    """Runs the audit that suits the variable. Returns None if it cannot be audited."""
     if variable.is_shared or not positions.size:
         return None
-    positions = positions if variable.parents.size else positions[:, :1]
-    if (draws := _draws(variable, positions, rng)) is None:
-        # A flat prior has nothing to get wrong.
-        if not variable.parents.size:
-            return Audited(is_drawn=variable.name in problem.improper)
+    has_parents = bool(variable.parents.size)
+    if not has_parents:
+        positions = positions[:, :1]
+    draws = _forward_draws(variable, positions, rng)
+    if draws is None:
+        if not has_parents:
+            # A flat prior has nothing to get wrong, so it counts as checked.
+            return VariableAudit(is_drawn=variable.name in problem.improper)
         if variable.is_elementwise:
             return independent.audit_undrawn(variable, positions, rng)
         return joint.audit_undrawn(variable, positions)
@@ -72,53 +135,39 @@ def _audited(problem: Problem, variable: Conditional, positions: Array, rng: np.
     return joint.audit_drawn(problem, variable, positions, draws, rng)
 
 
-def _add(audit: Audit, problem: Problem, variable: Conditional, found: Audited) -> None:
-    name, fault = variable.name, found.fault
-    if found.mass_ratio:
-        parents = listed([u.name for u in problem.unknowns if np.isin(u.coordinates, variable.parents).any()])
-        change = f"changes with {parents}, by a factor of {number(found.mass_ratio, digits=3)} or more"
-        sentence = (
-            f"The density of {name} is not normalised: its total mass {change}. That acts as a hidden prior on "
-            f"{parents}; subtract the log of that mass from the logp, or with a Potential."
-        )
-        audit.findings.append(Finding(topic="normalisation", flagged=True, sentence=sentence))
-        audit.unnormalised.append(name)
-        fault = f"the total mass of its logp {change}" if found.is_drawn else None
-    elif found.constant_mass:
-        sentence = (
-            f"The density of {name} has a total mass near {found.constant_mass:.2g}, not 1. That leaves the posterior "
-            "as it is, but not the log evidence."
-        )
-        audit.findings.append(Finding(topic="normalisation", flagged=False, sentence=sentence))
-    if found.is_drawn:
-        outcome, detail = (
-            Verdict.DISAGREE if fault else Verdict.AGREE,
-            fault and f"the model is wrong in {name}: {fault}",
-        )
-        audit.checks.append(Check(kind="density", quantity=name, statistic="audit", outcome=outcome, detail=detail))
+def _listed_parents(problem: Problem, variable: Conditional) -> str:
+    parents = [unknown for unknown in problem.unknowns if np.isin(unknown.coordinates, variable.parents).any()]
+    return listed([parent.name for parent in parents])
 
 
-def audit_model(
-    simulator: Simulator, problem: Problem, typical: Array, rng: np.random.Generator, *, simulating: bool = False
-) -> Audit:
-    """`typical` are some positions (coordinate, draw) from the posterior, or from the prior."""
-    audit, positions = Audit([], [], [], []), _positions(problem, typical, rng)
-    variables = sorted((each for each in simulator.variables if each.size), key=lambda each: not each.is_observed)
-    left = [variable.name for variable in variables[_MOST_VARIABLES:]]
-    for variable in variables[:_MOST_VARIABLES]:
-        try:
-            found = _audited(problem, variable, positions, rng)
-        except (Untraceable, np.linalg.LinAlgError):
-            found = None
-        if found and found.fault and variable.has_faulty_draws and not simulating:
-            audit.unchecked.append(
-                f"the logp of {variable.name}, since PyMC's forward draws of it are known to be wrong"
-            )
-            continue
-        if found is None or not found.is_drawn:
-            left.append(variable.name)
-        if found is not None:
-            _add(audit, problem, variable, found)
-    if left:
-        audit.unchecked.append(f"the logp of {listed(left)} against forward draws")
-    return audit
+def _mass_change(problem: Problem, variable: Conditional, mass_ratio: float) -> str:
+    return f"changes with {_listed_parents(problem, variable)}, by a factor of {number(mass_ratio, digits=3)} or more"
+
+
+def _as_check(problem: Problem, variable: Conditional, result: VariableAudit) -> Check:
+    """The check of a variable that had forward draws."""
+    fault = result.fault
+    if result.mass_ratio:
+        fault = f"the total mass of its logp {_mass_change(problem, variable, result.mass_ratio)}"
+    outcome = Verdict.DISAGREE if fault else Verdict.AGREE
+    detail = f"the model is wrong in {variable.name}: {fault}" if fault else None
+    return Check(kind="density", quantity=variable.name, statistic="audit", outcome=outcome, detail=detail)
+
+
+def _mass_finding(problem: Problem, variable: Conditional, result: VariableAudit) -> Finding | None:
+    """Advice on a density whose total mass is not 1. It is flagged only if that changes the posterior."""
+    if result.mass_ratio:
+        change = _mass_change(problem, variable, result.mass_ratio)
+        sentence = (
+            f"The density of {variable.name} is not normalised: its total mass {change}. That acts as a hidden prior "
+            f"on {_listed_parents(problem, variable)}; subtract the log of that mass from the logp, or with a "
+            "Potential."
+        )
+        return Finding(topic="normalisation", flagged=True, sentence=sentence)
+    if result.constant_mass:
+        sentence = (
+            f"The density of {variable.name} has a total mass near {result.constant_mass:.2g}, not 1. That leaves the "
+            "posterior as it is, but not the log evidence."
+        )
+        return Finding(topic="normalisation", flagged=False, sentence=sentence)
+    return None

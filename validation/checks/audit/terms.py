@@ -1,12 +1,15 @@
-"""What the audit finds of one variable."""
+"""The result of auditing one variable, and the level at which a fault is declared."""
 
 from typing import NamedTuple
 
-# The audit tests many variables in every case, and a wrong blame is dear.
+# The p-value below which a variable is blamed. It is tiny because the audit tests many variables in every case, and
+# blaming a right model is costly.
 FAULT_BELOW = 1e-9
 
 
-class Audited(NamedTuple):
+class VariableAudit(NamedTuple):
+    """The defaults describe a variable whose forward draws match its density."""
+
     # How its forward draws contradict its density, as a clause.
     fault: str | None = None
     # By how much its total mass changes with its parents, as a ratio.

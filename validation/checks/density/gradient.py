@@ -1,109 +1,153 @@
-"""The gradient that the sampler is given, against finite differences of its log density."""
+"""Checks the gradient that the sampler is given: that it is finite, and that it is the slope of the log density.
+
+The gradient is integrated along a short segment by Simpson's rule, and must give the density's change between the
+segment's ends. Positions are shaped (point, coordinate).
+"""
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.mcmc_models.target import Density, Target
 from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.verdicts import Outcome, Verdict
 
-# In log density, over a stride that changes the density by about 1.
+# In log density, over a stride that changes the log density by about 1.
 _TOLERANCE = 2e-4
+# The half-lengths of the segments that are tried, in strides.
 _STEPS = 3.7 ** -np.arange(2.0, 9.0)
+# A stride is quartered at most so many times.
+_MOST_SHORTENINGS = 40
+# A variable's gradient passes only if floats resolve it at this many points.
 _LEAST_POINTS = 3
+# The factor by which `around` moves draws away from their mean.
 _WIDER = 1.3
 
 
-def _stride(density: Density, position: Array, height: float, direction: Array) -> Array | None:
-    for _ in range(40):
-        if all(abs(density(position + sign * direction / 4)[0] - height) < 1 for sign in (1, -1)):
-            return direction
-        direction = direction / 4
-    return None
-
-
-def _miss(density: Density, position: Array, block: slice, towards: Array) -> float | None:
-    """By how much the gradient misses the density's change along one variable. None where differences cannot tell.
-
-    A wrong gradient misses by the same amount at every step. Rounding misses by more as the step shrinks, and a
-    kink or a jump by nothing once the step is short of it.
-    """
-    height, slope = density(position)
-    if not np.isfinite(slope[block]).all():
-        return np.inf
-    direction = np.zeros_like(position)
-    direction[block] = (towards - position)[block]
-    if not direction.any() or (stride := _stride(density, position, height, direction)) is None:
-        return None
-    misses = []
-    for step in _STEPS:
-        ends = position + step * stride, position - step * stride
-        (above, slope_above), (below, slope_below) = map(density, ends)
-        simpson = (slope_above + 4 * slope + slope_below)[block] @ (ends[0] - ends[1])[block] / 6
-        misses.append((simpson - (above - below)) / (2 * step) if above != below or simpson == 0 else np.nan)
-        if abs(misses[-1]) <= _TOLERANCE:
-            return abs(misses[-1])
-    steady = (window for window in (misses[:4], misses[1:5]) if np.ptp(window) < 0.2 * np.abs(window).min())
-    return next((abs(window[-1]) for window in steady), None)
-
-
-def _is_tame(target: Target, position: Array) -> bool:
-    """Near the ends of the floats, a right formula for a gradient overflows."""
-    values = np.concatenate([np.ravel(value) for value in target.constrain(position, target.free_names).values()])
-    sizes = np.abs(values[values != 0])
-    return bool(np.isfinite(target.value_and_grad(position)[0]) and ((sizes > 1e-50) & (sizes < 1e50)).all())
+def _gradient_check(outcome: Outcome, detail: str | None = None) -> Check:
+    return Check(kind="density", quantity="gradient", statistic="finite differences", outcome=outcome, detail=detail)
 
 
 def check_gradient(target: Target, positions: Array) -> Check:
-    check = Check(kind="density", quantity="gradient", statistic="finite differences", outcome="skipped")
+    """Holds each continuous variable's gradient to finite differences, along the way from each position to another."""
     if not target.has_gradient or target.discrete_names == target.free_names:
-        check.detail = "the model has no gradient"
-        return check
-    density, positions = target.density(jacobian=True), positions[[_is_tame(target, x) for x in positions]]
-    pairs, unresolved, worst = list(zip(positions, np.roll(positions, 1, axis=0), strict=True)), [], 0.0
+        return _gradient_check("skipped", "the model has no gradient")
+    density = target.density(jacobian=True)
+    positions = positions[[_is_moderate(target, position) for position in positions]]
+    unresolved = []
+    worst = 0.0
     for name, block in target.blocks.items():
         if name in target.discrete_names or block.stop == block.start:
             continue
-        with np.errstate(all="ignore"):
-            misses = sorted(miss for x, other in pairs if (miss := _miss(density, x, block, other)) is not None)
-        # One point may lie right on a kink.
-        if len(misses) > 1 and misses[-2] > _TOLERANCE:
-            problem = "is not finite" if np.isinf(misses[-2]) else "does not match the slope of its log density"
-            check.outcome, check.detail = Verdict.DISAGREE, f"the model's gradient for {name} {problem}"
-            check.value, check.tolerance = misses[-2] if np.isfinite(misses[-2]) else None, _TOLERANCE
-            return check
-        if len(misses) >= _LEAST_POINTS:
-            worst = max(worst, misses[-2])
+        errors = _sorted_errors(density, positions, block)
+        # One point may lie right on a kink, so the second largest error decides.
+        if len(errors) > 1 and errors[-2] > _TOLERANCE:
+            return _wrong_gradient(name, errors[-2])
+        if len(errors) >= _LEAST_POINTS:
+            worst = max(worst, errors[-2])
         else:
             unresolved.append(name)
     if unresolved:
-        check.detail = f"floats cannot resolve the slope along {', '.join(unresolved)}"
-    else:
-        check.outcome, check.value, check.tolerance = Verdict.AGREE, worst, _TOLERANCE
-    return check
+        return _gradient_check("skipped", f"floats cannot resolve the slope along {', '.join(unresolved)}")
+    return _gradient_check(Verdict.AGREE).model_copy(update={"value": worst, "tolerance": _TOLERANCE})
 
 
 def check_finite_gradient(target: Target, positions: Array, *, in_jax: bool) -> list[Check]:
-    """A failed check, if any. A gradient that fails on a small part of the posterior takes many positions to find."""
+    """Returns a failed check if the gradient is not finite at some of the positions, and otherwise none.
+
+    A gradient that fails on a small part of the posterior takes many positions to find.
+    """
     positions = positions[np.isfinite(positions).all(axis=1)]
     with np.errstate(all="ignore"):
         is_broken = ~np.isfinite(target.gradients(positions, in_jax=in_jax))
     for name, block in target.blocks.items():
         broken = positions[is_broken[:, block].any(axis=1)]
-        count = sum(_is_tame(target, position) for position in broken)
+        count = sum(_is_moderate(target, position) for position in broken)
         if count and name not in target.discrete_names:
             detail = f"the model's gradient for {name} is not finite at {count:,} of {len(positions):,} likely points"
-            check = Check(kind="density", quantity="gradient", statistic="finite differences", outcome=Verdict.DISAGREE)
-            return [check.model_copy(update={"detail": detail})]
+            return [_gradient_check(Verdict.DISAGREE, detail)]
     return []
 
 
 def around(target: Target, positions: Array) -> Array:
-    """Points beyond some draws, but no lower than the lowest: a sampler avoids those where its gradient fails."""
+    """Positions a little further out than some draws, but with no lower density than the lowest of them.
+
+    The draws themselves would not do, since a sampler avoids the places where its gradient fails.
+    """
     centre = positions.mean(axis=0)
     is_continuous = np.ones(target.dim, dtype=bool)
     for name in target.discrete_names:
         is_continuous[target.blocks[name]] = False
-    beyond = np.where(is_continuous, centre + _WIDER * (positions - centre), positions)
+    widened = np.where(is_continuous, centre + _WIDER * (positions - centre), positions)
     lowest = min(target.value_and_grad(position)[0] for position in positions)
-    return beyond[[target.value_and_grad(position)[0] >= lowest for position in beyond]]
+    return widened[[target.value_and_grad(position)[0] >= lowest for position in widened]]
+
+
+def _wrong_gradient(name: str, error: float) -> Check:
+    problem = "is not finite" if np.isinf(error) else "does not match the slope of its log density"
+    check = _gradient_check(Verdict.DISAGREE, f"the model's gradient for {name} {problem}")
+    check.value = error if np.isfinite(error) else None
+    check.tolerance = _TOLERANCE
+    return check
+
+
+def _is_moderate(target: Target, position: Array) -> bool:
+    """Whether the density is finite, and no value is near the ends of the floats, where a right gradient overflows."""
+    values = np.concatenate([np.ravel(value) for value in target.constrain(position, target.free_names).values()])
+    sizes = np.abs(values[values != 0])
+    return bool(np.isfinite(target.value_and_grad(position)[0]) and ((sizes > 1e-50) & (sizes < 1e50)).all())
+
+
+def _sorted_errors(density: Density, positions: Array, block: slice) -> list[float]:
+    """The gradient's error in one variable's `block` of coordinates, at each position where it can be measured."""
+    errors = []
+    for position, neighbour in zip(positions, np.roll(positions, 1, axis=0), strict=True):
+        with np.errstate(all="ignore"):
+            error = _gradient_error(density, position, block, neighbour)
+        if error is not None:
+            errors.append(error)
+    return sorted(errors)
+
+
+def _gradient_error(density: Density, position: Array, block: slice, towards: Array) -> float | None:
+    """By how much the gradient misses the density's change along one variable. None where differences cannot tell.
+
+    A wrong gradient misses by the same amount at every step. Rounding misses by more as the step shrinks, and a
+    kink or a jump by nothing once the step is short of it.
+    """
+    log_density, gradient = density(position)
+    if not np.isfinite(gradient[block]).all():
+        return np.inf
+    direction = np.zeros_like(position)
+    direction[block] = (towards - position)[block]
+    if not direction.any():
+        return None
+    stride = _stride(density, position, log_density, direction)
+    if stride is None:
+        return None
+
+    errors = []
+    for step in _STEPS:
+        forward = position + step * stride
+        backward = position - step * stride
+        forward_density, forward_gradient = density(forward)
+        backward_density, backward_gradient = density(backward)
+        by_simpson = (forward_gradient + 4 * gradient + backward_gradient)[block] @ (forward - backward)[block] / 6
+        is_lost_to_rounding = forward_density == backward_density and by_simpson != 0
+        error = np.nan if is_lost_to_rounding else (by_simpson - (forward_density - backward_density)) / (2 * step)
+        if abs(error) <= _TOLERANCE:
+            return abs(error)
+        errors.append(error)
+    for window in (errors[:4], errors[1:5]):
+        is_steady = np.ptp(window) < 0.2 * np.abs(window).min()
+        if is_steady:
+            return abs(window[-1])
+    return None
+
+
+def _stride(density: Density, position: Array, log_density: float, direction: Array) -> Array | None:
+    """The direction, shortened until a quarter of it either way changes the log density by less than 1."""
+    for _ in range(_MOST_SHORTENINGS):
+        if all(abs(density(position + sign * direction / 4)[0] - log_density) < 1 for sign in (1, -1)):
+            return direction
+        direction = direction / 4
+    return None

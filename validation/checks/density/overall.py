@@ -1,4 +1,4 @@
-"""The checks that need no draws: what the sampler is given, at points across the posterior."""
+"""Runs the checks of all that a sampler is given: the density, the log Jacobians of its transforms and its gradient."""
 
 from collections.abc import Callable
 from functools import cache
@@ -15,45 +15,58 @@ from conjcheck.validation.checks.density.shape import DensityResult, against_ref
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
-_SLOPE_POINTS = 12
-
-
-def _optional(quantity: str, run: Callable[[], Check]) -> Check:
-    try:
-        return run()
-    except Exception as error:
-        detail = why_not(error)
-        return Check(
-            kind="density", quantity=quantity, statistic="finite differences", outcome="skipped", detail=detail
-        )
-
-
-def _slope_points(target: Target, positions: Array | None, rng: np.random.Generator) -> Array:
-    usable = np.empty((0, target.dim)) if positions is None else positions[np.isfinite(positions).all(axis=1)]
-    if len(usable) < _SLOPE_POINTS // 3:
-        return target.initial(_SLOPE_POINTS, rng)
-    return rng.permutation(usable)[:_SLOPE_POINTS]
+# The positions at which finite differences are taken.
+_DIFFERENCED_POINTS = 12
+# With fewer positions from the posterior than this, the sampler's starting points are used.
+_FEWEST_POSTERIOR_POINTS = 4
 
 
 def check_density(pairing: Pairing, rng: np.random.Generator, positions: Array | None = None) -> DensityResult:
-    """All that the sampler is given: the density, the log Jacobians of the transforms, and the gradient."""
+    """Checks the model at `positions`, shaped (point, coordinate), or else at points across the exact posterior."""
     result, positions = against_reference(pairing, rng, positions)
     if any(check.outcome == Verdict.INCONCLUSIVE for check in result.checks):
         return result
-    # Their own generator leaves the seeds of the runs that follow as they were.
-    target, reference, rng = pairing.target, pairing.reference, rng.spawn(1)[0]
-    few = cache(lambda: _slope_points(target, positions, rng))
-    jacobian = _optional("Jacobian", lambda: check_jacobian(target, few()))
-    gradient = _optional("gradient", lambda: check_gradient(target, few()))
+    target = pairing.target
+    reference = pairing.reference
+    # A generator of their own keeps these checks from changing the seeds of the runs that follow.
+    rng = rng.spawn(1)[0]
+
+    @cache
+    def few_positions() -> Array:
+        # Choosing them can fail too, so it waits until a check's failure would be caught.
+        return _positions_to_difference(target, positions, rng)
+
+    jacobian = _skipped_on_error("Jacobian", lambda: check_jacobian(target, few_positions()))
+    gradient = _skipped_on_error("gradient", lambda: check_gradient(target, few_positions()))
     if jacobian.outcome != Verdict.DISAGREE:
         return result._replace(checks=[*result.checks, jacobian, gradient])
+
+    # A user's density may make up for a wrong Jacobian. Only a comparison through the numerical Jacobian shows that.
     if isinstance(reference, DensityReference) and not pairing.is_ours:
-        if result.fault and not pairing.other_parameters:
-            result = in_other_parameters(pairing, reference, rng, few())[0]
-            made_up = result.checks[0].outcome == Verdict.AGREE
-        else:
-            made_up = bool(pairing.other_parameters) and result.checks[0].outcome == Verdict.AGREE
-        if made_up:
-            jacobian.outcome, jacobian.detail = "skipped", f"{jacobian.detail}, but its density makes up for that"
+        is_numerical = bool(pairing.other_parameters)
+        if result.fault and not is_numerical:
+            result, _ = in_other_parameters(pairing, reference, rng, few_positions())
+            is_numerical = True
+        shape = result.checks[0]
+        if is_numerical and shape.outcome == Verdict.AGREE:
+            detail = f"{jacobian.detail}, but its density makes up for that"
+            jacobian = jacobian.model_copy(update={"outcome": "skipped", "detail": detail})
     # A wrong Jacobian explains a wrong density in other parameters, so it comes first.
     return result._replace(checks=[jacobian, *result.checks, gradient])
+
+
+def _skipped_on_error(quantity: str, run_check: Callable[[], Check]) -> Check:
+    """Runs a check that a verdict can do without. If it raises, it is recorded as skipped."""
+    try:
+        return run_check()
+    except Exception as error:
+        reason = why_not(error)
+    return Check(kind="density", quantity=quantity, statistic="finite differences", outcome="skipped", detail=reason)
+
+
+def _positions_to_difference(target: Target, positions: Array | None, rng: np.random.Generator) -> Array:
+    if positions is not None:
+        usable = positions[np.isfinite(positions).all(axis=1)]
+        if len(usable) >= _FEWEST_POSTERIOR_POINTS:
+            return rng.permutation(usable)[:_DIFFERENCED_POINTS]
+    return target.initial(_DIFFERENCED_POINTS, rng)

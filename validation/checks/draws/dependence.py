@@ -1,77 +1,103 @@
-"""Tests of how the entries vary together, and what they leave out."""
+"""Tests of how the entries vary together, and a statement of what those tests leave out.
+
+A closed form has groups of pivots that must be independent. Where no pivots fix the dependence, draws from the
+reference show what it should be.
+"""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.reference import Reference
-from conjcheck.validation.checks.draws.scores import Precision, uniform_scores
+from conjcheck.validation.checks.draws.scores import PivotGroups, Precision, uniform_scores
 from conjcheck.validation.checks.draws.statistics import Test, Tester
-from conjcheck.validation.results.wording import by_variable, listed
+from conjcheck.validation.results.wording import by_variable
 
-# By group, the names of pivots that are independent of each other.
-type Groups = Mapping[str, list[str]]
-
-_JOINT_DRAWS = 20_000
-# Pairs grow as the square of the entries. So they are taken within blocks, each of which is joined by the few leading
-# entries, among which are a hierarchy's means and scales.
-_BLOCK, _LEADING = 400, 24
+# As many draws are taken from the reference as make this many values, within the next two limits.
+_JOINT_VALUES = 1e7
+_FEWEST_JOINT_DRAWS = 2000
+_MOST_JOINT_DRAWS = 20_000
+# Pairs grow as the square of the entries, so they are taken within blocks of this size.
+_BLOCK = 400
+# So many leading entries join every block. A hierarchy's means and scales are among them.
+_LEADING = 24
 # However many the pairs, they take no more of the level than so many tests would, and leave the rest to the marginals.
 _MOST_TERMS = 1000
 
 
-def _blocks(reference: Reference) -> list[list[str]]:
-    columns = [[name for name in variable.entries if name in reference.marginals] for variable in reference.variables]
-    in_turns = [column[i] for i in range(_LEADING) for column in columns if i < len(column)]
-    leading = in_turns[:_LEADING]
-    rest = [name for column in columns for name in column if name not in leading]
-    return [[*leading, *rest[start : start + _BLOCK]] for start in range(0, max(len(rest), 1), _BLOCK)]
-
-
-def _needs_joint_draws(reference: Reference, groups: Groups) -> bool:
-    entries = len(reference.marginals) - len(reference.derived)
-    return reference.is_joint and entries > 1 and (not groups or reference.source == "model")
-
-
-def _against_joint_draws(
-    reference: Reference, tester: Tester, scores: Mapping[str, Array], rng: np.random.Generator
-) -> list[Test]:
-    """Where no pivots fix the dependence, exact draws show what it should be."""
-    # A solved model's draws are costly, and more than twice the run's would sharpen the test little.
-    most = min(1e7 / len(scores), 2 * tester.bars.size if reference.source == "model" else np.inf)
-    exact = reference.entries(reference.resample(int(np.clip(most, 2000, _JOINT_DRAWS)), rng))
-    tests = []
-    for block in _blocks(reference):
-        theirs = {name: uniform_scores(reference.marginals[name], exact[name], Precision(), rng) for name in block}
-        tests.append(tester.dependence({name: scores[name] for name in block}, theirs))
-    return tests
-
-
 def dependence_tests(
-    reference: Reference, tester: Tester, scores: Mapping[str, Array], groups: Groups, rng: np.random.Generator
+    reference: Reference, tester: Tester, scores: Mapping[str, Array], groups: PivotGroups, rng: np.random.Generator
 ) -> list[Test]:
-    """The test of the worst pair, if there are pairs."""
-    tests = [tester.dependence({name: scores[name] for name in names}) for names in groups.values() if len(names) > 1]
+    """The test of the worst pair of quantities, if there are pairs."""
+    tests = []
+    for names in groups.values():
+        if len(names) > 1:
+            tests.append(tester.dependence({name: scores[name] for name in names}))
     if _needs_joint_draws(reference, groups):
         tests += _against_joint_draws(reference, tester, scores, rng)
     if not tests:
         return []
     worst = min(tests, key=lambda test: (test.p, -abs(test.z)))
-    statistics = sum(test.terms for test in tests)
-    terms = min(statistics, _MOST_TERMS)
-    return [worst._replace(terms=terms, sharing=statistics / terms)]
+    statistic_count = sum(test.terms for test in tests)
+    terms = min(statistic_count, _MOST_TERMS)
+    return [worst._replace(terms=terms, sharing=statistic_count / terms)]
 
 
-def untested_dependence(reference: Reference, groups: Groups) -> list[str]:
+def untested_dependence(reference: Reference, groups: PivotGroups) -> list[str]:
+    """A phrase for each kind of pair that no test looks at."""
     if reference.is_joint:
         if _needs_joint_draws(reference, groups) and len(_blocks(reference)) > 1:
             return [f"the dependence between entries that lie in different blocks of {_BLOCK}"]
         return []
-    loose = [name for variable in reference.variables if variable.name not in groups for name in variable.entries]
-    if len(loose) + len(groups) < 2:
+    ungrouped: list[str] = []
+    for variable in reference.variables:
+        if variable.name not in groups:
+            ungrouped += variable.entries
+    if len(ungrouped) + len(groups) < 2:
         return []
-    untested = [f"the dependence of {by_variable(loose)} on other entries"] if loose else []
+    untested = []
+    if ungrouped:
+        untested.append(f"the dependence of {by_variable(ungrouped)} on other entries")
     if len(groups) > 1:
         untested.append(f"the dependence between {listed(list(groups))}")
     return untested
+
+
+def _needs_joint_draws(reference: Reference, groups: PivotGroups) -> bool:
+    entry_count = len(reference.marginals) - len(reference.derived)
+    return reference.is_joint and entry_count > 1 and (not groups or reference.source == "model")
+
+
+def _blocks(reference: Reference) -> list[list[str]]:
+    """The names of the entries in each block. The leading ones are taken from each variable in turn."""
+    entries_by_variable = []
+    for variable in reference.variables:
+        entries_by_variable.append([name for name in variable.entries if name in reference.marginals])
+    leading = []
+    for index in range(_LEADING):
+        leading += [entries[index] for entries in entries_by_variable if index < len(entries)]
+    leading = leading[:_LEADING]
+    rest = []
+    for entries in entries_by_variable:
+        rest += [name for name in entries if name not in leading]
+    return [[*leading, *rest[start : start + _BLOCK]] for start in range(0, max(len(rest), 1), _BLOCK)]
+
+
+def _against_joint_draws(
+    reference: Reference, tester: Tester, scores: Mapping[str, Array], rng: np.random.Generator
+) -> list[Test]:
+    """For each block, the test of its worst pair against draws from the reference."""
+    count = _JOINT_VALUES / len(scores)
+    if reference.source == "model":
+        # A solved model's draws are costly, and more than twice the run's would sharpen the test little.
+        count = min(count, 2 * tester.bars.size)
+    exact = reference.entries(reference.resample(int(np.clip(count, _FEWEST_JOINT_DRAWS, _MOST_JOINT_DRAWS)), rng))
+    tests = []
+    for block in _blocks(reference):
+        exact_scores = {}
+        for name in block:
+            exact_scores[name] = uniform_scores(reference.marginals[name], exact[name], Precision(), rng)
+        tests.append(tester.dependence({name: scores[name] for name in block}, exact_scores))
+    return tests

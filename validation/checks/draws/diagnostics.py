@@ -1,4 +1,9 @@
-"""Summaries of draws, and whether their chains have mixed."""
+"""The usual summaries and diagnostics of draws: moments, quantiles, Monte Carlo errors, ESS and R-hat.
+
+The values of one entry are shaped (chain, draw).
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -9,58 +14,95 @@ from conjcheck.analytic.distributions.tabulated import comparable, sample_moment
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
 from conjcheck.validation.checks.draws.error_bars import ErrorBars
-from conjcheck.validation.results.records.draws import Sampled
+from conjcheck.validation.results.records.draws import Check, Sampled
+from conjcheck.validation.results.verdicts import GOOD_R_HAT, Verdict
 
+# For R-hat, many chains are pooled into so many.
 _SUPERCHAINS = 4
+# The median, between the ends of the central 95% interval.
+_QUANTILES = [0.025, 0.5, 0.975]
 
 
 def r_hat(values: Array, bars: ErrorBars) -> float | None:
-    """None for independent draws. Many chains are pooled into a few, so that none need be long by itself."""
+    """R-hat, or None for independent draws. Many chains are pooled into a few, so that none need be long by itself."""
     if bars.scheme == "independent":
         return None
     values = np.clip(values, -1e300, 1e300)
-    with np.errstate(all="ignore"):
-        if bars.scheme == "chains" or bars.chains < 2 * _SUPERCHAINS:
-            chains = values if len(values) > 1 else values[0, : values.size // 2 * 2].reshape(2, -1)
-            return float(array_stats.rhat(chains))
+    if bars.scheme != "chains" and bars.chains >= 2 * _SUPERCHAINS:
         # Split R-hat on four pools, after Margossian et al. (2024). Each runs through time, so a split shows drift.
-        nested = values[: len(values) // _SUPERCHAINS * _SUPERCHAINS].reshape(_SUPERCHAINS, -1, bars.length)
-        return float(array_stats.rhat(nested.mT.reshape(_SUPERCHAINS, -1)))
+        pools = values[: len(values) // _SUPERCHAINS * _SUPERCHAINS].reshape(_SUPERCHAINS, -1, bars.length)
+        values = pools.mT.reshape(_SUPERCHAINS, -1)
+    elif len(values) == 1:
+        values = values[0, : values.size // 2 * 2].reshape(2, -1)
+    with np.errstate(all="ignore"):
+        return float(array_stats.rhat(values))
 
 
 def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: ErrorBars | None = None) -> Sampled:
-    """With `bars`, also the Monte Carlo errors, ESS and R-hat."""
+    """Summarises the draws of an entry whose exact `distribution` is known.
+
+    With `bars`, the summary also has the Monte Carlo errors, the ESS and R-hat.
+    """
     values = comparable(distribution, values)
-    even = drawn.evenly(values)
-    mean, sd = sample_moments(distribution, even)
+    equally_weighted = drawn.evenly(values)
+    mean, sd = sample_moments(distribution, equally_weighted)
     with np.errstate(all="ignore"):
-        lower, median, upper = np.quantile(even, [0.025, 0.5, 0.975])
+        lower, median, upper = np.quantile(equally_weighted, _QUANTILES)
         summary = {"mean": mean, "sd": sd, "median": median, "lower": lower, "upper": upper}
         if bars is None or not np.ptp(values) > 0 or (bars.scheme == "chains" and bars.length < FEWEST_DRAWS):
             return Sampled(**summary)
         # ArviZ takes a range under 1e-15 for a constant.
         unit = sd if 0 < sd < np.inf else 1.0
-        standard = np.clip((values - median) / unit, -1e150, 1e150)
-        if bars.kind == "chains":
-            errors = [float(array_stats.mcse(standard, method=method)) for method in ("mean", "sd")]
+        standardised = np.clip((values - median) / unit, -1e150, 1e150)
+        if bars.are_plain_chains:
             ess = float(array_stats.ess(values, method="bulk"))
+            mcse_mean = float(array_stats.mcse(standardised, method="mean"))
+            mcse_sd = float(array_stats.mcse(standardised, method="sd"))
         else:
-            squares, ess = (standard - bars.mean(standard)) ** 2, bars.precision(standard).ess
-            spread = np.sqrt(bars.mean((squares - bars.mean(squares)) ** 2) / bars.precision(squares).ess)
-            errors = [1 / np.sqrt(ess), spread / 2]
+            ess = bars.size_of_mean(standardised).ess
+            mcse_mean = 1 / np.sqrt(ess)
+            squares = (standardised - bars.mean(standardised)) ** 2
+            mcse_variance = np.sqrt(bars.mean((squares - bars.mean(squares)) ** 2) / bars.size_of_mean(squares).ess)
+            mcse_sd = mcse_variance / 2
     return Sampled(
-        **summary, mcse_mean=unit * errors[0], mcse_sd=unit * errors[1], ess_bulk=ess, r_hat=r_hat(values, bars)
+        **summary, mcse_mean=unit * mcse_mean, mcse_sd=unit * mcse_sd, ess_bulk=ess, r_hat=r_hat(values, bars)
     )
 
 
-def describe_draws(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
-    """With no distribution to say whether it has moments, those of the draws are given as they are."""
-    even = drawn.evenly(values)
+def summarise_alone(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
+    """Summarises an entry that has no reference. Its moments are given whether or not the true ones exist."""
+    equally_weighted = drawn.evenly(values)
     with np.errstate(all="ignore"):
-        (lower, median, upper), sd = np.quantile(even, [0.025, 0.5, 0.975]), even.std()
-        summary = Sampled(mean=even.mean(), sd=sd, median=median, lower=lower, upper=upper)
+        lower, median, upper = np.quantile(equally_weighted, _QUANTILES)
+        sd = equally_weighted.std()
+        summary = Sampled(mean=equally_weighted.mean(), sd=sd, median=median, lower=lower, upper=upper)
         if not summary.sd or np.ptp(values) <= 1e-12 * abs(median) or bars.length < FEWEST_DRAWS:
             return summary
-        standard = (values - median) / sd
-        ess = float(array_stats.ess(standard, method="bulk")) if bars.kind == "chains" else bars.precision(standard).ess
-    return Sampled.model_validate(summary.model_dump() | {"ess_bulk": ess, "r_hat": r_hat(standard, bars)})
+        standardised = (values - median) / sd
+        if bars.are_plain_chains:
+            ess = float(array_stats.ess(standardised, method="bulk"))
+        else:
+            ess = bars.size_of_mean(standardised).ess
+    return Sampled.model_validate(summary.model_dump() | {"ess_bulk": ess, "r_hat": r_hat(standardised, bars)})
+
+
+def r_hat_check(r_hats: Mapping[str, float]) -> Check:
+    """The check of the worst of these R-hats, which are by entry."""
+    worst = max(r_hats, key=r_hats.__getitem__)
+    return Check.diagnostic(worst, "R-hat", r_hats[worst] <= GOOD_R_HAT, value=r_hats[worst], tolerance=GOOD_R_HAT)
+
+
+def length_check(length: int, fewest: int) -> Check:
+    return Check.diagnostic("chains", "length", length >= fewest, value=length, tolerance=fewest)
+
+
+def divergence_checks(drawn: Drawn) -> list[Check]:
+    """A check that records the number of divergences, if that is known. It always passes."""
+    if drawn.divergences is None:
+        return []
+    return [Check.diagnostic("chains", "divergences", True, value=drawn.divergences)]
+
+
+def support_failure(name: str, problem: str) -> Check:
+    """The failed check of a variable with draws that no right sampler could give."""
+    return Check(kind="diagnostic", quantity=name, statistic="support", outcome=Verdict.DISAGREE, detail=problem)

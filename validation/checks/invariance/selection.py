@@ -1,0 +1,84 @@
+"""Chooses the moves that the draws are scored along, within a budget of counted work."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.phrases import listed
+from conjcheck.front_ends.density import ModelDensity
+from conjcheck.front_ends.parts import Priors
+from conjcheck.validation.checks.invariance.moves import SCALE_POINTS, Moves, ScoredMove
+from conjcheck.validation.checks.invariance.orbits import POINTS
+
+# The counted nanoseconds that each kind of move may take.
+_BUDGET = 4e8
+# Without a gradient to say where to look, more moves are needed.
+_BLIND_BUDGET = 5e9
+# Whatever the budget, the number of moves of each kind lies within these limits.
+_FEWEST_MOVES = 2
+_MOST_MOVES = 24
+
+
+class ChosenMove(NamedTuple):
+    move: ScoredMove
+    # The number of moves that it stands for, if it was picked as the most suspect of them.
+    chosen_from: float = 1
+
+
+class MoveSelection(NamedTuple):
+    # By the name of the quantity that each is reported as.
+    chosen: dict[str, ChosenMove]
+    # The coordinates that nothing looked at.
+    untested: list[int]
+
+
+def select_moves(
+    density: ModelDensity, priors: Priors | None, moves: Moves, ess: Array, rng: np.random.Generator
+) -> MoveSelection:
+    """Scores the draws along continuous coordinates, then discrete ones, and then scales. `ess` is by coordinate."""
+    names = density.coordinate_names
+    labelled: list[tuple[str, ChosenMove]] = []
+
+    count = _affordable(moves, POINTS, _BUDGET if moves.gradient else _BLIND_BUDGET)
+    if len(moves.continuous) > count and moves.gradient is not None:
+        # The gradient looks at every coordinate, and the most suspect are tested.
+        continuous = moves.by_suspicion(ess)
+        chosen_from = len(continuous) / count
+        untested = []
+    else:
+        continuous = moves.continuous[np.argsort(ess[moves.continuous])]
+        chosen_from = 1
+        untested = list(continuous[count:])
+    for coordinate in continuous[:count]:
+        labelled.append((names[coordinate], ChosenMove(moves.along_covariance(coordinate, rng), chosen_from)))
+
+    discrete = rng.permutation(np.flatnonzero(moves.is_discrete))
+    count = _affordable(moves, POINTS, _BLIND_BUDGET)
+    for coordinate in discrete[:count]:
+        labelled.append((names[coordinate], ChosenMove(moves.to_neighbours(coordinate, rng))))
+    untested.extend(discrete[count:])
+
+    if priors:
+        hierarchy = priors.hierarchy
+        scales = [coordinate for coordinate in hierarchy.scales if not moves.is_discrete[coordinate]]
+        scales.sort(key=ess.__getitem__)
+        for coordinate in scales[: _affordable(moves, SCALE_POINTS, _BUDGET)]:
+            label = f"{names[coordinate]} (with {listed(hierarchy.scales[coordinate])})"
+            labelled.append((label, ChosenMove(moves.with_effects(coordinate, hierarchy, rng))))
+    return MoveSelection(_by_unique_name(labelled), sorted(untested))
+
+
+def _affordable(moves: Moves, points: int, budget: float) -> int:
+    """How many moves with orbits of so many points the budget allows."""
+    work_per_point = moves.problem.log_density.work * moves.positions.shape[1]
+    return int(np.clip(budget / (work_per_point * points), _FEWEST_MOVES, _MOST_MOVES))
+
+
+def _by_unique_name(labelled: list[tuple[str, ChosenMove]]) -> dict[str, ChosenMove]:
+    """Several coordinates may share a label, and then the later ones are told apart by their index."""
+    by_name = {}
+    for label, chosen in labelled:
+        name = f"{label} (coordinate {chosen.move.coordinate})" if label in by_name else label
+        by_name[name] = chosen
+    return by_name
