@@ -1,133 +1,38 @@
-"""Advice on a model that its user wrote: whether its likelihood fits, and whether a prior's bound holds it back."""
+"""Advice on a model that its user wrote: whether a prior's bound holds it back, and whether its likelihood fits.
 
-from collections.abc import Callable
+Nothing is known of the model's design, so each row's residual is its distance from its own replicates.
+"""
 
 import numpy as np
 from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.parts import Conditional, Simulator, Untraceable
-from conjcheck.validation.advice.fit import MOST_ROWS, ByQuantity, judge_fit, not_checked
-from conjcheck.validation.advice.fit_statistics import FEWEST_ROWS, Measured, correlation, of_counts, shape_of
-from conjcheck.validation.results.records.advice import Finding, PriorCheck
-from conjcheck.validation.results.wording import listed, number
+from conjcheck.validation.advice import fit_statistics
+from conjcheck.validation.advice.bounds import DrawPositions, bound_findings
+from conjcheck.validation.advice.predictive import (
+    MOST_ROWS,
+    ONLY_LABELS,
+    TOO_FEW_ROWS,
+    ByQuantity,
+    fits_badly,
+    judge_fit,
+    not_checked,
+    with_remark,
+)
+from conjcheck.validation.results.records.advice import PriorCheck
 
-# A count -> that many posterior draws, as (coordinate, draw).
-type DrawPositions = Callable[[int], Array]
-
-# Data are replicated in blocks of so many values, and no more than the second in all unless that is under 300 sets.
-_BLOCK, _MOST_VALUES, _FEWEST_SETS = 2_000_000, 2_000_000, 300
-# A posterior is against a bound if half of it lies within this share of the range.
-_NEAR, _PILED_DRAWS = 0.1, 200
-# In nats: what the data must gain from twice that distance beyond the bound. An exponential pile gains 2.4.
-_PRESSING = 1.0
+# Data are replicated in batches of about so many values.
+_BATCH_VALUES = 2_000_000
+# No more values than this are replicated in all, unless that would leave fewer replicates than the next.
+_MOST_VALUES = 2_000_000
+_FEWEST_REPLICATES = 300
+# A variable counts as drawn if more than this share of its replicates are finite.
+_FINITE_SHARE = 0.9
 # With fewer rows for each parameter, residuals that are too small are no sign of a bad fit.
-_ROWS_A_PARAMETER, _SIZES = 5, ("dispersion", "largest residual")
-
-
-def _statistics(sets: Array) -> Measured:
-    """Of each row's distance from its own replicates, which needs to know nothing of the design."""
-    is_count = bool((sets == np.round(sets)).all())
-    if not is_count and (sets > 0).all():
-        sets = np.log(sets)
-    if is_count:
-        fitted, spread = sets[1:].mean(axis=0), sets[1:].std(axis=0)
-    else:
-        low, fitted, high = np.quantile(sets[1:], [0.16, 0.5, 0.84], axis=0)
-        spread = (high - low) / 2
-    residuals = (sets - fitted) / np.where(spread > 0, spread, 1)
-    found = {} if np.isin(sets, (0, 1)).all() else of_counts(sets, residuals) if is_count else shape_of(residuals)
-    # Rows whose fitted values differ only by chance have no trend to show.
-    if fitted.std() > 5 * spread.mean() / np.sqrt(len(sets)):
-        order = stats.zscore(stats.rankdata(fitted))
-        found["curvature along the fitted values"] = correlation(residuals, order**2 - 1)
-        if not is_count:
-            sizes = np.abs(residuals) - np.abs(residuals).mean(axis=1, keepdims=True)
-            found["growth in spread along the fitted values"] = correlation(sizes, order)
-    return found
-
-
-def _sets(variable: Conditional, positions: Array, rows: Array, rng: np.random.Generator) -> Array | None:
-    """The data and their replicates, as (set, row). None if the variable cannot be drawn."""
-    blocks = np.array_split(positions, 1 + positions.shape[1] * variable.size // _BLOCK, axis=1)
-    try:
-        replicates = np.hstack([variable.draw(block, rng)[rows] for block in blocks if block.size]).T
-    except Untraceable:
-        return None
-    is_drawn = np.isfinite(replicates).all(axis=1)
-    return (
-        np.vstack([variable.value(positions[:, :1])[rows].T, replicates[is_drawn]]) if is_drawn.mean() > 0.9 else None
-    )
-
-
-def check_own_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Generator) -> PriorCheck:
-    if not simulator.observed:
-        return PriorCheck()
-    if simulator.potentials:
-        return not_checked("a Potential may change the likelihood, and cannot be simulated")
-    variables = [each for each in simulator.observed if each.size >= FEWEST_ROWS]
-    rows = {each.name: np.sort(rng.permutation(each.size)[:MOST_ROWS]) for each in variables}
-    size, undrawn, measured = sum(each.size for each in variables), list[str](), set[str]()
-
-    def measure(replicates: int) -> ByQuantity:
-        most = _FEWEST_SETS if any(each.is_slow for each in variables) else max(_MOST_VALUES // size, _FEWEST_SETS)
-        positions, found = posterior(min(replicates, most)), dict[tuple[str, str], Array]()
-        for variable in variables:
-            if (sets := _sets(variable, positions, rows[variable.name], rng)) is None:
-                undrawn.append(variable.name)
-                continue
-            is_flexible = variable.parents.size * _ROWS_A_PARAMETER > variable.size
-            for key, values in _statistics(sets).items():
-                # Many parameters fit the data that they were fitted to more closely than they would any other.
-                if not (is_flexible and key in _SIZES and values[0] < np.median(values)):
-                    found[variable.name, key] = np.nan_to_num(values)
-        measured.update(name for name, _ in found)
-        return {key: values[: min(map(len, found.values()))] for key, values in found.items()}
-
-    if not variables:
-        return not_checked("there are too few rows")
-    check = judge_fit(measure, size)
-    if not measured:
-        why = "independent labels fit some probabilities whatever they are"
-        return not_checked(f"{listed(undrawn)} cannot be simulated" if undrawn else why)
-    if left := [each.name for each in simulator.observed if each.name not in measured]:
-        check.findings[0].sentence += f" The fit of {listed(left)} is not checked."
-    if check.findings[0].flagged:
-        check.findings[0].sentence += " A prior that the data conflict with can also cause this."
-    return check
-
-
-def _pressed(simulator: Simulator, variable: Conditional, positions: Array) -> tuple[int, float] | None:
-    """An entry and a bound beyond which the data would rather have it. Past a natural bound they have no density."""
-    values, (lower, upper) = variable.value(positions), variable.reach(positions[:, 0])
-    for bounds, side in ((lower, -1), (upper, 1)):
-        distances = np.median(np.abs(values - bounds[:, None]), axis=1)
-        if distances[entry := int((distances / (upper - lower)).argmin())] < _NEAR * (upper - lower)[entry]:
-            density, beyond = simulator.density(simulator.children(variable), [variable]), values.copy()
-            beyond[entry] = bounds[entry] + side * 2 * distances[entry]
-            here, there = (density(np.vstack([positions, each])).sum(axis=0) for each in (values, beyond))
-            if np.mean(there - here) > _PRESSING:
-                return entry, float(bounds[entry])
-    return None
-
-
-def check_bounds(model: ProbabilisticModel, simulator: Simulator, posterior: DrawPositions) -> PriorCheck:
-    """Flags each variable whose posterior is held back by a bound of its prior."""
-    entries = {variable.name: list(variable.entries) for variable in model.variables}
-    check = PriorCheck()
-    for variable in simulator.variables:
-        if not variable.is_bounded or variable.name not in entries:
-            continue
-        if pressed := _pressed(simulator, variable, posterior(_PILED_DRAWS)):
-            entry, bound = pressed
-            sentence = (
-                f"The posterior of {entries[variable.name][entry]} is piled against its prior's bound at "
-                f"{number(round(bound, 9))}: the data favour values beyond it. Widen the prior, unless that bound is "
-                "certain."
-            )
-            check.findings.append(Finding(topic="conflict", flagged=True, sentence=sentence))
-    return check
+_ROWS_PER_PARAMETER = 5
 
 
 def advise_from(model: ProbabilisticModel, posterior: DrawPositions, rng: np.random.Generator) -> PriorCheck:
@@ -136,8 +41,117 @@ def advise_from(model: ProbabilisticModel, posterior: DrawPositions, rng: np.ran
     if simulator is None:
         return not_checked("the model cannot be simulated")
     try:
-        check = check_bounds(model, simulator, posterior)
-        check.absorb(check_own_fit(simulator, posterior, rng))
+        on_bounds = bound_findings(model, simulator, posterior)
+        fit = _check_fit(simulator, posterior, rng)
     except Untraceable as error:
         return not_checked(str(error))
+    return fit.model_copy(update={"findings": [*on_bounds, *fit.findings]})
+
+
+def _check_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Generator) -> PriorCheck:
+    if not simulator.observed:
+        return PriorCheck()
+    if simulator.potentials:
+        return not_checked("a Potential may change the likelihood, and cannot be simulated")
+    variables = [variable for variable in simulator.observed if variable.size >= fit_statistics.FEWEST_ROWS]
+    if not variables:
+        return not_checked(TOO_FEW_ROWS)
+
+    replicator = _Replicator(variables, posterior, rng)
+    check = judge_fit(replicator.measure, replicator.size)
+    if not replicator.measured:
+        return not_checked(f"{listed(replicator.undrawn)} cannot be simulated" if replicator.undrawn else ONLY_LABELS)
+    unmeasured = [variable.name for variable in simulator.observed if variable.name not in replicator.measured]
+    if unmeasured:
+        check = with_remark(check, f"The fit of {listed(unmeasured)} is not checked.")
+    if fits_badly(check):
+        check = with_remark(check, "A prior that the data conflict with can also cause this.")
     return check
+
+
+class _Replicator:
+    """Replicates some observed variables from the posterior, and remembers which of them it could measure."""
+
+    def __init__(self, variables: list[Conditional], posterior: DrawPositions, rng: np.random.Generator) -> None:
+        self._variables = variables
+        self._posterior = posterior
+        self._rng = rng
+        # By variable, the rows that are checked.
+        self._rows = {variable.name: np.sort(rng.permutation(variable.size)[:MOST_ROWS]) for variable in variables}
+        # The values in one replicate of them all.
+        self.size = sum(variable.size for variable in variables)
+        # The names of the variables that have given a statistic, and of those that could not be drawn.
+        self.measured: set[str] = set()
+        self.undrawn: list[str] = []
+
+    def measure(self, replicates: int) -> ByQuantity:
+        """The statistics of the data, and of as many of so many replicates as can be afforded."""
+        affordable = max(_MOST_VALUES // self.size, _FEWEST_REPLICATES)
+        if any(variable.is_slow for variable in self._variables):
+            affordable = _FEWEST_REPLICATES
+        positions = self._posterior(min(replicates, affordable))
+        measured = {}
+        for variable in self._variables:
+            sets = self._data_and_replicates(variable, positions)
+            if sets is None:
+                self.undrawn.append(variable.name)
+                continue
+            for statistic, values in _statistics(sets).items():
+                if not _is_explained_by_flexibility(variable, statistic, values):
+                    measured[variable.name, statistic] = np.nan_to_num(values)
+                    self.measured.add(variable.name)
+        # Each variable may have lost a different number of replicates.
+        set_count = min((len(values) for values in measured.values()), default=0)
+        return {key: values[:set_count] for key, values in measured.items()}
+
+    def _data_and_replicates(self, variable: Conditional, positions: Array) -> Array | None:
+        """The data and then a replicate from each position, shaped (set, row). None if the variable cannot be drawn."""
+        rows = self._rows[variable.name]
+        batches = np.array_split(positions, 1 + positions.shape[1] * variable.size // _BATCH_VALUES, axis=1)
+        try:
+            replicates = np.hstack([variable.draw(batch, self._rng)[rows] for batch in batches if batch.size]).T
+        except Untraceable:
+            return None
+        is_finite = np.isfinite(replicates).all(axis=1)
+        if not is_finite.mean() > _FINITE_SHARE:
+            return None
+        data = variable.value(positions[:, :1])[rows].T
+        return np.vstack([data, replicates[is_finite]])
+
+
+def _is_explained_by_flexibility(variable: Conditional, statistic: str, values: Array) -> bool:
+    """Whether the data's residuals are small only because many parameters were fitted to these very data."""
+    is_flexible = variable.parents.size * _ROWS_PER_PARAMETER > variable.size
+    measures_size = statistic in (fit_statistics.DISPERSION, fit_statistics.LARGEST_RESIDUAL)
+    return is_flexible and measures_size and values[0] < np.median(values)
+
+
+def _statistics(sets: Array) -> fit_statistics.Measured:
+    """The statistics of one variable, whose `sets` are shaped (data set, row) with the real data first."""
+    is_count = bool((sets == np.round(sets)).all())
+    if not is_count and (sets > 0).all():
+        sets = np.log(sets)
+    replicates = sets[1:]
+    if is_count:
+        fitted = replicates.mean(axis=0)
+        spread = replicates.std(axis=0)
+    else:
+        low, fitted, high = np.quantile(replicates, [0.16, 0.5, 0.84], axis=0)
+        spread = (high - low) / 2
+    residuals = (sets - fitted) / np.where(spread > 0, spread, 1)
+
+    if np.isin(sets, (0, 1)).all():
+        # Binary data have no shape of their own.
+        measured = {}
+    elif is_count:
+        measured = fit_statistics.of_counts(sets, residuals)
+    else:
+        measured = fit_statistics.of_shape(residuals)
+    # Rows whose fitted values differ only by chance have no trend to show.
+    if fitted.std() > 5 * spread.mean() / np.sqrt(len(sets)):
+        ranks = stats.zscore(stats.rankdata(fitted))
+        measured["curvature along the fitted values"] = fit_statistics.correlation(residuals, ranks**2 - 1)
+        if not is_count:
+            sizes = fit_statistics.centred_sizes(residuals)
+            measured["growth in spread along the fitted values"] = fit_statistics.correlation(sizes, ranks)
+    return measured

@@ -1,6 +1,7 @@
 """One model's scores in a comparison: its evidence, and how well it predicts each row from the others.
 
-Leave-one-out is ArviZ's Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry, 2017).
+Leave-one-out is ArviZ's Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry, 2017). It estimates each row's
+expected log predictive density (elpd).
 """
 
 from collections.abc import Callable, Mapping
@@ -14,9 +15,16 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.validation.results.records.analyses import Score
 from conjcheck.validation.results.wording import plural
 
-_DRAWS, _BATCH, _MOST_PARETO_K = 4000, 250, 0.7
-# Past these, the log likelihoods take too much memory: all the rows, and those that differ.
-MOST_ROWS, _MOST_DISTINCT = 50_000, 10_000
+# The posterior draws, and how many of them the likelihood is evaluated at in one call.
+_DRAWS = 4000
+_BATCH = 250
+# Rows whose likelihoods are equal at this many draws are taken to be the same row.
+_DRAWS_TO_TELL_ROWS = 4
+# Above this, a row's importance weights are unreliable.
+_MOST_PARETO_K = 0.7
+# The log likelihoods take too much memory past this many rows in all, or so many that differ.
+MOST_ROWS = 50_000
+_MOST_DISTINCT_ROWS = 10_000
 
 
 def vagueness(values: Array, log_prior: Array, is_positive: bool) -> float:
@@ -24,42 +32,10 @@ def vagueness(values: Array, log_prior: Array, is_positive: bool) -> float:
 
     By Jensen's inequality it is at least the posterior mean of the log ratio of that prior to the one in use.
     """
-    best = -0.5 * np.log(2 * np.pi * np.e * np.mean(values**2, axis=0)) + np.log(2) * is_positive
-    return max(float(best.sum() - log_prior.mean()), 0.0)
-
-
-def _leave_one_out(score: Score, log_likelihood: Callable[[Params], Array], draws: Params, counts: Array) -> None:
-    from arviz_stats.base import array_stats  # takes a second to load
-
-    def of(start: int, size: int) -> Array:
-        return log_likelihood({name: np.asarray(values)[start : start + size] for name, values in draws.items()})
-
-    # Rows that are alike at a few draws are the same row.
-    _, distinct, places = np.unique(of(0, 4), axis=1, return_index=True, return_inverse=True)
-    if len(distinct) > _MOST_DISTINCT:
-        score.warnings.append(f"Leave-one-out was not run for {score.name}: it takes {_MOST_DISTINCT:,} distinct rows.")
-        return
-    logs = np.vstack([of(start, _BATCH)[:, distinct] for start in range(0, _DRAWS, _BATCH)]).T
-    elpd, pareto_k, effective = logs[:, 0].copy(), np.zeros(len(logs)), np.zeros(len(logs))
-    if (varies := np.ptp(logs, axis=1) > 1e-9).any():
-        elpd[varies], pareto_k[varies], effective[varies] = array_stats.loo(logs[varies, None])
-    if not np.isfinite(elpd).all():
-        score.warnings.append(f"Leave-one-out has no finite value for {score.name}.")
-        return
-    times = np.bincount(places.ravel(), counts)
-    score.elpd_loo, score.p_loo = float(times @ elpd), float(times @ effective)
-    score.elpd_loo_se = float(np.sqrt(times @ (elpd - np.average(elpd, weights=times)) ** 2))
-    score.elpd_loo_mcse = float(np.std(times @ softmax(-logs, axis=1)) * np.sqrt(_DRAWS))
-    score.pareto_k = float(np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf).max())
-    score.pointwise, score.counts = (
-        elpd[places.ravel()].round(6).tolist(),
-        [] if (counts == 1).all() else counts.tolist(),
-    )
-    if wild := times @ ~(pareto_k <= _MOST_PARETO_K):
-        score.warnings.append(
-            f"Leave-one-out is unreliable for {score.name}: Pareto k is above {_MOST_PARETO_K} in "
-            f"{wild:,.0f} of {plural(times.sum(), 'row')}, each of which moves the posterior too far."
-        )
+    best_log_prior = -0.5 * np.log(2 * np.pi * np.e * np.mean(values**2, axis=0))
+    if is_positive:
+        best_log_prior = best_log_prior + np.log(2)
+    return max(float(best_log_prior.sum() - log_prior.mean()), 0.0)
 
 
 def score_of(
@@ -67,21 +43,77 @@ def score_of(
     reference: Reference,
     log_likelihood: Callable[[Params], Array] | str,
     counts: Array,
-    vague: Callable[[Params], Mapping[str, float]],
+    vagueness_by_prior: Callable[[Params], Mapping[str, float]],
     rng: np.random.Generator,
 ) -> Score:
-    """`log_likelihood` gives (draw, row), or is the reason that there is none. `vague` gives each prior's vagueness."""
-    score = Score(name=name, log_evidence=reference.log_evidence())
+    """Scores the model whose posterior is the `reference`. `counts` says how often each row occurred.
+
+    `log_likelihood` takes posterior draws to an array (draw, row), or is the reason that there is none.
+    """
+    evidence = Score(name=name, log_evidence=reference.log_evidence())
     draws = reference.resample(_DRAWS, rng)
-    if score.log_evidence is None:
-        score.warnings.append(f"There is no Bayes factor for {name}, whose prior is improper.")
+    if evidence.log_evidence is None:
+        evidence.warnings.append(f"There is no Bayes factor for {name}, whose prior is improper.")
     else:
-        score.log_evidence_error = getattr(reference, "log_evidence_error", 0.0)
-        score.vagueness = {key: value for key, value in vague(draws).items() if np.isfinite(value)}
+        evidence.log_evidence_error = getattr(reference, "log_evidence_error", 0.0)
+        evidence.vagueness = {prior: gain for prior, gain in vagueness_by_prior(draws).items() if np.isfinite(gain)}
+
     if len(counts) > MOST_ROWS:
-        log_likelihood = f"it takes {MOST_ROWS:,} rows"
-    if isinstance(log_likelihood, str):
-        score.warnings.append(f"Leave-one-out was not run for {name}: {log_likelihood}.")
+        predictive = _not_run(name, f"it takes {MOST_ROWS:,} rows")
+    elif isinstance(log_likelihood, str):
+        predictive = _not_run(name, log_likelihood)
     else:
-        _leave_one_out(score, log_likelihood, draws, counts)
-    return Score.model_validate(score.model_dump())
+        predictive = _leave_one_out(name, log_likelihood, draws, counts)
+    fields = evidence.model_dump() | predictive.model_dump(exclude_unset=True)
+    fields["warnings"] = [*evidence.warnings, *predictive.warnings]
+    return Score.model_validate(fields)
+
+
+def _not_run(name: str, reason: str) -> Score:
+    return Score(name=name, warnings=[f"Leave-one-out was not run for {name}: {reason}."])
+
+
+def _leave_one_out(name: str, log_likelihood: Callable[[Params], Array], draws: Params, counts: Array) -> Score:
+    """A score with only the results of leave-one-out, or with a warning that says why there are none."""
+    from arviz_stats.base import array_stats  # takes a second to load
+
+    def at_draws(start: int, count: int) -> Array:
+        return log_likelihood({key: np.asarray(values)[start : start + count] for key, values in draws.items()})
+
+    signatures = at_draws(0, _DRAWS_TO_TELL_ROWS)
+    _, distinct_rows, distinct_of_row = np.unique(signatures, axis=1, return_index=True, return_inverse=True)
+    distinct_of_row = distinct_of_row.ravel()
+    if len(distinct_rows) > _MOST_DISTINCT_ROWS:
+        return _not_run(name, f"it takes {_MOST_DISTINCT_ROWS:,} distinct rows")
+    # Shaped (distinct row, draw).
+    log_likelihoods = np.vstack([at_draws(start, _BATCH)[:, distinct_rows] for start in range(0, _DRAWS, _BATCH)]).T
+
+    # A row whose likelihood is the same at every draw has that for its elpd.
+    elpd = log_likelihoods[:, 0].copy()
+    pareto_k = np.zeros(len(distinct_rows))
+    p_loo = np.zeros(len(distinct_rows))
+    varies = np.ptp(log_likelihoods, axis=1) > 1e-9
+    if varies.any():
+        elpd[varies], pareto_k[varies], p_loo[varies] = array_stats.loo(log_likelihoods[varies, None])
+    if not np.isfinite(elpd).all():
+        return Score(name=name, warnings=[f"Leave-one-out has no finite value for {name}."])
+
+    occurrences = np.bincount(distinct_of_row, counts)
+    warnings = []
+    if unreliable := occurrences @ ~(pareto_k <= _MOST_PARETO_K):
+        warnings.append(
+            f"Leave-one-out is unreliable for {name}: Pareto k is above {_MOST_PARETO_K} in "
+            f"{unreliable:,.0f} of {plural(occurrences.sum(), 'row')}, each of which moves the posterior too far."
+        )
+    importance_weights = softmax(-log_likelihoods, axis=1)
+    return Score(
+        name=name,
+        elpd_loo=float(occurrences @ elpd),
+        elpd_loo_se=float(np.sqrt(occurrences @ (elpd - np.average(elpd, weights=occurrences)) ** 2)),
+        elpd_loo_mcse=float(np.std(occurrences @ importance_weights) * np.sqrt(_DRAWS)),
+        p_loo=float(occurrences @ p_loo),
+        pareto_k=float(np.nan_to_num(pareto_k, nan=np.inf, posinf=np.inf).max()),
+        pointwise=elpd[distinct_of_row].round(6).tolist(),
+        counts=[] if (counts == 1).all() else counts.tolist(),
+        warnings=warnings,
+    )

@@ -1,214 +1,262 @@
-"""The rules for one run's draws, in the order in which they apply."""
+"""The rules that give one run's draws their verdict, in the order in which they apply.
+
+Each group of rules returns a decision, or None to leave it to the next. Draws agree only if no rule objects.
+"""
 
 import math
 
-from conjcheck.validation.decision.terms import Decision, Evidence, Policy
+from conjcheck.analytic.core.phrases import sentence
+from conjcheck.validation.decision.findings import simplest_finding
+from conjcheck.validation.decision.terms import APART_R_HAT, LONG_CHAIN, Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
-from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
-from conjcheck.validation.results.wording import plural, rounded_up, sentence
+from conjcheck.validation.results.wording import plural, rounded_up
 
+# A run whose ESS is too small to judge is told to aim for this one.
 _ENOUGH_ESS = 800
+# The draws that a resolution calls for are raised by this factor, to be safe.
+_MARGIN = 1.3
+# No run is told to grow by more than this factor.
 _MOST_GROWTH = 1e9
-# Chains with this R-hat after this many draws may be slow, or may never meet.
-_APART, _LONG = 1.4, 1000
+# Chains that are too short to look at are told to take this many draws.
+_USUAL_LENGTH = 1000
+
+
+def of_draws(evidence: Evidence, policy: Policy) -> Decision:
+    for rules in (_untestable, _certain_fault, _doubt_or_difference, _unprovable, _too_coarse, _too_far_off):
+        if decision := rules(evidence, policy):
+            return decision
+    return _agreement(evidence, policy)
+
+
+def _untestable(evidence: Evidence, policy: Policy) -> Decision | None:
+    """The rules for draws on which no test can be trusted."""
+    if check := evidence.failed("support", "derived"):
+        return _disagreement(evidence, policy, f"the draws of {check.quantity} cannot be right: {check.detail}")
+    if check := evidence.failed("length"):
+        too_short = f"chains of {plural(check.value or 0, 'draw')} are too short to tell"
+        return _needs_more_draws(evidence, policy, too_short, _USUAL_LENGTH)
+    if check := evidence.failed("scores"):
+        problem = "overflow, or are too close to an edge of the support to be judged"
+        return _inconclusive(evidence, f"some draws of {check.quantity} {problem}")
+    if evidence.failed("control"):
+        problem = "so this posterior is past what floats resolve"
+        return _inconclusive(evidence, f"independent {policy.basis} draws fail the same checks, {problem}")
+    if check := evidence.failed("digits"):
+        return _inconclusive(evidence, f"the draws cannot be judged: {check.detail}")
+    return None
+
+
+def _certain_fault(evidence: Evidence, policy: Policy) -> Decision | None:
+    """The rules for faults that stand however badly the chains have mixed."""
+    if check := evidence.failed("gross error"):
+        return _disagreement(evidence, policy, _difference(evidence, policy, check.quantity))
+    if check := evidence.failed("missed mode", "missed region", "missed tail"):
+        return _disagreement(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
+    if evidence.failed("balance"):
+        return _disagreement(evidence, policy, _difference(evidence, policy))
+    if faults := evidence.faults("evidence"):
+        return _disagreement(evidence, policy, str(faults[0].detail))
+    return None
+
+
+def _doubt_or_difference(evidence: Evidence, policy: Policy) -> Decision | None:
+    """The rules for the tests. Only serious doubt about their error bars sets a difference aside."""
+    if check := evidence.failed("independence", "Pareto k"):
+        return _inconclusive(evidence, f"the draws cannot be judged: {check.detail}")
+    r_hat = _r_hat(evidence)
+    if evidence.failed("least ESS") or (r_hat is not None and r_hat > WORST_R_HAT):
+        return _unmixed(evidence, policy)
+    worst_outcome = evidence.tests[0].outcome if evidence.tests else None
+    if worst_outcome == Verdict.DISAGREE:
+        return _disagreement(evidence, policy, _difference(evidence, policy))
+    if evidence.failed("R-hat"):
+        doubt = f"the chains mix too slowly ({_mixing(evidence)})"
+        return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 4), advice="{draws} may settle it")
+    if worst_outcome == Verdict.INCONCLUSIVE:
+        doubt = f"the result is borderline: {simplest_finding(evidence)}"
+        return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 4))
+    return None
+
+
+def _unmixed(evidence: Evidence, policy: Policy) -> Decision:
+    """The decision on draws whose ESS or R-hat is too poor for any error bar to hold."""
+    r_hat = _r_hat(evidence)
+    problem = "the draws are too few" if r_hat is None else "the chains have not mixed or are too short"
+    doubt = f"{problem} ({_mixing(evidence)})"
+    if policy.may_be_independent:
+        doubt += "; if these weighted draws are independent, as in nested sampling, state their kind"
+    advice = "it would take {draws}, or more"
+    if r_hat is not None and r_hat > APART_R_HAT and (evidence.value("length") or 0) >= LONG_CHAIN:
+        advice += "; if they stay apart, as in separate modes or along a ridge, more draws may not mend that"
+    return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 2), advice=advice)
+
+
+def _unprovable(evidence: Evidence, policy: Policy) -> Decision | None:
+    """The rules for draws that pass, where the model is in doubt or there is no reference to agree with."""
+    for check in evidence.of_kind("density", "map"):
+        if check.outcome == Verdict.INCONCLUSIVE:
+            return _inconclusive(evidence, f"the draws match, but {check.detail}")
+    if policy.basis != "invariance":
+        return None
+    passed = "their diagnostics"
+    if evidence.tests:
+        passed += ", the invariance checks and the search for other modes"
+    doubt = f"the draws pass {passed}, but only a reference could show that they agree"
+    return _inconclusive(evidence, doubt, is_clean=True)
+
+
+def _too_coarse(evidence: Evidence, policy: Policy) -> Decision | None:
+    """The rule for tests that passed, but could have missed an error as large as the wanted resolutions."""
+    reached = _reached(evidence)
+    wanted = policy.wanted
+    if not any(resolution > aim for resolution, aim in zip(reached, wanted, strict=True)):
+        return None
+    caught = f"only {_caught_errors(reached)} would have been caught"
+    doubt = f"no difference was found, but {caught}, and agree needs {_aims(wanted)}"
+    if shortfall(evidence, wanted) == math.inf:
+        excess = max(floor / aim for floor, aim in zip(finest(evidence), wanted, strict=True))
+        cause = f"the {policy.basis} answer is too coarse for any number of draws to settle it"
+        advice = f"solve with a tolerance {rounded_up(2 * excess):.2g} times smaller"
+        return _inconclusive(evidence, doubt, cause, advice, is_clean=True)
+    if policy.own_run and policy.is_demanding:
+        doubt += "; the budget of draws is spent"
+    return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 1.2, wanted), is_clean=True)
+
+
+def _too_far_off(evidence: Evidence, policy: Policy) -> Decision | None:
+    """The rule for a realised error that is not small, though chance could explain it."""
+    wordings = {
+        "mean error": "the mean of {name} is off by over {limit:g} sd",
+        "sd error": "the sd of {name} is off by over {limit:.0%}",
+        "coverage": "the 95% interval of {name} holds under {limit:.0%}",
+    }
+    for statistic, wording in wordings.items():
+        failed = evidence.failed(statistic)
+        if failed is None:
+            continue
+        check = policy.held_to(failed)
+        if check.outcome == Verdict.INCONCLUSIVE:
+            doubt = f"no test rules out chance, but {wording.format(name=check.quantity, limit=check.tolerance)}"
+            return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 4))
+    return None
+
+
+def _agreement(evidence: Evidence, policy: Policy) -> Decision:
+    matched = f"the draws match the {policy.basis} posterior"
+    if policy.same_density:
+        matched += " of this model"
+    if policy.is_loose:
+        matched += f" at the looser resolutions asked for, {_aims(policy.wanted)}"
+    clauses = [f"{matched}, and {_caught_errors(_reached(evidence))} would have been caught"]
+    if any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence")):
+        clauses.append("the log evidence matches within its stated error")
+    return Decision(Verdict.AGREE, sentence(*clauses, _divergences(evidence)), is_clean=True)
+
+
+def _disagreement(evidence: Evidence, policy: Policy, finding: str) -> Decision:
+    blame, explanation = _blame(evidence, policy)
+    dependence = evidence.failed("independence")
+    reason = sentence(finding, dependence.detail if dependence else None, _divergences(evidence), explanation)
+    return Decision(Verdict.DISAGREE, reason, blame, finding=finding)
+
+
+def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
+    """What is at fault for wrong draws, and a clause that says how that is known. No check has faulted the density."""
+    density_checks = [check for check in evidence.of_kind("density") if check.quantity == "shape"]
+    if not density_checks or policy.same_density:
+        return "sampler", None
+    if any(check.outcome == "skipped" for check in density_checks):
+        return None, "with no density check, the model or the sampler may be at fault"
+    failed_kinds = {check.kind for check in evidence.checks if check.outcome == Verdict.DISAGREE}
+    if failed_kinds == {"predictive"}:
+        return "model", "the parameters match, so the model's forward draws are wrong"
+    return "sampler", "the model's density is right, so the sampler failed"
+
+
+def _inconclusive(evidence: Evidence, *clauses: str | None, is_clean: bool = False) -> Decision:
+    return Decision(Verdict.INCONCLUSIVE, sentence(*clauses, _divergences(evidence)), is_clean=is_clean)
+
+
+def _needs_more_draws(
+    evidence: Evidence,
+    policy: Policy,
+    doubt: str,
+    draws: int,
+    *,
+    advice: str = "{draws} would settle it",
+    is_clean: bool = False,
+) -> Decision:
+    """An inconclusive decision that asks for so many `draws` in each chain, unless the policy says they cannot help."""
+    clauses = [doubt]
+    if policy.draws_help:
+        clauses.append(advice.format(draws=f"about {draws:,} draws per chain"))
+    return _inconclusive(evidence, *clauses, is_clean=is_clean)._replace(draws=draws)
 
 
 def _reached(evidence: Evidence) -> Resolutions:
+    """The resolutions of the tests that were made."""
     return Resolutions(evidence.value("resolution") or math.inf, evidence.value("sd resolution") or math.inf)
 
 
 def finest(evidence: Evidence) -> Resolutions:
-    """What the reference's own error would leave, however many the draws."""
+    """The resolutions that the reference's own error would leave, however many the draws."""
     return Resolutions(evidence.value("reference resolution") or 0.0, evidence.value("reference sd resolution") or 0.0)
 
 
 def shortfall(evidence: Evidence, wanted: Resolutions) -> float:
     """The factor by which the draws must grow. Infinite if the reference is too coarse for any number to do."""
-    triples = zip(_reached(evidence), wanted, finest(evidence), strict=True)
-    return max(
-        (found**2 - floor**2) / (aim**2 - floor**2) if aim > floor else math.inf for found, aim, floor in triples
-    )
+    factors = []
+    for reached, aim, floor in zip(_reached(evidence), wanted, finest(evidence), strict=True):
+        # A squared resolution is the reference's part, plus one that is inversely proportional to the draws.
+        factors.append((reached**2 - floor**2) / (aim**2 - floor**2) if aim > floor else math.inf)
+    return max(factors)
 
 
-def _more(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> int:
+def _longer_run(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> int:
+    """The draws per chain to ask for, which are at least `least_factor` times those that were made."""
     if evidence.failed("least ESS"):
         # The resolutions of so few draws say little about those of more.
         factor = _ENOUGH_ESS / max(evidence.value("least ESS") or 1, 1)
     elif "resolution" not in evidence.diagnostics:
         factor = 1
     else:
-        factor = 1.3 * min(shortfall(evidence, wanted), _MOST_GROWTH)
-    return round(rounded_up((evidence.value("length") or 1) * max(factor, least_factor)))
+        factor = _MARGIN * min(shortfall(evidence, wanted), _MOST_GROWTH)
+    length = evidence.value("length") or 1
+    return round(rounded_up(length * max(factor, least_factor)))
 
 
-def _errors(resolutions: Resolutions) -> str:
+def _r_hat(evidence: Evidence) -> float | None:
+    """The worst R-hat. It is infinite if it is undefined, and None if the draws are not in chains."""
+    if "R-hat" not in evidence.diagnostics:
+        return None
+    return evidence.value("R-hat") or math.inf
+
+
+def _mixing(evidence: Evidence) -> str:
+    least_ess = f"the least ESS is {evidence.value('least ESS'):,.0f}"
+    r_hat = _r_hat(evidence)
+    if r_hat is None:
+        return least_ess
+    return f"R-hat is {r_hat:.3f} for {evidence.diagnostics['R-hat'].quantity}, and {least_ess}"
+
+
+def _difference(evidence: Evidence, policy: Policy, quantity: str | None = None) -> str:
+    finding = simplest_finding(evidence, quantity)
+    if policy.basis == "invariance":
+        return f"the draws do not follow the model's density: {finding}"
+    return f"the draws differ from the {policy.basis} answer: {finding}"
+
+
+def _caught_errors(resolutions: Resolutions) -> str:
     mean, sd = map(rounded_up, resolutions)
     return f"a mean off by {mean:.2g} sd or an sd off by {100 * sd:.3g}%"
 
 
-def _is_plain(check: Check) -> bool:
-    """A mean or a spread that is off in the parameter's own units too, and in the same direction."""
-    size = (check.value or 0) * math.copysign(1, check.z or 0)
-    return check.kind == "moment" and size > 2 * (check.value_error or 0)
-
-
-def _finding(evidence: Evidence, quantity: str | None = None) -> str:
-    """The simplest fault that explains the checks: a shift or a wrong spread, if one nearly does."""
-    tests = [check for check in evidence.tests if check.detail and quantity in (None, check.quantity)]
-    if not tests:
-        return f"{quantity} lies far out in its tails"
-    failing = [check for check in tests if check.outcome == tests[0].outcome]
-    if all(check.kind == "invariance" for check in failing):
-        failing += [check for check in evidence.tests if check.outcome == Verdict.DISAGREE]
-    # A reference gives an error in the parameter's own terms.
-    failing = [check for check in failing if check.kind != "invariance"] or failing
-    # One wild draw says nothing of the rest, and a parameter explains itself better than a prediction does.
-    ranked = [c for c in failing if c.kind != "predictive" and c.statistic != "most extreme draw"] or failing
-    # A shift or a wrong spread explains a stretch that no draw reaches, however sure that test is.
-    strongest = max((abs(check.z or 0) for check in ranked if check.statistic != "range"), default=0.0)
-    # Parameters are checked before the pivots that are made of them.
-    is_ranked = set(map(id, ranked))
-    plain = [check for check in evidence.checks if id(check) in is_ranked and _is_plain(check)]
-    if leading := next((check for check in plain if abs(check.z or 0) > strongest / 2), None):
-        return ", and ".join(str(check.detail) for check in plain if check.quantity == leading.quantity)
-    return str(next((check for check in ranked if check.kind != "moment"), ranked[0]).detail)
+def _aims(wanted: Resolutions) -> str:
+    return f"{wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
 
 
 def _divergences(evidence: Evidence) -> str | None:
     count = evidence.value("divergences")
     return f"the sampler had {plural(count, 'divergence')}" if count else None
-
-
-def _unsure(evidence: Evidence, *clauses: str | None, is_clean: bool = False) -> Decision:
-    return Decision(Verdict.INCONCLUSIVE, sentence(*clauses, _divergences(evidence)), None, is_clean)
-
-
-def _short(
-    evidence: Evidence, policy: Policy, doubt: str, draws: int, advice: str, *, is_clean: bool = False
-) -> Decision:
-    """`advice` has a place for the number of draws."""
-    more = advice.format(f"about {draws:,} draws per chain") if policy.draws_help else None
-    return _unsure(evidence, doubt, more, is_clean=is_clean)._replace(draws=draws)
-
-
-def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
-    shapes = [check for check in evidence.of_kind("density") if check.quantity == "shape"]
-    if not shapes or policy.same_density:
-        return "sampler", None
-    if any(check.outcome == "skipped" for check in shapes):
-        return None, "with no density check, the model or the sampler may be at fault"
-    if {check.kind for check in evidence.checks if check.outcome == Verdict.DISAGREE} == {"predictive"}:
-        return "model", "the parameters match, so the model's forward draws are wrong"
-    return "sampler", "the model's density is right, so the sampler failed"
-
-
-def _wrong(evidence: Evidence, policy: Policy, finding: str) -> Decision:
-    blame, why = _blame(evidence, policy)
-    stuck = check.detail if (check := evidence.failed("independence")) else None
-    return Decision(Verdict.DISAGREE, sentence(finding, stuck, _divergences(evidence), why), blame, finding=finding)
-
-
-def _unfit(evidence: Evidence, policy: Policy) -> Decision | None:
-    """For draws on which no test can be trusted."""
-    if check := evidence.failed("support") or evidence.failed("derived"):
-        return _wrong(evidence, policy, f"the draws of {check.quantity} cannot be right: {check.detail}")
-    if check := evidence.failed("length"):
-        too_short = f"chains of {plural(check.value or 0, 'draw')} are too short to tell"
-        return _short(evidence, policy, too_short, 1000, "{} would settle it")
-    if check := evidence.failed("scores"):
-        problem = "overflow, or are too close to an edge of the support to be judged"
-        return _unsure(evidence, f"some draws of {check.quantity} {problem}")
-    if evidence.failed("control"):
-        problem = "so this posterior is past what floats resolve"
-        return _unsure(evidence, f"independent {policy.basis} draws fail the same checks, {problem}")
-    if check := evidence.failed("digits"):
-        return _unsure(evidence, f"the draws cannot be judged: {check.detail}")
-    return None
-
-
-def _differing(evidence: Evidence, policy: Policy) -> Decision | None:
-    """For draws that differ, or that may: doubt about mixing sets aside all but a gross error."""
-    differ = f"the draws differ from the {policy.basis} answer"
-    differ = "the draws do not follow the model's density" if policy.basis == "invariance" else differ
-    if check := evidence.failed("gross error"):
-        return _wrong(evidence, policy, f"{differ}: {_finding(evidence, check.quantity)}")
-    if check := evidence.failed("missed mode") or evidence.failed("missed region") or evidence.failed("missed tail"):
-        return _wrong(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
-    if evidence.failed("balance"):
-        return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
-    for check in evidence.of_kind("evidence"):
-        if check.outcome == Verdict.DISAGREE:
-            return _wrong(evidence, policy, str(check.detail))
-    if check := evidence.failed("independence") or evidence.failed("Pareto k"):
-        return _unsure(evidence, f"the draws cannot be judged: {check.detail}")
-    r_hat, worst = evidence.diagnostics.get("R-hat"), evidence.tests[0].outcome if evidence.tests else None
-    mixing = f"the least ESS is {evidence.value('least ESS'):,.0f}"
-    mixing = f"R-hat is {r_hat.value or math.inf:.3f} for {r_hat.quantity}, and {mixing}" if r_hat else mixing
-    if evidence.failed("least ESS") or (r_hat and (r_hat.value or math.inf) > WORST_R_HAT):
-        doubt = "the chains have not mixed or are too short" if r_hat else "the draws are too few"
-        remedy = "it would take {}, or more"
-        if r_hat and (r_hat.value or math.inf) > _APART and (evidence.value("length") or 0) >= _LONG:
-            remedy += "; if they stay apart, as in separate modes or along a ridge, more draws may not mend that"
-        doubt = f"{doubt} ({mixing})"
-        if policy.may_be_independent:
-            doubt += "; if these weighted draws are independent, as in nested sampling, state their kind"
-        return _short(evidence, policy, doubt, _more(evidence, 2), remedy)
-    if worst == Verdict.DISAGREE:
-        return _wrong(evidence, policy, f"{differ}: {_finding(evidence)}")
-    if evidence.failed("R-hat"):
-        return _short(evidence, policy, f"the chains mix too slowly ({mixing})", _more(evidence, 4), "{} may settle it")
-    if worst == Verdict.INCONCLUSIVE:
-        borderline = f"the result is borderline: {_finding(evidence)}"
-        return _short(evidence, policy, borderline, _more(evidence, 4), "{} would settle it")
-    return None
-
-
-def _too_far_off(evidence: Evidence, policy: Policy) -> str | None:
-    """A realised error that is not small, as a clause."""
-    findings = {
-        "mean error": "the mean of {} is off by over {:g} sd",
-        "sd error": "the sd of {} is off by over {:.0%}",
-        "coverage": "the 95% interval of {} holds under {:.0%}",
-    }
-    for statistic, finding in findings.items():
-        if (failed := evidence.failed(statistic)) and (check := policy.held_to(failed)).outcome == Verdict.INCONCLUSIVE:
-            return finding.format(check.quantity, check.tolerance)
-    return None
-
-
-def of_draws(evidence: Evidence, policy: Policy) -> Decision:
-    if decision := _unfit(evidence, policy) or _differing(evidence, policy):
-        return decision
-    for check in evidence.of_kind("density", "map"):
-        if check.outcome == Verdict.INCONCLUSIVE:
-            return _unsure(evidence, f"the draws match, but {check.detail}")
-    if policy.basis == "invariance":
-        passed = "their diagnostics" + ", the invariance checks and the search for other modes" * bool(evidence.tests)
-        return _unsure(
-            evidence, f"the draws pass {passed}, but only a reference could show that they agree", is_clean=True
-        )
-    reached, wanted = _reached(evidence), policy.wanted
-    if any(found > aim for found, aim in zip(reached, wanted, strict=True)):
-        aims = f"{wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
-        short = f"no difference was found, but only {_errors(reached)} would have been caught, and agree needs {aims}"
-        if shortfall(evidence, wanted) == math.inf:
-            times = rounded_up(2 * max(floor / aim for floor, aim in zip(finest(evidence), wanted, strict=True)))
-            coarse = f"the {policy.basis} answer is too coarse for any number of draws to settle it"
-            return _unsure(evidence, short, coarse, f"solve with a tolerance {times:.2g} times smaller", is_clean=True)
-        is_demanding = any(aim < usual for aim, usual in zip(wanted, COARSEST, strict=True))
-        short += "; the budget of draws is spent" * (policy.own_run and is_demanding)
-        return _short(evidence, policy, short, _more(evidence, 1.2, wanted), "{} would settle it", is_clean=True)
-    if error := _too_far_off(evidence, policy):
-        doubt = f"no test rules out chance, but {error}"
-        return _short(evidence, policy, doubt, _more(evidence, 4), "{} would settle it")
-    matched = f"the draws match the {policy.basis} posterior" + (" of this model" if policy.same_density else "")
-    if policy.is_loose:
-        matched += f" at the looser resolutions asked for, {wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
-    estimated = any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence"))
-    reason = sentence(
-        f"{matched}, and {_errors(reached)} would have been caught",
-        "the log evidence matches within its stated error" if estimated else None,
-        _divergences(evidence),
-    )
-    return Decision(Verdict.AGREE, reason, None, True)
