@@ -1,4 +1,4 @@
-"""Case files: [[case]] tables whose keys are the options."""
+"""Reads case files, and selects among their cases. A case file is TOML: [[case]] tables whose keys are the options."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.cases.case import Job
 from conjcheck.validation.inputs.from_flags import StatedAnalysis, jobs_from_flags
-from conjcheck.validation.inputs.tables.delimited import decoded
+from conjcheck.validation.inputs.tables.decoding import decode
 from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import (
     Asking,
@@ -32,53 +32,63 @@ from conjcheck.validation.options import (
 )
 from conjcheck.validation.results.storage import first_problem
 
-_GROUPS = (PriorOptions, Shape, Roles, Reading, Asking, DrawFiles, Drawing, Settings, Modelling, Solving, Deriving)
-
-
-def _type(key: Field[Any]) -> Any:
-    """What a flag would repeat may be given once, without brackets."""
-    listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-    repeats = Sequence in map(get_origin, (key.type, *get_args(key.type)[:1]))
-    return Annotated[key.type, listed] if repeats else key.type
-
-
-@cache
-def _schema() -> type[BaseModel]:
-    keys: dict[str, Any] = {key.name: (_type(key), key.default) for group in _GROUPS for key in declared(group)}
-    return create_model("Case", data=(str | dict[str, list[Any]] | None, None), **keys)
-
-
-def _options(table: dict[str, Any]) -> dict[str, Any]:
-    keys = {key.replace("-", "_"): value for key, value in table.items()}
-    for key in keys.keys() - _schema().model_fields.keys():
-        raise unknown("key", key, _schema().model_fields)
-    try:
-        checked = _schema().model_validate(keys)
-    except ValidationError as error:
-        raise InputError(first_problem(error)) from None
-    return {key: value for key, value in checked if key in keys and value != []}
+# Each option of these groups is a key that a case may have.
+_OPTION_GROUPS = (
+    PriorOptions,
+    Shape,
+    Roles,
+    Reading,
+    Asking,
+    DrawFiles,
+    Drawing,
+    Settings,
+    Modelling,
+    Solving,
+    Deriving,
+)
 
 
 def read_case_file(path: Path, flagged_settings: Mapping[str, Any] | None = None) -> list[Job]:
-    """`flagged_settings` are those that were given as flags, which outrank a case's own."""
+    """Returns the jobs of every case. `flagged_settings` were given as flags, and outrank a case's own."""
     jobs: list[Job] = []
-    for position, table in enumerate(_tables(path), 1):
+    for number, table in enumerate(_case_tables(path), 1):
         try:
-            given = _options({"name": f"case {position}"} | table)
-            parse(Settings, given)  # a case's own settings must be valid, even where flags outrank them
-            settings = parse(Settings, given | dict(flagged_settings or {}))
-            added = jobs_from_flags(StatedAnalysis.parse(given, path.parent), settings)
-            if {job.case.name for job in added} & {job.case.name for job in jobs}:
+            options = _validated_options({"name": f"case {number}"} | table)
+            parse(Settings, options)  # a case's own settings must be valid, even where flags outrank them
+            settings = parse(Settings, options | dict(flagged_settings or {}))
+            new_jobs = jobs_from_flags(StatedAnalysis.parse(options, path.parent), settings)
+            earlier_names = {job.case.name for job in jobs}
+            if any(job.case.name in earlier_names for job in new_jobs):
                 raise InputError("an earlier case has this name")
         except InputError as error:
-            raise InputError(f"{path}, case {table.get('name', position)!r}: {error}") from None
-        jobs += [replace(job, files=[*job.files, path]) for job in added]
+            raise InputError(f"{path}, case {table.get('name', number)!r}: {error}") from None
+        jobs += [replace(job, files=[*job.files, path]) for job in new_jobs]
     return jobs
 
 
-def _tables(path: Path) -> list[dict[str, Any]]:
+def matching(jobs: Sequence[Job], patterns: Sequence[str]) -> list[Job]:
+    """Returns the jobs that match any of the patterns, in their own order. Each pattern must match some job."""
+    chosen = set()
+    for pattern in patterns:
+        positions = [position for position, job in enumerate(jobs) if _matches(job, pattern)]
+        if not positions:
+            raise InputError(f"no case matches {pattern!r}; further built-in cases need --all or --hard")
+        chosen.update(positions)
+    return [jobs[position] for position in sorted(chosen)]
+
+
+def _matches(job: Job, pattern: str) -> bool:
+    """Whether the pattern is a glob for the case's name or model or, if it has no wildcard, any part of them."""
+    pattern = pattern.casefold()
+    texts = [job.case.name.casefold(), job.case.description.model.casefold()]
+    if "*" in pattern or "?" in pattern:
+        return any(fnmatchcase(text, pattern) for text in texts)
+    return any(pattern in text for text in texts)
+
+
+def _case_tables(path: Path) -> list[dict[str, Any]]:
     try:
-        document = tomllib.loads(decoded(read_bytes(path)).read())
+        document = tomllib.loads(decode(read_bytes(path)))
     except (InputError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
     tables = document.get("case")
@@ -88,21 +98,38 @@ def _tables(path: Path) -> list[dict[str, Any]]:
     return tables
 
 
-def matching(jobs: Sequence[Job], patterns: Sequence[str]) -> list[Job]:
-    """The jobs that match any of the patterns, in their own order."""
-    chosen = {id(job) for pattern in patterns for job in _matching(jobs, pattern)}
-    return [job for job in jobs if id(job) in chosen]
+def _validated_options(table: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options that a case states, in their declared types. An empty list counts as not stated."""
+    schema = _case_schema()
+    stated = {key.replace("-", "_"): value for key, value in table.items()}
+    for key in stated:
+        if key not in schema.model_fields:
+            raise unknown("key", key, schema.model_fields)
+    try:
+        validated = schema.model_validate(stated)
+    except ValidationError as error:
+        raise InputError(first_problem(error)) from None
+    return {key: value for key, value in validated if key in stated and value != []}
 
 
-def _matching(jobs: Sequence[Job], pattern: str) -> list[Job]:
-    """A pattern is a glob over the name or the model; without wildcards, any part of them."""
-    glob = pattern.casefold()
-    if "*" not in glob and "?" not in glob:
-        glob = f"*{glob.replace('[', '[[]')}*"
-    chosen = []
-    for job in jobs:
-        if any(fnmatchcase(text.casefold(), glob) for text in (job.case.name, job.case.description.model)):
-            chosen.append(job)
-    if not chosen:
-        raise InputError(f"no case matches {pattern!r}; further built-in cases need --all or --hard")
-    return chosen
+@cache
+def _case_schema() -> type[BaseModel]:
+    """Returns a pydantic model with a field for each option, and for `data`: a path, or inline columns."""
+    option_fields: dict[str, Any] = {}
+    for group in _OPTION_GROUPS:
+        for option in declared(group):
+            option_fields[option.name] = (_type_in_file(option), option.default)
+    return create_model("Case", data=(str | dict[str, list[Any]] | None, None), **option_fields)
+
+
+def _type_in_file(option: Field[Any]) -> Any:
+    """Returns an option's type. What a flag would repeat may also be given once, without brackets."""
+    # The type may be a union, such as Sequence[str] | None.
+    type_and_first_member = (option.type, *get_args(option.type)[:1])
+    if Sequence in map(get_origin, type_and_first_member):
+        return Annotated[option.type, BeforeValidator(_as_list)]
+    return option.type
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,4 +1,4 @@
-"""Labels as successes and failures."""
+"""Turns a column of labels into successes and failures, given the label that means success."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -13,37 +13,59 @@ from conjcheck.analytic.core.variables import label_text
 from conjcheck.validation.inputs.tables.cells import as_labels, bare_label
 from conjcheck.validation.inputs.tables.grid import quoted
 
-_IN_FULL = {"y": "yes", "n": "no", "t": "true", "f": "false"}
-_TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+_ABBREVIATIONS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
+_TRUTH_VALUES = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+# How many labels a note lists.
 _MOST_LISTED = 10
-
-
-def _matches(seen: Sequence[str], wanted: str) -> list[bool]:
-    """Y is yes; and among nothing but such words, so are true and 1. Asked for by itself, a letter may be any label."""
-    words = [_IN_FULL.get(label, label) for label in seen]
-    if wanted in _TRUTH and all(word in _TRUTH for word in words):
-        return [_TRUTH[word] == _TRUTH[wanted] for word in words]
-    return [word == _IN_FULL.get(wanted, wanted) for word in words]
-
-
-def _listed(counts: pd.Series) -> str:
-    shown = [f"{quoted(label_text(label))} ({count:,})" for label, count in counts.head(_MOST_LISTED).items()]
-    return ", ".join(shown) + (f" and {len(counts) - len(shown):,} other labels" if len(counts) > len(shown) else "")
+# How similar a label must be to that of success, from 0 to 1, for one of them to be taken as mistyped.
+_TYPO_CUTOFF = 0.75
 
 
 def successes(y: Any, success: Any) -> tuple[Array, list[str]]:
-    """1, 0 or NaN for each row, and a note of how the labels were counted."""
+    """Returns 1, 0 or NaN for each row of `y`, shaped (row,), and notes on how the labels were counted."""
     labels = pd.Categorical(as_labels(pd.Series(y)))
-    seen, wanted = list(map(bare_label, labels.categories)), bare_label(success)
-    matches = np.array(_matches(seen, wanted), dtype=bool)
-    # A column of one other label is all failures, unless that label looks like a slip of the pen.
-    if not matches.any() and (len(set(seen)) > 1 or get_close_matches(wanted, seen, cutoff=0.75)):
-        raise InputError(f"success: {unknown('label', success, map(label_text, labels.categories))}")
+    bare_labels = [bare_label(label) for label in labels.categories]
+    bare_success = bare_label(success)
+    is_success = np.array(_mean_success(bare_labels, bare_success), dtype=bool)
+    if not is_success.any():
+        # A column of one other label is all failures, unless that label looks like a slip of the pen.
+        has_several_labels = len(set(bare_labels)) > 1
+        if has_several_labels or get_close_matches(bare_success, bare_labels, cutoff=_TYPO_CUTOFF):
+            raise InputError(f"success: {unknown('label', success, map(label_text, labels.categories))}")
+
     counts = labels.value_counts()
-    sides = {"successes": counts[matches & (counts > 0)], "failures": counts[~matches & (counts > 0)]}
-    notes = [
-        f"Counted as {side}: {_listed(found.sort_values(ascending=False, kind='stable'))}."
-        for side, found in sides.items()
-        if len(found) > (side == "successes")
-    ]
-    return np.append(matches, np.nan)[labels.codes], notes
+    success_counts = counts[is_success & (counts > 0)]
+    failure_counts = counts[~is_success & (counts > 0)]
+    notes = []
+    # One label of success is what the user asked for, and needs no note.
+    if len(success_counts) > 1:
+        notes.append(f"Counted as successes: {_labels_with_counts(success_counts)}.")
+    if len(failure_counts) > 0:
+        notes.append(f"Counted as failures: {_labels_with_counts(failure_counts)}.")
+
+    # A missing label has the code -1, which picks the NaN at the end.
+    value_by_code = np.append(is_success, np.nan)
+    return value_by_code[labels.codes], notes
+
+
+def _mean_success(labels: Sequence[str], success: str) -> list[bool]:
+    """Returns whether each label means the same as `success`. All are as `bare_label` leaves them.
+
+    Y always means yes. Among nothing but words for true and false, so do true and 1. That does not hold if `success`
+    is a single letter, which may be any label.
+    """
+    words = [_ABBREVIATIONS.get(label, label) for label in labels]
+    if success in _TRUTH_VALUES and all(word in _TRUTH_VALUES for word in words):
+        return [_TRUTH_VALUES[word] == _TRUTH_VALUES[success] for word in words]
+    success_word = _ABBREVIATIONS.get(success, success)
+    return [word == success_word for word in words]
+
+
+def _labels_with_counts(counts: pd.Series) -> str:
+    """Returns a phrase such as "'no' (12), 'unsure' (3)", with the commonest label first."""
+    commonest = counts.sort_values(ascending=False, kind="stable").head(_MOST_LISTED)
+    phrase = ", ".join(f"{quoted(label_text(label))} ({count:,})" for label, count in commonest.items())
+    n_unlisted = len(counts) - len(commonest)
+    if n_unlisted:
+        phrase += f" and {n_unlisted:,} other labels"
+    return phrase

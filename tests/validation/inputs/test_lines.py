@@ -78,7 +78,7 @@ def workbook(rows, *merged):
 )
 @pytest.mark.parametrize("chunk", [2, 1000])
 def test_lines_that_are_not_data_are_named(monkeypatch, table, y, note, chunk):
-    monkeypatch.setattr(delimited, "CHUNK", chunk)
+    monkeypatch.setattr(delimited, "CHUNK_ROWS", chunk)
     found, notes = read(table)
     assert found == y and note in notes and bool(note) == bool(notes)
 

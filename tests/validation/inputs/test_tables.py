@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import conjcheck as cc
+from conjcheck.validation.inputs.tables.decoding import decode
 
 CLEAN = "site,größe,n\nKöln,1.5,3\nBonn,2.25,0\nKöln,-4,1\n"
 NORMAL = ("--model", "normal-normal", "--prior", "reference", "--known", "noise_sd=1")
@@ -97,6 +98,22 @@ def test_missing_values_are_counted(cli, text):
 def test_short_utf8_is_not_taken_for_another_encoding(cases_from):
     (case,) = cases_from("exact", "-", *NORMAL, "--y", "y", "--by", "g", stdin="g,y\n纠溃悲乘,1\n")
     assert case["group"] == "纠溃悲乘"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["µg", "°C", "ü", "×", "½²", "™§", "“ß”", "€±"])
+@pytest.mark.parametrize("opening", ["", "# coding: latin-1\n"])
+def test_short_files_decode_to_what_was_written(encoding, label, opening):
+    text = f'{opening}"{label}",y\n{label},1\n'
+    assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    "content", [b"y\n\x81\n", CLEAN.encode("utf-16-le"), CLEAN.encode("utf-16")[:-1], CLEAN.encode("utf-32")]
+)
+def test_undecodable_bytes_ask_for_the_encoding(cli, content):
+    Path("t.csv").write_bytes(content)
+    assert "name its encoding with --encoding" in cli("exact", "t.csv", *NORMAL, "--y", "y", status=2).stderr
 
 
 def test_binary_words_and_success(cli, cases_from):

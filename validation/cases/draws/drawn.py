@@ -1,4 +1,4 @@
-"""One run's draws, with all that decides their error bars."""
+"""The one form in which draws are judged, whichever sampler made them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,30 +17,43 @@ type Predicted = Mapping[str, tuple[Distribution, Array]]
 
 @dataclass(frozen=True)
 class Drawn:
+    """One run's draws, with all that decides their error bars."""
+
     # By variable, shaped (chain, draw, ...).
     values: dict[str, Array]
-    # None where it was not stated, and the shape must tell.
+    # How the draws depend on each other. None where it was not stated, and the shape must tell.
     kind: Kind | None = None
+    # Shaped (chain, draw), and known only up to a constant. None if all draws count alike.
     log_weights: Array | None = None
+    # The number of divergent transitions, if the sampler reports them.
     divergences: int | None = None
     # The sampler's estimate, and its standard error.
     log_evidence: Sequence[float] | None = None
+    # For the user, on how the draws were read.
     notes: Sequence[str] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
-        chains, length = next(iter(self.values.values())).shape[:2]
-        return chains, length
+        """The number of chains, and of draws in each."""
+        n_chains, n_draws = next(iter(self.values.values())).shape[:2]
+        return n_chains, n_draws
 
     @cached_property
     def weights(self) -> Array | None:
-        """They sum to one over all chains."""
-        return None if self.log_weights is None else softmax(self.log_weights)
+        """The weights shaped (chain, draw), which sum to one over all chains."""
+        if self.log_weights is None:
+            return None
+        return softmax(self.log_weights)
 
     def evenly(self, values: Array) -> Array:
-        """Values shaped (chain, draw, ...), resampled systematically to equal weights: for quantiles and figures."""
+        """Resamples values shaped (chain, draw, ...) to equal weights and the same shape, for quantiles and figures.
+
+        This is systematic resampling with a fixed offset, so it takes no random numbers.
+        """
         if self.weights is None:
             return values
-        size = self.weights.size
-        chosen = np.searchsorted(np.cumsum(self.weights), (np.arange(size) + 0.5) / size).clip(max=size - 1)
-        return values.reshape(size, *values.shape[2:])[chosen].reshape(values.shape)
+        n_draws = self.weights.size
+        midpoints = (np.arange(n_draws) + 0.5) / n_draws
+        chosen = np.searchsorted(np.cumsum(self.weights), midpoints).clip(max=n_draws - 1)
+        pooled = values.reshape(n_draws, *values.shape[2:])
+        return pooled[chosen].reshape(values.shape)

@@ -1,4 +1,8 @@
-"""Which of the draws' entries along an axis is which of the model's. An order is never guessed."""
+"""Matches the entries along one axis of a variable: "ours" are the model's labels, and "theirs" are the draws'.
+
+A wrong match would blame a sampler that is right, so an order is never guessed. Where it is in doubt, an error asks the
+user to map the labels.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,89 +17,104 @@ from conjcheck.analytic.core.variables import Variable
 type Relabelling = Mapping[str, str]
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# How many labels a message lists.
+_MOST_LISTED = 8
 
 
-def counts_up(labels: Sequence[str], starts: Iterable[int] = (0, 1)) -> bool:
-    return any(list(labels) == [str(start + i) for i in range(len(labels))] for start in starts)
+def match_axis(variable: Variable, axis: int, theirs: Sequence[str], relabelling: Relabelling) -> list[int]:
+    """Returns the position of each of our entries among theirs: by label, or in order if one side only numbers them."""
+    ours = list(variable.axes[axis])
+    mapped = relabelled(ours, relabelling)
+    is_mapped = mapped != ours
+    if is_mapped and (positions := positions_by_label(mapped, theirs)):
+        return positions
+    if positions := positions_by_label(ours, theirs):
+        require_unambiguous(variable.name, *_comparable(ours, theirs))
+        return positions
 
-
-def shown(labels: Sequence[str]) -> str:
-    return ", ".join([*labels[:8], "…"] if len(labels) > 8 else labels)
-
-
-def require_unambiguous(name: str, ours: Sequence[str], theirs: Sequence[str]) -> None:
-    """Numbers that count up from 0 or 1 may be labels or positions, which matters if our labels run otherwise."""
-    if counts_up(theirs) and list(ours) != list(theirs):
-        raise InputError(
-            f"the entries of {name} are numbered {shown(theirs)}, which may be positions or the labels "
-            f"{shown(ours)}. Put the labels in rising order, or map each entry with names= or --var"
-        )
-
-
-def mismatch(name: str, ours: Sequence[str], theirs: Sequence[str]) -> InputError:
-    their_keys = set(map(_key, theirs))
-    if their_keys < set(map(_key, ours)):
-        lacking = [label for label in ours if _key(label) not in their_keys]
-        return InputError(f"the draws of {name} lack the entries labelled {shown(lacking)}")
-    example = next((label for label in ours if _key(label) not in their_keys), ours[0])
-    return InputError(
-        f"the entries of {name} are labelled {shown(theirs)} in the draws, and {shown(ours)} in the model. Say which "
-        f"is which: map each of the model's labels, as in names={{{example!r}: LABEL}} or --var {example}=LABEL"
-    )
-
-
-def _key(label: str) -> str:
-    """The same for a label's spellings: in any letter case, and as any type of number or date."""
-    label = label.strip()
-    with suppress(ValueError):
-        if _DATE.match(label):
-            return str(pd.Timestamp(label))
-    return re.sub(r"(?<=\d)\.0$", "", label).casefold()
-
-
-def _keys(labels: Sequence[str], others: Sequence[str]) -> list[str]:
-    """Spellings are only passed over where that leaves each side's labels distinct."""
-    are_distinct = all(len(set(map(_key, side))) == len(set(side)) for side in (labels, others))
-    return list(map(_key, labels) if are_distinct else labels)
-
-
-def places_by_label(ours: Sequence[str], theirs: Sequence[str]) -> list[int] | None:
-    """Where each of our labels is among theirs, if both have the same labels."""
-    our_keys = _keys(ours, theirs)
-    their_keys = _keys(theirs, ours)
-    if our_keys == their_keys:
+    if counts_up(theirs):
+        # A mapping of numbers may be meant for another variable, but one of words must not go unused.
+        is_in_order = not is_mapped or counts_up(ours)
+    else:
+        are_shuffled_positions = set(theirs) == {str(number) for number in range(1, len(theirs) + 1)}
+        is_in_order = is_unlabelled(variable, axis) and not is_mapped and not are_shuffled_positions
+    if len(ours) == len(theirs) and (is_in_order or len(ours) == 1):
         return list(range(len(ours)))
-    place = {key: i for i, key in enumerate(their_keys)}
-    if sorted(our_keys) != sorted(their_keys) or len(place) < len(theirs):
+    raise label_mismatch(variable.name, ours, theirs)
+
+
+def positions_by_label(ours: Sequence[str], theirs: Sequence[str]) -> list[int] | None:
+    """Returns the position of each of our labels among theirs, or None unless both have the same labels."""
+    ours, theirs = _comparable(ours, theirs)
+    if ours == theirs:
+        return list(range(len(ours)))
+    position_by_label = {label: position for position, label in enumerate(theirs)}
+    has_duplicates = len(position_by_label) < len(theirs)
+    if has_duplicates or sorted(ours) != sorted(theirs):
         return None
-    return [place[key] for key in our_keys]
+    return [position_by_label[label] for label in ours]
 
 
 def relabelled(labels: Sequence[str], relabelling: Relabelling) -> list[str]:
     return [relabelling.get(label, label) for label in labels]
 
 
+def counts_up(labels: Sequence[str], starts: Iterable[int] = (0, 1)) -> bool:
+    """Whether the labels are consecutive whole numbers from one of these starts, and so may be mere positions."""
+    return any(list(labels) == [str(start + i) for i in range(len(labels))] for start in starts)
+
+
 def is_unlabelled(variable: Variable, axis: int) -> bool:
-    """Whether the model only numbers these entries, so that they have nothing but their order."""
+    """Whether the model only numbers the entries along this axis, so that they have nothing but their order."""
+    # A dimension that has no name is recorded as "None".
     has_name = axis < len(variable.dims) and variable.dims[axis] != "None"
-    return counts_up(variable.axes[axis], [0]) and not has_name
+    return counts_up(variable.axes[axis], starts=[0]) and not has_name
 
 
-def places(variable: Variable, axis: int, theirs: Sequence[str], relabelling: Relabelling) -> list[int]:
-    """Where each of our entries is among theirs: by label, or in order if one side has positions for labels."""
-    ours = list(variable.axes[axis])
-    stated = relabelled(ours, relabelling)
-    if stated != ours and (order := places_by_label(stated, theirs)):
-        return order
-    if order := places_by_label(ours, theirs):
-        require_unambiguous(variable.name, _keys(ours, theirs), _keys(theirs, ours))
-        return order
-    if counts_up(theirs):
-        # A mapping of numbers may be meant for another variable, but one of words must not go unused.
-        is_in_order = stated == ours or counts_up(ours)
-    else:
-        are_shuffled_positions = set(theirs) == {str(i + 1) for i in range(len(theirs))}
-        is_in_order = is_unlabelled(variable, axis) and stated == ours and not are_shuffled_positions
-    if len(ours) == len(theirs) and (is_in_order or len(ours) == 1):
-        return list(range(len(ours)))
-    raise mismatch(variable.name, ours, theirs)
+def labels_text(labels: Sequence[str]) -> str:
+    """Returns the first few labels, for a message."""
+    if len(labels) > _MOST_LISTED:
+        labels = [*labels[:_MOST_LISTED], "…"]
+    return ", ".join(labels)
+
+
+def require_unambiguous(name: str, ours: Sequence[str], theirs: Sequence[str]) -> None:
+    """Raises if their labels count up, and ours are in another order. Theirs could then be labels or positions."""
+    if counts_up(theirs) and list(ours) != list(theirs):
+        raise InputError(
+            f"the entries of {name} are numbered {labels_text(theirs)}, which may be positions or the labels "
+            f"{labels_text(ours)}. Put the labels in rising order, or map each entry with names= or --var"
+        )
+
+
+def label_mismatch(name: str, ours: Sequence[str], theirs: Sequence[str]) -> InputError:
+    """Returns the error for labels that do not match: it names those that the draws lack, or asks for a mapping."""
+    our_forms = set(map(_normal_form, ours))
+    their_forms = set(map(_normal_form, theirs))
+    lacking = [label for label in ours if _normal_form(label) not in their_forms]
+    if their_forms < our_forms:
+        return InputError(f"the draws of {name} lack the entries labelled {labels_text(lacking)}")
+    example = lacking[0] if lacking else ours[0]
+    return InputError(
+        f"the entries of {name} are labelled {labels_text(theirs)} in the draws, and {labels_text(ours)} in the model. "
+        f"Say which is which: map each of the model's labels, as in names={{{example!r}: LABEL}} "
+        f"or --var {example}=LABEL"
+    )
+
+
+def _normal_form(label: str) -> str:
+    """Returns one form for a label's spellings: in any letter case, and as any type of number or date."""
+    label = label.strip()
+    if _DATE.match(label):
+        with suppress(ValueError):
+            return str(pd.Timestamp(label))
+    return re.sub(r"(?<=\d)\.0$", "", label).casefold()
+
+
+def _comparable(ours: Sequence[str], theirs: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns both sides' labels in normal form, or as they are if that would make two labels of one side equal."""
+    our_forms = [_normal_form(label) for label in ours]
+    their_forms = [_normal_form(label) for label in theirs]
+    if len(set(our_forms)) == len(set(ours)) and len(set(their_forms)) == len(set(theirs)):
+        return our_forms, their_forms
+    return list(ours), list(theirs)

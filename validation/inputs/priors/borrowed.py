@@ -1,7 +1,7 @@
-"""A pooled model's new group, as the prior of a closed-form model."""
+"""Makes a closed-form model's prior from a pooled model: the distribution that it predicts for a new group."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.questions.borrowing import Borrowed, borrow
@@ -9,29 +9,51 @@ from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.validation.inputs.priors.closed_form import build_prior
 from conjcheck.validation.results.records.case import CaseRecord
 
-# By the new group's variable: the models that can take it, the usual one first, and any proper prior of theirs.
-_TAKERS = {
-    "p_new": (("beta-binomial", "beta-bernoulli"), "Beta(1, 1)"),
-    "rate_new": (("gamma-poisson",), "Gamma(1, 1)"),
-    "theta_new": (("normal-normal",), "Normal(0, 1)"),
+
+class _Recipients(NamedTuple):
+    """The closed-form models that can take a new group's variable as their prior."""
+
+    # The usual one is first.
+    models: tuple[str, ...]
+    # Any proper prior of theirs. It only serves to build a model of the right kind.
+    placeholder_prior: str
+
+
+_RECIPIENTS_BY_VARIABLE = {
+    "p_new": _Recipients(("beta-binomial", "beta-bernoulli"), "Beta(1, 1)"),
+    "rate_new": _Recipients(("gamma-poisson",), "Gamma(1, 1)"),
+    "theta_new": _Recipients(("normal-normal",), "Normal(0, 1)"),
 }
 
 
 def borrowed_prior(
     pooled: CaseRecord | StoredSolution, model: str | None, known: Mapping[str, Any], robust: float | None
 ) -> Borrowed:
-    if isinstance(pooled, CaseRecord):
-        assert pooled.exact
-        solution = StoredSolution.from_state(pooled.exact.state["solution"])
-        source = f"the {pooled.model} model" + (f" of {pooled.amount}" if pooled.amount else "")
-    else:
-        solution, source = pooled, "a pooled model"
-    if (name := next((name for name in _TAKERS if name in solution.marginals), None)) is None:
-        raise InputError(
-            f"a solved model can be a prior only through a new group's {', '.join(_TAKERS)}, and this has none"
-        )
-    takers, any_prior = _TAKERS[name]
-    if model not in (None, *takers):
-        raise InputError(f"{name} is a prior for {' or '.join(takers)}, not {model}")
-    like: Any = build_prior(model or takers[0], any_prior, known)
-    return borrow(solution.marginals[name], like, robust or 0.0, f"{name} under {source}")
+    """Returns the new group's distribution as a prior for `model`, or for the usual model if that is None.
+
+    `known` holds that model's known values. `robust` is the weight of a vague component that is mixed in.
+    """
+    solution, source = _solution_and_description(pooled)
+    variables = [name for name in _RECIPIENTS_BY_VARIABLE if name in solution.marginals]
+    if not variables:
+        choices = ", ".join(_RECIPIENTS_BY_VARIABLE)
+        raise InputError(f"a solved model can be a prior only through a new group's {choices}, and this has none")
+
+    variable = variables[0]
+    recipients = _RECIPIENTS_BY_VARIABLE[variable]
+    if model is None:
+        model = recipients.models[0]
+    if model not in recipients.models:
+        raise InputError(f"{variable} is a prior for {' or '.join(recipients.models)}, not {model}")
+    template: Any = build_prior(model, recipients.placeholder_prior, known)
+    return borrow(solution.marginals[variable], template, robust or 0.0, f"{variable} under {source}")
+
+
+def _solution_and_description(pooled: CaseRecord | StoredSolution) -> tuple[StoredSolution, str]:
+    if not isinstance(pooled, CaseRecord):
+        return pooled, "a pooled model"
+    assert pooled.exact
+    description = f"the {pooled.model} model"
+    if pooled.amount:
+        description += f" of {pooled.amount}"
+    return StoredSolution.from_state(pooled.exact.state["solution"]), description

@@ -1,8 +1,13 @@
-"""Priors from text, from case files and from stored results."""
+"""Builds a closed-form model with its prior, as the command line or a case file states that.
+
+The prior is a distribution such as 'Gamma(2, 1)', the word 'reference', or keys. The keys are the conjugate prior's own
+('shape=2, rate=1'), a `mean` with `n` or `sd`, an `interval`, a `mixture`, or a `family` that is not conjugate.
+Or the prior is the posterior of an earlier run, which is restored from its stored results.
+"""
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, Field, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -29,7 +34,8 @@ from conjcheck.validation.options import Keys
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.storage import load_results
 
-_CONJUGATE: dict[str, Any] = {
+# By family: the base classes of the models to which it is conjugate.
+_CONJUGATE_MODELS: dict[str, Any] = {
     "Beta": BetaPrior,
     "Gamma": GammaPrior,
     "InverseGamma": (InverseGammaPrior, InverseGammaPoisson),
@@ -38,148 +44,207 @@ _CONJUGATE: dict[str, Any] = {
     "VonMises": VonMisesVonMises,
     "Dirichlet": DirichletPrior,
 }
-# These serve any model with one parameter. A Cauchy is a Student t.
-_TRUNCATED = [name for name, family in FAMILIES.items() if family.law or name == "Cauchy"]
+# These serve any model with one parameter, truncated to its support. A Cauchy is a Student t.
+_NONCONJUGATE_FAMILIES = [name for name, family in FAMILIES.items() if family.law or name == "Cauchy"]
+# How similar another model's name must be, from 0 to 1, for an error to suggest it.
+_SUGGESTION_CUTOFF = 0.7
+# How many cases an error offers to choose from.
+_MOST_CASES_LISTED = 30
+
+
+def build_prior(name: str, prior: Keys, constants: Mapping[str, Any]) -> Model:
+    """Returns the model of this name with this prior.
+
+    `constants` are the model's known values and options. A conjugate prior's keys may include them too.
+    """
+    model = find_pair(name).model
+    keys = prior_keys(name, prior)
+    constants = dict(constants)
+    if "family" not in keys:
+        for key in keys.keys() & set(model.keys("known", "option")):
+            if key in constants:
+                raise InputError(f"{key} is given twice")
+            constants[key] = keys.pop(key)
+    _require_keys(model, ("known", "option"), constants)
+
+    if _is_reference(prior):
+        return model.reference(**constants)
+    if issubclass(model, ScalarConjugate) and keys.keys() in ({"mean", "n"}, {"mean", "sd"}):
+        return model.from_mean(**keys, **constants)
+    form = next((key for key in ("family", "mixture", "interval") if key in keys), None)
+    if form is None:
+        _require_keys(model, ("prior",), keys)
+        return model(**keys, **constants)
+
+    if not issubclass(model, ScalarConjugate):
+        raise InputError(f"a prior given by {form} is for models with one parameter, which {name} is not")
+    if form == "family":
+        return model.with_prior(Density(**keys), **constants)
+    allowed_keys = ("interval", "mass") if form == "interval" else ("mixture",)
+    for key in keys:
+        if key not in allowed_keys:
+            raise InputError(f"a prior given by {form} takes no {key}")
+    if form == "interval":
+        return model.from_interval(**keys, **constants)
+    return _build_mixture(name, keys["mixture"], constants)
+
+
+def prior_keys(name: str, prior: Keys) -> dict[str, Any]:
+    """Returns the keys of a prior for the model of this name, however it is written. The reference prior has none."""
+    if _is_reference(prior):
+        return {}
+    if is_law(prior):
+        return _keys_of_law(find_pair(name).model, parse_law(prior))
+    return parse_keys("prior", prior)
 
 
 def parse_keys(what: str, keys: Keys) -> dict[str, Any]:
-    """The body of a TOML inline table."""
+    """Returns keys as a dictionary. Text is read as a TOML inline table, whose braces may be left out.
+
+    `what` names the option in an error.
+    """
     if not isinstance(keys, str):
         return dict(keys)
-    body = keys.strip()
+    table = keys.strip()
+    if not table.startswith("{"):
+        table = "{" + table + "}"
     try:
-        return tomllib.loads(f"keys = {body if body.startswith('{') else f'{{{body}}}'}")["keys"]
+        return tomllib.loads(f"keys = {table}")["keys"]
     except (tomllib.TOMLDecodeError, RecursionError):
         raise InputError(
             f"{what} must be keys and values such as 'shape=2, rate=1', with text in quotes; not {keys!r}"
         ) from None
 
 
-def _require(model: type[Model], kinds: tuple[str, ...], keys: Mapping[str, Any]) -> None:
-    for key in keys:
-        if key not in model.keys(*kinds):
-            raise InputError(f"{model.name}: {unknown('key', key, model.keys(*kinds))}")
-    needed = (key.name for key in fields(model) if key.default is MISSING and key.metadata["kind"] in kinds)
-    if absent := [key for key in needed if key not in keys]:
-        raise InputError(f"{model.name} needs a value for {', '.join(absent)}")
-
-
-def _conjugate_family(model: type[Model]) -> str | None:
-    return next((family for family, models in _CONJUGATE.items() if issubclass(model, models)), None)
-
-
-def _keys_of_law(model: type[Model], prior: NamedLaw) -> dict[str, Any]:
-    family, values = prior.family, list(prior.arguments.values())
-    family, values = ("Gamma", [1, *values]) if family == "Exponential" else (family, values)
-    own = _conjugate_family(model)
-    if family == own:
-        return dict(zip(model.keys("prior"), values, strict=True))
-    if issubclass(model, ScalarConjugate):
-        if family == "Cauchy":
-            return {"family": "student-t", "df": 1, "mu": values[0], "sigma": values[1]}
-        if family in _TRUNCATED:
-            return {"family": family, **prior.arguments}
-    if own is None:
-        keys = ", ".join(model.keys("prior"))
-        raise InputError(f"{model.name} has a joint prior, not one {prior.family}: state it by its keys ({keys})")
-    others = f", or one of {', '.join(_TRUNCATED)}" if issubclass(model, ScalarConjugate) else ""
-    suited = [name for name, pair in PAIRS.items() if _conjugate_family(pair.model) == family]
-    nearest = get_close_matches(model.name, suited, n=1, cutoff=0.7)
-    hint = f". The model {nearest[0]} takes it" if nearest else ""
-    raise InputError(f"{model.name} takes a {own} prior{others}; not {prior.family}{hint}")
-
-
-def prior_keys(name: str, prior: Keys) -> dict[str, Any]:
-    """The keys of a prior however it is written. The reference prior has none."""
-    if _is_reference(prior):
-        return {}
-    return _keys_of_law(find_pair(name).model, parse_law(prior)) if is_law(prior) else parse_keys("prior", prior)
-
-
 def _is_reference(prior: Keys) -> bool:
     return isinstance(prior, str) and prior.strip().casefold() == "reference"
 
 
-def build_prior(name: str, prior: Keys, constants: Mapping[str, Any]) -> Model:
-    """`constants` are the known values and options. A conjugate prior's keys may include them too."""
-    model, constants = find_pair(name).model, dict(constants)
-    keys = prior_keys(name, prior)
-    if "family" not in keys:
-        for key in keys.keys() & set(model.keys("known", "option")):
-            if key in constants:
-                raise InputError(f"{key} is given twice")
-            constants[key] = keys.pop(key)
-    _require(model, ("known", "option"), constants)
-    if _is_reference(prior):
-        return model.reference(**constants)
-    form = next((key for key in ("family", "mixture", "interval") if key in keys), None)
-    if issubclass(model, ScalarConjugate) and keys.keys() in ({"mean", "n"}, {"mean", "sd"}):
-        return model.from_mean(**keys, **constants)
-    if form is None:
-        _require(model, ("prior",), keys)
-        return model(**keys, **constants)
-    if not issubclass(model, ScalarConjugate):
-        raise InputError(f"a prior given by {form} is for models with one parameter, which {name} is not")
-    if form == "family":
-        return model.with_prior(Density(**keys), **constants)
-    for key in keys.keys() - {form, "mass" if form == "interval" else form}:
-        raise InputError(f"a prior given by {form} takes no {key}")
-    if form == "interval":
-        return model.from_interval(**keys, **constants)
-    parts = keys["mixture"]
+def _require_keys(model: type[Model], kinds: tuple[str, ...], keys: Mapping[str, Any]) -> None:
+    """Raises unless the keys are all fields of these kinds, and include each such field that has no default."""
+    for key in keys:
+        if key not in model.keys(*kinds):
+            raise InputError(f"{model.name}: {unknown('key', key, model.keys(*kinds))}")
+    required = [field.name for field in fields(model) if field.default is MISSING and field.metadata["kind"] in kinds]
+    absent = [key for key in required if key not in keys]
+    if absent:
+        raise InputError(f"{model.name} needs a value for {', '.join(absent)}")
+
+
+def _build_mixture(name: str, parts: Any, constants: Mapping[str, Any]) -> Model:
+    """Returns a mixture of priors, each of which is stated by its keys and a weight."""
     if not isinstance(parts, list) or not all(isinstance(part, dict) and "weight" in part for part in parts):
         raise InputError("mixture must be a list of priors, each with a weight: [{weight=0.5, shape=2, rate=1}, ...]")
-    components: list[Any] = [
-        build_prior(name, {k: v for k, v in part.items() if k != "weight"}, constants) for part in parts
-    ]
-    return Mixture(components, [part["weight"] for part in parts])
+    components: list[Any] = []
+    weights = []
+    for part in parts:
+        keys = dict(part)
+        weights.append(keys.pop("weight"))
+        components.append(build_prior(name, keys, constants))
+    return Mixture(components, weights)
 
 
-def _from_state(state: Mapping[str, Any]) -> Model:
-    if "density" in state:
-        conjugate: Any = _from_state(state["conjugate"])
-        return NonConjugate(density=Density(**state["density"]), conjugate=conjugate)
-    if "components" in state:
-        components: list[Any] = [_from_state(part) for part in state["components"]]
-        return Mixture(components).changed(log_weights=np.array(state["log_weights"], dtype=float))
-    model = find_pair(state["model"]).model
-    values = {}
-    for key in fields(model):
-        value = state[key.name]
-        if key.name == "labels":
-            value = value and tuple(value)
-        elif isinstance(value, list):
-            value = np.array(value, dtype=float)
-        elif "domain" in key.metadata and value is not None:
-            value = float(value)
-        values[key.name] = value
-    restored = object.__new__(model)
-    restored._set(**values)
-    return restored
+def _conjugate_family(model: type[Model]) -> str | None:
+    """Returns the family of the model's conjugate prior, or None if that is a joint prior."""
+    for family, base_classes in _CONJUGATE_MODELS.items():
+        if issubclass(model, base_classes):
+            return family
+    return None
+
+
+def _keys_of_law(model: type[Model], prior: NamedLaw) -> dict[str, Any]:
+    """Returns the keys that give this model this distribution as its prior."""
+    family = prior.family
+    values = list(prior.arguments.values())
+    if family == "Exponential":
+        family = "Gamma"
+        values = [1, *values]
+
+    if family == _conjugate_family(model):
+        return dict(zip(model.keys("prior"), values, strict=True))
+    if issubclass(model, ScalarConjugate):
+        if family == "Cauchy":
+            location, scale = values
+            return {"family": "student-t", "df": 1, "mu": location, "sigma": scale}
+        if family in _NONCONJUGATE_FAMILIES:
+            return {"family": family, **prior.arguments}
+    raise _unsuitable_family(model, prior.family, family)
+
+
+def _unsuitable_family(model: type[Model], stated_family: str, family: str) -> InputError:
+    """Returns an error that says which priors the model takes. `family` is Gamma where Exponential was stated."""
+    conjugate_family = _conjugate_family(model)
+    if conjugate_family is None:
+        keys = ", ".join(model.keys("prior"))
+        return InputError(f"{model.name} has a joint prior, not one {stated_family}: state it by its keys ({keys})")
+
+    message = f"{model.name} takes a {conjugate_family} prior"
+    if issubclass(model, ScalarConjugate):
+        message += f", or one of {', '.join(_NONCONJUGATE_FAMILIES)}"
+    message += f"; not {stated_family}"
+    models_of_family = [name for name, pair in PAIRS.items() if _conjugate_family(pair.model) == family]
+    nearest = get_close_matches(model.name, models_of_family, n=1, cutoff=_SUGGESTION_CUTOFF)
+    if nearest:
+        message += f". The model {nearest[0]} takes it"
+    return InputError(message)
+
+
+def load_records(path: Path, case: str | None = None) -> dict[str | None, CaseRecord]:
+    """Returns a file's records by group. The key is None where it holds one ungrouped result, or `case` names one."""
+    records = load_results(path).cases
+    if case is not None:
+        record_by_name = {record.name: record for record in records}
+        if case not in record_by_name:
+            raise InputError(f"{path}: {unknown('case', case, record_by_name)}")
+        return {None: record_by_name[case]}
+
+    records = [record for record in records if record.stage_of is None and record.contrast is None]
+    record_by_group = {record.group: record for record in records}
+    if not records or len(record_by_group) < len(records):
+        names = ", ".join(record.name for record in records[:_MOST_CASES_LISTED])
+        raise InputError(f"{path}: choose one case with --prior-case: {names}")
+    return record_by_group
 
 
 def stored_posterior(record: CaseRecord) -> Model:
+    """Returns a record's closed-form posterior as a model."""
     if record.exact is None or record.contrast:
         raise InputError(f"the case {record.name!r} has no posterior")
     if "solution" in record.exact.state:
         raise InputError(f"the case {record.name!r} is a solved model, whose posterior cannot be a prior")
     try:
         model = _from_state(record.exact.state)
+        # Restoring checks no value, so any damage first shows when the model is used.
         _ = model.marginals
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"the stored posterior of {record.name!r} is damaged: {error}") from None
     return model
 
 
-def load_records(path: Path, case: str | None = None) -> dict[str | None, CaseRecord]:
-    """By group; under None where the file holds one ungrouped result, or `case` names one."""
-    records = load_results(path).cases
-    if case is not None:
-        named = {record.name: record for record in records}
-        if case not in named:
-            raise InputError(f"{path}: {unknown('case', case, named)}")
-        return {None: named[case]}
-    records = [record for record in records if record.stage_of is None and record.contrast is None]
-    if len({record.group for record in records}) < len(records) or not records:
-        raise InputError(f"{path}: choose one case with --prior-case: {', '.join(each.name for each in records[:30])}")
-    return {record.group: record for record in records}
+def _from_state(state: Mapping[str, Any]) -> Model:
+    """Returns the model whose `state()` this is, with the same values to the last bit."""
+    if "density" in state:
+        conjugate: Any = _from_state(state["conjugate"])
+        return NonConjugate(density=Density(**state["density"]), conjugate=conjugate)
+    if "components" in state:
+        components: list[Any] = [_from_state(component) for component in state["components"]]
+        log_weights = np.array(state["log_weights"], dtype=float)
+        return Mixture(components).changed(log_weights=log_weights)
+
+    model_class = find_pair(state["model"]).model
+    values = {field.name: _from_json(field, state[field.name]) for field in fields(model_class)}
+    # The constructor takes only what a user may state, and a posterior carries more.
+    model = object.__new__(model_class)
+    model._set(**values)
+    return model
+
+
+def _from_json(field: Field[Any], value: Any) -> Any:
+    """Returns a field's value in the type that it had before it was stored."""
+    if field.name == "labels":
+        return tuple(value) if value else value
+    if isinstance(value, list):
+        return np.array(value, dtype=float)
+    if "domain" in field.metadata and value is not None:
+        return float(value)
+    return value

@@ -1,12 +1,12 @@
-"""Delimited text, with its encoding, separator and header found."""
+"""Reads delimited text such as CSV. The first lines decide the separator and the header, and pandas parses the rest."""
 
-import codecs
 import csv
-import io
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,155 +14,207 @@ import pandas as pd
 from conjcheck.analytic.core import limits
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.inputs.tables.cells import marks_that_fit, plain_numbers
-from conjcheck.validation.inputs.tables.grid import CHUNK, Grid, numbered, too_many_cells
-from conjcheck.validation.inputs.tables.headers import HEADER_WITHIN, Header, Line, find_header
+from conjcheck.validation.inputs.tables.decoding import NOT_TEXT, EncodedText
+from conjcheck.validation.inputs.tables.grid import CHUNK_ROWS, Grid, numbered, too_many_cells
+from conjcheck.validation.inputs.tables.headers import HEADER_WITHIN, Header, SplitLine, find_header
+from conjcheck.validation.inputs.tables.numeric import is_number, marks_that_fit, plain_numbers
 
-# Of two that fit alike the earlier is taken: a comma may also be a decimal mark.
+# Of two that fit equally well the earlier is taken. The comma is last, since it may also be a decimal mark.
 _SEPARATORS = ("\t", ";", "|", ",")
+# A character that no table holds, as the separator of one with a single column.
 _NO_SEPARATOR = "\x1f"
-_END = 20_000  # bytes, in which any footer lies
-_MOST_SPARE = 100  # columns
-# Earlier releases round some numbers wrongly unless asked not to, and later ones deprecate the asking.
-_EXACTLY = {} if tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1) else {"float_precision": "round_trip"}
+# Any footer lies within this many bytes of the end.
+_FOOTER_BYTES = 20_000
+# The most columns that are parsed to the right of the header.
+_MOST_SPARE_COLUMNS = 100
+
+# Before 3.1, pandas rounds some numbers wrongly unless it is given this option. From 3.1 it deprecates the option.
+_PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {} if _PANDAS_VERSION >= (3, 1) else {"float_precision": "round_trip"}
 
 
-def detect_encoding(content: bytes, stated: str | None = None) -> str:
-    if stated:
-        try:
-            content.decode(stated)
-            return "utf-8-sig" if codecs.lookup(stated).name == "utf-8" else stated
-        except LookupError:
-            raise InputError(f"unknown encoding {stated!r}") from None
-        except ValueError as error:
-            raise InputError(f"not text in {stated}: {error}") from None
-    from charset_normalizer import from_bytes
+class _TextLayout(NamedTuple):
+    """The first lines of a file, as they read under one separator."""
 
-    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    # Bytes that are valid UTF-8 are UTF-8, however tidy they look in another encoding.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None:
-        raise InputError("not text in UTF-8, UTF-16 or Windows-1252: name its encoding with --encoding")
-    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    separator: str
+    header: Header
+    rows: list[SplitLine]
+
+    def score(self) -> tuple[int, int, bool, int]:
+        """Ranks layouts: by the wanted columns in the header, then by the rows that have its number of cells."""
+        header_line = self.header.line
+        n_cells = len(header_line.cells)
+        has_word = not all(map(is_number, header_line.cells))
+        n_matching_lines = 0
+        if has_word and n_cells > 1:
+            n_matching_lines = sum(len(line.cells) == n_cells for line in (header_line, *self.rows))
+        return self.header.n_wanted, n_matching_lines, has_word, -header_line.first
+
+    def decimal_marks(self) -> set[str]:
+        """Returns the marks that some cell is sure to have. Where commas separate the cells, none is looked for."""
+        marks: set[str] = set()
+        if self.separator == ",":
+            return marks
+        for line in self.rows:
+            for cell in line.cells:
+                fitting_marks = marks_that_fit(cell)
+                if len(fitting_marks) == 1:
+                    marks.update(fitting_marks)
+        return marks
 
 
-def decoded(content: bytes, encoding: str | None = None) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(content), encoding or detect_encoding(content))
-
-
-def _records(text: Iterable[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
-    reader, first = csv.reader(text, delimiter=separator, skipinitialspace=True), 1
+def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Yields each row's first line number, its last, and its cells."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    first_line = 1
     try:
         for cells in reader:
-            yield first, reader.line_num, cells
-            first = reader.line_num + 1
+            yield first_line, reader.line_num, cells
+            first_line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"not a table, at line {first}: {error}") from None
+        raise InputError(f"not a table, at line {first_line}: {error}") from None
 
 
-def _layout(text: list[str], wanted: Collection[str], numeric: Collection[str]) -> tuple[str, Header, list[Line]]:
-    """The separator under which the header names the most columns, and has the most rows of its own length."""
-    found = []
+def _best_layout(opening_lines: Sequence[str], wanted: Collection[str], numeric: Collection[str]) -> _TextLayout:
+    """Tries each separator, and returns the layout with the highest score."""
+    layouts = []
     for separator in _SEPARATORS:
-        lines = [Line(a, b, [cell.strip() for cell in cells]) for a, b, cells in _records(text, separator)]
-        if lines := [line for line in lines if any(line.cells)]:
+        lines = []
+        for first, last, cells in _records(opening_lines, separator):
+            stripped_cells = [cell.strip() for cell in cells]
+            if any(stripped_cells):
+                lines.append(SplitLine(first, last, stripped_cells))
+        if lines:
             header = find_header(lines, wanted, numeric)
-            rows, width = lines[len(header.above) :], len(header.line.cells)
-            has_word = not all(map(marks_that_fit, header.line.cells))
-            support = sum(len(line.cells) == width > 1 for line in rows) * has_word
-            found.append(((header.named, support, has_word, -header.line.first), separator, header, rows[1:]))
-    if not found:
+            layouts.append(_TextLayout(separator, header, rows=lines[len(header.titles) + 1 :]))
+    if not layouts:
         raise InputError("the file is empty")
-    return max(found, key=lambda layout: layout[0])[1:]
+    return max(layouts, key=_TextLayout.score)
 
 
-class Delimited:
-    """Delimited text whose header, the first line that names most of `expected`, has been found."""
+class DelimitedText:
+    """Delimited text whose separator and header have been found.
 
-    def __init__(
-        self, content: bytes, expected: Collection[str], encoding: str | None = None, numeric: Collection[str] = ()
-    ) -> None:
-        self._line_ends = content.count(b"\n")
-        limits.require_within("rows", self._line_ends - HEADER_WITHIN)
-        self._content, self._encoding = content, detect_encoding(content, encoding)
-        start = list(islice(decoded(content, self._encoding), HEADER_WITHIN))
-        separator, self._header, rows = _layout(start, expected, numeric)
-        self.header = self._header.line.cells
+    The header is the first line that names the most `wanted` columns, of which the `numeric` ones must hold numbers.
+    """
+
+    def __init__(self, text: EncodedText, wanted: Collection[str], numeric: Collection[str] = ()) -> None:
+        limits.require_within("rows", text.content.count(b"\n") - HEADER_WITHIN)
+        self._text = text
+        opening_lines = list(islice(text.open(), HEADER_WITHIN))
+        # No header holds a null character, but binary data do, and so does UTF-16 without its byte-order mark.
+        if opening_lines and "\0" in opening_lines[0]:
+            raise InputError(NOT_TEXT)
+
+        layout = _best_layout(opening_lines, wanted, numeric)
+        self._header = layout.header
+        self._decimal_marks = layout.decimal_marks()
+        self.names = layout.header.line.cells
         # With one column there is no separator, and a comma in a cell is a decimal mark.
-        self.separator = separator if len(self.header) > 1 else _NO_SEPARATOR
-        fits = [marks_that_fit(cell) for line in rows for cell in line.cells if separator != ","]
-        self._marks = {marks[0] for marks in fits if len(marks) == 1}
-        # Spare columns let a trailing separator and a footer's commas pass, and show a row that has too many cells.
-        ends = [*start, *content[-_END:].decode("latin-1").replace("\r", "\n").split("\n")]
-        spare = max(line.count(self.separator) for line in ends) + 1 - len(self.header)
-        self._columns = len(self.header) + min(max(1, spare), _MOST_SPARE)
+        self.separator = layout.separator if len(self.names) > 1 else _NO_SEPARATOR
+        self._n_columns = len(self.names) + self._n_spare_columns(opening_lines)
+
+    def _n_spare_columns(self, opening_lines: Sequence[str]) -> int:
+        """Returns how many columns to parse beyond the header's.
+
+        They let a trailing separator and a footer's commas pass, and show a row that has too many cells.
+        """
+        # The cut may fall inside a character. Latin-1 takes any byte, and only separators are counted.
+        closing_text = self._text.content[-_FOOTER_BYTES:].decode("latin-1")
+        closing_lines = closing_text.replace("\r", "\n").split("\n")
+        most_cells = max(line.count(self.separator) for line in (*opening_lines, *closing_lines)) + 1
+        return min(max(1, most_cells - len(self.names)), _MOST_SPARE_COLUMNS)
 
     def grid(self) -> Grid:
-        lines, notes = None, []
-        if b'"' in self._content:
-            spans = self._spans()
-            if len(long := spans[spans[:, 1] > spans[:, 0]]):
-                lines, later = spans[:, 0], np.concatenate([np.arange(a, b) + 1 for a, b in long])
-                notes = [f"A quoted cell runs on from the line above in {numbered('line', later)}."]
-        return Grid(
-            self.header, lambda text: self._chunks(text, lines), self._header, self.separator, self._marks, notes
-        )
+        """Returns all cells below the header, with a note if some quoted cell runs over several lines."""
+        line_of_row = None
+        notes = []
+        if self._has_open_quote():
+            spans = self._row_spans()
+            multiline_spans = spans[spans[:, 1] > spans[:, 0]]
+            if len(multiline_spans):
+                line_of_row = spans[:, 0]
+                continued_lines = np.concatenate([np.arange(first + 1, last + 1) for first, last in multiline_spans])
+                notes.append(f"A quoted cell runs on from the line above in {numbered('line', continued_lines)}.")
+        chunks = partial(self._chunks, line_of_row=line_of_row)
+        return Grid(self.names, chunks, self._header, self.separator, self._decimal_marks, notes)
 
-    def _spans(self) -> Array:
-        """The first and last line of each row; of none if no line has an open quote, as is usual."""
-        if not any(line.count('"') % 2 for line in decoded(self._content, self._encoding)):
-            return np.empty((0, 2), dtype=int)
-        records = _records(decoded(self._content, self._encoding), self.separator)
-        spans = np.fromiter((record[:2] for record in records), dtype=(int, 2))
+    def _has_open_quote(self) -> bool:
+        """Whether some line has an odd number of quotes. Usually none has, and then each row is one line."""
+        return b'"' in self._text.content and any(line.count('"') % 2 for line in self._text.open())
+
+    def _row_spans(self) -> Array:
+        """Returns the first and last line of each row below the header, shaped (row, 2)."""
+        records = _records(self._text.open(), self.separator)
+        spans = np.fromiter(((first, last) for first, last, _ in records), dtype=(int, 2))
         return spans[spans[:, 0] > self._header.line.last]
 
-    def _chunks(self, as_text: Collection[int], lines: Array | None = None) -> Iterator[pd.DataFrame]:
-        body, skipped = decoded(self._content, self._encoding), self._header.line.last
-        for _ in range(skipped):
+    def _chunks(self, text_columns: Collection[int], line_of_row: Array | None = None) -> Iterator[pd.DataFrame]:
+        """Yields the rows as `Grid.chunks` describes. `line_of_row` is needed only if some row has several lines."""
+        body = self._text.open()
+        header_end = self._header.line.last
+        for _ in range(header_end):
             body.readline()
         try:
-            for chunk in pd.read_csv(
+            chunks = pd.read_csv(
                 body,
                 sep=self.separator,
-                names=range(self._columns),
+                names=range(self._n_columns),
                 index_col=False,
-                dtype=dict.fromkeys(as_text, object),
+                dtype=dict.fromkeys(text_columns, object),
                 na_values=[""],
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
                 low_memory=False,
-                chunksize=CHUNK,
-                **_EXACTLY,
-            ):
-                chunk.index = chunk.index + skipped + 1 if lines is None else lines[chunk.index.astype(int)]
+                chunksize=CHUNK_ROWS,
+                **_EXACT_FLOATS,
+            )
+            for chunk in chunks:
+                if line_of_row is None:
+                    chunk.index = chunk.index + header_end + 1
+                else:
+                    chunk.index = line_of_row[chunk.index.astype(int)]
                 yield chunk
         except pd.errors.ParserError as error:
-            place = re.search(r"fields in line (\d+)|string starting at row (\d+)", str(error))
-            if not place:
-                raise InputError(f"not a table: {error}") from None
-            row = int(place[1]) - 1 if place[1] else int(place[2])
-            line = skipped + 1 + row if lines is None else lines[min(row, len(lines) - 1)]
-            raise (
-                too_many_cells(line) if place[1] else InputError(f"line {line} opens a quote that never closes")
-            ) from None
+            raise self._reworded(error, line_of_row) from None
+
+    def _reworded(self, error: pd.errors.ParserError, line_of_row: Array | None) -> InputError:
+        """Returns an error that names the line in the file. Pandas gives the row, and only in its message."""
+
+        def line_of(row: int) -> int:
+            if line_of_row is None:
+                return self._header.line.last + 1 + row
+            return line_of_row[min(row, len(line_of_row) - 1)]
+
+        if overlong := re.search(r"fields in line (\d+)", str(error)):
+            return too_many_cells(line_of(int(overlong[1]) - 1))
+        if unclosed := re.search(r"string starting at row (\d+)", str(error)):
+            return InputError(f"line {line_of(int(unclosed[1]))} opens a quote that never closes")
+        return InputError(f"not a table: {error}")
 
     def read(self, positions: Mapping[str, int], numeric: Collection[str]) -> pd.DataFrame:
-        """These columns of every line that is not blank, indexed by line, with no search for footers or totals.
+        """Returns these columns of every line that is not blank, indexed by line. No footer or total is looked for.
 
-        `numeric` ones come as floats if they are all plain, and else as text.
+        The `numeric` columns come as floats if all of them hold plain numbers, and otherwise as text.
         """
         # Beside semicolons even 1.234 is not plain.
-        plain, parts = [] if self.separator == ";" else list(numeric), []
+        plain_names = set() if self.separator == ";" else set(numeric)
+        text_columns = [position for name, position in positions.items() if name not in plain_names]
+        parts = []
         with warnings.catch_warnings(action="ignore"):
-            for chunk in self._chunks([i for name, i in positions.items() if name not in plain]):
-                if (over := chunk.iloc[:, len(self.header) :].notna().any(axis=1)).any():
-                    raise too_many_cells(over.idxmax())
-                chunk = chunk[chunk.notna().any(axis=1)]
-                columns = {
-                    name: plain_numbers(chunk[i]) if name in plain else chunk[i] for name, i in positions.items()
-                }
-                if any(cells is None for cells in columns.values()):
-                    return self.read(positions, ())
+            for chunk in self._chunks(text_columns):
+                is_overlong = chunk.iloc[:, len(self.names) :].notna().any(axis=1)
+                if is_overlong.any():
+                    raise too_many_cells(is_overlong.idxmax())
+                rows = chunk[chunk.notna().any(axis=1)]
+                columns = {}
+                for name, position in positions.items():
+                    cells = plain_numbers(rows[position]) if name in plain_names else rows[position]
+                    if cells is None:
+                        return self.read(positions, numeric=())
+                    columns[name] = cells
                 parts.append(pd.DataFrame(columns))
-        return pd.concat(parts) if parts else pd.DataFrame(columns=list(positions), dtype=float)
+        if not parts:
+            return pd.DataFrame(columns=list(positions), dtype=float)
+        return pd.concat(parts)

@@ -1,4 +1,4 @@
-"""Lines of prose below the last row."""
+"""Finds a table's footer: lines of prose below the last row, such as "Source: the 2020 census"."""
 
 import re
 from collections.abc import Collection
@@ -7,79 +7,108 @@ from typing import NamedTuple
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.inputs.tables.cells import is_missing, is_number, text_of
+from conjcheck.validation.inputs.tables.cells import is_missing, text_of
 from conjcheck.validation.inputs.tables.grid import quoted
+from conjcheck.validation.inputs.tables.numeric import is_number
 
-FOOTER_WITHIN = 50  # lines
-_OPENING = re.compile(
+# A footer has at most this many lines.
+_LONGEST_FOOTER = 50
+# How notes usually start: with a footnote's sign, a count of rows, "Source:" or "Exported on".
+_NOTE_OPENING = re.compile(
     r"[#*†©].*\s|\(\d+ rows?|(data )?(sources?|notes?|quelle|fuente)\s*:"
     r"|(exported|generated|downloaded|(last )?updated)(:| on | by | at | from | \d)",
     re.IGNORECASE,
 )
+# A colon as in a sentence, and not as in 12:30.
+_PROSE_COLON = re.compile(r"\D:(\s|$)")
 
 
-class _Cell(NamedTuple):
-    """The first filled cell of a line, against those above it."""
+class _LeadingCell(NamedTuple):
+    """The first filled cell of a line, and what it is compared with."""
 
     text: str
     column: int
-    above: list[str]
-    set_apart: bool  # by the only blank line so far
+    # The distinct values higher up in its column.
+    texts_above: list[str]
+    # Whether a blank line comes just before it, and none before that.
+    is_set_apart: bool
 
     @property
-    def among_numbers(self) -> bool:
-        return all(map(is_number, self.above))
+    def is_below_numbers(self) -> bool:
+        return all(map(is_number, self.texts_above))
 
     @property
     def opens_a_note(self) -> bool:
-        return bool(_OPENING.match(self.text)) and not any(map(_OPENING.match, self.above))
+        """Whether it starts as notes do, and no cell above it does."""
+        return bool(_NOTE_OPENING.match(self.text)) and not any(map(_NOTE_OPENING.match, self.texts_above))
 
     @property
     def is_prose(self) -> bool:
-        """Unlike the cells above, it has a colon or more words. "less than 5" is no prose among numbers."""
-        extra = len(self.text.split()) - max((len(text.split()) for text in self.above), default=1)
-        if self.among_numbers and re.search(r"\d", self.text):
-            extra -= 1
-        colon = re.compile(r"\D:(\s|$)")
-        new_colon = bool(colon.search(self.text)) and not any(map(colon.search, self.above))
-        return self.text not in self.above and (new_colon or extra > 1 or (self.set_apart and extra > 0))
+        """Whether it has a colon or more words, unlike the cells above."""
+        if self.text in self.texts_above:
+            return False
+        if _PROSE_COLON.search(self.text) and not any(map(_PROSE_COLON.search, self.texts_above)):
+            return True
+        most_words_above = max((len(text.split()) for text in self.texts_above), default=1)
+        extra_words = len(self.text.split()) - most_words_above
+        # Among numbers, "less than 5" is a mistyped value and not prose.
+        if self.is_below_numbers and re.search(r"\d", self.text):
+            extra_words -= 1
+        return extra_words > 1 or (self.is_set_apart and extra_words > 0)
 
 
-def _first_cell(tail: pd.DataFrame, position: int) -> _Cell:
-    column, steps = tail.iloc[position].first_valid_index(), tail.index[1 : position + 1] - tail.index[:position]
-    above = [text for text in map(text_of, tail[column].iloc[:position].unique()) if not is_missing(text)]
-    return _Cell(text_of(tail[column].iloc[position]), column, above, steps[-1] > 1 and bool((steps[:-1] == 1).all()))
+def footer_lines(tail: pd.DataFrame, used_columns: Collection[int]) -> list[int]:
+    """Returns the line numbers of the footer, which has no value in a used column and starts as prose.
+
+    `tail` holds the last rows that are not blank, indexed by line. They are tried from the bottom up, until one could
+    be data. If that one also looks like a note, the user is asked to decide.
+    """
+    footer_start = len(tail)
+    last_row = len(tail) - 1
+    for row in range(last_row, max(0, last_row - _LONGEST_FOOTER), -1):
+        cell = _leading_cell(tail, row)
+        is_alone = tail.iloc[row].count() == 1
+        is_note = cell.opens_a_note or (cell.is_prose and (is_alone or cell.is_set_apart))
+
+        if _holds_a_value(tail, row, used_columns):
+            if is_note and not is_alone:
+                raise _footer_or_row(tail.index[row], cell)
+            break
+        # If only this column of labels is used, any text would do as a label.
+        if set(used_columns) == {cell.column} and not cell.is_below_numbers and not cell.opens_a_note:
+            if is_note:
+                raise _footer_or_row(tail.index[row], cell)
+            break
+
+        # In a used column, a new label with nothing beside it would only make an empty group.
+        is_stray = not cell.is_below_numbers if cell.column in used_columns else cell.is_set_apart
+        if is_note or (is_alone and is_stray):
+            footer_start = row
+    return list(tail.index[footer_start:])
 
 
-def _holds_a_value(tail: pd.DataFrame, position: int, used: Collection[int]) -> bool:
-    """A used cell has a number, NA, or a label that was seen before."""
-    for column in used:
-        text = text_of(tail[column].iloc[position])
-        if text and (is_number(text) or is_missing(text) or text in map(text_of, tail[column].iloc[:position])):
+def _leading_cell(tail: pd.DataFrame, row: int) -> _LeadingCell:
+    column = tail.iloc[row].first_valid_index()
+    cells = tail[column]
+    texts_above = [text for text in map(text_of, cells.iloc[:row].unique()) if not is_missing(text)]
+    line_steps = tail.index[1 : row + 1] - tail.index[:row]
+    is_set_apart = line_steps[-1] > 1 and bool((line_steps[:-1] == 1).all())
+    return _LeadingCell(text_of(cells.iloc[row]), column, texts_above, is_set_apart)
+
+
+def _holds_a_value(tail: pd.DataFrame, row: int, used_columns: Collection[int]) -> bool:
+    """Whether a used cell of this row has a number, NA, or a label that was seen before."""
+    for column in used_columns:
+        cells = tail[column]
+        text = text_of(cells.iloc[row])
+        if not text:
+            continue
+        if is_number(text) or is_missing(text) or text in map(text_of, cells.iloc[:row]):
             return True
     return False
 
 
-def footer_lines(tail: pd.DataFrame, used: Collection[int]) -> list[int]:
-    """`tail` is the last rows that are not blank. A footer has no value in a used column, and starts as prose."""
-    start = len(tail)
-    for position in range(len(tail) - 1, max(0, len(tail) - 1 - FOOTER_WITHIN), -1):
-        cell, alone = _first_cell(tail, position), tail.iloc[position].count() == 1
-        is_note = cell.opens_a_note or (cell.is_prose and (alone or cell.set_apart))
-        if _holds_a_value(tail, position, used):
-            in_doubt = is_note and not alone
-        elif set(used) == {cell.column} and not cell.among_numbers and not cell.opens_a_note:
-            # Any text would do as a label.
-            in_doubt = is_note
-        else:
-            # A new label with nothing beside it would only make an empty group.
-            stray = cell.set_apart if cell.column not in used else not cell.among_numbers
-            start = position if is_note or (alone and stray) else start
-            continue
-        if in_doubt:
-            raise InputError(
-                f"line {tail.index[position]} ({quoted(cell.text)}) could be a footer or a row: "
-                "remove it, or move it up if it is data"
-            )
-        break
-    return list(tail.index[start:])
+def _footer_or_row(line: int, cell: _LeadingCell) -> InputError:
+    return InputError(
+        f"line {line} ({quoted(cell.text)}) could be a footer or a row: remove it, or move it up if it is data"
+    )

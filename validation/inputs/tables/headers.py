@@ -1,4 +1,4 @@
-"""Finding the header and the wanted columns among the first lines of a file."""
+"""Finds the header among the first lines of a file, which may start with titles, and the wanted columns in it."""
 
 import unicodedata
 from collections import Counter
@@ -6,104 +6,156 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.validation.inputs.tables.cells import is_number, text_of
+from conjcheck.validation.inputs.tables.cells import text_of
+from conjcheck.validation.inputs.tables.numeric import is_number
 
-HEADER_WITHIN = 50  # lines
+# The header must be within this many lines of the top.
+HEADER_WITHIN = 50
 
 
-class Line(NamedTuple):
-    """One that is not blank. A quoted cell may run on to `last`."""
+class SplitLine(NamedTuple):
+    """A line that is not blank, split into cells."""
 
+    # Line numbers, from 1. They differ where a quoted cell runs over several lines.
     first: int
     last: int
     cells: list[str]
 
     @property
-    def reach(self) -> int:
-        """How far to the right it is filled."""
-        return max(i for i, cell in enumerate(self.cells, 1) if cell)
+    def width(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return max(position for position, cell in enumerate(self.cells, 1) if cell)
 
-    def follows(self, other: "Line") -> bool:
+    @property
+    def has_number(self) -> bool:
+        return any(map(is_number, self.cells))
+
+    def follows(self, other: "SplitLine") -> bool:
+        """Whether this comes straight after `other`, with no blank line between."""
         return self.first == other.last + 1
 
 
 class Header(NamedTuple):
-    line: Line
-    above: Sequence[Line]
-    named: int = 0  # how many of the wanted columns
+    """The line that names the columns."""
+
+    line: SplitLine
+    # The lines above it.
+    titles: Sequence[SplitLine]
+    # How many of the wanted columns it names.
+    n_wanted: int = 0
+    # If it may not be the header, the message that says why.
     doubt: str | None = None
 
 
 def folded(name: object) -> str:
-    return unicodedata.normalize("NFC", " ".join(text_of(name).replace("\ufeff", "").split()).casefold())
+    """Returns a column's name in the form in which names are compared: without case, or stray spaces and marks."""
+    words = text_of(name).replace("\ufeff", "").split()
+    return unicodedata.normalize("NFC", " ".join(words).casefold())
 
 
 def column_positions(header: Sequence[Any], wanted: Iterable[str]) -> dict[str, int]:
+    """Returns the position of each wanted column. An exact match outranks those that differ in case or spaces."""
     positions = {}
     for name in wanted:
-        alike = [i for i, cell in enumerate(header) if folded(name) in (folded(cell), folded(str(cell)))]
-        matches = [i for i in alike if text_of(header[i]) == name] or alike
+        loose_matches = [i for i, cell in enumerate(header) if folded(name) in (folded(cell), folded(str(cell)))]
+        exact_matches = [i for i in loose_matches if text_of(header[i]) == name]
+        matches = exact_matches or loose_matches
         if not matches:
-            raise unknown("column", name, filter(None, map(text_of, header)))
+            raise unknown("column", name, [text for text in map(text_of, header) if text])
         if len(matches) > 1:
             raise InputError(f"{len(matches)} columns are named {name!r}: rename all but one")
         positions[name] = matches[0]
     return positions
 
 
-def _either(one: Line, other: Line) -> str:
-    return f"line {one.first} or line {other.first} could be the header: remove what stands above the header"
+def find_header(lines: Sequence[SplitLine], wanted: Collection[str], numeric: Collection[str] = ()) -> Header:
+    """Returns the first line that names the most `wanted` columns, and is neither a title nor a row.
 
+    `numeric` are those of the wanted columns that must hold numbers. If no line names any, the lines' shape decides.
+    """
+    wanted_names = set(map(folded, wanted))
+    names_by_line = [wanted_names.intersection(map(folded, line.cells)) for line in lines]
+    n_wanted = max(map(len, names_by_line))
+    if n_wanted == 0:
+        header = _header_by_shape(lines)
+        # The message that a wanted column is not there helps more than any doubt.
+        return header._replace(doubt=None) if wanted else header
 
-def _has_number(line: Line) -> bool:
-    return any(map(is_number, line.cells))
-
-
-def _by_shape(lines: Sequence[Line]) -> Header:
-    """The first line that is as wide as the rows, unless it is set apart from a line of words above them."""
-    reaches = Counter(line.reach for line in lines if sum(map(bool, line.cells)) > 1)
-    usual = max(reaches, key=lambda reach: (reaches[reach], reach), default=1)
-    wide = [i for i, line in enumerate(lines) if line.reach >= usual]
-    i, doubt = wide[0], None
-    for j in wide[1:]:
-        apart = not lines[j].follows(lines[j - 1]) and all(after.follows(lines[j]) for after in lines[j + 1 : j + 2])
-        if not apart or all(map(is_number, lines[j].cells)):
-            break
-        if _has_number(lines[j]) or not any(map(_has_number, lines[j:])):
-            doubt = _either(lines[i], lines[j])
-        i = j
-    if all(map(is_number, lines[i].cells[: lines[i].reach])):
-        doubt = f"line {lines[i].first} holds only numbers: add a header that names the columns"
-    return Header(lines[i], lines[:i], 0, doubt)
-
-
-def find_header(lines: Sequence[Line], wanted: Collection[str], numeric: Collection[str] = ()) -> Header:
-    """The first line that can be the header: it names the most wanted columns, and is neither a title nor a row."""
-    names = set(map(folded, wanted))
-    found = [names.intersection(map(folded, line.cells)) for line in lines]
-    if not (most := max(map(len, found))):
-        # Better than any doubt is the message that a wanted column is not there.
-        return _by_shape(lines)._replace(doubt=None) if wanted else _by_shape(lines)
-    i, *later = (i for i, held in enumerate(found) if len(held) == most)
+    first, *later = [i for i, names in enumerate(names_by_line) if len(names) == n_wanted]
+    names = names_by_line[first]
     # The name of a column of numbers, if it is a word, cannot be one of its values.
-    sure = any(name in found[i] and not is_number(name) for name in map(folded, numeric))
-
-    def places(k: int) -> list[int]:
-        return [p for p, cell in enumerate(lines[k].cells) if folded(cell) in found[i]]
+    cannot_be_row = any(name in names and not is_number(name) for name in map(folded, numeric))
+    first_positions = _positions_of(names, lines[first])
+    later_positions = [_positions_of(names, lines[i]) for i in later]
 
     if later:
-        j = later[0]
-        wider = all(lines[j].reach > line.reach for line in lines[i:j])
-        apart = not lines[j].follows(lines[j - 1])
-        if wider or (j == i + 1 and apart):
-            # A title that names a column, or a header over a row that has its name as a value.
-            clear = sure or (wider and (apart or (places(i) != places(j) and len(later) == 1)))
-            return Header(lines[j], lines[:j], most, None if clear else _either(lines[i], lines[j]))
-    if not sure and i and lines[i].follows(lines[i - 1]) and lines[i - 1].reach >= lines[i].reach:
-        # It is one row among others, and the name is one of its values.
-        shaped = _by_shape(lines)
-        recurs = any(places(j) == places(i) for j in later)
-        among_rows = lines[i].reach > 1 and shaped.line.first < lines[i - 1].first
-        if recurs or among_rows or all(map(is_number, found[i])) or _has_number(lines[i]) > _has_number(shaped.line):
-            return shaped._replace(doubt=None)
-    return Header(lines[i], lines[:i], most)
+        second = later[0]
+        is_wider = all(lines[second].width > line.width for line in lines[first:second])
+        is_set_apart = not lines[second].follows(lines[second - 1])
+        if is_wider or (second == first + 1 and is_set_apart):
+            # The first is either a title that names a column, or a header over a row that has its name as a value.
+            names_move = len(later) == 1 and later_positions[0] != first_positions
+            is_certain = cannot_be_row or (is_wider and (is_set_apart or names_move))
+            doubt = None if is_certain else _either_could_be_header(lines[first], lines[second])
+            return Header(lines[second], lines[:second], n_wanted, doubt)
+
+    if not cannot_be_row and _continues_block(lines, first):
+        # It may be one row among others, which has the name as a value.
+        by_shape = _header_by_shape(lines)
+        names_recur = first_positions in later_positions
+        is_among_rows = lines[first].width > 1 and by_shape.line.first < lines[first - 1].first
+        names_are_numbers = all(map(is_number, names))
+        is_more_like_row = lines[first].has_number and not by_shape.line.has_number
+        if names_recur or is_among_rows or names_are_numbers or is_more_like_row:
+            return by_shape._replace(doubt=None)
+    return Header(lines[first], lines[:first], n_wanted)
+
+
+def _positions_of(names: Collection[str], line: SplitLine) -> list[int]:
+    return [position for position, cell in enumerate(line.cells) if folded(cell) in names]
+
+
+def _continues_block(lines: Sequence[SplitLine], index: int) -> bool:
+    """Whether a line comes straight after one that is at least as wide."""
+    if index == 0:
+        return False
+    previous = lines[index - 1]
+    return lines[index].follows(previous) and previous.width >= lines[index].width
+
+
+def _starts_block(lines: Sequence[SplitLine], index: int) -> bool:
+    """Whether a line has a blank line above it, and none between it and the next."""
+    if lines[index].follows(lines[index - 1]):
+        return False
+    is_last = index == len(lines) - 1
+    return is_last or lines[index + 1].follows(lines[index])
+
+
+def _usual_width(lines: Sequence[SplitLine]) -> int:
+    """Returns the commonest width of the lines with several filled cells, and the greater in a tie."""
+    counts = Counter(line.width for line in lines if sum(map(bool, line.cells)) > 1)
+    return max(counts, key=lambda width: (counts[width], width), default=1)
+
+
+def _header_by_shape(lines: Sequence[SplitLine]) -> Header:
+    """Returns the first line that is as wide as the rows, unless a blank line and another line of words follow it."""
+    usual_width = _usual_width(lines)
+    chosen, *later = [i for i, line in enumerate(lines) if line.width >= usual_width]
+    doubt = None
+    for index in later:
+        line = lines[index]
+        if not _starts_block(lines, index) or all(map(is_number, line.cells)):
+            break
+        # Only words above numbers are surely a header.
+        if line.has_number or not any(below.has_number for below in lines[index:]):
+            doubt = _either_could_be_header(lines[chosen], line)
+        chosen = index
+
+    line = lines[chosen]
+    if all(map(is_number, line.cells[: line.width])):
+        doubt = f"line {line.first} holds only numbers: add a header that names the columns"
+    return Header(line, lines[:chosen], doubt=doubt)
+
+
+def _either_could_be_header(upper: SplitLine, lower: SplitLine) -> str:
+    return f"line {upper.first} or line {lower.first} could be the header: remove what stands above the header"

@@ -1,4 +1,7 @@
-"""From a grid of cells to the rows that are data, with a note for every line that is not."""
+"""Goes from a grid of raw cells to the rows that are data, with a note for every line that is not.
+
+A file may be large, so it is read in chunks, and only the wanted columns are kept whole.
+"""
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
@@ -9,126 +12,139 @@ import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.validation.inputs.tables.cells import marks_in, numbers_in, parse_numbers, plain_numbers, text_of
+from conjcheck.validation.inputs.tables.cells import text_of
 from conjcheck.validation.inputs.tables.footers import footer_lines
 from conjcheck.validation.inputs.tables.grid import Grid, numbered, quoted, too_many_cells
 from conjcheck.validation.inputs.tables.headers import folded
+from conjcheck.validation.inputs.tables.numeric import marks_in, numbers_in, parse_numbers, plain_numbers
 from conjcheck.validation.inputs.tables.totals import labelled_totals, refuse_unlabelled_totals, summary_labels
 from conjcheck.validation.options import Reading
 
-_TAIL = 1000  # rows, against which a footer is judged
+# How many of the last rows are kept, for a footer to be compared with.
+_TAIL_ROWS = 1000
+# How many rows of a chunk are looked into for each suspicion: a second header, an empty label, or a total.
+_MOST_SUSPECTS = 100
 
 
 @dataclass(frozen=True)
-class Table:
-    """The wanted columns, under the names by which they were asked for."""
+class DataTable:
+    """The wanted columns of the rows that are data, under the names by which they were asked for."""
 
+    # The source, as messages name it.
     name: str
-    columns: pd.DataFrame  # its index is the line in the file or, where there are no lines, the row from 1
+    # Its index is the line in the file or, where there are no lines, the row from 1.
+    columns: pd.DataFrame
+    # What that index counts: "line" or "row".
     unit: str
     notes: Sequence[str]
-    decimal: str | None
-    semicolons: bool
-    marks: Collection[str]
+    # The decimal mark that the user gave.
+    stated_mark: str | None
+    has_semicolons: bool
+    # The decimal marks that some cell of the file is sure to have.
+    decimal_marks: Collection[str]
 
     def place(self, row: int, column: str) -> str:
-        line = self.columns.index[row]
-        where = f"row {row + 1} (line {line})" if self.unit == "line" else f"row {line}"
+        """Returns where a cell is, for a message. `row` counts the rows of data from 0."""
+        number = self.columns.index[row]
+        where = f"row {row + 1} (line {number})" if self.unit == "line" else f"row {number}"
         return f"{self.name}, {where}, column {column!r}"
 
     def numbers(self, column: str, role: str, position: int = 0) -> Array:
-        cells = self.columns[column]
-        return parse_numbers(role, position, cells, self.decimal, semicolons=self.semicolons, nearby=self.marks)
+        """Returns a column as floats, shaped (row,). A `RowError` carries `role`, and the column's `position` in it."""
+        return parse_numbers(
+            role,
+            position,
+            self.columns[column],
+            self.stated_mark,
+            has_semicolons=self.has_semicolons,
+            nearby_marks=self.decimal_marks,
+        )
 
     def missing_note(self, rows: Array) -> list[str]:
+        """Returns a note that names the lines of these rows, if there are any and the source has lines."""
         if self.unit != "line" or not len(rows):
             return []
         return [f"A value is missing in {numbered('line', self.columns.index[rows])}."]
 
 
 @dataclass
-class _Scan:
-    """What one pass keeps: the wanted columns, and of the others only what tells which rows are data."""
+class _TableScan:
+    """What one pass over a grid keeps: the wanted columns, and of the others only what tells which rows are data."""
 
+    # The wanted columns of each chunk.
     parts: list[pd.DataFrame] = field(default_factory=list)
-    blank: list[int] = field(default_factory=list)
-    overlong: list[int] = field(default_factory=list)
-    labels: list[pd.Series] = field(default_factory=list)
-    labelled_numbers: set[int] = field(default_factory=set)  # columns
-    gaps: dict[int, list[int]] = field(default_factory=dict)  # by column of text, its first empty lines
+    blank_lines: list[int] = field(default_factory=list)
+    # Those with more cells than the header.
+    overlong_lines: list[int] = field(default_factory=list)
+    # Of each chunk, by line: the cells that say Total, Mean or the like.
+    summary_labels: list[pd.Series] = field(default_factory=list)
+    # The columns in which a row with such a label has a number.
+    summary_columns: set[int] = field(default_factory=set)
+    # By column of text: the first lines in which it is empty.
+    empty_lines: dict[int, list[int]] = field(default_factory=dict)
+    # The last rows that are not blank, with all their columns.
     tail: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    def drop_blank_lines(self, chunk: pd.DataFrame, n_named_columns: int) -> pd.DataFrame:
+        """Returns the chunk without its blank lines, and records those and the overlong ones."""
+        is_filled = chunk.notna().to_numpy()
+        is_overlong = is_filled[:, n_named_columns:].any(axis=1)
+        self.overlong_lines.extend(chunk.index[is_overlong][:_TAIL_ROWS])
+        is_blank = ~is_filled.any(axis=1)
+        if not is_blank.any():
+            return chunk
+        self.blank_lines.extend(chunk.index[is_blank])
+        return chunk[~is_blank]
 
-def _refuse_second_header(grid: Grid, chunk: pd.DataFrame) -> None:
-    named = [i for i, name in enumerate(grid.names) if name]
-    if len(named) < 2 or any(chunk[i].dtype.kind != "O" for i in named):
-        return
-    for line, row in chunk[chunk[named[0]] == grid.names[named[0]]].head(100).iterrows():
-        if all(folded(row[i]) == folded(grid.names[i]) for i in named):
-            raise InputError(f"line {line} repeats the header: remove it, or split the file there")
+    def record_tail(self, chunk: pd.DataFrame) -> None:
+        last_rows = chunk.tail(_TAIL_ROWS).astype(object)
+        if len(self.tail):
+            last_rows = pd.concat([self.tail, last_rows]).tail(_TAIL_ROWS)
+        self.tail = last_rows
 
+    def record_empty_labels(self, chunk: pd.DataFrame) -> None:
+        for column, cells in chunk.items():
+            if cells.dtype.kind != "O":
+                continue
+            lines = self.empty_lines.setdefault(column, [])
+            if len(lines) < _MOST_SUSPECTS:
+                lines.extend(chunk.index[cells.isna()][:_MOST_SUSPECTS])
 
-def _scan(grid: Grid, positions: Mapping[str, int], plain: Collection[str], *, totals: bool) -> _Scan:
-    scan = _Scan()
-    for chunk in grid.chunks([i for name, i in positions.items() if name not in plain]):
-        if grid.header:
-            filled = chunk.notna().to_numpy()
-            scan.overlong += list(chunk.index[filled[:, len(grid.names) :].any(axis=1)][:_TAIL])
-            if not (kept := filled.any(axis=1)).all():
-                scan.blank += list(chunk.index[~kept])
-                chunk = chunk[kept]
-            _refuse_second_header(grid, chunk)
-            last = chunk.tail(_TAIL).astype(object)
-            scan.tail = pd.concat([scan.tail, last]).tail(_TAIL) if len(scan.tail) else last
-            for i in (i for i in chunk if chunk[i].dtype.kind == "O" and len(scan.gaps.get(i, ())) < 100):
-                scan.gaps.setdefault(i, []).extend(chunk.index[chunk[i].isna()][:100])
-        if totals and len(labels := summary_labels(chunk)):
-            scan.labels.append(labels)
-            rows = chunk.loc[labels.index[:100]].select_dtypes(exclude=["datetime", "datetimetz", "timedelta"])
-            scan.labelled_numbers |= {i for i, cells in rows.items() if np.isfinite(numbers_in(cells)).any()}
-        columns = {name: chunk[i] for name, i in positions.items()}
-        # Where a footer keeps a chunk from being plain, there is a second try without it.
-        numbers = {name: cells for name in plain if (cells := plain_numbers(columns[name])) is not None}
-        scan.parts.append(pd.DataFrame(columns | numbers, index=chunk.index))
-    return scan
+    def record_summary_labels(self, chunk: pd.DataFrame) -> None:
+        labels = summary_labels(chunk)
+        if labels.empty:
+            return
+        self.summary_labels.append(labels)
+        labelled_rows = chunk.loc[labels.index[:_MOST_SUSPECTS]]
+        for column, cells in labelled_rows.select_dtypes(exclude=["datetime", "datetimetz", "timedelta"]).items():
+            if np.isfinite(numbers_in(cells)).any():
+                self.summary_columns.add(column)
 
+    def keep_wanted(self, chunk: pd.DataFrame, positions: Mapping[str, int], plain_names: Collection[str]) -> None:
+        columns = {name: chunk[position] for name, position in positions.items()}
+        for name in plain_names:
+            numbers = plain_numbers(columns[name])
+            # Where a footer keeps a chunk from being plain, `wanted_columns` tries again without it.
+            if numbers is not None:
+                columns[name] = numbers
+        self.parts.append(pd.DataFrame(columns, index=chunk.index))
 
-def _totals(
-    grid: Grid, scan: _Scan, used: Collection[int], footer: list[int], mark: str
-) -> tuple[list[int], list[str]]:
-    labels = pd.concat(scan.labels).drop(footer, errors="ignore") if scan.labels else []
-    if not len(labels):
-        return [], []
-    parts = [
-        pd.DataFrame({i: numbers_in(chunk[i], mark) for i in scan.labelled_numbers}, index=chunk.index)
-        for chunk in grid.chunks(scan.labelled_numbers if mark == "," else ())
-    ]
-    return labelled_totals(labels, pd.concat(parts).drop([*footer, *scan.blank]), used, grid.unit)
-
-
-def _joined(scan: _Scan, names: Collection[str], plain: Collection[str], dropped: list[int]) -> pd.DataFrame | None:
-    """None if a column that was hoped to be plain is not."""
-    parts = [part.drop(dropped, errors="ignore") if dropped else part for part in scan.parts if len(part)]
-    for part in parts:
-        for name in plain:
-            if (numbers := plain_numbers(part[name])) is None:
-                return None
-            part[name] = numbers
-    return pd.concat(parts) if parts else pd.DataFrame(columns=list(names), dtype=float)
-
-
-def _accounts(grid: Grid, scan: _Scan, footer: list[int], totals: list[int]) -> list[str]:
-    above = grid.header.above if grid.header else ()
-    titles = [line for title in above for line in range(title.first, title.last + 1)]
-    blank = [line for line in range(1, grid.header.line.first) if line not in titles] if grid.header else []
-    kinds = {
-        f"title, {quoted(next(filter(None, above[0].cells)))}" if above else "": titles,
-        "blank": blank + scan.blank,
-        "totals; --keep-totals reads them as data": totals,
-        f"footer, {quoted(text_of(scan.tail.loc[footer[0]].dropna().iloc[0]))}" if footer else "footer": footer,
-    }
-    named = [f"{numbered(grid.unit, lines)} ({kind})" for kind, lines in kinds.items() if lines]
-    return [f"Not data: {'; '.join(named)}."] if named else []
+    def wanted_columns(
+        self, names: Collection[str], plain_names: Collection[str], dropped_lines: list[int]
+    ) -> pd.DataFrame | None:
+        """Returns the chunks joined, or None if a column that was expected to hold plain numbers does not."""
+        parts = [part for part in self.parts if len(part)]
+        if not parts:
+            return pd.DataFrame(columns=list(names), dtype=float)
+        if dropped_lines:
+            parts = [part.drop(dropped_lines, errors="ignore") for part in parts]
+        for part in parts:
+            for name in plain_names:
+                numbers = plain_numbers(part[name])
+                if numbers is None:
+                    return None
+                part[name] = numbers
+        return pd.concat(parts)
 
 
 def table_of(
@@ -138,27 +154,130 @@ def table_of(
     numeric: Collection[str],
     reading: Reading,
     *,
-    fast: bool = True,
-) -> Table:
-    """`numeric` columns of delimited text come as floats where they are all plain, which is much faster."""
+    try_plain: bool = True,
+) -> DataTable:
+    """Returns the columns at `positions`, without blank lines, totals and any footer.
+
+    The `numeric` columns of delimited text come as floats if all of them hold plain numbers, which is much faster.
+    If they do not, the grid is read again without `try_plain`, and they come as text.
+    """
     if grid.header and grid.header.doubt:
         raise InputError(grid.header.doubt)
-    mark, used = reading.decimal or ("," if grid.separator == ";" else "."), set(positions.values())
-    # Beside semicolons or a decimal comma, even 1.234 is not plain.
-    plain = numeric if fast and grid.separator and mark == "." and (reading.decimal or "," not in grid.marks) else ()
+    has_semicolons = grid.separator == ";"
+    usual_mark = "," if has_semicolons else "."
+    presumed_mark = reading.decimal or usual_mark
+    plain_names = numeric if try_plain and _may_be_plain(grid, reading) else ()
+    used_columns = set(positions.values())
+
     with warnings.catch_warnings(action="ignore"):
-        scan = _scan(grid, positions, plain, totals=not reading.keep_totals)
-        footer = footer_lines(scan.tail, used)
-        for line in (line for line in scan.overlong if line not in footer):
-            raise too_many_cells(line)
-        totals, remarks = _totals(grid, scan, used, footer, mark)
-        columns = _joined(scan, positions, plain, footer + totals)
+        scan = _scan(grid, positions, plain_names, look_for_totals=not reading.keep_totals)
+        footer = footer_lines(scan.tail, used_columns)
+        for line in scan.overlong_lines:
+            if line not in footer:
+                raise too_many_cells(line)
+        totals, notes_on_totals = _find_totals(grid, scan, used_columns, footer, presumed_mark)
+        columns = scan.wanted_columns(positions, plain_names, dropped_lines=footer + totals)
     if columns is None:
-        return table_of(name, grid, positions, numeric, reading, fast=False)
+        return table_of(name, grid, positions, numeric, reading, try_plain=False)
+
     if grid.header and not reading.keep_totals:
-        gaps = ([line for line in lines if line not in footer] for lines in scan.gaps.values())
-        numbers = {column: numbers_in(columns[column], mark) for column in numeric}
-        refuse_unlabelled_totals(numbers, columns.index, [lines[0] for lines in gaps if len(lines) == 1])
-    marks = set(grid.marks).union(*(marks_in(columns[column]) for column in numeric if grid.separator))
-    notes = [*_accounts(grid, scan, footer, totals), *grid.notes, *remarks]
-    return Table(name, columns, grid.unit, notes, reading.decimal, grid.separator == ";", marks)
+        numbers = [numbers_in(columns[column], presumed_mark) for column in numeric]
+        refuse_unlabelled_totals(numbers, columns.index, _lines_lacking_label(scan, footer))
+
+    decimal_marks = set(grid.decimal_marks)
+    if grid.separator:
+        for column in numeric:
+            decimal_marks |= marks_in(columns[column])
+    notes = [*_note_on_skipped_lines(grid, scan, footer, totals), *grid.notes, *notes_on_totals]
+    return DataTable(name, columns, grid.unit, notes, reading.decimal, has_semicolons, decimal_marks)
+
+
+def _may_be_plain(grid: Grid, reading: Reading) -> bool:
+    """Whether this is delimited text in which 1.234 is surely a decimal. Beside semicolons or 0,5 it is not."""
+    if not grid.separator:
+        return False
+    if reading.decimal:
+        return reading.decimal == "."
+    return grid.separator != ";" and "," not in grid.decimal_marks
+
+
+def _scan(
+    grid: Grid, positions: Mapping[str, int], plain_names: Collection[str], *, look_for_totals: bool
+) -> _TableScan:
+    scan = _TableScan()
+    text_columns = [position for name, position in positions.items() if name not in plain_names]
+    for chunk in grid.chunks(text_columns):
+        if grid.header:
+            chunk = scan.drop_blank_lines(chunk, len(grid.names))
+            _refuse_second_header(grid, chunk)
+            scan.record_tail(chunk)
+            scan.record_empty_labels(chunk)
+        if look_for_totals:
+            scan.record_summary_labels(chunk)
+        scan.keep_wanted(chunk, positions, plain_names)
+    return scan
+
+
+def _refuse_second_header(grid: Grid, chunk: pd.DataFrame) -> None:
+    """Raises if a row repeats the header, as when files were put end to end."""
+    named_columns = [column for column, name in enumerate(grid.names) if name]
+    if len(named_columns) < 2 or any(chunk[column].dtype.kind != "O" for column in named_columns):
+        return
+    first_column = named_columns[0]
+    suspects = chunk[chunk[first_column] == grid.names[first_column]].head(_MOST_SUSPECTS)
+    for line, row in suspects.iterrows():
+        if all(folded(row[column]) == folded(grid.names[column]) for column in named_columns):
+            raise InputError(f"line {line} repeats the header: remove it, or split the file there")
+
+
+def _find_totals(
+    grid: Grid, scan: _TableScan, used_columns: Collection[int], footer: list[int], presumed_mark: str
+) -> tuple[list[int], list[str]]:
+    """Returns the lines that are labelled totals, and notes. If any line has such a label, the grid is read again."""
+    if not scan.summary_labels:
+        return [], []
+    labels = pd.concat(scan.summary_labels).drop(footer, errors="ignore")
+    if labels.empty:
+        return [], []
+
+    # Left to itself, pandas would read 1.234 as a decimal.
+    text_columns = scan.summary_columns if presumed_mark == "," else ()
+    parts = []
+    for chunk in grid.chunks(text_columns):
+        columns = {column: numbers_in(chunk[column], presumed_mark) for column in scan.summary_columns}
+        parts.append(pd.DataFrame(columns, index=chunk.index))
+    numbers = pd.concat(parts).drop([*footer, *scan.blank_lines])
+    return labelled_totals(labels, numbers, used_columns, grid.unit)
+
+
+def _lines_lacking_label(scan: _TableScan, footer: list[int]) -> list[int]:
+    """Returns the lines that are the only empty one in some column of text."""
+    lines = []
+    for empty_lines in scan.empty_lines.values():
+        above_footer = [line for line in empty_lines if line not in footer]
+        if len(above_footer) == 1:
+            lines.append(above_footer[0])
+    return lines
+
+
+def _note_on_skipped_lines(grid: Grid, scan: _TableScan, footer: list[int], totals: list[int]) -> list[str]:
+    """Returns one note that names every line that is not data, if there are any."""
+    titles = grid.header.titles if grid.header else ()
+    title_lines = [line for title in titles for line in range(title.first, title.last + 1)]
+    header_line = grid.header.line.first if grid.header else 1
+    blank_lines = [line for line in range(1, header_line) if line not in title_lines] + scan.blank_lines
+
+    clauses = []
+    if titles:
+        opening = next(cell for cell in titles[0].cells if cell)
+        clauses.append(f"{numbered(grid.unit, title_lines)} (title, {quoted(opening)})")
+    if blank_lines:
+        clauses.append(f"{numbered(grid.unit, blank_lines)} (blank)")
+    if totals:
+        clauses.append(f"{numbered(grid.unit, totals)} (totals; --keep-totals reads them as data)")
+    if footer:
+        opening = text_of(scan.tail.loc[footer[0]].dropna().iloc[0])
+        clauses.append(f"{numbered(grid.unit, footer)} (footer, {quoted(opening)})")
+    if not clauses:
+        return []
+    return [f"Not data: {'; '.join(clauses)}."]
