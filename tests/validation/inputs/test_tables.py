@@ -29,6 +29,7 @@ VARIANTS = {
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "old Mac line ends": CLEAN.replace("\n", "\r").encode(),
     "title": f"Sizes, by site; 2026\n\n{CLEAN}".encode(),
+    "Markdown fence": f"```csv\n{CLEAN}```\n".encode(),
     "blank rows": CLEAN.replace("\nBonn", "\n\n,,\n  \nBonn").encode() + b"\n\n",
     "spaces and capitals": CLEAN.replace("site,größe", " SITE , Größe ").replace("Bonn,", " Bonn , ").encode(),
     "trailing separators": CLEAN.replace("3\n", "3,\n").encode(),

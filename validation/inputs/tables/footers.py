@@ -14,8 +14,9 @@ from conjcheck.validation.inputs.tables.numeric import is_number
 # A footer has at most this many lines.
 _LONGEST_FOOTER = 50
 # How notes usually start: with a footnote's sign, a count of rows, "Source:" or "Exported on".
+# The fence that closes a block of Markdown counts as one.
 _NOTE_OPENING = re.compile(
-    r"[#*†©].*\s|\(\d+ rows?|(data )?(sources?|notes?|quelle|fuente)\s*:"
+    r"```$|[#*†©].*\s|\(\d+ rows?|(data )?(sources?|notes?|quelle|fuente)\s*:"
     r"|(exported|generated|downloaded|(last )?updated)(:| on | by | at | from | \d)",
     re.IGNORECASE,
 )
