@@ -1,9 +1,8 @@
-"""A log density that is only a function, as a target."""
+"""A target for the samplers whose log density is a plain function of one vector, with no graph behind it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from math import prod
 from typing import Any
 
@@ -14,12 +13,17 @@ from conjcheck.mcmc_models.target import Density, Draws, Geometry, Predict, Targ
 
 @dataclass
 class FunctionTarget(Target):
-    """`value` and `gradient` give NaN where arithmetic fails, which a sampler takes for a density of zero."""
+    """A position holds the variables' entries one after another, with no transform.
 
+    `value` and `gradient` give NaN where arithmetic fails, which a sampler takes for a density of zero.
+    """
+
+    # By variable.
     shapes: Mapping[str, tuple[int, ...]]
+    # The log density at a position.
     value: Callable[[np.ndarray], float]
     gradient: Callable[[np.ndarray], np.ndarray] | None
-    # As its author wrote it, which JAX may be able to trace.
+    # The log density as its author wrote it, which JAX may be able to trace.
     function: Callable[[Any], Any]
     normalised: bool = False
     predict: Predict | None = None
@@ -28,17 +32,32 @@ class FunctionTarget(Target):
 
     @cached_property
     def blocks(self) -> dict[str, slice]:
-        ends = list(accumulate(map(prod, self.shapes.values())))
-        return dict(zip(self.shapes, map(slice, [0, *ends], ends), strict=True))
+        """Where each variable lies in a position."""
+        blocks = {}
+        start = 0
+        for name, shape in self.shapes.items():
+            end = start + prod(shape)
+            blocks[name] = slice(start, end)
+            start = end
+        return blocks
 
     def constrain(self, positions: np.ndarray, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-        return {
-            name: positions[..., self.blocks[name]].reshape(positions.shape[:-1] + self.shapes[name]).copy()
-            for name in (self.names if names is None else names)
-        }
+        """The variables' values at positions that are shaped (..., coordinate)."""
+        if names is None:
+            names = self.names
+        batch_shape = positions.shape[:-1]
+        values = {}
+        for name in names:
+            entries = positions[..., self.blocks[name]]
+            values[name] = entries.reshape(batch_shape + self.shapes[name]).copy()
+        return values
 
     def unconstrain(self, values: Draws) -> np.ndarray:
-        pieces = [values[name] if shape else np.expand_dims(values[name], -1) for name, shape in self.shapes.items()]
+        """The positions, shaped (..., coordinate), of the variables' values."""
+        pieces = []
+        for name, shape in self.shapes.items():
+            is_scalar = not shape
+            pieces.append(np.expand_dims(values[name], -1) if is_scalar else values[name])
         return np.concatenate(pieces, axis=-1, dtype=float)
 
     @property
@@ -49,12 +68,15 @@ class FunctionTarget(Target):
         return self.value_and_grad
 
     def value_and_grad(self, position: np.ndarray) -> tuple[float, np.ndarray]:
-        if not np.isfinite(value := self.value(position)):
+        value = self.value(position)
+        if not np.isfinite(value):
             return -np.inf, np.zeros_like(position)
-        return value, self.gradient(position) if self.gradient else self._differences(position)
+        if self.gradient:
+            return value, self.gradient(position)
+        return value, self._central_differences(position)
 
-    def _differences(self, position: np.ndarray) -> np.ndarray:
-        """Central ones. Their error can slow a sampler, but not bias it: it accepts a step by the density alone."""
+    def _central_differences(self, position: np.ndarray) -> np.ndarray:
+        """An approximate gradient. Its error can slow a sampler, but not bias it, as the density accepts each step."""
         steps = np.cbrt(np.finfo(float).eps) * np.maximum(np.abs(position), 1)
         rises = np.array([self.value(position + move) - self.value(position - move) for move in np.diag(steps)])
         return np.nan_to_num(rises / (2 * steps), posinf=0, neginf=0)

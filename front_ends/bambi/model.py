@@ -11,8 +11,9 @@ from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.priors.named import NamedLaw
 from conjcheck.front_ends.bambi.coefficients import baselines_of, correlation_choices, events_in, meanings_of, ratios_of
 from conjcheck.front_ends.bambi.conversion import CENTRED, Converted, converted
-from conjcheck.front_ends.bambi.predictions import formula_predictor, survival_by_arm
+from conjcheck.front_ends.bambi.predictions import formula_predictor
 from conjcheck.front_ends.bambi.replicates import likelihood_of
+from conjcheck.front_ends.bambi.survival import survival_by_arm
 from conjcheck.front_ends.interface import Interpretation, ModelDescription
 from conjcheck.front_ends.new_rows import NewRows
 from conjcheck.front_ends.pymc.model import PymcModel

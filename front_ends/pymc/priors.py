@@ -21,7 +21,7 @@ class PymcPriors:
     @cached_property
     def hierarchy(self) -> PymcHierarchy:
         traced = self._by_row.traced
-        return PymcHierarchy(traced, traced._coordinates)
+        return PymcHierarchy(traced, traced.coordinates)
 
     @cached_property
     def unscalable(self) -> set[str]:

@@ -1,9 +1,11 @@
-"""Each variable's two descriptions, given its parents: its log density, and its forward draws."""
+"""A PyMC model run forwards. Each variable has two descriptions, given its parents: a log density, and draws.
+
+Positions are shaped (coordinate, point), and the values of one variable (entry, point).
+"""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -21,13 +23,22 @@ from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, c
 from conjcheck.mcmc_models.compile.tape.tracing import read
 from conjcheck.mcmc_models.compile.tape.views import View, view, whole
 from conjcheck.mcmc_models.compile.traced import TracedModel
+from conjcheck.mcmc_models.tensors import Tensor
 
 # A coordinate this far out is at the end of its variable's range.
 _FAR = 40.0
-_ONE_BY_ONE = 500  # draws
+# The most draws that are made where each takes a call of its own.
+_MOST_SINGLE_DRAWS = 500
 # Where a fault is known to lie in PyMC's forward sampler, which a fit never uses. CAR's draws have the square of the
 # right covariance.
 _FAULTY_SAMPLERS = {"CARRV"}
+
+
+class _SymbolicDensity(NamedTuple):
+    """A variable's log density as a graph, in which placeholders stand for the values of all the variables."""
+
+    placeholder: Tensor
+    log_density: Tensor
 
 
 class PymcSimulator:
@@ -35,8 +46,8 @@ class PymcSimulator:
 
     def __init__(self, traced: TracedModel) -> None:
         self.traced = traced
-        self.coordinates = traced._coordinates
-        self.sampler = traced._sampler
+        self.coordinates = traced.coordinates
+        self.sampler = traced.sampler
         self.model = self.coordinates.model
         self._by_name = {rv.name: PymcConditional(self, rv) for rv in self.model.basic_RVs}
 
@@ -60,39 +71,43 @@ class PymcSimulator:
         return PymcRefitting(self.model, keeps_data=keeps_data)
 
     @cached_property
-    def _densities(self) -> dict[Any, tuple[Any, Any]]:
-        """By variable: what stands for its value, and its log density."""
-        values = {rv: rv.type(name=rv.name) for rv in self.model.basic_RVs}
+    def _densities(self) -> dict[str, _SymbolicDensity]:
+        """By the name of the variable."""
+        placeholders = {rv: rv.type(name=rv.name) for rv in self.model.basic_RVs}
         try:
-            densities = conditional_logp(values, warn_rvs=False)
+            log_densities = conditional_logp(placeholders, warn_rvs=False)
         except Exception as error:
             raise Untraceable(f"PyMC has no density for other data ({error})") from error
-        return {rv: (value, densities[value]) for rv, value in values.items()}
+        return {rv.name: _SymbolicDensity(value, log_densities[value]) for rv, value in placeholders.items()}
 
     def density(self, of: Sequence[Conditional], given: Sequence[Conditional]) -> Function:
+        """The terms of some variables' log densities, at a position followed by the entries of those `given`."""
         known = {rv: self.coordinates.trace(rv) for rv in self.model.basic_RVs}
-        size = self.coordinates.size
-        for name in (variable.name for variable in given):
-            variable = self._by_name[name]
-            entries = Node("input", variable.size, (), slice(size, size + variable.size), finite=True)
+        input_size = self.coordinates.size
+        for conditional in given:
+            variable = self._by_name[conditional.name]
+            entries = Node("input", variable.size, (), slice(input_size, input_size + variable.size), finite=True)
             known[variable.rv] = whole(entries, variable.shape)
-            size += variable.size
-        known |= {value: known[rv] for rv, (value, _) in self._densities.items()}
+            input_size += variable.size
+        for rv in self.model.basic_RVs:
+            known[self._densities[rv.name].placeholder] = known[rv]
+
         terms = []
-        for name in (variable.name for variable in of):
-            _, log_density = self._densities[self._by_name[name].rv]
+        for conditional in of:
+            log_density = self._densities[conditional.name].log_density
             traced = read(known, log_density)
             if not isinstance(traced, View | np.ndarray):
                 traced = read(known, log_density.sum())
             terms.append(view(traced).flat)
-        return Function(join(terms or [constant(0)]), size)
+        return Function(join(terms or [constant(0)]), input_size)
 
     def children(self, parent: Conditional) -> list["PymcConditional"]:
-        value, _ = self._densities[self._by_name[parent.name].rv]
+        """The other variables whose densities depend on this one."""
+        placeholder = self._densities[parent.name].placeholder
         children = []
         for variable in self.variables:
-            _, log_density = self._densities[variable.rv]
-            if variable.name != parent.name and value in ancestors([log_density]):
+            log_density = self._densities[variable.name].log_density
+            if variable.name != parent.name and placeholder in ancestors([log_density]):
                 children.append(variable)
         return children
 
@@ -100,15 +115,20 @@ class PymcSimulator:
 class PymcConditional:
     """It satisfies `parts.Conditional`, which says what each member means."""
 
-    def __init__(self, graph: PymcSimulator, rv: Any) -> None:
-        self._graph, self.rv, self.name = graph, rv, rv.name
-        self._value = view(graph.coordinates.trace(rv))
-        self.shape, self.size = self._value.shape, self._value.at.size
-        self.is_observed = rv.name not in graph.coordinates.variables
-        # The sampler asks no more of an observed variable than its graph.
-        self._variable = graph.coordinates.variables.get(rv.name) or Variable(
-            rv, None, self._value.node, self.shape, Chart(rv, None, lambda value: value)
-        )
+    def __init__(self, simulator: PymcSimulator, rv: Tensor) -> None:
+        self._simulator = simulator
+        self.rv = rv
+        self.name = rv.name
+        self._value = view(simulator.coordinates.trace(rv))
+        self.shape = self._value.shape
+        self.size = self._value.at.size
+        self.is_observed = rv.name not in simulator.coordinates.variables
+        if self.is_observed:
+            # The sampler asks no more of an observed variable than its graph.
+            identity = Chart(rv, None, lambda value: value)
+            self._variable = Variable(rv, None, self._value.node, self.shape, identity)
+        else:
+            self._variable = simulator.coordinates.variables[rv.name]
 
     @property
     def span(self) -> slice:
@@ -118,7 +138,7 @@ class PymcConditional:
     @property
     def is_shared(self) -> bool:
         """Whether it is drawn together with another, as the missing and the observed part of one vector are."""
-        return sum(rv.owner is self.rv.owner for rv in self._graph.model.basic_RVs) > 1
+        return sum(rv.owner is self.rv.owner for rv in self._simulator.model.basic_RVs) > 1
 
     @property
     def is_integer(self) -> bool:
@@ -126,7 +146,9 @@ class PymcConditional:
 
     @property
     def is_bounded(self) -> bool:
-        return not self.is_observed and isinstance(self._graph.model.rvs_to_transforms[self.rv], IntervalTransform)
+        if self.is_observed:
+            return False
+        return isinstance(self._simulator.model.rvs_to_transforms[self.rv], IntervalTransform)
 
     @property
     def has_faulty_draws(self) -> bool:
@@ -134,58 +156,69 @@ class PymcConditional:
 
     @property
     def is_slow(self) -> bool:
-        return self._graph.sampler.has_loop(self._variable)
+        return self._simulator.sampler.has_loop(self._variable)
 
     @cached_property
     def value(self) -> Function:
-        """Of an observed variable, its data."""
-        return Function(self._value.flat, self._graph.coordinates.size)
+        """Its entries at a position. Those of an observed variable are its data."""
+        return Function(self._value.flat, self._simulator.coordinates.size)
 
     @cached_property
     def density(self) -> Function:
-        """Of a position followed by the variable's entries, with no transform."""
-        return self._graph.density([self], [self])
+        """The terms of its log density, with no transform, at a position followed by its entries."""
+        return self._simulator.density([self], [self])
 
     @cached_property
     def parents(self) -> Array:
         """The coordinates on which its density depends."""
-        return np.flatnonzero(self.density.pattern.sum(axis=0)[: self._graph.coordinates.size])
+        return np.flatnonzero(self.density.pattern.sum(axis=0)[: self._simulator.coordinates.size])
 
     @cached_property
     def is_elementwise(self) -> bool:
         """Whether its entries are independent, each with a term of its own."""
-        rows, columns = self.density.pattern[:, self._graph.coordinates.size :].nonzero()
-        return self.density.size == self.size and bool((rows == columns).all())
+        first_entry = self._simulator.coordinates.size
+        terms, entries = self.density.pattern[:, first_entry:].nonzero()
+        return self.density.size == self.size and bool((terms == entries).all())
 
     def draw(self, positions: Array, rng: np.random.Generator) -> Array:
-        """NaN where there is no draw. Raises `Untraceable` if it has no forward sampler."""
-        return self._graph.sampler.values(self._variable, positions, rng)
+        """One draw at each position, or NaN where there is none. Raises `Untraceable` if it has no forward sampler."""
+        return self._simulator.sampler.values(self._variable, positions, rng)
 
     def draw_at(self, position: Array, count: int, rng: np.random.Generator) -> Array:
-        """At one position: in one call, where the variable's own function takes a size."""
-        node, graph = self.rv.owner, self._graph
-        if isinstance(node.op, RandomVariable):
-            size = (count, *self.shape[: len(self.shape) - node.op.ndim_supp])
-            # A user's function may fail in any way, and is then called for one draw at a time.
-            with suppress(Exception):
-                traces = ((view(graph.coordinates.trace(each)), each.dtype) for each in node.op.dist_params(node))
-                given = [
-                    Function(each.flat, len(position))(position[:, None]).reshape(each.shape).astype(dtype)
-                    for each, dtype in traces
-                ]
-                found = np.asarray(node.op.rng_fn(rng, *given, size), dtype=float)
-                if found.shape == (count, *self.shape):
-                    return found.reshape(count, -1).T
-            count = min(count, _ONE_BY_ONE)
+        """Forward draws at one position, shaped (entry, draw). There are fewer than `count` if each takes a call."""
+        if isinstance(self.rv.owner.op, RandomVariable):
+            draws = self._draw_in_one_call(position, count, rng)
+            if draws is not None:
+                return draws
+            count = min(count, _MOST_SINGLE_DRAWS)
         return self.draw(np.repeat(position[:, None], count, axis=1), rng)
+
+    def _draw_in_one_call(self, position: Array, count: int, rng: np.random.Generator) -> Array | None:
+        """Draws from the distribution's own function, or None if that does not take a size as it should."""
+        node = self.rv.owner
+        batch_shape = self.shape[: len(self.shape) - node.op.ndim_supp]
+        try:
+            parameters = [self._parameter_at(parameter, position) for parameter in node.op.dist_params(node)]
+            draws = np.asarray(node.op.rng_fn(rng, *parameters, (count, *batch_shape)), dtype=float)
+            if draws.shape != (count, *self.shape):
+                return None
+            return draws.reshape(count, -1).T
+        except Exception:  # a user's function may fail in any way
+            return None
+
+    def _parameter_at(self, parameter: Tensor, position: Array) -> Array:
+        traced = view(self._simulator.coordinates.trace(parameter))
+        values = Function(traced.flat, len(position))(position[:, None])
+        return values.reshape(traced.shape).astype(parameter.dtype)
 
     def placed(self, values: Array, positions: Array) -> Array:
         """The coordinates of a free variable's values."""
-        return self._graph.sampler.placed(self._variable, values, positions)
+        return self._simulator.sampler.placed(self._variable, values, positions)
 
     def reach(self, position: Array) -> tuple[Array, Array]:
         """The least and the greatest value of each entry that a free variable's transform allows."""
-        if self._variable.chart.value is self._variable.free:
+        has_no_transform = self._variable.chart.value is self._variable.free
+        if has_no_transform:
             return np.full(self.size, -np.inf), np.full(self.size, np.inf)
         far = np.repeat(position[:, None], 2, axis=1)
         far[self.span] = -_FAR, _FAR
@@ -195,8 +228,10 @@ class PymcConditional:
     @cached_property
     def quadratic(self) -> tuple[Function, Function] | None:
         """A free variable's log prior and its gradient in its own coordinates, if it is Gaussian in those."""
-        prior, own = self._graph.traced.log_prior(self.name), np.zeros(self._graph.coordinates.size, dtype=bool)
-        own[self.span] = True
-        if prior.degrees(own).max() != 2:
+        log_prior = self._simulator.traced.log_prior(self.name)
+        size = self._simulator.coordinates.size
+        is_in_span = np.zeros(size, dtype=bool)
+        is_in_span[self.span] = True
+        if log_prior.degrees(is_in_span).max() != 2:
             return None
-        return prior, Function(gradient(prior.output, [self._variable.node]), len(own))
+        return log_prior, Function(gradient(log_prior.output, [self._variable.node]), size)

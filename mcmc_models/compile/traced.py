@@ -53,11 +53,11 @@ class TracedModel:
         self._prior_draws_by_count: dict[int, tuple[Array, Array]] = {}
         self.notes: list[str] = []
         with np.errstate(all="ignore"):
-            self._coordinates = Coordinates(model)
-            self._variables = self._coordinates.variables
-            self.size = self._coordinates.size
-            self.start = self._coordinates.start
-            self._sampler = AncestralSampler(self._coordinates)
+            self.coordinates = Coordinates(model)
+            self._variables = self.coordinates.variables
+            self.size = self.coordinates.size
+            self.start = self.coordinates.start
+            self.sampler = AncestralSampler(self.coordinates)
             self._log_jacobians = {
                 name: self._trace_terms(variable.chart.log_jacobian) for name, variable in self._variables.items()
             }
@@ -68,21 +68,21 @@ class TracedModel:
             has_custom_prior = any(_has_custom_op(_ops_of_prior(model, rv)) for rv in model.free_RVs)
             self.surely_proper = not (model.potentials or self.improper or has_custom_prior)
             self.quantities = self._trace_quantities()
-        self._witness = Witness(self._coordinates, self._sampler, self.log_density, self.quantities)
+        self._witness = Witness(self.coordinates, self.sampler, self.log_density, self.quantities)
 
     # Reading the model.
 
     def _trace_terms(self, log_density: Any) -> Node:
         """Returns the step for the terms of a log density, or for their sum if their number varies."""
-        traced = self._coordinates.trace(log_density)
+        traced = self.coordinates.trace(log_density)
         if isinstance(traced, Ragged):
-            traced = self._coordinates.trace(log_density.sum())
+            traced = self.coordinates.trace(log_density.sum())
         return view(traced).flat
 
     def _trace_log_densities(self) -> dict[str, Node]:
         """Returns the terms of each variable and Potential, by name, without Jacobians."""
         model = self._model
-        known = self._coordinates.trace.known
+        known = self.coordinates.trace.known
         free_values = {rv: rv.type(name=rv.name) for rv in model.free_RVs}
         known.update({value: known[rv] for rv, value in free_values.items()})
         values = free_values | {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
@@ -93,7 +93,7 @@ class TracedModel:
         log_densities = {rv.name: self._trace_terms(graphs[value]) for rv, value in values.items()}
         log_densities |= {potential.name: self._trace_terms(potential) for potential in model.potentials}
         for name, variable in self._variables.items():
-            if has_atom(self._coordinates, self._sampler, variable, graphs[free_values[variable.rv]], free_values):
+            if has_atom(self.coordinates, self.sampler, variable, graphs[free_values[variable.rv]], free_values):
                 raise Untraceable(f"the prior of {name} has a point mass, to which a density gives no weight")
         return log_densities
 
@@ -136,7 +136,7 @@ class TracedModel:
         quantities = []
         for variable in (*self._model.free_RVs, *self._model.deterministics):
             try:
-                quantities.append(trace_quantity(variable, self._coordinates, self._sampler))
+                quantities.append(trace_quantity(variable, self.coordinates, self.sampler))
             except Untraceable as error:
                 self.notes.append(f"{variable.name} is left out: {error}.")
         return quantities
@@ -153,22 +153,22 @@ class TracedModel:
         if not any(kind in _op_name(variable.rv) for kind in _MULTIMODAL_OPS):
             return np.zeros((variable.node.size, 0))
         if count not in self._prior_draws_by_count:
-            self._prior_draws_by_count[count] = self._sampler.joint(count, np.random.default_rng(0))
+            self._prior_draws_by_count[count] = self.sampler.joint(count, np.random.default_rng(0))
         positions, is_drawn = self._prior_draws_by_count[count]
         return positions[variable.span, is_drawn[variable.span].all(axis=0)]
 
     def joint_prior_draws(self, count: int, rng: np.random.Generator) -> Array:
         """Returns draws from the joint prior, shaped (coordinate, draw). What cannot be drawn has the start's value."""
-        positions, _ = self._sampler.joint(count, rng)
+        positions, _ = self.sampler.joint(count, rng)
         return positions
 
     def positions(self, values: Mapping[str, Array]) -> Array:
         """Maps draws of each free variable (draw, ...) to (coordinate, draw), which is not finite out of bounds."""
-        return self._sampler.positions(values)
+        return self.sampler.positions(values)
 
     def simulator_of(self, tensor: Any) -> tuple[Any, int]:
         """Returns a function (positions, generator) that draws any random tensor of the model, and its size."""
-        return self._sampler.simulator(tensor)
+        return self.sampler.simulator(tensor)
 
     # Densities and other functions.
 
@@ -213,7 +213,7 @@ class TracedModel:
 
     def function_of(self, tensor: Any) -> tuple[Function, tuple[int, ...]]:
         """Returns the entries of any tensor that follows from the free variables, and its shape."""
-        traced = view(self._coordinates.trace(tensor))
+        traced = view(self.coordinates.trace(tensor))
         return Function(traced.flat, self.size), traced.shape
 
     def gradient(self, names: Sequence[str]) -> Function:
