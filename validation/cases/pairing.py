@@ -1,6 +1,9 @@
-"""A reference beside the target that should have it, and the translation between their parameters."""
+"""A reference beside the target that should have it as its posterior, and the translation between their parameters.
 
-from collections.abc import Callable, Iterator, Mapping
+Positions are in the target's unconstrained coordinates. Draws and points are values of the reference's variables.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,24 +21,35 @@ from conjcheck.validation.cases.draws.gathering import Names, gather
 
 
 class Forecast(NamedTuple):
-    """A new row, the exact distribution of each of its columns, and how to split draws of y into those."""
+    """What the exact answer predicts for one new row."""
 
+    # The row's inputs, by role.
     row: Mapping[str, Any]
+    # The exact distribution of each of its columns.
     marginals: Mapping[str, Distribution]
+    # Splits draws of y into those columns.
     columns: Callable[[Array], list[Array]]
 
 
 def why_not(error: Exception) -> str:
-    """For an optional check that a user's code has stopped."""
-    return f"it could not be run ({type(error).__name__}: {(str(error).strip().splitlines() or [''])[0]})"
+    """A clause that says why an optional check, which a user's code has stopped, was skipped."""
+    lines = str(error).strip().splitlines()
+    first_line = lines[0] if lines else ""
+    return f"it could not be run ({type(error).__name__}: {first_line})"
 
 
-class _Values(Mapping[str, Any]):
-    """A model's variables at these positions, each computed when asked for: a Deterministic may be as long as y."""
+class _LazyValues(Mapping[str, Any]):
+    """A target's variables at positions shaped (chain, draw, coordinate).
+
+    Each derived one is computed only when it is asked for, as a Deterministic may be as long as y. With `labelled`, a
+    variable whose axes have labels comes as a DataArray.
+    """
 
     def __init__(self, target: Target, positions: Array, *, labelled: bool) -> None:
-        self._target, self._positions, self._labelled = target, positions, labelled
-        self._found = target.constrain(positions, target.free_names)
+        self._target = target
+        self._positions = positions
+        self._labelled = labelled
+        self._computed = target.constrain(positions, target.free_names)
 
     def __contains__(self, name: object) -> bool:
         return name in self._target.names
@@ -49,23 +63,40 @@ class _Values(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name not in self:
             raise KeyError(name)
-        if name not in self._found:
-            self._found |= self._target.constrain(self._positions, [name])
-        values, labels = self._found[name], self._target.labels(name) if self._labelled else {}
-        axes = [f"axis {axis}" for axis in range(values.ndim - 2)]
-        coords = {axes[axis]: list(names) for axis, names in labels.items() if len(names) == values.shape[2 + axis]}
-        return xarray.DataArray(values, coords, ["chain", "draw", *axes]) if coords else values
+        if name not in self._computed:
+            self._computed |= self._target.constrain(self._positions, [name])
+        values = self._computed[name]
+        if not self._labelled:
+            return values
+
+        shape = values.shape[2:]
+        dims = [f"axis {axis}" for axis in range(len(shape))]
+        coords = {}
+        for axis, labels in self._target.labels(name).items():
+            if len(labels) == shape[axis]:
+                coords[dims[axis]] = list(labels)
+        if not coords:
+            return values
+        return xarray.DataArray(values, coords, ["chain", "draw", *dims])
 
 
-def _columns(values: Mapping[str, Array]) -> Array:
-    return np.hstack([array.reshape(len(array), -1) for array in values.values()])
+def _as_columns(values: Array) -> Array:
+    """One variable's values, shaped (point, entry)."""
+    return values.reshape(len(values), -1)
+
+
+def _side_by_side(variables: Iterable[Array]) -> Array:
+    """Several variables' values, shaped (point, entry)."""
+    return np.hstack([_as_columns(values) for values in variables])
 
 
 @dataclass
 class Pairing:
     reference: Reference
     target: Target
+    # For each of the reference's variables that the target calls otherwise: its name there, or a function to get it.
     names: Names
+    # Whether the target is our own twin of a closed form.
     is_ours: bool
     forecast: Forecast | None = None
     # Why `predicted` last gave nothing.
@@ -75,72 +106,95 @@ class Pairing:
 
     @property
     def _shares_names(self) -> bool:
+        """Whether both come from one definition of the model, so that their names and labels must match."""
         return self.is_ours or self.reference.source == "model"
 
     def draws(self, positions: Array) -> dict[str, Array]:
-        def given_arrays(function: Callable[[Mapping[str, Any]], Any]) -> Callable[[Mapping[str, Any]], Any]:
-            return lambda _: function(_Values(self.target, positions, labelled=False))
+        """The reference's variables, shaped (chain, draw, ...), at positions shaped (chain, draw, coordinate)."""
 
-        names = {ours: given_arrays(theirs) if callable(theirs) else theirs for ours, theirs in self.names.items()}
-        return gather(self.reference.variables, _Values(self.target, positions, labelled=not self._shares_names), names)
+        def on_plain_arrays(function: Callable[[Mapping[str, Any]], Any]) -> Callable[[Mapping[str, Any]], Any]:
+            return lambda _: function(_LazyValues(self.target, positions, labelled=False))
+
+        names = {ours: on_plain_arrays(theirs) if callable(theirs) else theirs for ours, theirs in self.names.items()}
+        values = _LazyValues(self.target, positions, labelled=not self._shares_names)
+        return gather(self.reference.variables, values, names)
 
     def points(self, positions: Array) -> dict[str, Array]:
+        """The reference's variables, shaped (point, ...), at positions shaped (point, coordinate)."""
         return {name: values[0] for name, values in self.draws(positions[None]).items()}
 
+    def positions(self, points: Params) -> Array:
+        """The inverse of `points`. It exists only where `other_parameters` is None."""
+        if self._shares_names:
+            return self.target.unconstrain(points)
+        assert self._entry_indices is not None
+        entries = _side_by_side(points[variable.name] for variable in self.reference.variables)
+        return self.target.unconstrain({name: entries[:, indices] for name, indices in self._entry_indices.items()})
+
     @cached_property
-    def _sources(self) -> dict[str, Array] | None:
-        """For each entry of each free variable, which of our values it is. None unless the two are only renamed."""
+    def _entry_indices(self) -> dict[str, Array] | None:
+        """For each entry of each of the target's free variables, its index among the reference's entries.
+
+        Entries are matched by their values at three random positions. None unless the two differ only in names.
+        """
         target = self.target
         probes = target.origin + np.random.default_rng(0).uniform(-1, 1, (3, target.dim))
-        ours = {tuple(column): index for index, column in enumerate(_columns(self.points(probes)).T)}
-        theirs = target.constrain(probes, target.free_names)
-        if set(ours) != set(map(tuple, _columns(theirs).T)):
+        reference_columns = _side_by_side(self.points(probes).values()).T
+        index_by_values = {tuple(column): index for index, column in enumerate(reference_columns)}
+        free_values = target.constrain(probes, target.free_names)
+        target_columns = _side_by_side(free_values.values()).T
+        if set(index_by_values) != set(map(tuple, target_columns)):
             return None
-        return {
-            name: np.reshape([ours[tuple(column)] for column in _columns({name: values}).T], values.shape[1:])
-            for name, values in theirs.items()
-        }
-
-    def positions(self, points: Params) -> Array:
-        """For a model that is not in other parameters."""
-        if not self._shares_names:
-            assert self._sources is not None
-            ours = _columns({variable.name: points[variable.name] for variable in self.reference.variables})
-            points = {name: ours[:, indices] for name, indices in self._sources.items()}
-        return self.target.unconstrain(points)
+        entry_indices = {}
+        for name, values in free_values.items():
+            indices = [index_by_values[tuple(column)] for column in _as_columns(values).T]
+            entry_indices[name] = np.reshape(indices, values.shape[1:])
+        return entry_indices
 
     @cached_property
     def free_entries(self) -> list[str]:
-        """Those that our density is stated over: the last of a simplex is not."""
-        variables = self.reference.variables
-        return [name for v in variables for name in list(v.entries)[: -1 if v.support is Support.SIMPLEX else None]]
+        """The entries that the reference's density is stated over. The last of a simplex is not among them."""
+        names = []
+        for variable in self.reference.variables:
+            entries = list(variable.entries)
+            names += entries[:-1] if variable.support is Support.SIMPLEX else entries
+        return names
 
     @cached_property
     def other_parameters(self) -> str | None:
-        """A clause that says so, if the model's free variables are not ours under other names."""
-        if not self.is_reparameterised and (self._shares_names or self._sources is not None):
+        """A clause that says so, if the target's free variables are not the reference's under other names."""
+        if not self.is_reparameterised and (self._shares_names or self._entry_indices is not None):
             return None
         variables = ", ".join(variable.name for variable in self.reference.variables)
         return f"the model is in other parameters ({', '.join(self.target.free_names)}) than {variables}"
 
     @cached_property
     def reorders_labels(self) -> bool:
-        """Whether the model's coords put our labels in another order."""
-        target, ours = self.target, [variable.labels for variable in self.reference.variables]
-        theirs = (tuple(map(label_text, axis)) for name in target.names for axis in target.labels(name).values())
-        return any(axis != labels and sorted(axis) == sorted(labels) for axis in theirs for labels in ours)
+        """Whether the model's coords put the reference's labels in another order."""
+        reference_labels = [variable.labels for variable in self.reference.variables]
+        for name in self.target.names:
+            for axis in self.target.labels(name).values():
+                labels = tuple(map(label_text, axis))
+                if any(labels != ours and sorted(labels) == sorted(ours) for ours in reference_labels):
+                    return True
+        return False
 
     def predicted(self, positions: Array, draws: Params, rng: np.random.Generator) -> Predicted:
-        """The model's forward draws for the new row, each beside its exact distribution."""
-        target, forecast = self.target, self.forecast
+        """The model's forward draws for the new row, each beside its exact distribution.
+
+        If there are none, the result is empty and `unpredicted` says why.
+        """
+        target = self.target
+        forecast = self.forecast
         if target.predict is None or forecast is None:
             return {}
         if not all(np.isfinite(values).all() for values in draws.values()):
             self.unpredicted = "draws are not finite"
             return {}
-        theirs = draws if self.is_ours else target.constrain(positions, target.free_names)
+        free_draws = draws if self.is_ours else target.constrain(positions, target.free_names)
         try:
-            y = target.predict({name: np.concatenate(values) for name, values in theirs.items()}, forecast.row, rng)
+            chains_joined = {name: np.concatenate(values) for name, values in free_draws.items()}
+            y = target.predict(chains_joined, forecast.row, rng)
             columns = forecast.columns(y.reshape(*positions.shape[:2], *y.shape[1:]))
             pairs = zip(forecast.marginals.items(), columns, strict=True)
             return {name: (exact, column) for (name, exact), column in pairs}

@@ -17,22 +17,24 @@ if TYPE_CHECKING:
 
 
 class TargetRecipe(NamedTuple):
-    """A target is built only where it is sampled, since that may load PyMC and compile."""
+    """How to build a target. That is done only where it is sampled, since it may load PyMC and compile."""
 
     build: Callable[["Geometry | None"], "Target"]
-    # Sets it beside the reference, if that takes more than to match their variables by name.
+    # Pairs the target with the reference, where matching their variables by name is not enough.
     pair: Callable[[Reference, "Target"], "Pairing"] | None = None
-    # Our own twin of a closed form, which alone can be whitened.
+    # Whether it is our own twin of a closed form, which alone can be whitened.
     is_twin: bool = False
     # A hard target is there to compare samplers on, even if only one is named.
     is_hard: bool = False
-    # Cases of one form share a compiled function. The more parameters, the longer that takes.
+    # Cases of one form share a compiled function.
     form: str | None = None
+    # The number of parameters. The more there are, the longer compiling takes.
     parameters: float = math.inf
     # A ready model is sampled in other free variables than it is solved in, and with small steps.
     is_reparameterised: bool = False
 
     def beside(self, reference: Reference, geometry: "Geometry | None") -> "Pairing":
+        """Builds the target, and pairs it with the reference."""
         from conjcheck.validation.cases.pairing import Pairing
 
         target = self.build(geometry)
@@ -52,7 +54,7 @@ class RowSimulator(Protocol):
 
 
 def with_replicates(simulator: RowSimulator, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
-    """The real y of these rows, and then a simulated one for each draw."""
+    """The real y of these rows, and then a simulated one for each draw: shaped (1 + draw, row, ...)."""
     return np.concatenate([rows.y[None], simulator.simulate(params, rows, rng)])
 
 
@@ -60,7 +62,9 @@ class Response(NamedTuple):
     """What was observed, which models must share if they are to be compared."""
 
     values: Array
+    # How often each value occurred.
     counts: Any = 1.0
-    # Their places in the table, and whether the likelihood is a probability, where those are known.
+    # Their places in the table, where those are known.
     rows: Array | None = None
+    # Whether the likelihood is a probability and not a density, where that is known.
     is_discrete: bool | None = None

@@ -1,4 +1,4 @@
-"""A closed-form model with a prior and the rows of a table."""
+"""An update: a closed-form model with its prior, and the rows of a table that turn that into a posterior."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 
 def our_twin(prior: Model, rows: Rows, geometry: "Geometry | None" = None) -> "ModelTarget":
+    """The target of the same model written in PyMC, whose density owes nothing to the closed form."""
     from conjcheck.mcmc_models.twins.building import in_natural_geometry, twin_target  # loads PyMC
 
     target = twin_target(find_pair(prior.name).twin(), prior.numbers(), rows.columns)
@@ -35,23 +36,27 @@ def our_twin(prior: Model, rows: Rows, geometry: "Geometry | None" = None) -> "M
 
 @dataclass(frozen=True)
 class Update:
-    """It gives a case its description, its reference, its twin and its simulator."""
+    """A prior and its rows. They give a case its description, its reference, its twin and its simulator."""
 
     name: str
     prior: Model
     rows: Rows
     _: KW_ONLY
+    # Where the data of a built-in example were published.
     source: str | None = None
-    # About the whole table, and so given to the first of its groups alone.
+    # Notes about the whole table, which only the first of its groups is given.
     table_notes: Sequence[str] = ()
+    # The number of rows with a missing value.
     left_out: int = 0
     group: str | None = None
+    # Other priors, under which the answer is compared.
     alternatives: Sequence[Model] = ()
     question: Question | None = None
+    # Whether the posterior is followed as the rows arrive.
     sequential: bool = False
     # Whether the rows only stand in for values that were given by their n, mean and sd.
     summarised: bool = False
-    # The sequential update whose first rows these are.
+    # The name of the sequential update whose first rows these are.
     stage_of: str | None = None
     # The size and hash of each table that went into a stored prior.
     in_prior: Sequence[tuple[int, str]] = ()
@@ -66,10 +71,11 @@ class Update:
 
     @cached_property
     def data_sha256(self) -> str:
-        """Of the values as parsed, so that it is the same however the file was saved."""
+        """A hash of the values as parsed, so that it is the same however the file was saved."""
         return digest_of(self.rows.columns, getattr(self.prior, "labels", None))
 
     def simulate(self, params: Params, rows: Rows, rng: np.random.Generator) -> Array:
+        """A new y for these rows under each draw, shaped (draw, row, ...)."""
         # A matrix model simulates in a frame of its own, which an improper prior lacks.
         return self.posterior.simulate(params, rows, rng)
 
@@ -81,13 +87,15 @@ class Update:
 
         posterior = self.posterior
         forecast = Forecast(posterior.new_row(), posterior.predictives, posterior.predictive_columns)
-        return Pairing(reference, twin, {}, True, forecast)
+        return Pairing(reference, twin, names={}, is_ours=True, forecast=forecast)
 
     def content(self) -> list[Any]:
         """What a record depends on, beside the description."""
-        return [[model.state() for model in (self.prior, *self.alternatives)], self.sequential, self.summarised]
+        priors = [model.state() for model in (self.prior, *self.alternatives)]
+        return [priors, self.sequential, self.summarised]
 
     def _amount(self) -> str | None:
+        """The data in words, such as "163 trials". None where the number of rows says how much there is."""
         model = self.prior.likelihood_model()
         amount = model.amount(self.rows)
         if amount == self.rows.n:
@@ -95,24 +103,29 @@ class Update:
         if "exposure" in model.roles:
             return f"{plural(self.rows.total(self.rows.y), 'event')} over an exposure of {number(amount, digits=7)}"
         counted = plural(amount, model.unit.removesuffix("s"))
-        return f"{plural(self.rows.n, 'lifetime')} with {counted}" if "event" in model.roles else counted
+        if "event" in model.roles:
+            return f"{plural(self.rows.n, 'lifetime')} with {counted}"
+        return counted
 
     def _events(self) -> float | None:
+        """The total of y, where that counts successes or events."""
         roles = self.prior.likelihood_model().roles
-        is_count = self.rows.y.ndim == 1 and (roles["y"] is BINARY or bool({"trials", "exposure"} & roles.keys()))
-        return self.rows.total(self.rows.y) if is_count and self.rows.n else None
+        is_count = roles["y"] is BINARY or "trials" in roles or "exposure" in roles
+        if is_count and self.rows.y.ndim == 1 and self.rows.n:
+            return self.rows.total(self.rows.y)
+        return None
 
     def description(self) -> CaseRecord:
-        known = plain(self.prior.likelihood_model().given("known"))
+        """A record that describes the model and the data, and has no results yet."""
+        notes = list(self.table_notes)
+        if self.left_out:
+            notes.append(f"{plural(self.left_out, 'row')} with a missing value left out.")
         return CaseRecord(
             name=self.name,
             model=self.prior.name,
             statement=self.prior.statement,
             source=self.source,
-            notes=[
-                *self.table_notes,
-                *[f"{plural(self.left_out, 'row')} with a missing value left out."] * bool(self.left_out),
-            ],
+            notes=notes,
             table_notes=list(self.table_notes),
             in_prior=[Absorbed(n=n, data_sha256=digest) for n, digest in self.in_prior],
             group=self.group,
@@ -122,7 +135,7 @@ class Update:
             events=self._events(),
             left_out=self.left_out,
             prior=self.prior.stated(),
-            known=known,
+            known=plain(self.prior.likelihood_model().given("known")),
             borrowed=Borrowing.of(self.prior),
             reference_prior=self.prior.is_reference,
             data_sha256=self.data_sha256,

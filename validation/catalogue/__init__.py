@@ -1,1 +1,1 @@
-"""What conjcheck knows by name."""
+"""What conjcheck knows by name: the conjugate pairs, the ready models, the hard targets and their example data."""

@@ -1,4 +1,7 @@
-"""Every pair: a closed form, its twin, and a case for the built-in suite."""
+"""The conjugate pairs, by name.
+
+Each has a closed form, a twin (the same model in PyMC, for samplers), and an example for the built-in suite.
+"""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -30,15 +33,19 @@ if TYPE_CHECKING:
 
 class Pair(NamedTuple):
     model: type[Model]
-    twin_module: str  # in mcmc_models.twins; it defines the twin under the model's name
+    # The module of mcmc_models.twins that defines the twin, under the model's name with underscores.
+    twin_module: str
+    # The example's prior, as the model's keywords, and its data.
     prior: Mapping[str, Any]
     data: Data
 
     def twin(self) -> "Twin":
-        """Loaded on demand, so that closed-form work never imports PyMC."""
-        return resolve_name(f"conjcheck.mcmc_models.twins.{self.twin_module}:{self.model.name.replace('-', '_')}")
+        """Loads the twin. That is done on demand, so that closed-form work never imports PyMC."""
+        attribute = self.model.name.replace("-", "_")
+        return resolve_name(f"conjcheck.mcmc_models.twins.{self.twin_module}:{attribute}")
 
 
+# Scale matrices for the Wishart and the inverse Wishart priors on the lengths and masses.
 _SIZES_PRECISION = [[900, -0.004], [-0.004, 3e-7]]
 _SIZES_SCATTER = [[8e-4, 15], [15, 2e6]]
 
@@ -152,6 +159,7 @@ PAIRS = {pair.model.name: pair for pair in (*CORE, *FURTHER)}
 
 
 def find_pair(name: str) -> Pair:
+    """The pair of this name. Raises `InputError` for any other name, even that of a ready model."""
     if name in READY:
         raise InputError(f"{name} has no closed form, so only the commands check, exact, prior and suite take it")
     if name not in PAIRS:

@@ -1,1 +1,1 @@
-"""From a case to its record."""
+"""What the commands do: cases run to their records, calibration, the test of a sampler, and the plan of a study."""

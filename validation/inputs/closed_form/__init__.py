@@ -1,1 +1,1 @@
-"""The cases of a closed-form model on a table."""
+"""Builds the cases of a closed-form model from a prior and a table."""

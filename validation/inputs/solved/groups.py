@@ -1,4 +1,4 @@
-"""A whole table, parted by one column, for a model that is fitted to each group by itself."""
+"""Divides a table by one column, for a model that is fitted to each group by itself."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from conjcheck.validation.results.wording import plural
 
 
 def in_groups(frame: pd.DataFrame, by: str | None) -> tuple[dict[str | None, pd.DataFrame], list[str]]:
-    """The groups' rows, which keep their places as an index, and notes. Without `by`, all are under None."""
+    """Each group's rows, indexed by their places in the table; and notes. Without `by`, all are under None."""
     if by is None:
         return {None: frame}, []
     if by not in frame:
@@ -22,14 +22,20 @@ def in_groups(frame: pd.DataFrame, by: str | None) -> tuple[dict[str | None, pd.
     require_within("groups", labels.nunique())
     if labels.isna().all():
         raise InputError(f"no row has a group in {by!r}")
-    notes = [f"{plural(labels.isna().sum(), 'row')} with no group left out."] * bool(labels.isna().any())
-    return {label_text(label): rows for label, rows in frame.groupby(labels, observed=True)}, notes
+    notes = []
+    ungrouped = labels.isna().sum()
+    if ungrouped:
+        notes.append(f"{plural(ungrouped, 'row')} with no group left out.")
+    groups = frame.groupby(labels, observed=True)
+    return {label_text(label): rows for label, rows in groups}, notes
 
 
 @contextmanager
 def naming(by: str | None, group: str | None) -> Iterator[None]:
-    """An error in one group's input says which."""
+    """Makes an error in one group's input say which group it is in."""
     try:
         yield
     except InputError as error:
-        raise error if group is None else InputError(f"{by} = {group}: {error}") from None
+        if group is None:
+            raise error from None
+        raise InputError(f"{by} = {group}: {error}") from None

@@ -1,4 +1,4 @@
-"""A model in the user's own Python file. Only the command line's --model runs one."""
+"""Loads a model from the user's own Python file. Only the command line's --model runs one."""
 
 import inspect
 import os
@@ -17,37 +17,103 @@ import pandas as pd
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.front_ends.registry import is_model
 
+_STDOUT = 1
+_STDERR = 2
+
 
 @contextmanager
 def output_aside() -> Iterator[None]:
-    """What a user's code prints goes to standard error, even from a child process or a library in C."""
+    """Sends what a user's code prints to standard error, even from a child process or a library in C."""
     sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
+    original_stdout = os.dup(_STDOUT)
+    os.dup2(_STDERR, _STDOUT)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
         sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
+        os.dup2(original_stdout, _STDOUT)
+        os.close(original_stdout)
+
+
+def _accepts(function: Callable[..., Any], argument_count: int) -> bool:
+    """Whether the function can be called with so many positional arguments."""
+    try:
+        inspect.signature(function).bind(*range(argument_count))
+    except TypeError:
+        return False
+    return True
 
 
 class ModelFile(NamedTuple):
+    """A Python file, and the name in it of a model or of a function that makes one."""
+
     path: Path
     name: str
 
     @classmethod
     def named_by(cls, text: object) -> "ModelFile | None":
+        """Reads "FILE.py" or "FILE.py:NAME". Any other text gives None."""
         match = re.fullmatch(r"(.+\.py)(?::([^:/\\]+))?", str(text), re.IGNORECASE)
-        return cls(Path(match[1]), match[2] or "model") if match else None
+        if not match:
+            return None
+        return cls(Path(match[1]), match[2] or "model")
+
+    def load(self, *, takes_table: bool) -> Callable[[pd.DataFrame | None], Any]:
+        """Runs the file, and returns a function from the table, or None, to the model."""
+        definition = self._definition()
+        if not callable(definition) or is_model(definition):
+            if takes_table:
+                raise InputError(
+                    f"{self.path}: {self.name} holds its own data; to use the table, make it a function of one"
+                )
+            return lambda table: definition
+        if takes_table and not _accepts(definition, 1):
+            raise InputError(f"{self.path}: the function {self.name} must take one argument, the table")
+        if not takes_table and not _accepts(definition, 0):
+            raise InputError(f"{self.path}: the function {self.name} needs a table: give DATA")
+
+        def make(table: pd.DataFrame | None) -> Any:
+            with self._running():
+                return definition(table) if takes_table else definition()
+
+        return make
+
+    def own_modules(self) -> list[ModuleType]:
+        """The modules and packages that lie beside the file, and have been imported."""
+        folder = self.path.resolve().parent
+        neighbours = {path.stem for path in folder.iterdir()} - {"conjcheck"}
+        modules = []
+        for name, module in sorted(sys.modules.copy().items()):
+            package = name.partition(".")[0]
+            if package not in neighbours:
+                continue
+            file = getattr(module, "__file__", None)
+            if file and (Path(file) == folder / f"{package}.py" or Path(file).is_relative_to(folder / package)):
+                modules.append(module)
+        return modules
+
+    def _definition(self) -> Any:
+        """Runs the file, and returns what it defines under our name."""
+        if not self.path.is_file():
+            raise InputError(f"{self.path}: no such file")
+        with self._running():
+            namespace = runpy.run_path(str(self.path), run_name=self.path.stem)
+        if self.name not in namespace:
+            candidates = [name for name, value in namespace.items() if inspect.isfunction(value) or is_model(value)]
+            raise InputError(f"{self.path}: {unknown('name', self.name, candidates)}. Name one as {self.path}:NAME")
+        return namespace[self.name]
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        """As a script runs, beside its own imports. Its failure is bad input, at the line where it happened."""
+        """Lets the user's code run as a script would, with its folder on the path.
+
+        Its failure is bad input, and is reported with the line of the file at which it happened.
+        """
         folder = str(self.path.resolve().parent)
         sys.path.insert(0, folder)
-        arguments, sys.argv = sys.argv, [str(self.path)]
+        original_argv = sys.argv
+        sys.argv = [str(self.path)]
         try:
             with output_aside():
                 yield
@@ -57,47 +123,5 @@ class ModelFile(NamedTuple):
             where = f", line {lines[-1]}" if lines else ""
             raise InputError(f"{self.path}{where}: {type(error).__name__}: {str(error).strip():.400}") from None
         finally:
-            sys.argv = arguments
+            sys.argv = original_argv
             sys.path.remove(folder)
-
-    def _takes(self, function: Callable[..., Any], *arguments: Any) -> bool:
-        try:
-            inspect.signature(function).bind(*arguments)
-        except TypeError:
-            return False
-        return True
-
-    def own_modules(self) -> list[ModuleType]:
-        """Those that lie beside the file, and have been imported."""
-        folder, found = self.path.resolve().parent, []
-        beside = {path.stem for path in folder.iterdir()} - {"conjcheck"}
-        for name, module in sorted(sys.modules.copy().items()):
-            if (top := name.partition(".")[0]) in beside and (file := getattr(module, "__file__", None)):
-                found += [module] * (Path(file) == folder / f"{top}.py" or Path(file).is_relative_to(folder / top))
-        return found
-
-    def load(self, *, takes_table: bool) -> Callable[[pd.DataFrame | None], Any]:
-        """Runs the file, and gives a function from the table, or None, to the model."""
-        if not self.path.is_file():
-            raise InputError(f"{self.path}: no such file")
-        with self._running():
-            defined = runpy.run_path(str(self.path), run_name=self.path.stem)
-        if self.name not in defined:
-            fitting = (name for name, value in defined.items() if inspect.isfunction(value) or is_model(value))
-            raise InputError(f"{self.path}: {unknown('name', self.name, fitting)}. Name one as {self.path}:NAME")
-        found = defined[self.name]
-        if not callable(found) or is_model(found):
-            if takes_table:
-                raise InputError(
-                    f"{self.path}: {self.name} holds its own data; to use the table, make it a function of one"
-                )
-            return lambda table: found
-        if not self._takes(found, *[None] * takes_table):
-            needs = "must take one argument, the table" if takes_table else "needs a table: give DATA"
-            raise InputError(f"{self.path}: the function {self.name} {needs}")
-
-        def make(table: pd.DataFrame | None) -> Any:
-            with self._running():
-                return found(*[table] * takes_table)
-
-        return make

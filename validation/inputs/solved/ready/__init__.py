@@ -1,1 +1,1 @@
-"""The ready models, such as a meta-analysis."""
+"""Builds the ready models, such as a meta-analysis, from a table."""

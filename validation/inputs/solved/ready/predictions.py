@@ -13,32 +13,54 @@ from conjcheck.front_ends.rows import Predictor
 from conjcheck.validation.catalogue.ready import Ready
 
 
-def _study(x: Array, draws: Params, rng: np.random.Generator) -> tuple[Array, Array]:
-    mu, tau = (np.asarray(draws[name])[:, None] for name in ("mu", "tau"))
-    mean = mu + (draws["slope"] @ x.T if x.size else np.zeros(len(x)))
+def study_predictor(moderators: Sequence[str], centre: Array, new: NewRows) -> Predictor:
+    """Predicts the effect in a new study, at each row's moderators. `centre` holds the old studies' means of those."""
+    x = np.reshape([new.numbers(name) for name in moderators], (-1, len(new))).T - centre
+    return Predictor(new.inputs, ["mu", "tau", "slope"], partial(_draw_effects, x))
+
+
+def _draw_effects(x: Array, draws: Params, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The mean effect and a new study's own, both shaped (draw, row). `x` is shaped (row, moderator)."""
+    mu = np.asarray(draws["mu"])[:, None]
+    tau = np.asarray(draws["tau"])[:, None]
+    shift = draws["slope"] @ x.T if x.size else np.zeros(len(x))
+    mean = mu + shift
     return mean, mean + tau * rng.standard_normal(mean.shape)
 
 
-def study_predictor(moderators: Sequence[str], centre: Array, new: NewRows) -> Predictor:
-    x = np.reshape([new.numbers(name) for name in moderators], (-1, len(new))).T - centre
-    return Predictor(new.inputs, ["mu", "tau", "slope"], partial(_study, x))
-
-
-def _counts(variable: str, groups: Array, sizes: Array, draws: Params, rng: np.random.Generator) -> tuple[Array, Array]:
-    own = np.column_stack([draws[variable], draws[f"{variable}_new"]])[:, groups]
-    return (
-        (own, rng.binomial(sizes.astype(np.int64), own)) if variable == "p" else (own * sizes, rng.poisson(own * sizes))
-    )
-
-
 def group_predictor(ready: Ready, labels: Sequence[str], roles: Mapping[str, Any], new: NewRows) -> Predictor:
-    """A column has the name that it had in the data or, where those were arrays, its role's."""
-    size = "trials" if "trials" in ready.roles else "exposure"
-    by, column = (roles[role] if isinstance(roles.get(role), str) else role for role in ("by", size))
-    places = {label: i for i, label in enumerate(labels)}
-    named = new.labels(by) if "by" in roles or by in new else [None] * len(new)
-    groups = np.array([places.get(label or "", len(labels)) for label in named])
-    sizes = new.numbers(column, ready.roles[size]) if size in roles or column in new else np.ones(len(new))
-    fresh = {int(row): ["group" if by == "by" else by] for row in np.flatnonzero(groups == len(labels))}
-    needs = [str(ready.pooled), f"{ready.pooled}_new"]
-    return Predictor(new.inputs, needs, partial(_counts, needs[0], groups, sizes), fresh)
+    """Predicts a count at each row: in the group that it names, or in a new one if that is not among `labels`."""
+    group_column = _column_name(roles, "by")
+    has_groups = "by" in roles or group_column in new
+    row_labels = new.labels(group_column) if has_groups else [None] * len(new)
+    # A new group comes after all the known ones.
+    new_group = len(labels)
+    index_by_label = {label: i for i, label in enumerate(labels)}
+    groups = np.array([index_by_label.get(label or "", new_group) for label in row_labels])
+
+    size_role = "trials" if "trials" in ready.roles else "exposure"
+    size_column = _column_name(roles, size_role)
+    has_sizes = size_role in roles or size_column in new
+    sizes = new.numbers(size_column, ready.roles[size_role]) if has_sizes else np.ones(len(new))
+
+    noun = "group" if group_column == "by" else group_column
+    new_groups = {int(row): [noun] for row in np.flatnonzero(groups == new_group)}
+    variable = str(ready.pooled)
+    draw = partial(_draw_counts, variable, groups, sizes)
+    return Predictor(new.inputs, [variable, f"{variable}_new"], draw, new_groups)
+
+
+def _column_name(roles: Mapping[str, Any], role: str) -> str:
+    """The name that a column had in the data or, where those were arrays, its role's."""
+    return roles[role] if isinstance(roles.get(role), str) else role
+
+
+def _draw_counts(
+    variable: str, groups: Array, sizes: Array, draws: Params, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Each row's probability or expected count, and a new count. Both are shaped (draw, row)."""
+    parameter = np.column_stack([draws[variable], draws[f"{variable}_new"]])[:, groups]
+    if variable == "p":
+        return parameter, rng.binomial(sizes.astype(np.int64), parameter)
+    expected_counts = parameter * sizes
+    return expected_counts, rng.poisson(expected_counts)

@@ -1,4 +1,4 @@
-"""A table's rows for a ready model, by group."""
+"""Reads and checks a table's rows for a ready model, and divides them into groups."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from conjcheck.analytic.core.domains import BINARY
+from conjcheck.analytic.core.domains import BINARY, Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.rows import Impossible, Rows, aligned, complete
 from conjcheck.analytic.core.variables import label_text
@@ -20,25 +20,62 @@ from conjcheck.validation.options import AnalysisOptions, Reading
 
 
 class Grouped(NamedTuple):
-    # In the table's order. Without `by`, under None.
+    # Each group's rows, in the table's order. A model that does not pool has them all under None, without `by`.
     groups: dict[str | None, Rows]
-    # Of a pooled model, a row for each group; of any other, all the groups' rows together.
+    # For a pooled model, one row of totals for each group. For any other, all the groups' rows together.
     whole: Rows
+    # The number of rows that lack a value or a group.
     left_out: int
     notes: list[str]
 
 
-def _impossible(rows: Rows) -> Iterator[Impossible]:
-    if "trials" in rows.columns:
-        yield "y", rows.y > rows["trials"], "successes are more than the trials"
-    if "control_trials" in rows.columns:
-        yield "control_y", rows["control_y"] > rows["control_trials"], "successes are more than the trials"
+def ready_rows(ready: Ready, data: Any, options: AnalysisOptions, given: Sequence[str]) -> Grouped:
+    """The model's rows, by group. `given` are the stated options, which must all be among the model's columns."""
+    _require_known_roles(ready, given)
+    roles = options.columns()
+    # Groups of single yes-or-no outcomes may stand in for successes among trials.
+    is_binary = "trials" in ready.roles and "trials" not in roles and "by" in roles
+    as_read = ready._replace(roles={"y": BINARY}) if is_binary else ready
+    with columns_of(as_read, roles, data, options.reading) as (columns, table):
+        rows, notes = _complete_rows(as_read, options.reading, columns)
+
+    table_length = len(rows) + len(rows.missing)
+    has_by = "by" in columns
+    row_labels = as_labels(pd.Series(columns["by"])).to_numpy() if has_by else np.zeros(table_length)
+    if len(row_labels) != table_length:
+        raise InputError(f"by has {len(row_labels)} rows, but y has {table_length}")
+    left_out = np.union1d(rows.missing, np.flatnonzero(pd.isna(row_labels))).astype(int)
+    if table:
+        notes = [*table.notes, *table.missing_note(left_out), *notes]
+
+    if ready.pooled and not has_by:
+        # Each row is a group, under its number in the table.
+        row_labels = np.arange(1, table_length + 1)
+    labels, members = _group_members(np.delete(row_labels, rows.missing))
+    rows = replace(rows, missing=rows.missing[:0])
+    groups: dict[str | None, Rows] = {}
+    for label, indices in zip(labels, members, strict=True):
+        name = label_text(label) if has_by or ready.pooled else None
+        groups[name] = rows.take(indices)
+    whole = _totals(ready, groups) if ready.pooled else rows.take(np.concatenate(members))
+    return Grouped(groups, whole, len(left_out), notes)
 
 
-def _checked(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tuple[Rows, list[str]]:
-    data, notes = {role: values for role, values in columns.items() if role != "by" and values is not None}, list[str]()
+def _require_known_roles(ready: Ready, given: Sequence[str]) -> None:
+    allowed = [*ready.roles, "by"]
+    if ready.pooled != "theta":  # a study's estimate cannot occur several times
+        allowed.append("count")
+    for name in given:
+        if name not in allowed:
+            raise InputError(f"{ready.name} takes no {name}; its data are: {', '.join(allowed)}")
+
+
+def _complete_rows(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tuple[Rows, list[str]]:
+    """The rows that have every value, checked against the model's domains; and notes on how they were read."""
+    data = {role: values for role, values in columns.items() if role != "by" and values is not None}
     if "y" not in data:
         raise InputError(f"{ready.name} needs y")
+    notes: list[str] = []
     if reading.success is not None:
         if ready.roles["y"] is not BINARY:
             raise InputError(f"success is for yes-or-no data, which {ready.name} does not take with these columns")
@@ -47,42 +84,26 @@ def _checked(ready: Ready, reading: Reading, columns: Mapping[str, Any]) -> tupl
     return complete(rows, ready.roles, _impossible(rows)), notes
 
 
-def ready_rows(ready: Ready, data: Any, options: AnalysisOptions, given: Sequence[str]) -> Grouped:
-    """`given` are the stated options that the model can take only if they are among its columns."""
-    allowed = [*ready.roles, "by"]
-    if ready.pooled != "theta":
-        allowed.append("count")
-    if unused := [name for name in given if name not in allowed]:
-        raise InputError(f"{ready.name} takes no {unused[0]}; its data are: {', '.join(allowed)}")
-    roles = options.columns()
-    reading = options.reading
-    is_binary = "trials" in ready.roles and "trials" not in roles and "by" in roles
-    as_read = ready._replace(roles={"y": BINARY}) if is_binary else ready
-    with columns_of(as_read, roles, data, reading) as (columns, table):
-        rows, notes = _checked(as_read, reading, columns)
-    size = len(rows) + len(rows.missing)
-    labels = as_labels(pd.Series(columns["by"])).to_numpy() if "by" in columns else np.zeros(size)
-    if len(labels) != size:
-        raise InputError(f"by has {len(labels)} rows, but y has {size}")
-    absent = np.union1d(rows.missing, np.flatnonzero(pd.isna(labels))).astype(int)
-    notes = [*table.notes, *table.missing_note(absent), *notes] if table else notes
-    codes, found = pd.factorize(np.delete(labels, rows.missing))
-    if not len(found):
+def _impossible(rows: Rows) -> Iterator[Impossible]:
+    """Each way in which a row's values may contradict each other: the role, the rows that do, and the complaint."""
+    if "trials" in rows.columns:
+        yield "y", rows.y > rows["trials"], "successes are more than the trials"
+    if "control_trials" in rows.columns:
+        yield "control_y", rows["control_y"] > rows["control_trials"], "successes are more than the trials"
+
+
+def _group_members(row_labels: Array) -> tuple[Array, list[Array]]:
+    """The distinct labels in the order of their first rows, and the indices of the rows that have each."""
+    codes, labels = pd.factorize(row_labels)
+    if not len(labels):
         raise InputError("no row has a value in every column that is used")
-    if "by" not in columns and ready.pooled:
-        codes, found = np.arange(len(rows)), np.delete(np.arange(1, size + 1), rows.missing)
-    require_within("groups", len(found))
-    members, rows = pd.Series(codes).groupby(codes).indices, replace(rows, missing=rows.missing[:0])
-    is_named = "by" in columns or ready.pooled
-    groups = {label_text(label) if is_named else None: rows.take(members[i]) for i, label in enumerate(found)}
-    whole = (
-        _totals(ready, groups) if ready.pooled else rows.take(np.concatenate([members[i] for i in range(len(found))]))
-    )
-    return Grouped(groups, whole, len(absent), notes)
+    require_within("groups", len(labels))
+    indices_by_code = pd.Series(codes).groupby(codes).indices
+    return labels, [indices_by_code[code] for code in range(len(labels))]
 
 
 def _totals(ready: Ready, groups: Mapping[str | None, Rows]) -> Rows:
-    """One row for each group."""
+    """One row for each group, with the totals of its columns."""
     if len(groups) < 2:
         raise InputError(f"{ready.name} pools two groups or more, and there is only one")
     for label, rows in groups.items():
@@ -90,7 +111,9 @@ def _totals(ready: Ready, groups: Mapping[str | None, Rows]) -> Rows:
             raise InputError(f"{label!r} has {len(rows)} rows; {ready.name} takes one estimate for each study")
         if not rows.n:
             raise InputError(f"{label!r} has a count of zero in every row")
-    found = {
-        role: np.array([rows.total(rows.columns.get(role, 1.0)) for rows in groups.values()]) for role in ready.roles
-    }
-    return Rows(found | {"count": np.ones(len(groups))})
+    totals = {}
+    for role in ready.roles:
+        # Rows without trials or an exposure have one each.
+        totals[role] = np.array([rows.total(rows.columns.get(role, 1.0)) for rows in groups.values()])
+    totals["count"] = np.ones(len(groups))
+    return Rows(totals)
