@@ -13,8 +13,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.arguments import TargetKeywords, analysis_options
-from conjcheck.mcmc_models import target as inner
-from conjcheck.mcmc_models.target import Geometry
+from conjcheck.mcmc_models.target import DISPERSED, Geometry, Target as SamplerTarget
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.posterior import Posterior, Refusal
 from conjcheck.validation.catalogue.hard import HARD
@@ -24,6 +23,22 @@ from conjcheck.validation.inputs.from_python import cases_of
 from conjcheck.validation.options import Settings, whole_number
 from conjcheck.validation.stages.solve import solve
 from conjcheck.validation.workflows.progress import progress_for
+
+
+class _Bounds(NamedTuple):
+    """The least and the greatest value of each coordinate."""
+
+    lower: Array
+    upper: Array
+
+    def exclude(self, position: Any) -> Any:
+        """Whether the position, an array of NumPy's or of JAX's, lies outside."""
+        return ((position < self.lower) | (position > self.upper)).any()
+
+
+class _NestedFunctions(NamedTuple):
+    log_likelihood: Callable[[Any], float] | None = None
+    prior_transform: Callable[[Any], Array] | None = None
 
 
 class Target:
@@ -63,7 +78,7 @@ class Target:
         return f"<Target {self.name}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process builds its own."""
+        """Leaves out all that has been built, since another process builds its own."""
         return {key: vars(self)[key] for key in ("name", "_make_case", "_geometry")}
 
     @cached_property
@@ -83,12 +98,13 @@ class Target:
         return self._posterior.judged()
 
     @cached_property
-    def _inner(self) -> inner.Target:
+    def _inner(self) -> SamplerTarget:
+        """The density as our own samplers see it, which this class wraps with checks of its arguments."""
         recipe = self._case.model.recipe
         assert recipe
         target = recipe.build(self._geometry)
         if not recipe.is_twin:
-            target.spread = np.maximum(target.spread, inner.DISPERSED)
+            target.spread = np.maximum(target.spread, DISPERSED)
         return target
 
     @property
@@ -98,37 +114,68 @@ class Target:
 
     @property
     def dim(self) -> int:
+        """The number of coordinates."""
         return self._inner.dim
 
-    def _points(self, x: Any) -> Array:
-        points = np.array(x, dtype=float, order="C")
-        if points.shape[-1:] != (self.dim,):
-            raise InputError(f"{self} has {self.dim} coordinates, so positions cannot be shaped {points.shape}")
-        return points
+    def _positions(self, x: Any) -> Array:
+        """The argument as a fresh array of floats, whose last axis must be the coordinates."""
+        positions = np.array(x, dtype=float, order="C")
+        if positions.shape[-1:] != (self.dim,):
+            raise InputError(f"{self} has {self.dim} coordinates, so positions cannot be shaped {positions.shape}")
+        return positions
 
     @cached_property
     def _evaluate(self) -> Callable[[Array], tuple[float, Array]]:
         return self._inner.density(jacobian=True)
 
     @cached_property
-    def _bounds(self) -> tuple[Array, Array] | None:
-        """One turn of each angle, since a density that repeats for ever is not a proper one."""
+    def _bounds(self) -> _Bounds | None:
+        """Limits each angle to one turn, since a density that repeats for ever is not proper. None without angles."""
+        if not self._inner.circular.any():
+            return None
         reach = np.where(self._inner.circular, np.pi, np.inf)
-        return (self._inner.centre - reach, self._inner.centre + reach) if self._inner.circular.any() else None
+        return _Bounds(self._inner.centre - reach, self._inner.centre + reach)
 
     def value_and_grad(self, x: Any) -> tuple[Any, Array]:
-        """At one position, or at many shaped (..., dim). Where the density is zero: −inf, and a gradient of zeros."""
-        x = self._points(x)
+        """Evaluate the log density and its gradient.
+
+        Parameters
+        ----------
+        x : array_like
+            One position shaped (dim,), or many shaped (..., dim).
+
+        Returns
+        -------
+        value : float or ndarray
+            The log density, which is −inf where the density is zero.
+        gradient : ndarray
+            Shaped like `x`. It is zero where the density is.
+        """
+        x = self._positions(x)
         if x.ndim > 1:
             values, gradients = zip(*map(self.value_and_grad, x), strict=True)
             return np.array(values), np.array(gradients)
         value, gradient = self._evaluate(x)
-        if not value > -np.inf or (self._bounds and ((x < self._bounds[0]) | (x > self._bounds[1])).any()):
+        has_density = value > -np.inf  # false for NaN too
+        if not has_density or (self._bounds and self._bounds.exclude(x)):
             return -np.inf, np.zeros_like(x)
         return value, gradient
 
     def log_density(self, x: Any) -> Any:
-        return self.value_and_grad(x)[0]
+        """Evaluate the log density.
+
+        Parameters
+        ----------
+        x : array_like
+            One position shaped (dim,), or many shaped (..., dim).
+
+        Returns
+        -------
+        float or ndarray
+            It is −inf where the density is zero.
+        """
+        value, _ = self.value_and_grad(x)
+        return value
 
     @cached_property
     def _in_jax(self) -> Callable[[Any], Any]:
@@ -142,82 +189,129 @@ class Target:
             raise InputError("a JAX log density needs the jax extra: in a clone, pip install '.[jax]'") from None
         except Unsupported as refusal:
             raise InputError(str(refusal)) from None
-        if (bounds := self._bounds) is None:
+        bounds = self._bounds
+        if bounds is None:
             return log_density
-        return lambda x: where(((x < bounds[0]) | (x > bounds[1])).any(), -np.inf, log_density(x))
+        return lambda x: where(bounds.exclude(x), -np.inf, log_density(x))
 
     def jax(self) -> Callable[[Any], Any]:
         """The log density of one position, for JAX to trace. It switches JAX to 64 bits."""
         return self._in_jax
 
     def initial(self, chains: int, seed: int | np.random.Generator = 0) -> Array:
-        """Dispersed starts, shaped (chains, dim), at which the density is not zero."""
+        """Draw dispersed starting positions, at which the density is not zero.
+
+        Parameters
+        ----------
+        chains : int
+            How many.
+        seed : int or Generator, default 0
+            The source of the random numbers.
+
+        Returns
+        -------
+        ndarray
+            Shaped (chains, dim).
+        """
         return self._inner.initial(whole_number("chains", chains, 1), seed)
 
     def constrain(self, x: Any) -> dict[str, Array]:
-        """The named variables at positions shaped (..., dim)."""
-        names = [variable.name for variable in self._judged.variables]
-        return self._inner.constrain(self._points(x), list(dict.fromkeys([*names, *self._inner.free_names])))
+        """Turn positions into the model's variables.
+
+        Parameters
+        ----------
+        x : array_like
+            One position shaped (dim,), or many shaped (..., dim).
+
+        Returns
+        -------
+        dict of ndarray
+            The values of each variable, whose leading axes are those of `x`.
+        """
+        judged_names = [variable.name for variable in self._judged.variables]
+        names = list(dict.fromkeys([*judged_names, *self._inner.free_names]))
+        return self._inner.constrain(self._positions(x), names)
 
     def unconstrain(self, values: Mapping[str, Any]) -> Array:
-        """The positions, shaped (..., dim), of one or many values of each free variable."""
-        found, leading = {}, set[tuple[int, ...]]()
-        for name, shape in self._shapes.items():
+        """Turn values of the model's variables into positions.
+
+        Parameters
+        ----------
+        values : mapping of array_like
+            One value of each free variable, or many along the same leading axes.
+
+        Returns
+        -------
+        ndarray
+            Shaped (..., dim).
+        """
+        arrays = {}
+        leading_shapes = set()
+        for name, shape in self._free_shapes.items():
             if name not in values:
                 raise InputError(f"a position of {self} needs a value of {name}")
-            value = np.asarray(values[name])
-            value = value.reshape(shape) if value.ndim == 0 and np.prod(shape) == 1 else value
-            outer = value.shape[: max(value.ndim - len(shape), 0)]
-            if value.shape != outer + shape:
-                raise InputError(f"each value of {name} must be shaped {shape}, so they cannot be {value.shape}")
-            found[name] = value
-            leading.add(outer)
-        if len(leading) > 1:
-            raise InputError(f"the variables of {self} need as many values each, not {sorted(leading)}")
-        return self._within_one_turn(self._inner.unconstrain(found))
+            array = np.asarray(values[name])
+            if array.ndim == 0 and np.prod(shape) == 1:
+                array = array.reshape(shape)
+            leading_shape = array.shape[: max(array.ndim - len(shape), 0)]
+            if array.shape != leading_shape + shape:
+                raise InputError(f"each value of {name} must be shaped {shape}, so they cannot be {array.shape}")
+            arrays[name] = array
+            leading_shapes.add(leading_shape)
+        if len(leading_shapes) > 1:
+            raise InputError(f"the variables of {self} need as many values each, not {sorted(leading_shapes)}")
+        return self._within_one_turn(self._inner.unconstrain(arrays))
 
     def _within_one_turn(self, positions: Array) -> Array:
+        """Wraps each angle into its bounds, in place."""
         if self._bounds:
-            angles, lower = self._inner.circular, self._bounds[0][self._inner.circular]
-            positions[..., angles] = lower + (positions[..., angles] - lower) % (2 * np.pi)
+            is_angle = self._inner.circular
+            lower = self._bounds.lower[is_angle]
+            positions[..., is_angle] = lower + (positions[..., is_angle] - lower) % (2 * np.pi)
         return positions
 
     @cached_property
-    def _shapes(self) -> dict[str, tuple[int, ...]]:
-        inner = self._inner
-        return {name: value.shape for name, value in inner.constrain(inner.origin, inner.free_names).items()}
+    def _free_shapes(self) -> dict[str, tuple[int, ...]]:
+        values = self._inner.constrain(self._inner.origin, self._inner.free_names)
+        return {name: value.shape for name, value in values.items()}
 
     @cached_property
-    def _nested(self) -> "_Nested":
+    def _nested(self) -> _NestedFunctions:
+        """The two functions that a nested sampler needs, or neither."""
         from conjcheck.mcmc_models.compile import cube
         from conjcheck.mcmc_models.model_target import ModelTarget
 
-        inner, reference = self._inner, self._posterior.reference
-        # A closed form's own prior.
-        prior = reference.prior if isinstance(reference, Updated) else None
-        if not isinstance(inner, ModelTarget) or (prior and prior.improper_because()):
-            return _Nested()
+        inner = self._inner
+        reference = self._posterior.reference
+        conjugate_prior = reference.prior if isinstance(reference, Updated) else None
+        if not isinstance(inner, ModelTarget) or (conjugate_prior and conjugate_prior.improper_because()):
+            return _NestedFunctions()
         program = inner.program
-        from_graph, rest = cube.prior_values(program), cube.log_likelihood(program)
-        is_scalar_twin = prior is not None and self.dim == 1 and not prior.variables[0].shape
-        if rest is None or not (from_graph or is_scalar_twin):
-            return _Nested()
+        prior_quantiles = cube.prior_values(program)
+        compiled_likelihood = cube.log_likelihood(program)
+        # The prior of a single conjugate parameter has quantiles, even if its twin's graph gives none.
+        is_scalar_twin = conjugate_prior is not None and self.dim == 1 and not conjugate_prior.variables[0].shape
+        if compiled_likelihood is None or not (prior_quantiles or is_scalar_twin):
+            return _NestedFunctions()
 
         def log_likelihood(x: Any) -> float:
-            x = self._points(x)
+            x = self._positions(x)
+            if not np.isfinite(x).all():
+                return -np.inf
             with np.errstate(all="ignore"):
-                return float(np.fmax(rest(x, *inner.data)[0], -np.inf)) if np.isfinite(x).all() else -np.inf
+                value = compiled_likelihood(x, *inner.data)[0]
+                return float(np.fmax(value, -np.inf))  # NaN becomes −inf
 
         def prior_transform(u: Any) -> Array:
-            u = self._points(u)
-            if prior and is_scalar_twin:
-                values = {name: law.ppf(u[0]) for name, law in prior.marginals.items()}
+            u = self._positions(u)
+            if conjugate_prior and is_scalar_twin:
+                values = {name: law.ppf(u[0]) for name, law in conjugate_prior.marginals.items()}
             else:
-                assert from_graph
-                values = from_graph(program.split(u, *inner.data), inner.data)
+                assert prior_quantiles
+                values = prior_quantiles(program.split(u, *inner.data), inner.data)
             return self._within_one_turn(inner.unconstrain(values))
 
-        return _Nested(log_likelihood, prior_transform)
+        return _NestedFunctions(log_likelihood, prior_transform)
 
     @property
     def log_likelihood(self) -> Callable[[Any], float] | None:
@@ -230,17 +324,13 @@ class Target:
         return self._nested.prior_transform
 
 
-class _Nested(NamedTuple):
-    log_likelihood: Callable[[Any], float] | None = None
-    prior_transform: Callable[[Any], Array] | None = None
-
-
 @cache
 def _built_in(name: str, geometry: Geometry) -> Target:
     return Target(name, partial(built_in_case, name), geometry)
 
 
-def _same(case: Case) -> Case:
+def _identity(case: Case) -> Case:
+    """A target that holds this can be pickled, as one that holds a lambda could not."""
     return case
 
 
@@ -283,7 +373,7 @@ def target(
     case, *others = cases_of(source, data, parsed, "exact")
     if others or case.group is not None:
         raise InputError("a target is one posterior, so it cannot go with by")
-    built = Target(case.name, partial(_same, case), geometry)
+    built = Target(case.name, partial(_identity, case), geometry)
     if not is_pair:
         _ = built.posterior  # a model that cannot be solved is refused at once
     return built
@@ -307,7 +397,8 @@ def targets(kind: str | None = None) -> list[Target]:
     >>> cc.targets("hard")[:2]
     [<Target funnel>, <Target banana>]
     """
-    kinds = {"conjugate": [*PAIRS], "hard": [*HARD], "all": [*PAIRS, *HARD]}
-    if (kind or "all") not in kinds:
-        raise unknown("kind of target", kind, kinds)
-    return [_built_in(name, "natural") for name in kinds[kind or "all"]]
+    kind = kind or "all"
+    names_by_kind = {"conjugate": [*PAIRS], "hard": [*HARD], "all": [*PAIRS, *HARD]}
+    if kind not in names_by_kind:
+        raise unknown("kind of target", kind, names_by_kind)
+    return [_built_in(name, "natural") for name in names_by_kind[kind]]

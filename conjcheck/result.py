@@ -1,6 +1,6 @@
-"""What a check returns."""
+"""`Result`, which every check returns: its verdicts, its tables, its figures and its report."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,58 @@ from conjcheck.reports.figures import gallery
 from conjcheck.reports.formats import html
 from conjcheck.validation.cases.predictions import prediction_frame
 from conjcheck.validation.inputs.priors.closed_form import stored_posterior
-from conjcheck.validation.results.records.analyses import Rival
+from conjcheck.validation.results.records.analyses import Derivation, PlanRow, Rival
 from conjcheck.validation.results.records.case import CaseRecord, Results, standings, weakest_basis
 from conjcheck.validation.results.records.draws import Sampled
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
 
-def _mcmc_columns(sampled: Sampled | None) -> dict[str, Any]:
-    return {f"mcmc_{key}": value for key, value in sampled or () if key not in ("note", "errors")}
+def _mcmc_columns(sampled: Sampled) -> dict[str, Any]:
+    return {f"mcmc_{key}": value for key, value in sampled if key not in ("note", "errors")}
+
+
+def _summary_rows(case: CaseRecord) -> dict[str, dict[str, Any]]:
+    """The columns of `Result.summary`, by parameter. Where there is an exact answer, it decides which have a row."""
+    sampled = case.mcmc.parameters if case.mcmc else {}
+    if not case.exact:
+        return {name: _mcmc_columns(summary) for name, summary in sampled.items()}
+    rows = {}
+    for name, exact in case.exact.parameters.items():
+        rows[name] = exact.model_dump(exclude={"errors"})
+        if name in sampled:
+            rows[name] |= _mcmc_columns(sampled[name])
+    return rows
+
+
+def _accuracy_rows(case: CaseRecord) -> dict[str, dict[str, Any]]:
+    """The columns of `Result.accuracy`, by entry."""
+    if not case.mcmc or not case.exact:
+        return {}
+    rows = {}
+    for name, sampled in case.mcmc.parameters.items():
+        rows[name] = {"mean_error": sampled.mean_error, "sd_error": sampled.sd_error, "coverage": sampled.coverage}
+        exact = case.exact.parameters.get(name)
+        if exact and exact.mcse_mean and exact.sd:
+            rows[name]["reference_error"] = exact.mcse_mean / exact.sd
+    return rows
+
+
+def _plan_table(plan: Iterable[PlanRow]) -> pd.DataFrame:
+    """A plan's rows without their empty columns. That of the truth stays, as an empty truth marks the assurance."""
+    table = pd.DataFrame([row.model_dump(exclude={"is_true"}) for row in plan]).astype(float)
+    return table[[key for key in table if key == "truth" or table[key].notna().any()]]
+
+
+def _stored_solution(state: dict[str, Any], derivations: Mapping[str, Derivation]) -> StoredSolution:
+    """A solved model's posterior, with its derived quantities among its marginals."""
+    solution = StoredSolution.from_state(state)
+    derived: dict[str, Any] = {name: Derived.from_state(record.state) for name, record in derivations.items()}
+    error_parts = {name: law.error_parts for name, law in derived.items()}
+    solution.marginals = {**solution.marginals, **derived}
+    solution.errors |= {name: law.error for name, law in derived.items()}
+    solution.entry_errors = {**solution.entry_errors, **error_parts}
+    return solution
 
 
 class Result:
@@ -63,15 +106,21 @@ class Result:
     """
 
     def __init__(self, results: Results, inputs: Iterable[Path] = ()) -> None:
-        self._results, self._inputs = results, {path.absolute() for path in inputs}
+        self._results = results
+        # The files that were read, which saving must not replace.
+        self._inputs = {path.absolute() for path in inputs}
 
     @property
     def _telling(self) -> CaseRecord:
+        """The first case that has the overall verdict."""
         return next(case for case in self._results.cases if case.verdict == self.verdict)
 
     @property
     def _only(self) -> CaseRecord:
-        cases = [case for case in self._results.cases if case.stage_of is None] or self._results.cases
+        """The one case, not counting the stages of a sequential update. Raises if there are several."""
+        cases = [case for case in self._results.cases if case.stage_of is None]
+        if not cases:  # one stage was chosen by its name
+            cases = self._results.cases
         if len(cases) > 1:
             raise InputError(f"this result has {len(cases)} cases: choose one, as in result[{cases[0].name!r}]")
         return cases[0]
@@ -94,10 +143,14 @@ class Result:
     @property
     def unchecked(self) -> list[str]:
         """What no check looked at, in any case."""
-        return list(dict.fromkeys(phrase for case in self._results.cases for phrase in case.unchecked))
+        phrases = []
+        for case in self._results.cases:
+            phrases += case.unchecked
+        return list(dict.fromkeys(phrases))
 
     @property
     def blame(self) -> Blame | None:
+        """What is at fault where the verdict is `disagree`: "model" or "sampler"."""
         return self._telling.blame
 
     @property
@@ -120,23 +173,26 @@ class Result:
         """The posterior: a model, ready to be the next prior, or a solution's marginals."""
         case = self._only
         if case.exact and "solution" in case.exact.state:
-            solution = StoredSolution.from_state(case.exact.state["solution"])
-            derived: dict[str, Any] = {name: Derived.from_state(each.state) for name, each in case.derived.items()}
-            solution.marginals = {**solution.marginals, **derived}
-            solution.errors |= {name: each.error for name, each in derived.items()}
-            solution.entry_errors = {
-                **solution.entry_errors,
-                **{name: each.error_parts for name, each in derived.items()},
-            }
-            return solution
+            return _stored_solution(case.exact.state["solution"], case.derived)
         if case.exact and not case.exact.state:
             raise InputError("the truth that these draws were held against is not stored")
         return stored_posterior(case)
 
     def marginal(self, name: str) -> Any:
-        """The distribution of one parameter or derived quantity, like a frozen SciPy distribution."""
-        found = self._only.derived.get(name)
-        return Derived.from_state(found.state) if found else self.posterior.marginal(name)
+        """Give the posterior distribution of one quantity.
+
+        Parameters
+        ----------
+        name : str
+            A parameter, one entry of it, or a derived quantity.
+
+        Returns
+        -------
+        object
+            It behaves like a frozen SciPy distribution.
+        """
+        derivation = self._only.derived.get(name)
+        return Derived.from_state(derivation.state) if derivation else self.posterior.marginal(name)
 
     def predictions(self) -> pd.DataFrame:
         """For each new row, the summaries of its expected value under `mean`, and of an observation under `new`."""
@@ -144,18 +200,19 @@ class Result:
 
     def comparison(self) -> pd.DataFrame:
         """A row for each of the models that were set side by side."""
-        return pd.DataFrame(
-            [row.model_dump() for row in self._results.comparison], columns=list(Rival.model_fields)
-        ).set_index("name")
+        rows = [rival.model_dump() for rival in self._results.comparison]
+        return pd.DataFrame(rows, columns=list(Rival.model_fields)).set_index("name")
 
     def best(self) -> pd.DataFrame:
         """A row for each group: its probability of being the greatest, and its expected loss."""
-        rows = {label: each.model_dump(exclude={"state"}) for label, each in standings(self._results.cases).items()}
+        rows = {label: best.model_dump(exclude={"state"}) for label, best in standings(self._results.cases).items()}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     @property
     def conflict_p(self) -> float | None:
-        return self._only.prior_check.conflict_p if self._only.prior_check else None
+        """The p-value of a conflict between a conjugate prior and its data."""
+        advice = self._only.prior_check
+        return advice.conflict_p if advice else None
 
     @property
     def cases(self) -> list[dict[str, Any]]:
@@ -168,16 +225,17 @@ class Result:
 
     def summary(self) -> pd.DataFrame:
         """A row for each case and parameter: exact values, and those from MCMC under `mcmc_`. Or a plan's rows."""
-        if plan := self._results.cases[0].plan:
-            table = pd.DataFrame([row.model_dump(exclude={"is_true"}) for row in plan]).astype(float)
-            return table[[key for key in table if key == "truth" or table[key].notna().any()]]
+        plan = self._results.cases[0].plan
+        if plan:
+            return _plan_table(plan)
+        return self._table_by_case(_summary_rows)
+
+    def _table_by_case(self, rows_of: Callable[[CaseRecord], dict[str, dict[str, Any]]]) -> pd.DataFrame:
+        """Every case's rows, indexed by case and name; or by name alone, if there is only one case."""
         rows = {}
         for case in self._results.cases:
-            for name, exact in case.exact.parameters.items() if case.exact else ():
-                sampled = case.mcmc.parameters.get(name) if case.mcmc else None
-                rows[case.name, name] = exact.model_dump(exclude={"errors"}) | _mcmc_columns(sampled)
-            for name, sampled in case.mcmc.parameters.items() if case.mcmc and not case.exact else ():
-                rows[case.name, name] = _mcmc_columns(sampled)
+            for name, columns in rows_of(case).items():
+                rows[case.name, name] = columns
         table = pd.DataFrame.from_dict(rows, orient="index")
         return table.droplevel(0) if rows and len(self._results.cases) == 1 else table
 
@@ -187,28 +245,26 @@ class Result:
         `mean_error` is in posterior sds, `sd_error` is a share of the true sd, and `coverage` is the true probability
         of the draws' central 95% interval. `reference_error` is a weighted reference's own standard error, in sds.
         """
-        columns, rows = ["mean_error", "sd_error", "coverage"], {}
-        for case in self._results.cases:
-            for name, sampled in case.mcmc.parameters.items() if case.mcmc and case.exact else ():
-                true = case.exact.parameters.get(name) if case.exact else None
-                own = {"reference_error": true.mcse_mean / true.sd} if true and true.mcse_mean and true.sd else {}
-                rows[case.name, name] = {key: getattr(sampled, key) for key in columns} | own
-        if not rows:
+        table = self._table_by_case(_accuracy_rows)
+        if table.empty:
             raise InputError("realised errors need draws and a reference, and this result lacks one or the other")
-        table = pd.DataFrame.from_dict(rows, orient="index").astype(float)
-        return table.droplevel(0) if len(self._results.cases) == 1 else table
+        return table.astype(float)
 
     def checks(self) -> pd.DataFrame:
         """Every check of every case."""
-        return pd.DataFrame([{"case": case["name"], **check} for case in self.cases for check in case["checks"]])
+        rows = []
+        for case in self.cases:
+            rows += [{"case": case["name"], **check} for check in case["checks"]]
+        return pd.DataFrame(rows)
 
     def findings(self) -> pd.DataFrame:
         """What was found about the prior and the fit; `flagged` marks the advice."""
-        rows = [
-            (case.name, finding.topic, finding.flagged, finding.sentence)
-            for case in self._results.cases
-            for finding in (case.prior_check.findings if case.prior_check else ())
-        ]
+        rows = []
+        for case in self._results.cases:
+            if not case.prior_check:
+                continue
+            for finding in case.prior_check.findings:
+                rows.append((case.name, finding.topic, finding.flagged, finding.sentence))
         return pd.DataFrame(rows, columns=["case", "topic", "flagged", "sentence"])
 
     def plot(self) -> dict[str, Any]:
@@ -218,16 +274,41 @@ class Result:
         return Figures({exhibit.name: exhibit.chart for exhibit in gallery.every_exhibit(self._results)})
 
     def save(self, folder: str | Path = "conjcheck-report", overwrite: bool = False, figures: bool = False) -> Path:
-        """Writes the five report files, with `figures` an SVG file for each figure, and gives the path of report.html.
+        """Write the five report files.
 
-        A file that is not as conjcheck wrote it is replaced only with `overwrite`, and the table that was read never.
+        Parameters
+        ----------
+        folder : str or Path, default "conjcheck-report"
+            Where they go.
+        overwrite : bool, default False
+            Whether to replace a file that is not as conjcheck wrote it. The table that was read is never replaced.
+        figures : bool, default False
+            Whether to write an SVG file for each figure too.
+
+        Returns
+        -------
+        Path
+            The path of report.html.
         """
         files.ReportFolder(Path(folder), overwrite, self._inputs, figures=figures).write(self._results)
         return Path(folder) / "report.html"
 
     def __getitem__(self, name: str) -> "Result":
+        """Give the result of one case.
+
+        Parameters
+        ----------
+        name : str
+            The name of the case, or the label of its group.
+
+        Returns
+        -------
+        Result
+            It has that case alone.
+        """
         cases = self._results.cases
-        by_name = {case.group: case for case in cases if case.group and not case.stage_of} | {c.name: c for c in cases}
+        by_name = {case.group: case for case in cases if case.group and not case.stage_of}
+        by_name |= {case.name: case for case in cases}
         if name not in by_name:
             raise unknown("case", name, by_name)
         return Result(self._results.model_copy(update={"cases": [by_name[name]]}), self._inputs)
@@ -239,9 +320,11 @@ class Result:
     def __repr__(self) -> str:
         if len(self._results.cases) > 1:
             return f"<Result: {opening.headline(self._results)}>"
+        if not self.verdict:
+            return f"<Result: {self.reason}>"
         case = self._telling
         lines = "\n".join([*case.outcome, *(finding.sentence for finding in case.flagged), *case.notes])
-        return f"<Result: {self.verdict}. {lines}>" if self.verdict else f"<Result: {self.reason}>"
+        return f"<Result: {self.verdict}. {lines}>"
 
     def _repr_html_(self) -> str:
         return html.for_notebook(self._results)

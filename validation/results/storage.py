@@ -1,4 +1,4 @@
-"""Writing files atomically, and reading results back."""
+"""Results on disk: writing files atomically, reading them back, and the package versions that they state."""
 
 import json
 import os
@@ -24,18 +24,27 @@ OPTIONAL_PACKAGES = ("bambi", "formulae", "jax", "jaxlib", "numpyro", "blackjax"
 
 @cache
 def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
+    """The versions of Python, and of each installed package on which results depend."""
+    installed = {"python": platform.python_version()}
     for package in (*_REQUIRED, *OPTIONAL_PACKAGES):
         with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
-    return found
+            installed[package] = metadata.version(package)
+    return installed
 
 
 def _hidden_beside(path: Path) -> Path:
+    """A fresh name in the same folder, from which a rename is atomic."""
     return path.with_name(f".{path.name}.{uuid.uuid4().hex}")
 
 
-def _keep_as(path: Path, backup: Path) -> None:
+def _write_to_disk(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _back_up(path: Path, backup: Path) -> None:
     try:
         os.link(path, backup, follow_symlinks=False)
     except (OSError, NotImplementedError):  # some file systems have no links
@@ -49,24 +58,23 @@ def write_together(contents: Mapping[Path, bytes | None]) -> None:
     """
     drafts = {path: _hidden_beside(path) for path, content in contents.items() if content is not None}
     backups = {path: _hidden_beside(path) for path in contents if os.path.lexists(path)}
-    changed: list[Path] = []
+    # A path is noted before it is changed, since an interrupt may come between the two.
+    attempted: list[Path] = []
     try:
         for path, draft in drafts.items():
-            with draft.open("wb") as file:
-                file.write(contents[path] or b"")
-                file.flush()
-                os.fsync(file.fileno())
+            _write_to_disk(draft, contents[path] or b"")
         for path, backup in backups.items():
-            _keep_as(path, backup)
+            _back_up(path, backup)
         for path in contents:
-            changed.append(path)
+            attempted.append(path)
             if path in drafts:
                 os.replace(drafts[path], path)
             else:
                 path.unlink()
     except BaseException:
-        # A draft that is still there has replaced nothing.
-        for path in (path for path in changed if not (path in drafts and drafts[path].exists())):
+        for path in attempted:
+            if path in drafts and drafts[path].exists():
+                continue  # a draft that is still there has replaced nothing
             if path in backups:
                 shutil.move(backups.pop(path), path)
             else:
@@ -78,6 +86,7 @@ def write_together(contents: Mapping[Path, bytes | None]) -> None:
 
 
 def first_problem(error: ValidationError) -> str:
+    """The first of Pydantic's complaints, after the dotted path of its field."""
     problem = error.errors()[0]
     where = ".".join(str(part) for part in problem["loc"])
     return f"{where}: {problem['msg']}" if where else problem["msg"]
@@ -86,7 +95,8 @@ def first_problem(error: ValidationError) -> str:
 def load_results(path: Path) -> Results:
     """Opens a results.json, or the folder that holds one. This is the only place where old results are migrated."""
     try:
-        stored = json.loads((path / "results.json" if path.is_dir() else path).read_bytes())
+        file = path / "results.json" if path.is_dir() else path
+        stored = json.loads(file.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Numbers and priors as they appear in sentences and tables."""
+"""Numbers as they appear in sentences and tables, with the digits that matter and no more."""
 
 import math
 from collections.abc import Sequence
@@ -8,27 +8,37 @@ from conjcheck.analytic.core.phrases import keys_text as keys_text, listed as li
 
 # A bound that holds 99 times in 100, in standard errors.
 BOUND_PER_ERROR = 2.58
+# A probability nearer than this to 0 or 1 is given only as a bound.
+_LEAST_CHANCE = 1e-6
+# The most entries of one variable that are named one by one.
+_MOST_NAMED_ENTRIES = 3
 
 
 def number(value: float | None, spread: float | None = None, digits: int = 4) -> str:
-    """With enough digits to show a difference of a hundredth of `spread`."""
+    """A number with at least `digits` digits, and enough to show a difference of a hundredth of `spread`."""
     if value is None or math.isnan(value):
         return "–"
     if value and spread and math.isfinite(value / spread):
-        digits = min(15, max(digits, 3 + math.ceil(math.log10(max(abs(value) / spread, 1)))))
-    if 10**digits <= abs(value) < 1e12:
+        needed_digits = 3 + math.ceil(math.log10(max(abs(value) / spread, 1)))
+        digits = min(15, max(digits, needed_digits))
+    if 10**digits <= abs(value) < 1e12:  # a whole number reads better than a power of ten
         return f"{value:,.0f}"
     return f"{value:,.{digits}g}"
 
 
-def interval(lower: float | None, upper: float | None) -> str:
-    """Ends that are close to each other get the same decimal places, enough to tell them apart."""
-    if lower is None or upper is None or lower >= upper or (lower % 1 == 0 and upper % 1 == 0):
-        return f"{number(lower)} to {number(upper)}"
-    places = 2 - math.floor(math.log10(upper - lower))
-    if -9 < places < 7 and min(abs(lower), abs(upper)) > (upper - lower) / 10:
-        return f"{lower:,.{max(places, 0)}f} to {upper:,.{max(places, 0)}f}"
-    return f"{number(lower, 4 * (upper - lower), 3)} to {number(upper, 4 * (upper - lower), 3)}"
+def interval_ends(lower: float | None, upper: float | None) -> tuple[str, str]:
+    """An interval's ends. Those that are close to each other get the same decimal places, enough to tell them apart."""
+    if lower is None or upper is None or lower >= upper:
+        return number(lower), number(upper)
+    if lower % 1 == 0 and upper % 1 == 0:
+        return number(lower), number(upper)
+    width = upper - lower
+    places = 2 - math.floor(math.log10(width))
+    are_of_like_size = min(abs(lower), abs(upper)) > width / 10
+    if -9 < places < 7 and are_of_like_size:
+        places = max(places, 0)
+        return f"{lower:,.{places}f}", f"{upper:,.{places}f}"
+    return number(lower, 4 * width, 3), number(upper, 4 * width, 3)
 
 
 def is_unbounded(lower: float | None, upper: float | None) -> bool:
@@ -37,14 +47,15 @@ def is_unbounded(lower: float | None, upper: float | None) -> bool:
 
 
 def chance(probability: float, error: float | None = None) -> str:
-    """With the digits that tell it from 0 and from 1, as far as its standard error allows."""
+    """A probability with the digits that tell it from 0 and from 1. If its standard error hides those, a bound."""
     tail = min(probability, 1 - probability)
-    if tail >= 1e-6:
+    if tail >= _LEAST_CHANCE:
         places = min(6, max(3, 1 - math.floor(math.log10(tail))))
         text = to_error(f"{probability:.{places}f}", probability, error, coarsest=0.1)
         if 0 < float(text) < 1:
             return text
-    bound = min(max(tail + 3 * (error or 0), 1e-6), 0.5)
+    # The tail with three standard errors added, rounded up to one digit.
+    bound = min(max(tail + 3 * (error or 0), _LEAST_CHANCE), 0.5)
     places = -math.floor(math.log10(bound))
     bound = math.ceil(bound * 10**places - 1e-9) / 10**places
     text = f"below {bound:.{places}f}" if probability < 0.5 else f"above {1 - bound:.{places}f}"
@@ -53,18 +64,20 @@ def chance(probability: float, error: float | None = None) -> str:
 
 def chance_error(probability: float, bound: float | None) -> float:
     """The standard error of one probability, where none is off by more than `bound`, 99 times in 100."""
-    # It is as if counted in this many draws, of which one at least might have gone the other way.
-    per_draw = (2 * (bound or 0) / BOUND_PER_ERROR) ** 2
-    return math.sqrt(per_draw * max(probability * (1 - probability), per_draw))
+    # It is as if counted in a number of draws, of which one at least might have gone the other way.
+    inverse_draws = (2 * (bound or 0) / BOUND_PER_ERROR) ** 2
+    return math.sqrt(inverse_draws * max(probability * (1 - probability), inverse_draws))
 
 
 def weighting_text(ess: float | None, pareto_k: float | None) -> str:
-    """What follows a weighted answer's error; nothing for an exact one."""
-    return f", with 99% confidence; effective sample size {ess:,.0f}, Pareto k {pareto_k:z.2f}" if ess else ""
+    """The words that follow a weighted answer's error. An exact answer has no ESS, and gets none."""
+    if not ess:
+        return ""
+    return f", with 99% confidence; effective sample size {ess:,.0f}, Pareto k {pareto_k:z.2f}"
 
 
 def rounded_up(value: float) -> float:
-    """To two digits. What is claimed or asked for must not shrink in print."""
+    """Rounds up to two digits. What is claimed or asked for must not shrink in print."""
     if not 0 < value < math.inf:
         return value
     unit = 10.0 ** (math.floor(math.log10(value)) - 1)
@@ -72,25 +85,34 @@ def rounded_up(value: float) -> float:
 
 
 def plural(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+    """Text such as "1 row" or "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,.0f} {noun}{ending}"
 
 
 def with_events(amount: str, events: float | None) -> str:
-    return amount if events is None or "event" in amount else f"{plural(events, 'event')} in {amount}"
+    """Text such as "12 events in 163 trials", unless the stored `amount` counts the events already."""
+    if events is None or "event" in amount:
+        return amount
+    return f"{plural(events, 'event')} in {amount}"
 
 
 def by_variable(entries: Sequence[str]) -> str:
-    """Every variable is named, and its entries too where they are few."""
-    groups: dict[str, list[str]] = {}
+    """Lists entries such as "w[1]". Where a variable has many, they are counted and not named."""
+    entries_by_variable: dict[str, list[str]] = {}
     for entry in dict.fromkeys(entries):
-        groups.setdefault(entry.partition("[")[0], []).append(entry)
-    return listed(
-        [", ".join(own) if len(own) < 4 else f"{len(own):,} entries of {name}" for name, own in groups.items()]
-    )
+        entries_by_variable.setdefault(entry.partition("[")[0], []).append(entry)
+    phrases = []
+    for variable, names in entries_by_variable.items():
+        if len(names) <= _MOST_NAMED_ENTRIES:
+            phrases.append(", ".join(names))
+        else:
+            phrases.append(f"{len(names):,} entries of {variable}")
+    return listed(phrases)
 
 
 def bayes_factor(logarithm: float, error: float = 0.0) -> str:
-    """In favour of whichever side the data favour. `error` is the standard error of the logarithm."""
+    """The Bayes factor for whichever side the data favour. `error` is the standard error of its logarithm."""
     if abs(logarithm) >= 700:
         return "over 1e300"
     factor = math.exp(abs(logarithm))

@@ -1,6 +1,7 @@
 """Simulation-based calibration: draw parameters from the prior, data from them, and sample the posterior back.
 
-Ranks follow Talts et al. (2018), with the log likelihood as a test quantity after Modrák et al. (2023).
+A study makes the simulations: `Study` for a conjugate model, and `ModelStudy` for a user's own. `calibrate` runs them
+in batches, and judges their outcomes together. `calibration_outcomes` says how each is scored, and gives the sources.
 """
 
 import json
@@ -10,24 +11,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.analytic.core.variables import Params, flatten
+from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.mcmc_models.engines.plan import Plan
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import gather
-from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
 from conjcheck.validation.cases.update import Update, our_twin
 from conjcheck.validation.checks.calibration import calibration_checks, rank_curves
-from conjcheck.validation.checks.draws.error_bars import ErrorBars, effective_size
 from conjcheck.validation.checks.draws.examine import examine
-from conjcheck.validation.checks.draws.scores import Precision, all_scores, invalid_draws, normal_scores
-from conjcheck.validation.checks.draws.statistics import Tester
 from conjcheck.validation.decision.conclusion import conclude, describe_error
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
@@ -40,23 +36,39 @@ from conjcheck.validation.results.records.draws import Calibration, Check
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import plural
+from conjcheck.validation.workflows.calibration_outcomes import (
+    LEAST_MIXED_ESS,
+    SimulationOutcome,
+    are_too_short,
+    conjugate_outcome,
+    rank_ess,
+    rank_of,
+)
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
 from conjcheck.validation.workflows.simulations import Simulations
 
-# (the simulated data by role, a generator) -> draws
+# A user's sampler: from the simulated data by role, and a generator, to draws.
 type OwnSampler = Callable[[dict[str, Array], np.random.Generator], Any]
 
-CHAINS, DRAWS, TUNE = 2, 400, 150
+# The chains of each fit, unless the user says otherwise.
+CHAINS = 2
+# The draws in each chain, likewise.
+_DRAWS = 400
+# The tuning steps before those.
+_TUNE = 150
+# The rows of each simulated table, unless the user or the design says otherwise.
+_ROWS = 20
+# The simulations that make one task for a worker, and one entry in the journal.
 _BATCH = 25
-_MOST_RANKS = 99
-_SUSPECT_Z = 6
-_LEAST_ESS = 20
 
 
 @dataclass(frozen=True)
 class Study:
-    update: Update  # its rows hold the design
+    """The calibration of a conjugate model. Each simulation is ranked, and also held to its exact posterior."""
+
+    # Its rows hold the design, into which each simulation puts its own y.
+    update: Update
     settings: Settings
     simulations: int
     own_sampler: OwnSampler | None = None
@@ -70,84 +82,118 @@ class Study:
         settings: Settings,
         sampler: OwnSampler | None = None,
     ) -> "Study":
-        _, n, simulations = settings.engine, size.n, size.simulations
+        """Checks the user's input. `design` holds the columns other than y, by role."""
+        _ = settings.engine  # a sampler that cannot be had is refused before any work
         if size.given_data:
             raise InputError("a pair has no data of its own: to calibrate given some, pass the posterior as the prior")
-        require_within("simulations", whole_number("simulations", simulations, 1))
-        lengths = [len(values) for values in design.values() if np.ndim(values) and not isinstance(values, Mapping)]
-        n = whole_number("n", (lengths or [20])[0] if n is None else n, 1)
-        require_within("rows in a simulation", n)
-        if lengths and lengths[0] != n:
-            raise InputError(f"n is {n}, but the design has {lengths[0]} rows")
+        require_within("simulations", whole_number("simulations", size.simulations, 1))
+        n = _row_count(size.n, design)
         if prior.improper_because():
             raise InputError("calibration draws from the prior, so the prior must be proper")
-        takes = {*prior.roles, *["trials"] * (prior.wide_role == "y" and "trials" in prior.new_row())} - {"y", "event"}
-        for role in design.keys() - takes:
-            raise InputError(f"calibrating {prior.name} takes no {role}")
+        _require_design_roles(prior, design)
         model, rows = prior.blank_rows(n, np.random.default_rng(settings.seed), **design)
         if len(rows) < n:
             raise InputError("the design has missing values")
-        return cls(Update(f"calibration of {prior.name}", model, rows), settings, simulations, sampler)
-
-    def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
-        prior, settings = self.update.prior, self.settings
-        if self.own_sampler:
-            data = {role: np.array(values) for role, values in rows.columns.items() if role != "count"}
-            return gather(prior.variables, self.own_sampler(data, rng))
-
-        target, draws, seed = (
-            our_twin(prior, rows, settings.geometry),
-            settings.samples or DRAWS,
-            int(rng.integers(2**31)),
-        )
-        plan = Plan(4, 4 * draws, 1000, seed, careful=True) if careful else Plan(settings.chains, draws, TUNE, seed)
-        plan = plan._replace(as_given=settings.geometry == "natural")
-        return gather(prior.variables, target.constrain(settings.engine.run(target, plan).positions))
+        return cls(Update(f"calibration of {prior.name}", model, rows), settings, size.simulations, sampler)
 
     def description(self) -> CaseRecord:
         return self.update.description()
 
     def content(self) -> list[Any] | None:
+        """What the outcomes depend on, beside the description and the settings."""
         return [self.update.data_sha256, self.update.content()]
 
     def density_checks(self) -> list[Check]:
+        """Holds the twin's density to the closed form on one simulated table, to tell whose fault a failure is."""
         from conjcheck.validation.checks.density.overall import check_density
 
-        prior, rng = self.update.prior, np.random.default_rng(self.settings.seed)
-        rows = self.update.rows.replace(y=prior.simulate(prior.sample(1, rng), self.update.rows, rng)[0])
-        update = Update("", prior, rows)
+        prior = self.update.prior
+        rng = np.random.default_rng(self.settings.seed)
+        update = Update("", prior, self._simulated_rows(prior.sample(1, rng), rng))
         return check_density(update.pairing(update.reference, update.twin()), rng).checks
 
-    def simulate(self, index: int) -> dict[str, Any]:
-        prior, rng = self.update.prior, np.random.default_rng([self.settings.seed, index])
+    def simulate(self, index: int) -> SimulationOutcome:
+        """Makes one simulation, whose random numbers depend only on the seed and its index."""
+        prior = self.update.prior
+        rng = np.random.default_rng([self.settings.seed, index])
         truth = prior.sample(1, rng)
         try:
             with np.errstate(all="ignore"):
-                rows = self.update.rows.replace(y=prior.simulate(truth, self.update.rows, rng)[0])
+                rows = self._simulated_rows(truth, rng)
             if not prior.roles["y"].holds(rows.y).all():
                 raise InputError("the prior gave data too extreme for floats")
             posterior = ClosedForm(prior.posterior(rows))
         except ValueError as error:
             return {"failure": describe_error(error)}
         try:
-            draws = self.fit(rows, rng)
-            outcome = _compare(prior, posterior, rows, truth, draws, rng)
-            if outcome.pop("suspect"):
-                draws = self.fit(rows, rng, careful=True)
-                second = decide(examine(posterior, Drawn(dict(draws)), rng).checks, Policy())
-                outcome = _compare(prior, posterior, rows, truth, draws, rng)
-                missed = second.verdict is Verdict.DISAGREE and outcome["gross"]
-                outcome["rerun"] = second.finding if missed else None
-            return outcome
+            return self._fit_and_score(posterior, rows, truth, rng)
         except Exception as error:
             if self.own_sampler:
                 raise
             return {"failure": describe_error(error)}
 
+    def _simulated_rows(self, truth: Params, rng: np.random.Generator) -> Rows:
+        design = self.update.rows
+        return design.replace(y=self.update.prior.simulate(truth, design, rng)[0])
+
+    def _fit_and_score(
+        self, posterior: ClosedForm, rows: Rows, truth: Params, rng: np.random.Generator
+    ) -> SimulationOutcome:
+        """The outcome of a quick fit or, if that is suspect, of a second and more careful one."""
+        prior = self.update.prior
+        outcome = conjugate_outcome(prior, posterior, rows, truth, self.fit(rows, rng), rng)
+        if not outcome.pop("suspect"):
+            return outcome
+        draws = self.fit(rows, rng, careful=True)
+        decision = decide(examine(posterior, Drawn(dict(draws)), rng).checks, Policy())
+        outcome = conjugate_outcome(prior, posterior, rows, truth, draws, rng)
+        is_wrong_again = decision.verdict is Verdict.DISAGREE and outcome["gross"]
+        outcome["rerun"] = decision.finding if is_wrong_again else None
+        return outcome
+
+    def fit(self, rows: Rows, rng: np.random.Generator, *, careful: bool = False) -> Params:
+        """Draws, shaped (chain, draw, ...), from the user's sampler or from ours on the model's twin."""
+        prior = self.update.prior
+        settings = self.settings
+        if self.own_sampler:
+            data = {role: np.array(values) for role, values in rows.columns.items() if role != "count"}
+            return gather(prior.variables, self.own_sampler(data, rng))
+
+        target = our_twin(prior, rows, settings.geometry)
+        draws = settings.samples or _DRAWS
+        seed = int(rng.integers(2**31))
+        as_given = settings.geometry == "natural"
+        if careful:
+            plan = Plan(chains=4, draws=4 * draws, tune=1000, seed=seed, careful=True, as_given=as_given)
+        else:
+            plan = Plan(chains=settings.chains, draws=draws, tune=_TUNE, seed=seed, as_given=as_given)
+        return gather(prior.variables, target.constrain(settings.engine.run(target, plan).positions))
+
+
+def _row_count(stated: int | None, design: Mapping[str, Any]) -> int:
+    """The rows of each simulated table: as stated, or as many as the design's first column has."""
+    lengths = [len(values) for values in design.values() if np.ndim(values) and not isinstance(values, Mapping)]
+    default = lengths[0] if lengths else _ROWS
+    n = whole_number("n", default if stated is None else stated, 1)
+    require_within("rows in a simulation", n)
+    if lengths and lengths[0] != n:
+        raise InputError(f"n is {n}, but the design has {lengths[0]} rows")
+    return n
+
+
+def _require_design_roles(prior: Model, design: Mapping[str, Any]) -> None:
+    allowed = set(prior.roles) - {"y", "event"}
+    if prior.wide_role == "y" and "trials" in prior.new_row():
+        # A multinomial's trials are the total of its y, so they are a column only where y is yet to be drawn.
+        allowed.add("trials")
+    for role in design:
+        if role not in allowed:
+            raise InputError(f"calibrating {prior.name} takes no {role}")
+
 
 @dataclass(frozen=True)
 class ModelStudy:
-    """Of a user's own model. No simulation has an exact posterior, so only the ranks are judged."""
+    """The calibration of a user's own model. No simulation has an exact posterior, so only the ranks are judged."""
 
     model: Simulations
     settings: Settings
@@ -158,6 +204,7 @@ class ModelStudy:
     def of(
         cls, model: Simulations, settings: Settings, simulations: int, sampler: OwnSampler | None = None
     ) -> "ModelStudy":
+        """Checks the user's input, and chooses a sampler that can take any discrete variables."""
         require_within("simulations", whole_number("simulations", simulations, 1))
         if settings.geometry == "whitened":
             raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
@@ -169,125 +216,113 @@ class ModelStudy:
         return self.model.description()
 
     def content(self) -> list[Any] | None:
+        """What the outcomes depend on, beside the description and the settings. None if a change could go unseen."""
         return self.model.content()
 
     def density_checks(self) -> list[Check]:
+        """Audits the model's density, to tell whose fault a failure is."""
         return self.model.audit(np.random.default_rng(self.settings.seed))
 
-    def simulate(self, index: int) -> dict[str, Any]:
-        model, rng = self.model, np.random.default_rng([self.settings.seed, index])
+    def simulate(self, index: int) -> SimulationOutcome:
+        """Makes one simulation, with a second and more careful fit if the first does not mix."""
+        model = self.model
+        rng = np.random.default_rng([self.settings.seed, index])
         try:
             truth, data = model.simulate(self.settings, rng)
         except ValueError as error:
             return {"failure": describe_error(error)}
-        true = model.quantities({name: values[None, None] for name, values in truth.items()}, data)
+        true_values = model.quantities({name: values[None, None] for name, values in truth.items()}, data)
+
         for careful in (False, True):
             try:
-                sampled = model.quantities(model.fit(data, self.settings, self.own_sampler, rng, careful), data)
+                draws = model.fit(data, self.settings, self.own_sampler, rng, careful)
+                sampled = model.quantities(draws, data)
             except Exception as error:
                 if self.own_sampler:
                     raise
                 return {"failure": describe_error(error)}
-            if next(iter(sampled.values())).shape[1] < FEWEST_DRAWS:
+            if are_too_short(sampled):
                 return {"failure": "the chains are too short"}
-            sizes = _rank_sizes(np.array(list(sampled.values()), dtype=float))
-            if sizes.min() >= _LEAST_ESS:
-                ranked = zip(sampled.items(), sizes, strict=True)
-                ranks = {name: _rank(true[name].item(), values, ess, rng) for (name, values), ess in ranked}
-                return {"ranks": ranks, **({"rerun": None} if careful else {})}
+            sizes = rank_ess(np.array(list(sampled.values()), dtype=float))
+            if sizes.min() >= LEAST_MIXED_ESS:
+                ranks = {}
+                for (name, values), ess in zip(sampled.items(), sizes, strict=True):
+                    ranks[name] = rank_of(true_values[name].item(), values, ess, rng)
+                return {"ranks": ranks, "rerun": None} if careful else {"ranks": ranks}
         return {"failure": "the chains did not mix", "rerun": None}
-
-
-def _rank_sizes(draws: Array) -> Array:
-    """The ESS of the ranks of each of several quantities, shaped (quantity, chain, draw)."""
-    ranks = stats.rankdata(np.nan_to_num(draws).reshape(len(draws), -1), axis=1).reshape(draws.shape)
-    return np.array([effective_size(each) for each in ranks])
-
-
-def _rank(truth: float, draws: Array, ess: float, rng: np.random.Generator) -> float:
-    """Uniform on (0, 1) for a right sampler: the draws are thinned to independence, and ties fall at random."""
-    kept = draws.ravel()[np.linspace(0, draws.size - 1, int(np.clip(ess / 3, 1, _MOST_RANKS))).astype(int)]
-    return float((np.sum(kept < truth) + rng.random() * (np.sum(kept == truth) + 1)) / (len(kept) + 1))
-
-
-def _compare(
-    prior: Model, posterior: ClosedForm, rows: Rows, truth: Params, draws: Params, rng: np.random.Generator
-) -> dict[str, Any]:
-    """One simulation's ranks, and the errors of its draws against its exact posterior."""
-    if next(iter(draws.values())).shape[1] < FEWEST_DRAWS:
-        return {"suspect": False, "gross": False, "failure": "the chains are too short"}
-    precision = Precision.of(draws)
-    if invalid := invalid_draws(posterior, draws, precision):
-        return {"suspect": True, "gross": True, "failure": ": ".join(invalid)}
-    sampled, true = (
-        flatten(prior.variables, params) | {"log likelihood": prior.log_likelihood(params, rows)}
-        for params in (draws, truth)
-    )
-    ranked = zip(sampled.items(), _rank_sizes(np.array(list(sampled.values()))), strict=True)
-    ranks = {name: _rank(true[name][0], np.nan_to_num(values), ess, rng) for (name, values), ess in ranked}
-    errors, gross, unmixed, tester = {}, False, False, Tester(ErrorBars(Drawn(dict(draws), "chains")))
-    for name, uniform in all_scores(posterior, draws, precision, rng)[0].items():
-        z, tests = normal_scores(uniform), tester.moments(name, uniform)
-        # The product of two halves' errors estimates a squared bias, which cannot cancel between simulations.
-        first, second = np.array_split(z.ravel(), 2)
-        errors[name] = [float(z.mean()), float(np.mean(z**2) - 1), float(first.mean() * second.mean())]
-        gross |= any(abs(test.z) > _SUSPECT_Z for test in tests)
-        unmixed |= tests[0].ess < _LEAST_ESS
-    if not np.isfinite(list(errors.values())).all():
-        return {"suspect": False, "gross": False, "failure": "draws overflow"}
-    failure = {"failure": "the chains did not mix"} if unmixed else {}
-    return {"suspect": gross or unmixed, "gross": gross, "ranks": ranks, "errors": errors, **failure}
-
-
-def _run_batch(study: Study | ModelStudy, start: int) -> tuple[int, list[dict[str, Any]]]:
-    with isolated():
-        return start, [study.simulate(i) for i in range(start, min(start + _BATCH, study.simulations))]
 
 
 def calibrate(
     study: Study | ModelStudy, workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
 ) -> CaseRecord:
-    record, content = study.description(), study.content()
-    journal = journal if journal and content else Journal()
+    """Makes the simulations that the journal lacks, and returns the record of them all."""
+    record = study.description()
     record.data_sha256 = None
-    fingerprint = digest_of(
-        {},
-        [
-            record.model_dump_json(),
-            *(content or ()),
-            asdict(study.settings),
-            versions(),
-        ],
-    )
-    keys = {
-        start: json.dumps([fingerprint, start, min(start + _BATCH, study.simulations)])
-        for start in range(0, study.simulations, _BATCH)
-    }
-    batches = {start: journal.get(key) for start, key in keys.items() if journal.get(key)}
-    progress(sum(map(len, batches.values())))
-    for start, outcomes in workers.map(partial(_run_batch, study), [start for start in keys if start not in batches]):
-        batches[start] = outcomes
-        journal.add(keys[start], outcomes)
-        progress(len(outcomes))
-    _record(record, study, [outcome for start in keys for outcome in batches[start]])
+    content = study.content()
+    if not journal or not content:
+        # Without its content, a model that has changed could be given another's outcomes.
+        journal = Journal()
+    fingerprint = digest_of({}, [record.model_dump_json(), *(content or ()), asdict(study.settings), versions()])
+    outcomes = _run_batches(study, fingerprint, workers, journal, progress)
+    _add_verdict(record, study, outcomes)
     return record
 
 
-def _record(record: CaseRecord, study: Study | ModelStudy, outcomes: list[dict[str, Any]]) -> None:
+def _run_batches(
+    study: Study | ModelStudy, fingerprint: str, workers: Workers, journal: Journal, progress: Progress
+) -> list[SimulationOutcome]:
+    """Every simulation's outcome, in order. A batch is known by the index at which it starts."""
+    starts = range(0, study.simulations, _BATCH)
+    keys = {start: json.dumps([fingerprint, start, _batch_end(study, start)]) for start in starts}
+    batches = {}
+    for start, key in keys.items():
+        stored = journal.get(key)
+        if stored:
+            batches[start] = stored
+    progress(sum(map(len, batches.values())))
+
+    unfinished = [start for start in starts if start not in batches]
+    for start, outcomes in workers.map(partial(_run_batch, study), unfinished):
+        batches[start] = outcomes
+        journal.add(keys[start], outcomes)
+        progress(len(outcomes))
+    return [outcome for start in starts for outcome in batches[start]]
+
+
+def _batch_end(study: Study | ModelStudy, start: int) -> int:
+    return min(start + _BATCH, study.simulations)
+
+
+def _run_batch(study: Study | ModelStudy, start: int) -> tuple[int, list[SimulationOutcome]]:
+    with isolated():
+        return start, [study.simulate(index) for index in range(start, _batch_end(study, start))]
+
+
+def _add_verdict(record: CaseRecord, study: Study | ModelStudy, outcomes: list[SimulationOutcome]) -> None:
+    """Judges the outcomes together, and writes the verdict and the ranks into the record."""
     checks = calibration_checks(outcomes)
     if not study.own_sampler and any(check.outcome == Verdict.DISAGREE for check in checks):
         with isolated():
             checks += study.density_checks()
-    conclude(checks, Policy(max(study.settings.resolution or 0, COARSEST.resolution))).write_into(record)
-    own = study.own_sampler
+    resolution = max(study.settings.resolution or 0, COARSEST.resolution)
+    conclude(checks, Policy(resolution)).write_into(record)
+
     failures = Evidence(checks).diagnostics["failures"]
     record.calibration = Calibration(
-        sampler=f"your own, {getattr(own, '__name__', type(own).__name__)}" if own else study.settings.engine.name,
+        sampler=_sampler_name(study),
         simulations=len(outcomes),
         failed=int(failures.value or 0),
         rerun=sum("rerun" in outcome for outcome in outcomes),
         ranks=rank_curves(outcomes),
     )
+    # Too many failures are the verdict's reason, but a tolerable few need a note.
     if failures.value and failures.outcome == Verdict.AGREE:
         out_of = f"{failures.value:.0f} of {plural(len(outcomes), 'simulation')}"
         record.notes.append(f"{out_of} left out; in the first, {failures.detail}.")
+
+
+def _sampler_name(study: Study | ModelStudy) -> str:
+    if not study.own_sampler:
+        return study.settings.engine.name
+    name = getattr(study.own_sampler, "__name__", type(study.own_sampler).__name__)
+    return f"your own, {name}"

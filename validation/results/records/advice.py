@@ -1,4 +1,4 @@
-"""Advice on the prior and the fit."""
+"""The records of advice on the prior and the fit."""
 
 from typing import Any, Literal
 
@@ -7,6 +7,8 @@ from conjcheck.validation.results.records.plots import Curve
 
 
 class Finding(Record):
+    """What one piece of advice says. It is `flagged` if the user should act on it."""
+
     topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit", "evidence", "normalisation"]
     flagged: bool
     sentence: str
@@ -14,9 +16,12 @@ class Finding(Record):
 
 
 class Alternative(Record):
+    """The answer under one prior, and how far it is from the answer under the user's."""
+
     name: str
     prior: dict[str, Any]
     parameters: dict[str, Summary] = {}
+    # The largest move of an estimate, in sds, and whose it is.
     shift: Number = None
     shifted_parameter: str | None = None
     # What the shift is a difference of.
@@ -41,13 +46,21 @@ class Alternative(Record):
             return "your prior"
         if self.scaled:
             return f"the prior of {self.scaled} at half its weight"
-        return self.name if self.name.startswith("alternative") else f"the {self.name} prior"
+        return self.name if self.is_stated else f"the {self.name} prior"
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether the user gave it as an alternative. Only its stored name says so."""
+        return self.name.startswith("alternative")
 
 
 class Answer(Record):
+    """The posterior probability of a question, and the threshold at which the answer is yes."""
+
     question: str
     probability: float
     threshold: float
+    # The multiple of the prior's weight at which the probability meets the threshold.
     crossing_strength: Number = None
     # The standard error, where the probability comes from draws.
     error: Number = None
@@ -56,10 +69,13 @@ class Answer(Record):
 
     @property
     def total_error(self) -> float:
+        """The standard error and the bias together."""
         return (self.error or 0) + (self.bias or 0)
 
 
 class FitCheck(Record):
+    """One statistic of the data, beside its range in data that are simulated from the posterior."""
+
     quantity: str
     statistic: str
     observed: Number
@@ -69,12 +85,15 @@ class FitCheck(Record):
 
 
 class PriorCheck(Record):
+    """All the advice on one case."""
+
     parameters: dict[str, Summary] = {}
     predictive: dict[str, Summary] = {}
     weight: dict[str, Number] = {}
     weight_unit: str = "observations"
     conflict_p: Number = None
     conflict_error: Number = None
+    # The user's own prior comes first.
     sensitivity: list[Alternative] = []
     question: Answer | None = None
     fit: list[FitCheck] = []

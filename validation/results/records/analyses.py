@@ -1,4 +1,4 @@
-"""The analyses that were asked for beside the posterior."""
+"""The records of the analyses that were asked for beside the posterior: contrasts, plans, predictions and rankings."""
 
 from typing import Annotated, Any, Literal
 
@@ -8,6 +8,8 @@ from conjcheck.validation.results.records.base import Number, Record, Summary
 
 
 class ComparedArm(Record):
+    """One of two groups that are compared, with its data in words."""
+
     group: str
     amount: str
     events: Number = None
@@ -34,6 +36,8 @@ class Pooling(Record):
 
 
 class Design(Record):
+    """A planned study, which succeeds if the posterior probability of the question reaches the threshold."""
+
     question: str
     threshold: float
     parameter: str
@@ -43,6 +47,8 @@ class Design(Record):
 
 
 class PlanRow(Record):
+    """The chance that a planned study succeeds, at one sample size and one true value."""
+
     n: int | float
     # Null where the chance is averaged over the prior.
     truth: Number
@@ -66,6 +72,8 @@ class Derivation(Record):
 
 
 class Estimate(Summary):
+    """The summary of a prediction. `error` bounds that of its CDF."""
+
     basis: Literal["exact", "weighted"]
     error: float
     mcse_mean: Number = None
@@ -80,7 +88,7 @@ class Prediction(Record):
     new: Estimate
     # The columns in which it names a group that the data lack.
     new_groups: list[str] = []
-    # Of each level of an ordered response.
+    # The probability of each level of an ordered response.
     probabilities: dict[str, float] | None = None
 
 
@@ -96,6 +104,8 @@ class Best(Record):
 
 
 class _Scored(Record):
+    """How well one model fits, by its evidence and by leave-one-out cross-validation."""
+
     name: str
     log_evidence: Number = None
     log_evidence_error: Number = None
@@ -142,4 +152,6 @@ class Borrowing(Record):
 
     @classmethod
     def of(cls, prior: object) -> "Borrowing | None":
-        return cls(**origin) if (origin := getattr(prior, "origin", None)) else None
+        """The record of a borrowed prior, or None for any other."""
+        origin = getattr(prior, "origin", None)
+        return cls(**origin) if origin else None

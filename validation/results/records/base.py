@@ -14,6 +14,8 @@ Number = Annotated[float | None, AfterValidator(_finite)]
 
 
 class Record(BaseModel):
+    """A part of results.json. It keeps fields that it does not know, so that reading and writing lose nothing."""
+
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
@@ -28,11 +30,13 @@ class Errors(Record):
 
 
 class Summary(Record):
+    """One quantity's distribution. `lower` and `upper` are the ends of its central 95% interval."""
+
     mean: Number = None
     sd: Number = None
     median: Number = None
     lower: Number = None
     upper: Number = None
     note: str | None = None
-    # Where the distribution itself is known only so well.
+    # Only where the distribution itself is not known exactly.
     errors: Errors | None = None

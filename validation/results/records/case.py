@@ -26,6 +26,7 @@ from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.verdicts import Blame, Verdict, worst
 from conjcheck.validation.results.wording import plural, with_events
 
+# The version of this schema.
 FORMAT = 1
 
 
@@ -45,11 +46,14 @@ class Sources(Record):
 
 
 class CaseRecord(Record):
+    """All that is stored of one case: its model and data, its verdict, and the result of each analysis."""
+
     name: str
     model: str
     statement: str = ""
     source: str | None = None
     group: str | None = None
+    # The name of the sequential case whose first rows these are.
     stage_of: str | None = None
     n: int
     # The data in words, where the number of rows does not say how much there is: "163 trials".
@@ -63,6 +67,7 @@ class CaseRecord(Record):
     known: dict[str, Any] = {}
     reference_prior: bool = False
     data_sha256: str | None = None
+    # A hash of all that the results depend on, by which a resumed run knows them.
     fingerprint: str | None = None
     verdict: Verdict | None = None
     reason: str = ""
@@ -116,11 +121,13 @@ class CaseRecord(Record):
     @property
     def basis(self) -> str | None:
         """What the answer is, and so what any draws were held against."""
-        return self.exact.basis if self.exact else self.mcmc.basis if self.mcmc else None
+        if self.exact:
+            return self.exact.basis
+        return self.mcmc.basis if self.mcmc else None
 
     @property
     def is_ranked_alone(self) -> bool:
-        """A calibration in which no draws were compared with an exact posterior."""
+        """Whether this is a calibration in which no draws were compared with an exact posterior."""
         return bool(self.calibration) and not any(check.statistic == "squared bias" for check in self.checks)
 
     @property
@@ -128,23 +135,28 @@ class CaseRecord(Record):
         """What every output says first of judged draws, a sentence each."""
         unchecked = f"Not checked: {'; '.join(self.unchecked)}." if self.unchecked else None
         remedy = self.remedy.sentence if self.remedy else None
-        return list(filter(None, [self.accuracy, remedy, self.reason, unchecked]))
+        return [sentence for sentence in (self.accuracy, remedy, self.reason, unchecked) if sentence]
 
     @property
     def counts(self) -> str:
+        """The data in words, such as "12 events in 163 trials"."""
         return with_events(self.amount or plural(self.n, "observation"), self.events)
 
     @property
     def own_notes(self) -> list[str]:
+        """The notes that are about this group, and not about the whole table."""
         return [note for note in self.notes if note not in self.table_notes]
 
     @property
     def sampler(self) -> str | None:
-        """The one that ran, if any did."""
-        return self.mcmc.sampler if self.mcmc else self.calibration.sampler if self.calibration else None
+        """The name of the sampler that ran, if any did."""
+        if self.mcmc:
+            return self.mcmc.sampler
+        return self.calibration.sampler if self.calibration else None
 
     @property
     def is_prior_alone(self) -> bool:
+        """Whether the case has a table with no rows, so that its posterior is its prior."""
         return self.data_sha256 is not None and not self.n and not self.left_out
 
     @property
@@ -154,27 +166,41 @@ class CaseRecord(Record):
 
     @property
     def flagged(self) -> list[Finding]:
-        return [finding for finding in self.prior_check.findings if finding.flagged] if self.prior_check else []
+        """The findings that the user should act on."""
+        if not self.prior_check:
+            return []
+        return [finding for finding in self.prior_check.findings if finding.flagged]
 
 
 def weakest_basis(cases: Iterable[CaseRecord]) -> str | None:
-    found = {case.basis for case in cases}
-    return next((basis for basis in ("invariance", "weighted", "exact") if basis in found), None)
+    """The least certain kind of answer that any of the cases rests on."""
+    bases = {case.basis for case in cases}
+    for basis in ("invariance", "weighted", "exact"):
+        if basis in bases:
+            return basis
+    return None
 
 
 def standings(cases: Iterable[CaseRecord]) -> dict[str, Best]:
     """Every group that was ranked, by its label or, where there are several rankings, by its case's name too."""
-    cases = [case for case in cases if case.best_within or (case.best and case.best.probability is not None)]
-    names = [case.contest.target if case.contest else case.name for case in cases]
-    several = len({case.ranked_with or name for name, case in zip(names, cases, strict=True)}) > 1
-    found = dict[str, Best]()
-    for name, case in zip(names, cases, strict=True):
-        found |= {f"{name}: " * several + label: best for label, best in case.best_within.items()}
-        found |= {name if several else str(case.group): case.best} if case.best else {}
-    return found
+    ranked = [case for case in cases if case.best_within or (case.best and case.best.probability is not None)]
+    names = [case.contest.target if case.contest else case.name for case in ranked]
+    rankings = {case.ranked_with or name for name, case in zip(names, ranked, strict=True)}
+    has_several = len(rankings) > 1
+    by_label = {}
+    for name, case in zip(names, ranked, strict=True):
+        prefix = f"{name}: " if has_several else ""
+        for label, best in case.best_within.items():
+            by_label[prefix + label] = best
+        if case.best:
+            label = name if has_several else str(case.group)
+            by_label[label] = case.best
+    return by_label
 
 
 class Results(Record):
+    """The whole of a results.json."""
+
     format: int = FORMAT
     seed: int
     versions: dict[str, str]
@@ -185,18 +211,21 @@ class Results(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def read_from(self) -> list[Sources | None]:
+        """Each case's sources, which are stored here and not in the case."""
         return [case.read_from for case in self.cases]
 
     @model_validator(mode="before")
     @classmethod
     def _with_sources_in_cases(cls, stored: Any) -> Any:
+        """Moves the stored list of sources back into the cases."""
         if not isinstance(stored, dict) or "read_from" not in stored:
             return stored
         stored = dict(stored)
-        sources, cases = stored.pop("read_from"), stored.get("cases", ())
+        sources = stored.pop("read_from")
+        cases = stored.get("cases", ())
         # Where someone has taken cases out, the rest can no longer be told their files.
         with suppress(TypeError, ValueError):
-            stored["cases"] = [case | {"read_from": own} for case, own in zip(cases, sources, strict=True)]
+            stored["cases"] = [case | {"read_from": source} for case, source in zip(cases, sources, strict=True)]
         return stored
 
     @property

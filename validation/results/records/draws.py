@@ -1,4 +1,4 @@
-"""Draws, and how they were judged."""
+"""The records of draws, and of how they were judged."""
 
 from typing import Any, Literal
 
@@ -8,19 +8,25 @@ from conjcheck.validation.results.verdicts import Outcome, Verdict
 
 
 class Sampled(Summary):
+    """The summary of one quantity's draws, with its diagnostics."""
+
     map: Number = None
     mcse_mean: Number = None
     mcse_sd: Number = None
     ess_bulk: Number = None
     r_hat: Number = None
     z: Number = None
-    # Against a reference: in its sds; as a share of its sd; and its probability of the draws' 95% interval.
+    # The error of the mean, in the reference's sds.
     mean_error: Number = None
+    # The error of the sd, as a share of the reference's.
     sd_error: Number = None
+    # The reference's probability of the draws' 95% interval.
     coverage: Number = None
 
 
 class Mcmc(Record):
+    """The draws that were judged, and what made them."""
+
     sampler: str
     chains: int
     draws: int
@@ -46,6 +52,8 @@ class Remedy(Record):
 
 
 class Check(Record):
+    """One test or diagnostic: a statistic of a quantity, and its outcome."""
+
     # "invariance": a test against the model's density, where there are tests against a reference too.
     kind: Literal[
         "density", "moment", "distribution", "invariance", "map", "predictive", "diagnostic", "rank", "evidence"
@@ -70,7 +78,7 @@ class Check(Record):
 
 
 class LargestError(Record):
-    """In the parameter's own units, as a reason gives it: sds for a mean, and a fraction for an sd."""
+    """The largest error in a parameter itself, as a reason gives it: in sds for a mean, and a fraction for an sd."""
 
     quantity: str
     size: Number
@@ -90,11 +98,11 @@ class Run(Record):
     divergences: int
     checks: list[Check] = []
     geometry: Literal["natural", "whitened"] | None = None
-    # The largest in any parameter's normal score: in sds, and as a fraction of the sd.
+    # The largest errors in any parameter's normal score: in sds, and as a fraction of the sd.
     mean_error: Number = None
     sd_error: Number = None
     largest_errors: dict[Literal["mean", "spread"], LargestError] = {}
-    # The least of any mean or spread.
+    # The least effective sample size of any mean or spread.
     ess: Number = None
     gradients: int | None = None
     # CPU time. Only a comparison of samplers keeps it, so that other results repeat to the last byte.
@@ -109,6 +117,8 @@ class Contest(Record):
 
 
 class Calibration(Record):
+    """A calibration: how many simulations were made, failed and were run again; and the ECDFs of their ranks."""
+
     simulations: int
     failed: int
     rerun: int

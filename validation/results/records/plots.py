@@ -1,4 +1,4 @@
-"""The numbers behind the figures."""
+"""The records of the numbers behind the figures."""
 
 from conjcheck.validation.results.records.base import Number, Record
 
@@ -24,11 +24,15 @@ class Ecdf(Record):
 
 
 class Simplex(Record):
+    """Clouds of points, by title. Each point is three probabilities, which `labels` name."""
+
     labels: list[str]
     points: dict[str, list[list[float]]]
 
 
 class Plots(Record):
+    """The figures of a case's posterior, and of any draws beside it."""
+
     densities: list[Curve] = []
     ecdfs: list[Ecdf] = []
     predictives: list[Curve] = []
@@ -50,6 +54,8 @@ class LineFrame(Record):
 
 
 class Sequential(Record):
+    """The posterior as rows arrive. `parameters` holds, by parameter and statistic, a value for each of `sizes`."""
+
     sizes: list[float]
     parameters: dict[str, dict[str, list[Number]]]
     weights: list[str] = []

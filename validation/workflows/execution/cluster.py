@@ -13,30 +13,40 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.results.storage import OPTIONAL_PACKAGES, versions
 from conjcheck.validation.workflows.execution.outcomes import LOST, Stopped
 
-# In seconds: for connecting, between looks at a quiet cluster, and for the scheduler to answer one.
-_CONNECT, _QUIET, _ANSWER = 10, 2, 60
+# The seconds that are allowed for connecting.
+_CONNECT = 10
+# The seconds between two looks at a cluster that has finished nothing.
+_POLL = 2
+# The seconds in which the scheduler must answer such a look.
+_ANSWER = 60
 
 
-def _job(function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
-    """Dask looks inside lists and tuples for its own objects, but not inside a closure.
+def _job(function: Callable[[Any], Any], task: Any) -> Callable[[], tuple[str | None, Any]]:
+    """Wraps one task as a closure, which returns what is wrong with its worker, if anything, and the result.
 
-    The work is unpacked only on a worker that has our versions, since they are what the results will state.
+    Dask looks inside lists and tuples for its own objects, but not inside a closure. The work is unpacked only on a
+    worker that has our versions, since they are what the results will state.
     """
     import cloudpickle
 
-    packed, ours = cloudpickle.dumps((function, task)), versions()
+    packed = cloudpickle.dumps((function, task))
+    our_versions = versions()
 
+    # Dask names the task after this function. It is sent by value, and must run where conjcheck is not installed.
     def conjcheck() -> tuple[str | None, Any]:
         try:
             from conjcheck.validation.results import storage
         except ImportError:
             return "lacks this release of conjcheck", None
-        for name, version in ours.items():
-            if name in OPTIONAL_PACKAGES and name not in storage.versions():
+        their_versions = storage.versions()
+        for name, ours in our_versions.items():
+            if name in OPTIONAL_PACKAGES and name not in their_versions:
                 continue
-            theirs, parts = storage.versions().get(name, "missing"), 2 if name == "python" else None
-            if theirs.split(".")[:parts] != version.split(".")[:parts]:
-                return f"has {name} {theirs}, not {version}", None
+            theirs = their_versions.get(name, "missing")
+            # Python's patch release may differ.
+            compared_parts = 2 if name == "python" else None
+            if theirs.split(".")[:compared_parts] != ours.split(".")[:compared_parts]:
+                return f"has {name} {theirs}, not {ours}", None
         work, argument = pickle.loads(packed)
         return None, work(argument)
 
@@ -44,66 +54,83 @@ def _job(function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
 
 
 class Cluster:
+    """Runs tasks through a connected Dask client."""
+
     def __init__(self, client: Any, address: str) -> None:
-        self._client, self._address, self._waiting = client, address, False
-
-    def _gone(self) -> Stopped:
-        return Stopped(f"lost the Dask scheduler at {self._address}")
-
-    def _workers(self) -> list[str]:
-        """Says so, once, if there are none."""
-        if self._client.status != "running":
-            raise self._gone()
-        try:
-            workers = list(self._client.sync(self._client.scheduler.ncores, callback_timeout=_ANSWER))
-        except Exception:  # a closing client fails in many ways
-            raise self._gone() from None
-        if not workers and not self._waiting:
-            print(f"Waiting for a worker: the Dask cluster at {self._address} has none.", file=sys.stderr, flush=True)
-        self._waiting = not workers
-        return workers
+        self._client = client
+        self._address = address
+        self._is_waiting = False
 
     def run(self, function: Callable[[Any], Any], tasks: Sequence[Any], on: str | None = None) -> Iterator[Any]:
-        """Each task with its result, or with LOST if workers kept dying under it, or the worker `on` did."""
-        from distributed import KilledWorker
-
-        done: queue.Queue[Any] = queue.Queue()
-        self._workers()
-        pending = {self._client.submit(_job(function, task), pure=False, workers=on and [on]): task for task in tasks}
+        """Yields each task with its result; or with LOST, if workers kept dying under it or the worker `on` did."""
+        self._live_workers()  # raises if the scheduler is gone
+        allowed_workers = [on] if on else None
+        pending = {}
+        for task in tasks:
+            future = self._client.submit(_job(function, task), pure=False, workers=allowed_workers)
+            pending[future] = task
+        finished: queue.Queue[Any] = queue.Queue()
         for future in pending:
-            future.add_done_callback(done.put)
+            future.add_done_callback(finished.put)
+
         while pending:
             try:
-                future = done.get(timeout=_QUIET)
+                future = finished.get(timeout=_POLL)
             except queue.Empty:
-                if on not in (*self._workers(), None):
+                workers = self._live_workers()
+                if on is not None and on not in workers:
                     self._client.cancel(list(pending))
                     yield from ((task, LOST) for task in pending.values())
                     return
                 continue
             task = pending.pop(future)
-            try:
-                mismatch, result = future.result()
-            except KilledWorker:
-                mismatch, result = None, LOST
-            except Exception:
-                self._workers()
-                if future.cancelled():
-                    raise Stopped(f"the Dask scheduler at {self._address} cancelled the work") from None
-                raise
-            if mismatch:
-                raise InputError(f"a worker of {self._address} {mismatch}: install the same versions everywhere")
-            yield task, result
+            yield task, self._result_of(future)
 
     def run_alone(self, function: Callable[[Any], Any], task: Any) -> Any:
-        """On one worker, so that it costs no more than that one."""
-        while not (workers := self._workers()):
-            time.sleep(_QUIET)
-        return next(self.run(function, [task], on=workers[0]))[1]
+        """Runs a task on one worker, so that if it kills its process it costs no more than that one."""
+        workers = self._live_workers()
+        while not workers:
+            time.sleep(_POLL)
+            workers = self._live_workers()
+        _, result = next(self.run(function, [task], on=workers[0]))
+        return result
+
+    def _result_of(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        try:
+            mismatch, result = future.result()
+        except KilledWorker:
+            return LOST
+        except Exception:
+            self._live_workers()  # raises if the cause is a lost scheduler
+            if future.cancelled():
+                raise Stopped(f"the Dask scheduler at {self._address} cancelled the work") from None
+            raise
+        if mismatch:
+            raise InputError(f"a worker of {self._address} {mismatch}: install the same versions everywhere")
+        return result
+
+    def _live_workers(self) -> list[str]:
+        """The workers' addresses. If there are none it says so, once; and it raises if the scheduler is gone."""
+        if self._client.status != "running":
+            raise self._lost_scheduler()
+        try:
+            workers = list(self._client.sync(self._client.scheduler.ncores, callback_timeout=_ANSWER))
+        except Exception:  # a closing client fails in many ways
+            raise self._lost_scheduler() from None
+        if not workers and not self._is_waiting:
+            print(f"Waiting for a worker: the Dask cluster at {self._address} has none.", file=sys.stderr, flush=True)
+        self._is_waiting = not workers
+        return workers
+
+    def _lost_scheduler(self) -> Stopped:
+        return Stopped(f"lost the Dask scheduler at {self._address}")
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Cluster]:
+    """Connects to the scheduler at this address, and disconnects afterwards."""
     try:
         from distributed import Client
     except ImportError:

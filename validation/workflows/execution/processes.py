@@ -16,9 +16,12 @@ from joblib import Parallel, delayed
 
 from conjcheck.validation.workflows.execution.outcomes import LOST
 
+# New objects between two collections of garbage. The command line sets the same, and for the same reason.
+_GC_THRESHOLD = 200_000
+
 
 def _follow_parent(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive one that was killed."""
+    """Sets a worker up to leave Ctrl-C to its parent, and not to outlive a parent that was killed."""
 
     def watch() -> None:
         # On Windows, os.getppid() goes on naming a parent that is gone.
@@ -30,7 +33,7 @@ def _follow_parent(parent: int) -> None:
 
     if os.getpid() != parent:  # joblib uses threads where it may not start processes
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        gc.set_threshold(200_000)  # as the command line does, and for the same reason
+        gc.set_threshold(_GC_THRESHOLD)
         threading.Thread(target=watch, daemon=True).start()
 
 
@@ -39,18 +42,24 @@ def _numbered(function: Callable[[Any], Any], number: int, task: Any) -> tuple[i
 
 
 class Processes:
+    """Runs tasks in a pool of local processes."""
+
     def __init__(self, count: int) -> None:
         self._count = max(count, 2)  # with one, joblib would run tasks in this process
 
     def run(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
-        """Each task with its result, or with LOST if it was under way when a process died."""
-        waiting, started = deque(range(len(tasks))), set[int]()
+        """Yields each task with its result, or with LOST if it was under way when a process died."""
+        # Tasks are known by their numbers. The pool takes them from `calls` as it has room for them.
+        waiting = deque(range(len(tasks)))
+        started: set[int] = set()
 
         def calls() -> Iterator[Any]:
             while waiting:
-                started.add(number := waiting.popleft())
+                number = waiting.popleft()
+                started.add(number)
                 yield delayed(_numbered)(function, number, tasks[number])
 
+        # A pool breaks when one of its processes dies, and a new one then takes the tasks that are left.
         while waiting:
             pool = Parallel(
                 self._count,
@@ -69,5 +78,6 @@ class Processes:
                 started.clear()
 
     def run_alone(self, function: Callable[[Any], Any], task: Any) -> Any:
+        """Runs one task with no other beside it, so that only it can be to blame if its process dies."""
         ((_, result),) = self.run(function, [task])
         return result

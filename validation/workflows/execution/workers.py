@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from conjcheck.validation.workflows.execution.cluster import Cluster
     from conjcheck.validation.workflows.execution.processes import Processes
 
-# Told how many more items are finished.
+# A function that is told how many more items are finished.
 type Progress = Callable[[int], object]
 
 
@@ -22,6 +22,8 @@ def _stop(task: object) -> NoReturn:
 
 @dataclass(frozen=True)
 class Workers:
+    """The user's choice of where work runs."""
+
     jobs: int | None = option("Processes to use.  [default: every core]")
     scheduler: str | None = option("Run on the Dask cluster at this address.", "ADDRESS")
 
@@ -35,6 +37,7 @@ class Workers:
         return self.jobs or cpu_count()
 
     def is_serial(self, tasks: int) -> bool:
+        """Whether so many tasks would run in this process, one after another."""
         return not self.scheduler and (tasks <= 1 or self.processes() == 1)
 
     def _pool(self, tasks: int) -> AbstractContextManager["Cluster | Processes"]:
@@ -53,7 +56,7 @@ class Workers:
         parts: Callable[[Any], Sequence[Any]] = lambda task: [task],
         fatal: Callable[[Any], T] = _stop,
     ) -> Iterator[T]:
-        """Results in the order in which they finish.
+        """Yields the results of `function` on the tasks, in the order in which they finish.
 
         A process that dies takes innocent tasks with it. So those under way are done last, each of their `parts`
         alone, and only for one that kills its process again does `fatal` give the result.
