@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.traced import TracedModel
 
 ROWS = 10_000
@@ -77,7 +77,7 @@ MODELS: dict[str, Callable[[], object]] = {
 }
 
 
-def _microseconds(function: Function, points: np.ndarray) -> float:
+def _microseconds(function: TapeFunction, points: np.ndarray) -> float:
     times = []
     for _ in range(2):
         began = time.process_time()

@@ -13,7 +13,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.arguments import TargetKeywords, analysis_options
-from conjcheck.mcmc_models.target import DISPERSED, Geometry, Target as SamplerTarget
+from conjcheck.mcmc_models.target import DISPERSED, Geometry, SamplerTarget
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.posterior import Posterior, Refusal
 from conjcheck.validation.catalogue.hard import HARD

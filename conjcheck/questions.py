@@ -85,7 +85,7 @@ def borrow(
     solution = pooled.posterior if isinstance(pooled, Result) else pooled
     if not isinstance(solution, StoredSolution):
         raise InputError(f"expected the result or the solution of a pooled model, not {pooled!r}")
-    source = pooled._only if isinstance(pooled, Result) else solution
+    source = pooled._single_case if isinstance(pooled, Result) else solution
     known = {} if noise_sd is None else {"noise_sd": noise_sd}
     return borrowed_prior(source, model, known, robust)
 

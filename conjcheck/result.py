@@ -14,7 +14,7 @@ from conjcheck.reports.content import opening
 from conjcheck.reports.figures import gallery
 from conjcheck.reports.formats import html
 from conjcheck.validation.cases.predictions import prediction_frame
-from conjcheck.validation.inputs.priors.closed_form import stored_posterior
+from conjcheck.validation.inputs.priors.stored import stored_posterior
 from conjcheck.validation.results.records.analyses import Derivation, PlanRow, Rival
 from conjcheck.validation.results.records.case import CaseRecord, Results, standings, weakest_basis
 from conjcheck.validation.results.records.draws import Sampled
@@ -111,12 +111,12 @@ class Result:
         self._inputs = {path.absolute() for path in inputs}
 
     @property
-    def _telling(self) -> CaseRecord:
+    def _deciding_case(self) -> CaseRecord:
         """The first case that has the overall verdict."""
         return next(case for case in self._results.cases if case.verdict == self.verdict)
 
     @property
-    def _only(self) -> CaseRecord:
+    def _single_case(self) -> CaseRecord:
         """The one case, not counting the stages of a sequential update. Raises if there are several."""
         cases = [case for case in self._results.cases if case.stage_of is None]
         if not cases:  # one stage was chosen by its name
@@ -133,12 +133,12 @@ class Result:
     @property
     def reason(self) -> str:
         """One sentence, for the first case that has the verdict."""
-        return self._telling.reason
+        return self._deciding_case.reason
 
     @property
     def remedy(self) -> str | None:
         """What to do next, for the same case."""
-        return self._telling.remedy.sentence if self._telling.remedy else None
+        return self._deciding_case.remedy.sentence if self._deciding_case.remedy else None
 
     @property
     def unchecked(self) -> list[str]:
@@ -151,7 +151,7 @@ class Result:
     @property
     def blame(self) -> Blame | None:
         """What is at fault where the verdict is `disagree`: "model" or "sampler"."""
-        return self._telling.blame
+        return self._deciding_case.blame
 
     @property
     def basis(self) -> str | None:
@@ -171,7 +171,7 @@ class Result:
     @property
     def posterior(self) -> Any:
         """The posterior: a model, ready to be the next prior, or a solution's marginals."""
-        case = self._only
+        case = self._single_case
         if case.exact and "solution" in case.exact.state:
             return _stored_solution(case.exact.state["solution"], case.derived)
         if case.exact and not case.exact.state:
@@ -191,12 +191,12 @@ class Result:
         object
             It behaves like a frozen SciPy distribution.
         """
-        derivation = self._only.derived.get(name)
+        derivation = self._single_case.derived.get(name)
         return Derived.from_state(derivation.state) if derivation else self.posterior.marginal(name)
 
     def predictions(self) -> pd.DataFrame:
         """For each new row, the summaries of its expected value under `mean`, and of an observation under `new`."""
-        return prediction_frame(self._only.predictions or [])
+        return prediction_frame(self._single_case.predictions or [])
 
     def comparison(self) -> pd.DataFrame:
         """A row for each of the models that were set side by side."""
@@ -211,7 +211,7 @@ class Result:
     @property
     def conflict_p(self) -> float | None:
         """The p-value of a conflict between a conjugate prior and its data."""
-        advice = self._only.prior_check
+        advice = self._single_case.prior_check
         return advice.conflict_p if advice else None
 
     @property
@@ -322,7 +322,7 @@ class Result:
             return f"<Result: {opening.headline(self._results)}>"
         if not self.verdict:
             return f"<Result: {self.reason}>"
-        case = self._telling
+        case = self._deciding_case
         lines = "\n".join([*case.outcome, *(finding.sentence for finding in case.flagged), *case.notes])
         return f"<Result: {self.verdict}. {lines}>"
 

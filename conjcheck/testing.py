@@ -10,7 +10,7 @@ from conjcheck.arguments import Column
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
-from conjcheck.validation.cases.draws.returned import Returned
+from conjcheck.validation.cases.draws.returned import SamplerUnderTest
 from conjcheck.validation.options import Drawing, Settings, whole_number
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.runner import results_of
@@ -95,7 +95,7 @@ def assert_agrees(
     )
     if result.verdict is Verdict.AGREE:
         return result
-    record = result._telling
+    record = result._deciding_case
     lines = [f"{result.verdict}: {result.reason}"]
     if record.accuracy:
         lines.append(record.accuracy)
@@ -164,7 +164,7 @@ def assert_samples(
     drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
     reference = target._judged
-    sample = Returned(run, target.name, target.dim, target.constrain, reference.variables, names or {}, drawing)
+    sample = SamplerUnderTest(run, target.name, target.dim, target.constrain, reference.variables, names or {}, drawing)
     longest = None if max_draws is None else whole_number("max_draws", max_draws, 1)
     record, look = audit(target.name, reference, sample, settings, longest)
     result = Result(results_of([record], settings))

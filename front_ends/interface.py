@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from conjcheck.analytic.arviz_export import Observed
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.core.variables import Variable
-from conjcheck.analytic.handover import Observed
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.new_rows import NewRows
 from conjcheck.front_ends.parts import Priors, Simulator
 from conjcheck.front_ends.rows import Predictor, RowLikelihood, SurvivalModel
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,7 +109,7 @@ class ProbabilisticModel(ABC):
         return self
 
     @abstractmethod
-    def target(self) -> Target:
+    def target(self) -> SamplerTarget:
         """The log density for a sampler, as the model's author would sample it."""
 
     @abstractmethod

@@ -13,7 +13,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.mcmc_models.compile.tape.nodes import Untraceable as Untraceable
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 
 class Hierarchy(Protocol):
@@ -122,7 +122,7 @@ class Refitting(Protocol):
     def fitted_data(self, data: Params) -> dict[str, Array]:
         """All that the posterior is given: any real rows that are kept, and then the new ones."""
 
-    def target(self, data: Params) -> Target:
+    def target(self, data: Params) -> SamplerTarget:
         """The posterior given these new data."""
 
 

@@ -8,7 +8,7 @@ from conjcheck.analytic.solver.solve import solve
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import Interpretation, ModelDescription, ProbabilisticModel
 from conjcheck.front_ends.parts import Untraceable
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 
 def solve_model(
@@ -46,7 +46,7 @@ class SolvedDensity(ProbabilisticModel):
     def density(self) -> ModelDensity:
         return self._density
 
-    def target(self) -> Target:
+    def target(self) -> SamplerTarget:
         raise InputError("a solution cannot be sampled: give its model")
 
     def digest(self) -> None:

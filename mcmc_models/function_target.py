@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from conjcheck.mcmc_models.target import Density, Draws, Geometry, Predict, Target
+from conjcheck.mcmc_models.target import Density, Draws, Geometry, Predict, SamplerTarget
 
 
 @dataclass
-class FunctionTarget(Target):
+class FunctionTarget(SamplerTarget):
     """A position holds the variables' entries one after another, with no transform.
 
     `value` and `gradient` give NaN where arithmetic fails, which a sampler takes for a density of zero.

@@ -1,4 +1,4 @@
-"""A PyMC model with its data, as a `Target`, whose protocol documents each method."""
+"""A PyMC model with its data, as a `SamplerTarget`, whose protocol documents each method."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ import numpy as np
 
 from conjcheck.mcmc_models.compile.program import Program
 from conjcheck.mcmc_models.geometry.optimise import curvature_axes, typical_position
-from conjcheck.mcmc_models.target import Density, Draws, Geometry, Predict, Target
+from conjcheck.mcmc_models.target import Density, Draws, Geometry, Predict, SamplerTarget
 
 # Positions are constrained in batches whose intermediate values hold about this many numbers.
 _NUMBERS_IN_A_BATCH = 10_000_000
 
 
 @dataclass
-class ModelTarget(Target):
+class ModelTarget(SamplerTarget):
     """The compiled functions of `program`, which many targets may share, with these values for its `data`."""
 
     program: Program

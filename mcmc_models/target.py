@@ -21,7 +21,7 @@ type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 DISPERSED = 2.0
 
 
-class Target(Protocol):
+class SamplerTarget(Protocol):
     """All that the engines and the checks ask of a model. The defaults suit a density with no transforms."""
 
     # Whether the density holds every constant, so that its integral is the evidence.

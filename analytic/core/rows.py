@@ -56,7 +56,7 @@ class Rows:
     def replace(self, **columns: Array) -> "Rows":
         return Rows({**self.columns, **columns})
 
-    def spread_out(self) -> "Rows":
+    def expand_summaries(self) -> "Rows":
         """Replace each summary, of `count` values with mean y and sample sd `sd`, by two rows with those statistics.
 
         One row lies above the mean and one below. A normal likelihood cannot tell them from the values that were

@@ -99,7 +99,7 @@ class Plan(NamedTuple):
             kind.require_room(problem, block)
         self.integrator.require_room(problem.size, self.split.dimensions, self.tolerance)
         clock = Clock(progress, PATIENCE, min(self.ceiling, seconds_left))
-        density = replace(Collapsed.of(problem, self.split, clock), leads=known_mass)
+        density = replace(Collapsed.of(problem, self.split, clock), known_mass=known_mass)
         return self.integrator(density, self.tolerance, min(self.spare, _MOST_SPARE_SHARE * seconds_left))
 
     def seconds(self, problem: Problem) -> float:

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from conjcheck.analytic.arviz_export import Observed, to_arviz
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.analytic.derived import Derived, derive_one
-from conjcheck.analytic.handover import Observed, to_arviz
 from conjcheck.analytic.reference import CdfError, Reference, Seed, Weighting
 from conjcheck.analytic.solver.arithmetic import arithmetic
 from conjcheck.analytic.solver.density.problem import Problem
@@ -46,7 +46,7 @@ class Resolver(Protocol):
     """Solves a solution's model again, with some change."""
 
     def with_prior_powers(self, powers: Mapping[str, float], only: Collection[str] | None, effort: float) -> "Solution":
-        """Returns the solution that `Solution.powered` describes."""
+        """Returns the solution that `Solution.with_prior_powers` describes."""
 
     def with_mass_at(self, positions: Array) -> "Solution | None":
         """Returns a solution with the mass that these positions (coordinate, draw) show; None if it is not lacking."""
@@ -514,7 +514,7 @@ class Solution(StoredSolution):
                 solution = better
         raise Unsolvable("the draws show mass that the solution lacks, and solving again from them did not cover it")
 
-    def powered(
+    def with_prior_powers(
         self, powers: Mapping[str, float], only: Collection[str] | None = None, effort: float = np.inf
     ) -> "Solution":
         """Return the solution with some prior densities raised to a power, as in power-scaling.

@@ -165,7 +165,7 @@ class _SolvedPlan:
 
     def with_prior_powers(self, powers: Mapping[str, float], only: Collection[str] | None, effort: float) -> Solution:
         """Reweights the draws or, failing that, runs the same plan again or, failing that, tries every plan."""
-        problem = self.problem.powered(powers)
+        problem = self.problem.with_prior_powers(powers)
         seconds_left = np.inf
         if self.integral.weighting and effort < np.inf:
             seconds_left = max(PATIENCE, effort * self.seconds)
@@ -192,7 +192,9 @@ class _SolvedPlan:
         """Solves again if the positions show mass that is lacking: from there, or else by another method."""
         solver = self.solver
         try:
-            missed = challenge.leads(self.integral.partition, self.integral.lacking, positions, self.plan.tolerance)
+            missed = challenge.missed_positions(
+                self.integral.partition, self.integral.lacking, positions, self.plan.tolerance
+            )
         except OutOfReach as refusal:
             refuted = {**solver.refuted, _SolverMethod.of(self.plan): refusal}
             return replace(solver, refuted=refuted).solve(self.problem, self.is_normalised)

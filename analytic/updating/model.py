@@ -20,6 +20,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
+from conjcheck.analytic.arviz_export import to_arviz
 from conjcheck.analytic.core.domains import NONNEGATIVE, REAL, Array, Domain, Values
 from conjcheck.analytic.core.errors import ImproperError, InputError, unknown
 from conjcheck.analytic.core.fields import carried, checked, immutable, without_none
@@ -28,7 +29,6 @@ from conjcheck.analytic.core.rows import Impossible, Rows, aligned, as_numbers, 
 from conjcheck.analytic.core.variables import Params, Point, Variable, flatten
 from conjcheck.analytic.derived import Derived, derive_one
 from conjcheck.analytic.distributions.base import Distribution, describe
-from conjcheck.analytic.handover import to_arviz
 from conjcheck.analytic.reference import Pivot, Reference, Seed, summary_table
 from conjcheck.analytic.updating.conflict import Conflict
 
@@ -663,7 +663,7 @@ class Model(ABC):
         if len(rows.missing):
             # The caller is above this method, the public method, and the wrapper that `hinting` adds.
             warnings.warn(f"rows left out for a missing value: {len(rows.missing)}", stacklevel=4)
-        return model, rows.spread_out()
+        return model, rows.expand_summaries()
 
     # Updating, given rows that have been checked.
 

@@ -9,7 +9,7 @@ import pymc as pm
 
 import conjcheck as cc
 from conjcheck.front_ends.pymc.targets import as_written
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
@@ -35,7 +35,7 @@ def many_groups():
 
 def fits(model: pm.Model, count: int) -> list[dict]:
     target = as_written(model)
-    plans = (Plan(4, 1000, 1000, FIRST_SEED + k, as_given=True) for k in range(count))
+    plans = (SamplingPlan(4, 1000, 1000, FIRST_SEED + k, as_given=True) for k in range(count))
     return [target.constrain(ENGINES["nutpie"].run(target, plan).positions) for plan in plans]
 
 

@@ -73,7 +73,7 @@ def obstacle(spec: Any, also: Collection[str] = ()) -> str | None:
     if response.is_truncated or response.is_constrained or response.is_weighted:
         return "the response is truncated or weighted"
     if response.is_censored:
-        kind, _ = LAWS[spec.family.name]
+        kind = LAWS[spec.family.name][0] if spec.family.name in LAWS else None
         # The last column is the status, which is negative where a row is censored on the left.
         if kind not in ("real", "positive") or response.data[:, -1].min() < 0:
             return "only measurements that are censored on the right can be replicated"

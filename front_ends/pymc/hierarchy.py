@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjcheck.mcmc_models.compile.coordinates import Coordinates, Variable
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.coordinates import Coordinates, FreeVariable
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Untraceable
 from conjcheck.mcmc_models.compile.tape.views import View, view
 from conjcheck.mcmc_models.compile.traced import TracedModel
@@ -40,7 +40,7 @@ class _CentredVariable(NamedTuple):
     parent_coordinates: Array
 
 
-def _coordinates_used(function: Function) -> Array:
+def _coordinates_used(function: TapeFunction) -> Array:
     return np.flatnonzero(function.pattern.sum(axis=0))
 
 
@@ -81,14 +81,14 @@ class PymcHierarchy:
                 is_moved[span] = True
         return moved, log_jacobian
 
-    def _read(self, variable: Variable, parents: tuple[str, ...]) -> _CentredVariable | None:
+    def _read(self, variable: FreeVariable, parents: tuple[str, ...]) -> _CentredVariable | None:
         """How a variable is centred on its parents, or None if it is not."""
         family = getattr(variable.rv.owner.op, "name", None)
         if (family, self._transform_name(variable)) in _LOCATION_SCALE:
             return self._by_location_and_scale(variable)
         return self._by_positive_parents(variable, parents)
 
-    def _by_location_and_scale(self, variable: Variable) -> _CentredVariable:
+    def _by_location_and_scale(self, variable: FreeVariable) -> _CentredVariable:
         node = variable.rv.owner
         location_tensor, scale_tensor = node.op.dist_params(node)[-2:]
         location = self._parameter_function(location_tensor, variable)
@@ -97,13 +97,13 @@ class PymcHierarchy:
         parent_coordinates = np.r_[_coordinates_used(location), scale_coordinates]
         return _CentredVariable(variable.rv.name, variable.span, location, scale, scale_coordinates, parent_coordinates)
 
-    def _parameter_function(self, parameter: Tensor, variable: Variable) -> Function:
+    def _parameter_function(self, parameter: Tensor, variable: FreeVariable) -> TapeFunction:
         """A parameter as a function of positions, with one entry for each of the variable's."""
         traced = view(self._coordinates.trace(parameter))
         broadcast = View(traced.node, np.broadcast_to(traced.at, variable.shape))
-        return Function(broadcast.flat, self._coordinates.size)
+        return TapeFunction(broadcast.flat, self._coordinates.size)
 
-    def _by_positive_parents(self, variable: Variable, parents: tuple[str, ...]) -> _CentredVariable | None:
+    def _by_positive_parents(self, variable: FreeVariable, parents: tuple[str, ...]) -> _CentredVariable | None:
         """Takes a random walk or a field to grow about zero with the product of its positive scalar parents.
 
         If it does not, a check that uses the move only loses power.
@@ -125,7 +125,7 @@ class PymcHierarchy:
             parent_coordinates=log_scales,
         )
 
-    def _transform_name(self, variable: Variable) -> str | None:
+    def _transform_name(self, variable: FreeVariable) -> str | None:
         transform = self._coordinates.model.rvs_to_transforms[variable.rv]
         if transform is None:
             return None

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
+from conjcheck.analytic.arviz_export import Observed
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Support, Variable
-from conjcheck.analytic.handover import Observed
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import Interpretation, ModelDescription, ProbabilisticModel
 from conjcheck.front_ends.new_rows import NewRows

@@ -16,8 +16,8 @@ from pytensor.tensor.random.op import RandomVariable
 
 from conjcheck.front_ends.parts import Conditional
 from conjcheck.front_ends.pymc.refitting import PymcRefitting
-from conjcheck.mcmc_models.compile.coordinates import Chart, Variable
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.coordinates import CoordinateChart, FreeVariable
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.gradient import gradient
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, join
 from conjcheck.mcmc_models.compile.tape.tracing import read
@@ -80,7 +80,7 @@ class PymcSimulator:
             raise Untraceable(f"PyMC has no density for other data ({error})") from error
         return {rv.name: _SymbolicDensity(value, log_densities[value]) for rv, value in placeholders.items()}
 
-    def density(self, of: Sequence[Conditional], given: Sequence[Conditional]) -> Function:
+    def density(self, of: Sequence[Conditional], given: Sequence[Conditional]) -> TapeFunction:
         """The terms of some variables' log densities, at a position followed by the entries of those `given`."""
         known = {rv: self.coordinates.trace(rv) for rv in self.model.basic_RVs}
         input_size = self.coordinates.size
@@ -99,7 +99,7 @@ class PymcSimulator:
             if not isinstance(traced, View | np.ndarray):
                 traced = read(known, log_density.sum())
             terms.append(view(traced).flat)
-        return Function(join(terms or [constant(0)]), input_size)
+        return TapeFunction(join(terms or [constant(0)]), input_size)
 
     def children(self, parent: Conditional) -> list["PymcConditional"]:
         """The other variables whose densities depend on this one."""
@@ -125,8 +125,8 @@ class PymcConditional:
         self.is_observed = rv.name not in simulator.coordinates.variables
         if self.is_observed:
             # The sampler asks no more of an observed variable than its graph.
-            identity = Chart(rv, None, lambda value: value)
-            self._variable = Variable(rv, None, self._value.node, self.shape, identity)
+            identity = CoordinateChart(rv, None, lambda value: value)
+            self._variable = FreeVariable(rv, None, self._value.node, self.shape, identity)
         else:
             self._variable = simulator.coordinates.variables[rv.name]
 
@@ -159,12 +159,12 @@ class PymcConditional:
         return self._simulator.sampler.has_loop(self._variable)
 
     @cached_property
-    def value(self) -> Function:
+    def value(self) -> TapeFunction:
         """Its entries at a position. Those of an observed variable are its data."""
-        return Function(self._value.flat, self._simulator.coordinates.size)
+        return TapeFunction(self._value.flat, self._simulator.coordinates.size)
 
     @cached_property
-    def density(self) -> Function:
+    def density(self) -> TapeFunction:
         """The terms of its log density, with no transform, at a position followed by its entries."""
         return self._simulator.density([self], [self])
 
@@ -208,7 +208,7 @@ class PymcConditional:
 
     def _parameter_at(self, parameter: Tensor, position: Array) -> Array:
         traced = view(self._simulator.coordinates.trace(parameter))
-        values = Function(traced.flat, len(position))(position[:, None])
+        values = TapeFunction(traced.flat, len(position))(position[:, None])
         return values.reshape(traced.shape).astype(parameter.dtype)
 
     def placed(self, values: Array, positions: Array) -> Array:
@@ -226,7 +226,7 @@ class PymcConditional:
         return ends.min(axis=1), ends.max(axis=1)
 
     @cached_property
-    def quadratic(self) -> tuple[Function, Function] | None:
+    def quadratic(self) -> tuple[TapeFunction, TapeFunction] | None:
         """A free variable's log prior and its gradient in its own coordinates, if it is Gaussian in those."""
         log_prior = self._simulator.traced.log_prior(self.name)
         size = self._simulator.coordinates.size
@@ -234,4 +234,4 @@ class PymcConditional:
         is_in_span[self.span] = True
         if log_prior.degrees(is_in_span).max() != 2:
             return None
-        return log_prior, Function(gradient(log_prior.output, [self._variable.node]), size)
+        return log_prior, TapeFunction(gradient(log_prior.output, [self._variable.node]), size)

@@ -16,9 +16,9 @@ from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
 
-from conjcheck.mcmc_models.compile.coordinates import Coordinates, Variable
+from conjcheck.mcmc_models.compile.coordinates import Coordinates, FreeVariable
 from conjcheck.mcmc_models.compile.tape import algebra
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Untraceable, input_node
 from conjcheck.mcmc_models.compile.tape.tracing import Tracer
@@ -32,7 +32,7 @@ class AncestralSampler:
         self._rng = np.random.default_rng(0)
         # By variable: from positions to draws, and from positions and values to coordinates.
         self._forward: dict[str, Callable[[Array], Array]] = {}
-        self._inverses: dict[str, Function] = {}
+        self._inverses: dict[str, TapeFunction] = {}
         # An argument that tells even a draw with fixed parameters how many points there are.
         self._first_coordinate = whole(input_node(0, 1), ())
 
@@ -62,7 +62,7 @@ class AncestralSampler:
             positions[variable.span] = self.placed(variable, entries.T, positions)
         return positions
 
-    def values(self, variable: Variable, positions: Array, rng: np.random.Generator) -> Array:
+    def values(self, variable: FreeVariable, positions: Array, rng: np.random.Generator) -> Array:
         """Draws the variable's values, given the other variables at each position. NaN where there is no draw."""
         self._rng = rng
         name = variable.rv.name
@@ -82,7 +82,7 @@ class AncestralSampler:
 
         return simulate, function.size
 
-    def placed(self, variable: Variable, values: Array, positions: Array) -> Array:
+    def placed(self, variable: FreeVariable, values: Array, positions: Array) -> Array:
         """Returns the coordinates of a variable's values. Its bounds may depend on the others, at these positions."""
         if variable.chart.value is variable.free:
             return values
@@ -94,28 +94,28 @@ class AncestralSampler:
             known = self._other_variables(variable) | {value: entries}
             with np.errstate(all="ignore"):
                 inverse = Tracer(known)(variable.chart.inverse(value))
-            self._inverses[name] = Function(view(inverse).flat, self._coordinates.size + len(values))
+            self._inverses[name] = TapeFunction(view(inverse).flat, self._coordinates.size + len(values))
         return self._inverses[name](np.vstack([positions, values]))
 
-    def has_loop(self, variable: Variable) -> bool:
+    def has_loop(self, variable: FreeVariable) -> bool:
         """Whether drawing the variable, given the others, runs a loop."""
         return _has_loop([variable.rv], list(self._other_variables(variable)))
 
-    def _traced_value(self, variable: Variable) -> View:
+    def _traced_value(self, variable: FreeVariable) -> View:
         return view(self._coordinates.trace(variable.rv))
 
-    def _other_variables(self, variable: Variable) -> dict[Any, Any]:
+    def _other_variables(self, variable: FreeVariable) -> dict[Any, Any]:
         """Returns the traced value of each of the model's other random variables."""
         return {rv: self._coordinates.trace(rv) for rv in self._coordinates.model.basic_RVs if rv is not variable.rv}
 
-    def _forward_function(self, variable: Variable) -> Callable[[Array], Array]:
+    def _forward_function(self, variable: FreeVariable) -> Callable[[Array], Array]:
         try:
             return self._tape_of_draws(variable.rv, self._other_variables(variable))
         except Untraceable:
             return self._interpreted_draws(variable)
 
-    def _tape_of_draws(self, tensor: Any, known: Mapping[Any, Any]) -> Function:
-        return Function(view(Tracer(known, self._drawing_step)(tensor)).flat, self._coordinates.size)
+    def _tape_of_draws(self, tensor: Any, known: Mapping[Any, Any]) -> TapeFunction:
+        return TapeFunction(view(Tracer(known, self._drawing_step)(tensor)).flat, self._coordinates.size)
 
     def _drawing_step(self, node: Any, parameters: list[Any], shape: list[int]) -> View:
         """Returns a step that draws from a random variable's node, at each point."""
@@ -142,7 +142,7 @@ class AncestralSampler:
                 continue
         return draws
 
-    def _interpreted_draws(self, variable: Variable) -> Callable[[Array], Array]:
+    def _interpreted_draws(self, variable: FreeVariable) -> Callable[[Array], Array]:
         """Returns a function that has PyTensor draw one value at a time, as for a loop that rejects until one fits."""
         others = self._other_variables(variable)
         generators = find_rng_nodes([variable.rv])
@@ -153,7 +153,7 @@ class AncestralSampler:
         def draw(positions: Array) -> Array:
             parent_values = []
             for rv, parent in parents.items():
-                entries = Function(parent.flat, len(positions))(positions)
+                entries = TapeFunction(parent.flat, len(positions))(positions)
                 parent_values.append(entries.T.reshape(-1, *parent.shape).astype(rv.type.dtype))
             draws = np.full((size, positions.shape[1]), np.nan)
             for point in range(positions.shape[1]):

@@ -14,8 +14,8 @@ from pymc.distributions.custom import CustomDistRV
 from pytensor.tensor.random.op import RandomVariable
 
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
-from conjcheck.mcmc_models.compile.coordinates import Coordinates, Variable
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.coordinates import Coordinates, FreeVariable
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.nodes import (
     Array,
     Node,
@@ -50,7 +50,7 @@ _BISECTIONS = 53
 
 
 def has_atom(
-    coordinates: Coordinates, sampler: AncestralSampler, variable: Variable, density: Any, values: Mapping[Any, Any]
+    coordinates: Coordinates, sampler: AncestralSampler, variable: FreeVariable, density: Any, values: Mapping[Any, Any]
 ) -> bool:
     """Whether a variable's prior has a point mass.
 
@@ -68,13 +68,13 @@ def has_atom(
     return _draws_repeat_too_often(coordinates, sampler, variable, prior)
 
 
-def _has_standard_distribution(variable: Variable) -> bool:
+def _has_standard_distribution(variable: FreeVariable) -> bool:
     op = getattr(variable.rv.owner.op, "core_op", variable.rv.owner.op)
     return isinstance(op, RandomVariable) and is_from_pytensor_or_pymc(op) and not isinstance(op, CustomDistRV)
 
 
 def _draws_repeat_too_often(
-    coordinates: Coordinates, sampler: AncestralSampler, variable: Variable, prior: "_PriorDensity"
+    coordinates: Coordinates, sampler: AncestralSampler, variable: FreeVariable, prior: "_PriorDensity"
 ) -> bool:
     rng = np.random.default_rng(0)
     half = _DRAWS // 2
@@ -117,10 +117,12 @@ def _with_outcome(output: Node, test: Node, is_equal: Array) -> Node:
 class _PriorDensity:
     """A variable's log prior, with no transform. Its input is the model's coordinates, then the variable's entries."""
 
-    def __init__(self, coordinates: Coordinates, variable: Variable, density: Any, values: Mapping[Any, Any]) -> None:
+    def __init__(
+        self, coordinates: Coordinates, variable: FreeVariable, density: Any, values: Mapping[Any, Any]
+    ) -> None:
         traced_value = view(coordinates.trace(variable.rv))
         self._start = coordinates.start
-        self._value_at_start = Function(traced_value.flat, coordinates.size)(self._start[:, None])[:, 0]
+        self._value_at_start = TapeFunction(traced_value.flat, coordinates.size)(self._start[:, None])[:, 0]
         self._entries = input_node(coordinates.size, traced_value.at.size, finite=True)
         self._input_size = coordinates.size + self._entries.size
 
@@ -130,7 +132,7 @@ class _PriorDensity:
         terms = read(known, density)
         if not isinstance(terms, View):
             terms = read(known, density.sum())
-        self.density = Function(view(terms).flat, self._input_size)
+        self.density = TapeFunction(view(terms).flat, self._input_size)
         self.has_parents = any(node.op == "input" and node is not self._entries for node in self.density.nodes)
         self._equality_tests = [node for node in self.density.nodes if node.op in ("EQ", "NEQ")]
 
@@ -157,7 +159,7 @@ class _PriorDensity:
         """Sets the `entries` to the other side of a test with `size` elements: all at once, and then a few singly."""
         entries = np.broadcast_to(entries, size)
         start = self._inputs_at_start(self._value_at_start[:, None])
-        targets = Function(broadcast(other_side, size), self._input_size)(start)[:, 0]
+        targets = TapeFunction(broadcast(other_side, size), self._input_size)(start)[:, 0]
         single_elements = [np.array([element]) for element in range(min(size, _ENTRIES_TRIED))]
         for elements in (np.arange(size), *single_elements):
             elements = elements[np.isfinite(targets[elements])]
@@ -186,13 +188,15 @@ class _PriorDensity:
         """Whether the density has another value where the test is met. No double need meet it, so it is forced."""
         has_root, brackets = self._bracket_roots(test)
         inputs = self._inputs_at_start(np.where(has_root[:, None], brackets, self._value_at_start[:, None]))
-        met = Function(_with_outcome(self.density.output, test, has_root), self._input_size)(inputs)
-        unmet = Function(_with_outcome(self.density.output, test, np.zeros_like(has_root)), self._input_size)(inputs)
+        met = TapeFunction(_with_outcome(self.density.output, test, has_root), self._input_size)(inputs)
+        unmet = TapeFunction(_with_outcome(self.density.output, test, np.zeros_like(has_root)), self._input_size)(
+            inputs
+        )
         return bool((np.isfinite(met) & ~np.isnan(unmet) & ~np.isclose(met, unmet, _FORCED_JUMP, _FORCED_JUMP)).any())
 
     def _bracket_roots(self, test: Node) -> tuple[Array, Array]:
         """Returns whether the test's sides cross for each entry, and the doubles around the root, shaped (entry, 2)."""
-        left, right = (Function(broadcast(side, test.size), self._input_size) for side in test.args)
+        left, right = (TapeFunction(broadcast(side, test.size), self._input_size) for side in test.args)
 
         def sign_of_gap(values: Array) -> Array:
             inputs = self._inputs_at_start(values)

@@ -18,7 +18,7 @@ from conjcheck.mcmc_models.compile.tape.views import View
 from conjcheck.mcmc_models.tensors import Tensor
 
 
-class Chart(NamedTuple):
+class CoordinateChart(NamedTuple):
     """A variable's value as a graph of its coordinates, and the way back."""
 
     value: Tensor
@@ -29,12 +29,12 @@ class Chart(NamedTuple):
     matches_pymc: bool = False
 
 
-def chart_of(rv: Tensor, transform: Any, free: Tensor, trace: Tracer) -> Chart:
+def chart_of(rv: Tensor, transform: Any, free: Tensor, trace: Tracer) -> CoordinateChart:
     """Returns the chart of a random variable that has this PyMC transform. `free` stands for its coordinates."""
     shape = trace(free).shape
     parameters = rv.owner.inputs
     if transform is None:
-        return Chart(free, pt.zeros(()), lambda value: value, matches_pymc=True)
+        return CoordinateChart(free, pt.zeros(()), lambda value: value, matches_pymc=True)
     if isinstance(free, XTensorVariable):
         # `pymc.dims` has transforms of its own.
         if transform.name == "circular":
@@ -53,7 +53,7 @@ def chart_of(rv: Tensor, transform: Any, free: Tensor, trace: Tracer) -> Chart:
         low, high = map(pt.as_tensor, transform.get_a_and_b(parameters)[:2])
         if _is_real_bound(trace(low)) and _is_real_bound(trace(high)):
             return _interval(low, high, free)
-    return Chart(
+    return CoordinateChart(
         transform.backward(free, *parameters),
         transform.log_jac_det(free, *parameters),
         lambda value: transform.forward(value, *parameters),
@@ -75,10 +75,10 @@ def _log_sech(x: Tensor) -> Tensor:
     return np.log(2) - x - pt.softplus(-2 * x)
 
 
-def _interval(low: Any, high: Any, free: Tensor) -> Chart:
+def _interval(low: Any, high: Any, free: Tensor) -> CoordinateChart:
     """The log odds of the value's place between its bounds."""
     width = pt.cast(high, "float64") - low
-    return Chart(
+    return CoordinateChart(
         low + width * pt.sigmoid(free),
         pt.log(width) - pt.softplus(free) - pt.softplus(-free),
         lambda value: pt.log(value - low) - pt.log(high - value),
@@ -86,17 +86,17 @@ def _interval(low: Any, high: Any, free: Tensor) -> Chart:
     )
 
 
-def _circular(free: Tensor) -> Chart:
+def _circular(free: Tensor) -> CoordinateChart:
     """One turn of an angle, from −π to π, as an interval."""
     interval = _interval(-np.pi, np.pi, free)
 
     def inverse(angle: Tensor) -> Tensor:
         return interval.inverse((_without_names(angle) + np.pi) % (2 * np.pi) - np.pi)
 
-    return Chart(interval.value, interval.log_jacobian, inverse)
+    return CoordinateChart(interval.value, interval.log_jacobian, inverse)
 
 
-def _zero_sum(free: Tensor, shape: tuple[int, ...], axes: tuple[int, ...]) -> Chart:
+def _zero_sum(free: Tensor, shape: tuple[int, ...], axes: tuple[int, ...]) -> CoordinateChart:
     """Effects that are differences of neighbouring coordinates, whose `shape` is one shorter along each of the axes.
 
     In PyMC's coordinates each effect depends on all, and no sparsity would be left.
@@ -115,10 +115,10 @@ def _zero_sum(free: Tensor, shape: tuple[int, ...], axes: tuple[int, ...]) -> Ch
             sums = sums.cumsum(axis)
         return sums[tuple(slice(length) for length in shape)]
 
-    return Chart(effects, pt.as_tensor(np.float64(log_volume)), inverse)
+    return CoordinateChart(effects, pt.as_tensor(np.float64(log_volume)), inverse)
 
 
-def _correlation_factor(free: Tensor, shape: tuple[int, ...]) -> Chart:
+def _correlation_factor(free: Tensor, shape: tuple[int, ...]) -> CoordinateChart:
     """The Cholesky factor of a correlation matrix, from atanh partial correlations.
 
     See Lewandowski, Kurowicka and Joe (2009). Each entry of a row takes the share tanh(coordinate) of the length that
@@ -141,10 +141,10 @@ def _correlation_factor(free: Tensor, shape: tuple[int, ...]) -> Chart:
         length_after = pt.sqrt(factor**2 @ np.tri(order, k=-1))
         return pt.arcsinh(factor[..., rows, columns] / length_after[..., rows, columns])
 
-    return Chart(entries[..., layout], log_length_left + 2 * log_sech, inverse)
+    return CoordinateChart(entries[..., layout], log_length_left + 2 * log_sech, inverse)
 
 
-def _packed_cholesky(free: Tensor, size: int) -> Chart:
+def _packed_cholesky(free: Tensor, size: int) -> CoordinateChart:
     """The rows of a covariance's Cholesky factor, end to end, from log sds and atanh partial correlations.
 
     The coordinate in a diagonal entry's place is the log sd. In PyMC's coordinates the posterior is a funnel.
@@ -172,4 +172,4 @@ def _packed_cholesky(free: Tensor, size: int) -> Chart:
         length = pt.sqrt(pt.dot(is_counted.astype(float), packed**2))
         return pt.switch(is_diagonal, pt.log(length), pt.arcsinh(packed / length))
 
-    return Chart(pt.stack(entries), log_jacobian, inverse)
+    return CoordinateChart(pt.stack(entries), log_jacobian, inverse)

@@ -10,7 +10,7 @@ from pymc.initial_point import make_initial_point_expression
 from pymc.pytensorf import find_rng_nodes
 from pytensor.tensor.random.op import RandomVariable
 
-from conjcheck.mcmc_models.compile.charts import Chart, chart_of
+from conjcheck.mcmc_models.compile.charts import CoordinateChart, chart_of
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, input_node
 from conjcheck.mcmc_models.compile.tape.ragged import Ragged
@@ -21,14 +21,14 @@ from conjcheck.mcmc_models.tensors import Tensor
 _MOST_PARAMETERS = 100_000
 
 
-class Variable(NamedTuple):
+class FreeVariable(NamedTuple):
     """A free variable. Its coordinates, of this `shape`, are `free` in PyTensor's graph and `node` on the tape."""
 
     rv: Tensor
     free: Tensor
     node: Node
     shape: tuple[int, ...]
-    chart: Chart
+    chart: CoordinateChart
 
     @property
     def span(self) -> slice:
@@ -50,7 +50,7 @@ class Coordinates:
         self.model = model
         self.trace = Tracer()
         self.size = 0
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, FreeVariable] = {}
         initial_values = _initial_point(model)
         count = sum(value.size for value in initial_values)
         if count > _MOST_PARAMETERS:
@@ -64,7 +64,7 @@ class Coordinates:
             starts.append(np.where(np.isfinite(initial) & chart.matches_pymc, initial, 0).ravel())
         self.start = np.concatenate([[], *starts])
 
-    def _add_variable(self, rv: Tensor, shape: tuple[int, ...]) -> Variable:
+    def _add_variable(self, rv: Tensor, shape: tuple[int, ...]) -> FreeVariable:
         if _has_varying_shape(rv, self.trace):
             raise Untraceable(f"the shape of {rv.name} depends on the value of another variable")
         free = self.model.rvs_to_values[rv].type()
@@ -73,7 +73,7 @@ class Coordinates:
         self.trace.known[free] = whole(node, shape)
         chart = chart_of(rv, self.model.rvs_to_transforms[rv], free, self.trace)
         self.trace.known[rv] = self.trace(chart.value)
-        self.variables[rv.name] = Variable(rv, free, node, shape, chart)
+        self.variables[rv.name] = FreeVariable(rv, free, node, shape, chart)
         return self.variables[rv.name]
 
     def split(self, position: Array) -> list[Array]:

@@ -8,7 +8,7 @@ import pymc as pm
 
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.coordinates import Coordinates
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.monotone import MonotoneChain, Step, monotone_chain
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, join, take
 from conjcheck.mcmc_models.compile.tape.ragged import Ragged
@@ -29,8 +29,8 @@ class TracedQuantity(NamedTuple):
     # The labels along each axis.
     axes: tuple[tuple[str, ...], ...]
     discrete: bool
-    value: Function
-    inner: Function
+    value: TapeFunction
+    inner: TapeFunction
     elements: Array
     steps: list[tuple[Step, ...]]
     # The names of the axes, if the model gives any.
@@ -40,7 +40,7 @@ class TracedQuantity(NamedTuple):
 def trace_quantity(variable: Any, coordinates: Coordinates, sampler: AncestralSampler) -> TracedQuantity:
     """Raises `Untraceable` if the variable is no fixed function of the coordinates."""
     tensor = _traced_value(variable, coordinates, sampler)
-    value = Function(tensor.flat, coordinates.size)
+    value = TapeFunction(tensor.flat, coordinates.size)
     # Some steps, such as random draws, fail only when they are run.
     value(coordinates.start[:, None])
     distinct_elements, chain_of_entry = np.unique(tensor.at.ravel(), return_inverse=True)
@@ -51,7 +51,7 @@ def trace_quantity(variable: Any, coordinates: Coordinates, sampler: AncestralSa
         axes=axes_of(coordinates.model, variable.name, tensor.shape),
         discrete=not variable.type.dtype.startswith("float"),
         value=value,
-        inner=Function(inner, coordinates.size),
+        inner=TapeFunction(inner, coordinates.size),
         elements=element_of_chain[chain_of_entry],
         steps=[chains[k].steps for k in chain_of_entry],
         dims=dims_of(coordinates.model, variable.name),
@@ -78,7 +78,7 @@ def _traced_value(variable: Any, coordinates: Coordinates, sampler: AncestralSam
     if not isinstance(value, Ragged):
         return view(value)
     draws, _ = sampler.joint(_PRIOR_DRAWS, np.random.default_rng(0), loops=False)
-    shapes = Function(view(coordinates.trace(variable.shape)).flat, coordinates.size)(draws).T
+    shapes = TapeFunction(view(coordinates.trace(variable.shape)).flat, coordinates.size)(draws).T
     distinct_shapes = np.unique(shapes[np.isfinite(shapes).all(axis=1)], axis=0).astype(int)
     if len(distinct_shapes) != 1:
         raise Untraceable("its shape depends on the value of a variable")

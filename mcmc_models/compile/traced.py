@@ -16,9 +16,9 @@ from pytensor.graph.traversal import ancestors
 
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.atoms import has_atom
-from conjcheck.mcmc_models.compile.coordinates import Coordinates, Variable
+from conjcheck.mcmc_models.compile.coordinates import Coordinates, FreeVariable
 from conjcheck.mcmc_models.compile.quantities import TracedQuantity, trace_quantity
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.gradient import gradient
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, Untraceable, constant, join, topological_order
 from conjcheck.mcmc_models.compile.tape.ragged import Ragged
@@ -101,7 +101,7 @@ class TracedModel:
     def _names_by_input(self) -> dict[Node, str]:
         return {variable.node: name for name, variable in self._variables.items()}
 
-    def _describe(self, variable: Variable) -> TracedUnknown:
+    def _describe(self, variable: FreeVariable) -> TracedUnknown:
         name = variable.rv.name
         parents = []
         for node in topological_order([self._log_densities[name]]):
@@ -110,13 +110,13 @@ class TracedModel:
         numbers = np.arange(variable.span.start, variable.span.stop)
         return TracedUnknown(name, numbers, variable.is_discrete, tuple(parents))
 
-    def _is_improper(self, variable: Variable) -> bool:
+    def _is_improper(self, variable: FreeVariable) -> bool:
         op_names = _ops_of_prior(self._model, variable.rv)
         if op_names & _IMPROPER_OPS:
             return True
         return _has_custom_op(op_names) and not variable.is_discrete and not self._has_integrable_tails(variable)
 
-    def _has_integrable_tails(self, variable: Variable) -> bool:
+    def _has_integrable_tails(self, variable: FreeVariable) -> bool:
         """Whether a prior that the user wrote falls fast enough, far out to both sides along its first coordinate."""
         if self._model.rvs_to_transforms[variable.rv] is None:
             # Over a factor of ten, it must fall faster than 1 / x does.
@@ -172,7 +172,7 @@ class TracedModel:
 
     # Densities and other functions.
 
-    def powered(self, powers: Mapping[str, float]) -> "TracedModel":
+    def with_prior_powers(self, powers: Mapping[str, float]) -> "TracedModel":
         """Returns the same model, with the densities of some variables raised to a power, but not the Jacobians."""
         other = copy.copy(self)
         other._powers = {name: self._powers.get(name, 1) * powers.get(name, 1) for name in {*powers, *self._powers}}
@@ -187,40 +187,40 @@ class TracedModel:
         return _weighted_sum(parts)
 
     @cached_property
-    def terms(self) -> Function:
+    def terms(self) -> TapeFunction:
         """The smallest parts of which the log density is a weighted sum."""
-        return Function(self._separable_sum.terms, self.size)
+        return TapeFunction(self._separable_sum.terms, self.size)
 
     @cached_property
-    def log_density(self) -> Function:
+    def log_density(self) -> TapeFunction:
         with np.errstate(all="ignore"):
-            return Function(self._separable_sum.total(), self.size)
+            return TapeFunction(self._separable_sum.total(), self.size)
 
-    def sums(self, groups: Any) -> Function:
+    def sums(self, groups: Any) -> TapeFunction:
         """Returns, for each row of a sparse matrix (group, term), the part of the log density in the terms it marks."""
         with np.errstate(all="ignore"):
-            return Function(self._separable_sum.partial_sums(groups), self.size)
+            return TapeFunction(self._separable_sum.partial_sums(groups), self.size)
 
-    def log_prior(self, name: str, jacobian: bool = True) -> Function:
+    def log_prior(self, name: str, jacobian: bool = True) -> TapeFunction:
         """Returns the log density of one free variable, given its parents."""
         parts = [(self._log_densities[name], 1.0), (self._log_jacobians[name], float(jacobian))]
         with np.errstate(all="ignore"):
-            return Function(_weighted_sum(parts).total(), self.size)
+            return TapeFunction(_weighted_sum(parts).total(), self.size)
 
-    def log_likelihood(self, name: str) -> Function:
+    def log_likelihood(self, name: str) -> TapeFunction:
         """Returns the log density of each value of an observed variable, or each term of a Potential."""
-        return Function(self._log_densities[name], self.size)
+        return TapeFunction(self._log_densities[name], self.size)
 
-    def function_of(self, tensor: Any) -> tuple[Function, tuple[int, ...]]:
+    def function_of(self, tensor: Any) -> tuple[TapeFunction, tuple[int, ...]]:
         """Returns the entries of any tensor that follows from the free variables, and its shape."""
         traced = view(self.coordinates.trace(tensor))
-        return Function(traced.flat, self.size), traced.shape
+        return TapeFunction(traced.flat, self.size), traced.shape
 
-    def gradient(self, names: Sequence[str]) -> Function:
+    def gradient(self, names: Sequence[str]) -> TapeFunction:
         """Returns the gradient in these continuous variables. It means nothing where the density is not finite."""
         inputs = [self._variables[name].node for name in names]
         with np.errstate(all="ignore"):
-            return Function(gradient(self.log_density.output, inputs), self.size)
+            return TapeFunction(gradient(self.log_density.output, inputs), self.size)
 
     def is_differentiable(self, names: Sequence[str]) -> bool:
         try:
@@ -229,9 +229,9 @@ class TracedModel:
             return False
         return True
 
-    def value_and_gradient(self, names: Sequence[str]) -> Function:
+    def value_and_gradient(self, names: Sequence[str]) -> TapeFunction:
         """Returns a function whose element 0 is the log density, and whose other elements are its gradient."""
-        return Function(join([self.log_density.output, self.gradient(names).output]), self.size)
+        return TapeFunction(join([self.log_density.output, self.gradient(names).output]), self.size)
 
 
 def _op_name(variable: Any) -> str:

@@ -5,9 +5,9 @@ import pymc as pm
 
 from conjcheck.mcmc_models.compile.opaque import opaque_model
 from conjcheck.mcmc_models.compile.rewrites import optimised_python_mode
-from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan, Stopwatch
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.mcmc_models.tensors import with_our_settings
 
 # PyMC's default number of steps of the optimiser.
@@ -17,7 +17,7 @@ _CAREFUL_STEPS = 50_000
 
 
 @with_our_settings
-def run(target: Target, plan: Plan) -> Chains:
+def run(target: SamplerTarget, plan: SamplingPlan) -> Chains:
     stopwatch = Stopwatch()
     density = target.density(jacobian=True)
 

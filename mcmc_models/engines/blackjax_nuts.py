@@ -7,15 +7,15 @@ import blackjax
 import jax
 
 from conjcheck.mcmc_models.engines.jax_chains import run_chains
-from conjcheck.mcmc_models.engines.plan import Chains, Plan
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan
+from conjcheck.mcmc_models.target import SamplerTarget
 
 
-def run(target: Target, plan: Plan) -> Chains:
+def run(target: SamplerTarget, plan: SamplingPlan) -> Chains:
     return run_chains(partial(_chain, plan), target, plan)
 
 
-def _chain(plan: Plan, log_density: Any, key: Any, start: Any) -> tuple[Any, Any, Any]:
+def _chain(plan: SamplingPlan, log_density: Any, key: Any, start: Any) -> tuple[Any, Any, Any]:
     """Returns each kept draw's position, whether it diverged, and its number of gradients."""
     tuning_key, sampling_key = jax.random.split(key)
     adaptation = blackjax.window_adaptation(blackjax.nuts, log_density, target_acceptance_rate=plan.target_accept)

@@ -7,15 +7,15 @@ import jax
 import numpy as np
 
 from conjcheck.mcmc_models.compile.to_jax import precision_restored
-from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan, Stopwatch
+from conjcheck.mcmc_models.target import SamplerTarget
 
 # (log density, key, start) -> each kept draw's position, whether it diverged, and its number of gradients
 type Chain = Callable[[Callable[[Any], Any], Any, Any], tuple[Any, Any, Any]]
 
 
 @precision_restored()
-def run_chains(chain: Chain, target: Target, plan: Plan) -> Chains:
+def run_chains(chain: Chain, target: SamplerTarget, plan: SamplingPlan) -> Chains:
     log_density = target.jax()
     starts = target.initial(plan.chains, plan.seed)
     keys = jax.random.split(jax.random.key(plan.seed), plan.chains)

@@ -2,10 +2,10 @@
 
 import pymc as pm
 
-from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan
 from conjcheck.mcmc_models.engines.pymc_steps import run_step
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 
-def run(target: Target, plan: Plan) -> Chains:
+def run(target: SamplerTarget, plan: SamplingPlan) -> Chains:
     return run_step(pm.Metropolis, target, plan)

@@ -18,7 +18,7 @@ from nutpie.sample import CompiledModel
 
 from conjcheck.mcmc_models.engines.callbacks import expand_callback, log_density_callback, pack
 from conjcheck.mcmc_models.engines.warp import SinhWhitening, value_and_grad
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 # How far the callback may differ from Python, relative to the size of the gradient.
 _TOLERANCE = 1e-12
@@ -35,7 +35,7 @@ _CALLBACK_TYPE = ctypes.CFUNCTYPE(
 class NativeModel(CompiledModel):
     """A target that has compiled code, as a model for `nutpie.sample`. Its one variable is named "position"."""
 
-    target: Target
+    target: SamplerTarget
     # seed -> the start of a chain
     start: Callable[[int], np.ndarray]
     warp: SinhWhitening | None

@@ -14,10 +14,10 @@ import nutpie
 import pyarrow
 from nutpie.compiled_pyfunc import from_pyfunc
 
-from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan, Stopwatch
 from conjcheck.mcmc_models.engines.warp import SinhWhitening, value_and_grad
 from conjcheck.mcmc_models.interrupts import ctrl_c_delayed
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 # seed -> the start of a chain, in the sampler's coordinates
 type Start = Callable[[int], np.ndarray]
@@ -26,7 +26,7 @@ type Start = Callable[[int], np.ndarray]
 _STARTS_TRIED = 500
 
 
-def run(target: Target, plan: Plan) -> Chains:
+def run(target: SamplerTarget, plan: SamplingPlan) -> Chains:
     centre = target.centre
     warp = SinhWhitening(centre, target.axes) if plan.careful and not plan.as_given else None
 
@@ -44,7 +44,7 @@ def run(target: Target, plan: Plan) -> Chains:
     return chains._replace(positions=warp.position(chains.positions), whitened=True)
 
 
-def _require_finite_start(target: Target, warp: SinhWhitening | None, start: Start) -> None:
+def _require_finite_start(target: SamplerTarget, warp: SinhWhitening | None, start: Start) -> None:
     """Raises an error if no chain could start, before nutpie finds that out.
 
     When one chain fails to start, nutpie gives up while the others' threads run on, and they crash Python's exit.
@@ -56,7 +56,7 @@ def _require_finite_start(target: Target, warp: SinhWhitening | None, start: Sta
     raise RuntimeError("the log density or its gradient is not finite at any starting point")
 
 
-def _sample_directly(target: Target, plan: Plan, start: Start, warp: SinhWhitening | None) -> Chains:
+def _sample_directly(target: SamplerTarget, plan: SamplingPlan, start: Start, warp: SinhWhitening | None) -> Chains:
     from conjcheck.mcmc_models.engines.native import NativeModel  # loads Numba and PyTensor
 
     stopwatch = Stopwatch()
@@ -75,7 +75,9 @@ def _sample_directly(target: Target, plan: Plan, start: Start, warp: SinhWhiteni
     return Chains(positions, total_after_tuning("diverging"), seconds, total_after_tuning("n_steps"))
 
 
-def _sample_through_python(target: Target, plan: Plan, start: Start, warp: SinhWhitening | None) -> Chains:
+def _sample_through_python(
+    target: SamplerTarget, plan: SamplingPlan, start: Start, warp: SinhWhitening | None
+) -> Chains:
     def stored_values(free: np.ndarray) -> dict[str, np.ndarray]:
         return {"position": np.array(free)}
 
@@ -98,7 +100,7 @@ def _sample_through_python(target: Target, plan: Plan, start: Start, warp: SinhW
     )
 
 
-def _sample(model: Any, plan: Plan, **options: Any) -> Any:
+def _sample(model: Any, plan: SamplingPlan, **options: Any) -> Any:
     """Runs nutpie and returns its trace. On Ctrl-C or an error, its threads are stopped."""
     with ExitStack() as on_failure:
         # Threads that had started unknown to us would run on, and crash Python as it exits.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Plan(NamedTuple):
+class SamplingPlan(NamedTuple):
     """The size and the manner of one run. `draws` and `tune` count the kept and the tuning steps of each chain."""
 
     chains: int

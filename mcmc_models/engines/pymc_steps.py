@@ -10,8 +10,8 @@ import numpy as np
 import pymc as pm
 
 from conjcheck.mcmc_models.compile.cache import our_cache
-from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan, Stopwatch
+from conjcheck.mcmc_models.target import SamplerTarget
 
 # The fewest steps of tuning, which is PyMC's default.
 _LEAST_TUNING = 1000
@@ -30,7 +30,7 @@ def quiet_pymc() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains:
+def run_step(make_step: Callable[[], Any], target: SamplerTarget, plan: SamplingPlan) -> Chains:
     """Samples with the step method that `make_step` returns when it is called inside the target's PyMC model."""
     model = target.as_pymc()
     rng = np.random.default_rng(plan.seed)
@@ -61,7 +61,9 @@ def run_step(make_step: Callable[[], Any], target: Target, plan: Plan) -> Chains
     return Chains(np.concatenate(blocks, axis=-1), divergences, seconds, gradients)
 
 
-def _initial_values(target: Target, model: pm.Model, chains: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+def _initial_values(
+    target: SamplerTarget, model: pm.Model, chains: int, rng: np.random.Generator
+) -> list[dict[str, Any]]:
     """Returns each chain's start, by the names in the PyMC model, which need not be the target's."""
     starts = target.constrain(target.initial(chains, rng))
     pymc_names = {name: rv.name for name, rv in zip(target.free_names, model.free_RVs, strict=True)}

@@ -5,12 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from conjcheck.mcmc_models.engines.plan import Chains, Plan
-    from conjcheck.mcmc_models.target import Target
+    from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan
+    from conjcheck.mcmc_models.target import SamplerTarget
 
 # How draws depend on each other, which decides their error bars.
 Kind = Literal["chains", "ensemble", "independent"]
-type Run = Callable[[Target, Plan], Chains]
+type Run = Callable[[SamplerTarget, SamplingPlan], Chains]
 
 
 class Engine(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 import pymc as pm
 from pymc.smc.kernels import IMH
 
-from conjcheck.mcmc_models.engines.plan import Chains, Plan, Stopwatch, pooled_evidence
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan, Stopwatch, pooled_evidence
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.mcmc_models.tensors import with_our_settings
 
 # The sd of the normal that stands in for a prior, as a multiple of the spread of the target's starts.
@@ -27,7 +27,7 @@ class _FromWideNormal(IMH):
     A wide normal takes the prior's place, and the ratio of the target to that normal takes the likelihood's.
     """
 
-    def __init__(self, target: Target, draws: int, **options: float) -> None:
+    def __init__(self, target: SamplerTarget, draws: int, **options: float) -> None:
         with pm.Model(model=None):
             pm.Flat("position", shape=target.dim)
             super().__init__(draws, compile_kwargs={"mode": "FAST_COMPILE"}, **options)
@@ -53,7 +53,7 @@ class _FromWideNormal(IMH):
         return {"position": self._centre + self.rng.standard_normal((self.draws, len(self._centre))) @ self._axes}
 
 
-def _kernel(target: Target, model: pm.Model, plan: Plan) -> IMH:
+def _kernel(target: SamplerTarget, model: pm.Model, plan: SamplingPlan) -> IMH:
     options = _CAREFUL_OPTIONS if plan.careful else {}
     has_flat_prior = any(isinstance(rv.owner.op, pm.Flat | pm.HalfFlat) for rv in model.free_RVs)
     if model.observed_RVs and not has_flat_prior:
@@ -62,7 +62,7 @@ def _kernel(target: Target, model: pm.Model, plan: Plan) -> IMH:
 
 
 @with_our_settings
-def run(target: Target, plan: Plan) -> Chains:
+def run(target: SamplerTarget, plan: SamplingPlan) -> Chains:
     model = target.as_pymc()
     stopwatch = Stopwatch()
     populations = []

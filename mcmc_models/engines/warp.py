@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 
 
 class SinhWhitening(NamedTuple):
@@ -21,7 +21,7 @@ class SinhWhitening(NamedTuple):
         return self.centre + 2 * np.sinh(free / 2) @ self.axes.T
 
 
-def value_and_grad(target: Target, warp: SinhWhitening | None, free: np.ndarray) -> tuple[float, np.ndarray]:
+def value_and_grad(target: SamplerTarget, warp: SinhWhitening | None, free: np.ndarray) -> tuple[float, np.ndarray]:
     """Returns the log density of the sampler's coordinates, up to a constant, and its gradient."""
     if warp is None:
         return target.value_and_grad(free)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.reports.content import analysis, matrix, ranking
 from conjcheck.reports.content.facts import answer_text
 from conjcheck.reports.content.opening import basis_adjective, headline
@@ -14,7 +15,7 @@ from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import chance, listed, plural, rounded_up, sentence
+from conjcheck.validation.results.wording import chance, plural, rounded_up
 
 # How many parameters, contrasts or other priors are quoted.
 _MOST_QUOTED = 3

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from conjcheck.analytic.core.phrases import keys_text
 from conjcheck.reports.content import terms
 from conjcheck.reports.content.table import MISSING, Table, TableColumn, filled, header_of, rows_of
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.analysis import shift_text, widening_text
 from conjcheck.validation.results.records.advice import Alternative, Finding
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.wording import chance, keys_text
+from conjcheck.validation.results.wording import chance
 
 # How many parameters have a column of estimates.
 _MOST_PARAMETER_COLUMNS = 2

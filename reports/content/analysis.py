@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from conjcheck.analytic.core.digits import to_error
+from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.core.variables import label_text
 from conjcheck.reports.content.question_tables import median_cell
 from conjcheck.reports.content.table import MISSING, Cell, Table, TableColumn, filled, header_of, omission_row, rows_of
@@ -18,7 +19,7 @@ from conjcheck.validation.results.analysis import (
 )
 from conjcheck.validation.results.records.analyses import Prediction, Rival
 from conjcheck.validation.results.records.case import CaseRecord, standings
-from conjcheck.validation.results.wording import BOUND_PER_ERROR, chance_error, rounded_up, sentence
+from conjcheck.validation.results.wording import BOUND_PER_ERROR, chance_error, rounded_up
 
 _MOST_ROWS = 60
 # How many of a new row's inputs have a column in the table.

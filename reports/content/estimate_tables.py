@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from conjcheck.analytic.core.phrases import keys_text
 from conjcheck.reports.content import terms
 from conjcheck.reports.content.table import MISSING, Table
 from conjcheck.validation.results import estimates
@@ -11,7 +12,7 @@ from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Mcmc, Sampled
 from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import is_unbounded, keys_text, number
+from conjcheck.validation.results.wording import is_unbounded, number
 
 # The most parameters in a table.
 MOST_PARAMETERS = 60

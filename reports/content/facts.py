@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from conjcheck.analytic.core.digits import to_error
+from conjcheck.analytic.core.phrases import keys_text, listed
 from conjcheck.reports.content import terms
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.records.advice import Answer
@@ -14,8 +15,6 @@ from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.wording import (
     BOUND_PER_ERROR,
     chance,
-    keys_text,
-    listed,
     plural,
     rounded_up,
     weighting_text,

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from conjcheck.analytic.core.phrases import listed
 from conjcheck.reports.content import facts
 from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.wording import listed, plural
+from conjcheck.validation.results.wording import plural
 
 # How many files or cases a title names.
 _MOST_NAMED = 2

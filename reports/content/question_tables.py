@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from conjcheck.analytic.core.phrases import listed
 from conjcheck.reports.content import terms
 from conjcheck.reports.content.estimate_tables import MOST_PARAMETERS
 from conjcheck.reports.content.table import MISSING, Table, omission_row
@@ -11,7 +12,7 @@ from conjcheck.validation.results.plans import measure, scenario
 from conjcheck.validation.results.records.analyses import Design, PlanRow
 from conjcheck.validation.results.records.base import Summary
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.wording import chance, listed, number
+from conjcheck.validation.results.wording import chance, number
 
 # A plan with more truths than this, and more truths than sizes, has its truths as rows.
 _MOST_TRUTHS_ACROSS = 8

@@ -16,7 +16,7 @@ from conjcheck.validation.cases.update import our_twin
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws.scores import Precision, all_scores
 from conjcheck.validation.inputs.examples import example_update
-from conjcheck.validation.inputs.priors.closed_form import stored_posterior
+from conjcheck.validation.inputs.priors.stored import stored_posterior
 from conjcheck.validation.workflows.exact import exact_record
 
 # By dimension: nodes on each axis, their reach in sds, and the error that such a grid can attain.

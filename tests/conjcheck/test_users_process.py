@@ -10,7 +10,7 @@ from pytensor.link.numba.cache import NUMBA_CACHE_PATH
 
 import conjcheck as cc
 from conjcheck.mcmc_models.compile import cache
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.mcmc_models.user_model import model_target
 
@@ -24,7 +24,7 @@ def test_no_observed_value_reaches_a_cache_and_numba_is_not_left_patched(sampler
         pm.Normal("several", mu, observed=OBSERVED[:2])
         pm.Normal("one", mu, observed=OBSERVED[2])
     began = time.time()
-    ENGINES[sampler].run(model_target(model, climb=False), Plan(1, 10, 10, 0, as_given=True))
+    ENGINES[sampler].run(model_target(model, climb=False), SamplingPlan(1, 10, 10, 0, as_given=True))
     assert caching.IndexDataCacheFile.__module__ == caching.__name__
     for path in NUMBA_CACHE_PATH.rglob("*.nbc"):
         content = path.read_bytes() if path.stat().st_mtime > began - 2 else b""
@@ -49,7 +49,7 @@ def test_jax_keeps_its_precision_unless_a_target_is_asked_for_it():
     jax.config.update("jax_enable_x64", False)
     try:
         target = cc.target(density)
-        assert ENGINES["numpyro"].run(target._inner, Plan(1, 10, 10, 0)).positions.dtype == np.float64
+        assert ENGINES["numpyro"].run(target._inner, SamplingPlan(1, 10, 10, 0)).positions.dtype == np.float64
         assert not jax.config.jax_enable_x64
         target.jax()
         assert jax.config.jax_enable_x64

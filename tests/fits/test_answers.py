@@ -11,7 +11,7 @@ from scipy import signal, stats
 
 import conjcheck as cc
 from conjcheck.front_ends.pymc.targets import as_written
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
@@ -33,7 +33,7 @@ def remedy(result):
 
 def nuts(model, **plan):
     target = as_written(model)
-    chains = ENGINES["nutpie"].run(target, Plan(4, 1000, 1000, 0, as_given=True)._replace(**plan))
+    chains = ENGINES["nutpie"].run(target, SamplingPlan(4, 1000, 1000, 0, as_given=True)._replace(**plan))
     diverging = (np.arange(chains.positions[..., 0].size) < chains.divergences).reshape(4, -1)
     return target.constrain(chains.positions) | {"diverging": diverging}
 

@@ -14,7 +14,7 @@ from scipy import sparse
 import conjcheck as cc
 from conjcheck.mcmc_models.compile.cache import Entries, cached_callback, our_cache
 from conjcheck.mcmc_models.engines import callbacks, native
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.mcmc_models.user_model import model_target
 from conjcheck.validation.cases.update import our_twin
@@ -30,7 +30,7 @@ def stepped(x):
 def rates(careful):
     """Draws from Gamma(14, 4)."""
     target = our_twin(*cc.GammaPoisson(shape=2, rate=1).bind({"y": [3, 4, 5]}))
-    return target.constrain(ENGINES["nutpie"].run(target, Plan(2, 1500, 300, 0, careful)).positions)["rate"]
+    return target.constrain(ENGINES["nutpie"].run(target, SamplingPlan(2, 1500, 300, 0, careful)).positions)["rate"]
 
 
 def wrong_data(array, lay_out=callbacks._as_numba_array, kept=[]):  # noqa: B006
@@ -95,7 +95,7 @@ def test_a_target_that_needs_python_is_still_sampled(make_target, is_direct):
     """Each is a normal with a variance of a half."""
     target = make_target()
     assert (target.compiled is not None) == is_direct
-    draws = ENGINES["nutpie"].run(target, Plan(2, 1500, 300, 0)).positions
+    draws = ENGINES["nutpie"].run(target, SamplingPlan(2, 1500, 300, 0)).positions
     assert (draws.mean(), draws.std()) == approx((0, 0.5**0.5), abs=0.09)  # four standard errors
 
 

@@ -8,7 +8,7 @@ from pytensor.compile.mode import Mode
 from pytensor.graph.op import Op
 from pytensor.graph.traversal import toposort
 
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.functions import OF_PYTENSOR
 from conjcheck.mcmc_models.compile.tape.gradient import gradient
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
@@ -50,12 +50,12 @@ def compare(name, seed, others):
     function, (node, values) = by_pytensor(x, output), traced(x, output)
     expected = np.transpose([function(point) for point in points.T])
     # Division of short integers is in single precision.
-    np.testing.assert_allclose(Function(values, SIZE)(points), expected, rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(TapeFunction(values, SIZE)(points), expected, rtol=1e-6, atol=1e-9)
     np.testing.assert_allclose(Interpreter([x], [output]).values([points[:, 0]])[0], expected[:, 0], atol=1e-9)
 
     weights, point = np.random.default_rng(seed).normal(size=values.size), points[:, 0]
     with np.errstate(all="ignore"):
-        found = Function(gradient(linear(weights[None], values), [node]), SIZE)(points)[:, 0]
+        found = TapeFunction(gradient(linear(weights[None], values), [node]), SIZE)(points)[:, 0]
     if not np.allclose(found, pytensors_gradient(x, output @ weights, point), rtol=1e-6, atol=1e-8):
         # PyTensor has no rule for some ops, gives NaN behind a switch, and takes one triangle for a whole matrix.
         slopes = [weights @ (function(point + move) - function(point - move)) for move in STEP * np.eye(SIZE)]
@@ -96,12 +96,12 @@ class Broken(Det):
 
 def test_an_op_with_no_translation_is_evaluated_or_named():
     x, points = pt.tensor(shape=(SIZE,)), np.ones((SIZE, 1))
-    assert Function(traced(x, Det()(x))[1], SIZE)(points) == SIZE
+    assert TapeFunction(traced(x, Det()(x))[1], SIZE)(points) == SIZE
     with pytest.raises(Untraceable, match=r"Broken could not be evaluated \('lost'\)"):
-        Function(traced(x, Broken()(x))[1], SIZE)(points)
+        TapeFunction(traced(x, Broken()(x))[1], SIZE)(points)
 
 
 def test_a_real_result_of_complex_numbers():
     x = pt.tensor(shape=(SIZE,))
     modulus = traced(x, pt.abs(pt.complex(x[0], x[1])))[1]
-    assert Function(modulus, SIZE)(np.arange(3.0, 3 + SIZE)[:, None]) == 5
+    assert TapeFunction(modulus, SIZE)(np.arange(3.0, 3 + SIZE)[:, None]) == 5

@@ -106,7 +106,7 @@ def _under_weaker_prior(
     if question:
         needed.update(question.parameters)
     try:
-        weakened = solution.powered({name: POWER}, only=needed, effort=EFFORT)
+        weakened = solution.with_prior_powers({name: POWER}, only=needed, effort=EFFORT)
         answer = question.answer(weakened) if question else None
     except InputError as refusal:
         record.note = str(refusal)

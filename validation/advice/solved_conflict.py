@@ -63,7 +63,7 @@ def _solve_without_prior(solution: Solution, variable: Variable) -> Solution | N
     """The variable's posterior under the faintest power of its prior that can be solved, if any can."""
     for power in FAINT_POWERS:
         try:
-            return solution.powered({variable.name: power}, only=variable.entries, effort=EFFORT)
+            return solution.with_prior_powers({variable.name: power}, only=variable.entries, effort=EFFORT)
         except InputError:
             continue
     return None

@@ -79,7 +79,7 @@ def _under_faint_priors(solution: Solution, unscalable: Collection[str], progres
         if not names:
             return solution
         try:
-            return solution.powered(dict.fromkeys(names, power), only=(), effort=EFFORT)
+            return solution.with_prior_powers(dict.fromkeys(names, power), only=(), effort=EFFORT)
         except InputError:
             continue
     return None

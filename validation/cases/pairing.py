@@ -15,7 +15,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params, Support, label_text
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.reference import Reference
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.draws.drawn import Predicted
 from conjcheck.validation.cases.draws.gathering import Names, gather
 
@@ -45,7 +45,7 @@ class _LazyValues(Mapping[str, Any]):
     variable whose axes have labels comes as a DataArray.
     """
 
-    def __init__(self, target: Target, positions: Array, *, labelled: bool) -> None:
+    def __init__(self, target: SamplerTarget, positions: Array, *, labelled: bool) -> None:
         self._target = target
         self._positions = positions
         self._labelled = labelled
@@ -93,14 +93,14 @@ def _side_by_side(variables: Iterable[Array]) -> Array:
 @dataclass
 class Pairing:
     reference: Reference
-    target: Target
+    target: SamplerTarget
     # For each of the reference's variables that the target calls otherwise: its name there, or a function to get it.
     names: Names
     # Whether the target is our own twin of a closed form.
     is_ours: bool
     forecast: Forecast | None = None
     # Why `predicted` last gave nothing.
-    unpredicted: str = "the exact answer predicts no new row"
+    why_no_prediction: str = "the exact answer predicts no new row"
     # Whether a solved model is sampled in other free variables, from which its own follow.
     is_reparameterised: bool = False
 
@@ -182,14 +182,14 @@ class Pairing:
     def predicted(self, positions: Array, draws: Params, rng: np.random.Generator) -> Predicted:
         """The model's forward draws for the new row, each beside its exact distribution.
 
-        If there are none, the result is empty and `unpredicted` says why.
+        If there are none, the result is empty and `why_no_prediction` says why.
         """
         target = self.target
         forecast = self.forecast
         if target.predict is None or forecast is None:
             return {}
         if not all(np.isfinite(values).all() for values in draws.values()):
-            self.unpredicted = "draws are not finite"
+            self.why_no_prediction = "draws are not finite"
             return {}
         free_draws = draws if self.is_ours else target.constrain(positions, target.free_names)
         try:
@@ -199,5 +199,5 @@ class Pairing:
             pairs = zip(forecast.marginals.items(), columns, strict=True)
             return {name: (exact, column) for (name, exact), column in pairs}
         except Exception as error:
-            self.unpredicted = why_not(error)
+            self.why_no_prediction = why_not(error)
             return {}

@@ -12,16 +12,16 @@ from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 
 if TYPE_CHECKING:
-    from conjcheck.mcmc_models.target import Geometry, Target
+    from conjcheck.mcmc_models.target import Geometry, SamplerTarget
     from conjcheck.validation.cases.pairing import Pairing
 
 
 class TargetRecipe(NamedTuple):
     """How to build a target. That is done only where it is sampled, since it may load PyMC and compile."""
 
-    build: Callable[["Geometry | None"], "Target"]
+    build: Callable[["Geometry | None"], "SamplerTarget"]
     # Pairs the target with the reference, where matching their variables by name is not enough.
-    pair: Callable[[Reference, "Target"], "Pairing"] | None = None
+    pair: Callable[[Reference, "SamplerTarget"], "Pairing"] | None = None
     # Whether it is our own twin of a closed form, which alone can be whitened.
     is_twin: bool = False
     # A hard target is there to compare samplers on, even if only one is named.
@@ -33,7 +33,7 @@ class TargetRecipe(NamedTuple):
     # A ready model is sampled in other free variables than it is solved in, and with small steps.
     is_reparameterised: bool = False
 
-    def beside(self, reference: Reference, geometry: "Geometry | None") -> "Pairing":
+    def paired_with(self, reference: Reference, geometry: "Geometry | None") -> "Pairing":
         """Builds the target, and pairs it with the reference."""
         from conjcheck.validation.cases.pairing import Pairing
 

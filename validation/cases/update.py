@@ -22,7 +22,7 @@ from conjcheck.validation.results.wording import number, plural
 
 if TYPE_CHECKING:
     from conjcheck.mcmc_models.model_target import ModelTarget
-    from conjcheck.mcmc_models.target import Geometry, Target
+    from conjcheck.mcmc_models.target import Geometry, SamplerTarget
     from conjcheck.validation.cases.pairing import Pairing
 
 
@@ -82,7 +82,7 @@ class Update:
     def twin(self, geometry: "Geometry | None" = None) -> "ModelTarget":
         return our_twin(self.prior, self.rows, geometry)
 
-    def pairing(self, reference: Reference, twin: "Target") -> "Pairing":
+    def pairing(self, reference: Reference, twin: "SamplerTarget") -> "Pairing":
         from conjcheck.validation.cases.pairing import Forecast, Pairing
 
         posterior = self.posterior

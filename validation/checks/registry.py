@@ -11,7 +11,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed, sentence
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.checks.audit.overall import audit_model
 from conjcheck.validation.checks.density.gradient import around, check_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
@@ -170,7 +170,7 @@ def _gradient(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.rando
     return CheckResults(failed, overrules=["gradient"] if failed else [])
 
 
-def _sampled_target(standard: Standard, fit: Fit) -> Target | None:
+def _sampled_target(standard: Standard, fit: Fit) -> SamplerTarget | None:
     """The target whose gradient made the draws. Of draws made elsewhere, that is known only if the user wrote it."""
     if fit.run:
         return fit.run.target
@@ -179,7 +179,7 @@ def _sampled_target(standard: Standard, fit: Fit) -> Target | None:
     return None
 
 
-def _likely_positions(standard: Standard, fit: Fit, target: Target, rng: np.random.Generator) -> Array | None:
+def _likely_positions(standard: Standard, fit: Fit, target: SamplerTarget, rng: np.random.Generator) -> Array | None:
     """Positions of the target across the posterior: from the reference if possible, or else around the draws."""
     reference = standard.reference
     pairing = standard.pairing
@@ -202,7 +202,7 @@ def _predictive(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.ran
     assert standard.pairing and fit.run
     if fit.run.predicted:
         return CheckResults()
-    return _PREDICTIVE.skipped(standard.pairing.unpredicted)
+    return _PREDICTIVE.skipped(standard.pairing.why_no_prediction)
 
 
 def _mode(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:

@@ -8,7 +8,7 @@ from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.mcmc_models.engines.registry import Engine
-from conjcheck.mcmc_models.target import Geometry, Target
+from conjcheck.mcmc_models.target import Geometry, SamplerTarget
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.draws.examine import Examined
@@ -38,7 +38,7 @@ class OwnRun:
     engine: Engine
     # The draws in the target's coordinates, shaped (chain, draw, coordinate). A contrast has no one target.
     positions: Array
-    target: Target | None = None
+    target: SamplerTarget | None = None
     geometry: Geometry | None = None
     # Of a solved model, every free variable, even one that is not judged.
     free_values: Params = field(default_factory=dict)

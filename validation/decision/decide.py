@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from conjcheck.analytic.core.phrases import sentence
 from conjcheck.validation.decision.calibration import of_calibration
 from conjcheck.validation.decision.draws import of_draws
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import sentence
 
 
 def decide(checks: Sequence[Check], policy: Policy) -> Decision:

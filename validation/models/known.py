@@ -12,7 +12,7 @@ from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.solving import SolvedDensity, solve_model
-from conjcheck.mcmc_models.target import DISPERSED, Geometry, Target
+from conjcheck.mcmc_models.target import DISPERSED, Geometry, SamplerTarget
 from conjcheck.validation.cases.model import CaseModel
 from conjcheck.validation.cases.parts import TargetRecipe
 from conjcheck.validation.catalogue.hard import HARD
@@ -55,7 +55,7 @@ class HardTarget(CaseModel):
     def recipe(self) -> TargetRecipe:
         return TargetRecipe(self._target, is_hard=True)
 
-    def _target(self, geometry: Geometry | None) -> Target:
+    def _target(self, geometry: Geometry | None) -> SamplerTarget:
         target = open_model(HARD[self.name].model).target()
         target.spread = HARD[self.name].spread or DISPERSED
         return target

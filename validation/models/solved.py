@@ -20,7 +20,7 @@ from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.rows import Predictor
 from conjcheck.front_ends.solving import solve_model
-from conjcheck.mcmc_models.target import Geometry, Target
+from conjcheck.mcmc_models.target import Geometry, SamplerTarget
 from conjcheck.validation.advice.own_model import advise_from
 from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import explain_solved_prior
@@ -119,7 +119,7 @@ class SolvedModel(CaseModel):
     def recipe(self) -> TargetRecipe:
         return TargetRecipe(self._target, is_reparameterised=self.model.is_reparameterised)
 
-    def _target(self, geometry: Geometry | None) -> Target:
+    def _target(self, geometry: Geometry | None) -> SamplerTarget:
         return self.model.target()
 
     @cached_property

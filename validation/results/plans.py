@@ -72,7 +72,7 @@ def chances_at(design: Design, rows: Sequence[PlanRow], n: float) -> str:
     return f"with {size(design, rows_at_size[0])}, {', '.join(phrases)}"
 
 
-def smallest_powered(design: Design, rows: Sequence[PlanRow]) -> dict[str, PlanRow | None]:
+def smallest_with_power(design: Design, rows: Sequence[PlanRow]) -> dict[str, PlanRow | None]:
     """For each truth at which success is right, in words: the row of the smallest size with the usual power, if any."""
     smallest: dict[str, PlanRow | None] = {}
     for row in sorted(rows, key=lambda row: row.n):
@@ -87,7 +87,7 @@ def smallest_powered(design: Design, rows: Sequence[PlanRow]) -> dict[str, PlanR
 def power_reached(design: Design, rows: Sequence[PlanRow]) -> str | None:
     """A clause that says at which sizes the usual power is reached. None if the plan has no power."""
     truths_by_outcome: dict[str, list[str]] = {}
-    for truth, row in smallest_powered(design, rows).items():
+    for truth, row in smallest_with_power(design, rows).items():
         outcome = f"first reached with {size(design, row)}" if row else "not reached"
         truths_by_outcome.setdefault(outcome, []).append(truth)
     if not truths_by_outcome:

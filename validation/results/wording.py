@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from conjcheck.analytic.core.digits import to_error
-from conjcheck.analytic.core.phrases import keys_text as keys_text, listed as listed, sentence as sentence
+from conjcheck.analytic.core.phrases import listed
 
 # A bound that holds 99 times in 100, in standard errors.
 BOUND_PER_ERROR = 2.58

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conjcheck.analytic.questions.contrast import Contrast
-from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan
 from conjcheck.mcmc_models.engines.registry import Engine
-from conjcheck.mcmc_models.target import Geometry, Target
+from conjcheck.mcmc_models.target import Geometry, SamplerTarget
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.draws.examine import Examined, examine
@@ -19,7 +19,7 @@ from conjcheck.validation.results.records.draws import LargestError, Run
 
 
 class Attempt(NamedTuple):
-    plan: Plan
+    plan: SamplingPlan
     chains: Chains
     drawn: Drawn
     predicted: Predicted
@@ -34,13 +34,13 @@ class Attempt(NamedTuple):
         return "whitened" if self.chains.whitened else self.target_geometry
 
 
-def run_engine(engine: Engine, target: Target, plan: Plan) -> Chains:
+def run_engine(engine: Engine, target: SamplerTarget, plan: SamplingPlan) -> Chains:
     if engine.limit:
         require_within(engine.limit, target.dim)
     return engine.run(target, plan)
 
 
-def attempt(pairing: Pairing, engine: Engine, plan: Plan, rng: np.random.Generator) -> Attempt:
+def attempt(pairing: Pairing, engine: Engine, plan: SamplingPlan, rng: np.random.Generator) -> Attempt:
     plan = plan._replace(seed=int(rng.integers(2**31)))
     chains = run_engine(engine, pairing.target, plan)
     log_evidence = chains.log_evidence if _shares_evidence(pairing) else None
@@ -61,7 +61,7 @@ def _shares_evidence(pairing: Pairing) -> bool:
 
 
 def attempt_on_arms(
-    arms: Sequence[Pairing], contrast: Contrast, engine: Engine, plan: Plan, rng: np.random.Generator
+    arms: Sequence[Pairing], contrast: Contrast, engine: Engine, plan: SamplingPlan, rng: np.random.Generator
 ) -> Attempt:
     """Each arm's density is checked in its own case. Here both are sampled afresh, from seeds of their own."""
     seed = int(rng.integers(2**31 - 1))

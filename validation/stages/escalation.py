@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.reference import Reference
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.validation.decision.draws import finest, shortfall
 from conjcheck.validation.decision.terms import Evidence
 from conjcheck.validation.limits import COARSEST, LIMITS, Resolutions
@@ -38,7 +38,7 @@ class Circumstances(NamedTuple):
 
 
 def escalated(
-    run: Callable[[Plan], Attempt], reference: Reference, settings: Settings, *, once: bool, is_contest: bool
+    run: Callable[[SamplingPlan], Attempt], reference: Reference, settings: Settings, *, once: bool, is_contest: bool
 ) -> list[Attempt]:
     """Runs the sampler until its verdict is settled, or only `once`. The last attempt is the one to judge."""
     is_as_written = reference.source == "model" and not is_contest
@@ -49,7 +49,7 @@ def escalated(
     return attempts
 
 
-def _first_plan(circumstances: Circumstances) -> Plan:
+def _first_plan(circumstances: Circumstances) -> SamplingPlan:
     settings = circumstances.settings
     if circumstances.is_contest:
         usual = _CONTEST_DRAWS
@@ -59,10 +59,10 @@ def _first_plan(circumstances: Circumstances) -> Plan:
         usual = DEFAULT_SAMPLES * 3 // 2
     as_given = circumstances.is_as_written or circumstances.is_contest or settings.geometry == "natural"
     tune = LONG_TUNE if as_given else _SHORT_TUNE
-    return Plan(settings.chains, settings.samples or usual, tune, 0, as_given=as_given)
+    return SamplingPlan(settings.chains, settings.samples or usual, tune, 0, as_given=as_given)
 
 
-def _next_plan(attempts: list[Attempt], circumstances: Circumstances) -> Plan | None:
+def _next_plan(attempts: list[Attempt], circumstances: Circumstances) -> SamplingPlan | None:
     plan = attempts[-1].plan
     most_draws = min(LIMITS["draws in a run"], LIMITS["sampled values"] // (4 * circumstances.parameters))
     longest = most_draws // plan.chains
@@ -81,7 +81,7 @@ def _needs_second_opinion(last: Attempt, circumstances: Circumstances) -> bool:
     return may_change_geometry or circumstances.is_contest
 
 
-def _second_opinion(attempts: list[Attempt], circumstances: Circumstances, longest: int) -> Plan | None:
+def _second_opinion(attempts: list[Attempt], circumstances: Circumstances, longest: int) -> SamplingPlan | None:
     """There is only one, since asking until the answer pleases would let a faulty sampler through."""
     plan = attempts[-1].plan
     has_had_one = any(not earlier.decision.is_clean for earlier in attempts[:-1])
@@ -91,7 +91,7 @@ def _second_opinion(attempts: list[Attempt], circumstances: Circumstances, longe
     return plan._replace(draws=draws, tune=LONG_TUNE, careful=not circumstances.is_as_written)
 
 
-def _finer_run(attempts: list[Attempt], circumstances: Circumstances, longest: int) -> Plan | None:
+def _finer_run(attempts: list[Attempt], circumstances: Circumstances, longest: int) -> SamplingPlan | None:
     """A longer run, if the last was sound but could not resolve what is aimed at."""
     settings = circumstances.settings
     last = attempts[-1]

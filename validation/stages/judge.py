@@ -80,7 +80,7 @@ def _standard(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, s
         assert model
         return Standard(model.confirmed(), has_target=recipe is not None)
     judged = posterior.judged(None if draws is None else draws.values.keys())
-    pairing = recipe.beside(judged, settings.geometry) if recipe and draws is None else None
+    pairing = recipe.paired_with(judged, settings.geometry) if recipe and draws is None else None
     return Standard(model, posterior.reference, judged, recipe is not None, pairing)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.solver.clock import Progress, ProgressReport
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.registry import ENGINES, Engine
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.checks.terms import OwnRun, Standard
@@ -44,10 +44,10 @@ def sample(
     reference = standard.judged
     pairing = standard.pairing
     is_contest = case.description.contest is not None
-    arms = [recipe.beside(arm, settings.geometry) for recipe, arm in case.model.arms]
+    arms = [recipe.paired_with(arm, settings.geometry) for recipe, arm in case.model.arms]
     engine, notes = _engine_for(pairing.target if pairing else None, settings, is_contest)
 
-    def run(plan: Plan) -> Attempt:
+    def run(plan: SamplingPlan) -> Attempt:
         _announce(plan, progress)
         if pairing:
             small_steps = pairing.is_reparameterised and not is_contest
@@ -77,7 +77,7 @@ def _sample_alone(
     target = model.target()
     is_contest = case.description.contest is not None
     engine, notes = _engine_for(target, settings, is_contest)
-    plan = Plan(
+    plan = SamplingPlan(
         settings.chains,
         settings.samples or DEFAULT_SAMPLES,
         LONG_TUNE,
@@ -93,11 +93,11 @@ def _sample_alone(
     return Sampling(Drawn(values, engine.kind, divergences=chains.divergences), run, notes)
 
 
-def _announce(plan: Plan, progress: Progress) -> None:
+def _announce(plan: SamplingPlan, progress: Progress) -> None:
     progress(ProgressReport(f"Sampling: {plan.chains} chains of {plan.draws:,} draws"))
 
 
-def _engine_for(target: Target | None, settings: Settings, is_contest: bool) -> tuple[Engine, list[str]]:
+def _engine_for(target: SamplerTarget | None, settings: Settings, is_contest: bool) -> tuple[Engine, list[str]]:
     """The sampler that was asked for or, if that cannot take discrete variables, PyMC's with a note."""
     if target is None or not target.discrete_names or settings.sampler == "metropolis":
         return settings.engine, []

@@ -18,7 +18,7 @@ from conjcheck.analytic.core.rows import Rows
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import gather
 from conjcheck.validation.cases.update import Update, our_twin
@@ -164,9 +164,9 @@ class Study:
         seed = int(rng.integers(2**31))
         as_given = settings.geometry == "natural"
         if careful:
-            plan = Plan(chains=4, draws=4 * draws, tune=1000, seed=seed, careful=True, as_given=as_given)
+            plan = SamplingPlan(chains=4, draws=4 * draws, tune=1000, seed=seed, careful=True, as_given=as_given)
         else:
-            plan = Plan(chains=settings.chains, draws=draws, tune=_TUNE, seed=seed, as_given=as_given)
+            plan = SamplingPlan(chains=settings.chains, draws=draws, tune=_TUNE, seed=seed, as_given=as_given)
         return gather(prior.variables, target.constrain(settings.engine.run(target, plan).positions))
 
 

@@ -85,7 +85,7 @@ def plan_sentence(record: CaseRecord, design: Design, rows: list[PlanRow]) -> st
 
     sizes = sorted({row.n for row in rows})
     if len(sizes) > _MOST_SIZES:
-        first_with_power = {row.n for row in plans.smallest_powered(design, rows).values() if row}
+        first_with_power = {row.n for row in plans.smallest_with_power(design, rows).values() if row}
         sizes = sorted({sizes[-1], *first_with_power})
     clauses += [plans.chances_at(design, rows, n) for n in sizes]
     power = plans.power_reached(design, rows)

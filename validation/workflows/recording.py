@@ -99,12 +99,12 @@ def plots_with_draws(
     draws = fit.draws
     failed = [check for check in examined.checks if check.kind != "diagnostic" and check.detail]
     failed.sort(key=lambda check: -abs(check.z or 0))
-    evenly_weighted = {name: draws.evenly(values) for name, values in draws.values.items()}
+    evenly_weighted = {name: draws.resample_evenly(values) for name, values in draws.values.items()}
     predicted = fit.run.predicted if fit.run else None
     figures = plots(reference, rng, asked, evenly_weighted, predicted, [check.quantity for check in failed])
     sizes = {test.quantity: test.joint.ess for test in examined.tests if test.statistic == "mean"}
     shown = [curve.title for curve in figures.densities]
-    figures.ecdfs = [curves.ecdf(name, draws.evenly(examined.scores[name]), sizes[name]) for name in shown]
+    figures.ecdfs = [curves.ecdf(name, draws.resample_evenly(examined.scores[name]), sizes[name]) for name in shown]
     return figures
 
 

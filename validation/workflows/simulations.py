@@ -15,7 +15,7 @@ from conjcheck.analytic.core.variables import flatten
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.parts import Conditional, Refitting, Untraceable
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.validation.cases.draws.gathering import gather
 from conjcheck.validation.checks.audit.overall import audit_model
 from conjcheck.validation.options import Settings
@@ -30,9 +30,9 @@ type Values = Mapping[str, Array]
 _DRAWS = 400
 _TUNE = 400
 # A doubtful run is made again, longer and with smaller steps.
-_CAREFUL_RUN = Plan(4, 1600, 1000, 0, careful=True, as_given=True)
+_CAREFUL_RUN = SamplingPlan(4, 1600, 1000, 0, careful=True, as_given=True)
 # Given the data, draws from this run stand in for the prior.
-_POSTERIOR_RUN = Plan(4, 5000, 1000, 0, careful=True, as_given=True)
+_POSTERIOR_RUN = SamplingPlan(4, 5000, 1000, 0, careful=True, as_given=True)
 # Entries that are ranked. Every variable has its turn.
 _MOST_RANKED = 30
 # Draws from the prior that show whether the model can be simulated.
@@ -114,7 +114,8 @@ def _require_simulable(opened: _OpenedModel, given_data: bool) -> None:
         )
     rng = np.random.default_rng(0)
     positions = opened.priors.joint_positions(_TRIAL_DRAWS, rng)
-    for variable in simulator.observed if given_data else simulator.variables:
+    simulated = simulator.observed if given_data else simulator.variables
+    for variable in simulated:
         _require_drawn(variable, positions, rng)
 
 
@@ -195,7 +196,11 @@ class Simulations:
         opened = self._model
         if own_sampler:
             return gather(opened.free_variables, own_sampler(opened.refitting.fitted_data(data), rng))
-        plan = _CAREFUL_RUN if careful else Plan(settings.chains, settings.samples or _DRAWS, _TUNE, 0, as_given=True)
+        plan = (
+            _CAREFUL_RUN
+            if careful
+            else SamplingPlan(settings.chains, settings.samples or _DRAWS, _TUNE, 0, as_given=True)
+        )
         plan = plan._replace(draws=max(plan.draws, settings.samples or 0), seed=int(rng.integers(2**31)))
         target = opened.refitting.target(data)
         return target.constrain(settings.engine.run(target, plan).positions, target.free_names)

@@ -191,5 +191,5 @@ class BlackBox:
     def _is_computable(self, point: Array) -> bool:
         return self._density.lenient(point) < np.inf
 
-    def powered(self, powers: Mapping[str, float]) -> "BlackBox":
+    def with_prior_powers(self, powers: Mapping[str, float]) -> "BlackBox":
         raise InputError("a LogDensity has no prior of its own to raise to a power")

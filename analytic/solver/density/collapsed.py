@@ -46,7 +46,7 @@ class Collapsed:
     # Hard bounds. A point holds a bounded coordinate on an unbounded scale.
     walls: tuple[Wall, ...] = ()
     # Positions near which there is known to be mass, for the search to start from as well.
-    leads: Array | None = None
+    known_mass: Array | None = None
     # The search keeps one copy of each mode under this symmetry. None where every copy is wanted, as on a lattice.
     symmetry: Symmetry | None = None
 
@@ -81,10 +81,12 @@ class Collapsed:
         """The numbers that the eliminators hold for one point."""
         return sum(eliminator.width for eliminator in self.eliminators)
 
-    def settled(self, point: Array) -> "Collapsed":
+    def started_from(self, point: Array) -> "Collapsed":
         """Returns the same density, with eliminators that start their work from this one point."""
         positions, _ = self.placed(point[:, None])
-        return replace(self, eliminators=tuple(eliminator.settled(positions[:, 0]) for eliminator in self.eliminators))
+        return replace(
+            self, eliminators=tuple(eliminator.started_from(positions[:, 0]) for eliminator in self.eliminators)
+        )
 
     def refined(self) -> "Collapsed | None":
         """Returns the density with more accurate eliminators, or None if one is at its limit."""
@@ -117,11 +119,11 @@ class Collapsed:
         return points
 
     @cached_property
-    def lead_points(self) -> Array:
-        """The `leads` as points, transposed: (lead, coordinate)."""
-        if self.leads is None:
+    def known_points(self) -> Array:
+        """The `known_mass` as points, transposed: (point, coordinate)."""
+        if self.known_mass is None:
             return np.zeros((0, self.at.size))
-        return self.points_of(self.leads).T
+        return self.points_of(self.known_mass).T
 
     def batches(self, points: Array, width: int = 0, whole: bool = True) -> Iterator[tuple[slice, Array, Array]]:
         """Yields the points in batches that fit in memory: each one's slice, positions and log Jacobian.
@@ -191,13 +193,13 @@ class Collapsed:
             repeats = 1
         return replace(self, eliminators=tuple(eliminator.repeated(repeats) for eliminator in self.eliminators))
 
-    def tuned(self, points: Array, rng: np.random.Generator, rigour: int) -> "Collapsed":
+    def tuned(self, points: Array, rng: np.random.Generator, failures: int) -> "Collapsed":
         """Returns the density with eliminators whose weighted draws suit these points from the posterior.
 
-        `rigour` is the number of times that the weights have so far proved too uneven.
+        `failures` is the number of times that the weights have so far proved too uneven.
         """
         positions, _ = self.placed(points)
-        eliminators = tuple(eliminator.tuned(positions, rng, self.clock, rigour) for eliminator in self.eliminators)
+        eliminators = tuple(eliminator.tuned(positions, rng, self.clock, failures) for eliminator in self.eliminators)
         return replace(self, eliminators=eliminators)
 
     def weighted(self, points: Array, rng: np.random.Generator) -> Iterator[tuple[slice, Array, Array]]:

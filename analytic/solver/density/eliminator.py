@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Eliminator(ABC):
-    """Integrates one block out. It never changes: methods such as `settled` and `refined` return another."""
+    """Integrates one block out. It never changes: methods such as `started_from` and `refined` return another."""
 
     # For the solution's `method`, after the variables' names.
     method: str
@@ -93,7 +93,7 @@ class Eliminator(ABC):
         """The cost of one node in one entry's CDF, as a multiple of a normal CDF's."""
         return 1.0
 
-    def settled(self, position: Array) -> Self:
+    def started_from(self, position: Array) -> Self:
         """Returns an eliminator that starts its later work from what it finds at this one position."""
         return self
 
@@ -129,10 +129,10 @@ class Eliminator(ABC):
         """Roughly the nanoseconds of `weighted_draws` for one position, with all its repeats."""
         return 2 * self.work
 
-    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
+    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, failures: int) -> Self:
         """Returns an eliminator whose weighted draws suit these positions from the posterior.
 
-        `rigour` is the number of times that the weights have so far proved too uneven.
+        `failures` is the number of times that the weights have so far proved too uneven.
         """
         return self
 

@@ -173,7 +173,7 @@ class Problem(Protocol):
     def confirm(self, positions: Array) -> None:
         """Raises an error unless, at these positions, the functions above give what the model itself does."""
 
-    def powered(self, powers: Mapping[str, float]) -> "Problem":
+    def with_prior_powers(self, powers: Mapping[str, float]) -> "Problem":
         """Returns the problem with the named variables' priors raised to these powers."""
 
 

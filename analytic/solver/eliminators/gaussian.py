@@ -176,7 +176,7 @@ class GaussianBlock(Eliminator):
             return slopes
         return (self._basis.T @ slopes.reshape(self.size, -1)).reshape(slopes.shape)
 
-    def settled(self, position: Array) -> Self:
+    def started_from(self, position: Array) -> Self:
         """Returns a block that starts from the mode at this position, in a basis where no columns nearly coincide."""
         block = copy.copy(self)
         for _ in range(_MOST_TURNS):

@@ -148,7 +148,7 @@ class Quadrature(Separable):
         moved._first_scale = scale
         return moved
 
-    def settled(self, position: Array) -> Self:
+    def started_from(self, position: Array) -> Self:
         modes = self._modes(position[:, None])
         if not np.isfinite(modes.centre).all():
             return self

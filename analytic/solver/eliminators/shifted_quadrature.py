@@ -159,13 +159,13 @@ class ShiftedQuadrature(Quadrature):
         positions[self.at] = sums.peak
         return sums.drawn[:, None], sums.log_volume.sum(axis=0)[None]
 
-    def settled(self, position: Array) -> Self:
-        return super().settled(position)._cheapest_fine_enough(position[:, None], _MOST_SQUARED_ERROR)
+    def started_from(self, position: Array) -> Self:
+        return super().started_from(position)._cheapest_fine_enough(position[:, None], _MOST_SQUARED_ERROR)
 
-    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
+    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, failures: int) -> Self:
         positions = positions[:, np.linspace(0, positions.shape[1] - 1, _TRIAL_POSITIONS).astype(int)]
         clock.tick(self.work * _TRIAL_POSITIONS * SCAN_VALUES / self.order)
-        return self._cheapest_fine_enough(positions, _MOST_SQUARED_ERROR / _STRICTNESS_PER_FAILURE**rigour)
+        return self._cheapest_fine_enough(positions, _MOST_SQUARED_ERROR / _STRICTNESS_PER_FAILURE**failures)
 
     def _cheapest_fine_enough(self, positions: Array, most_squared_error: float) -> Self:
         """Returns the cheapest rule that is fine enough at these positions, which may be this one itself.

@@ -68,7 +68,7 @@ class Summation(Separable):
     def work(self) -> float:
         return self.node_work * self.order
 
-    def settled(self, position: Array) -> Self:
+    def started_from(self, position: Array) -> Self:
         """Returns a summation whose list has every value with some probability here, even past a gap."""
         wider = copy.copy(self)
         while True:

@@ -173,7 +173,7 @@ class Refinement[R: Rule](Integrator):
                 self.clock.allow(PATIENCE)
                 patches = self._scouts.patches(nodes, least_mass)
                 if not patches:
-                    patches = patches_from(nodes, nodes.density.lead_points, least_mass, scouts_rng)
+                    patches = patches_from(nodes, nodes.density.known_points, least_mass, scouts_rng)
                 if not patches:
                     return convergence, nodes
             self._reset_passes()

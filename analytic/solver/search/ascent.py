@@ -75,7 +75,7 @@ def ascend(density: Collapsed, points: Array, steps: Array) -> Modes:
         if not active.size:
             break
         if step % _STEPS_BETWEEN_SETTLING == 1:
-            density = density.settled(climbs.points[climbs.heights.argmax()])
+            density = density.started_from(climbs.points[climbs.heights.argmax()])
         gradients, rescaling = _differenced(density, climbs, spacings[active])
         spacings[active] *= rescaling
         for k, gradient in zip(active, gradients, strict=True):
@@ -130,7 +130,7 @@ def _frames(inverse_hessians: Array, spacings: Array) -> Array:
     return spacings[..., None] * axes * np.sqrt(np.maximum(variances, _LEAST_VARIANCE))[:, None]
 
 
-def weighty(modes: Modes) -> Modes:
+def non_negligible(modes: Modes) -> Modes:
     """Returns the modes whose masses could matter to weighted draws."""
     return modes.heaviest(_NEGLIGIBLE)
 
@@ -142,7 +142,7 @@ def with_images(density: Collapsed, modes: Modes, relabel: bool) -> Modes:
     """
     examined = np.zeros((0, modes.points.shape[1]))
     while True:
-        modes = weighty(folded(density, modes))
+        modes = non_negligible(folded(density, modes))
         waiting = [k for k, point in enumerate(modes.points) if not _is_among(point, examined, modes.frames[k])]
         if not waiting or not density.dimensions:
             return modes

@@ -36,7 +36,7 @@ def _thinned(positions: Array, most: float) -> Array:
     return positions[:, ::stride]
 
 
-def leads(
+def missed_positions(
     partition: PartitionOfUnity, lacking: Callable[[Array, Array, float], Array], positions: Array, tolerance: float
 ) -> Array:
     """Returns some of the draws `positions` (coordinate, draw) that lead to mass which the solution lacks.

@@ -18,7 +18,7 @@ from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.refusals import improper
-from conjcheck.analytic.solver.search.modes import Found, find_modes, follow_modes, refusal_if_crowded
+from conjcheck.analytic.solver.search.modes import DensityAndModes, find_modes, follow_modes, refusal_if_crowded
 from conjcheck.analytic.solver.search.recurrence import until_modes_recur
 from conjcheck.analytic.solver.search.tails import Rays, follow_rays, require_proper_states
 
@@ -107,7 +107,7 @@ def _walls_beside(nodes: Rule, tolerance: float) -> tuple[Wall, ...]:
     return tuple(find_walls(problem, density.at[: density.dimensions], typical, inside, outside))
 
 
-def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> Found:
+def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> DensityAndModes:
     """Finds the modes in every state that matters. Raises `OutOfReach` if one state has too many."""
     density, modes = _all_modes(density, rng)
     refusal = refusal_if_crowded(density, modes)
@@ -116,17 +116,17 @@ def modes_in_all_states(density: Collapsed, rng: np.random.Generator) -> Found:
     return density, modes
 
 
-def _all_modes(density: Collapsed, rng: np.random.Generator) -> Found:
+def _all_modes(density: Collapsed, rng: np.random.Generator) -> DensityAndModes:
     """Finds the modes in every state, cutting off each count that has no bound ever farther out until that is safe."""
     problem = density.problem
     enumerated = density.split.enumerated
-    lead_states = density.lead_points[:, density.dimensions :]
-    ends = _including(widened(problem, enumerated, ranges(problem, enumerated)), lead_states)
+    known_states = density.known_points[:, density.dimensions :]
+    ends = _including(widened(problem, enumerated, ranges(problem, enumerated)), known_states)
     for reach in _COUNT_REACHES:
         window = truncated(problem, enumerated, ends, float(reach))
         tried_states = states(enumerated, window).T
         density, modes = find_modes(density, tried_states, rng)
-        covers_leads = not ((lead_states < window[:, 0]) | (lead_states > window[:, 1])).any()
+        covers_leads = not ((known_states < window[:, 0]) | (known_states > window[:, 1])).any()
         if covers_leads and _dies_away_within(density, modes, window, ends):
             require_proper_states(density, modes, tried_states)
             if len(modes.points) > 1 and not enumerated and not refusal_if_crowded(density, modes):

@@ -42,14 +42,14 @@ _MOST_SEEDS = 6
 _MOST_STATE_CLIMBS = 3_000
 
 # The density, with its eliminators started from the best point, and its modes.
-type Found = tuple[Collapsed, Modes]
+type DensityAndModes = tuple[Collapsed, Modes]
 
 
-def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> Found:
+def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> DensityAndModes:
     """Finds the modes within these states. Every state that is possible keeps at least one."""
     dimensions = density.dimensions
     starts = Starts(density, rng)
-    density = density.settled(np.r_[starts.centre, density.problem.start[density.at[dimensions:]]])
+    density = density.started_from(np.r_[starts.centre, density.problem.start[density.at[dimensions:]]])
     if not dimensions:
         return density, distinct(Modes(states, np.zeros((len(states), 0, 0)), density(states.T)), 0)
     if len(states) == 1:
@@ -57,9 +57,9 @@ def find_modes(density: Collapsed, states: Array, rng: np.random.Generator) -> F
     return _in_every_state(density, states, starts, rng)
 
 
-def follow_modes(density: Collapsed, modes: Modes) -> Found:
+def follow_modes(density: Collapsed, modes: Modes) -> DensityAndModes:
     """Finds the modes of a density by climbing from those of one that is much like it."""
-    density = density.settled(modes.points[0])
+    density = density.started_from(modes.points[0])
     return density, calibrated(density, distinct(climb(density, modes.points, modes.frames), density.dimensions))
 
 
@@ -91,8 +91,8 @@ def _in_random_states(continuous: Array, states: Array, frame: Array, rng: np.ra
 
 
 def _first_climbs(density: Collapsed, states: Array, starts: Starts, count: int, rng: np.random.Generator) -> Modes:
-    """Climbs from the model's own start, from the priors and from any leads; and farther afield if all those fail."""
-    continuous = np.vstack([starts.centre, starts.from_priors(count), density.lead_points[:, : density.dimensions]])
+    """Climbs from the model's start, the priors and any known mass; and farther afield if all those fail."""
+    continuous = np.vstack([starts.centre, starts.from_priors(count), density.known_points[:, : density.dimensions]])
     peaks = climb(density, *_in_random_states(continuous, states, starts.frame, rng))
     for spread in _RESCUE_SPREADS:
         if len(peaks.points):
@@ -102,14 +102,14 @@ def _first_climbs(density: Collapsed, states: Array, starts: Starts, count: int,
     return peaks
 
 
-def _multistart(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> Found:
+def _multistart(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> DensityAndModes:
     """Climbs from new starts, in random states, until whole rounds find nothing new."""
     dimensions = density.dimensions
     count = _starts_per_round(density)
     peaks = _first_climbs(density, states, starts, count, rng)
     if not len(peaks.points):
         return density, peaks
-    density = density.settled(peaks.points[np.nanargmax(peaks.heights)])
+    density = density.started_from(peaks.points[np.nanargmax(peaks.heights)])
     # Calibrated frames may show that two peaks are one.
     modes = distinct(calibrated(density, distinct(peaks, dimensions)), dimensions)
     density, modes = with_symmetry(density, modes.heaviest(_NEGLIGIBLE), rng)
@@ -145,7 +145,7 @@ def _climb_in_each_state(density: Collapsed, seeds: Modes, states: Array) -> Mod
     return distinct(climb(density, points, np.repeat(seeds.frames, len(states), axis=0)), density.dimensions)
 
 
-def _in_every_state(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> Found:
+def _in_every_state(density: Collapsed, states: Array, starts: Starts, rng: np.random.Generator) -> DensityAndModes:
     """Finds some modes by a pilot search in random states, and follows them into every state."""
     dimensions = density.dimensions
     density, pilot = _multistart(density, states, starts, rng)
@@ -163,5 +163,5 @@ def _in_every_state(density: Collapsed, states: Array, starts: Starts, rng: np.r
     is_weighty = modes.log_masses > modes.log_masses[0] - _NEGLIGIBLE
     _, heaviest_by_state = np.unique(modes.points[:, dimensions:], axis=0, return_index=True)
     is_heaviest_in_state = np.isin(np.arange(is_weighty.size), heaviest_by_state)
-    weighty = calibrated(density, modes.some(is_weighty))
-    return density, together(weighty, modes.some(is_heaviest_in_state & ~is_weighty))
+    non_negligible = calibrated(density, modes.some(is_weighty))
+    return density, together(non_negligible, modes.some(is_heaviest_in_state & ~is_weighty))

@@ -15,7 +15,7 @@ from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.nodes.peaks import Modes, calibrated, climb, together
 from conjcheck.analytic.solver.search.ascent import ascend
-from conjcheck.analytic.solver.search.modes import MOST_MODES, Found
+from conjcheck.analytic.solver.search.modes import MOST_MODES, DensityAndModes
 from conjcheck.analytic.solver.search.starts import Starts
 from conjcheck.analytic.solver.search.symmetries import folded, with_symmetry
 
@@ -48,7 +48,7 @@ _WAYPOINTS = np.linspace(0, 1, 8)[1:-1]
 _LOG_MASS_DOUBT = 6.0
 
 
-def until_modes_recur(density: Collapsed, modes: Modes, rng: np.random.Generator) -> Found:
+def until_modes_recur(density: Collapsed, modes: Modes, rng: np.random.Generator) -> DensityAndModes:
     """Climbs from more starts until the known modes keep recurring. Raises `OutOfReach` if new ones keep turning up.
 
     The density must have no discrete states.
@@ -70,7 +70,7 @@ def until_modes_recur(density: Collapsed, modes: Modes, rng: np.random.Generator
         earlier_modes = modes
         modes = folded(density, together(modes, new_modes))
         if modes.heights[0] > earlier_modes.heights[0] + 1:
-            density, modes = with_symmetry(density.settled(modes.points[0]), modes, rng)
+            density, modes = with_symmetry(density.started_from(modes.points[0]), modes, rng)
 
         shares = softmax(modes.log_masses)
         if (shares > _UNSEEN_SHARE).sum() > MOST_MODES:

@@ -45,7 +45,7 @@ class _Instruction(NamedTuple):
     freed: list[int]
 
 
-class Function:
+class TapeFunction:
     """The result of the step `output`, as a vector function of `coordinates` numbers."""
 
     def __init__(self, output: Node, coordinates: int) -> None:
@@ -83,14 +83,14 @@ class Function:
         """Returns the part of `work` that is done again for each variant of the chosen coordinates."""
         return float(sum(_work(node) for node, degree in degrees(self.nodes, chosen).items() if degree.any()))
 
-    def linear_part(self, chosen: Array) -> "Function":
+    def linear_part(self, chosen: Array) -> "TapeFunction":
         """Returns a function with the same slopes, which may be cheaper. This one must be affine in `chosen`."""
-        multiplied_out = Function(linear_part(self.output, chosen), self.coordinates)
+        multiplied_out = TapeFunction(linear_part(self.output, chosen), self.coordinates)
         return multiplied_out if multiplied_out.work < self.work else self
 
-    def rows(self, index: Array) -> "Function":
+    def rows(self, index: Array) -> "TapeFunction":
         """Returns the function that computes only these elements."""
-        return Function(restricted(self.output, index), self.coordinates)
+        return TapeFunction(restricted(self.output, index), self.coordinates)
 
     # Its values.
 

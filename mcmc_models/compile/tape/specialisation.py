@@ -17,7 +17,7 @@ from conjcheck.mcmc_models.compile.tape import algebra
 from conjcheck.mcmc_models.compile.tape.calculus import NOT_QUADRATIC
 from conjcheck.mcmc_models.compile.tape.elementwise import apply
 from conjcheck.mcmc_models.compile.tape.fallback import Reader
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.gradient import gradient
 from conjcheck.mcmc_models.compile.tape.nodes import (
     Array,
@@ -34,7 +34,7 @@ from conjcheck.mcmc_models.compile.tape.translations import MOVES
 from conjcheck.mcmc_models.compile.tape.views import View, view, whole
 
 # A state, as the bytes of its floats -> the tape for that state, or None if the result is undefined there.
-type TapeByState = Callable[[bytes], Function | None]
+type TapeByState = Callable[[bytes], TapeFunction | None]
 
 # The most states that are traced. Each takes some milliseconds.
 _MOST_STATES = 20_000
@@ -108,7 +108,7 @@ class SpecialisedGraph:
                 results[:, group] = tape(coordinates[:, group])
         return results.reshape(size, *points_shape)
 
-    def _trace_value(self, state: bytes) -> Function | None:
+    def _trace_value(self, state: bytes) -> TapeFunction | None:
         self._states_seen.add(state)
         if len(self._states_seen) > _MOST_STATES:
             raise Untraceable(f"the shape of a result of {self._nodes[0].op} changes in over {_MOST_STATES:,} ways")
@@ -128,7 +128,7 @@ class SpecialisedGraph:
             return None
         is_still_ragged = hasattr(traced, "with_shape")
         result = traced.with_shape(self._shape, self._read) if is_still_ragged else view(traced)
-        return Function(result.flat, self._coordinates) if result.shape == self._shape else None
+        return TapeFunction(result.flat, self._coordinates) if result.shape == self._shape else None
 
     def _pullback(self, node: Node, k: int, adjoint: Node) -> Node:
         """Returns the adjoint of argument k, as another opaque step that also takes the result's adjoint."""
@@ -145,7 +145,7 @@ class SpecialisedGraph:
         )
         return Node("opaque", size, (*self._args, adjoint), function)
 
-    def _trace_pullback(self, span: slice, state: bytes) -> Function | None:
+    def _trace_pullback(self, span: slice, state: bytes) -> TapeFunction | None:
         """Returns one state's tape from its coordinates and the result's adjoint, to the adjoint of one input."""
         value = self._value_tape(state)
         if value is None:
@@ -154,7 +154,7 @@ class SpecialisedGraph:
         weighted_sum = linear(np.ones((1, self._size)), apply("Chain", adjoint, value.output))
         inputs = [node for node in value.nodes if node.op == "input" and node.data == span]
         output = gradient(weighted_sum, inputs) if inputs else constant(0)
-        return Function(output, self._coordinates + self._size)
+        return TapeFunction(output, self._coordinates + self._size)
 
     def _degree(self, degrees: Sequence[int]) -> int:
         """Returns a degree that holds in every state. It is read from the graph, since the states are not yet known."""

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from conjcheck.mcmc_models.compile.tape import algebra
 from conjcheck.mcmc_models.compile.tape.checks import walls
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS, OF_PYTENSOR
 from conjcheck.mcmc_models.compile.tape.lookup import table_lookup
 from conjcheck.mcmc_models.compile.tape.nodes import Node, Undefined, linear, sparse_matrix, topological_order
@@ -179,7 +179,7 @@ def _cumulative(node: Any, tensor: View) -> View:
 def _holds_everywhere(equation: Node) -> bool:
     """Tests a linear equation at random points. If it holds there, it holds everywhere (Schwartz, 1980)."""
     size = max((node.data.stop for node in topological_order([equation]) if node.op == "input"), default=0)
-    return bool(Function(equation, size)(np.random.default_rng(0).normal(size=(size, 3))).all())
+    return bool(TapeFunction(equation, size)(np.random.default_rng(0).normal(size=(size, 3))).all())
 
 
 def _check_parameters(node: Any, log_density: Any, *conditions: Any) -> View:

@@ -18,7 +18,7 @@ from pymc.pytensorf import rewrite_pregrad
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.coordinates import Coordinates
 from conjcheck.mcmc_models.compile.quantities import TracedQuantity
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter, Watcher
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Undefined, Untraceable
 from conjcheck.mcmc_models.compile.witness import probes
@@ -64,7 +64,7 @@ class Witness:
         self,
         coordinates: Coordinates,
         sampler: AncestralSampler,
-        log_density: Function,
+        log_density: TapeFunction,
         quantities: Sequence[TracedQuantity],
     ) -> None:
         self._coordinates = coordinates

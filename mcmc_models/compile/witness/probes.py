@@ -8,7 +8,7 @@ shaped (coordinate, point).
 import numpy as np
 
 from conjcheck.mcmc_models.compile.tape.elementwise import apply
-from conjcheck.mcmc_models.compile.tape.function import Function
+from conjcheck.mcmc_models.compile.tape.function import TapeFunction
 from conjcheck.mcmc_models.compile.tape.functions import COMPARISONS
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, constant, join, take, topological_order
 
@@ -30,7 +30,7 @@ _LEAST_GAIN = 1 / _MOST_ELEMENTS
 _BRANCHING_OPS = COMPARISONS | {"Maximum", "Minimum", "Clip", "Abs", "Sign"}
 
 
-def candidate_count(log_density: Function) -> int:
+def candidate_count(log_density: TapeFunction) -> int:
     """Returns how many candidates of each kind are affordable."""
     return int(np.clip(_WORK / (log_density.work + 1), _FEWEST_CANDIDATES, _MOST_CANDIDATES))
 
@@ -55,7 +55,7 @@ def candidates(typical: Array, prior_draws: Array, is_discrete: Array, rng: np.r
     return pool[:, (np.abs(pool[is_discrete]) <= _LARGEST_STATE).all(axis=0)]
 
 
-def covering(tapes: list[Function], tested: Array, pool: Array, is_discrete: Array, most: int) -> list[int]:
+def covering(tapes: list[TapeFunction], tested: Array, pool: Array, is_discrete: Array, most: int) -> list[int]:
     """Returns at most `most` columns of the pool that show what the `tested` points do not, the most telling first.
 
     The first tape is the log density's.
@@ -75,7 +75,7 @@ def covering(tapes: list[Function], tested: Array, pool: Array, is_discrete: Arr
     return chosen
 
 
-def _features(tapes: list[Function], points: Array, is_discrete: Array) -> tuple[Array, Array, Array]:
+def _features(tapes: list[TapeFunction], points: Array, is_discrete: Array) -> tuple[Array, Array, Array]:
     """Returns what varies among the points, shaped (feature, point), each feature's weight, and where it shows.
 
     The features are whether the density is positive, zero or undefined; the walls; the branches; and the discrete
@@ -85,7 +85,7 @@ def _features(tapes: list[Function], points: Array, is_discrete: Array) -> tuple
     walls = _some_of([node for node in nodes if node.op == "Wall"])
     conditions = [_branch_taken(node) for node in _some_of([node for node in nodes if node.op in _BRANCHING_OPS])]
     vectors = [take(node, _evenly_spaced(node.size, _MOST_ELEMENTS)) for node in (*walls, *conditions)]
-    values = Function(join([tapes[0].output, *vectors]), len(points))(points)
+    values = TapeFunction(join([tapes[0].output, *vectors]), len(points))(points)
 
     log_densities = values[0]
     is_possible = np.isfinite(log_densities)

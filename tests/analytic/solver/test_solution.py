@@ -77,7 +77,7 @@ def test_joint_draws(normal):
 
 @pytest.mark.parametrize("power", [0.5, 1.1])
 def test_a_powered_prior(normal, power):
-    powered = normal.powered({"variance": power})
+    powered = normal.with_prior_powers({"variance": power})
     assert_exact(powered, "variance", conjugate(4 * power - 1, 2 * power)[0])
     assert powered.log_evidence() is None
 
@@ -227,6 +227,6 @@ def test_a_solution_and_those_derived_from_it_keep_the_context():
         pm.Gamma("x", 2, 1)
     context = ModelContext("mine", hidden=["x"], predict=lambda solution, data: data, notes=["A note."])
     solution = solve_model(open_model(model), Request(None), context=context)
-    for derived in (solution, solution.powered({"x": 0.9})):
+    for derived in (solution, solution.with_prior_powers({"x": 0.9})):
         assert (derived.name, derived.hidden, derived.notes) == ("mine", {"x"}, ["A note."])
         assert derived.predict("rows") == "rows"

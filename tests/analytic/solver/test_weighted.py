@@ -138,7 +138,7 @@ def test_a_weaker_prior_is_found_by_reweighting():
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 4, 2), observed=[3, 1, 4, 1, 5])
     solution = forced(model)
-    weaker = solution.powered({"rate": 0.5})
+    weaker = solution.with_prior_powers({"rate": 0.5})
     assert weaker.method == solution.method and weaker.ess != solution.ess
     assert cdf_gaps(weaker, {"rate": stats.gamma(2.5 + 14, scale=1 / 6)})["rate"] <= weaker.error
 
@@ -147,12 +147,12 @@ def test_advice_gives_up_on_a_prior_that_would_take_too_long(monkeypatch):
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 4001, 1000), observed=[3, 1, 4, 1, 5])
     solution, faint = forced(model), {"rate": 0.001}
-    weaker = solution.powered(faint, only=["rate"], effort=1.5)
+    weaker = solution.with_prior_powers(faint, only=["rate"], effort=1.5)
     assert cdf_gaps(weaker, {"rate": stats.gamma(5 + 14, scale=1 / 6)})["rate"] <= weaker.error
     monkeypatch.setattr("conjcheck.analytic.solver.solve.PATIENCE", 1e-9)
     with pytest.raises(cc.Unsolvable, match="much harder"):
-        solution.powered(faint, only=["rate"], effort=1e-9)
-    assert solution.powered(faint).marginal("rate").mean() == pytest.approx(19 / 6, abs=0.05)
+        solution.with_prior_powers(faint, only=["rate"], effort=1e-9)
+    assert solution.with_prior_powers(faint).marginal("rate").mean() == pytest.approx(19 / 6, abs=0.05)
 
 
 def test_moments_that_do_not_exist_are_not_given():

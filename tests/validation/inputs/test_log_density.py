@@ -8,7 +8,7 @@ from pytest import approx
 from scipy import special, stats
 
 import conjcheck as cc
-from conjcheck.mcmc_models.engines.plan import Plan
+from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.registry import ENGINES
 
 
@@ -63,7 +63,7 @@ def test_it_is_a_target_with_vectors():
 
 @pytest.mark.parametrize("sampler", ["pymc", "metropolis", "slice", "smc", "advi"])
 def test_pymcs_engines_sample_it(sampler):
-    positions = ENGINES[sampler].run(cc.target(MODEL)._inner, Plan(1, 1000, 0, 0)).positions[0]
+    positions = ENGINES[sampler].run(cc.target(MODEL)._inner, SamplingPlan(1, 1000, 0, 0)).positions[0]
     # Over three Monte Carlo errors of Metropolis, which is the slowest.
     assert positions.mean(axis=0) == approx(MEANS, abs=0.2) and positions.std(axis=0) == approx(SDS, rel=0.25)
 

@@ -8,7 +8,7 @@ from pymc.model.transform.conditioning import remove_value_transforms
 from pytest import approx
 
 import conjcheck as cc
-from conjcheck.mcmc_models.engines.plan import Chains, Plan
+from conjcheck.mcmc_models.engines.plan import Chains, SamplingPlan
 from conjcheck.mcmc_models.engines.registry import ENGINES
 from conjcheck.validation.catalogue.hard import HARD
 
@@ -75,7 +75,7 @@ def test_smc_is_not_started_in_a_thousand_dimensions(cases_from):
 
 def test_advi_finds_the_normal_that_is_nearest():
     target = cc.target(cc.NormalNormal(mean=0, sd=1, noise_sd=1), y=[1.0])
-    positions = ENGINES["advi"].run(target._inner, Plan(2, 5000, 0, 0)).positions
+    positions = ENGINES["advi"].run(target._inner, SamplingPlan(2, 5000, 0, 0)).positions
     assert (positions.mean(), positions.std()) == approx((0.5, 0.5**0.5), abs=0.1)
 
 

@@ -45,7 +45,7 @@ class Drawn:
             return None
         return softmax(self.log_weights)
 
-    def evenly(self, values: Array) -> Array:
+    def resample_evenly(self, values: Array) -> Array:
         """Resamples values shaped (chain, draw, ...) to equal weights and the same shape, for quantiles and figures.
 
         This is systematic resampling with a fixed offset, so it takes no random numbers.

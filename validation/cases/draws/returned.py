@@ -26,7 +26,7 @@ _MOST_DISTINCT_WHEN_STUCK = 10
 
 
 @dataclass
-class Returned:
+class SamplerUnderTest:
     """A user's sampler as a function from a number of draws and a seed to a `Drawn`."""
 
     # Takes the number of draws and a seed. It returns unconstrained positions shaped (chain, draw, dim), or arrays by

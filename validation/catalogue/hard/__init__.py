@@ -29,7 +29,8 @@ _NAMES = (
 
 class Hard:
     def __init__(self, name: str) -> None:
-        self.name, self._file = name, name.replace("-", "_")
+        self.name = name
+        self._file = name.replace("-", "_")
 
     @property
     def _module(self) -> Any:

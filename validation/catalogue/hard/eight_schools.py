@@ -8,6 +8,7 @@ ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 
 
 def model() -> None:
-    mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
+    mu = pm.Normal("mu", 0, 5)
+    tau = pm.HalfCauchy("tau", 5)
     theta = pm.Deterministic("theta", mu + tau * pm.Normal("z", shape=8))
     pm.Normal("y", theta, ERRORS, observed=EFFECTS)

@@ -6,5 +6,6 @@ from conjcheck.validation.catalogue.hard.eight_schools import EFFECTS, ERRORS
 
 
 def model() -> None:
-    mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
+    mu = pm.Normal("mu", 0, 5)
+    tau = pm.HalfCauchy("tau", 5)
     pm.Normal("y", pm.Normal("theta", mu, tau, shape=8), ERRORS, observed=EFFECTS)

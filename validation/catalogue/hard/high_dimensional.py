@@ -6,7 +6,8 @@ from scipy import stats
 
 from conjcheck.analytic.chained import Chained
 
-_MEANS, _SDS = np.linspace(-1, 1, 1000), np.geomspace(0.5, 2, 1000)
+_MEANS = np.linspace(-1, 1, 1000)
+_SDS = np.geomspace(0.5, 2, 1000)
 
 
 def model() -> None:

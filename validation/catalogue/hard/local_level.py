@@ -9,6 +9,7 @@ def model() -> None:
     rng = np.random.RandomState(1)
     y = np.cumsum(rng.normal(0, 0.3, 100)) + rng.normal(0, 1, 100)
 
-    tau, sigma = pm.HalfNormal("tau", 1), pm.HalfNormal("sigma", 2)
+    tau = pm.HalfNormal("tau", 1)
+    sigma = pm.HalfNormal("sigma", 2)
     level = pm.GaussianRandomWalk("level", sigma=tau, init_dist=pm.Normal.dist(0, 5), shape=100)
     pm.Normal("y", level, sigma, observed=y)

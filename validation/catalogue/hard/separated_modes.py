@@ -8,7 +8,8 @@ from conjcheck.analytic.chained import Chained
 from conjcheck.analytic.distributions.mixture import Mixed
 
 SPREAD = 10.0
-_WEIGHTS, _OFFSETS = np.array([0.3, 0.7]), np.array([6.0, -6.0])
+_WEIGHTS = np.array([0.3, 0.7])
+_OFFSETS = np.array([6.0, -6.0])
 
 
 def model() -> None:

@@ -11,7 +11,9 @@ def model() -> None:
     x = rng.normal(size=len(group))
     y = rng.normal(1.5, 0.35, 40)[group] - 0.6 * x + rng.normal(0, 0.8, len(group))
 
-    mu, slope = pm.Normal("mu", 0, 5), pm.Normal("slope", 0, 5)
-    tau, sigma = pm.HalfNormal("tau", 1), pm.HalfNormal("sigma", 1)
+    mu = pm.Normal("mu", 0, 5)
+    slope = pm.Normal("slope", 0, 5)
+    tau = pm.HalfNormal("tau", 1)
+    sigma = pm.HalfNormal("sigma", 1)
     intercept = pm.Normal("intercept", mu, tau, shape=40)
     pm.Normal("y", intercept[group] + slope * x, sigma, observed=y)

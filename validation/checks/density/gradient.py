@@ -7,7 +7,7 @@ segment's ends. Positions are shaped (point, coordinate).
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.mcmc_models.target import Density, Target
+from conjcheck.mcmc_models.target import Density, SamplerTarget
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Outcome, Verdict
 
@@ -27,7 +27,7 @@ def _gradient_check(outcome: Outcome, detail: str | None = None) -> Check:
     return Check(kind="density", quantity="gradient", statistic="finite differences", outcome=outcome, detail=detail)
 
 
-def check_gradient(target: Target, positions: Array) -> Check:
+def check_gradient(target: SamplerTarget, positions: Array) -> Check:
     """Holds each continuous variable's gradient to finite differences, along the way from each position to another."""
     if not target.has_gradient or target.discrete_names == target.free_names:
         return _gradient_check("skipped", "the model has no gradient")
@@ -51,7 +51,7 @@ def check_gradient(target: Target, positions: Array) -> Check:
     return _gradient_check(Verdict.AGREE).model_copy(update={"value": worst, "tolerance": _TOLERANCE})
 
 
-def check_finite_gradient(target: Target, positions: Array, *, in_jax: bool) -> list[Check]:
+def check_finite_gradient(target: SamplerTarget, positions: Array, *, in_jax: bool) -> list[Check]:
     """Returns a failed check if the gradient is not finite at some of the positions, and otherwise none.
 
     A gradient that fails on a small part of the posterior takes many positions to find.
@@ -68,7 +68,7 @@ def check_finite_gradient(target: Target, positions: Array, *, in_jax: bool) -> 
     return []
 
 
-def around(target: Target, positions: Array) -> Array:
+def around(target: SamplerTarget, positions: Array) -> Array:
     """Positions a little further out than some draws, but with no lower density than the lowest of them.
 
     The draws themselves would not do, since a sampler avoids the places where its gradient fails.
@@ -90,7 +90,7 @@ def _wrong_gradient(name: str, error: float) -> Check:
     return check
 
 
-def _is_moderate(target: Target, position: Array) -> bool:
+def _is_moderate(target: SamplerTarget, position: Array) -> bool:
     """Whether the density is finite, and no value is near the ends of the floats, where a right gradient overflows."""
     values = np.concatenate([np.ravel(value) for value in target.constrain(position, target.free_names).values()])
     sizes = np.abs(values[values != 0])

@@ -6,7 +6,7 @@ The two may differ by a constant, which no sampler can feel.
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.checks.density.differences import (
     LOOSEST_TOLERANCE,
     MOST_COORDINATES,
@@ -27,7 +27,7 @@ _LEAST_POINTS = 3
 _MANY_COORDINATES = 30
 
 
-def check_jacobian(target: Target, positions: Array) -> Check:
+def check_jacobian(target: SamplerTarget, positions: Array) -> Check:
     """Checks every transform at `positions`, shaped (point, coordinate), and reports the worst."""
     stated_by_point = [target.log_jacobians(position) for position in positions]
     departures = {}
@@ -67,7 +67,7 @@ def check_jacobian(target: Target, positions: Array) -> Check:
     return check
 
 
-def _departure_of_variable(target: Target, name: str, positions: Array, stated: Array) -> Departure | None:
+def _departure_of_variable(target: SamplerTarget, name: str, positions: Array, stated: Array) -> Departure | None:
     """How far one variable's `stated` log Jacobians are from the numerical ones. None where floats cannot tell."""
     spread = spread_of(positions[:, target.blocks[name]])
     count = len(positions) if len(spread) <= _MANY_COORDINATES else _LEAST_POINTS + 1
@@ -90,7 +90,7 @@ def _departure_of_variable(target: Target, name: str, positions: Array, stated: 
     return over_rows
 
 
-def _transform_jacobian(target: Target, name: str, position: Array, spread: Array) -> NumericalJacobian:
+def _transform_jacobian(target: SamplerTarget, name: str, position: Array, spread: Array) -> NumericalJacobian:
     """The Jacobian of the map from one variable's coordinates to its values, with the other variables held fixed."""
     block = target.blocks[name]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.reference import DensityReference
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import Pairing, why_not
 from conjcheck.validation.checks.density.gradient import check_gradient
 from conjcheck.validation.checks.density.jacobian import check_jacobian
@@ -64,7 +64,7 @@ def _skipped_on_error(quantity: str, run_check: Callable[[], Check]) -> Check:
     return Check(kind="density", quantity=quantity, statistic="finite differences", outcome="skipped", detail=reason)
 
 
-def _positions_to_difference(target: Target, positions: Array | None, rng: np.random.Generator) -> Array:
+def _positions_to_difference(target: SamplerTarget, positions: Array | None, rng: np.random.Generator) -> Array:
     if positions is not None:
         usable = positions[np.isfinite(positions).all(axis=1)]
         if len(usable) >= _FEWEST_POSTERIOR_POINTS:

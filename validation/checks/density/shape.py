@@ -15,7 +15,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import DensityReference, Part
-from conjcheck.mcmc_models.target import Target
+from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import Pairing, why_not
 from conjcheck.validation.checks.density.differences import (
     EPSILON,
@@ -257,7 +257,7 @@ def _check_shape(pairing: Pairing, reference: DensityReference, comparison: _Com
     return _check("shape", Verdict.DISAGREE, value=size, tolerance=allowed, detail=detail)
 
 
-def _what_differs(reference: DensityReference, target: Target, comparison: _Comparison) -> str:
+def _what_differs(reference: DensityReference, target: SamplerTarget, comparison: _Comparison) -> str:
     """Names the part of a wrong density that is at fault, with its verb, as in "prior differs"."""
     if not _is_finite(comparison.positions).all():
         return "prior differs"

@@ -44,7 +44,7 @@ def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: Err
     With `bars`, the summary also has the Monte Carlo errors, the ESS and R-hat.
     """
     values = comparable(distribution, values)
-    equally_weighted = drawn.evenly(values)
+    equally_weighted = drawn.resample_evenly(values)
     mean, sd = sample_moments(distribution, equally_weighted)
     with np.errstate(all="ignore"):
         lower, median, upper = np.quantile(equally_weighted, _QUANTILES)
@@ -71,7 +71,7 @@ def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: Err
 
 def summarise_alone(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
     """Summarises an entry that has no reference. Its moments are given whether or not the true ones exist."""
-    equally_weighted = drawn.evenly(values)
+    equally_weighted = drawn.resample_evenly(values)
     with np.errstate(all="ignore"):
         lower, median, upper = np.quantile(equally_weighted, _QUANTILES)
         sd = equally_weighted.std()

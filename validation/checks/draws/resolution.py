@@ -54,8 +54,8 @@ def stretch_gains(reference: Reference, drawn: Drawn, scores: Mapping[str, Array
     gains = {name: 1.0 for name in scores if name not in reference.derived}
     for name, values in reference.entries(drawn.values).items():
         if name in gains and reference.described[name]["sd"] and not is_discrete(reference.marginals[name]):
-            normal = drawn.evenly(normal_scores(scores[name]))
-            gains[name] = _stretch_gain(drawn.evenly(values), normal, reference.described[name]["mean"])
+            normal = drawn.resample_evenly(normal_scores(scores[name]))
+            gains[name] = _stretch_gain(drawn.resample_evenly(values), normal, reference.described[name]["mean"])
     return gains
 
 

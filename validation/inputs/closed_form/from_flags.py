@@ -16,13 +16,8 @@ from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
 from conjcheck.validation.inputs.closed_form.updates import updates_of
 from conjcheck.validation.inputs.columns import with_inline_roles
 from conjcheck.validation.inputs.priors.borrowed import borrowed_prior
-from conjcheck.validation.inputs.priors.closed_form import (
-    build_prior,
-    load_records,
-    parse_keys,
-    prior_keys,
-    stored_posterior,
-)
+from conjcheck.validation.inputs.priors.closed_form import build_prior, parse_keys, prior_keys
+from conjcheck.validation.inputs.priors.stored import load_records, stored_posterior
 from conjcheck.validation.options import AnalysisOptions, Keys, PriorOptions, Task, stated
 
 _ROBUST = "robust is for a prior that prior-from takes from a pooled model"

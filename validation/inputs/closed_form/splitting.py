@@ -49,7 +49,7 @@ def split(whole: Update, by: Any, column: Any, asking: Asking, others: OtherPrio
     if "sd" in whole.rows.columns:
         if whole.sequential:
             raise InputError("rows of n, mean and sd do not say how the values arrived, so they cannot be sequential")
-        return [replace(update, rows=update.rows.spread_out(), summarised=True) for update in updates]
+        return [replace(update, rows=update.rows.expand_summaries(), summarised=True) for update in updates]
     if not whole.sequential:
         return updates
     with_stages = []

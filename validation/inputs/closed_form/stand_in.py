@@ -20,14 +20,14 @@ def with_stand_in(case: Case, model: ProbabilisticModel, names: Names) -> Case:
     # Forward draws of a censored lifetime would be censored too, which the exact predictive is not.
     is_predictable = len(rows) > 0 and np.all(rows.columns.get("event", 1))
     target = model.as_twin(rows.y if is_predictable else None)
-    unpredicted = "the model has no one variable that observes y uncensored"
-    pairing = Pairing(update.reference, target, names, is_ours=False, unpredicted=unpredicted)
+    why_no_prediction = "the model has no one variable that observes y uncensored"
+    pairing = Pairing(update.reference, target, names, is_ours=False, why_no_prediction=why_no_prediction)
     # Names that cannot be matched are bad input, so they are tried before any work.
     pairing.points(np.tile(target.origin, (2, 1)))
     # Latent variables may make a hierarchy that has no mode.
     target.climb = target.dim <= len(pairing.free_entries)
     if pairing.reorders_labels and "x" not in rows.columns:
-        pairing.unpredicted = "the model has the labels of y in another order"
+        pairing.why_no_prediction = "the model has the labels of y in another order"
     elif target.predict:
         posterior = update.posterior
         row = posterior.design_of(rows, 0)

@@ -165,7 +165,7 @@ class LaplaceBlock(Eliminator):
         peaks.precisions[:, has_failed] = searched.precisions
         return self._gaussians(positions, peaks)
 
-    def settled(self, position: Array) -> Self:
+    def started_from(self, position: Array) -> Self:
         block = copy.copy(self)
         peak = self._peaks(position[:, None], _FINE_DECREMENT)
         if np.isfinite(peak.modes).all():
@@ -190,14 +190,14 @@ class LaplaceBlock(Eliminator):
         v, log_estimates = self._tuning.correction.drawn(gaussians, self.repeats, rng)
         return gaussians.placed(v), log_estimates + gaussians.log_jacobian - self.problem.log_density(positions)
 
-    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, rigour: int) -> Self:
+    def tuned(self, positions: Array, rng: np.random.Generator, clock: Clock, failures: int) -> Self:
         """Returns a block with a better start for Newton's method, perhaps an emulator, and the cheapest correction."""
         has_hyperparameters = self._hyperparameters.size > 0
         if not has_hyperparameters:
             positions = positions[:, :1]
         batches = self._batches(positions)
         # Where Newton's method is costly, an emulator is tried, and that needs modes with no noise in them.
-        wants_emulator = has_hyperparameters and self._newton.step_work > _COSTLY_STEP and not rigour
+        wants_emulator = has_hyperparameters and self._newton.step_work > _COSTLY_STEP and not failures
         decrement = _FINE_DECREMENT if wants_emulator else _COARSE_DECREMENT
         clock.tick(self.work * positions.shape[1])
         peaks_by_batch = [self._peaks(batch, decrement) for batch in batches]
@@ -211,7 +211,7 @@ class LaplaceBlock(Eliminator):
         block = copy.copy(self)
         block._start = Trend.fitted(hyperparameters, peaks.modes)
         block._emulator = None
-        trials = Trials(gaussians, self._hyperparameters, self._newton, self._plain, self._groups, rng, clock, rigour)
+        trials = Trials(gaussians, self._hyperparameters, self._newton, self._plain, self._groups, rng, clock, failures)
         if wants_emulator and block._start.degree:
             emulator = Emulator.fitted(self._newton.symbolic, hyperparameters, peaks)
             emulated = (self._gaussians(batch.copy(), emulator(batch[self._hyperparameters])) for batch in batches)

@@ -106,7 +106,7 @@ class Trials:
     rng: np.random.Generator
     clock: Clock
     # The number of times that the weights have so far proved too uneven.
-    rigour: int
+    failures: int
 
     def best(self, last: Correction, tail_gaussians: Gaussians) -> Tuning:
         """Returns the best tuning that the trials find.
@@ -225,7 +225,7 @@ class Trials:
 
     @property
     def _caution(self) -> float:
-        return _CAUTION * _CAUTION_PER_FAILURE**self.rigour
+        return _CAUTION * _CAUTION_PER_FAILURE**self.failures
 
     def _log_cost(self, correction: Correction, variance: float) -> float:
         """Returns the log of the nanoseconds for one effective draw."""
@@ -238,18 +238,18 @@ class Trials:
     def _best_correction(self, stretches: Array | None) -> Correction:
         """Returns the cheapest correction. With `stretches`, some groups have tails that only their own nodes reach."""
         variance = self._variance(self.plain)
-        resamplings = self._resampling_ladder(stretches)[self.rigour :]
+        resamplings = self._resampling_ladder(stretches)[self.failures :]
         # Rare heavy weights do not show in a trial, so where they are known of, some correction is made regardless.
         if stretches is not None:
             return self._cheapest(resamplings, _CostedCorrection(np.inf, self.plain)).correction
-        if variance < _EVEN_VARIANCE and not self.rigour:
+        if variance < _EVEN_VARIANCE and not self.failures:
             return self.plain
         hopeless_variance = _HOPELESS_VARIANCE
         if self.hyperparameters.size:
             hopeless_variance *= 1 + np.sqrt(self.newton.at.size)
         if not variance < hopeless_variance:
             raise OutOfReach("the posterior is too far from a Gaussian")
-        plain_log_cost = np.inf if self.rigour else self._log_cost(self.plain, variance)
+        plain_log_cost = np.inf if self.failures else self._log_cost(self.plain, variance)
         best = self._cheapest(resamplings, _CostedCorrection(plain_log_cost, self.plain))
         return self._cheapest(self._annealing_ladder(variance, best.log_cost), best).correction
 

@@ -73,19 +73,19 @@ class Pilot:
         # Where the collapsed density is approximate, what must be added to its log.
         self._log_correction = Trend.level(np.zeros(1))
 
-    def adapt(self, rigour: int, tolerance: float) -> None:
-        """Fits the proposal. `rigour` counts the times that the last proposal's weights have proved too uneven."""
-        self._fit(effort=1 + 3 * rigour)
+    def adapt(self, failures: int, tolerance: float) -> None:
+        """Fits the proposal. `failures` counts the times that the last proposal's weights have proved too uneven."""
+        self._fit(effort=1 + 3 * failures)
         if self.density.dimensions:
             self._cover_unseen_mass(tolerance)
         for _ in range(_MOST_TUNINGS):
-            drift = self._tune(rigour)
+            drift = self._tune(failures)
             if drift > _MOST_DRIFT / 2:
                 self._fit(effort=1)
             if drift < _MOST_DRIFT:
                 break
         self.proposal = with_long_tails(self.proposal, self._log_density_in_chamber, self.density.work, self._rng)
-        self.proposal = self.proposal.widened(_WIDENING**rigour)
+        self.proposal = self.proposal.widened(_WIDENING**failures)
 
     def cover(self, points: Array) -> None:
         """Adds components that reach these points (coordinate, point)."""
@@ -158,13 +158,13 @@ class Pilot:
         levels = (np.arange(count) + self._rng.random()) / count
         return np.searchsorted(np.cumsum(self._weights)[:-1], levels)
 
-    def _tune(self, rigour: int) -> float:
+    def _tune(self, failures: int) -> float:
         """Tunes the eliminators and corrects for their error. Returns the sds by which that moves the mean."""
         dimensions = self.density.dimensions
         count = self._affordable_draws(_ROUND_SECONDS, least=6 + 8 * dimensions, most=24 + 12 * dimensions)
         typical, _ = self._symmetry.spread(self._points[:, self._resampled(count)], self._rng)
         untuned = self.density
-        self.density = untuned.tuned(typical, self._rng, rigour)
+        self.density = untuned.tuned(typical, self._rng, failures)
         if not self._has_something_to_fit:
             return 0.0
         if untuned.is_exact and untuned.eliminators == self.density.eliminators:
@@ -211,14 +211,14 @@ class Pilot:
         """
         count = self._affordable_draws(_SCOUTING_SECONDS, _LEAST_SCOUTS, _MOST_SCOUTS)
         log_total = self._log_total()
-        heaviest = [self.density.lead_points[:0]]
+        heaviest = [self.density.known_points[:0]]
         for points, log_proposal in wide_draws(PartitionOfUnity(self.density, self._modes), count, self._rng):
             log_posterior = self._log_density_in_chamber(points.T) - log_total
             is_unseen = log_posterior - self.proposal.log_density(points.T) > UNSEEN
             masses = np.where(is_unseen & np.isfinite(log_proposal), np.exp(log_posterior - log_proposal) / count, 0)
             if masses.sum() > UNSEEN_SHARE * tolerance:
                 heaviest.append(points[[masses.argmax()]])
-        return np.vstack([*heaviest, *at_most(3, self.density.lead_points)]).T
+        return np.vstack([*heaviest, *at_most(3, self.density.known_points)]).T
 
     def _cover_modes_near(self, points: Array) -> bool:
         """Climbs from these points, adds a component at each new mode, and returns whether there was one.

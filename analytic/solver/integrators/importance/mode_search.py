@@ -13,7 +13,7 @@ from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.nodes.peaks import Modes, climb, distinct
-from conjcheck.analytic.solver.search.ascent import ascend, weighty, with_images
+from conjcheck.analytic.solver.search.ascent import ascend, non_negligible, with_images
 from conjcheck.analytic.solver.search.exploration import modes_in_all_states
 from conjcheck.analytic.solver.search.recurrence import until_modes_recur
 from conjcheck.analytic.solver.search.symmetries import with_copies_at_walls, with_symmetry
@@ -47,8 +47,8 @@ def at_most(count: int, points: Array) -> Array:
 
 def find_modes(density: Collapsed, rng: np.random.Generator) -> tuple[Collapsed, Modes]:
     """Returns the density with any symmetry that was found in it, and the modes in one chamber of that symmetry."""
-    # What a value of the density costs is known only once its eliminators have settled.
-    density = replace(density, symmetry=Symmetry()).settled(density.problem.start[density.at])
+    # What a value of the density costs is known only once its eliminators have a point to start from.
+    density = replace(density, symmetry=Symmetry()).started_from(density.problem.start[density.at])
     is_affordable = density.is_exact and _THOROUGH_STEPS * newton_step_seconds(density) < THOROUGH_SECONDS
     if density.split.enumerated or is_affordable:
         density, modes = modes_in_all_states(density, rng)
@@ -58,7 +58,7 @@ def find_modes(density: Collapsed, rng: np.random.Generator) -> tuple[Collapsed,
     if density.dimensions and not density.split.enumerated:
         modes = with_images(density, modes, relabel=density.is_exact)
         density, modes = until_modes_recur(density, modes, rng)
-    modes = with_copies_at_walls(density, weighty(modes), rng)
+    modes = with_copies_at_walls(density, non_negligible(modes), rng)
     if len(modes.points) > _MOST_COMPONENTS:
         raise OutOfReach(f"there are more than {_MOST_COMPONENTS} likely states and modes")
     return density, modes
@@ -73,12 +73,12 @@ def _quick_search(density: Collapsed, rng: np.random.Generator) -> tuple[Collaps
         ascent_seconds = 1e-9 * density.work * 10 * (2 * dimensions + 5)
         further_starts = int(min(_QUICK_SECONDS / ascent_seconds, _MOST_STARTS))
     dispersed = start + rng.uniform(-_DISPERSED, _DISPERSED, (further_starts, dimensions))
-    starts = np.vstack([start, dispersed, *at_most(4, density.lead_points)])
+    starts = np.vstack([start, dispersed, *at_most(4, density.known_points)])
 
-    modes = weighty(distinct(ascend(density, starts, np.full(dimensions, 0.1)), dimensions))
+    modes = non_negligible(distinct(ascend(density, starts, np.full(dimensions, 0.1)), dimensions))
     if not len(modes.points):
         raise OutOfReach("no mode was found")
-    density = density.settled(modes.points[0])
+    density = density.started_from(modes.points[0])
     if dimensions > 1 and 3 * newton_step_seconds(density) * len(modes.points) < _QUICK_SECONDS:
         modes = distinct(climb(density, modes.points, modes.frames), dimensions)
     return with_symmetry(density, modes, rng)

@@ -64,9 +64,9 @@ class ImportanceSampling(Integrator):
         rays = rays_if_cheap(density, modes)
         pilot = Pilot(density, modes, self.rng)
 
-        for rigour in range(_MOST_TRIES):
+        for failures in range(_MOST_TRIES):
             self.clock.stage = "fitting a proposal"
-            pilot.adapt(rigour, self.tolerance)
+            pilot.adapt(failures, self.tolerance)
             run = ImportanceRun(Source(pilot.density, modes, pilot.proposal), self.tolerance, self.spare, self.rng)
             try:
                 estimates = run.converge(only)
