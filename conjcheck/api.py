@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.keywords import hinting
 from conjcheck.analytic.updating.model import Model
-from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, StandInKeywords, analysis_options
+from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, StandInKeywords, analysis_options, drawing_of
 from conjcheck.front_ends.registry import is_model, open_model
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
@@ -15,7 +15,7 @@ from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
 from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
 from conjcheck.validation.inputs.given_draws import read_fit, sole_case
-from conjcheck.validation.options import Drawing, Settings
+from conjcheck.validation.options import Settings
 from conjcheck.validation.workflows.execution.workers import Workers
 from conjcheck.validation.workflows.run_case import run_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
@@ -104,7 +104,7 @@ def check(
         A file's decimal mark, sheet and encoding, where they cannot be told.
     keep_totals : bool
         Reads what looks like a row of totals as data.
-    prior : conjugate model
+    prior : object
         The same as `model`, since a conjugate prior is its own model.
     alternatives : list of conjugate models
         Other priors to compare with it.
@@ -145,7 +145,7 @@ def check(
     jobs : int or None, default 1
         The processes to use. None is every core.
     scheduler : str
-        The address of a Dask cluster to run on.
+        The address of a Dask cluster to run on. Draws that are given are judged in this process.
 
     Returns
     -------
@@ -173,7 +173,7 @@ def check(
     if not isinstance(reference, bool):
         raise InputError(f"reference must be True or False, not {reference!r:.100}")
     settings = Settings("check", seed, sampler, options.get("geometry"), samples, chains, resolution, sd_resolution)
-    drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
+    drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
     if drawing.weighting and draws is None:
         raise InputError(f"{', '.join(drawing.weighting)} describes draws, so it needs draws too")
     workers = _workers(options)
@@ -192,10 +192,10 @@ def check(
     return Result(results_of([record], settings), files)
 
 
-def _the_model(model: Any, prior: Model | None) -> Any:
+def _the_model(model: Any, prior: Any) -> Any:
     if (model is None) == (prior is None):
         raise InputError("check takes one model, or one conjugate prior. A formula's priors are given with priors")
-    return conjugate_prior(prior) if model is None else model
+    return prior if model is None else model
 
 
 def _table_and_fit(model: Any, data: Any, draws: Any) -> tuple[Any, Any]:
@@ -307,7 +307,7 @@ def compare(
     agree
     """
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
-    drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
+    drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
     case = known_case(posterior)
     drawn = read_fit(case, draws, names or {}, drawing)
     return Result(results_of([run_case(case, settings, drawn)], settings))

@@ -9,7 +9,8 @@ from typing import Any, Literal, TypedDict
 from numpy.typing import ArrayLike
 
 from conjcheck.analytic.updating.model import Model
-from conjcheck.validation.options import AnalysisOptions, Keys
+from conjcheck.mcmc_models.engines.registry import Kind
+from conjcheck.validation.options import AnalysisOptions, Drawing, Keys
 
 Numbers = ArrayLike
 # Beside a table, the name of a column or of several; otherwise the values themselves.
@@ -88,10 +89,17 @@ class AnalysisKeywords(ModelKeywords, total=False):
 class CheckKeywords(AnalysisKeywords, total=False):
     """With those for a conjugate model that is sampled."""
 
-    prior: Model
+    prior: Any
     geometry: Literal["natural", "whitened"] | None
 
 
 def analysis_options(keywords: Mapping[str, Any], **more: Any) -> AnalysisOptions:
     """Parses a call's keywords. Python's `priors` is the flag --prior, given once or several times."""
     return AnalysisOptions.parse({**keywords, **more, "prior": keywords.get("priors")})
+
+
+def drawing_of(
+    kind: Kind | None, log_weights: Any, weights: Any, repeats: Any, log_evidence: Sequence[float] | None
+) -> Drawing:
+    """What a call says of its draws. Where a flag names a column of weights, Python may give the values."""
+    return Drawing(kind, log_weights, weights, repeats, log_evidence)

@@ -16,9 +16,9 @@ from conjcheck.validation.catalogue.registry import PAIRS, Pair
 from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.closed_form.from_flags import arms_priors, stated_priors
 from conjcheck.validation.inputs.examples import built_in_cases, example_update
-from conjcheck.validation.inputs.from_flags import StatedAnalysis, jobs_from_flags
+from conjcheck.validation.inputs.from_flags import StatedAnalysis, jobs_from_flags, with_draws
 from conjcheck.validation.inputs.solved.from_flags import file_drafts
-from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.solved.model_files import ModelFile, stdout_to_stderr
 from conjcheck.validation.inputs.sources import sources_of
 from conjcheck.validation.options import AnalysisOptions, Planning, Settings, Simulating, Task, names_of, parse
 from conjcheck.validation.results.records.case import Results
@@ -41,7 +41,8 @@ def suite(flags: Flags) -> int:
     elif "hard" in flags:
         raise InputError("--hard runs the built-in hard targets, so it cannot go with a case file")
     else:
-        jobs = read_case_file(flags["cases"], {name: flags[name] for name in names_of(Settings) if name in flags})
+        flagged_settings = {name: flags[name] for name in names_of(Settings) if name in flags}
+        jobs = read_case_file(flags["cases"], flagged_settings, flags.get("only", ()))
     # The files of cases that are left out must not be replaced either.
     session.protect(path for job in jobs for path in job.files)
     if "only" in flags:
@@ -53,7 +54,9 @@ def on_table(task: Task, flags: Flags) -> int:
     """The commands check, exact and prior."""
     session = Session.parse(flags)
     settings = parse(Settings, {**flags, "task": task})
-    jobs = jobs_from_flags(StatedAnalysis.parse(flags), settings, may_run_code=True)
+    analysis = StatedAnalysis.parse(flags)
+    with stdout_to_stderr():  # a user's function may print
+        jobs = with_draws(jobs_from_flags(analysis, settings, may_run_code=True), analysis.draws)
     if "no_reference" in flags:
         jobs = [replace(job, case=job.case.without_reference()) for job in jobs]
     return session.run_jobs(jobs, settings)

@@ -28,7 +28,10 @@ def _first_type(annotation: Any) -> Any:
 
 
 def _commas(kind: type) -> Callable[..., list[Any] | None]:
-    def split(context: click.Context, parameter: click.Parameter, text: str | None) -> list[Any] | None:
+    """The callback of a flag that takes one list, with commas."""
+
+    def split(context: click.Context, parameter: click.Parameter, texts: Sequence[str]) -> list[Any] | None:
+        text = _once(context, parameter, texts)
         try:
             return None if text is None else [kind(part.strip()) for part in text.strip("[] ").split(",")]
         except ValueError:
@@ -56,7 +59,7 @@ def _flag(key: Field[Any], is_single: bool) -> Decorator:
         if is_single:
             form |= {"multiple": True, "callback": _once}
     elif key.metadata["commas"]:
-        form["callback"] = _commas(_first_type(get_args(kind)[0]))
+        form |= {"multiple": True, "callback": _commas(_first_type(get_args(kind)[0]))}
     else:
         form["multiple"] = True
     # The default is only shown: a flag that was not given must leave a case file's own value standing.
@@ -68,7 +71,8 @@ def _flag(key: Field[Any], is_single: bool) -> Decorator:
 
 def of(group: type, *only: str) -> Decorator:
     """The flags of a group of options, or of those named."""
-    # A later seed or folder may override an earlier one, but no part of an analysis is dropped unsaid.
+    # These groups say what is analysed, so repeating one of their flags is an error. Of others, such as the seed, the
+    # last value counts.
     is_single = group in (Roles, Asking, Modelling, Deriving)
     return together(*(_flag(key, is_single) for key in declared(group) if key.name in only or not only))
 

@@ -15,7 +15,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.reports.files import ReportFolder
 from conjcheck.reports.formats import machine, terminal
 from conjcheck.validation.cases.case import Job
-from conjcheck.validation.inputs.solved.model_files import output_aside
+from conjcheck.validation.inputs.solved.model_files import stdout_to_stderr
 from conjcheck.validation.options import Settings, parse
 from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.verdicts import Verdict
@@ -109,7 +109,7 @@ class Session:
         return cls(parse(Output, flags), parse(Workers, flags))
 
     def protect(self, inputs: Iterable[Path]) -> None:
-        """Names files that were read. `run_jobs` adds its jobs' own."""
+        """Names files that were read, which the report must never replace. `run_jobs` adds its jobs' own."""
         if self.folder:
             self.folder.inputs.update(inputs)
 
@@ -119,7 +119,7 @@ class Session:
             self.folder.prepare()
         journal = Journal(self.folder.path if self.folder else None, resume=self.output.resume)
         try:
-            with _progress(total, noun) as progress, output_aside():
+            with _progress(total, noun) as progress, stdout_to_stderr():
                 results = work(journal, progress)
         except Stopped as error:
             if self.folder:
@@ -131,7 +131,7 @@ class Session:
 
     def run_jobs(self, jobs: Sequence[Job], settings: Settings) -> int:
         """`settings` are the command's own, which are stored with the results."""
-        # Bad input must not leave an empty report folder behind.
+        # This refuses bad input, before there is an empty report folder to leave behind.
         jobs = scheduled(jobs)
         self.protect(path for job in jobs for path in job.files)
 

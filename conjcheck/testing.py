@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.keywords import hinting
 from conjcheck.api import compare
-from conjcheck.arguments import Column
+from conjcheck.arguments import Column, drawing_of
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.draws.returned import SamplerUnderTest
-from conjcheck.validation.options import Drawing, Settings, whole_number
+from conjcheck.validation.options import Settings, whole_number
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.runner import results_of
 
@@ -27,11 +27,12 @@ def _details(result: Result) -> list[str]:
     checks = result.checks()
     columns = ["mean", "mcmc_mean", "sd", "mcmc_sd", "mcmc_ess_bulk", "mcmc_r_hat"]
     parts = [summary.filter(columns).to_string(max_rows=20)]
-    if len(checks):
-        failed = checks[~checks["outcome"].isin(["agree", "skipped"])].filter(
-            ["quantity", "statistic", "outcome", "z", "value"]
-        )
-        parts += ["Checks that did not pass:", failed.dropna(axis=1, how="all").to_string(index=False, max_rows=20)]
+    if checks.empty:
+        return parts
+    failed = checks[~checks["outcome"].isin(["agree", "skipped"])]
+    if not failed.empty:
+        table = failed.filter(["quantity", "statistic", "outcome", "z", "value"]).dropna(axis=1, how="all")
+        parts += ["Checks that did not pass:", table.to_string(index=False, max_rows=20)]
     return parts
 
 
@@ -126,10 +127,11 @@ def assert_samples(
     target : Target
         From `conjcheck.target`.
     run : callable
-        ``run(draws, seed)`` returns positions shaped (chain, draw, target.dim), without warm-up; or those with their
+        ``run(draws, seed)`` makes so many draws in each chain.
+        It returns positions shaped (chain, draw, target.dim), without warm-up; or those with their
         log weights and perhaps (log evidence, its standard error), as a tuple; or draws by name, as `compare` takes.
     max_draws : int, optional
-        The most draws that `run` is asked for at once.
+        The most draws in each chain that `run` is asked for at once.
     names, kind, log_weights, weights, repeats, log_evidence : optional
         What is known of the draws, as for `check`.
     seed, resolution, sd_resolution : optional
@@ -161,11 +163,12 @@ def assert_samples(
 
     if not isinstance(target, Target) or not callable(run):
         raise InputError("assert_samples takes a target from conjcheck.target, and a function run(draws, seed)")
-    drawing = Drawing(kind, log_weights, weights, repeats, log_evidence)
+    drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
     reference = target._judged
     sample = SamplerUnderTest(run, target.name, target.dim, target.constrain, reference.variables, names or {}, drawing)
     longest = None if max_draws is None else whole_number("max_draws", max_draws, 1)
+    # A look is one round of runs that are judged together. This is the last, which decided.
     record, look = audit(target.name, reference, sample, settings, longest)
     result = Result(results_of([record], settings))
     if result.verdict is Verdict.AGREE:
@@ -173,7 +176,7 @@ def assert_samples(
     lines = [f"{target}: {result.verdict}. {result.reason}", *sample.notes]
     differences = [check for check in Evidence(look.checks).tests if check.detail]
     if result.verdict is Verdict.INCONCLUSIVE and differences:
-        # A difference in a moment is the easiest to understand.
+        # The tests come worst first. A difference in a moment is the easiest to understand.
         plainest = min(differences, key=lambda check: check.kind != "moment")
         lines.append(f"The largest difference: {plainest.detail}.")
     last_look = f"run(draws={look.draws}, seed={look.seeds[0]})"

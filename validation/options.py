@@ -19,8 +19,8 @@ from conjcheck.validation.limits import LOOSEST, require_within
 
 DEFAULT_SAMPLES = 3000
 # The range of tolerances.
-_TIGHTEST = 1e-8
-_LOOSEST = 0.05
+_TIGHTEST_TOLERANCE = 1e-8
+_LOOSEST_TOLERANCE = 0.05
 
 Task = Literal["check", "exact", "prior", "calibrate", "plan"]
 # A prior as text, or by key.
@@ -198,9 +198,9 @@ class Drawing:
 
     kind: Kind | None = option("How the draws depend on each other.  [default: told from their shape]")
     # In Python, these three may also be the values themselves.
-    log_weights: str | Any = option("The variable or column that holds each draw's log weight.", "NAME")
-    weights: str | Any = option("The same for weights that are not logarithms.", "NAME")
-    repeats: str | Any = option("The same for the number of steps that a chain stayed at each draw.", "NAME")
+    log_weights: str | None = option("The variable or column that holds each draw's log weight.", "NAME")
+    weights: str | None = option("The same for weights that are not logarithms.", "NAME")
+    repeats: str | None = option("The same for the number of steps that a chain stayed at each draw.", "NAME")
     log_evidence: Sequence[float] | None = option("The sampler's estimate of it.", "ESTIMATE,ERROR", commas=True)
 
     @property
@@ -229,11 +229,15 @@ class Solving:
     """How closely, and for how long, a model is solved."""
 
     tolerance: float | None = option("For a model that is solved: the largest error allowed in a CDF.")
-    budget: float | None = option("For a model that is solved: the counted seconds that it may take.", "SECONDS")
+    budget: float | None = option(
+        "For a model that is solved: the seconds that it may take, counted from its work.", "SECONDS"
+    )
 
     def __post_init__(self) -> None:
-        if self.tolerance is not None and not (_is_number(self.tolerance) and _TIGHTEST <= self.tolerance <= _LOOSEST):
-            raise InputError(f"tolerance must be a number from {_TIGHTEST:g} to {_LOOSEST:g}, not {self.tolerance!r}")
+        least = _TIGHTEST_TOLERANCE
+        most = _LOOSEST_TOLERANCE
+        if self.tolerance is not None and not (_is_number(self.tolerance) and least <= self.tolerance <= most):
+            raise InputError(f"tolerance must be a number from {least:g} to {most:g}, not {self.tolerance!r}")
         if self.budget is not None and not (_is_number(self.budget) and 0 < self.budget < math.inf):
             raise InputError(f"budget must be a positive number of seconds, not {self.budget!r}")
         for key, value in vars(self).items():
@@ -279,9 +283,9 @@ class AnalysisOptions:
         return stated(self.roles) | control
 
     def about_the_model(self, besides: Collection[str] = ()) -> list[str]:
-        """The names of the stated options that shape a solved model or its data, `besides` some that it takes.
+        """The names of the stated options that not every solved model takes, `besides` some that this one does.
 
-        The others name the model, or say how it is solved and what is asked of it, and so suit any solved model.
+        A caller refuses them. Every solved model takes the options that say how it is solved and what is asked of it.
         """
         general = {"model", "formula", "name", "question", "threshold", *names_of(Solving), *names_of(Deriving)}
         if self.deriving.best:
@@ -322,7 +326,7 @@ class Settings:
         f"One of {', '.join(ENGINES)}. Repeat to compare them.", "NAME", default="nutpie"
     )
     geometry: Literal["natural", "whitened"] | None = option(
-        "A twin's coordinates: as a user's model has them, or fitted to the data.  [default: whitened]"
+        "A conjugate model's coordinates: as a user's model has them, or fitted to the data.  [default: whitened]"
     )
     samples: int | None = option("Draws in each chain.")
     chains: int = option("The number of chains; calibrate takes 2.", default=4)
@@ -340,7 +344,7 @@ class Settings:
         object.__setattr__(self, "sampler", samplers[0] if len(samplers) == 1 else samplers)
         if self.geometry not in (None, "natural", "whitened"):
             raise unknown("geometry", self.geometry, ("natural", "whitened"))
-        for key, most in LOOSEST._asdict().items():
+        for key, most in (("resolution", LOOSEST.resolution), ("sd_resolution", LOOSEST.sd_resolution)):
             value = getattr(self, key)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) <= most):
                 raise InputError(f"{key} must be above 0 and at most {most}, not {value!r}")

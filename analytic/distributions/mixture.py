@@ -62,9 +62,11 @@ class Mixed(Univariate):
 
     def ppf(self, q: Values) -> Values:
         quantiles = super().ppf(q)
+        # Bisection ends at the jump of the CDF, or just above it.
         return np.floor(quantiles) if self.discrete else quantiles
 
     def rvs(self, size: Any = None, random_state: Any = None) -> Values:
+        """Draw from a mixture whose parts are single components. `Compound` has its own way."""
         rng = np.random.default_rng(random_state)
         draws = [part.rvs(size=size, random_state=rng) for _, part in self.parts]
         chosen_parts = rng.choice(len(draws), size, p=self.weights / self.weights.sum())

@@ -42,7 +42,8 @@ class Table(NamedTuple):
     sortable: bool = False
     # Whether a browser shows every row of a long table, rather than a box that scrolls.
     whole: bool = False
-    # Whether its first two cells label a row of like cells, which a narrow screen sets out in a grid.
+    # Whether a row is two labels and then like cells, as in a target, a measure, and its value for each sampler. A
+    # narrow screen sets those out in a grid.
     is_matrix: bool = False
 
 

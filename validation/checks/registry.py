@@ -12,6 +12,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.mcmc_models.target import SamplerTarget
+from conjcheck.validation.cases.pairing import why_not
 from conjcheck.validation.checks.audit.overall import audit_model
 from conjcheck.validation.checks.density.gradient import around, check_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
@@ -75,8 +76,14 @@ def check_fit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.rando
             continue
         if reason := _unmet(entry.needs, standard):
             results = results.followed_by(entry.label.skipped(reason))
-        else:
+            continue
+        try:
             results = results.followed_by(entry.measure(standard, fit, results, rng))
+        except Exception as error:
+            # A fault that has been proved in the model stands, and is likely why a later check failed.
+            if results.density_agrees or results.examined is None:
+                raise
+            results = results.followed_by(entry.label.skipped(why_not(error)))
     return results
 
 

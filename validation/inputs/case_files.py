@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError, create_model
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.validation.cases.case import Job
-from conjcheck.validation.inputs.from_flags import StatedAnalysis, jobs_from_flags
+from conjcheck.validation.inputs.from_flags import StatedAnalysis, jobs_from_flags, with_draws
 from conjcheck.validation.inputs.tables.decoding import decode
 from conjcheck.validation.inputs.tables.files import read_bytes
 from conjcheck.validation.options import (
@@ -48,15 +48,23 @@ _OPTION_GROUPS = (
 )
 
 
-def read_case_file(path: Path, flagged_settings: Mapping[str, Any] | None = None) -> list[Job]:
-    """Returns the jobs of every case. `flagged_settings` were given as flags, and outrank a case's own."""
+def read_case_file(
+    path: Path, flagged_settings: Mapping[str, Any] | None = None, only: Sequence[str] = ()
+) -> list[Job]:
+    """Returns the jobs of every case. `flagged_settings` were given as flags, and outrank a case's own.
+
+    A case that matches none of the patterns in `only` will not be run, so its draws are not read.
+    """
     jobs: list[Job] = []
     for number, table in enumerate(_case_tables(path), 1):
         try:
             options = _validated_options({"name": f"case {number}"} | table)
             parse(Settings, options)  # a case's own settings must be valid, even where flags outrank them
             settings = parse(Settings, options | dict(flagged_settings or {}))
-            new_jobs = jobs_from_flags(StatedAnalysis.parse(options, path.parent), settings)
+            analysis = StatedAnalysis.parse(options, path.parent)
+            new_jobs = jobs_from_flags(analysis, settings)
+            if not only or any(_matches(job, pattern) for job in new_jobs for pattern in only):
+                new_jobs = with_draws(new_jobs, analysis.draws)
             earlier_names = {job.case.name for job in jobs}
             if any(job.case.name in earlier_names for job in new_jobs):
                 raise InputError("an earlier case has this name")

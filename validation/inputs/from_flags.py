@@ -1,6 +1,6 @@
 """Jobs as text states them: the flags of a command, or a table in a case file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -78,7 +78,7 @@ def _table_source(data: Any, folder: Path) -> Any:
 
 
 def jobs_from_flags(analysis: StatedAnalysis, settings: Settings, *, may_run_code: bool = False) -> list[Job]:
-    """Only with `may_run_code` may a model be a Python file."""
+    """They lack their draws, which `with_draws` adds. Only with `may_run_code` may a model be a Python file."""
     options = analysis.options
     models = analysis.models
     if not may_run_code and any(map(ModelFile.named_by, models)):
@@ -88,10 +88,15 @@ def jobs_from_flags(analysis: StatedAnalysis, settings: Settings, *, may_run_cod
     draw_files = analysis.draws.paths() if analysis.draws else []
     cases = with_sources(cases, sources_of(analysis.data, options, draw_files))
     files = analysis.files
-    if analysis.draws is None:
-        return [Job(case, settings, files=files) for case in cases]
-    case = sole_case(cases)
-    return [Job(case, settings, read_for_case(case, analysis.draws, DrawsInFiles.read), files=files)]
+    return [Job(case, settings, files=files) for case in cases]
+
+
+def with_draws(jobs: Sequence[Job], draws: DrawsInFiles | None) -> list[Job]:
+    """The jobs of one analysis, with its draws read, if it has any."""
+    if draws is None:
+        return list(jobs)
+    case = sole_case([job.case for job in jobs])
+    return [replace(jobs[0], draws=read_for_case(case, draws, DrawsInFiles.read))]
 
 
 def _of_one_model(analysis: StatedAnalysis, task: Task, model: str | None, options: AnalysisOptions) -> list[Case]:

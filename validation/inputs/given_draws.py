@@ -46,6 +46,8 @@ def read_for_case[Source](case: Case, draws: Source, read: Reader[Source]) -> Dr
     if model is None:
         return read(draws, case.model.variables, ())
     with isolated():  # naming the variables reads the model
+        if not model.free_names:
+            raise InputError("the model has no free variable")
         usual = reported_first(model.judged_variables, case.description.reported)
     interpretation = model.interpretation
     usual_names = {variable.name for variable in usual}

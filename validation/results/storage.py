@@ -54,7 +54,7 @@ def _back_up(path: Path, backup: Path) -> None:
 def write_together(contents: Mapping[Path, bytes | None]) -> None:
     """Writes every file or, if that fails or is interrupted, none. A file whose content is None is removed.
 
-    A reader sees each old file or its new one, never a part, even after a power cut.
+    A reader sees each old file or its new one, never a part. A power cut may leave some old and some new.
     """
     drafts = {path: _hidden_beside(path) for path, content in contents.items() if content is not None}
     backups = {path: _hidden_beside(path) for path in contents if os.path.lexists(path)}
@@ -70,15 +70,17 @@ def write_together(contents: Mapping[Path, bytes | None]) -> None:
             if path in drafts:
                 os.replace(drafts[path], path)
             else:
-                path.unlink()
+                path.unlink(missing_ok=True)
     except BaseException:
-        for path in attempted:
-            if path in drafts and drafts[path].exists():
-                continue  # a draft that is still there has replaced nothing
-            if path in backups:
-                shutil.move(backups.pop(path), path)
+        # A draft that is still there has replaced nothing.
+        replaced = [path for path in attempted if not (path in drafts and drafts[path].exists())]
+        # These backups are the only copies of their files, so they are kept if putting one back fails.
+        originals = {path: backups.pop(path) for path in replaced if path in backups}
+        for path in replaced:
+            if path in originals:
+                shutil.move(originals[path], path)
             else:
-                path.unlink()
+                path.unlink(missing_ok=True)
         raise
     finally:
         for path in (*drafts.values(), *backups.values()):
@@ -109,5 +111,5 @@ def load_results(path: Path) -> Results:
         results = Results.model_validate(stored)
     except ValidationError as error:
         raise InputError(f"{path}: {first_problem(error)}") from None
-    migrate(results)
+    migrate(results)  # old results are valid as they are, and only lack some values
     return results

@@ -64,7 +64,7 @@ def chance(probability: float, error: float | None = None) -> str:
 
 def chance_error(probability: float, bound: float | None) -> float:
     """The standard error of one probability, where none is off by more than `bound`, 99 times in 100."""
-    # It is as if counted in a number of draws, of which one at least might have gone the other way.
+    # It is as if counted in n draws, with bound = 2.58 √(¼ / n). Its error is √(p (1 − p) / n), and at least 1 / n.
     inverse_draws = (2 * (bound or 0) / BOUND_PER_ERROR) ** 2
     return math.sqrt(inverse_draws * max(probability * (1 - probability), inverse_draws))
 

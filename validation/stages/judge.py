@@ -1,6 +1,10 @@
 """The second stage: hold draws to the posterior and to the model's density, and reach a verdict.
 
 Draws that were made elsewhere are judged as they are. Without any, the model is sampled first.
+
+The *standard* is what the draws are held to: a reference, the model's own density, or both. With a reference, their
+distribution is compared with it. With only the density, the *invariance* checks ask whether moves that keep the
+posterior also keep the draws' distribution. Those can prove draws wrong, but never right.
 """
 
 from collections.abc import Mapping, Sequence
@@ -74,6 +78,8 @@ def judge(
 
 
 def _standard(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings) -> Standard:
+    """If the case is to be sampled against a reference, this builds its target and pairs the two."""
+    # A closed form has no user's model behind it, and a posterior that was given has no recipe for a target.
     model = case.model.front_end
     recipe = case.model.recipe
     if isinstance(posterior, Refusal):
@@ -81,7 +87,7 @@ def _standard(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, s
         return Standard(model.confirmed(), has_target=recipe is not None)
     judged = posterior.judged(None if draws is None else draws.values.keys())
     pairing = recipe.paired_with(judged, settings.geometry) if recipe and draws is None else None
-    return Standard(model, posterior.reference, judged, recipe is not None, pairing)
+    return Standard(model, posterior.reference, judged, has_target=recipe is not None, pairing=pairing)
 
 
 def _sample_and_judge(
@@ -95,12 +101,14 @@ def _sample_and_judge(
 ) -> Judgement:
     """`of_model` are the results of the check that needs no draws."""
     try:
+        # If the density is already known to be wrong, a second run could not change the verdict.
         sampled = sample(case, standard, settings, rng, progress, once=not of_model.density_agrees)
         fit = Fit.of(sampled.draws, sampled.run, standard.model)
         results = check_fit(standard, fit, of_model.followed_by(CheckResults(notes=sampled.notes)), rng)
         pairing = standard.pairing
         is_unexplained = sampled.disagrees and results.density_agrees
-        if is_unexplained and pairing and not pairing.is_ours:
+        is_users_model = pairing is not None and not pairing.is_ours  # and not our twin of a closed form
+        if is_unexplained and pairing and is_users_model:
             results = results.followed_by(_density_where_sampled(pairing, sampled.run, rng))
     except Exception as error:
         failure = describe_error(error)
@@ -141,11 +149,13 @@ def _judgement(
             results = results.followed_by(CheckResults(notes=[sentence(f"there is no reference: {why}")]))
         if isinstance(posterior.error, ImproperPosterior):
             signs = signs._replace(improper=why)
+        # The checks used the very density that the sampler was given.
         policy = Policy(own_run=own_run, same_density=True, basis="invariance", no_reference=no_reference)
     else:
         assert standard.judged
         policy = policy_of(settings, standard.judged, own_run=own_run)
         reference_ess = least_ess(posterior)
+    # Weighted draws of no stated kind were taken for chains. If they are independent, the remedy is to say so.
     policy = policy._replace(may_be_independent=fit.draws.kind is None and fit.draws.weights is not None)
     conclusion = conclude(results.checks, policy, mcmc, signs, reference_ess)
     return Judgement(conclusion, results, fit, mcmc, standard.judged)

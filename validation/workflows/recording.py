@@ -17,6 +17,7 @@ from conjcheck.validation.results import curves
 from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.plots import Plots
+from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.stages.advise import Advice
 from conjcheck.validation.workflows.exact import add_posterior, plots
 
@@ -43,7 +44,10 @@ def record_of(
         if isinstance(posterior, Posterior) and not record.error:
             record.plots = _plots(posterior, judgement, case.generator(settings.seed, "plots"))
     except Exception as error:
-        add_failure(record, describe_error(error))
+        if record.verdict is Verdict.DISAGREE:  # only the figures failed, and a fault that was found stands
+            record.notes.append(f"The figures could not be made: {describe_error(error)}")
+        else:
+            add_failure(record, describe_error(error))
     unanswered = case.model.options_needing_reference
     if isinstance(posterior, Refusal) and unanswered:
         record.notes.append(f"Without a solved posterior there is no answer to: {', '.join(unanswered)}.")

@@ -3,6 +3,10 @@
 A value needs a small error of its own, and "does not exist" needs evidence. This file keeps the record of both, and
 makes the first estimates, from the posterior's own nodes. `existence.py` then looks for the evidence, and
 `resummation.py` sums again the moments that are still in doubt.
+
+A *core* is a scalar of which some entries are monotone functions, as log tau is for both tau and tau². A *group* holds
+the cores of one variable that are computed in one way. For such a function f, the sums are those of 1, g, |g| and g²,
+where g = f − centre; `[ABSOLUTE:]` takes the last two, which bound the errors of the mean and of the variance.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -123,7 +127,7 @@ class Claims:
         return iter(self._claims.values())
 
     def beyond(self, nodes: Nodes) -> Nodes:
-        """Returns the first look's nodes that lie deeper than these reach."""
+        """Returns the first look's nodes that lie beyond these: more than their `drop` below the peak's log density."""
         if nodes.drop not in self._beyond_by_drop:
             first = self.first_look
             is_deeper = first.log_densities < nodes.log_densities.max() - nodes.drop
@@ -175,6 +179,8 @@ class Claims:
             previous_sums = previous_terms.values @ ~mixtures.previous.nodes.edge + tail
             inner_rim = terms.values[ABSOLUTE:] @ mixtures.current.nodes.edge
             outer_rim = tail_terms[ABSOLUTE:] @ mixtures.beyond.nodes.edge
+            # The coarse tail may be wrong by all of itself, or of the fine nodes' edge that it replaces. Past its own
+            # edge, its terms are taken to fall geometrically.
             truncation = _COARSE_ERROR * np.maximum(tail[ABSOLUTE:], inner_rim) + remainder(tail[ABSOLUTE:], outer_rim)
 
         conditional = terms.doubts.sum(axis=1)

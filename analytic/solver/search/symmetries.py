@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, combinations, islice
+from itertools import chain, islice
 
 import numpy as np
 from scipy.special import softmax
@@ -46,7 +46,10 @@ _WALL_REACH = 1.4
 
 
 class _Neighbourhood:
-    """The density at and around one mode, where candidates are tried. Points are (coordinate, point)."""
+    """The density at and around one mode, where candidates are tried. Points are (coordinate, point).
+
+    `frame` is a square root of the covariance at the mode.
+    """
 
     def __init__(self, density: Collapsed, mode: Array, frame: Array, rng: np.random.Generator) -> None:
         self.density = density
@@ -140,11 +143,22 @@ def _disjoint_subsets(parts: Sequence[Array]) -> Iterator[tuple[Array, ...]]:
     sizes = [1]
     if len(parts) > 1:
         sizes += [len(parts), *range(2, len(parts))]
+    places = [frozenset(part.ravel().tolist()) for part in parts]
+
+    def completed(chosen: tuple[int, ...], taken: frozenset[int], size: int) -> Iterator[tuple[int, ...]]:
+        """Extends only subsets that are disjoint so far. A vector's many reshapes have millions that are not."""
+        if len(chosen) == size:
+            yield chosen
+            return
+        first = chosen[-1] + 1 if chosen else 0
+        last = len(parts) - (size - len(chosen))
+        for index in range(first, last + 1):
+            if taken.isdisjoint(places[index]):
+                yield from completed((*chosen, index), taken | places[index], size)
+
     for size in sizes:
-        for subset in combinations(parts, size):
-            places = _all_places(subset)
-            if np.unique(places).size == places.size:
-                yield subset
+        for chosen in completed((), frozenset(), size):
+            yield tuple(parts[index] for index in chosen)
 
 
 def _places_of_each_label(arrays: Sequence[Array]) -> Iterator[Array]:
@@ -168,6 +182,7 @@ def _candidate_reflections(around: _Neighbourhood, arrays: Sequence[Array]) -> l
         covariance = around.frame[places] @ around.frame[places].T
         # A prior's own centre is where the model starts, unless the user has chosen a start.
         for centres in np.unique([np.zeros(places.size), start[places]], axis=0):
+            # Of the wall between the mode and its image.
             normal = np.linalg.solve(covariance, around.mode[places, 0] - centres)
             candidates.append(Reflection(places, centres, normal))
     return candidates
@@ -229,7 +244,9 @@ def _with_chamber(
 ) -> Relabelling | None:
     """Returns the candidate with the template that defines its chamber.
 
-    Returns None if the reflections already reach every copy, or if they leave no way to tell the labels apart.
+    The chamber holds the points whose labels, in their own order, match the mode's better than in any other. Where a
+    coordinate may be reflected, only its size is matched. So this returns None if such a coordinate has a centre other
+    than zero; or if no size tells the labels apart, as when the reflections already reach every copy.
     """
     is_reflected = np.zeros(around.density.dimensions, dtype=bool)
     for reflection in reflections:

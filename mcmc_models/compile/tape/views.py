@@ -1,5 +1,7 @@
 """Tensors on a tape. Indexing, reshaping and broadcasting move no numbers: they rearrange a view's index.
 
+A tape is a recorded computation. Each of its steps is a `Node`, whose result is a flat vector.
+
 A view is a gather whose index is known beforehand, like NumPy's strided views (Harris et al., 2020) but for any index.
 """
 
@@ -113,6 +115,7 @@ def elementwise(op: str, *values: Any, function: Callable[..., Array] | None = N
     for node, index in zip(nodes, indices, strict=True):
         args.append(take(node, index[:1] if _is_uniform(index) else index[computed]))
     result = apply(op, *args, function=function)
+    # The step may have been simplified to one element, which then serves every entry.
     return View(result, (inverse % result.size).reshape(shape))
 
 
@@ -189,7 +192,7 @@ def reduced(op: str, value: View, axes: Sequence[int] | None) -> View:
     """Reduces over these axes by an op of two arguments, halving the width at each step."""
     index, shape = _reduction_index(value, axes)
     if not index.size:
-        return view(np.ones(shape))
+        return view(np.ones(shape))  # an empty product; PyTensor has no empty maximum or minimum
     matrix = View(value.node, index)
     while matrix.shape[1] > 1:
         half, is_odd = divmod(matrix.shape[1], 2)

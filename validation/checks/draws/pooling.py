@@ -1,4 +1,9 @@
-"""Joins the checks of several independent runs into those of one long run, which need never be in memory."""
+"""Joins the checks of several independent runs into those of one long run, which need never be in memory.
+
+A test's `z` is its *effect* times the square root of its ESS, which allows for the reference's own error. The average
+of k effects has the ESS k² / Σ(1 / ESS). A test's `terms` count the comparisons that it stands for, in a Bonferroni
+correction. A quantity's *gain* is the share of an error in its sd that the tests can see.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +20,7 @@ from conjcheck.validation.results.verdicts import CLOSE, Verdict
 
 # The tests whose effects are averaged over the runs. Of any other, the most extreme stands.
 _AVERAGED = ("mean", "spread")
-# The diagnostics whose values add up.
+# The diagnostics whose values add up. Every run has the same outcome for them.
 _SUMMED = ("length", "divergences")
 # The diagnostics that are computed again from the pooled tests and errors.
 _RECOMPUTED = {
@@ -33,7 +38,8 @@ _RECOMPUTED = {
 def pooled(runs: Sequence[Examined], glanced: Sequence[Examined], reference_error: float) -> list[Check]:
     """The checks of `runs` that were examined in full, and of others that were only `glanced` at, taken together.
 
-    If any run could not be tested, its own checks are returned, since they say why.
+    If any run could not be tested, its own checks are returned, since they say why. Runs are only glanced at
+    where there are several full ones.
     """
     for run in (*runs, *glanced):
         if not run.tests:
@@ -59,7 +65,7 @@ def pooled_errors(runs: Sequence[Examined]) -> dict[str, Sampled]:
     parameters = {}
     for name, sampled in runs[-1].parameters.items():
         averages = {}
-        for kind in CLOSE:
+        for kind in CLOSE:  # the errors of the mean and of the sd, and the coverage
             errors = [getattr(summaries[name], kind) for summaries in summarised]
             averages[kind] = None if None in errors else float(np.mean(errors))
         parameters[name] = sampled.model_copy(update=averages)
@@ -93,12 +99,12 @@ def _pooled_test(tests: Sequence[Test]) -> Test:
         return most_extreme._replace(terms=sum(test.terms for test in tests))
     effects = np.array([test.z / np.sqrt(test.joint.ess) for test in tests])
     ess, df = np.array([test.effective_size for test in tests]).T
-    sizes, standard_errors = np.array([test.size for test in tests]).T
+    errors, standard_errors = np.array([test.size for test in tests]).T
     effective_size = EffectiveSize(len(tests) ** 2 / np.sum(1 / ess), df.sum())
     return tests[0]._replace(
         z=float(effects.mean() * np.sqrt(effective_size.beside(tests[0].reference_ess).ess)),
         effective_size=effective_size,
-        size=(sizes.mean(), np.linalg.norm(standard_errors) / len(tests)),
+        size=(errors.mean(), np.linalg.norm(standard_errors) / len(tests)),
     )
 
 
@@ -116,6 +122,6 @@ def _pooled_diagnostic(checks: Sequence[Check]) -> Check:
     if checks[0].statistic in _SUMMED:
         return checks[0].model_copy(update={"value": sum(check.value or 0 for check in checks)})
     if checks[0].statistic == "R-hat":
-        # Among many runs, the worst would pass its limit by chance.
+        # Among many runs, the worst would exceed its limit by chance.
         return sorted(checks, key=lambda check: check.value or np.inf)[len(checks) // 2]
     return next((check for check in checks if check.outcome != Verdict.AGREE), checks[0])

@@ -22,7 +22,7 @@ _STDERR = 2
 
 
 @contextmanager
-def output_aside() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """Sends what a user's code prints to standard error, even from a child process or a library in C."""
     sys.stdout.flush()
     original_stdout = os.dup(_STDOUT)
@@ -115,7 +115,7 @@ class ModelFile(NamedTuple):
         original_argv = sys.argv
         sys.argv = [str(self.path)]
         try:
-            with output_aside():
+            with stdout_to_stderr():
                 yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)

@@ -6,6 +6,9 @@ variance: the variational ones for draws of the Gaussian, and the true ones for 
 
 A correction (see `corrections.py`) is judged by the cost of one effective draw, which grows with its work and with the
 variance of its log weights. A *ladder* is a list of corrections of one kind, each with twice the effort of the last.
+
+A *position* is one value of the hyperparameters, at which the block has a Gaussian of its own. A draw is made as v,
+shaped (coordinate, repeat, position) and about standard normal. Shifted, scaled and warped, it is the *whitened* draw.
 """
 
 from collections.abc import Iterable, Iterator
@@ -42,7 +45,7 @@ _BATCH_NUMBERS = 8_000_000
 
 # Log weights with less variance than this are not worth correcting.
 _EVEN_VARIANCE = 0.12
-# No correction mends a variance above this for one Gaussian for all; or, with hyperparameters, √size times as much.
+# No correction mends a variance above this. With hyperparameters, it is multiplied by 1 + √(the block's size).
 _HOPELESS_VARIANCE = 40.0
 # Efficiency is exp(−variance), but uneven weights have heavy tails too, so their variance counts this many times.
 _CAUTION = 2.0
@@ -66,7 +69,7 @@ _NODE_COUNTS = 2 ** np.arange(2, 9)
 _PILOT_RUNG = 2
 # The ladder of annealing steps.
 _STEP_COUNTS = 2 ** np.arange(2, 9)
-# The angles of an annealing step, in the order that they are tried.
+# The angles by which an annealing step turns a draw toward fresh noise, in the order that they are tried.
 _ANGLES = (1.4, 1.0, 0.7, 0.45, 0.25)
 # No smaller angle is tried once one gives this multiple of the least variance.
 _WORSE_ANGLE = 1.3

@@ -1,4 +1,8 @@
-"""From a ready model's name and a table to its drafts."""
+"""From a ready model's name and a table to its drafts.
+
+A ready model is a built-in one that has no closed form. It either pools groups, and then `ready.pooled` names the
+variable that has an entry for each, or it is of lifetimes. A draft is a model with its description, not yet solved.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -74,7 +78,7 @@ def prior_draft(ready: Ready, options: AnalysisOptions) -> Draft:
 
 
 def _given(options: AnalysisOptions, besides: Sequence[str]) -> list[str]:
-    """The stated options that must be columns of the model, since it takes no others."""
+    """The names of the other stated options. `ready_rows` refuses any that is not a column of the model."""
     return options.about_the_model(besides=[*besides, *names_of(Reading)])
 
 
@@ -106,7 +110,7 @@ def _pooled(
 ) -> Draft:
     ready = inputs.ready
     rows = inputs.rows
-    interpretation = Interpretation(ratios=ratios or {}, likelihood=RowLikelihood(rows, new_groups, "groups"))
+    interpretation = Interpretation(ratios=ratios or {}, likelihood=RowLikelihood(rows, new_groups, kind="groups"))
     draft = draft_of(ReadyModel(inputs, interpretation, predict))
 
     groups = plural(len(rows), "group")
@@ -184,7 +188,7 @@ def _moderator_names(x: Any, data: Any) -> list[str]:
 
 def _lifetimes(ready: Ready, priors: Mapping[str, NamedLaw], rows: Rows, times: Array) -> Draft:
     survival = SurvivalModel({None: Lifetimes(rows.y, rows["event"], rows.count)}, weibull_survival)
-    interpretation = Interpretation(likelihood=RowLikelihood(rows, new_lifetimes, "positive"), survival=survival)
+    interpretation = Interpretation(likelihood=RowLikelihood(rows, new_lifetimes, kind="positive"), survival=survival)
     draft = draft_of(ReadyModel(_lifetime_inputs(ready, priors, rows, times), interpretation))
     return draft.described(amount=f"{plural(rows.n, 'lifetime')} with {plural(rows.total(rows['event']), 'event')}")
 
