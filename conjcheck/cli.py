@@ -63,6 +63,7 @@ def _run(command: str, *arguments: Any, **options: Any) -> None:
     given = {key: value for key, value in options.items() if _is_given(value)}
     # Imports and compiling make millions of long-lived objects, which the collector would scan again and again.
     thresholds = gc.get_threshold()
+    gc.collect(1)  # is cheap as yet, and puts off the next collection of older objects
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
