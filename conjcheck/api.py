@@ -76,7 +76,8 @@ def check(
     seed : int, default 0
         The same seed gives the same numbers.
     sampler : str or list of str, default "nutpie"
-        What makes the draws, if none are given. Several samplers are compared.
+        What makes the draws, if none are given: "nutpie", "pymc", "numpyro", "blackjax", "metropolis", "slice", "smc"
+        or "advi". Several samplers are compared.
     samples : int, optional
         The draws in each chain. By default a run is as long as its verdict needs.
     chains : int, default 4
@@ -150,7 +151,7 @@ def check(
     Returns
     -------
     Result
-        It is false unless the verdict is `agree`.
+        It is false unless the verdict is `agree`. See its `reason`, `remedy`, `summary()` and `save()`.
 
     Raises
     ------
@@ -159,7 +160,8 @@ def check(
 
     Examples
     --------
-    These draws have the right mean, but an sd of 1.3 where the model's is 1.
+    The usual call is ``cc.check(model, pm.sample(model=model))``. Here the model is a bare function, and its draws
+    have the right mean, but an sd of 1.3 where the model's is 1.
 
     >>> import numpy as np
     >>> import conjcheck as cc
@@ -200,8 +202,12 @@ def _the_model(model: Any, prior: Any) -> Any:
 
 def _table_and_fit(model: Any, data: Any, draws: Any) -> tuple[Any, Any]:
     """Beside a model that holds its own data, the second argument is the fit."""
+    if is_model(data):
+        raise InputError("check takes the model first, and then the fit")
     if is_model(model) and draws is None:
         return None, data
+    if hasattr(data, "posterior") and hasattr(data, "groups"):  # an ArviZ DataTree
+        raise InputError("beside this model the second argument is its table, so give the fit as draws")
     return data, draws
 
 

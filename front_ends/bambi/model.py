@@ -21,6 +21,8 @@ from conjcheck.front_ends.rows import Predictor
 
 
 class BambiModel(PymcModel):
+    noun = "Bambi model"
+
     def __init__(self, spec: Any, correlated: bool = False) -> None:
         """`spec` is the `bambi.Model`. With `correlated`, a group's varying effects are correlated, as in lme4."""
         choices = correlation_choices(spec, correlated)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xarray
 
 import conjcheck as cc
 from conjcheck.analytic.core.keywords import keywords_of
@@ -143,3 +144,17 @@ def test_tolerance_and_budget_reach_the_solver(cli, monkeypatch):
     Path("m.py").write_text("import conjcheck as cc\nmodel = cc.LogDensity(lambda x: -x @ x, ['x'])")
     cli("exact", "--model", "m.py", "--budget", 5)
     assert seen == [(None, None), (1e-3, 60), (None, 5)]
+
+
+def test_a_fit_in_the_wrong_place_is_told_where_it_goes():
+    fit = xarray.DataTree.from_dict({"posterior": xarray.Dataset({"rate": (["chain", "draw"], np.ones((4, 10)))})})
+    with pytest.raises(cc.InputError, match="the model first"):
+        cc.check(fit, cc.LogDensity(lambda x: -x @ x, ["rate"]))
+    with pytest.raises(cc.InputError, match="give the fit as draws"):
+        cc.check(cc.GammaPoisson(shape=2, rate=1), fit, y=[3, 5])
+
+
+def test_a_question_that_has_no_reference_is_said_to_be_unanswered():
+    fit = {"x": np.random.default_rng(0).normal(size=(4, 1000))}
+    result = cc.check(cc.LogDensity(lambda x: -x @ x / 2, ["x"]), fit, reference=False, question="x > 1")
+    assert "there is no answer to: question" in result.cases[0]["notes"][-1]

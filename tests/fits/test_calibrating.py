@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 
@@ -57,3 +58,26 @@ def test_what_cannot_be_simulated_is_named(model, add, message):
         add()
     with pytest.raises(cc.InputError, match=message):
         cc.calibrate(model)
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_sampler_of_a_bambi_model_gives_the_intercept_as_bambi_does(shift):
+    bambi = pytest.importorskip("bambi")
+    x = np.arange(1.0, 7.0)
+    centred = x - x.mean()
+    priors = {
+        "Intercept": bambi.Prior("Normal", mu=0, sigma=2),
+        "x": bambi.Prior("Normal", mu=0, sigma=1),
+        "sigma": 1.0,
+    }
+    model = bambi.Model("y ~ x", pd.DataFrame({"x": x, "y": x}), priors=priors)
+
+    def exact(data, rng):
+        """The slope and the intercept at the mean of x have independent normal posteriors."""
+        level = rng.normal(data["y"].sum() / 6.25, 6.25**-0.5, (2, 100))
+        precision = centred @ centred + 1
+        slope = rng.normal(centred @ data["y"] / precision, precision**-0.5, (2, 100))
+        return {"Intercept": level - slope * x.mean() + shift, "x": slope}
+
+    result = cc.calibrate(model, sampler=exact, simulations=150, resolution=0.6)
+    assert result.verdict == ("disagree" if shift else "agree")

@@ -112,7 +112,12 @@ class SolvedModel(CaseModel):
 
     @property
     def options_needing_reference(self) -> Sequence[str]:
-        options = {"derive": self.deriving.derive, "predict": self.predictor, "best": self.deriving.best}
+        options = {
+            "question": self.asking.question,
+            "derive": self.deriving.derive,
+            "predict": self.predictor,
+            "best": self.deriving.best,
+        }
         return [name for name, value in options.items() if value]
 
     @property

@@ -85,6 +85,25 @@ class _OpenedModel:
                 totals.append(self._likelihood_terms(np.vstack([block, repeated])).sum(axis=0))
         return np.concatenate(totals).reshape(next(iter(draws.values())).shape[:2])
 
+    def free_draws(self, fit: Any) -> Values:
+        """The free variables in a user's fit, shaped (chain, draw, ...).
+
+        Hidden ones, which Bambi leaves out of its fits, are found from the variables that follow from them.
+        """
+        hidden = self.model.interpretation.hidden
+        try:
+            return gather(self.free_variables, fit)
+        except InputError:
+            if not hidden:
+                raise
+            shown = gather([variable for variable in self.model.variables if variable.name not in hidden], fit)
+            positions = self.density.positions(shown)
+            if positions is None:
+                raise
+        chains_and_draws = next(iter(shown.values())).shape[:2]
+        free_values = self.density.free_values(positions)
+        return {name: values.reshape(*chains_and_draws, *values.shape[1:]) for name, values in free_values.items()}
+
     def posterior_draws(self, settings: Settings) -> Values:
         """On the real data, by the sampler under test, shaped (draw, ...)."""
         key = (settings.seed, settings.engine.name)
@@ -195,7 +214,7 @@ class Simulations:
         """Draws shaped (chain, draw, ...), by the user's own sampler if there is one."""
         opened = self._model
         if own_sampler:
-            return gather(opened.free_variables, own_sampler(opened.refitting.fitted_data(data), rng))
+            return opened.free_draws(own_sampler(opened.refitting.fitted_data(data), rng))
         plan = (
             _CAREFUL_RUN
             if careful

@@ -32,7 +32,10 @@ def arrays_by_name(draws: Any) -> Mapping[str, Any]:
         draws = draws["posterior"]
     arrays = getattr(draws, "data_vars", draws)
     if not isinstance(arrays, Mapping):
-        raise InputError("draws must be a mapping from parameter to an array shaped (chain, draw, ...), or a DataTree")
+        raise InputError(
+            "draws must be a mapping from parameter to an array shaped (chain, draw, ...), a DataTree, a DataFrame or "
+            "a list of chains"
+        )
     return arrays
 
 
