@@ -10,17 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.variables import Params, Support, Variable
+from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.density.problem import Problem, Quantity, Unknown, marked
+from conjcheck.analytic.solver.marginals.entries import variable_of
 
 # A coordinate at which a logistic function has all but rounded to 1.
 _EDGE = 36.0
-
-
-def _variable_of(quantity: Quantity) -> Variable:
-    first_axis = quantity.axes[0] if quantity.axes else ()
-    return Variable(quantity.name, Support.BY_ENTRY, first_axis, quantity.axes[1:], quantity.dims)
 
 
 class ModelDensity:
@@ -32,7 +28,7 @@ class ModelDensity:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.variables = [_variable_of(quantity) for quantity in problem.quantities]
+        self.variables = [variable_of(quantity) for quantity in problem.quantities]
         self.free_names = [unknown.name for unknown in problem.unknowns]
 
     @cached_property

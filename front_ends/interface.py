@@ -23,7 +23,14 @@ if TYPE_CHECKING:
     from conjcheck.mcmc_models.model_target import ModelTarget
 
 # A derived variable only repeats what the free ones say, so one with more entries than this is not worth its tests.
-LONGEST_JUDGED = 100
+_LONGEST_JUDGED = 100
+
+
+def is_worth_judging(variable: Variable, free_names: Collection[str], hidden: Collection[str]) -> bool:
+    """Whether its draws are worth testing. Where some variables are hidden, long derived ones stand in for them."""
+    if variable.name in hidden:
+        return False
+    return variable.name in free_names or bool(hidden) or len(variable.entries) <= _LONGEST_JUDGED
 
 
 @dataclass(frozen=True)
@@ -136,15 +143,8 @@ class ProbabilisticModel(ABC):
 
     @property
     def judged_variables(self) -> list[Variable]:
-        """Those whose draws are worth testing. Where some are hidden, long derived ones stand in for them."""
         hidden = self.interpretation.hidden
-        judged = []
-        for variable in self.variables:
-            if variable.name in hidden:
-                continue
-            if variable.name in self.free_names or hidden or len(variable.entries) <= LONGEST_JUDGED:
-                judged.append(variable)
-        return judged
+        return [variable for variable in self.variables if is_worth_judging(variable, self.free_names, hidden)]
 
     # The optional parts.
 

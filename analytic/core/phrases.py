@@ -33,3 +33,9 @@ def _toml(value: Any, digits: int) -> str:
 def keys_text(keys: Mapping[str, Any], digits: int = 10) -> str:
     """Keys and their values, as `--prior` takes them."""
     return ", ".join(f"{key}={_toml(value, digits)}" for key, value in keys.items())
+
+
+def first_line(error: BaseException) -> str:
+    """Of an error's message, which may be empty."""
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else ""

@@ -18,7 +18,7 @@ from conjcheck.analytic.solver.integrators.base import Draw, Integral
 from conjcheck.analytic.solver.marginals import distributions
 from conjcheck.analytic.solver.marginals.distributions import Marginal
 from conjcheck.analytic.solver.marginals.empirical import simultaneous_bounds
-from conjcheck.analytic.solver.marginals.entries import variable
+from conjcheck.analytic.solver.marginals.entries import variable_of
 from conjcheck.analytic.solver.wording import describe_method, missing_marginal_notes
 
 # The times that a model is solved again from draws that show mass which its solution lacks.
@@ -370,7 +370,7 @@ class Solution(StoredSolution):
         has_evidence = is_normalised and not problem.improper
         super().__init__(
             name=context.name,
-            variables=tuple(map(variable, problem.quantities)),
+            variables=tuple(map(variable_of, problem.quantities)),
             free_names=tuple(free.name for free in problem.unknowns),
             hyperpriors=tuple(free.name for free in problem.unknowns if free.parents == ()),
             marginals=integral.marginals,

@@ -12,6 +12,7 @@ import numpy as np
 import xarray
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.phrases import first_line
 from conjcheck.analytic.core.variables import Params, Support, label_text
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.reference import Reference
@@ -33,9 +34,7 @@ class Forecast(NamedTuple):
 
 def why_not(error: Exception) -> str:
     """A clause that says why an optional check, which a user's code has stopped, was skipped."""
-    lines = str(error).strip().splitlines()
-    first_line = lines[0] if lines else ""
-    return f"it could not be run ({type(error).__name__}: {first_line})"
+    return f"it could not be run ({type(error).__name__}: {first_line(error)})"
 
 
 class _LazyValues(Mapping[str, Any]):

@@ -10,7 +10,7 @@ from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.derived import extended
 from conjcheck.analytic.reference import Extension, Part, Reference
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.front_ends.interface import LONGEST_JUDGED
+from conjcheck.front_ends.interface import is_worth_judging
 from conjcheck.front_ends.rows import Predictor
 from conjcheck.validation.cases.predictions import JUDGED_ROWS
 from conjcheck.validation.cases.questions import Question
@@ -86,8 +86,7 @@ class Posterior:
             if drawn_names is not None:
                 is_judged = variable.name in drawn_names
             else:
-                is_short = len(variable.entries) <= LONGEST_JUDGED
-                is_judged = variable.name in solution.free_names or bool(solution.hidden) or is_short
+                is_judged = is_worth_judging(variable, solution.free_names, solution.hidden)
             if is_judged:
                 judged.append(variable)
         return judged

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.phrases import sentence
+from conjcheck.analytic.core.phrases import first_line, sentence
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.decision.decide import decide, upheld
 from conjcheck.validation.decision.remedies import Signs, accuracy_text, is_close, is_sound, remedy_for
@@ -99,8 +99,6 @@ def conclude_failed(problem: str, checks: Sequence[Check] = ()) -> Conclusion:
 
 def describe_error(error: BaseException) -> str:
     """Its first line; and its type, unless it was worded for the user."""
-    lines = str(error).strip().splitlines()
-    first_line = lines[0] if lines else ""
     if isinstance(error, InputError):
-        return first_line
-    return f"{type(error).__name__}: {first_line}"
+        return first_line(error)
+    return f"{type(error).__name__}: {first_line(error)}"

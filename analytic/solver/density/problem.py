@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.phrases import listed
 
 # A monotone function by name, and its two numbers.
 type Step = tuple[str, float, float]
@@ -202,6 +203,4 @@ def named(unknowns: Iterable[Unknown]) -> str:
     if len(names) > _MOST_LISTED:
         shown = _MOST_LISTED - 1
         names = [*names[:shown], f"{len(names) - shown} more"]
-    if len(names) < 2:
-        return "".join(names)
-    return f"{', '.join(names[:-1])} and {names[-1]}"
+    return listed(names)

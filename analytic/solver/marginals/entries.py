@@ -75,7 +75,7 @@ class _TrialPositions(NamedTuple):
     far_out: Array
 
 
-def variable(quantity: Quantity) -> Variable:
+def variable_of(quantity: Quantity) -> Variable:
     """Returns the description of a quantity by which the rest of the package knows its entries."""
     axes = quantity.axes
     return Variable(quantity.name, Support.BY_ENTRY, axes[0] if axes else (), axes[1:], quantity.dims)
@@ -129,7 +129,7 @@ def _groups_of(
     varies = (varies | is_discrete) & (argument_counts > 0)
 
     cores: dict[int, Core] = {}
-    for entry, element, steps in zip(variable(quantity).entries, quantity.elements, quantity.steps, strict=True):
+    for entry, element, steps in zip(variable_of(quantity).entries, quantity.elements, quantity.steps, strict=True):
         is_wanted = only is None or entry in only
         if not (varies[element] and is_wanted):
             continue
