@@ -19,14 +19,14 @@ from conjcheck.front_ends.solving import SolvedDensity
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.catalogue.registry import PAIRS
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
-from conjcheck.validation.checks.invariance.examine import examine_beside
+from conjcheck.validation.checks.invariance.against_density import BESIDE_REFERENCE, check_against_density
+from conjcheck.validation.checks.invariance.probe import probe_density
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Evidence, Policy
 from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.options import Settings
 from conjcheck.validation.stages.judge import judge
 from conjcheck.validation.stages.solve import solve
-from conjcheck.validation.workflows.progress import progress_for
 from tests.claims.manual import ERROR_RATES
 from tests.claims.scorecard import Scorecard
 from tests.models.draws import real_samplers
@@ -54,7 +54,9 @@ def judged(reference: Reference, draws: Params, rng: np.random.Generator) -> tup
     checks = examined.checks
     if isinstance(reference, Solution):
         model = SolvedDensity(reference)
-        checks = [*checks, *examine_beside(model, Drawn(dict(draws)), examined.parameters, rng.spawn(1)[0]).checks]
+        most_draws = BESIDE_REFERENCE.most_draws
+        probe = probe_density(model, Drawn(dict(draws)), examined.parameters, most_draws, rng.spawn(1)[0])
+        checks = [*checks, *check_against_density(probe, BESIDE_REFERENCE).checks]
     if (verdict := decide(checks, Policy()).verdict) == "disagree":
         verdict = decide([*checks, *control(reference, examined, rng)], Policy()).verdict
     return verdict, examined
@@ -120,11 +122,10 @@ def real_batch(sampler: str, power: float, runs: range) -> Tally:
 
 def nuts_batch(model: str, runs: range) -> Tally:
     case = built_in_case(model)
-    progress = progress_for(case)
-    posterior = solve(case, Settings(), progress)
+    posterior = solve(case, Settings())
     tally = Counter()
     for run in runs:
-        judgement = judge(case, posterior, None, Settings(seed=SEED + run), progress)
+        judgement = judge(case, posterior, None, Settings(seed=SEED + run))
         tally.update({judgement.conclusion.verdict: 1, "second runs": any(run.careful for run in judgement.runs)})
     return tally
 

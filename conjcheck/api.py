@@ -1,23 +1,27 @@
 """The checks, as functions. Each parses its keywords into options, builds its cases, and runs them."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.keywords import hinting
+from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.analytic.updating.model import Model
 from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, StandInKeywords, analysis_options, drawing_of
 from conjcheck.front_ends.registry import is_model, open_model
-from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
+from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.gathering import Names
+from conjcheck.validation.cases.draws.origin import is_approximation
 from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
 from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
-from conjcheck.validation.inputs.given_draws import read_fit, sole_case
-from conjcheck.validation.options import Settings
+from conjcheck.validation.inputs.given_draws import sole_case
+from conjcheck.validation.inputs.several_fits import read_fits
+from conjcheck.validation.options import Drawing, Settings, StatedKind
 from conjcheck.validation.workflows.execution.workers import Workers
-from conjcheck.validation.workflows.run_case import run_case
+from conjcheck.validation.workflows.run_case import Interrupted, check_case
 from conjcheck.validation.workflows.runner import require_feasible, results_of, run_cases
 
 
@@ -28,8 +32,9 @@ def check(
     *,
     draws: Any = None,
     reference: bool = True,
+    advice: bool = True,
     names: Names | None = None,
-    kind: Kind | None = None,
+    kind: StatedKind | None = None,
     log_weights: Column | None = None,
     weights: Column | None = None,
     repeats: Column | None = None,
@@ -44,26 +49,29 @@ def check(
     sd_resolution: float | None = None,
     **options: Unpack[CheckKeywords],
 ) -> Result:
-    """Judge a fit against its model's posterior, which is found without MCMC, and give advice on the prior.
+    """Say whether a fit can be used, by holding it to its model's posterior, which is found without MCMC.
 
-    With no fit, the model is sampled here. If the model cannot be solved, the draws get the checks that need no
-    reference.
+    If the model cannot be solved within the budget, the answer comes from the checks that need no reference. With no
+    fit, the model is sampled here. Long work shows its progress, and an interrupt returns the answer so far.
 
     Parameters
     ----------
     model : object
-        A PyMC or Bambi model, a `LogDensity`, a conjugate prior, the name of a ready model, or a formula. The models in
-        a list are set side by side.
+        A PyMC or Bambi model, a `LogDensity`, a conjugate prior, the name of a ready model, or a formula; or a
+        `Solution`, which is not solved again. The models in a list are set side by side.
     data : object, optional
         For a model that holds its own data, the fit. For any other, the table: a DataFrame, a mapping or a path.
     draws : object, optional
-        The fit: an ArviZ DataTree, a DataFrame, a list of chains, or arrays by name, shaped (chain, draw, ...).
+        The fit: an ArviZ DataTree, what `pm.fit` returns, a DataFrame, a list of chains, or arrays by name, shaped
+        (chain, draw, ...). Several fits, in a list or by name, are held to one reference and set side by side.
     reference : bool, default True
         If False, nothing is solved, and only the checks that need no reference are run.
+    advice : bool, default True
+        If False, there is no advice on the priors and the likelihood. With a fit, it waits until it is read anyway.
     names : mapping, optional
         From a parameter to its name in the draws, or to a function of all the draws; and from a label to theirs.
-    kind : {"chains", "ensemble", "independent"}, optional
-        How the draws depend on each other. By default it is told from their shape.
+    kind : {"chains", "ensemble", "independent", "variational"}, optional
+        How the draws depend on each other. By default it is told from their shape. Variational ones are independent.
     log_weights, weights, repeats : str or array_like, optional
         Each draw's log weight, weight, or number of steps for which its chain stayed there. Give one of them at most,
         as the name of a variable among the draws or as the values.
@@ -72,7 +80,7 @@ def check(
     tolerance : float, optional
         For a model that is solved, the largest error that is allowed in any marginal CDF.
     budget : float, optional
-        For a model that is solved, the counted seconds that solving may take.
+        The counted seconds for the whole check of a fit, which are 60 by default. With no fit, those for solving.
     seed : int, default 0
         The same seed gives the same numbers.
     sampler : str or list of str, default "nutpie"
@@ -151,7 +159,7 @@ def check(
     Returns
     -------
     Result
-        It is false unless the verdict is `agree`. See its `reason`, `remedy`, `summary()` and `save()`.
+        Print it for the answer in three lines. See its `usable`, `details()`, `findings()` and `save()`.
 
     Raises
     ------
@@ -167,13 +175,14 @@ def check(
     >>> import conjcheck as cc
     >>> model = cc.LogDensity(lambda x: -x[0] ** 2 / 2, ["mu"])
     >>> fit = {"mu": np.random.default_rng(0).normal(0, 1.3, size=(4, 1000))}
-    >>> print(cc.check(model, fit).verdict)
-    disagree
+    >>> cc.check(model, fit).usable
+    False
     """
     model = _the_model(model, options.get("prior"))
     data, draws = _table_and_fit(model, data, draws)
-    if not isinstance(reference, bool):
-        raise InputError(f"reference must be True or False, not {reference!r:.100}")
+    for key, value in (("reference", reference), ("advice", advice)):
+        if not isinstance(value, bool):
+            raise InputError(f"{key} must be True or False, not {value!r:.100}")
     settings = Settings("check", seed, sampler, options.get("geometry"), samples, chains, resolution, sd_resolution)
     drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
     if drawing.weighting and draws is None:
@@ -185,13 +194,47 @@ def check(
     if not reference:
         cases = [case.without_reference() for case in cases]
     if draws is None:
-        return Result(run_cases(cases, settings, workers), files)
+        return _run(cases, settings, workers, files, with_advice=advice)
 
     case = sole_case(cases)
     require_feasible(case, settings, has_draws=True)
-    drawn = read_fit(case, draws, names or {}, drawing)
-    record = run_case(case, settings, drawn)
-    return Result(results_of([record], settings), files)
+    return _judge_fits(case, draws, names or {}, drawing, settings, files, with_advice=advice)
+
+
+def _run(
+    cases: Sequence[Case], settings: Settings, workers: Workers, files: Sequence[Path], *, with_advice: bool = True
+) -> Result:
+    """For cases that come without draws."""
+    try:
+        return Result(run_cases(cases, settings, workers, with_advice=with_advice), files)
+    except Interrupted as interrupted:
+        return _so_far(interrupted, settings, files)
+
+
+def _judge_fits(
+    case: Case,
+    draws: Any,
+    names: Names,
+    drawing: Drawing,
+    settings: Settings,
+    files: Sequence[Path] = (),
+    *,
+    with_advice: bool = True,
+) -> Result:
+    fits = read_fits(case, draws, names, drawing)
+    try:
+        checked = check_case(case, settings, fits, with_advice=with_advice)
+    except Interrupted as interrupted:
+        return _so_far(interrupted, settings, files)
+    return Result(results_of(checked.records, settings), files, checked)
+
+
+def _so_far(interrupted: Interrupted, settings: Settings, files: Sequence[Path]) -> Result:
+    """As `pm.sample` does with its draws, an interrupt gives back what was finished."""
+    print("Interrupted. The result holds what was finished.", file=sys.stderr)
+    result = Result(results_of(interrupted.records, settings), files)
+    result._is_interrupted = True
+    return result
 
 
 def _the_model(model: Any, prior: Any) -> Any:
@@ -202,11 +245,12 @@ def _the_model(model: Any, prior: Any) -> Any:
 
 def _table_and_fit(model: Any, data: Any, draws: Any) -> tuple[Any, Any]:
     """Beside a model that holds its own data, the second argument is the fit."""
-    if is_model(data):
+    if is_model(data) or isinstance(data, StoredSolution):
         raise InputError("check takes the model first, and then the fit")
-    if is_model(model) and draws is None:
+    if (is_model(model) or isinstance(model, StoredSolution)) and draws is None:
         return None, data
-    if hasattr(data, "posterior") and hasattr(data, "groups"):  # an ArviZ DataTree
+    is_data_tree = hasattr(data, "posterior") and hasattr(data, "groups")
+    if is_data_tree or is_approximation(data):
         raise InputError("beside this model the second argument is its table, so give the fit as draws")
     return data, draws
 
@@ -233,7 +277,8 @@ def check_prior(
 ) -> Result:
     """Say what a prior means, whether the data conflict with it, how much it matters, and whether the model fits.
 
-    No MCMC is run.
+    No MCMC is run. The prior predictive needs no data and no posterior, so a model that is out of the solver's reach
+    still gets that.
 
     Parameters
     ----------
@@ -267,7 +312,7 @@ def check_prior(
     settings = Settings("prior", seed)
     workers = _workers(options)
     cases = cases_of(prior, data, analysis_options(options, tolerance=tolerance, budget=budget), "prior")
-    return Result(run_cases(cases, settings, workers), _files(data, options.get("predict")))
+    return _run(cases, settings, workers, _files(data, options.get("predict")))
 
 
 @hinting
@@ -276,7 +321,7 @@ def compare(
     draws: Any,
     *,
     names: Names | None = None,
-    kind: Kind | None = None,
+    kind: StatedKind | None = None,
     log_weights: Column | None = None,
     weights: Column | None = None,
     repeats: Column | None = None,
@@ -292,7 +337,7 @@ def compare(
     posterior : object
         A conjugate posterior, a `Solution`, or frozen SciPy distributions by name.
     draws : object
-        An ArviZ DataTree, a DataFrame, a list of chains, or arrays by name, shaped (chain, draw, ...).
+        One fit or several, as for `check`.
     names, kind, log_weights, weights, repeats, log_evidence : optional
         What is known of the draws, as for `check`.
     seed, resolution, sd_resolution : optional
@@ -314,9 +359,7 @@ def compare(
     """
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
     drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
-    case = known_case(posterior)
-    drawn = read_fit(case, draws, names or {}, drawing)
-    return Result(results_of([run_case(case, settings, drawn)], settings))
+    return _judge_fits(known_case(posterior), draws, names or {}, drawing, settings)
 
 
 @hinting
@@ -373,4 +416,4 @@ def compare_model(
         raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
     (case,) = cases_of(conjugate_prior(prior), data, analysis_options(options), "check")
     case = with_stand_in(case, open_model(model), names or {})
-    return Result(run_cases([case], settings, Workers(1)), _files(data))
+    return _run([case], settings, Workers(1), _files(data))

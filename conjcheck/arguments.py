@@ -9,8 +9,7 @@ from typing import Any, Literal, TypedDict
 from numpy.typing import ArrayLike
 
 from conjcheck.analytic.updating.model import Model
-from conjcheck.mcmc_models.engines.registry import Kind
-from conjcheck.validation.options import AnalysisOptions, Drawing, Keys
+from conjcheck.validation.options import AnalysisOptions, Drawing, Keys, StatedKind
 
 Numbers = ArrayLike
 # Beside a table, the name of a column or of several; otherwise the values themselves.
@@ -99,7 +98,7 @@ def analysis_options(keywords: Mapping[str, Any], **more: Any) -> AnalysisOption
 
 
 def drawing_of(
-    kind: Kind | None, log_weights: Any, weights: Any, repeats: Any, log_evidence: Sequence[float] | None
+    kind: StatedKind | None, log_weights: Any, weights: Any, repeats: Any, log_evidence: Sequence[float] | None
 ) -> Drawing:
     """What a call says of its draws. Where a flag names a column of weights, Python may give the values."""
     return Drawing(kind, log_weights, weights, repeats, log_evidence)

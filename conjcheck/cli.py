@@ -40,7 +40,9 @@ _QUESTION = ("name", "question", "threshold", "versus", "parameter")
 _TABLE = flags.together(
     click.argument("data", required=False), flags.of(Roles), *map(flags.of, (Reading, Modelling, Solving, Deriving))
 )
-_WITH_MCMC = flags.together(flags.of(Settings), flags.of(Workers), flags.STRICT, flags.OUTPUT)
+_WITH_MCMC = flags.together(
+    flags.of(Settings), flags.of(Workers), flags.REQUIRE, flags.STRICT, flags.NO_ADVICE, flags.OUTPUT
+)
 _WITHOUT_MCMC = flags.together(flags.of(Settings, "seed"), flags.of(Workers), flags.OUTPUT)
 
 
@@ -107,7 +109,7 @@ def suite(**options: Any) -> None:
 @flags.together(_MODEL, _TABLE, flags.of(DrawFiles), flags.of(Drawing), flags.of(Asking), _WITH_MCMC)
 @click.option("--no-reference", is_flag=True, help="Solve nothing: run only the checks that need no reference.")
 def check(**options: Any) -> None:
-    """Check MCMC against a reference posterior for your table.
+    """Say whether the fit in --draws can be used or, without one, check MCMC against a reference posterior.
 
     DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input. With --model FILE.py, your own PyMC model is
     solved, exactly or by weighted draws; it needs DATA only if it is a function of the table.
@@ -161,6 +163,7 @@ def calibrate(**options: Any) -> None:
 @flags.OVERWRITE
 @flags.FIGURES
 @click.option("--json", "as_json", is_flag=True, help="Print the results; write files only if --out is given.")
+@flags.REQUIRE
 @flags.STRICT
 def report(**options: Any) -> None:
     """Render a results.json again, without sampling."""

@@ -47,7 +47,15 @@ def suite(flags: Flags) -> int:
     session.protect(path for job in jobs for path in job.files)
     if "only" in flags:
         jobs = matching(jobs, flags["only"])
-    return session.run_jobs(jobs, settings)
+    return session.run_jobs(_with_advice_as_asked(jobs, flags), settings)
+
+
+def _with_advice_as_asked(jobs: list[Job], flags: Flags) -> list[Job]:
+    if "no_advice" not in flags:
+        return jobs
+    if "strict" in flags:
+        raise InputError("--strict counts the advice, so it cannot go with --no-advice")
+    return [replace(job, with_advice=False) for job in jobs]
 
 
 def on_table(task: Task, flags: Flags) -> int:
@@ -59,7 +67,7 @@ def on_table(task: Task, flags: Flags) -> int:
         jobs = with_draws(jobs_from_flags(analysis, settings, may_run_code=True), analysis.draws)
     if "no_reference" in flags:
         jobs = [replace(job, case=job.case.without_reference()) for job in jobs]
-    return session.run_jobs(jobs, settings)
+    return session.run_jobs(_with_advice_as_asked(jobs, flags), settings)
 
 
 def plan(flags: Flags) -> int:

@@ -79,6 +79,14 @@ def of(group: type, *only: str) -> Decorator:
 
 STRICT = click.option("--strict", is_flag=True, help="Exit 4 if there is advice on the prior or the fit.")
 
+REQUIRE = click.option(
+    "--require",
+    type=click.Choice(["agree", "usable"]),
+    help="What an exit status of 0 means. With usable, a fit that cannot be used gives 1.  [default: agree]",
+)
+
+NO_ADVICE = click.option("--no-advice", is_flag=True, help="Leave out the advice on the prior and the fit.")
+
 OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace files there that are not as conjcheck wrote them.")
 
 FIGURES = click.option("--figures", is_flag=True, help="Also write each figure as an SVG file, in DIR/figures.")

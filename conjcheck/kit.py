@@ -22,7 +22,7 @@ from conjcheck.validation.inputs.examples import built_in_case
 from conjcheck.validation.inputs.from_python import cases_of
 from conjcheck.validation.options import Settings, whole_number
 from conjcheck.validation.stages.solve import solve
-from conjcheck.validation.workflows.progress import progress_for
+from conjcheck.validation.workflows.progress import showing_progress
 
 
 class _Bounds(NamedTuple):
@@ -87,7 +87,8 @@ class Target:
 
     @cached_property
     def _posterior(self) -> Posterior:
-        posterior = solve(self._case, Settings("exact"), progress_for(self._case))
+        with showing_progress():
+            posterior = solve(self._case, Settings("exact"))
         if isinstance(posterior, Refusal):
             raise posterior.error
         return posterior

@@ -1,8 +1,9 @@
 """`Result`, which every check returns: its verdicts, its tables, its figures and its report."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,9 +11,10 @@ from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.derived import Derived
 from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.reports import files
-from conjcheck.reports.content import opening
+from conjcheck.reports.content import fits, opening
+from conjcheck.reports.content.table import printable
 from conjcheck.reports.figures import gallery
-from conjcheck.reports.formats import html
+from conjcheck.reports.formats import html, terminal
 from conjcheck.validation.cases.predictions import prediction_frame
 from conjcheck.validation.inputs.priors.stored import stored_posterior
 from conjcheck.validation.results.records.analyses import Derivation, PlanRow, Rival
@@ -20,6 +22,16 @@ from conjcheck.validation.results.records.case import CaseRecord, Results, stand
 from conjcheck.validation.results.records.draws import Sampled
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
+
+if TYPE_CHECKING:
+    from conjcheck.validation.workflows.run_case import Checked
+
+
+class _Text(str):
+    """Text that a prompt or a notebook shows as it would be printed."""
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 def _mcmc_columns(sampled: Sampled) -> dict[str, Any]:
@@ -29,6 +41,8 @@ def _mcmc_columns(sampled: Sampled) -> dict[str, Any]:
 def _summary_rows(case: CaseRecord) -> dict[str, dict[str, Any]]:
     """The columns of `Result.summary`, by parameter. Where there is an exact answer, it decides which have a row."""
     sampled = case.mcmc.parameters if case.mcmc else {}
+    if not case.exact and not case.mcmc and case.prior_check:
+        return {name: summary.model_dump(exclude={"errors"}) for name, summary in case.prior_check.parameters.items()}
     if not case.exact:
         return {name: _mcmc_columns(summary) for name, summary in sampled.items()}
     rows = {}
@@ -74,8 +88,13 @@ class Result:
 
     Every check returns one, and `load` opens one that was saved. It is false unless all that was judged agrees.
 
+    Printing the result of a fit gives three lines: whether to use it, how wrong its numbers are, and what to do next.
+    `details()` gives the rest. The advice on a fit that was given is worked out when something first reads it.
+
     Attributes
     ----------
+    usable : bool or None
+        Whether the fit's numbers can be used; None where no draws were judged.
     verdict : Verdict or None
         The worst of the cases' verdicts; None where no MCMC was judged.
     reason, remedy : str
@@ -105,10 +124,25 @@ class Result:
     (True, 'exact', 3.3333)
     """
 
-    def __init__(self, results: Results, inputs: Iterable[Path] = ()) -> None:
+    def __init__(self, results: Results, inputs: Iterable[Path] = (), checked: "Checked | None" = None) -> None:
+        # Its advice may still be to come, from `checked`. Whatever shows advice reads `_advised` instead.
         self._results = results
+        self._checked = checked
+        # Whether this is only the answer that had been reached when the work was interrupted.
+        self._is_interrupted = False
         # The files that were read, which saving must not replace.
         self._inputs = {path.absolute() for path in inputs}
+
+    @property
+    def _advised(self) -> Results:
+        if self._checked:
+            self._checked.add_advice()
+            self._checked = None
+        return self._results
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the advice, and not the model that it would be worked out from."""
+        return vars(Result(self._advised, self._inputs))
 
     @property
     def _deciding_case(self) -> CaseRecord:
@@ -124,6 +158,11 @@ class Result:
         if len(cases) > 1:
             raise InputError(f"this result has {len(cases)} cases: choose one, as in result[{cases[0].name!r}]")
         return cases[0]
+
+    @property
+    def usable(self) -> bool | None:
+        """Whether the numbers of every fit can be used; None where no draws were judged."""
+        return self._results.usable
 
     @property
     def verdict(self) -> Verdict | None:
@@ -199,7 +238,9 @@ class Result:
         return prediction_frame(self._single_case.predictions or [])
 
     def comparison(self) -> pd.DataFrame:
-        """A row for each of the models that were set side by side."""
+        """A row for each of the fits, or else of the models, that were set side by side."""
+        if fits.are_several(self._results.cases):
+            return pd.DataFrame.from_dict({case.name: fits.measures(case) for case in self._results.cases}, "index")
         rows = [rival.model_dump() for rival in self._results.comparison]
         return pd.DataFrame(rows, columns=list(Rival.model_fields)).set_index("name")
 
@@ -211,7 +252,7 @@ class Result:
     @property
     def conflict_p(self) -> float | None:
         """The p-value of a conflict between a conjugate prior and its data."""
-        advice = self._single_case.prior_check
+        advice = Result(self._advised)._single_case.prior_check
         return advice.conflict_p if advice else None
 
     @property
@@ -221,7 +262,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """All that results.json holds."""
-        return self._results.model_dump(mode="json")
+        return self._advised.model_dump(mode="json")
 
     def summary(self) -> pd.DataFrame:
         """A row for each case and parameter: exact values, and those from MCMC under `mcmc_`. Or a plan's rows."""
@@ -253,25 +294,29 @@ class Result:
     def checks(self) -> pd.DataFrame:
         """Every check of every case."""
         rows = []
-        for case in self.cases:
-            rows += [{"case": case["name"], **check} for check in case["checks"]]
+        for case in self._results.cases:
+            rows += [{"case": case.name, **check.model_dump(mode="json")} for check in case.checks]
         return pd.DataFrame(rows)
 
     def findings(self) -> pd.DataFrame:
         """What was found about the prior and the fit; `flagged` marks the advice."""
         rows = []
-        for case in self._results.cases:
+        for case in self._advised.cases:
             if not case.prior_check:
                 continue
             for finding in case.prior_check.findings:
                 rows.append((case.name, finding.topic, finding.flagged, finding.sentence))
         return pd.DataFrame(rows, columns=["case", "topic", "flagged", "sentence"])
 
+    def details(self) -> str:
+        """All that the command line prints: the answer, the verdict, what was not checked, the estimates and advice."""
+        return _Text(terminal.as_text(partial(terminal.print_results, results=self._advised)))
+
     def plot(self) -> dict[str, Any]:
         """The report's figures by title, as Matplotlib figures. A notebook shows them all."""
         from conjcheck.reports.formats.canvas import Figures  # Matplotlib is slow to load
 
-        return Figures({exhibit.name: exhibit.chart for exhibit in gallery.every_exhibit(self._results)})
+        return Figures({exhibit.name: exhibit.chart for exhibit in gallery.every_exhibit(self._advised)})
 
     def save(self, folder: str | Path = "conjcheck-report", overwrite: bool = False, figures: bool = False) -> Path:
         """Write the five report files.
@@ -290,7 +335,7 @@ class Result:
         Path
             The path of report.html.
         """
-        files.ReportFolder(Path(folder), overwrite, self._inputs, figures=figures).write(self._results)
+        files.ReportFolder(Path(folder), overwrite, self._inputs, figures=figures).write(self._advised)
         return Path(folder) / "report.html"
 
     def __getitem__(self, name: str) -> "Result":
@@ -311,23 +356,28 @@ class Result:
         by_name |= {case.name: case for case in cases}
         if name not in by_name:
             raise unknown("case", name, by_name)
-        return Result(self._results.model_copy(update={"cases": [by_name[name]]}), self._inputs)
+        return Result(self._results.model_copy(update={"cases": [by_name[name]]}), self._inputs, self._checked)
 
     def __bool__(self) -> bool:
         """False unless all that was judged agrees, so that `assert result` cannot pass by accident."""
         return self.verdict in (Verdict.AGREE, None)
 
     def __repr__(self) -> str:
-        if len(self._results.cases) > 1:
+        cases = self._results.cases
+        if fits.are_several(cases):
+            return terminal.as_text(partial(terminal.print_fits, cases=cases))
+        if len(cases) > 1:
             return f"<Result: {opening.headline(self._results)}>"
+        (case,) = cases
+        if case.answer:
+            return "\n".join(map(printable, case.answer))
         if not self.verdict:
             return f"<Result: {self.reason}>"
-        case = self._deciding_case
         lines = "\n".join([*case.outcome, *(finding.sentence for finding in case.flagged), *case.notes])
         return f"<Result: {self.verdict}. {lines}>"
 
     def _repr_html_(self) -> str:
-        return html.for_notebook(self._results)
+        return html.for_notebook(self._results, advice_waits=bool(self._checked and self._checked.waiting))
 
 
 def load(path: str | Path) -> Result:

@@ -1,13 +1,12 @@
 """What the commands share: where work runs, its progress, and where the results go."""
 
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rich.console import Console
 
@@ -17,11 +16,13 @@ from conjcheck.reports.formats import machine, terminal
 from conjcheck.validation.cases.case import Job
 from conjcheck.validation.inputs.solved.model_files import stdout_to_stderr
 from conjcheck.validation.options import Settings, parse
-from conjcheck.validation.results.records.case import Results
+from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.outcomes import Stopped
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
+from conjcheck.validation.workflows.progress import counting
+from conjcheck.validation.workflows.run_case import Interrupted
 from conjcheck.validation.workflows.runner import results_of, run_jobs, scheduled
 
 # The flags that were given, by the names of their options.
@@ -29,10 +30,13 @@ type Flags = Mapping[str, Any]
 
 _STATUS = {Verdict.DISAGREE: 1, Verdict.INCONCLUSIVE: 3}
 _ADVICE_UNDER_STRICT = 4
+# Under --require usable.
+_UNUSABLE = 1
+_UNJUDGED = 3
 
 
 def console() -> Console:
-    return Console(highlight=False, width=None if sys.stdout.isatty() else 160)
+    return Console(highlight=False, width=None if sys.stdout.isatty() else terminal.LOG_WIDTH)
 
 
 @contextmanager
@@ -51,32 +55,6 @@ def _output_as(**settings: Any) -> Iterator[None]:
         stream.reconfigure(encoding=encoding, errors=errors)
 
 
-@contextmanager
-def _progress(total: int, noun: str) -> Iterator[Progress]:
-    """A bar on a terminal; in a log, a line every ten seconds."""
-    if sys.stderr.isatty():
-        import rich.progress
-
-        columns = (*rich.progress.Progress.get_default_columns()[:2], rich.progress.MofNCompleteColumn())
-        with rich.progress.Progress(
-            *columns, rich.progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True
-        ) as bar:
-            task = bar.add_task(noun, total=total)
-            yield lambda count: bar.advance(task, count)
-        return
-    done = 0
-    last = time.monotonic()
-
-    def advance(count: int) -> None:
-        nonlocal done, last
-        done += count
-        if time.monotonic() - last > 10:
-            last = time.monotonic()
-            print(f"{done:,} of {total:,} {noun}", file=sys.stderr, flush=True)
-
-    yield advance
-
-
 @dataclass(frozen=True)
 class Output:
     """The flags that say where the results go, and what the exit status counts."""
@@ -87,6 +65,7 @@ class Output:
     figures: bool = False
     resume: bool = False
     strict: bool = False
+    require: Literal["agree", "usable"] = "agree"
 
 
 class Session:
@@ -95,6 +74,9 @@ class Session:
     def __init__(self, output: Output, workers: Workers) -> None:
         self.output = output
         self.workers = workers
+        # Open while work runs, so that nothing that a user's code prints gets among the results.
+        self._redirection = ExitStack()
+        self._has_printed_answer = False
         path = output.out
         if path is None and not output.as_json:
             path = Path("conjcheck-report")
@@ -119,7 +101,8 @@ class Session:
             self.folder.prepare()
         journal = Journal(self.folder.path if self.folder else None, resume=self.output.resume)
         try:
-            with _progress(total, noun) as progress, stdout_to_stderr():
+            with counting(total, noun) as progress, self._redirection:
+                self._redirection.enter_context(stdout_to_stderr())
                 results = work(journal, progress)
         except Stopped as error:
             if self.folder:
@@ -136,9 +119,25 @@ class Session:
         self.protect(path for job in jobs for path in job.files)
 
         def work(journal: Journal, progress: Progress) -> Results:
-            return results_of(run_jobs(jobs, self.workers, journal, progress), settings)
+            return results_of(run_jobs(jobs, self.workers, journal, progress, self._print_answer), settings)
 
-        return self.run(work, len(jobs), "cases")
+        try:
+            return self.run(work, len(jobs), "cases")
+        except Interrupted as interrupted:
+            # Of many cases, the journal has the finished ones.
+            if len(jobs) == 1:
+                self.finish(results_of(interrupted.records, settings))
+            raise
+
+    def _print_answer(self, record: CaseRecord) -> None:
+        """The answer to a fit does not wait for the advice."""
+        if self.output.as_json or not record.has_given_fit:
+            return
+        self._redirection.close()
+        with _output_as(errors="replace"):
+            terminal.print_answer(console(), record)
+        self._has_printed_answer = True
+        self._redirection.enter_context(stdout_to_stderr())
 
     def finish(self, results: Results) -> int:
         """Writes and prints the results. Returns the exit status."""
@@ -151,9 +150,15 @@ class Session:
         else:
             assert self.folder
             with _output_as(errors="replace"):
-                terminal.print_results(console(), results)
+                terminal.print_results(console(), results, with_answer=not self._has_printed_answer)
                 print(f"Report: {self.folder.path / 'report.html'}")
-        if results.verdict in _STATUS:
+        return self._status(results)
+
+    def _status(self, results: Results) -> int:
+        if self.output.require == "usable":
+            if not results.usable:
+                return _UNJUDGED if results.usable is None else _UNUSABLE
+        elif results.verdict in _STATUS:
             return _STATUS[results.verdict]
         if self.output.strict and any(case.flagged for case in results.cases):
             return _ADVICE_UNDER_STRICT

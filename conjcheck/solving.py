@@ -1,14 +1,13 @@
 """The posterior of a user's own model."""
 
-import sys
 from typing import Any, Unpack
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.keywords import hinting
-from conjcheck.analytic.solver.clock import ProgressReport
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.arguments import ModelKeywords, analysis_options
 from conjcheck.validation.inputs.solved.building import drafts_of, solve_draft
+from conjcheck.validation.workflows.progress import showing_progress
 
 
 @hinting
@@ -20,7 +19,7 @@ def solve(
     data: Any = None,
     **options: Unpack[ModelKeywords],
 ) -> Solution:
-    """Find a model's posterior without MCMC. Long work shows its progress on standard error.
+    """Find a model's posterior without MCMC. Long work shows its progress.
 
     Parameters
     ----------
@@ -60,8 +59,5 @@ def solve(
     draft, *others = drafts_of(model, data, parsed, "exact")
     if others:
         raise InputError("solve gives one posterior, so it cannot go with by")
-    return solve_draft(draft, parsed.solving, _show)
-
-
-def _show(report: ProgressReport) -> None:
-    print(report.text, file=sys.stderr, flush=True)
+    with showing_progress():
+        return solve_draft(draft, parsed.solving)

@@ -5,20 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.keywords import hinting
-from conjcheck.api import compare
+from conjcheck.api import check, compare
 from conjcheck.arguments import Column, drawing_of
-from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.result import Result
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.draws.returned import SamplerUnderTest
-from conjcheck.validation.options import Settings, whole_number
+from conjcheck.validation.options import Settings, StatedKind, whole_number
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.workflows.runner import results_of
 
 if TYPE_CHECKING:
     from conjcheck.kit import Target
 
-__all__ = ["assert_agrees", "assert_samples"]
+__all__ = ["assert_agrees", "assert_samples", "assert_usable"]
 
 
 def _details(result: Result) -> list[str]:
@@ -36,13 +35,61 @@ def _details(result: Result) -> list[str]:
     return parts
 
 
+def assert_usable(model: Any, fit: Any, **options: Any) -> Result:
+    """Fail a test unless a fit's numbers can be used, as `conjcheck.check` decides it.
+
+    This is the assertion for an analysis. A healthy fit may be too short for `agree`, and still passes here.
+
+    Parameters
+    ----------
+    model : object
+        A model or a `Solution`, as for `check`.
+    fit : object
+        The fit as its library returned it; or several, which must all be usable.
+    **options
+        Any other keyword of `check`, such as `budget`, or `data` for a model that does not hold its own.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    AssertionError
+        With the cause on its first line; then how wrong the numbers are, what to do, and the checks that did not pass.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import conjcheck as cc
+    >>> model = cc.LogDensity(lambda x: -x[0] ** 2 / 2, ["mu"])
+    >>> fit = {"mu": np.random.default_rng(0).normal(size=(4, 1000))}
+    >>> cc.testing.assert_usable(model, fit).usable
+    True
+    """
+    __tracebackhide__ = True
+    if fit is None:
+        raise InputError("assert_usable needs a fit")
+    result = check(model, draws=fit, **options)
+    if result._is_interrupted:
+        raise KeyboardInterrupt
+    if result.usable:
+        return result
+    cases = result._results.cases
+    record = next(case for case in cases if not case.usable)
+    first, *others = record.answer or [record.reason]
+    if len(cases) > 1:
+        first = f"{record.name}: {first}"
+    raise AssertionError("\n".join([first, *others, *record.notes, *_details(result[record.name])]))
+
+
 @hinting
 def assert_agrees(
     posterior: Any,
     draws: Any,
     *,
     names: Names | None = None,
-    kind: Kind | None = None,
+    kind: StatedKind | None = None,
     log_weights: Column | None = None,
     weights: Column | None = None,
     repeats: Column | None = None,
@@ -111,7 +158,7 @@ def assert_samples(
     *,
     max_draws: int | None = None,
     names: Names | None = None,
-    kind: Kind | None = None,
+    kind: StatedKind | None = None,
     log_weights: Column | None = None,
     weights: Column | None = None,
     repeats: Column | None = None,

@@ -52,6 +52,18 @@ class ModelDensity:
                 values[variable.name] = quantity.value(positions).T.reshape(-1, *variable.shape)
         return values
 
+    def entries_at(self, positions: Array, names: Sequence[str]) -> dict[str, Array]:
+        """The named entries at these positions, in that order. Each is shaped (draw,)."""
+        wanted = set(names)
+        values: dict[str, Array] = {}
+        for quantity, variable in zip(self.problem.quantities, self.variables, strict=True):
+            indices = {name: index for name, index in variable.entries.items() if name in wanted}
+            if indices:
+                places = np.arange(quantity.value.size).reshape(variable.shape)
+                rows = quantity.value.rows(np.array([places[index] for index in indices.values()]))
+                values.update(zip(indices, rows(positions), strict=True))
+        return {name: values[name] for name in names if name in values}
+
     def positions(self, draws: Params) -> Array | None:
         """The positions of draws shaped (chain, draw, ...). None if they do not fix every free variable."""
         values = {name: np.reshape(array, (-1, *np.shape(array)[2:])) for name, array in draws.items()}

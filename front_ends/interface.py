@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -90,6 +91,8 @@ class ProbabilisticModel(ABC):
     has_authors_gradient = False
     # Whether `target` has other free variables than `density`.
     is_reparameterised = False
+    # Whether its author could hand it to any of PyMC's samplers.
+    is_plain_pymc = False
 
     @abstractmethod
     def describe(self) -> ModelDescription: ...
@@ -107,6 +110,10 @@ class ProbabilisticModel(ABC):
     @property
     def why_unreadable(self) -> str:
         return ""
+
+    def as_opened(self) -> AbstractContextManager[None]:
+        """Within this, the model has the data that it was opened with, even if its author has changed them since."""
+        return nullcontext()
 
     def confirmed(self) -> Self:
         """The model, once `density` has been held to the library's own. If they differ, it comes without a density.

@@ -1,7 +1,6 @@
 """Hands a model to the solver; and gives back, as a model, the density that a solution was found from."""
 
 from conjcheck.analytic.core.errors import InputError, Unsolvable
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.analytic.solver.solve import solve
@@ -11,16 +10,14 @@ from conjcheck.front_ends.parts import Untraceable
 from conjcheck.mcmc_models.target import SamplerTarget
 
 
-def solve_model(
-    model: ProbabilisticModel, request: Request, context: ModelContext | None = None, progress: Progress | None = None
-) -> Solution:
+def solve_model(model: ProbabilisticModel, request: Request, context: ModelContext | None = None) -> Solution:
     """The model's posterior, found without MCMC. Raises `Unsolvable` if it cannot be found."""
     if not model.free_names:
         raise InputError("the model has no free variable")
     if model.density is None:
         raise _not_integrable(model.why_unreadable)
     try:
-        return solve(model.density.problem, request, context or ModelContext(model.name), progress)
+        return solve(model.density.problem, request, context or ModelContext(model.name))
     except Untraceable as error:
         raise _not_integrable(str(error)) from None
 

@@ -19,6 +19,7 @@ LIMITS = {
     "rows to predict": 1000,
     "derived quantities": 1000,
     "models side by side": 50,
+    "fits side by side": 20,
     "simulations": 100_000,
     "rows in a simulation": 100_000,
 }

@@ -14,14 +14,18 @@ from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 from conjcheck.analytic.core.errors import InputError, unknown
-from conjcheck.mcmc_models.engines.registry import ENGINES, Engine, Kind
+from conjcheck.mcmc_models.engines.registry import ENGINES, Engine
 from conjcheck.validation.limits import LOOSEST, require_within
 
 DEFAULT_SAMPLES = 3000
+# The counted seconds for the check of a fit that is given.
+DEFAULT_BUDGET = 60.0
 # The range of tolerances.
 _TIGHTEST_TOLERANCE = 1e-8
 _LOOSEST_TOLERANCE = 0.05
 
+# How draws that were made elsewhere depend on each other. Those of an approximation are independent.
+StatedKind = Literal["chains", "ensemble", "independent", "variational"]
 Task = Literal["check", "exact", "prior", "calibrate", "plan"]
 # A prior as text, or by key.
 Keys = str | Mapping[str, Any]
@@ -196,7 +200,7 @@ class DrawFiles:
 class Drawing:
     """What is known of draws that were made elsewhere."""
 
-    kind: Kind | None = option("How the draws depend on each other.  [default: told from their shape]")
+    kind: StatedKind | None = option("How the draws depend on each other.  [default: told from their shape]")
     # In Python, these three may also be the values themselves.
     log_weights: str | None = option("The variable or column that holds each draw's log weight.", "NAME")
     weights: str | None = option("The same for weights that are not logarithms.", "NAME")
@@ -212,8 +216,8 @@ class Drawing:
     def __post_init__(self) -> None:
         if len(self.weighting) > 1:
             raise InputError(f"give only one of {' and '.join(self.weighting)}")
-        if self.kind not in (None, *get_args(Kind)):
-            raise unknown("kind", self.kind, get_args(Kind))
+        if self.kind not in (None, *get_args(StatedKind)):
+            raise unknown("kind", self.kind, get_args(StatedKind))
         if self.log_evidence is not None:
             try:
                 estimate, error = map(float, self.log_evidence)
@@ -230,7 +234,9 @@ class Solving:
 
     tolerance: float | None = option("For a model that is solved: the largest error allowed in a CDF.")
     budget: float | None = option(
-        "For a model that is solved: the seconds that it may take, counted from its work.", "SECONDS"
+        "The seconds that solving may take, counted from its work; with draws, the whole check.  "
+        f"[default: {DEFAULT_BUDGET:g}, with draws]",
+        "SECONDS",
     )
 
     def __post_init__(self) -> None:

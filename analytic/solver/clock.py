@@ -1,13 +1,13 @@
-"""Counts the work done, reports progress, and stops work that has outrun its allowance.
+"""Counts the work of one attempt at a solution, reports its progress, and stops it when it has outrun its limit.
 
-Limits are in counted seconds, which come from the sizes of the arrays and not from a timer. So a busy machine makes the
-same decisions as an idle one.
+Limits are in counted seconds. `core/allowance.py` says what those are, and holds the limit on all attempts together.
 """
 
 import time
-from collections.abc import Callable
 from math import inf
-from typing import NamedTuple
+
+from conjcheck.analytic.core.allowance import Allowance, OutOfTime, current_allowance
+from conjcheck.analytic.core.progress import ProgressReport, report
 
 # Counted seconds. Past this, only work that is projected to converge goes on.
 PATIENCE = 30.0
@@ -20,25 +20,8 @@ _BASE_CPU_SECONDS = 50.0
 # The further CPU seconds for each counted second that is allowed beyond the patience:
 _CPU_PER_COUNTED_SECOND = 4.0
 
-# Wall-clock seconds before the first report.
-_QUIET = 3.0
 # Wall-clock seconds between reports.
-_BETWEEN_REPORTS = 2.0
-
-
-class ProgressReport(NamedTuple):
-    """One line of progress."""
-
-    text: str
-    # True if it warns, before the work starts, that the work is projected to take long.
-    is_projection: bool = False
-
-
-type Progress = Callable[[ProgressReport], None]
-
-
-class OutOfTime(Exception):
-    """The work has outrun its clock's limit."""
+_BETWEEN_REPORTS = 0.25
 
 
 class Clock:
@@ -48,15 +31,16 @@ class Clock:
     progress, what is being done.
     """
 
-    def __init__(self, progress: Progress | None = None, limit: float = inf, ceiling: float = inf) -> None:
+    def __init__(self, limit: float = inf, ceiling: float = inf) -> None:
         self.stage = "starting"
         self.spent = 0.0
         self.limit = limit
-        self.ceiling = ceiling
-        self._progress = progress
+        # None once the clock has been stopped.
+        self._allowance: Allowance | None = current_allowance()
+        self.ceiling = min(ceiling, self._allowance.left)
         self._cpu_start = time.thread_time()
         self._wall_start = time.monotonic()
-        self._next_report = self._wall_start + _QUIET
+        self._next_report = self._wall_start
         # The last stage that was announced, and what will have been spent when it ends.
         self._announced_stage = ""
         self._announced_end = 0.0
@@ -75,27 +59,35 @@ class Clock:
         """Ends limits and reports: work on a finished solution, such as drawing from it, has neither."""
         self.limit = inf
         self.ceiling = inf
-        self._progress = None
+        self._allowance = None
 
     def tick(self, nanoseconds: float) -> None:
         """Counts work of about this length before it is done. Raises `OutOfTime` if that passes a limit."""
-        self.spent += 1e-9 * nanoseconds
+        seconds = 1e-9 * nanoseconds
+        self.spent += seconds
+        if self._allowance is None:
+            return
         if self.spent > min(self.limit, self.ceiling):
             raise OutOfTime
         cpu_limit = _BASE_CPU_SECONDS + _CPU_PER_COUNTED_SECOND * max(self.limit - PATIENCE, 0)
         if time.thread_time() - self._cpu_start > cpu_limit:
             raise OutOfTime
-        if self._progress:
-            self._report_if_due(self._progress)
+        self._allowance.spend(seconds)
+        self._report_if_due()
 
-    def _report_if_due(self, progress: Progress) -> None:
+    def _report_if_due(self) -> None:
         now = time.monotonic()
-        if now <= self._next_report:
+        if now < self._next_report:
             return
         self._next_report = now + _BETWEEN_REPORTS
-        elapsed = now - self._wall_start
-        timing = f"{elapsed:.0f} s"
-        if self.stage == self._announced_stage:
-            remaining = elapsed * max(self._announced_end / max(self.spent, 1e-9) - 1, 0)
-            timing += f"; about {remaining:.0f} s more"
-        progress(ProgressReport(f"{self.stage} ({timing})"))
+        if self.stage != self._announced_stage:
+            report(ProgressReport(f"Solving: {self.stage}"))
+            return
+        share = min(max(self.spent, 1e-9) / max(self._announced_end, 1e-9), 1.0)
+        remaining = (now - self._wall_start) * (1 / share - 1)
+        report(ProgressReport(f"Solving: {self.stage}, for about {remaining:.0f} s more", share=share))
+
+
+def report_restart(why: str) -> None:
+    """Work that seems to go back to its start says why. `why` is a clause."""
+    report(ProgressReport(f"Starting again, as {why}.", "notice"))

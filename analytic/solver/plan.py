@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock, Progress
+from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates
@@ -48,7 +49,7 @@ _WEIGHTED_BUDGET = 360.0
 _SPARE_SECONDS = 1.5
 # The most of the time that is left that may be spent in that way.
 _MOST_SPARE_SHARE = 0.8
-# The share of a user's budget that a quadrature gets, so that something is left for importance sampling if it fails.
+# The share of a budget that a quadrature gets, so that something is left for importance sampling if it fails.
 _QUADRATURE_SHARE = 0.7
 # A quadrature that is projected to take less than this is worth its precision, whatever is asked.
 _CHEAP_SECONDS = 2.0
@@ -69,8 +70,17 @@ class Request(NamedTuple):
     tolerance: float | None = None
     # In counted seconds.
     budget: float | None = None
-    # A check needs a reference only some times finer than its draws, and takes an exact one only if that is cheap.
-    is_hurried: bool = False
+    # A check needs a reference only some times finer than its draws. It states a weighted error that will do, and then
+    # gets an exact answer only if that is cheap.
+    sufficient: float | None = None
+
+    @property
+    def is_hurried(self) -> bool:
+        return self.sufficient is not None
+
+    def seconds(self, usual: float) -> float:
+        """The time for one plan: the budget or else the `usual`, but no more than the whole call has left."""
+        return min(self.budget or usual, current_allowance().left)
 
 
 class Plan(NamedTuple):
@@ -84,13 +94,7 @@ class Plan(NamedTuple):
     # It may go on past its tolerance until it has spent this.
     spare: float = 0.0
 
-    def started(
-        self,
-        problem: Problem,
-        progress: Progress | None = None,
-        seconds_left: float = np.inf,
-        known_mass: Array | None = None,
-    ) -> Integrator:
+    def started(self, problem: Problem, seconds_left: float = np.inf, known_mass: Array | None = None) -> Integrator:
         """Returns the integrator, ready to run with a clock of its own. Raises `OutOfReach` if the model is too large.
 
         `known_mass` has positions (coordinate, position) from which the search for modes is to start as well.
@@ -98,9 +102,9 @@ class Plan(NamedTuple):
         for kind, block in self.split.blocks.items():
             kind.require_room(problem, block)
         self.integrator.require_room(problem.size, self.split.dimensions, self.tolerance)
-        clock = Clock(progress, PATIENCE, min(self.ceiling, seconds_left))
+        clock = Clock(PATIENCE, min(self.ceiling, seconds_left))
         density = replace(Collapsed.of(problem, self.split, clock), known_mass=known_mass)
-        return self.integrator(density, self.tolerance, min(self.spare, _MOST_SPARE_SHARE * seconds_left))
+        return self.integrator(density, self.tolerance, min(self.spare, _MOST_SPARE_SHARE * clock.ceiling))
 
     def seconds(self, problem: Problem) -> float:
         """Returns the projected time, which is infinite if the model is too large for this plan."""
@@ -115,12 +119,12 @@ def plans(problem: Problem, request: Request) -> Iterator[Plan]:
 
     With no tolerance and no hurry, the exact one comes first. Otherwise the order is by projected cost.
     """
-    exact = quadrature(split(problem), request.tolerance or EXACT, request.budget or LONGEST)
+    exact = quadrature(split(problem), request.tolerance or EXACT, request.seconds(LONGEST))
     weighted = weighted_plans(problem, request)
 
     if request.tolerance is None and not request.is_hurried:
-        if request.budget:
-            exact = exact._replace(ceiling=_QUADRATURE_SHARE * request.budget)
+        if (budget := request.seconds(np.inf)) < np.inf:
+            exact = exact._replace(ceiling=_QUADRATURE_SHARE * budget)
         yield from chain([exact], weighted)
         return
 
@@ -189,7 +193,8 @@ def _weighted_plan(split: Split, request: Request) -> Plan:
     spare = request.budget or _SPARE_SECONDS
     if request.tolerance or request.is_hurried:
         spare = 0.0
-    return Plan(split, ImportanceSampling, request.tolerance or WEIGHTED, request.budget or _WEIGHTED_BUDGET, spare)
+    tolerance = request.tolerance or request.sufficient or WEIGHTED
+    return Plan(split, ImportanceSampling, tolerance, request.seconds(_WEIGHTED_BUDGET), spare)
 
 
 def _adds_anything(nested: Split, collapsed: Split) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.core.errors import ImproperPosterior, OutOfReach, Unsolvable
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
@@ -43,6 +44,14 @@ def _looser_tolerance(reachable: float) -> str | None:
     return None
 
 
+def _larger_budget(seconds: float) -> str:
+    """Returns the remedy of a budget for so many seconds of solving, and for all else that the call has done."""
+    whole = current_allowance().whole.seconds
+    if whole < math.inf:
+        seconds = max(seconds + whole, 4 * whole)
+    return f"budget={_rounded_up(seconds)}"
+
+
 def too_many(density: Collapsed, limit: str) -> Unsolvable:
     """More dimensions are left than the integrator takes. `limit` is a sentence that says how many it does take."""
     reason = f"{density.dimensions:,} dimensions are left after integrating out all that is Gaussian or independent"
@@ -53,7 +62,7 @@ def too_slow(density: Collapsed, seconds: float) -> Unsolvable:
     """Before any work, the integral is projected to take more counted seconds than are allowed."""
     duration = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{seconds:.2g} counted seconds"
     reason = f"integrating over {left_over(density)} would take about {duration}"
-    return OutOfReach(reason, f"budget={_rounded_up(4 * seconds)}")
+    return OutOfReach(reason, _larger_budget(4 * seconds))
 
 
 def too_fine(parameters: int, tolerance: float, reachable: float) -> Unsolvable:
@@ -65,21 +74,25 @@ def too_fine(parameters: int, tolerance: float, reachable: float) -> Unsolvable:
 def too_costly(tolerance: float, reachable: float, seconds: float) -> Unsolvable:
     """The weighted draws for this tolerance would take too long. Those for a tolerance of `reachable` would not."""
     reason = f"a tolerance of {tolerance:g} would take about {seconds:,.0f} counted seconds"
-    return OutOfReach(reason, _looser_tolerance(reachable) or f"budget={_rounded_up(2 * seconds)}")
+    return OutOfReach(reason, _looser_tolerance(reachable) or _larger_budget(2 * seconds))
 
 
 def out_of_budget(clock: Clock) -> Unsolvable:
     """The clock ran out in the middle of the work."""
     reason = f"its {clock.ceiling:,.3g} counted seconds ran out at the stage of {clock.stage}"
-    return OutOfReach(reason, f"budget={_rounded_up(max(8 * clock.ceiling, 100))}")
+    return OutOfReach(reason, _larger_budget(max(8 * clock.ceiling, 100)))
+
+
+def out_of_allowance() -> Unsolvable:
+    """The time for the whole call ran out."""
+    return OutOfReach("the budget ran out", _larger_budget(100))
 
 
 def after_all(attempts: Sequence[tuple[str, OutOfReach]]) -> Unsolvable:
     """Every method failed. From each one's title and refusal, lists them with the last remedy that should work."""
     tried = " ".join(f"{title}: {refusal.reason}." for title, refusal in attempts)
     remedies = [refusal.remedy for _, refusal in attempts if refusal.remedy]
-    remedy = remedies[-1] if remedies else "check, which can test draws without a reference"
-    return OutOfReach(f"no method reached this posterior. {tried} Try {remedy}")
+    return OutOfReach(f"no method reached this posterior. {tried}".rstrip("."), remedies[-1] if remedies else None)
 
 
 def improper(problem: Problem, along: str) -> Unsolvable:

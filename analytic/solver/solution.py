@@ -1,15 +1,19 @@
 """The solver's answer: a `Solution`, which has the model and can be drawn from, or a `StoredSolution` without it."""
 
+import pickle
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import cloudpickle
 import numpy as np
 
 from conjcheck.analytic.arviz_export import Observed, to_arviz
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.core.variables import Support, Variable
+from conjcheck.analytic.core.versions import code_versions
 from conjcheck.analytic.derived import Derived, derive_one
 from conjcheck.analytic.reference import CdfError, Reference, Seed, Weighting
 from conjcheck.analytic.solver.arithmetic import arithmetic
@@ -40,6 +44,8 @@ class ModelContext:
     predict: Callable[[Reference, Any], Any] | None = None
     # These go before the solver's own notes.
     notes: Sequence[str] = ()
+    # The model as it was given to be solved, so that a later check can take the solution in its place.
+    draft: Any = None
 
 
 class Resolver(Protocol):
@@ -319,6 +325,10 @@ class Solution(StoredSolution):
     An exact solution's error is a cautious estimate, from successive refinement. A weighted one's is a bound that holds
     99 times in 100.
 
+    `conjcheck.check` takes it in place of its model, and then solves nothing. It can be pickled, with its model and
+    data. Under other versions of conjcheck or its libraries, a pickle opens as a stored solution, with the marginals
+    and the evidence alone.
+
     Attributes
     ----------
     basis : {"exact", "weighted"}
@@ -386,6 +396,15 @@ class Solution(StoredSolution):
         self._integral = integral
         self._context = context
         self._resolver = resolver
+        # Under other powers of its priors, it is no longer the posterior of that model.
+        self._draft = context.draft if is_normalised else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its functions are closures, which only cloudpickle can write, and only the same code can read."""
+        return _unpickled, (self.state(), code_versions(), cloudpickle.dumps(vars(self)))
+
+    def __copy__(self) -> "Solution":
+        return _with_attributes(vars(self))
 
     def to_arviz(self, draws: int = 4000, seed: Seed = 0) -> Any:
         """Return independent draws in the form that ArviZ takes.
@@ -546,3 +565,23 @@ class Solution(StoredSolution):
             if not 0 < power < np.inf:
                 raise InputError(f"the power of {name} must be positive, not {power}")
         return self._resolver.with_prior_powers(powers, only, effort)
+
+
+def _with_attributes(attributes: Mapping[str, Any]) -> Solution:
+    solution = Solution.__new__(Solution)
+    vars(solution).update(attributes)
+    return solution
+
+
+def _unpickled(state: Mapping[str, Any], versions: Mapping[str, str], attributes: bytes) -> StoredSolution:
+    """Users' pickles name this function, so it must keep its place and its arguments."""
+    present = code_versions()
+    changed = [name for name, version in versions.items() if present.get(name) != version]
+    if not changed:
+        return _with_attributes(pickle.loads(attributes))
+    warnings.warn(
+        f"this solution was pickled under another version of {', '.join(changed)}, so it has only its marginals and "
+        "evidence. For joint draws or a check, solve the model again",
+        stacklevel=2,
+    )
+    return StoredSolution.from_state(state)

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import OutOfTime
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
+from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Progress, ProgressReport
+from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, report_restart
 from conjcheck.analytic.solver.density.problem import Problem, named
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.budget import EXTRA_SECONDS
@@ -30,18 +32,16 @@ _LEAST_NEAR_POWER = 0.7
 _MOST_NEAR_POWER = 1.4
 # Counted seconds, past which the projected time is reported before the work starts.
 _WORTH_REPORTING = 10.0
+# Counted seconds, past which a plan that fails has been seen at work, so that its failure is reported.
+_WORTH_EXPLAINING = 0.1
 
 
 def solve(
-    problem: Problem,
-    request: Request,
-    context: ModelContext = ModelContext(),
-    progress: Progress | None = None,
-    planner: Planner = plans,
+    problem: Problem, request: Request, context: ModelContext = ModelContext(), planner: Planner = plans
 ) -> Solution:
     """Returns the problem's posterior, or raises `Unsolvable`. A study of one method can give its own `planner`."""
     with arithmetic():
-        return _Solver(request, context, progress, planner).solve(problem, is_normalised=True)
+        return _Solver(request, context, planner).solve(problem, is_normalised=True)
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,6 @@ class _Solver:
 
     request: Request
     context: ModelContext
-    progress: Progress | None
     planner: Planner
     # Positions (coordinate, position) at which someone's draws showed mass that an earlier solution lacked.
     known_mass: Array | None = None
@@ -78,41 +77,64 @@ class _Solver:
 
     def solve(self, problem: Problem, is_normalised: bool) -> Solution:
         """Returns the solution by the first plan that works. It has an evidence only if the priors are normalised."""
-        seconds_left = self.request.budget or np.inf
         failures = dict(self.refuted)
+        try:
+            solution = self._by_first_plan_that_works(problem, is_normalised, failures)
+        except OutOfTime:  # between two plans, or in setting one up
+            raise refusals.out_of_allowance() from None
+        if solution is None:
+            raise refusals.after_all([(method.title, refusal) for method, refusal in failures.items()])
+        return solution
+
+    def _by_first_plan_that_works(
+        self, problem: Problem, is_normalised: bool, failures: dict[_SolverMethod, OutOfReach]
+    ) -> Solution | None:
+        """Each method that fails is added to `failures`."""
+        seconds_left = self.request.budget or np.inf
         hopeless = set(self.refuted)
+        # Why the last plan that took some time failed.
+        setback = None
         for plan in self.planner(problem, self.request):
             method = _SolverMethod.of(plan)
             if method in hopeless:
                 continue
             integrator = None
             try:
-                integrator = plan.started(problem, self.progress, seconds_left, self.known_mass)
-                integral = self.integrate(integrator)
+                integrator = plan.started(problem, seconds_left, self.known_mass)
+                integral = self.integrate(integrator, setback=setback)
                 return _SolvedPlan(self, problem, plan, integral, is_normalised, integrator.clock.spent).solution()
             except OutOfReach as refusal:
                 failures[method] = refusal
                 spent = integrator.clock.spent if integrator else 0.0
                 seconds_left -= spent
+                if spent > _WORTH_EXPLAINING:
+                    setback = f"one method failed ({method.title}: {refusal.reason})"
                 # A method comes again with more time, which is no use unless time was what it lacked.
                 lacked_time = bool(refusal.remedy) or spent > plan.ceiling / 2
                 if not lacked_time:
                     hopeless.add(method)
-        raise refusals.after_all([(method.title, refusal) for method, refusal in failures.items()])
+        return None
 
-    def integrate(self, integrator: Integrator, similar: PartitionOfUnity | None = None) -> Integral:
-        """Runs the integrator, unless it is projected to take too long. `similar` has a like density's modes."""
+    def integrate(
+        self, integrator: Integrator, similar: PartitionOfUnity | None = None, setback: str | None = None
+    ) -> Integral:
+        """Runs the integrator, unless it is projected to take too long.
+
+        `similar` has a like density's modes. `setback` says why the work is starting again, if it is.
+        """
         seconds = integrator.projected_seconds()
         if seconds > integrator.clock.ceiling:
             raise refusals.too_slow(integrator.density, seconds)
-        if self.progress and seconds > _WORTH_REPORTING:
-            text = f"this is projected to take about {seconds:.0f} s or more"
+        if setback:
+            report_restart(setback)
+        if seconds > _WORTH_REPORTING:
+            text = f"Solving is projected to take about {seconds:.0f} s or more"
             if integrator.tolerance < WEIGHTED:
                 text += f"; a tolerance of {WEIGHTED:g} is usually far quicker"
-            self.progress(ProgressReport(text, is_projection=True))
+            report(ProgressReport(f"{text}.", "notice"))
         integral = integrator.run(similar)
         # The Deterministics that this fails for are only left without marginals.
-        with suppress(Unsolvable):
+        with suppress(Unsolvable, OutOfTime):
             self._add_tangled_marginals(integrator, integral)
         return integral
 
@@ -134,7 +156,7 @@ class _Solver:
         if not leaves_more or second_split.dimensions > MOST_UNTANGLED:
             return
 
-        integrator = quadrature(second_split, first.tolerance, LONGEST).started(problem, self.progress)
+        integrator = quadrature(second_split, first.tolerance, LONGEST).started(problem)
         integrator.clock.limit = EXTRA_SECONDS
         if integrator.projected_seconds() < EXTRA_SECONDS / 3:
             second = integrator.run(only=entries)
@@ -171,10 +193,10 @@ class _SolvedPlan:
             seconds_left = max(PATIENCE, effort * self.seconds)
 
         with arithmetic():
-            with suppress(OutOfReach):
+            with suppress(OutOfReach, OutOfTime):
                 integral = self.integral.reweighted(powers, only)
                 if integral is None:
-                    integrator = self.plan.started(problem, self.solver.progress, seconds_left, self.solver.known_mass)
+                    integrator = self.plan.started(problem, seconds_left, self.solver.known_mass)
                     integral = self.solver.integrate(integrator, self._modes_if_near(powers))
                 return replace(self, problem=problem, integral=integral, is_normalised=False).solution()
             if seconds_left < np.inf:
@@ -196,9 +218,11 @@ class _SolvedPlan:
                 self.integral.partition, self.integral.lacking, positions, self.plan.tolerance
             )
         except OutOfReach as refusal:
+            report_restart(f"the draws show that the method was wrong ({refusal.reason})")
             refuted = {**solver.refuted, _SolverMethod.of(self.plan): refusal}
             return replace(solver, refuted=refuted).solve(self.problem, self.is_normalised)
         if not missed.size:
             return None
+        report_restart("the draws show mass that the solution lacks")
         known_mass = missed if solver.known_mass is None else np.hstack([solver.known_mass, missed])
         return replace(solver, known_mass=known_mass).solve(self.problem, self.is_normalised)

@@ -13,7 +13,9 @@ from scipy import signal, special, stats
 
 from conjcheck.front_ends.registry import open_model
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.checks.invariance.examine import examine_alone
+from conjcheck.validation.checks.invariance.against_density import ALONE, check_against_density
+from conjcheck.validation.checks.invariance.diagnose import diagnose
+from conjcheck.validation.checks.invariance.probe import probe_density
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Policy
 from tests.claims.manual import FALSE_ALARMS
@@ -91,7 +93,10 @@ def main(runs: int) -> None:
         for run in range(count := max(1, round(share * runs))):
             rng = np.random.default_rng([seed, run])
             kind = KINDS[run % len(KINDS)]
-            checks = examine_alone(own, Drawn(mapped(normals(kind, size, rng))), rng).checks
+            drawn = Drawn(mapped(normals(kind, size, rng)))
+            diagnosed = diagnose(own, drawn)
+            probe = probe_density(own, drawn, diagnosed.parameters, ALONE.most_draws, rng)
+            checks = [*diagnosed.checks, *check_against_density(probe, ALONE).checks]
             decision = decide(checks, Policy(basis="invariance"))
             counts[decision.verdict] += 1
             counts["clean"] += decision.is_clean

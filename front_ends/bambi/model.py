@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.priors.named import NamedLaw
 from conjcheck.front_ends.bambi.coefficients import baselines_of, correlation_choices, events_in, meanings_of, ratios_of
@@ -22,6 +23,7 @@ from conjcheck.front_ends.rows import Predictor
 
 class BambiModel(PymcModel):
     noun = "Bambi model"
+    is_plain_pymc = False
 
     def __init__(self, spec: Any, correlated: bool = False) -> None:
         """`spec` is the `bambi.Model`. With `correlated`, a group's varying effects are correlated, as in lme4."""
@@ -45,6 +47,8 @@ class BambiModel(PymcModel):
         return self._description
 
     def predictor(self, new_rows: NewRows) -> Predictor:
+        if self._spec is None:
+            raise InputError("a Bambi model cannot be pickled, so a pickled solution of one cannot predict")
         return formula_predictor(self._spec, new_rows)
 
     def made_from(self, table: pd.DataFrame, make: Callable[[pd.DataFrame], Any]) -> Self:
@@ -54,7 +58,7 @@ class BambiModel(PymcModel):
     def __getstate__(self) -> dict[str, Any]:
         """A `bambi.Model` cannot be pickled. Only `predictor` needs it, and that is called before any work is sent."""
         state = super().__getstate__()
-        state.pop("_spec", None)
+        state["_spec"] = None
         return state
 
 

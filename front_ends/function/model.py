@@ -6,10 +6,11 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.log_density import LogDensity
-from conjcheck.analytic.solver.density.black_box import BlackBox
+from conjcheck.analytic.solver.density.black_box import CALL_WORK, BlackBox
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import ModelDescription, ProbabilisticModel
 from conjcheck.mcmc_models.function_target import FunctionTarget
+from conjcheck.mcmc_models.timing import timed_if_slow
 
 # The number of positions whose values make the digest.
 _PROBES = 16
@@ -28,7 +29,9 @@ class FunctionModel(ProbabilisticModel):
 
     @cached_property
     def density(self) -> ModelDensity:
-        return ModelDensity(BlackBox(self._log_density))
+        origin = np.zeros(self._log_density.dim)
+        work = timed_if_slow(lambda: self._log_density(origin), CALL_WORK)
+        return ModelDensity(BlackBox(self._log_density, work))
 
     def target(self) -> FunctionTarget:
         log_density = self._log_density

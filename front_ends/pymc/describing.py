@@ -27,9 +27,6 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.mcmc_models.compile.program import plain
 from conjcheck.mcmc_models.tensors import Tensor
 
-# The class names of the Ops that multiply.
-_PRODUCTS = ("Mul", "Dot")
-_FLAT_FAMILIES = ("flat", "half_flat", "uniform", "discrete_uniform")
 # PyTensor holds a scale for these, where PyMC's users state a rate.
 _FAMILIES_WITH_RATE = ("exponential", "gamma")
 
@@ -124,44 +121,6 @@ def _is_random(tensor: Tensor) -> bool:
 
 
 # Priors.
-
-
-def unscalable_priors(model: pm.Model) -> set[str]:
-    """Free variables that are not a belief to vary: flat ones, and the standardised effects of a non-centred model."""
-    flat = {rv.name for rv in model.free_RVs if getattr(rv.owner.op, "name", None) in _FLAT_FAMILIES}
-    return flat | _standardised_effects(model)
-
-
-def _standardised_effects(model: pm.Model) -> set[str]:
-    """Vectors on the whole line that are multiplied by another parameter, as z is in mu + tau * z."""
-    names = set()
-    for tensor in ancestors([*model.basic_RVs, *model.potentials]):
-        if not _is_product(tensor):
-            continue
-        parameters_by_factor = [_parameters_in(factor, model) for factor in tensor.owner.inputs]
-        for parameters in parameters_by_factor:
-            has_other_parameter = any(others and others != parameters for others in parameters_by_factor)
-            if len(parameters) != 1 or not has_other_parameter:
-                continue
-            (rv,) = parameters
-            is_on_whole_line = getattr(model.rvs_to_transforms[rv], "name", "zerosum") == "zerosum"
-            if rv.ndim and is_on_whole_line:
-                names.add(rv.name)
-    return names
-
-
-def _is_product(tensor: Tensor) -> bool:
-    if not tensor.owner:
-        return False
-    op = tensor.owner.op
-    inner_op = getattr(op, "scalar_op", getattr(op, "core_op", op))
-    return type(inner_op).__name__ in _PRODUCTS
-
-
-def _parameters_in(tensor: Tensor, model: pm.Model) -> set[Tensor]:
-    """The free variables on which a tensor depends directly."""
-    free = model.free_RVs
-    return {ancestor for ancestor in ancestors([tensor], blockers=free) if ancestor in free}
 
 
 def prior_draws(model: pm.Model, name: str, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -21,6 +22,7 @@ from conjcheck.front_ends.pymc.describing import describe_model, graph_digest, o
 from conjcheck.front_ends.pymc.predictions import from_containers, from_function
 from conjcheck.front_ends.pymc.priors import PymcPriors
 from conjcheck.front_ends.pymc.simulator import PymcSimulator
+from conjcheck.front_ends.pymc.snapshot import DataSnapshot, with_own_lists
 from conjcheck.front_ends.pymc.targets import as_twin, as_written
 from conjcheck.front_ends.rows import Predictor
 from conjcheck.mcmc_models.compile.quantities import axes_of, dims_of
@@ -32,13 +34,15 @@ class PymcModel(ProbabilisticModel):
     """The graph is read when it is first needed, and only once."""
 
     noun = "PyMC model"
+    is_plain_pymc = True
     # Set by `made_from`. It may hold what cannot be sent to another process, so it stays in this one.
     _predict_by_rebuilding: Callable[[NewRows], Predictor] | None = None
     # Set by `confirmed`, where what was read from the graph is not what PyMC computes.
     _mismatch: Untraceable | None = None
 
     def __init__(self, model: pm.Model, interpretation: Interpretation | None = None) -> None:
-        self.model = model
+        self.model = with_own_lists(model)
+        self._data = DataSnapshot(model)
         self.interpretation = interpretation or Interpretation()
 
     @property
@@ -57,12 +61,16 @@ class PymcModel(ProbabilisticModel):
         except Exception:  # PyMC fails in many ways on a graph without a density, and solving will say why
             return None
 
+    def as_opened(self) -> AbstractContextManager[None]:
+        return self._data.restored()
+
     # The density.
 
     @cached_property
     def _reading(self) -> TracedModel | Untraceable:
         try:
-            return self._mismatch or TracedModel(self.model)
+            with self.as_opened():
+                return self._mismatch or TracedModel(self.model)
         except Untraceable as error:
             return error
 

@@ -7,8 +7,9 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.front_ends.pymc.by_row import ByRow
-from conjcheck.front_ends.pymc.describing import prior_draws, unscalable_priors
+from conjcheck.front_ends.pymc.describing import prior_draws
 from conjcheck.front_ends.pymc.hierarchy import PymcHierarchy
+from conjcheck.front_ends.pymc.unscalable import unscalable_priors
 
 
 class PymcPriors:

@@ -24,6 +24,8 @@ class Engine(NamedTuple):
     is_mcmc: bool = True
     # The name of a limit on the dimensions that it can take.
     limit: str | None = None
+    # What a remedy must know of it.
+    method: Literal["nuts", "smc", "variational"] | None = None
 
 
 def _lazy_run(module: str) -> Run:
@@ -32,8 +34,8 @@ def _lazy_run(module: str) -> Run:
 
 
 _ROWS = (
-    Engine("nutpie", "NUTS (nutpie)", "Hoffman and Gelman, 2014", "chains", _lazy_run("nutpie_nuts")),
-    Engine("pymc", "NUTS (PyMC)", "Hoffman and Gelman, 2014", "chains", _lazy_run("pymc_nuts")),
+    Engine("nutpie", "NUTS (nutpie)", "Hoffman and Gelman, 2014", "chains", _lazy_run("nutpie_nuts"), method="nuts"),
+    Engine("pymc", "NUTS (PyMC)", "Hoffman and Gelman, 2014", "chains", _lazy_run("pymc_nuts"), method="nuts"),
     Engine("metropolis", "Metropolis (PyMC)", "Metropolis et al., 1953", "chains", _lazy_run("metropolis")),
     Engine("slice", "slice sampling (PyMC)", "Neal, 2003", "chains", _lazy_run("slice")),
     Engine(
@@ -43,6 +45,7 @@ _ROWS = (
         "chains",
         _lazy_run("numpyro_nuts"),
         needs=("numpyro", "jax"),
+        method="nuts",
     ),
     Engine(
         "blackjax",
@@ -51,6 +54,7 @@ _ROWS = (
         "chains",
         _lazy_run("blackjax_nuts"),
         needs=("blackjax", "jax"),
+        method="nuts",
     ),
     Engine(
         "smc",
@@ -61,6 +65,7 @@ _ROWS = (
         _lazy_run("smc"),
         is_mcmc=False,
         limit="dimensions for SMC",
+        method="smc",
     ),
     Engine(
         "advi",
@@ -69,6 +74,7 @@ _ROWS = (
         "independent",
         _lazy_run("advi"),
         is_mcmc=False,
+        method="variational",
     ),
 )
 ENGINES = {engine.name: engine for engine in _ROWS}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from conjcheck.analytic.core.phrases import listed, sentence
-from conjcheck.reports.content import analysis, matrix, ranking
+from conjcheck.reports.content import analysis, fits, matrix, ranking
 from conjcheck.reports.content.facts import answer_text
 from conjcheck.reports.content.opening import basis_adjective, headline
 from conjcheck.reports.content.overview import Overview
@@ -40,14 +40,21 @@ _WITHOUT_REFERENCE = {
 def paragraphs(overview: Overview) -> list[str]:
     """Returns the paragraphs. Advice comes last, unless no verdict matters more."""
     ranked = [overview.cases[position] for position in overview.worst_first]
+    if fits.are_several(overview.cases):
+        on_draws = [fits.tally(overview.cases), *fits.steps(overview.cases)]
+    elif len(ranked) == 1 and ranked[0].has_given_fit:
+        on_draws = ranked[0].outcome
+    else:
+        on_draws = [" ".join(_on_mcmc(ranked)), " ".join(matrix.tally(overview.cases))]
     on_results = [
-        " ".join(_on_mcmc(ranked)),
-        " ".join(matrix.tally(overview.cases)),
+        *on_draws,
         *_on_answers(overview.targets),
         *analysis.paragraphs(overview.targets),
     ]
     on_advice = " ".join(_on_advice(overview.targets_of(overview.worst_first)))
-    texts = [on_advice, *on_results] if overview.advice_leads else [*on_results, on_advice]
+    # Whoever brings a fit has asked first whether to use it.
+    advice_leads = overview.advice_leads and not ranked[0].has_given_fit
+    texts = [on_advice, *on_results] if advice_leads else [*on_results, on_advice]
     return [text for text in texts if text] or [headline(overview.results)]
 
 
@@ -255,7 +262,8 @@ def _flags_in_order(case: CaseRecord) -> list[Finding]:
 
 def _all_clear(cases: Sequence[CaseRecord]) -> list[str]:
     """Returns a sentence that nothing needs attention, if something was checked and no comparison has a warning."""
-    checks = [case.prior_check for case in cases if case.prior_check and not case.is_prior_alone]
+    # The prior is cleared only if it was varied.
+    checks = [case.prior_check for case in cases if case.prior_check and case.prior_check.sensitivity]
     rivals = [case for case in cases if case.rival]
     has_warnings = any(rival.warnings for case in rivals for rival in case.comparison)
     if not checks or has_warnings:

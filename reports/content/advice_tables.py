@@ -62,7 +62,12 @@ def _keys_cell(prior: Alternative) -> str:
 def _shift_cell(prior: Alternative, *, with_parameter: bool) -> str:
     if prior.shift is None:
         return MISSING
-    return f"{shift_text(prior)} in {prior.shifted_parameter}" if with_parameter else shift_text(prior)
+    text = shift_text(prior) if prior.is_shift_in_sds else f"{shift_text(prior)} half-widths"
+    return f"{text} in {prior.shifted_parameter}" if with_parameter else text
+
+
+def _pareto_k_cell(prior: Alternative) -> str:
+    return MISSING if prior.pareto_k is None else f"{prior.pareto_k:z.2f}"
 
 
 def _widening_cell(prior: Alternative) -> str:
@@ -85,7 +90,7 @@ def sensitivity(case: CaseRecord) -> Table | None:
     priors = check.sensitivity
     yours, *others = priors
     # A solved model's other priors are its own, with one of them raised to a power.
-    is_power_scaled = any(prior.scaled for prior in others)
+    is_power_scaled = any(prior.scaled or prior.pareto_k is not None for prior in others)
 
     columns = [TableColumn("Prior", [prior.name for prior in priors])]
     keys = [_keys_cell(prior) for prior in priors]
@@ -97,12 +102,15 @@ def sensitivity(case: CaseRecord) -> Table | None:
     columns += [
         TableColumn("Largest shift (sd)", shifts, "shift"),
         TableColumn("Largest widening", [_widening_cell(prior) for prior in priors], "widening"),
+        TableColumn("Pareto k", [_pareto_k_cell(prior) for prior in priors], "pareto_k"),
         TableColumn("Log Bayes factor", [_bayes_factor_cell(prior) for prior in priors], "log_bayes_factor"),
         TableColumn(f"P({question})", [_probability_cell(prior) for prior in priors]),
     ]
     columns = filled(columns)
 
     used_terms = [column.term for column in columns]
+    if not all(prior.is_shift_in_sds for prior in others):
+        used_terms.append("half-widths")
     if is_power_scaled:
         title = "Weaker priors"
         used_terms.append("power")

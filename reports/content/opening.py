@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from conjcheck.reports.content import analysis, facts, matrix, question_tables
+from conjcheck.reports.content import analysis, facts, fits, matrix, question_tables
 from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Table
@@ -54,7 +54,10 @@ def shared_facts(results: Results) -> list[Fact]:
 
 def comparisons(overview: Overview) -> list[Table]:
     """Returns the tables that every format shows above the list of cases."""
-    tables = matrix.matrices(overview.cases)
+    if fits.are_several(overview.cases):
+        tables = [fits.side_by_side(overview.cases)]
+    else:
+        tables = matrix.matrices(overview.cases)
     contrasts = question_tables.contrasts(overview.targets)
     if contrasts:
         tables.append(contrasts)

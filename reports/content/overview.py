@@ -64,6 +64,8 @@ class Overview:
     @property
     def tone(self) -> str:
         """The colour of the finding. Advice is not hidden behind the colour of agreement."""
+        if all(case.has_given_fit and case.usable for case in self.cases):
+            return "advice" if any(case.flagged for case in self.cases) else Verdict.AGREE
         if self.advice_leads:
             return "advice"
         return self.results.verdict or "none"

@@ -20,6 +20,7 @@ OF_CASES = {
     "n": "n is the amount of data.",
     "estimate": "The mean and the central 95% interval are those of the first parameter.",
     "advice": "Advice names what needs a look, and never changes a verdict.",
+    "prior predictive": "Prior predictive: the priors expect absurd data, or none like these.",
     "conflict": "Conflict: the prior did not expect data like these.",
     "sensitivity": "Sensitivity: another prior gives another estimate.",
     "vagueness": "Vagueness: a prior that looks vague moves the estimate.",
@@ -79,8 +80,10 @@ OF_PRIORS = {
     "reference": "The reference prior is the model's least informative one.",
     "power": "Raising a prior to the power 0.5 halves its weight.",
     "shift": "The shift is the furthest that any parameter's estimate moves from yours, in your "
-    "posterior's standard deviations, which may be tiny; that parameter need not have a column here. Beside medians, "
-    "the standard deviation is that of a normal distribution with the same central interval.",
+    "posterior's standard deviations, which may be tiny; that parameter need not have a column here.",
+    "half-widths": "A shift in half-widths is measured by half the central 68% interval, in place of an sd.",
+    "pareto_k": "The draws were reweighted, in place of solving again. Pareto k is under 0.7 for weights that can be "
+    "trusted, and a power nearer to 1 is used where that takes it.",
     "widening": "The widening is the most that any parameter's posterior spread grows.",
     "log_bayes_factor": "A log Bayes factor above 0 means that the data favour that prior over yours.",
 }

@@ -23,9 +23,15 @@ from conjcheck.validation.results.records.plots import Curve, Ecdf, Simplex
 # The top of a density's axis, as a multiple of its highest point.
 _HEADROOM = 1.08
 # The title and the caption of a figure of advice, by topic. The curve's own title goes in the braces.
-_ADVICE_TITLES = {"meaning": "Prior: {}", "conflict": "Conflict: the prior's forecast", "fit": "Fit: {}"}
+_ADVICE_TITLES = {
+    "meaning": "Prior: {}",
+    "prior predictive": "Prior predictive: {}",
+    "conflict": "Conflict: the prior's forecast",
+    "fit": "Fit: {}",
+}
 _ADVICE_CAPTIONS = {
     "meaning": "Prior: what it says before any data, of a parameter or of a new row.",
+    "prior predictive": "Prior predictive: what the model expects from its priors alone, over all its rows.",
     "conflict": "Conflict: the prior's forecast of a summary of the data, such as their total or mean.",
     "fit": "Fit: the statistic that stands out most, in tables replicated from the fitted model.",
 }
@@ -45,12 +51,12 @@ def _density(curve: Curve, title: str, caption: str) -> Chart:
     for name, heights in curve.series.items():
         edges = np.linspace(curve.lower, curve.upper, len(heights) + 1)
         centres = (edges[:-1] + edges[1:]) / 2
-        if name == "prior" and len(curve.series) > 1:
-            # Beside another density the prior is a backdrop, and may run off the top.
+        if name in ("prior", "data") and len(curve.series) > 1:
+            # Beside another density each of these is a backdrop, and may run off the top.
             marks.append(Mark("dashed", centres, heights, ORANGE, name))
             continue
         tallest = max(tallest, *heights)
-        if name in ("draws", "replicated"):
+        if name in ("draws", "replicated", "simulated"):
             outline = np.r_[0, np.repeat(heights, 2), 0]
             marks.insert(0, Mark("area", np.repeat(edges, 2), outline, PALE_BLUE, name))
         else:
@@ -130,8 +136,8 @@ def of_finding(finding: Finding) -> list[Chart]:
     charts = []
     for curve in finding.curves:
         sentences = [_ADVICE_CAPTIONS.get(finding.topic), _READINGS.get((finding.topic, finding.flagged))]
-        # Under the topic "meaning", a curve is of a parameter and not of a statistic.
-        if finding.topic != "meaning":
+        # Under these topics, a curve is of a variable and not of a statistic.
+        if finding.topic not in ("meaning", "prior predictive"):
             sentences.append(terms.of_statistic(curve.title))
         caption = " ".join(sentence for sentence in sentences if sentence)
         title = _ADVICE_TITLES.get(finding.topic, "{}").format(curve.title)

@@ -17,6 +17,7 @@ from conjcheck.reports.content import (
     check_tables,
     estimate_tables,
     facts,
+    fits,
     heading,
     opening,
     question_tables,
@@ -76,6 +77,7 @@ def _templates() -> Environment:
         check_tables=check_tables,
         estimate_tables=estimate_tables,
         facts=facts,
+        fits=fits,
         heading=heading,
         opening=opening,
         question_tables=question_tables,
@@ -96,8 +98,8 @@ def report(results: Results) -> str:
     return _render("report.html", results=results, overview=overview, exhibits=gallery.exhibits(overview))
 
 
-def for_notebook(results: Results) -> str:
-    return _render("notebook.html", results=results, overview=Overview(results))
+def for_notebook(results: Results, *, advice_waits: bool) -> str:
+    return _render("notebook.html", results=results, overview=Overview(results), advice_waits=advice_waits)
 
 
 def figures_for_notebook(charts: Sequence[Chart]) -> str:

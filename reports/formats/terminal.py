@@ -1,6 +1,7 @@
 """The short summary for a terminal: a few cases in full, or many as a list."""
 
-from collections.abc import Sequence
+import io
+from collections.abc import Callable, Sequence
 
 import rich.box
 import rich.table
@@ -14,6 +15,7 @@ from conjcheck.reports.content import (
     case_list,
     estimate_tables,
     facts,
+    fits,
     opening,
     question_tables,
 )
@@ -23,6 +25,8 @@ from conjcheck.reports.content.table import Cell, Table, printable
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 
+# The characters in a line of a table, where there is no terminal to say.
+LOG_WIDTH = 160
 # Up to this many solved cases are each shown in full.
 _MOST_SOLVED = 4
 # How many cases of a list have their advice shown.
@@ -83,12 +87,29 @@ def _print_advice(console: Console, case: CaseRecord, *, with_priors: bool) -> N
         _say(console, case.advice_error, _COLOURS["advice"])
 
 
-def _print_case(console: Console, case: CaseRecord) -> None:
-    title = f"{case.name}: {case.verdict}" if case.verdict else case.name
-    _say(console, title, f"bold {_COLOURS[case.verdict]}")
-    if case.verdict or case.plan:
-        for sentence in case.outcome:
-            _say(console, sentence)
+def print_answer(console: Console, case: CaseRecord) -> None:
+    """Prints the three lines on a fit that was given, and a blank one."""
+    colour = _COLOURS[Verdict.AGREE if case.usable else case.verdict]
+    for place, line in enumerate(case.answer):
+        _say(console, line, "" if place else f"bold {colour}")
+    console.print()
+
+
+def _print_outcome(console: Console, case: CaseRecord, *, with_answer: bool) -> None:
+    if case.has_given_fit:
+        if with_answer:
+            print_answer(console, case)
+        sentences = case.outcome[len(case.answer) :]
+    else:
+        title = f"{case.name}: {case.verdict}" if case.verdict else case.name
+        _say(console, title, f"bold {_COLOURS[case.verdict]}")
+        sentences = case.outcome if case.verdict or case.plan else []
+    for sentence in sentences:
+        _say(console, sentence)
+
+
+def _print_case(console: Console, case: CaseRecord, *, with_answer: bool) -> None:
+    _print_outcome(console, case, with_answer=with_answer)
     for note in case.notes:
         _say(console, note)
     _print_facts(console, facts.of_case(case))
@@ -99,9 +120,20 @@ def _print_case(console: Console, case: CaseRecord) -> None:
         _say(console, remark)
 
 
-def _print_in_full(console: Console, results: Results) -> None:
+def print_fits(console: Console, cases: Sequence[CaseRecord]) -> None:
+    """Prints which of several fits to use, their table, and what to do about the others."""
+    _say(console, fits.tally(cases), "bold")
+    print_table(console, fits.side_by_side(cases))
+    for line in fits.steps(cases):
+        _say(console, line)
+
+
+def _print_in_full(console: Console, results: Results, *, with_answer: bool) -> None:
     for case in results.cases:
-        _print_case(console, case)
+        if fits.are_several(results.cases):
+            console.print()
+            _say(console, case.name, "bold")
+        _print_case(console, case, with_answer=with_answer)
         _print_advice(console, case, with_priors=results.settings.get("task") == "prior")
     for table in analysis.across(results.cases):
         print_table(console, table)
@@ -128,7 +160,7 @@ def _print_reservations(console: Console, case: CaseRecord) -> None:
         # The last sentence of the outcome names those things.
         _say(console, f"{case.name}: {case.outcome[-1]}")
     # How someone's draws were read, as without their weights, may decide the verdict.
-    if case.mcmc and case.mcmc.sampler == "external":
+    if case.has_given_fit:
         for note in case.own_notes:
             _say(console, f"{case.name}: {note}")
 
@@ -166,11 +198,24 @@ def _print_as_list(console: Console, results: Results) -> None:
     _say(console, opening.headline(results), f"bold {_COLOURS[results.verdict]}")
 
 
-def print_results(console: Console, results: Results) -> None:
-    """Prints one case, a few solved ones, or priors without data in full; and any other results as a list."""
+def print_results(console: Console, results: Results, *, with_answer: bool = True) -> None:
+    """Prints one case, a few solved ones, several fits, or priors without data in full; and any others as a list.
+
+    Without `with_answer`, the three lines on a lone fit are left out, as they have been printed already.
+    """
     cases = results.cases
     are_few_and_solved = len(cases) <= _MOST_SOLVED and all(case.reported for case in cases)
-    if len(cases) == 1 or are_few_and_solved or all(case.is_prior_alone for case in cases):
-        _print_in_full(console, results)
+    if fits.are_several(cases):
+        print_fits(console, cases)
+        _print_in_full(console, results, with_answer=True)
+    elif len(cases) == 1 or are_few_and_solved or all(case.is_prior_alone for case in cases):
+        _print_in_full(console, results, with_answer=with_answer)
     else:
         _print_as_list(console, results)
+
+
+def as_text(print_to: Callable[[Console], None]) -> str:
+    """Returns what a function prints, without colours or trailing spaces."""
+    stream = io.StringIO()
+    print_to(Console(file=stream, width=LOG_WIDTH, highlight=False, color_system=None, force_jupyter=False))
+    return "\n".join(line.rstrip() for line in stream.getvalue().splitlines()).strip("\n")

@@ -6,6 +6,7 @@ Nothing is known of the model's design, so each row's residual is its distance f
 import numpy as np
 from scipy import stats
 
+from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.interface import ProbabilisticModel
@@ -22,13 +23,16 @@ from conjcheck.validation.advice.predictive import (
     not_checked,
     with_remark,
 )
-from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.cases.model import SoundDraws
+from conjcheck.validation.results.records.advice import Finding, PriorCheck
 
 # Data are replicated in batches of about so many values.
 _BATCH_VALUES = 2_000_000
 # No more values than this are replicated in all, unless that would leave fewer replicates than the next.
 _MOST_VALUES = 2_000_000
 _FEWEST_REPLICATES = 300
+# Nor do they take more than this share of the time that is left.
+_SHARE_OF_TIME = 0.3
 # A variable counts as drawn if more than this share of its replicates are finite.
 _FINITE_SHARE = 0.9
 # With fewer rows for each parameter, residuals that are too small are no sign of a bad fit.
@@ -46,6 +50,20 @@ def advise_from(model: ProbabilisticModel, posterior: DrawPositions, rng: np.ran
     except Untraceable as error:
         return not_checked(str(error))
     return fit.model_copy(update={"findings": [*on_bounds, *fit.findings]})
+
+
+def advise_from_draws(model: ProbabilisticModel, draws: SoundDraws, rng: np.random.Generator) -> PriorCheck:
+    def resample(count: int) -> Array:
+        return rng.choice(draws.positions, count, p=draws.weights, axis=1)
+
+    return advise_from(model, resample, rng)
+
+
+def without_posterior() -> PriorCheck:
+    """Says what had to be left out, so that silence does not pass for good news."""
+    reason = "that takes a solved posterior or a usable fit"
+    sensitivity = Finding(topic="sensitivity", flagged=False, sentence=f"No prior was varied: {reason}.")
+    return PriorCheck(findings=[sensitivity, *not_checked(reason).findings])
 
 
 def _check_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Generator) -> PriorCheck:
@@ -89,7 +107,9 @@ class _Replicator:
         affordable = max(_MOST_VALUES // self.size, _FEWEST_REPLICATES)
         if any(variable.is_slow for variable in self._variables):
             affordable = _FEWEST_REPLICATES
-        positions = self._posterior(min(replicates, affordable))
+        work = sum(variable.density.work for variable in self._variables)
+        in_time = max(1e9 * _SHARE_OF_TIME * current_allowance().left / work, _FEWEST_REPLICATES)
+        positions = self._posterior(int(min(replicates, affordable, in_time)))
         measured = {}
         for variable in self._variables:
             sets = self._data_and_replicates(variable, positions)

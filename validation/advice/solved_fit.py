@@ -13,8 +13,8 @@ from scipy import special, stats
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.core.rows import Rows
-from conjcheck.analytic.solver.clock import Progress, ProgressReport
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.front_ends.rows import RowLikelihood
 from conjcheck.validation.advice import fit_statistics
@@ -42,7 +42,6 @@ def check_solved_fit(
     unscalable: Collection[str],
     likelihood: RowLikelihood | str,
     rng: np.random.Generator,
-    progress: Progress,
 ) -> PriorCheck:
     """Runs the predictive check. In place of the `likelihood` may stand the reason that it cannot be simulated.
 
@@ -57,7 +56,7 @@ def check_solved_fit(
     if not fits_badly(as_stated):
         return as_stated
 
-    faint = _under_faint_priors(solution, unscalable, progress)
+    faint = _under_faint_priors(solution, unscalable)
     under_faint = None if faint is None else _predictive_check(faint, likelihood, rows, rng)
     if under_faint is None or under_faint.fit_p is None:
         return with_remark(as_stated, "A prior may be the cause: there is no answer under much weaker ones.")
@@ -71,11 +70,11 @@ def check_solved_fit(
     return under_faint.model_copy(update={"findings": [conflict, *under_faint.findings]})
 
 
-def _under_faint_priors(solution: Solution, unscalable: Collection[str], progress: Progress) -> Solution | None:
+def _under_faint_priors(solution: Solution, unscalable: Collection[str]) -> Solution | None:
     """The solution under the faintest power of the priors that can be solved, if any can."""
     names = [name for name in solution.hyperpriors if name not in unscalable]
     for power in FAINT_POWERS:
-        progress(ProgressReport("Advice: solving again with faint priors, to tell a bad fit from a bad prior"))
+        report(ProgressReport("Advice: solving again with faint priors, to tell a bad fit from a bad prior"))
         if not names:
             return solution
         try:

@@ -79,4 +79,5 @@ class Job:
             if self.draws.log_weights is not None:
                 arrays["log weights"] = self.draws.log_weights
             about += [self.draws.kind, self.draws.divergences, self.draws.log_evidence, self.draws.notes]
+            about.append(self.draws.origin)
         return digest_of(arrays, about)

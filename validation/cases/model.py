@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.cases.parts import Response, TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
@@ -18,6 +18,19 @@ from conjcheck.validation.results.records.analyses import Score
 
 # From a purpose to the case's random stream for it.
 type Streams = Callable[[str], np.random.Generator]
+# One part of the advice, which is given a random stream of its own.
+type Adviser = Callable[[np.random.Generator], PriorCheck]
+
+
+class SoundDraws(NamedTuple):
+    """Draws that were found usable, which stand in for a posterior that could not be found."""
+
+    # Shaped (coordinate, draw).
+    positions: Array
+    # They sum to 1.
+    weights: Array
+    # The least effective sample size of any entry.
+    ess: float
 
 
 class CaseModel(ABC):
@@ -42,8 +55,18 @@ class CaseModel(ABC):
     # For the first stage.
 
     @abstractmethod
-    def solve(self, is_hurried: bool, progress: Progress) -> Reference | Refusal:
-        """With `is_hurried`, a reference some times finer than the draws will do, unless an exact one is cheap."""
+    def solve(self, sufficient: float | None) -> Reference | Refusal:
+        """A reference with a `sufficient` error will do, if one is stated, unless an exact one is cheap."""
+
+    @property
+    def needs_solving(self) -> bool:
+        """Whether `solve` has a search ahead of it, which may be long or may fail."""
+        return False
+
+    @property
+    def budget(self) -> float | None:
+        """The counted seconds that the user has allowed."""
+        return None
 
     def queries(self, reference: Reference) -> Queries:
         return Queries()
@@ -67,9 +90,9 @@ class CaseModel(ABC):
 
     # For the third stage.
 
-    def advise(self, posterior: Posterior, rng: np.random.Generator, progress: Progress) -> PriorCheck | None:
-        """Advice on the prior and the fit, if this kind of model has any."""
-        return None
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+        """The parts of the advice on the prior and the fit. `draws` are given only where there is no posterior."""
+        return []
 
     # For the record.
 

@@ -16,11 +16,8 @@ from conjcheck.validation.cases.predictions import JUDGED_ROWS
 from conjcheck.validation.cases.questions import Question
 
 
-class NotAsked(Unsolvable):
-    """The user asked for the checks that need no reference, and for no others."""
-
-    def __init__(self) -> None:
-        super().__init__("no reference was asked for")
+class NotSought(Unsolvable):
+    """There is no reference because none has been looked for. The message says why, as a clause."""
 
 
 class Refusal(NamedTuple):

@@ -13,15 +13,18 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import why_not
-from conjcheck.validation.checks.audit.overall import audit_model
+from conjcheck.validation.checks.audit.overall import Audit, audit_model
 from conjcheck.validation.checks.density.gradient import around, check_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
 from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.derived import check_derived
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
-from conjcheck.validation.checks.invariance.examine import examine_alone, examine_beside
-from conjcheck.validation.checks.terms import CheckResults, Fit, Standard
+from conjcheck.validation.checks.invariance.against_density import ALONE, BESIDE_REFERENCE, check_against_density
+from conjcheck.validation.checks.invariance.diagnose import diagnose
+from conjcheck.validation.checks.invariance.probe import probe_density
+from conjcheck.validation.checks.terms import CheckResults, Fit, Measurements, Standard
 from conjcheck.validation.results.records.draws import Check
+from conjcheck.validation.results.wording import MOST_NAMED
 
 # The posterior draws that the audit chooses from.
 _AUDITED_DRAWS = 16
@@ -68,6 +71,15 @@ def check_model(standard: Standard, rng: np.random.Generator) -> CheckResults:
     return CheckResults(result.checks, notes=[result.note] if result.note else [])
 
 
+def diagnose_fit(standard: Standard, fit: Fit) -> CheckResults:
+    """The quickest of the checks. It needs neither a reference nor the density."""
+    assert standard.model
+    examined = fit.measured.diagnosed or diagnose(standard.model, fit.with_free_values)
+    unchecked = _unjudged(standard, fit, examined)
+    measured = Measurements(diagnosed=examined)
+    return CheckResults(examined.checks, fit.draws.notes, unchecked, examined, measured=measured)
+
+
 def check_fit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
     """Runs every check of the draws. Returns their results after the `earlier` ones."""
     results = earlier
@@ -105,18 +117,36 @@ def _against_reference(standard: Standard, fit: Fit, earlier: CheckResults, rng:
     )
 
 
+def _diagnostics(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Without a reference: have the chains mixed?"""
+    return diagnose_fit(standard, fit)
+
+
 def _against_density(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
-    """Do the draws keep their distribution under moves that keep the model's?"""
-    assert standard.model
-    if standard.reference is None:
-        examined = examine_alone(standard.model, fit.with_free_values, rng)
-        unchecked = [*_unjudged(standard, fit, examined), *examined.unchecked]
-        return CheckResults(examined.checks, fit.draws.notes, unchecked, examined)
-    # Draws that the reference could not test are past the density's help.
-    if not (earlier.examined and earlier.examined.scores):
+    """Do the draws keep their distribution under moves that keep the model's?
+
+    Beside a reference, the density adds what that may not know: the far tails, and each entry given all the others.
+    """
+    assert standard.model and earlier.examined
+    is_alone = standard.reference is None
+    # Draws that could not be looked at so far are past the density's help.
+    was_looked_at = any(check.statistic == "least ESS" for check in earlier.checks)
+    if not (was_looked_at if is_alone else earlier.examined.scores):
         return CheckResults()
-    examined = examine_beside(standard.model, fit.with_free_values, earlier.examined.parameters, rng.spawn(1)[0])
-    return CheckResults(examined.checks, unchecked=examined.unchecked)
+    thoroughness = ALONE if is_alone else BESIDE_REFERENCE
+    probe = fit.measured.probe
+    if probe is None or probe.seconds_needed:
+        stream = rng if is_alone else rng.spawn(1)[0]
+        parameters = earlier.examined.parameters
+        probe = probe_density(standard.model, fit.with_free_values, parameters, thoroughness.most_draws, stream)
+    result = check_against_density(probe, thoroughness)
+    checks = result.checks
+    if not is_alone:
+        # A kind of their own tells these tests from the reference's.
+        checks = [
+            each if each.kind == "diagnostic" else each.model_copy(update={"kind": "invariance"}) for each in checks
+        ]
+    return CheckResults(checks, unchecked=result.unchecked, measured=Measurements(probe=probe))
 
 
 def _unjudged(standard: Standard, fit: Fit, examined: Examined) -> list[str]:
@@ -133,7 +163,7 @@ def _unjudged(standard: Standard, fit: Fit, examined: Examined) -> list[str]:
             continue
         if not any(entry in examined.parameters for entry in entries.get(name, ())):
             names.append(name)
-    return [listed(names)] if names else []
+    return [listed(names, MOST_NAMED)] if names else []
 
 
 def _derived(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
@@ -146,9 +176,18 @@ def _derived(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random
 
 def _audit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
     """Does each variable's density match its forward draws, at values that are typical of the posterior?"""
+    audit = fit.measured.audit or _audited(standard, fit, rng.spawn(1)[0])
+    unnormalised = audit.unnormalised[0] if audit.unnormalised else None
+    # An audit at the prior's draws is made again if a reference comes to show what is typical.
+    measured = Measurements(audit=audit if fit.positions is not None else None)
+    return CheckResults(
+        audit.checks, unchecked=audit.unchecked, findings=audit.findings, unnormalised=unnormalised, measured=measured
+    )
+
+
+def _audited(standard: Standard, fit: Fit, rng: np.random.Generator) -> Audit:
     model = standard.model
     assert model and model.density and model.priors and model.simulator
-    rng = rng.spawn(1)[0]
     if standard.reference:
         typical = model.density.positions_from(standard.reference, _AUDITED_DRAWS, rng)
     elif fit.positions is not None:
@@ -156,9 +195,7 @@ def _audit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.G
     else:
         typical = model.priors.joint_positions(_AUDITED_DRAWS, rng)
     chosen = rng.permutation(typical.shape[1])[:_AUDITED_DRAWS]
-    audit = audit_model(model.simulator, model.density.problem, typical[:, chosen], rng)
-    unnormalised = audit.unnormalised[0] if audit.unnormalised else None
-    return CheckResults(audit.checks, unchecked=audit.unchecked, findings=audit.findings, unnormalised=unnormalised)
+    return audit_model(model.simulator, model.density.problem, typical[:, chosen], rng)
 
 
 def _gradient(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
@@ -229,6 +266,10 @@ def _has_model(standard: Standard) -> bool:
     return standard.model is not None
 
 
+def _lacks_reference(standard: Standard) -> bool:
+    return standard.reference is None
+
+
 class DrawCheck(NamedTuple):
     label: Label
     needs: tuple[Need, ...]
@@ -242,6 +283,7 @@ _PREDICTIVE = Label("predictive", "y", "draws")
 
 DRAW_CHECKS = (
     DrawCheck(Label("distribution", "parameters", "draws"), (REFERENCE,), _against_reference),
+    DrawCheck(Label("diagnostic", "chains", "least ESS"), (), _diagnostics, _lacks_reference),
     DrawCheck(Label("invariance", "parameters", "invariance"), (), _against_density, _has_model),
     DrawCheck(Label("diagnostic", "Deterministics", "derived"), (), _derived, _has_model),
     DrawCheck(Label("density", "model", "audit"), (SIMULATOR,), _audit, _has_model),

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
@@ -11,7 +12,9 @@ from conjcheck.mcmc_models.engines.registry import Engine
 from conjcheck.mcmc_models.target import Geometry, SamplerTarget
 from conjcheck.validation.cases.draws.drawn import Drawn, Predicted
 from conjcheck.validation.cases.pairing import Pairing
+from conjcheck.validation.checks.audit.overall import Audit
 from conjcheck.validation.checks.draws.examine import Examined
+from conjcheck.validation.checks.invariance.probe import Probe
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
@@ -46,11 +49,23 @@ class OwnRun:
     predicted: Predicted = field(default_factory=dict)
     # Against a reference, a run is examined as soon as it is made, to decide whether to make another.
     examined: Examined | None = None
+    was_careful: bool = False
 
     @property
     def is_in_jax(self) -> bool:
         """Whether JAX took the gradient."""
         return self.engine.needs is not None and "jax" in self.engine.needs
+
+
+class Measurements(NamedTuple):
+    """Costly measurements of some draws that need no reference. They are made once, however often those are judged."""
+
+    diagnosed: Examined | None = None
+    probe: Probe | None = None
+    audit: Audit | None = None
+
+    def followed_by(self, later: "Measurements") -> "Measurements":
+        return Measurements(later.diagnosed or self.diagnosed, later.probe or self.probe, later.audit or self.audit)
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,8 @@ class Fit:
     run: OwnRun | None = None
     # In the coordinates of the model's density, shaped (coordinate, draw). None unless they fix every free variable.
     positions: Array | None = None
+    # From an earlier judgement of the same draws.
+    measured: Measurements = field(default_factory=Measurements)
 
     @classmethod
     def of(cls, draws: Drawn, run: OwnRun | None, model: ProbabilisticModel | None) -> "Fit":
@@ -94,6 +111,7 @@ class CheckResults:
     unnormalised: str | None = None
     # The quantities whose earlier checks these replace.
     overrules: Collection[str] = ()
+    measured: Measurements = field(default_factory=Measurements)
 
     def followed_by(self, later: "CheckResults") -> "CheckResults":
         standing = [check for check in self.checks if check.quantity not in later.overrules]
@@ -105,6 +123,7 @@ class CheckResults:
             mode={**self.mode, **later.mode},
             findings=[*self.findings, *later.findings],
             unnormalised=self.unnormalised or later.unnormalised,
+            measured=self.measured.followed_by(later.measured),
         )
 
     @property

@@ -1,4 +1,4 @@
-"""A decision, with all that is said beside it: how far off the draws are, and what to do next."""
+"""A decision, with all that is said beside it: whether to use the draws, how far off they are, and what to do next."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,10 +6,14 @@ from typing import NamedTuple
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.phrases import first_line, sentence
 from conjcheck.analytic.reference import Reference
+from conjcheck.validation.decision.accuracy import accuracy_line
 from conjcheck.validation.decision.decide import decide, upheld
-from conjcheck.validation.decision.remedies import Signs, accuracy_text, is_close, is_sound, remedy_for
-from conjcheck.validation.decision.terms import Decision, Evidence, Policy
+from conjcheck.validation.decision.remedies import remedy_for
+from conjcheck.validation.decision.signs import Signs
+from conjcheck.validation.decision.terms import Evidence, Policy
+from conjcheck.validation.decision.usability import usability
 from conjcheck.validation.options import Settings
+from conjcheck.validation.results.headline import headline
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Check, Mcmc, Remedy
 from conjcheck.validation.results.verdicts import Blame, Verdict
@@ -24,6 +28,8 @@ class Conclusion(NamedTuple):
     checks: list[Check]
     resolution: float | None
     sd_resolution: float | None
+    usable: bool | None
+    headline: str | None
     accuracy: str | None
     remedy: Remedy | None
 
@@ -47,16 +53,20 @@ def conclude(
     """`mcmc` summarises any draws that were judged. `reference_ess` is that of a weighted reference's worst mean."""
     signs = signs or Signs()
     decision = decide(checks, policy)
+    usable = None
+    opening = None
     remedy = None
     accuracy = None
     if mcmc:
         evidence = Evidence(checks)
         signs = signs._replace(draws=mcmc.chains * mcmc.draws)
-        remedy = remedy_for(evidence, decision, policy, signs, is_close(mcmc.parameters))
-        if remedy and remedy.draws is None:
+        usable, cause = usability(mcmc.parameters, evidence, decision, policy, signs)
+        opening = headline(usable, Verdict.DISAGREE if signs.improper else decision.verdict, cause, policy.basis)
+        remedy = remedy_for(evidence, decision, policy, signs, usable)
+        if remedy.draws is None:
             # The reason must not ask for more draws either.
             decision = decide(checks, policy._replace(draws_help=False))
-        accuracy = _accuracy(mcmc, decision, policy, evidence, reference_ess)
+        accuracy = accuracy_line(mcmc.parameters, evidence, decision, policy, reference_ess)
 
     reason = decision.reason
     if signs.improper:
@@ -70,26 +80,11 @@ def conclude(
         checks=upheld(held, decision),
         resolution=evidence.value("resolution"),
         sd_resolution=evidence.value("sd resolution"),
+        usable=usable,
+        headline=opening,
         accuracy=accuracy,
         remedy=remedy,
     )
-
-
-def _accuracy(
-    mcmc: Mcmc, decision: Decision, policy: Policy, evidence: Evidence, reference_ess: float | None
-) -> str | None:
-    """How far the draws' numbers are from the truth, or why that is not known."""
-    if policy.basis == "invariance":
-        if decision.verdict is Verdict.DISAGREE:
-            finding = "A fault was found"
-        elif decision.verdict is Verdict.INCONCLUSIVE and not is_sound(evidence, mcmc.chains * mcmc.draws):
-            finding = "The draws are in doubt"
-        else:
-            finding = "No fault was found"
-        return sentence(f"{finding}, but the true errors are not known, as {policy.no_reference}")
-    if decision.blame == "model" and policy.same_density:
-        return "The model is at fault, so its posterior is no truth to measure errors from."
-    return accuracy_text(mcmc.parameters, evidence, reference_ess)
 
 
 def conclude_failed(problem: str, checks: Sequence[Check] = ()) -> Conclusion:

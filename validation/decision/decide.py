@@ -17,9 +17,10 @@ def decide(checks: Sequence[Check], policy: Policy) -> Decision:
     # A wrong density needs no draws to show it, and explains whatever they do.
     for check in evidence.of_kind("density"):
         if check.outcome == Verdict.DISAGREE:
-            return Decision(Verdict.DISAGREE, sentence(check.detail), "model")
+            return Decision(Verdict.DISAGREE, sentence(check.detail), "model", cause=check.detail)
     if stopped := evidence.failed("completion"):
-        return Decision(Verdict.INCONCLUSIVE, sentence(f"the case could not be completed: {stopped.detail}"))
+        cause = f"the case could not be completed: {stopped.detail}"
+        return Decision(Verdict.INCONCLUSIVE, sentence(cause), cause=cause)
     return of_draws(evidence, policy)
 
 

@@ -9,6 +9,7 @@ from conjcheck.analytic.core.phrases import sentence
 from conjcheck.validation.decision.findings import simplest_finding
 from conjcheck.validation.decision.terms import APART_R_HAT, LONG_CHAIN, Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
+from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
 from conjcheck.validation.results.wording import plural, rounded_up
 
@@ -20,6 +21,12 @@ _MARGIN = 1.3
 _MOST_GROWTH = 1e9
 # Chains that are too short to look at are told to take this many draws.
 _USUAL_LENGTH = 1000
+# By the statistic of its check.
+_LARGE_ERRORS = {
+    "mean error": "the mean of {name} is off by over {limit:g} sd",
+    "sd error": "the sd of {name} is off by over {limit:.0%}",
+    "coverage": "the 95% interval of {name} holds under {limit:.0%}",
+}
 
 
 def of_draws(evidence: Evidence, policy: Policy) -> Decision:
@@ -50,11 +57,11 @@ def _untestable(evidence: Evidence, policy: Policy) -> Decision | None:
 def _certain_fault(evidence: Evidence, policy: Policy) -> Decision | None:
     """The rules for faults that stand however badly the chains have mixed."""
     if check := evidence.failed("gross error"):
-        return _disagreement(evidence, policy, _difference(evidence, policy, check.quantity))
+        return _difference(evidence, policy, check.quantity)
     if check := evidence.failed("missed mode", "missed region", "missed tail"):
         return _disagreement(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
     if evidence.failed("balance"):
-        return _disagreement(evidence, policy, _difference(evidence, policy))
+        return _difference(evidence, policy)
     if faults := evidence.faults("evidence"):
         return _disagreement(evidence, policy, str(faults[0].detail))
     return None
@@ -69,13 +76,13 @@ def _doubt_or_difference(evidence: Evidence, policy: Policy) -> Decision | None:
         return _unmixed(evidence, policy)
     worst_outcome = evidence.tests[0].outcome if evidence.tests else None
     if worst_outcome == Verdict.DISAGREE:
-        return _disagreement(evidence, policy, _difference(evidence, policy))
+        return _difference(evidence, policy)
     if evidence.failed("R-hat"):
         doubt = f"the chains mix too slowly ({_mixing(evidence)})"
-        return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 4), advice="{draws} may settle it")
+        return _needs_more_draws(evidence, policy, doubt, longer_run(evidence, 4), advice="{draws} may settle it")
     if worst_outcome == Verdict.INCONCLUSIVE:
         doubt = f"the result is borderline: {simplest_finding(evidence)}"
-        return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 4))
+        return _needs_more_draws(evidence, policy, doubt, longer_run(evidence, 4))
     return None
 
 
@@ -89,7 +96,7 @@ def _unmixed(evidence: Evidence, policy: Policy) -> Decision:
     advice = "it would take {draws}, or more"
     if r_hat is not None and r_hat > APART_R_HAT and (evidence.value("length") or 0) >= LONG_CHAIN:
         advice += "; if they stay apart, as in separate modes or along a ridge, more draws may not mend that"
-    return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 2), advice=advice)
+    return _needs_more_draws(evidence, policy, doubt, longer_run(evidence, 2), advice=advice)
 
 
 def _unprovable(evidence: Evidence, policy: Policy) -> Decision | None:
@@ -121,25 +128,30 @@ def _too_coarse(evidence: Evidence, policy: Policy) -> Decision | None:
         return _inconclusive(evidence, doubt, cause, advice, is_clean=True)
     if policy.own_run and policy.is_demanding:
         doubt += "; the budget of draws is spent"
-    return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 1.2, wanted), is_clean=True)
+    return _needs_more_draws(evidence, policy, doubt, longer_run(evidence, 1.2, wanted), is_clean=True)
 
 
 def _too_far_off(evidence: Evidence, policy: Policy) -> Decision | None:
     """The rule for a realised error that is not small, though chance could explain it."""
-    wordings = {
-        "mean error": "the mean of {name} is off by over {limit:g} sd",
-        "sd error": "the sd of {name} is off by over {limit:.0%}",
-        "coverage": "the 95% interval of {name} holds under {limit:.0%}",
-    }
-    for statistic, wording in wordings.items():
+    for statistic in _LARGE_ERRORS:
         failed = evidence.failed(statistic)
         if failed is None:
             continue
         check = policy.held_to(failed)
         if check.outcome == Verdict.INCONCLUSIVE:
-            doubt = f"no test rules out chance, but {wording.format(name=check.quantity, limit=check.tolerance)}"
-            return _needs_more_draws(evidence, policy, doubt, _longer_run(evidence, 4))
+            doubt = f"no test rules out chance, but {_large_error(check)}"
+            return _needs_more_draws(evidence, policy, doubt, longer_run(evidence, 4))
     return None
+
+
+def first_large_error(evidence: Evidence) -> str | None:
+    """A clause on a realised error that is past its usual limit, if any is."""
+    check = evidence.failed(*_LARGE_ERRORS)
+    return _large_error(check) if check else None
+
+
+def _large_error(check: Check) -> str:
+    return _LARGE_ERRORS[check.statistic].format(name=check.quantity, limit=check.tolerance)
 
 
 def _agreement(evidence: Evidence, policy: Policy) -> Decision:
@@ -158,7 +170,7 @@ def _disagreement(evidence: Evidence, policy: Policy, finding: str) -> Decision:
     blame, explanation = _blame(evidence, policy)
     dependence = evidence.failed("independence")
     reason = sentence(finding, dependence.detail if dependence else None, _divergences(evidence), explanation)
-    return Decision(Verdict.DISAGREE, reason, blame, finding=finding)
+    return Decision(Verdict.DISAGREE, reason, blame, finding=finding, cause=finding)
 
 
 def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
@@ -175,7 +187,8 @@ def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None
 
 
 def _inconclusive(evidence: Evidence, *clauses: str | None, is_clean: bool = False) -> Decision:
-    return Decision(Verdict.INCONCLUSIVE, sentence(*clauses, _divergences(evidence)), is_clean=is_clean)
+    reason = sentence(*clauses, _divergences(evidence))
+    return Decision(Verdict.INCONCLUSIVE, reason, is_clean=is_clean, cause=clauses[0])
 
 
 def _needs_more_draws(
@@ -213,7 +226,7 @@ def shortfall(evidence: Evidence, wanted: Resolutions) -> float:
     return max(factors)
 
 
-def _longer_run(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> int:
+def longer_run(evidence: Evidence, least_factor: float, wanted: Resolutions = COARSEST) -> int:
     """The draws per chain to ask for, which are at least `least_factor` times those that were made."""
     if evidence.failed("least ESS"):
         # The resolutions of so few draws say little about those of more.
@@ -241,11 +254,13 @@ def _mixing(evidence: Evidence) -> str:
     return f"R-hat is {r_hat:.3f} for {evidence.diagnostics['R-hat'].quantity}, and {least_ess}"
 
 
-def _difference(evidence: Evidence, policy: Policy, quantity: str | None = None) -> str:
-    finding = simplest_finding(evidence, quantity)
+def _difference(evidence: Evidence, policy: Policy, quantity: str | None = None) -> Decision:
+    """The decision on draws that fail a test: of this `quantity`, if one is named."""
+    cause = simplest_finding(evidence, quantity)
     if policy.basis == "invariance":
-        return f"the draws do not follow the model's density: {finding}"
-    return f"the draws differ from the {policy.basis} answer: {finding}"
+        return _disagreement(evidence, policy, f"the draws do not follow the model's density: {cause}")
+    finding = f"the draws differ from the {policy.basis} answer: {cause}"
+    return _disagreement(evidence, policy, finding)._replace(cause=cause)
 
 
 def _caught_errors(resolutions: Resolutions) -> str:

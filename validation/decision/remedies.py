@@ -1,256 +1,253 @@
-"""What to tell the owner of a fit: how far off it is, and the one next step that fits the evidence."""
+"""The one next step that fits the evidence, in the words of the library that made the fit."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from conjcheck.analytic.core.phrases import listed
-from conjcheck.validation.decision.terms import APART_R_HAT, LONG_CHAIN, Decision, Evidence, Policy
-from conjcheck.validation.results.closeness import WorstError, worst_error
-from conjcheck.validation.results.records.draws import Remedy, Sampled
-from conjcheck.validation.results.verdicts import CLOSE, Verdict
-from conjcheck.validation.results.wording import plural, rounded_up
+from conjcheck.analytic.core.phrases import listed, sentence
+from conjcheck.validation.cases.draws.origin import CAREFUL_ACCEPTANCE
+from conjcheck.validation.decision.draws import longer_run
+from conjcheck.validation.decision.signs import Funnel, Signs
+from conjcheck.validation.decision.terms import LONG_CHAIN, Decision, Evidence, Policy
+from conjcheck.validation.decision.usability import (
+    chains_are_apart,
+    has_many_divergences,
+    heavy_tail_exception,
+    is_sound,
+)
+from conjcheck.validation.results.headline import ruling
+from conjcheck.validation.results.records.draws import Remedy
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.wording import MOST_NAMED, plural, rounded_up
 
 # Fewer divergences than one in so many draws explain nothing, if no test finds a fault.
 _STRAY_DIVERGENCES = 1000
-# With more than one in so many, only a reference can show that no part of the posterior was missed.
-_MANY_DIVERGENCES = 200
-# The worst of many entries may have this R-hat by chance, so it is excused if the least ESS is at least the next.
-_CHANCE_R_HAT = 1.02
-_AMPLE_ESS = 400
+# Chains are slow if they have this many times more draws than their least ESS.
+_SLOW_FACTOR = 4
+# By library: its name for the target of acceptance, and its NUTS.
+_ACCEPTANCE_KEYWORDS = {"numpyro": "target_accept_prob", "stan": "adapt_delta"}
+_NUTS_CALLS = {"pymc": "pm.sample", "numpyro": "MCMC(NUTS(model))", "stan": "Stan's sample method"}
+_FROM_SOLUTION = "take your draws from cc.solve(model).to_arviz()"
 
 
-class Funnel(NamedTuple):
-    scale: str
-    effects: Sequence[str]
+class _Step(NamedTuple):
+    # One of the kinds of a `Remedy`.
+    kind: Any
+    clause: str
+    variable: str | None = None
+    # In each chain.
+    draws: int | None = None
 
 
-class Signs(NamedTuple):
-    """What was seen of the posterior and the draws, besides the checks, that may explain a poor fit."""
-
-    # A scale that moves more freely with its effects than without.
-    funnel: Funnel | None = None
-    # An entry with modes that the chains do not pass between.
-    modes: str | None = None
-    # The number of draws in all the chains.
-    draws: int = 0
-    # A variable whose total mass changes with its parents.
-    unnormalised: str | None = None
-    # The solver's words, if it found the posterior improper.
-    improper: str | None = None
-    # Free variables that the draws lack, and that do not follow from those that they have.
-    lacking: Sequence[str] = ()
+def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs, usable: bool) -> Remedy:
+    step = _next_step(evidence, decision, policy, signs, usable)
+    if step is None:
+        return _nothing_to_mend(evidence, decision, policy, signs)
+    if usable:
+        action = f"to be sure, {step.clause}"
+        text = f"This fit is usable{heavy_tail_exception(evidence)}; {action}."
+    else:
+        action = step.clause
+        text = f"{ruling(usable, Verdict.DISAGREE if signs.improper else decision.verdict)}: {action}."
+    return Remedy(kind=step.kind, sentence=text, step=sentence(action), variable=step.variable, draws=step.draws)
 
 
-def is_close(parameters: Mapping[str, Sampled]) -> bool:
-    """Whether every realised error is small. A moment need not exist, but some interval's coverage must be known."""
-    errors = {kind: worst_error(parameters, kind) for kind in CLOSE}
-    return errors["coverage"] is not None and all(error.is_close for error in errors.values() if error is not None)
-
-
-def is_sound(evidence: Evidence, draws: int) -> bool:
-    """Whether nothing is suspect in so many draws that have no reference, but for an R-hat that chance explains."""
-    if _has_many_divergences(evidence, draws):
-        return False
-    failed = {statistic for statistic in evidence.diagnostics if evidence.failed(statistic)}
-    if (evidence.value("R-hat") or 0) <= _CHANCE_R_HAT and (evidence.value("least ESS") or 0) >= _AMPLE_ESS:
-        failed.discard("R-hat")
-    return not failed and all(check.outcome == Verdict.AGREE for check in evidence.tests)
-
-
-def accuracy_text(
-    parameters: Mapping[str, Sampled], evidence: Evidence, reference_ess: float | None = None
-) -> str | None:
-    """A sentence on the worst realised errors. `reference_ess` is that of a weighted reference's least known mean."""
-    heavy_tails = evidence.diagnostics.get("heavy tails")
-    clauses = []
-    if mean := worst_error(parameters, "mean_error"):
-        clauses.append(_mean_clause(mean, "the weighted reference" if reference_ess else "the truth"))
-    if heavy_tails:
-        clauses.append(str(heavy_tails.detail))
-    if sd := worst_error(parameters, "sd_error"):
-        clauses.append(_sd_clause(sd, "other sds" if heavy_tails else "sds"))
-    if coverage := worst_error(parameters, "coverage"):
-        clauses.append(f"the 95% interval of {coverage.name} really holds {coverage.size:.0%}")
-    if not clauses:
-        return None
-    text = "; ".join(clauses)
-    text = f"{text[0].upper()}{text[1:]}."
-    if reference_ess:
-        text += f" The reference has a Monte Carlo error of {reference_ess**-0.5:.1g} sd itself."
-    return text
-
-
-def _mean_clause(error: WorstError, truth: str) -> str:
-    if error.is_close:
-        return f"your means are within {max(rounded_up(abs(error.size)), 0.001):.2g} sd of {truth}"
-    to_two_digits = float(f"{abs(error.size):.2g}")
-    side = "above" if error.size > 0 else "below"
-    return f"the mean of {error.name} is {to_two_digits:,g} sd {side} {truth}"
-
-
-def _sd_clause(error: WorstError, sds: str) -> str:
-    if error.is_close:
-        return f"your {sds} are within {max(rounded_up(100 * abs(error.size)), 0.1):.2g}%"
-    direction = "large" if error.size > 0 else "small"
-    return f"the sd of {error.name} is {abs(error.size):,.0%} too {direction}"
-
-
-def remedy_for(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs, close: bool) -> Remedy | None:
-    """The one next step, if any fits. `close` says that the realised errors are small.
+def _next_step(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs, usable: bool) -> _Step | None:
+    """None if there is nothing to do, which is only so of a usable fit.
 
     A fault in the model comes first, then the shape of the posterior, then the sampler, and last the number of draws.
     """
-    if remedy := _mend_model(evidence, decision, signs):
-        return remedy
-
-    is_accurate = close and not _may_be_close_by_luck(evidence, decision)
-    is_usable = is_accurate
-    if policy.basis == "invariance":
-        is_usable = bool(evidence.tests) and is_sound(evidence, signs.draws)
-    opening = _opening(evidence, decision, is_usable)
+    if step := _mend_model(evidence, decision, signs):
+        return step
     if decision.verdict is Verdict.AGREE:
-        if not is_accurate:
-            text = f"{opening}it agrees only at the looser resolutions, so take more draws."
-            return Remedy(kind="draws", sentence=text)
-        if not _has_many_divergences(evidence, signs.draws):
-            return _nothing_to_mend(evidence, signs)
+        if not usable:
+            return _Step("draws", "it agrees only at the looser resolutions, so take more draws")
+        if not has_many_divergences(evidence, signs.draws):
+            return None
 
-    if remedy := _mend_shape(evidence, decision, signs, opening):
-        return remedy
-    if remedy := _sample_again(evidence, decision, opening):
-        return remedy
-    if is_usable and policy.basis == "invariance":
-        text = "Nothing calls for a change to this fit, though no check here can prove it right."
-        return Remedy(kind="none", sentence=text)
-    if is_usable and decision.is_clean:
-        text = f"{opening}solve with a smaller tolerance, as more draws would not help."
-        return Remedy(kind="reference", sentence=text)
+    step = (
+        _mend_modes(evidence, signs)
+        or _replace_approximation(decision, signs, usable)
+        or _mend_curvature(evidence, decision, signs, usable)
+        or _sample_again(evidence, decision, signs)
+    )
+    if step is not None:
+        return step
+    if not usable:
+        return _enable_checks(evidence, policy, signs)
+    if decision.verdict is Verdict.INCONCLUSIVE and decision.is_clean and policy.basis != "invariance":
+        return _Step("reference", "solve with a smaller tolerance, as more draws would not help")
     return None
 
 
-def _mend_model(evidence: Evidence, decision: Decision, signs: Signs) -> Remedy | None:
-    """The remedy for a fault in the model, or in how a derived variable was computed from it."""
+def _mend_model(evidence: Evidence, decision: Decision, signs: Signs) -> _Step | None:
+    """For a fault in the model, or in how a derived variable was computed from it."""
     faults = evidence.faults("density")
     if faults and faults[0].quantity == "gradient":
-        text = f"Do not use this fit: {faults[0].detail}, so mend that or use a sampler that needs no gradient."
-        return Remedy(kind="model", sentence=text)
+        return _Step("model", f"{faults[0].detail}, so mend that or use a sampler that needs no gradient")
     if decision.blame == "model":
         name = next((check.quantity for check in faults if check.statistic == "audit"), None)
-        step = f"mend the logp of {name}, or its forward sampler" if name else "mend the model"
-        text = f"Do not use this fit: {step}; no sampler can make up for it."
-        return Remedy(kind="model", variable=name, sentence=text)
+        action = f"mend the logp of {name}, or its forward sampler" if name else "mend the model"
+        return _Step("model", f"{action}; no sampler can make up for it", name)
     if signs.improper:
-        text = "Do not use this fit: the posterior is improper, which no sampler can mend, so use proper priors."
-        return Remedy(kind="model", sentence=text)
+        return _Step("model", "no sampler can mend an improper posterior, so use proper priors")
     if name := signs.unnormalised:
-        step = f"normalise the density of {name}, which now acts as a prior on its parents"
-        return Remedy(kind="model", variable=name, sentence=f"Do not rely on this fit yet: {step}.")
+        return _Step("model", f"normalise the density of {name}, which now acts as a prior on its parents", name)
     if check := evidence.failed("derived"):
-        text = f"Do not use this fit: compute {check.quantity} as the model does, or mend the model's formula for it."
-        return Remedy(kind="sampler", variable=check.quantity, sentence=text)
+        action = f"compute {check.quantity} as the model does, or mend the model's formula for it"
+        return _Step("sampler", action, check.quantity)
     return None
 
 
-def _nothing_to_mend(evidence: Evidence, signs: Signs) -> Remedy:
-    """What to say of draws that agree, and are close."""
-    exception = _heavy_tail_exception(evidence)
-    if signs.lacking:
-        partial = f"Only part of the fit was checked, as the draws lack {listed(signs.lacking)}"
-        text = f"{partial}: that part is right{exception}."
-    elif "heavy tails" in evidence.diagnostics:
+def _nothing_to_mend(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs) -> Remedy:
+    """What to say of a usable fit that no step would improve."""
+    exception = heavy_tail_exception(evidence)
+    step = "Nothing needs to be done."
+    if policy.basis == "invariance":
+        text = "Nothing calls for a change to this fit, though no check here can prove it right."
+        step = text
+    elif signs.lacking:
+        lacking = listed(signs.lacking, MOST_NAMED)
+        text = f"Only part of the fit was checked, as the draws lack {lacking}: that part is right{exception}."
+        step = f"To check the rest, give the draws of {lacking} too."
+    elif heavy_tails := evidence.diagnostics.get("heavy tails"):
         text = f"These draws can be trusted{exception}: report intervals in its place."
-    else:
+        step = f"Report intervals in place of the sd of {heavy_tails.quantity}."
+    elif decision.verdict is Verdict.AGREE:
         text = "These draws can be trusted as they are."
-    return Remedy(kind="none", sentence=text)
+    else:
+        text = "This fit is usable, and more sampling would not settle its verdict."
+    return Remedy(kind="none", sentence=text, step=step)
 
 
-def _mend_shape(evidence: Evidence, decision: Decision, signs: Signs, opening: str) -> Remedy | None:
-    """The remedy for separate modes, for a funnel, or for any other curvature that makes a sampler diverge."""
+def _way_across_modes(signs: Signs) -> str:
+    """How to get draws that weigh every mode rightly, by means that the fit's owner has."""
+    origin = signs.origin
+    if origin.method != "smc" and origin.library == "pymc":
+        return "sample with pm.sample_smc"
+    if signs.is_solved:
+        return _FROM_SOLUTION
+    if origin.method == "smc":
+        return "run SMC with ten times as many particles"
+    return "use a sampler that tempers, such as sequential Monte Carlo"
+
+
+def _mend_modes(evidence: Evidence, signs: Signs) -> _Step | None:
     missed = evidence.failed("missed mode")
-    multimodal = missed.quantity if missed else signs.modes
-    if multimodal:
-        step = "sample with pm.sample_smc or, if the modes are only relabellings, order the components"
-        text = f"{opening}the chains miss or misweigh a mode of {multimodal}, so {step}."
-        return Remedy(kind="mode", variable=multimodal, sentence=text)
+    name = missed.quantity if missed else signs.modes
+    if not name:
+        return None
+    action = f"{_way_across_modes(signs)} or, if the modes are only relabellings, order the components"
+    return _Step("mode", f"the draws miss or misweigh a mode of {name}, so {action}", name)
 
+
+def _nuts(signs: Signs) -> str:
+    call = _NUTS_CALLS.get(signs.origin.library or "")
+    return f"NUTS, by {call}" if call else "NUTS"
+
+
+def _replace_approximation(decision: Decision, signs: Signs, usable: bool) -> _Step | None:
+    """For variational draws, unless nothing is wrong with them but their number."""
+    if signs.origin.method != "variational":
+        return None
+    if decision.verdict is not Verdict.DISAGREE and (usable or decision.is_clean):
+        return None
+    return _Step("sampler", f"more draws would not mend a variational approximation, so sample with {_nuts(signs)}")
+
+
+def _mend_curvature(evidence: Evidence, decision: Decision, signs: Signs, usable: bool) -> _Step | None:
+    """For a funnel, or for any other curvature that makes a sampler diverge."""
     culprit = _culprit(evidence, decision)
     divergences = evidence.value("divergences") or 0
     # Where anything else is suspect, a single divergence counts.
     draws_per_divergence = _STRAY_DIVERGENCES if decision.is_clean else signs.draws
     has_diverged = divergences * draws_per_divergence >= max(signs.draws, 1)
     funnel = signs.funnel
-    if funnel and (has_diverged or _funnel_explains(funnel, culprit, evidence, decision)):
-        step = "write it as its mean plus its scale times a standard variable"
-        text = f"{opening}non-centre {listed(funnel.effects)}, which forms a funnel with {funnel.scale}: {step}."
-        return Remedy(kind="non-centre", variable=funnel.effects[0], sentence=text)
-    if has_diverged:
-        text = f"{opening}raise target_accept to 0.98, since the sampler had {plural(divergences, 'divergence')}"
-        if culprit:
-            text += f", and {culprit} suffers most"
-        if decision.is_clean and decision.draws:
-            text += f"; and take about {decision.draws:,} draws per chain"
-        return Remedy(kind="target_accept", variable=culprit, sentence=f"{text}.")
-    return None
+    if funnel and (has_diverged or _funnel_explains(funnel, culprit, evidence, decision, signs)):
+        how = "write it as its mean plus its scale times a standard variable"
+        clause = f"non-centre {listed(funnel.effects)}, which forms a funnel with {funnel.scale}: {how}"
+        return _Step("non-centre", clause, funnel.effects[0])
+    if not has_diverged:
+        return None
+    if not signs.origin.was_careful:
+        return _smaller_steps(divergences, culprit, decision, signs)
+    if usable:
+        return None
+    action = f"reparameterise {culprit or 'the model'}, or narrow its prior"
+    if signs.is_solved:
+        action = f"{_FROM_SOLUTION}, or {action}"
+    clause = f"small steps have already been tried, and left {plural(divergences, 'divergence')}, so {action}"
+    return _Step("reparameterise", clause, culprit)
 
 
-def _sample_again(evidence: Evidence, decision: Decision, opening: str) -> Remedy | None:
-    """The remedy for draws that are wrong or too few, where the posterior's shape gives no reason."""
+def _smaller_steps(divergences: float, culprit: str | None, decision: Decision, signs: Signs) -> _Step:
+    keyword = _ACCEPTANCE_KEYWORDS.get(signs.origin.library or "", "target_accept")
+    clause = f"raise {keyword} to {CAREFUL_ACCEPTANCE}, since the sampler had {plural(divergences, 'divergence')}"
+    if culprit:
+        clause += f", and {culprit} suffers most"
+    if decision.is_clean and decision.draws:
+        clause += f"; and take about {decision.draws:,} draws per chain"
+    if signs.recovered and not decision.is_clean:
+        lacking = listed(signs.recovered, MOST_NAMED)
+        centred = f"the draws lack {lacking}, so if they are of a centred form, sample the non-centred model"
+        return _Step("non-centre", f"{centred}; otherwise {clause}", signs.recovered[0])
+    return _Step("target_accept", clause, culprit)
+
+
+def _sample_again(evidence: Evidence, decision: Decision, signs: Signs) -> _Step | None:
+    """For draws that are wrong or too few, where the posterior's shape gives no reason."""
     culprit = _culprit(evidence, decision)
     if dependence := evidence.failed("independence"):
-        text = f"{opening}{dependence.detail}, so sample again, giving each chain its own seed and starting point."
-        return Remedy(kind="sampler", sentence=text)
+        action = "sample again, giving each chain its own seed and starting point"
+        return _Step("sampler", f"{dependence.detail}, so {action}")
     if decision.verdict is Verdict.DISAGREE:
-        subject = culprit or "it"
-        if culprit == "joint distribution":
-            subject = "the joint distribution"
-        step = "check that they were made from this model and these data, and sample again with NUTS"
-        text = f"{opening}more draws would not mend {subject}, so {step}."
-        return Remedy(kind="sampler", variable=culprit, sentence=text)
-    if _chains_are_apart(evidence) and (evidence.value("length") or 0) >= LONG_CHAIN:
-        text = (
-            f"{opening}the chains stay apart in {culprit}; if they are in separate modes, use pm.sample_smc, and if "
-            "along a ridge, constrain it or narrow its prior."
+        subject = "the joint distribution" if culprit == "joint distribution" else culprit or "it"
+        return _Step("sampler", f"more draws would not mend {subject}, so {_other_draws(signs)}", culprit)
+    if chains_are_apart(evidence) and (evidence.value("length") or 0) >= LONG_CHAIN:
+        clause = (
+            f"the chains stay apart in {culprit}; if they are in separate modes, {_way_across_modes(signs)}, and if "
+            "along a ridge, constrain it or narrow its prior"
         )
-        return Remedy(kind="mode", variable=culprit, draws=decision.draws, sentence=text)
+        return _Step("mode", clause, culprit, decision.draws)
     if decision.draws:
-        text = f"{opening}take about {decision.draws:,} draws per chain"
-        if culprit:
-            text += f", as {culprit} is slowest"
-        return Remedy(kind="draws", variable=culprit, draws=decision.draws, sentence=f"{text}.")
+        return _more_draws(decision.draws, culprit)
     return None
 
 
-def _opening(evidence: Evidence, decision: Decision, is_usable: bool) -> str:
-    """The start of a remedy's sentence, which says whether the fit can be used meanwhile."""
-    if decision.verdict is Verdict.DISAGREE:
-        return "Do not use this fit: "
-    if is_usable:
-        return f"This fit is usable{_heavy_tail_exception(evidence)}; to be sure, "
-    return "Do not rely on this fit yet: "
+def _more_draws(draws: int, slowest: str | None) -> _Step:
+    clause = f"take about {draws:,} draws per chain"
+    if slowest:
+        clause += f", as {slowest} is slowest"
+    return _Step("draws", clause, slowest, draws)
 
 
-def _heavy_tail_exception(evidence: Evidence) -> str:
-    heavy_tails = evidence.diagnostics.get("heavy tails")
-    return f", but for the sd of {heavy_tails.quantity}" if heavy_tails else ""
+def _other_draws(signs: Signs) -> str:
+    """What to do about draws that are simply wrong. Those that were made here are surely of this model."""
+    is_nuts = signs.origin.method == "nuts"
+    if signs.is_own_run:
+        return "try another sampler" if is_nuts else f"sample with {_nuts(signs)}"
+    action = "check that they were made from this model and these data"
+    return action if is_nuts else f"{action}, and sample again with {_nuts(signs)}"
 
 
-def _has_many_divergences(evidence: Evidence, draws: int) -> bool:
-    return (evidence.value("divergences") or 0) * _MANY_DIVERGENCES > draws
-
-
-def _chains_are_apart(evidence: Evidence) -> bool:
-    return (evidence.value("R-hat") or 0) > APART_R_HAT
-
-
-def _may_be_close_by_luck(evidence: Evidence, decision: Decision) -> bool:
-    """Whether small realised errors would prove nothing.
-
-    Chains that do not move, or do not meet, are close only by luck. And a test may fault what those errors do not
-    measure, such as the dependence between entries.
-    """
-    if decision.verdict is Verdict.DISAGREE or any(check.outcome == Verdict.DISAGREE for check in evidence.tests):
-        return True
-    return evidence.failed("independence") is not None or _chains_are_apart(evidence)
+def _enable_checks(evidence: Evidence, policy: Policy, signs: Signs) -> _Step:
+    """For draws that could not be cleared, though nothing was found wrong with them."""
+    if evidence.failed("digits"):
+        return _Step("sampler", "save the draws with all their digits")
+    if evidence.failed("Pareto k"):
+        return _Step("sampler", "the weights are too uneven, so sample with a wider proposal, or with NUTS")
+    if evidence.failed("scores", "control"):
+        return _Step(
+            "model", "rescale the model, or narrow its priors, so that its values stay within what floats hold"
+        )
+    if policy.basis != "invariance" or evidence.tests or not is_sound(evidence):
+        return _more_draws(longer_run(evidence, 4), None)
+    if signs.budget_needed:
+        return _Step("reference", f"check again with budget={rounded_up(signs.budget_needed):.10g}")
+    if signs.lacking:
+        return _Step("sampler", f"give the draws of {listed(signs.lacking, MOST_NAMED)} too")
+    if signs.density_obstacle:
+        action = "compare the fit with one from another sampler"
+        return _Step("reference", f"the density cannot be used, as {signs.density_obstacle}, so {action}")
+    return _Step("reference", "let the check run to its end")
 
 
 def _culprit(evidence: Evidence, decision: Decision) -> str | None:
@@ -263,14 +260,20 @@ def _culprit(evidence: Evidence, decision: Decision) -> str | None:
     return slowest.quantity if slowest else None
 
 
-def _funnel_explains(funnel: Funnel, culprit: str | None, evidence: Evidence, decision: Decision) -> bool:
+def _funnel_explains(funnel: Funnel, culprit: str | None, evidence: Evidence, decision: Decision, signs: Signs) -> bool:
     """Whether a funnel accounts for the trouble with the `culprit`, though the sampler has not diverged."""
     if culprit is None or decision.is_clean:
         return False
     # A funnel keeps draws from a region, and throws none far out.
     if evidence.tests and evidence.tests[0].statistic == "most extreme draw":
         return False
-    return _variable_of(culprit) in (_variable_of(funnel.scale), *funnel.effects)
+    in_funnel = (_variable_of(funnel.scale), *funnel.effects)
+    if _variable_of(culprit) in in_funnel:
+        return True
+    # Chains that miss a funnel's neck may fail only as a whole. Draws that were jumbled do too, but are not slow.
+    slowest = evidence.diagnostics.get("least ESS")
+    is_slow = slowest is not None and (slowest.value or 0) * _SLOW_FACTOR < signs.draws
+    return culprit == "joint distribution" and is_slow
 
 
 def _variable_of(quantity: str) -> str:

@@ -25,8 +25,9 @@ class Policy(NamedTuple):
     same_density: bool = False
     # What the draws were held against.
     basis: Basis | Literal["invariance"] = "exact"
-    # Why there is no reference, as a clause.
+    # Why there is no reference, as a clause; and a keyword that is projected to give one, such as "budget=300".
     no_reference: str | None = None
+    for_reference: str | None = None
     # False where the posterior's shape is at fault, so that a number of draws would be poor advice.
     draws_help: bool = True
     # The draws are weighted, and were taken for chains since their kind was not stated.
@@ -82,6 +83,8 @@ class Decision(NamedTuple):
     finding: str | None = None
     # The draws in each chain that would settle it.
     draws: int | None = None
+    # The heart of the reason, as a clause, where the draws do not agree.
+    cause: str | None = None
 
 
 class Evidence:

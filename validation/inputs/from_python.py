@@ -8,7 +8,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import label_text
 from conjcheck.analytic.frozen import Frozen
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.solution import StoredSolution
+from conjcheck.analytic.solver.solution import Solution, StoredSolution
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
 from conjcheck.front_ends.registry import is_model
@@ -17,11 +17,13 @@ from conjcheck.validation.inputs.closed_form.building import closed_form_cases, 
 from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
 from conjcheck.validation.inputs.closed_form.updates import updates_of
 from conjcheck.validation.inputs.rivals import side_by_side
-from conjcheck.validation.inputs.solved.building import drafts_of, solved_cases
+from conjcheck.validation.inputs.solved.building import drafts_of, reusing, solved_cases
 from conjcheck.validation.inputs.sources import sources_of, with_sources
 from conjcheck.validation.models.known import KnownPosterior
 from conjcheck.validation.options import AnalysisOptions, Task
 from conjcheck.validation.results.records.case import CaseRecord
+
+_ONLY_MARGINALS = "a stored solution has only marginals: solve the model again, or compare with its .marginals"
 
 
 def conjugate_prior(model: object) -> Model:
@@ -39,6 +41,8 @@ def cases_of(model: Any, data: Any, options: AnalysisOptions, task: Task) -> lis
 
 
 def _of_one_model(data: Any, task: Task, model: Any, options: AnalysisOptions) -> list[Case]:
+    if isinstance(model, StoredSolution):
+        return _of_solution(model, data, options)
     if isinstance(model, str) or is_model(model):
         return solved_cases(drafts_of(model, data, options, task), options)
     if not isinstance(model, Model):
@@ -55,6 +59,16 @@ def _of_one_model(data: Any, task: Task, model: Any, options: AnalysisOptions) -
     return closed_form_cases(updates, options)
 
 
+def _of_solution(solution: StoredSolution, data: Any, options: AnalysisOptions) -> list[Case]:
+    if not isinstance(solution, Solution):
+        raise InputError(_ONLY_MARGINALS)
+    if solution._draft is None:
+        raise InputError("this solution was made from another, and has no model of its own: give it to compare")
+    if data is not None:
+        raise InputError("a solution holds its own data, and takes no table")
+    return reusing(solution, options)
+
+
 def known_case(posterior: Any) -> Case:
     """Of a posterior that comes with no word of its prior or data."""
     reference = _reference(posterior)
@@ -69,7 +83,7 @@ def known_case(posterior: Any) -> Case:
 
 def _reference(posterior: Any) -> Reference:
     if type(posterior) is StoredSolution:
-        raise InputError("a stored solution has only marginals: solve the model again, or compare with its .marginals")
+        raise InputError(_ONLY_MARGINALS)
     if isinstance(posterior, Reference):
         return posterior
     if isinstance(posterior, Model):

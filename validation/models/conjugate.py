@@ -13,19 +13,17 @@ from conjcheck.analytic.core.domains import COUNT, Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Params, Variable, flatten
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.validation.advice.prior_check import check_prior
 from conjcheck.validation.advice.scoring import score_of, vagueness
-from conjcheck.validation.cases.model import CaseModel, Streams
+from conjcheck.validation.cases.model import Adviser, CaseModel, SoundDraws, Streams
 from conjcheck.validation.cases.parts import Response, TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.limits import LIMITS, require_within
 from conjcheck.validation.models.learning import learning_path
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
-from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.records.analyses import Score
 
 # In cross-validation, each distinct row costs an evaluation of its own.
@@ -68,7 +66,7 @@ class ConjugateModel(CaseModel):
             table = pd.DataFrame(np.column_stack([values for role, values in rows.columns.items() if role != "count"]))
             require_within(limit, len(table.drop_duplicates()) * width)
 
-    def solve(self, is_hurried: bool, progress: Progress) -> Reference | Refusal:
+    def solve(self, sufficient: float | None) -> Reference | Refusal:
         try:
             return self.update.reference
         except InputError as error:
@@ -81,10 +79,10 @@ class ConjugateModel(CaseModel):
     def recipe(self) -> TargetRecipe:
         return self.stand_in or twin_recipe(self.update)
 
-    def advise(self, posterior: Posterior, rng: np.random.Generator, progress: Progress) -> PriorCheck | None:
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
         if self.update.stage_of is not None:  # the whole table has the advice
-            return None
-        return check_prior(self.update, rng)
+            return []
+        return [partial(check_prior, self.update)]
 
     def details(self, posterior: Posterior, streams: Streams) -> dict[str, Any]:
         if not self.update.sequential:

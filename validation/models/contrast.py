@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.questions.contrast import Contrast
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.validation.advice.contrast import check_contrast
-from conjcheck.validation.cases.model import CaseModel, Streams
+from conjcheck.validation.cases.model import Adviser, CaseModel, SoundDraws, Streams
 from conjcheck.validation.cases.parts import TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.models.conjugate import twin_recipe
-from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.records.analyses import Compared
 
 
@@ -28,7 +24,7 @@ class ContrastModel(CaseModel):
     compared: Compared
     asked: Queries
 
-    def solve(self, is_hurried: bool, progress: Progress) -> Reference | Refusal:
+    def solve(self, sufficient: float | None) -> Reference | Refusal:
         try:
             return Contrast(self.treated.posterior, self.control.posterior, self.compared.parameter)
         except InputError as error:
@@ -41,8 +37,9 @@ class ContrastModel(CaseModel):
     def arms(self) -> Sequence[tuple[TargetRecipe, Reference]]:
         return [(twin_recipe(update), update.reference) for update in (self.treated, self.control)]
 
-    def advise(self, posterior: Posterior, rng: np.random.Generator, progress: Progress) -> PriorCheck:
-        return check_contrast((self.treated, self.control), self.compared.parameter, posterior)
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+        assert posterior
+        return [lambda rng: check_contrast((self.treated, self.control), self.compared.parameter, posterior)]
 
     def details(self, posterior: Posterior, streams: Streams) -> dict[str, Any]:
         contrast = posterior.reference

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
@@ -37,7 +36,7 @@ class KnownPosterior(CaseModel):
     def variables(self) -> Sequence[Variable]:
         return self.reference.variables
 
-    def solve(self, is_hurried: bool, progress: Progress) -> Reference:
+    def solve(self, sufficient: float | None) -> Reference:
         return self.reference
 
 
@@ -48,7 +47,7 @@ class HardTarget(CaseModel):
     name: str
     has_methods = False
 
-    def solve(self, is_hurried: bool, progress: Progress) -> Reference:
+    def solve(self, sufficient: float | None) -> Reference:
         return _hard_reference(self.name)
 
     @property

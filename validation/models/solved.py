@@ -1,9 +1,9 @@
 """A model whose posterior the solver finds: a user's own, a formula, or a ready one."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -14,18 +14,19 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.core.expressions import Expression, evaluate, names_in
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress, ProgressReport
 from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.rows import Predictor
 from conjcheck.front_ends.solving import solve_model
 from conjcheck.mcmc_models.target import Geometry, SamplerTarget
-from conjcheck.validation.advice.own_model import advise_from
+from conjcheck.validation.advice.own_model import advise_from, advise_from_draws, without_posterior
 from conjcheck.validation.advice.power_scaling import scale_priors
 from conjcheck.validation.advice.prior_check import explain_solved_prior
+from conjcheck.validation.advice.prior_predictive import check_prior_predictive, has_data
+from conjcheck.validation.advice.reweighting import scale_from_draws
 from conjcheck.validation.advice.solved_fit import check_solved_fit
-from conjcheck.validation.cases.model import CaseModel, Streams
+from conjcheck.validation.cases.model import Adviser, CaseModel, SoundDraws, Streams
 from conjcheck.validation.cases.parts import Response, TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
 from conjcheck.validation.cases.questions import Question, scope_of
@@ -42,21 +43,17 @@ _LARGEST_RATIO = 1e100
 _TAIL = 1e-7
 
 
-def solution_of(
-    model: ProbabilisticModel,
-    request: Request,
-    progress: Progress,
-    predict: Callable[[Reference, Any], Any] | None = None,
-    notes: Sequence[str] = (),
-) -> Solution:
-    """Solves the model, and hands the solution what is known of it. Raises `Unsolvable` if that cannot be done."""
-
-    def report_solving(report: ProgressReport) -> None:
-        progress(report._replace(text=f"Solving: {report.text}"))
-
+def solution_of(model: ProbabilisticModel, request: Request, context: ModelContext | None = None) -> Solution:
+    """Solves the model, and adds what is known of it to the `context`. Raises `Unsolvable` if that cannot be done."""
     interpretation = model.interpretation
-    context = ModelContext(model.name, interpretation.hidden, interpretation.optional, model.observed, predict, notes)
-    return solve_model(model, request, context, report_solving)
+    context = replace(
+        context or ModelContext(),
+        name=model.name,
+        hidden=interpretation.hidden,
+        optional=interpretation.optional,
+        observed=model.observed,
+    )
+    return solve_model(model, request, context)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +67,10 @@ class SolvedModel(CaseModel):
     predictor: Predictor | None = None
     # The places in the table of the rows that were used, where those are known.
     table_rows: Array | None = None
+    # One that the user has found already.
+    solution: Solution | None = None
     # It is solved where its case runs, and once for all the samplers that are compared there.
-    _solutions: dict[bool, Solution | Refusal] = field(default_factory=dict, init=False)
+    _solutions: dict[float | None, Solution | Refusal] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets the model, with any functions of the user's in it, and solves it itself."""
@@ -86,14 +85,24 @@ class SolvedModel(CaseModel):
         if settings.task == "prior" and self.model.priors is None:
             raise InputError(f"a {self.model.noun} is in one piece, so it has no prior to give advice on")
 
-    def solve(self, is_hurried: bool, progress: Progress) -> Reference | Refusal:
-        if is_hurried not in self._solutions:
-            request = Request(self.solving.tolerance, self.solving.budget, is_hurried)
+    def solve(self, sufficient: float | None) -> Reference | Refusal:
+        if self.solution:
+            return self.solution
+        if sufficient not in self._solutions:
+            request = Request(self.solving.tolerance, self.solving.budget, sufficient)
             try:
-                self._solutions[is_hurried] = solution_of(self.model, request, progress)
+                self._solutions[sufficient] = solution_of(self.model, request)
             except Unsolvable as error:
-                self._solutions[is_hurried] = Refusal(error)
-        return self._solutions[is_hurried]
+                self._solutions[sufficient] = Refusal(error)
+        return self._solutions[sufficient]
+
+    @property
+    def needs_solving(self) -> bool:
+        return self.solution is None
+
+    @property
+    def budget(self) -> float | None:
+        return self.solving.budget
 
     def queries(self, reference: Reference) -> Queries:
         variables = [variable for variable in reference.variables if variable.name not in reference.hidden]
@@ -135,21 +144,29 @@ class SolvedModel(CaseModel):
             unscalable.update(self.model.priors.unscalable)
         return unscalable
 
-    def advise(self, posterior: Posterior, rng: np.random.Generator, progress: Progress) -> PriorCheck | None:
-        if self.model.priors is None:
-            return None
-        if self.description.is_prior_alone:
-            return explain_solved_prior(posterior)
-        advice = scale_priors(posterior, self.model.priors, self._unscalable, rng, progress)
-        advice.absorb(self._check_fit(posterior.reference, rng, progress))
-        return advice
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+        model = self.model
+        if model.priors is None:
+            return []
+        if posterior and self.description.is_prior_alone:
+            return [lambda rng: explain_solved_prior(posterior)]
+        advisers: list[Adviser] = [partial(check_prior_predictive, model)]
+        if posterior:
+            advisers.append(partial(scale_priors, posterior, model, self._unscalable))
+            advisers.append(partial(self._check_fit, posterior.reference))
+        elif draws:
+            advisers.append(partial(scale_from_draws, draws, model, self._unscalable))
+            advisers.append(partial(advise_from_draws, model, draws))
+        elif has_data(model):
+            advisers.append(lambda rng: without_posterior())
+        return advisers
 
-    def _check_fit(self, solution: Reference, rng: np.random.Generator, progress: Progress) -> PriorCheck:
+    def _check_fit(self, solution: Reference, rng: np.random.Generator) -> PriorCheck:
         """By the distribution of each row where that is known, and otherwise by the model's own forward draws."""
         assert isinstance(solution, Solution)
         likelihood = self.model.interpretation.likelihood
         if likelihood is not None:
-            return check_solved_fit(solution, self._unscalable, likelihood, rng, progress)
+            return check_solved_fit(solution, self._unscalable, likelihood, rng)
         density = self.model.density
         assert density
         return advise_from(self.model, lambda count: density.positions_from(solution, count, rng), rng)

@@ -30,7 +30,7 @@ def predicted_name(part: str, row: int) -> str:
 
 
 def shift_text(other: Alternative) -> str:
-    """How far another prior moves an estimate, in sds."""
+    """How far another prior moves an estimate, without the unit."""
     shift = other.shift or 0.0
     return to_error(f"{shift:+z.2f}", shift, other.shift_error, coarsest=1)
 

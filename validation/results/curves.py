@@ -42,10 +42,14 @@ def curve(
     title: str,
     series: Mapping[str, Source],
     *,
-    backdrop: Mapping[str, Distribution] | None = None,
+    backdrop: Mapping[str, Source] | None = None,
     mark: float | None = None,
+    covering: Array | None = None,
 ) -> Curve:
-    """Distributions and draws as densities in the same bins. Those cover `series` and the mark, not the backdrop."""
+    """Distributions and draws as densities in the same bins.
+
+    Those cover `series`, the mark, and the bulk of any values in `covering`, but not the backdrop.
+    """
     first = next(iter(series.values()))
     sources: dict[str, Source] = {}
     for name, source in series.items():
@@ -53,7 +57,10 @@ def curve(
     discrete = bool(np.all(first == np.round(first))) if isinstance(first, np.ndarray) else is_discrete(first)
 
     with np.errstate(all="ignore"):
-        lower, upper = _plotted_range(sources.values(), mark)
+        covered = list(sources.values())
+        if covering is not None:
+            covered.append(covering)
+        lower, upper = _plotted_range(covered, mark)
         edges = _discrete_edges(lower, upper) if discrete else _continuous_edges(lower, upper)
         widths = np.diff(edges)
         if discrete and not isinstance(first, np.ndarray) and first.cdf(upper) > 1 - 1e-12:
@@ -62,6 +69,13 @@ def curve(
         sources.update(backdrop or {})
         densities = {name: rounded(_bin_masses(source, edges) / widths) for name, source in sources.items()}
     return Curve(title=title, lower=edges[0], upper=edges[-1], discrete=discrete, series=densities, mark=mark)
+
+
+def of_probabilities(title: str, name: str, probabilities: Array) -> Curve:
+    """One series, in bins from 0 to 1."""
+    edges = np.linspace(0, 1, _BINS + 1)
+    densities = _bin_masses(np.clip(probabilities, 0, 1), edges) * _BINS
+    return Curve(title=title, lower=0, upper=1, series={name: rounded(densities)})
 
 
 def _plotted_range(sources: Iterable[Source], mark: float | None) -> tuple[float, float]:

@@ -6,17 +6,22 @@ A migration only adds to a record. It leaves a record of the present release as 
 import math
 import re
 
+from conjcheck.analytic.core.phrases import sentence
+from conjcheck.validation.results.headline import headline
 from conjcheck.validation.results.plans import is_true_at
 from conjcheck.validation.results.records.analyses import Estimate
 from conjcheck.validation.results.records.base import Errors
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.records.reference import ExactParameter
+from conjcheck.validation.results.verdicts import Verdict
 
 # The standard error of a normal's 2.5% quantile, over that of its mean.
 _END_PER_MEAN = 2.7
 # A plan's question as it is stored: "p > 0.3", "ratio < 1" or "0.1 < p < 0.2".
 _NUMBER = r"-?[\d.]+(?:e[-+]?\d+)?"
 _QUESTION = re.compile(rf"(?:(?P<lower>{_NUMBER}) <=? )?(?P<name>\w+) (?P<sign>[<>])=? (?P<bound>{_NUMBER})")
+
+_OPENING = re.compile(r"^(Do not [^:]*: |This fit is usable; )")
 
 
 def migrate(results: Results) -> None:
@@ -26,6 +31,19 @@ def migrate(results: Results) -> None:
         _add_shifted_centres(case)
         _add_posterior_extents(case)
         _add_sides_of_truths(case)
+        _add_usability(case)
+
+
+def _add_usability(case: CaseRecord) -> None:
+    """Whether a fit could be used was said only by the opening of its remedy or, before remedies, by its verdict."""
+    if case.mcmc is None or case.usable is not None:
+        return
+    if case.remedy:
+        case.usable = not case.remedy.sentence.startswith("Do not")
+        case.remedy.step = sentence(_OPENING.sub("", case.remedy.sentence))
+    else:
+        case.usable = case.verdict is Verdict.AGREE
+    case.headline = headline(case.usable, case.verdict, None, case.basis)
 
 
 def _add_question(case: CaseRecord) -> None:
@@ -63,12 +81,14 @@ def _add_errors_from_mean(summary: ExactParameter | Estimate) -> bool:
 
 
 def _add_shifted_centres(case: CaseRecord) -> None:
-    """A shift under another prior was one of medians in a solved model, and of means in a closed form."""
+    """A shift under another prior was one of means in a closed form; in a solved model, of medians in half-widths."""
     if case.prior_check is None:
         return
     for alternative in case.prior_check.sensitivity:
         if alternative.shift is not None and alternative.shifted_centre is None:
             alternative.shifted_centre = "median" if alternative.scaled else "mean"
+        if alternative.scaled and "is_shift_in_sds" not in alternative.model_fields_set:
+            alternative.is_shift_in_sds = False
 
 
 def _add_posterior_extents(case: CaseRecord) -> None:

@@ -12,6 +12,8 @@ BOUND_PER_ERROR = 2.58
 _LEAST_CHANCE = 1e-6
 # The most entries of one variable that are named one by one.
 _MOST_NAMED_ENTRIES = 3
+# The most variables that a sentence names. The rest are counted.
+MOST_NAMED = 8
 
 
 def number(value: float | None, spread: float | None = None, digits: int = 4) -> str:
@@ -108,7 +110,7 @@ def by_variable(entries: Sequence[str]) -> str:
             phrases.append(", ".join(names))
         else:
             phrases.append(f"{len(names):,} entries of {variable}")
-    return listed(phrases)
+    return listed(phrases, MOST_NAMED)
 
 
 def bayes_factor(logarithm: float, error: float = 0.0) -> str:

@@ -5,14 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.clock import Progress
-from conjcheck.validation.advice.own_model import advise_from
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.posterior import Posterior
+from conjcheck.validation.cases.model import Adviser, SoundDraws
+from conjcheck.validation.cases.posterior import Posterior, Refusal
 from conjcheck.validation.decision.conclusion import describe_error
 from conjcheck.validation.decision.terms import Evidence
-from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.verdicts import Verdict
 
@@ -21,42 +18,37 @@ if TYPE_CHECKING:
 
 
 class Advice(NamedTuple):
-    # None where the model has none to give, or it failed.
+    """One part of the advice, or why it failed."""
+
     prior_check: PriorCheck | None = None
-    # What was not looked at, each as a phrase.
-    unchecked: Sequence[str] = ()
     error: str | None = None
 
 
-def advise(case: Case, basis: "Posterior | Judgement", settings: Settings, progress: Progress) -> Advice:
-    """From the posterior or, where there is none, from the draws that were judged. It returns any failure."""
-    rng = case.generator(settings.seed, "prior")
+def advisers_for(case: Case, posterior: Posterior | Refusal, judgements: Sequence["Judgement"]) -> list[Adviser]:
+    """They go by the posterior or, where there is none, by the first of the judged fits that is sound."""
+    if isinstance(posterior, Posterior):
+        return case.model.advisers(posterior, None)
+    sound = (draws for draws in map(_sound_draws, judgements) if draws is not None)
+    return case.model.advisers(None, next(sound, None))
+
+
+def advise(adviser: Adviser, rng: np.random.Generator) -> Advice:
+    """It returns any failure."""
     try:
-        if isinstance(basis, Posterior):
-            return Advice(case.model.advise(basis, rng, progress))
-        return _advise_from_draws(case, basis, rng)
+        return Advice(adviser(rng))
     except Exception as error:
         return Advice(error=f"The prior could not be checked: {describe_error(error)}")
 
 
-def _advise_from_draws(case: Case, judgement: "Judgement", rng: np.random.Generator) -> Advice:
-    """Draws are all that it has to go by, so it waits until they are in no doubt."""
-    model = case.model.front_end
+def _sound_draws(judgement: "Judgement") -> SoundDraws | None:
+    """Advice needs less of draws than a paper does: that no fault was found in them, and that they have mixed."""
     fit = judgement.fit
-    if model is None or fit is None or fit.positions is None or model.simulator is None:
-        return Advice()
-    conclusion = judgement.conclusion
-    if conclusion.verdict is Verdict.DISAGREE or Evidence(conclusion.checks).failed("least ESS"):
-        if not model.simulator.observed:
-            return Advice()
-        return Advice(unchecked=["the fit to the data, which needs sound draws"])
-
-    positions = fit.positions
-    weights = np.isfinite(positions).all(axis=0).astype(float)
-    if fit.draws.weights is not None:
-        weights *= fit.draws.weights.ravel()
-
-    def resample(count: int) -> Array:
-        return rng.choice(positions, count, p=weights / weights.sum(), axis=1)
-
-    return Advice(advise_from(model, resample, rng))
+    evidence = Evidence(judgement.conclusion.checks)
+    ess = evidence.value("least ESS")
+    if fit is None or fit.positions is None or ess is None:
+        return None
+    if judgement.conclusion.verdict is Verdict.DISAGREE or evidence.failed("least ESS"):
+        return None
+    is_finite = np.isfinite(fit.positions).all(axis=0)
+    weights = np.ones(is_finite.sum()) if fit.draws.weights is None else fit.draws.weights.ravel()[is_finite]
+    return SoundDraws(fit.positions[:, is_finite], weights / weights.sum(), ess)

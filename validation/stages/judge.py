@@ -12,24 +12,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from conjcheck.analytic.core.errors import ImproperPosterior, Unsolvable
+from conjcheck.analytic.core.errors import ImproperPosterior, OutOfReach, Unsolvable
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.pairing import Pairing
-from conjcheck.validation.cases.posterior import NotAsked, Posterior, Refusal
+from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal
 from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.examine import Examined
-from conjcheck.validation.checks.draws.signs import funnel, separate_modes
-from conjcheck.validation.checks.registry import check_fit, check_model
+from conjcheck.validation.checks.registry import check_fit, check_model, diagnose_fit
 from conjcheck.validation.checks.terms import CheckResults, Fit, OwnRun, Standard
 from conjcheck.validation.decision.conclusion import Conclusion, conclude, conclude_failed, describe_error, policy_of
-from conjcheck.validation.decision.remedies import Funnel, Signs
 from conjcheck.validation.decision.terms import Policy
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records.draws import Mcmc, Run
+from conjcheck.validation.stages.explaining import signs_of
 from conjcheck.validation.stages.sampling import sample
 
 # Besides its extreme draws, a user's model is evaluated at so many random ones of its own.
@@ -56,9 +54,16 @@ class Judgement:
 
 
 def judge(
-    case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings, progress: Progress
+    case: Case,
+    posterior: Posterior | Refusal,
+    draws: Drawn | None,
+    settings: Settings,
+    earlier: Judgement | None = None,
 ) -> Judgement:
-    """A failure is returned as a judgement, not raised, so that other cases go on."""
+    """A failure is returned as a judgement, not raised, so that other cases go on.
+
+    What an `earlier` judgement of the same draws has measured is not measured again.
+    """
     if isinstance(posterior, Refusal):
         # A model that cannot be solved can still be held to its own density.
         can_do_without = isinstance(posterior.error, Unsolvable) and case.model.front_end is not None
@@ -69,10 +74,22 @@ def judge(
         standard = _standard(case, posterior, draws, settings)
         results = check_model(standard, rng)
         if draws is None:
-            return _sample_and_judge(case, posterior, standard, results, settings, rng, progress)
+            return _sample_and_judge(case, posterior, standard, results, settings, rng)
         fit = Fit.of(draws, None, standard.model)
+        if earlier:
+            fit = replace(fit, measured=earlier.results.measured)
         results = check_fit(standard, fit, results, rng)
         return _judgement(posterior, standard, fit, results, settings)
+    except Exception as error:
+        return Judgement.failed(describe_error(error))
+
+
+def judge_diagnostics(case: Case, refusal: Refusal, draws: Drawn, settings: Settings) -> Judgement:
+    """By R-hat, the ESS and the other diagnostics alone, which are the quickest thing that can be said."""
+    standard = Standard(case.model.front_end)
+    fit = Fit(draws)
+    try:
+        return _judgement(refusal, standard, fit, diagnose_fit(standard, fit), settings)
     except Exception as error:
         return Judgement.failed(describe_error(error))
 
@@ -97,12 +114,11 @@ def _sample_and_judge(
     of_model: CheckResults,
     settings: Settings,
     rng: np.random.Generator,
-    progress: Progress,
 ) -> Judgement:
     """`of_model` are the results of the check that needs no draws."""
     try:
         # If the density is already known to be wrong, a second run could not change the verdict.
-        sampled = sample(case, standard, settings, rng, progress, once=not of_model.density_agrees)
+        sampled = sample(case, standard, settings, rng, once=not of_model.density_agrees)
         fit = Fit.of(sampled.draws, sampled.run, standard.model)
         results = check_fit(standard, fit, of_model.followed_by(CheckResults(notes=sampled.notes)), rng)
         pairing = standard.pairing
@@ -137,12 +153,13 @@ def _judgement(
     """The verdict on the checks' results."""
     assert results.examined
     mcmc = summarise_draws(fit, results.examined, standard.judged, results.mode)
-    signs = _signs(standard, fit, results)
+    signs = signs_of(standard, fit, results)
     own_run = fit.run is not None
     reference_ess = None
     if isinstance(posterior, Refusal):
         why = describe_error(posterior.error)
-        if isinstance(posterior.error, NotAsked):
+        for_reference = posterior.error.remedy if isinstance(posterior.error, OutOfReach) else None
+        if isinstance(posterior.error, NotSought):
             no_reference = why
         else:
             no_reference = "the model could not be solved"
@@ -151,6 +168,7 @@ def _judgement(
             signs = signs._replace(improper=why)
         # The checks used the very density that the sampler was given.
         policy = Policy(own_run=own_run, same_density=True, basis="invariance", no_reference=no_reference)
+        policy = policy._replace(for_reference=for_reference)
     else:
         assert standard.judged
         policy = policy_of(settings, standard.judged, own_run=own_run)
@@ -188,28 +206,3 @@ def summarise_draws(
         predictive=examined.predictive,
         basis=reference.basis if reference else "invariance",
     )
-
-
-def _signs(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
-    """What could explain a poor fit. Only one that is in doubt is worth explaining."""
-    examined = results.examined
-    if results.unnormalised or not (examined and examined.parameters):
-        return Signs(unnormalised=results.unnormalised)
-    signs = Signs(lacking=_lacking(standard, fit))
-    if not results.leave_doubt(fit.draws):
-        return signs
-    if standard.model and fit.positions is not None and (scale := funnel(standard.model, fit.positions)):
-        signs = signs._replace(funnel=Funnel(*scale))
-    if standard.judged:
-        entries = standard.judged.entries(fit.draws.values)
-        signs = signs._replace(modes=separate_modes(standard.judged, entries, examined.parameters))
-    return signs
-
-
-def _lacking(standard: Standard, fit: Fit) -> list[str]:
-    """The free variables that the draws lack, and that do not follow from those that they have."""
-    model = standard.model
-    if model is None or fit.positions is not None:
-        return []
-    excused = {*fit.with_free_values.values, *model.interpretation.hidden, *model.interpretation.optional}
-    return [name for name in model.free_names if name not in excused]

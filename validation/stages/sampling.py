@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.questions.contrast import Contrast
-from conjcheck.analytic.solver.clock import Progress, ProgressReport
 from conjcheck.mcmc_models.engines.plan import SamplingPlan
 from conjcheck.mcmc_models.engines.registry import ENGINES, Engine
 from conjcheck.mcmc_models.target import SamplerTarget
@@ -35,12 +35,10 @@ class Sampling(NamedTuple):
         return bool(self.records) and self.records[-1].verdict is Verdict.DISAGREE
 
 
-def sample(
-    case: Case, standard: Standard, settings: Settings, rng: np.random.Generator, progress: Progress, *, once: bool
-) -> Sampling:
+def sample(case: Case, standard: Standard, settings: Settings, rng: np.random.Generator, *, once: bool) -> Sampling:
     """Against a reference, a run that is in doubt is made again, unless the model is to be sampled only `once`."""
     if standard.judged is None:
-        return _sample_alone(case, standard, settings, rng, progress)
+        return _sample_alone(case, standard, settings, rng)
     reference = standard.judged
     pairing = standard.pairing
     is_contest = case.description.contest is not None
@@ -48,7 +46,7 @@ def sample(
     engine, notes = _engine_for(pairing.target if pairing else None, settings, is_contest)
 
     def run(plan: SamplingPlan) -> Attempt:
-        _announce(plan, progress)
+        _announce(plan)
         if pairing:
             small_steps = pairing.is_reparameterised and not is_contest
             return attempt(pairing, engine, plan._replace(small_steps=small_steps), rng)
@@ -62,15 +60,22 @@ def sample(
         free_names = standard.model.free_names if standard.model else pairing.target.free_names
         free_values = pairing.target.constrain(last.chains.positions, free_names)
     target = pairing.target if pairing else None
-    own_run = OwnRun(engine, last.chains.positions, target, last.geometry, free_values, last.predicted, last.examined)
+    own_run = OwnRun(
+        engine,
+        last.chains.positions,
+        target,
+        last.geometry,
+        free_values,
+        last.predicted,
+        last.examined,
+        was_careful=last.plan.careful,
+    )
     # The last run's checks are the case's own.
     records = [run_record(each, with_checks=each is not last, timed=is_contest) for each in attempts]
     return Sampling(last.drawn, own_run, [*notes, *_on_doubted_run(attempts)], records)
 
 
-def _sample_alone(
-    case: Case, standard: Standard, settings: Settings, rng: np.random.Generator, progress: Progress
-) -> Sampling:
+def _sample_alone(case: Case, standard: Standard, settings: Settings, rng: np.random.Generator) -> Sampling:
     """Once, as the model's author would: with no reference, no length of run could reach `agree`."""
     model = standard.model
     assert model
@@ -85,7 +90,7 @@ def _sample_alone(
         as_given=True,
         small_steps=model.is_reparameterised and not is_contest,
     )
-    _announce(plan, progress)
+    _announce(plan)
     chains = run_engine(engine, target, plan)
     judged_names = [variable.name for variable in model.judged_variables if variable.name in target.names]
     values = {name: array.astype(float) for name, array in target.constrain(chains.positions, judged_names).items()}
@@ -93,8 +98,8 @@ def _sample_alone(
     return Sampling(Drawn(values, engine.kind, divergences=chains.divergences), run, notes)
 
 
-def _announce(plan: SamplingPlan, progress: Progress) -> None:
-    progress(ProgressReport(f"Sampling: {plan.chains} chains of {plan.draws:,} draws"))
+def _announce(plan: SamplingPlan) -> None:
+    report(ProgressReport(f"Sampling: {plan.chains} chains of {plan.draws:,} draws"))
 
 
 def _engine_for(target: SamplerTarget | None, settings: Settings, is_contest: bool) -> tuple[Engine, list[str]]:

@@ -3,20 +3,24 @@
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.derived import extensions
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
+from conjcheck.analytic.solver.plan import WEIGHTED
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.posterior import NotAsked, Posterior, Queries, Refusal
+from conjcheck.validation.cases.posterior import NotSought, Posterior, Queries, Refusal
 from conjcheck.validation.cases.predictions import predicted
 from conjcheck.validation.limits import COARSEST
 from conjcheck.validation.options import Settings
 
 
-def solve(case: Case, settings: Settings, progress: Progress) -> Posterior | Refusal:
-    """Bad input is raised. Any other failure is a refusal, so that other cases go on."""
+def solve(case: Case, settings: Settings, sufficient: float = WEIGHTED) -> Posterior | Refusal:
+    """Bad input is raised. Any other failure is a refusal, so that other cases go on.
+
+    `sufficient` is the error that will do, where the reference is neither the answer itself nor held to a fine
+    resolution.
+    """
     if not case.wants_reference:
-        return Refusal(NotAsked())
+        return Refusal(NotSought("no reference was asked for"))
     try:
-        reference = case.model.solve(_is_hurried(settings), progress)
+        reference = case.model.solve(sufficient if _is_hurried(settings) else None)
         if isinstance(reference, Refusal):
             return reference
         return posterior_of(case, reference, case.model.queries(reference))
@@ -27,7 +31,6 @@ def solve(case: Case, settings: Settings, progress: Progress) -> Posterior | Ref
 
 
 def _is_hurried(settings: Settings) -> bool:
-    """The reference need not be exact, unless it is itself the answer or a fine resolution was asked for."""
     finest = min(settings.resolution or 1, settings.sd_resolution or 1)
     return settings.task != "exact" and finest >= COARSEST.sd_resolution
 

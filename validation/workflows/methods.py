@@ -294,7 +294,9 @@ def _on_largest_shift(others: list[Alternative]) -> list[str]:
     shifts = [abs(other.shift) for other in others if other.shift is not None]
     if not shifts:
         return []
-    cause = "halving the weight of a prior" if others[0].scaled else plural(len(shifts), "other prior")
+    cause = plural(len(shifts), "other prior")
+    if others[0].scaled:
+        cause = "halving the weight of a prior" if all(other.power == 0.5 for other in others) else "weakening a prior"
     error = max(other.shift_error or 0 for other in others)
     # The bound must not be printed as 0, so it is at least one unit of the last digit that is known.
     bound = max(*shifts, 0.01)

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from conjcheck.analytic.core.errors import OutOfReach
+from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution
+from conjcheck.validation.advice.prior_predictive import why_no_prior_predictive
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.cases.posterior import Posterior, Refusal
+from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal
 from conjcheck.validation.decision.conclusion import conclude_failed, describe_error
 from conjcheck.validation.models.ranking import entrant
 from conjcheck.validation.options import Settings
@@ -39,6 +42,10 @@ def record_of(
             _add_judgement(record, judgement)
         elif isinstance(posterior, Posterior):
             record.reason = f"The {posterior.reference.basis} posterior was computed; no MCMC was run."
+        elif settings.task == "prior" and _leaves_prior_predictive(case, posterior):
+            record.reason = sentence(f"no posterior was found: {posterior.error}")
+            if not isinstance(posterior.error, NotSought):
+                record.notes.append(record.reason)
         else:
             add_failure(record, describe_error(posterior.error))
         if isinstance(posterior, Posterior) and not record.error:
@@ -52,6 +59,13 @@ def record_of(
     if isinstance(posterior, Refusal) and unanswered:
         record.notes.append(f"Without a solved posterior there is no answer to: {', '.join(unanswered)}.")
     return record
+
+
+def _leaves_prior_predictive(case: Case, refusal: Refusal) -> bool:
+    model = case.model.front_end
+    return (
+        isinstance(refusal.error, NotSought | OutOfReach) and model is not None and not why_no_prior_predictive(model)
+    )
 
 
 def add_failure(record: CaseRecord, problem: str) -> None:
@@ -115,7 +129,6 @@ def plots_with_draws(
 def add_advice(record: CaseRecord, advice: Advice, settings: Settings) -> None:
     """Advice that failed must not take a verdict with it. Where advice is all that was asked for, it is the reason."""
     is_only_advice = settings.task == "prior"
-    record.unchecked += advice.unchecked
     if advice.error:
         record.error = advice.error
         if is_only_advice:
@@ -123,7 +136,9 @@ def add_advice(record: CaseRecord, advice: Advice, settings: Settings) -> None:
     elif advice.prior_check:
         record.prior_check = record.prior_check or PriorCheck()
         record.prior_check.absorb(advice.prior_check)
-        if is_only_advice:
+        # It comes soonest, but a finding that names one prior says more.
+        record.prior_check.findings.sort(key=lambda finding: finding.topic == "prior predictive")
+        if is_only_advice and not record.error:
             record.reason = _main_finding(record, record.prior_check)
 
 
@@ -132,6 +147,8 @@ def _main_finding(record: CaseRecord, prior_check: PriorCheck) -> str:
         return prior_check.findings[0].sentence
     if record.flagged:
         return record.flagged[0].sentence
+    if record.exact is None:
+        return prior_check.findings[-1].sentence
     if prior_check.fit:
         return "Nothing about the prior or the fit needs attention."
     return "Nothing about the prior needs attention."

@@ -1,26 +1,41 @@
 """One case, through the three stages to its record. Every case takes this road, whatever built it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from conjcheck.analytic.core.errors import InputError, Unsolvable
-from conjcheck.analytic.solver.clock import Progress
+from conjcheck.analytic.core.allowance import Allowance, within
+from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.posterior import Posterior, Refusal
-from conjcheck.validation.decision.conclusion import describe_error
+from conjcheck.validation.cases.model import Adviser
+from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.isolation import isolated
-from conjcheck.validation.options import Settings
+from conjcheck.validation.options import DEFAULT_BUDGET, Settings
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.stages.advise import advise
+from conjcheck.validation.results.records.draws import Contest
+from conjcheck.validation.stages.advise import advise, advisers_for
 from conjcheck.validation.stages.solve import solve
+from conjcheck.validation.workflows.answers import CaseAnswer, answers, sufficient_tolerance
 from conjcheck.validation.workflows.methods import methods_sentence
-from conjcheck.validation.workflows.progress import progress_for
+from conjcheck.validation.workflows.progress import showing_progress
 from conjcheck.validation.workflows.recording import add_advice, record_of
 
-if TYPE_CHECKING:
-    from conjcheck.validation.stages.judge import Judgement
+# Advice gets what is left of the budget, or else so many counted seconds.
+_LEAST_ADVICE_SECONDS = 5.0
+
+# Fits of one model by name. One that stands alone has the name None.
+type Fits = Mapping[str | None, Drawn]
+
+
+class Interrupted(KeyboardInterrupt):
+    """An interrupt that came after something was finished. `records` hold that."""
+
+    def __init__(self, records: Sequence[CaseRecord]) -> None:
+        super().__init__()
+        self.records = records
 
 
 class Checkpoint(NamedTuple):
@@ -31,6 +46,64 @@ class Checkpoint(NamedTuple):
     record: CaseRecord | None = None
 
 
+@dataclass
+class Checked:
+    """A case that has its verdicts, and whose advice waits."""
+
+    case: Case
+    settings: Settings
+    # One for each fit. The first gets the advice.
+    records: list[CaseRecord]
+    # The parts of the advice that are still to come, each with its place among all of them.
+    waiting: list[tuple[int, Adviser]]
+    # Of the budget.
+    seconds_left: float
+    is_repeatable: bool = False
+
+    def add_advice(self) -> None:
+        """Writes it into the record, part by part. If it is interrupted, the next call goes on from there."""
+        if not self.waiting:
+            return
+        allowance = Allowance.of(max(self.seconds_left, _LEAST_ADVICE_SECONDS))
+        record = self.records[0]
+        with _progress_of(self.case), within(allowance):
+            while self.waiting:
+                place, adviser = self.waiting[0]
+                rng = self.case.generator(self.settings.seed, f"prior {place}" if place else "prior")
+                with _working_on(self.case):
+                    advice = advise(adviser, rng)
+                add_advice(record, advice, self.settings)
+                _add_methods(self.case, record)
+                del self.waiting[0]
+
+
+def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool = True) -> Checked:
+    """The first two stages. Bad input is raised. Any other failure is recorded, so that other cases go on."""
+    allowance = _allowance(case, has_fits=bool(fits))
+    answer = None
+    try:
+        with _progress_of(case), _working_on(case), _naming(case), within(allowance):
+            for answer in answers(case, list(fits.values()), settings):
+                if not answer.is_final:
+                    report(ProgressReport(_so_far(answer, fits), "answer"))
+            assert answer
+            records = _records(case, answer, fits, settings)
+    except KeyboardInterrupt:
+        if answer is None:
+            raise
+        with _working_on(case):
+            records = _records(case, answer, fits, settings)
+        for record in records:
+            record.notes.append("The work was interrupted, and this is its answer so far.")
+        raise Interrupted(records) from None
+
+    advisers = []
+    if with_advice and settings.task != "exact" and not all(record.error for record in records):
+        with _working_on(case):
+            advisers = advisers_for(case, answer.posterior, answer.judgements)
+    return Checked(case, settings, records, list(enumerate(advisers)), allowance.left, answer.is_repeatable)
+
+
 def run_case(
     case: Case,
     settings: Settings,
@@ -38,68 +111,92 @@ def run_case(
     *,
     with_advice: bool = True,
     checkpoint: Checkpoint | None = None,
+    on_verdict: Callable[[CaseRecord], None] | None = None,
 ) -> CaseRecord:
-    """Bad input is raised. Any other failure is recorded, so that other cases go on."""
-    progress = progress_for(case)
-    with isolated():
-        with _naming(case):
-            posterior = solve(case, settings, progress)
-            _require_answer(case, posterior, draws, settings)
-
-        judgement = None
-        if checkpoint and checkpoint.record:
-            record = checkpoint.record.model_copy(deep=True)
-        elif settings.task == "check":
-            unchallenged = posterior
-            posterior, judgement = _judge_and_challenge(case, posterior, draws, settings, progress)
-            record = record_of(case, posterior, judgement, settings)
-            # A run that resumes finds the first posterior again, but has no draws to challenge it with.
-            if checkpoint and isinstance(posterior, Posterior) and posterior is unchallenged and not record.error:
-                checkpoint.save(record)
-        else:
-            record = record_of(case, posterior, None, settings)
-        if record.error:
-            return record
-
-        basis = posterior if isinstance(posterior, Posterior) else judgement
-        if with_advice and basis and settings.task != "exact":
-            add_advice(record, advise(case, basis, settings, progress), settings)
-        if case.model.has_methods:
-            record.methods = methods_sentence(record)
+    """All three stages. `on_verdict` is given the record before the advice is begun."""
+    if checkpoint and checkpoint.record:
+        checked = _resumed(case, settings, checkpoint.record, has_fits=draws is not None)
+    else:
+        checked = check_case(case, settings, {None: draws} if draws else {}, with_advice=with_advice)
+        if checkpoint and checked.is_repeatable and not checked.records[0].error:
+            checkpoint.save(checked.records[0])
+    (record,) = checked.records
+    if on_verdict:
+        on_verdict(record)
+    try:
+        checked.add_advice()
+    except KeyboardInterrupt:
+        if record.verdict is None and record.prior_check is None:
+            raise
+        record.notes.append("The advice was interrupted, so some of it is missing.")
+        raise Interrupted([record]) from None
     return record
 
 
-def _judge_and_challenge(
-    case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings, progress: Progress
-) -> tuple[Posterior | Refusal, "Judgement"]:
-    """The judgement, and the posterior that it rests on. That is another if the draws showed the first to be wrong."""
-    # ArviZ takes a second to load, and only judging needs it.
-    from conjcheck.validation.stages.challenge import challenge
-    from conjcheck.validation.stages.judge import Judgement, judge
-
-    judgement = judge(case, posterior, draws, settings, progress)
-    if isinstance(posterior, Refusal) or judgement.fit is None:
-        return posterior, judgement
-    try:
-        better = challenge(case, posterior, judgement.fit)
-    except Exception as error:
-        return posterior, Judgement.failed(describe_error(error))
-    if better is posterior:
-        return posterior, judgement
-    return better, judge(case, better, draws, settings, progress)
+def _resumed(case: Case, settings: Settings, kept: CaseRecord, *, has_fits: bool) -> Checked:
+    """The verdict is taken as it was kept, and the posterior is found again for the advice."""
+    allowance = _allowance(case, has_fits=has_fits)
+    with _progress_of(case), _working_on(case), _naming(case), within(allowance):
+        if has_fits:
+            posterior = solve(case, settings, sufficient_tolerance(case, [kept.mcmc]))
+        else:
+            posterior = solve(case, settings)
+        advisers = advisers_for(case, posterior, []) if isinstance(posterior, Posterior) else []
+    return Checked(case, settings, [kept.model_copy(deep=True)], list(enumerate(advisers)), allowance.left)
 
 
-def _require_answer(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, settings: Settings) -> None:
-    """Raises where the user would get nothing of what they asked for."""
-    if isinstance(posterior, Refusal):
-        # To a check, or among groups, a model that cannot be solved is a result.
-        if isinstance(posterior.error, Unsolvable) and settings.task != "check" and case.group is None:
-            raise posterior.error
-    elif draws and case.model.front_end:
-        reference = posterior.reference
-        drawn = [variable for variable in reference.variables if variable.name in draws.values]
-        if not any(entry in reference.marginals for variable in drawn for entry in variable.entries):
-            raise InputError(f"the draws have only {', '.join(draws.values)}, whose distribution is not known")
+def _allowance(case: Case, *, has_fits: bool) -> Allowance:
+    """With a fit, the budget bounds the whole call. Without one it bounds only the solver, which keeps to it itself."""
+    return Allowance.of(case.model.budget or DEFAULT_BUDGET) if has_fits else Allowance()
+
+
+def _records(case: Case, answer: CaseAnswer, fits: Fits, settings: Settings) -> list[CaseRecord]:
+    records = []
+    for place, name in enumerate(fits or [None]):
+        judgement = answer.judgements[place] if answer.judgements else None
+        record = record_of(case, answer.posterior, judgement, settings)
+        if name is not None:
+            record.name = name
+            record.contest = Contest(target=case.name, sampler=name)
+        _add_methods(case, record)
+        records.append(record)
+    return records
+
+
+def _add_methods(case: Case, record: CaseRecord) -> None:
+    """The sentence tells of the advice too, so it is written again as that arrives."""
+    has_failed = record.error is not None and record.mcmc is None
+    if case.model.has_methods and not has_failed:
+        record.methods = methods_sentence(record)
+
+
+def _so_far(answer: CaseAnswer, fits: Fits) -> str:
+    lines = []
+    for name, judgement in zip(fits, answer.judgements, strict=True):
+        conclusion = judgement.conclusion
+        opening = "So far" if name is None else f"So far, for {name}"
+        lines.append(f"{opening}: {conclusion.headline or conclusion.reason}")
+        if name is None and conclusion.accuracy:
+            lines.append(conclusion.accuracy)
+    return "\n".join(lines)
+
+
+@contextmanager
+def _progress_of(case: Case) -> Iterator[None]:
+    """A closed form is never long in coming."""
+    with ExitStack() as stack:
+        if case.model.front_end:
+            stack.enter_context(showing_progress())
+        yield
+
+
+@contextmanager
+def _working_on(case: Case) -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(isolated())
+        if case.model.front_end:
+            stack.enter_context(case.model.front_end.as_opened())
+        yield
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -18,8 +18,9 @@ from conjcheck.validation.results.records.draws import Contest
 from conjcheck.validation.results.storage import versions
 from conjcheck.validation.workflows.execution.journal import Journal
 from conjcheck.validation.workflows.execution.workers import Progress, Workers
+from conjcheck.validation.workflows.progress import counting
 from conjcheck.validation.workflows.recording import add_failure
-from conjcheck.validation.workflows.run_case import Checkpoint, run_case
+from conjcheck.validation.workflows.run_case import Checkpoint, Interrupted, run_case
 from conjcheck.validation.workflows.together import set_side_by_side
 
 # Up to this many cases of one model go to one worker, which compiles it once. More are worth sharing out.
@@ -37,6 +38,7 @@ class Pending(NamedTuple):
     place: int
     job: Job
     checkpoint: Checkpoint | None
+    on_verdict: Callable[[CaseRecord], None] | None = None
 
 
 type Batch = list[Pending]
@@ -86,14 +88,23 @@ def _one_for_each_sampler(job: Job) -> list[Job]:
         name = f"{case.name} ({sampler})" if len(samplers) > 1 else case.name
         entry = case.described(name=name, contest=Contest(target=case.name, sampler=sampler))
         settings = replace(job.settings, sampler=sampler)
-        jobs.append(replace(job, case=entry, settings=settings, with_advice=place == 0))
+        jobs.append(replace(job, case=entry, settings=settings, with_advice=job.with_advice and place == 0))
     return jobs
 
 
 def run_jobs(
-    jobs: Sequence[Job], workers: Workers, journal: Journal | None = None, progress: Progress = lambda count: None
+    jobs: Sequence[Job],
+    workers: Workers,
+    journal: Journal | None = None,
+    progress: Progress = lambda count: None,
+    on_verdict: Callable[[CaseRecord], None] | None = None,
 ) -> list[CaseRecord]:
-    """The records of `scheduled` jobs, in their order. One that the journal holds is not run again."""
+    """The records of `scheduled` jobs, in their order. One that the journal holds is not run again.
+
+    If a lone job runs in this process, `on_verdict` is given its record before its advice is begun.
+    """
+    if len(jobs) > 1 or not workers.is_serial(1):
+        on_verdict = None
     journal = journal or Journal()
     fingerprints = [job.fingerprint() for job in jobs]
     records = {}
@@ -103,24 +114,43 @@ def run_jobs(
             record.read_from = job.case.description.read_from
             records[place] = record
         else:
-            pending.append(Pending(place, job, _checkpoint(job, journal, fingerprint)))
+            pending.append(Pending(place, job, _checkpoint(job, journal, fingerprint), on_verdict))
     progress(len(records))
 
     workers = _worth_starting(workers, pending)
-    for finished in workers.map(_run_batch, _batches(pending, workers), _one_by_one, _killed):
-        for place, record in finished:
-            record.fingerprint = fingerprints[place]
-            records[place] = record
-            if record.fingerprint and not record.error:
-                journal.add(record.fingerprint, record.model_dump(mode="json"))
-        progress(len(finished))
+    try:
+        for finished in workers.map(_run_batch, _batches(pending, workers), _one_by_one, _killed):
+            for place, record in finished:
+                record.fingerprint = fingerprints[place]
+                records[place] = record
+                if record.fingerprint and not record.error:
+                    journal.add(record.fingerprint, record.model_dump(mode="json"))
+            progress(len(finished))
+    except KeyboardInterrupt as interrupt:
+        partial_records = interrupt.records if isinstance(interrupt, Interrupted) else []
+        if not records and not partial_records:
+            raise
+        raise Interrupted(_as_far_as_done(jobs, records, partial_records)) from None
     return [records[place] for place in range(len(jobs))]
 
 
-def run_cases(cases: Sequence[Case], settings: Settings, workers: Workers) -> Results:
+def _as_far_as_done(
+    jobs: Sequence[Job], finished: Mapping[int, CaseRecord], partial_records: Sequence[CaseRecord]
+) -> list[CaseRecord]:
+    """A record for every job. One that has nothing to show is a failure, so that the whole cannot pass."""
+    partial_by_name = {record.name: record for record in partial_records}
+    records = []
+    for place, job in enumerate(jobs):
+        record = finished.get(place) or partial_by_name.get(job.case.name)
+        records.append(record or _failed(job, "it was interrupted"))
+    return records
+
+
+def run_cases(cases: Sequence[Case], settings: Settings, workers: Workers, *, with_advice: bool = True) -> Results:
     """For cases that share their settings, and come without draws."""
-    jobs = scheduled([Job(case, settings) for case in cases])
-    return results_of(run_jobs(jobs, workers), settings)
+    jobs = scheduled([Job(case, settings, with_advice=with_advice) for case in cases])
+    with counting(len(jobs), "cases") as progress:
+        return results_of(run_jobs(jobs, workers, progress=progress), settings)
 
 
 def _recorded(journal: Journal, key: str | None) -> CaseRecord | None:
@@ -192,14 +222,21 @@ def _one_by_one(batch: Batch) -> list[Batch]:
 
 def _run_batch(batch: Batch) -> list[tuple[int, CaseRecord]]:
     finished = []
-    for place, job, checkpoint in batch:
-        record = run_case(job.case, job.settings, job.draws, with_advice=job.with_advice, checkpoint=checkpoint)
+    for place, job, checkpoint, on_verdict in batch:
+        record = run_case(
+            job.case, job.settings, job.draws, with_advice=job.with_advice, checkpoint=checkpoint, on_verdict=on_verdict
+        )
         finished.append((place, record))
     return finished
 
 
 def _killed(batch: Batch) -> list[tuple[int, CaseRecord]]:
     (item,) = batch
-    record = item.job.case.description.model_copy(deep=True)
-    add_failure(record, "its worker process died, and again when it ran alone, perhaps for lack of memory")
-    return [(item.place, record)]
+    problem = "its worker process died, and again when it ran alone, perhaps for lack of memory"
+    return [(item.place, _failed(item.job, problem))]
+
+
+def _failed(job: Job, problem: str) -> CaseRecord:
+    record = job.case.description.model_copy(deep=True)
+    add_failure(record, problem)
+    return record

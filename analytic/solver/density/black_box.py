@@ -16,8 +16,8 @@ from conjcheck.analytic.log_density import LogDensity
 from conjcheck.analytic.solver.density.bisection import bisect_boundary
 from conjcheck.analytic.solver.density.problem import Function, Step
 
-# Nanoseconds counted for one call of a user's function, whose real cost cannot be seen.
-_CALL_WORK = 15_000.0
+# Nanoseconds counted for one call of a user's function, unless it is known to be slow.
+CALL_WORK = 15_000.0
 # Arithmetic may fail only where the log density has already fallen this far: a share of 2e-9.
 _NEGLIGIBLE_FALL = 20.0
 # The number of failed points that are followed back toward the posterior.
@@ -107,8 +107,10 @@ class BlackBox:
 
     surely_proper = False
 
-    def __init__(self, density: LogDensity) -> None:
+    def __init__(self, density: LogDensity, work: float = CALL_WORK) -> None:
+        """`work` is the nanoseconds for one call of the function, or of its gradient."""
         self._density = density
+        self._work = work
         self.size = density.dim
         self.start = np.zeros(density.dim)
         self.improper: list[str] = []
@@ -117,7 +119,7 @@ class BlackBox:
         self._failures: list[Array] = []
         # A function that fails even at the start raises its error here.
         density(self.start)
-        self.log_density = BlackBoxFunction(self._log_densities, np.ones((1, self.size)), _CALL_WORK)
+        self.log_density = BlackBoxFunction(self._log_densities, np.ones((1, self.size)), work)
         self.terms = self.log_density
         self.unknowns = _variables(density)
         self.quantities = self.unknowns
@@ -159,7 +161,7 @@ class BlackBox:
 
     def gradient(self, names: Sequence[str]) -> Function:
         wanted = np.concatenate([self._coordinates[name] for name in names])
-        return BlackBoxFunction(self._gradients, np.ones((self.size, self.size)), _CALL_WORK).rows(wanted)
+        return BlackBoxFunction(self._gradients, np.ones((self.size, self.size)), self._work).rows(wanted)
 
     def value_and_gradient(self, names: Sequence[str]) -> Function:
         gradient = self.gradient(names)
@@ -167,7 +169,7 @@ class BlackBox:
         def batched(points: Array) -> Array:
             return np.vstack([self._log_densities(points), gradient(points)])
 
-        return BlackBoxFunction(batched, np.ones((gradient.size + 1, self.size)), 2 * _CALL_WORK)
+        return BlackBoxFunction(batched, np.ones((gradient.size + 1, self.size)), 2 * self._work)
 
     def confirm(self, positions: Array) -> None:
         """Follows the nearest failures back toward the posterior. One that borders on real mass is an error."""

@@ -16,11 +16,12 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import OutOfTime
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.reference import CdfError, Weighting
 from conjcheck.analytic.solver import refusals
-from conjcheck.analytic.solver.clock import PATIENCE, OutOfTime
+from conjcheck.analytic.solver.clock import PATIENCE, report_restart
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.budget import EXTRA_SECONDS, Budget, ErrorBasis, Outlook
@@ -176,6 +177,7 @@ class Refinement[R: Rule](Integrator):
                     patches = patches_from(nodes, nodes.density.known_points, least_mass, scouts_rng)
                 if not patches:
                     return convergence, nodes
+                report_restart("mass was found outside the nodes")
             self._reset_passes()
             first = self.first_look(PartitionOfUnity(first.density, together(first.partition.modes, patches)))
         raise refusals.hidden_mass(self.density)

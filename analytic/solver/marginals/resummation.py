@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import OutOfTime
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.clock import OutOfTime
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.marginals.claims import VARIANCE, Claim, Claims
 from conjcheck.analytic.solver.marginals.moments import ABSOLUTE, MASS, ConditionalMoments, MomentEstimate, remainder

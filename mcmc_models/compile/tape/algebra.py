@@ -48,6 +48,7 @@ def opaque(
     *values: View,
     work: float = 0,
     degree: Callable[[Sequence[int]], int] | None = None,
+    is_foreign: bool = False,
 ) -> View:
     """Puts any function of whole tensors on the tape. It takes and returns them with one leading axis of points.
 
@@ -65,7 +66,8 @@ def opaque(
         return results.reshape(count, -1).T.reshape(-1, *points_shape)
 
     args = tuple(value.flat for value in values)
-    return whole(Node("opaque", int(np.prod(shape)), args, OpaqueFunction(run, work, pullback, degree)), shape)
+    step = OpaqueFunction(run, work, pullback, degree, is_foreign)
+    return whole(Node("opaque", int(np.prod(shape)), args, step), shape)
 
 
 def zero_pullback(*_: Any) -> Node:

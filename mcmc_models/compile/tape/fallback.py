@@ -67,7 +67,7 @@ def point_by_point(
 
     tensors = [given[variable] for variable in varying]
     work = _WORK_FOR_EACH_OP * len(ops)
-    return algebra.opaque(algebra.looped_over_points(run, shape), pullback, shape, *tensors, work=work)
+    return algebra.opaque(algebra.looped_over_points(run, shape), pullback, shape, *tensors, work=work, is_foreign=True)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from conjcheck.mcmc_models.compile.tape.elementwise import restricted
 from conjcheck.mcmc_models.compile.tape.functions import USUAL_WORK, WORK
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, topological_order
 from conjcheck.mcmc_models.compile.tape.slopes import linear_part
+from conjcheck.mcmc_models.timing import timed_if_slow
 
 # The numbers in the widest step of one block: few enough to stay in the cache.
 _WIDTH = 160_000
@@ -30,6 +31,8 @@ _MORE_VARIANTS = 16
 _MOST_HELD = 30_000_000
 # A dense product does about this many multiplications in the time that a sparse one does one.
 _DENSE_SPEEDUP = 5
+# Nanoseconds for a step, however few the points.
+_WORK_PER_CALL = 2000
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse (see M_MMAP_THRESHOLD in mallopt(3)).
 # Otherwise each wide step gets fresh pages from the system, which takes longer than its arithmetic.
@@ -77,11 +80,27 @@ class TapeFunction:
     @cached_property
     def work(self) -> float:
         """Roughly the nanoseconds for one point."""
+        return self._counted_work + self._foreign_work
+
+    @cached_property
+    def _counted_work(self) -> float:
         return float(sum(_work(node) for node in self.nodes))
+
+    @cached_property
+    def _foreign_work(self) -> float:
+        """What slow ops of someone else's take beyond their count."""
+        if not any(map(_is_foreign, self.nodes)):
+            return 0.0
+        counted = self._counted_work + _WORK_PER_CALL * self.length
+        return timed_if_slow(lambda: self(np.zeros((self.coordinates, 1))), counted) - counted
 
     def work_in(self, chosen: Array) -> float:
         """Returns the part of `work` that is done again for each variant of the chosen coordinates."""
-        return float(sum(_work(node) for node, degree in degrees(self.nodes, chosen).items() if degree.any()))
+        varying = [node for node, degree in degrees(self.nodes, chosen).items() if degree.any()]
+        work = float(sum(map(_work, varying)))
+        if any(map(_is_foreign, varying)):
+            work += self._foreign_work
+        return work
 
     def linear_part(self, chosen: Array) -> "TapeFunction":
         """Returns a function with the same slopes, which may be cheaper. This one must be affine in `chosen`."""
@@ -234,6 +253,10 @@ def _numpy_function(node: Node) -> Callable[..., Array]:
         case "opaque":
             return node.data.run
     return node.data
+
+
+def _is_foreign(node: Node) -> bool:
+    return node.op == "opaque" and node.data.is_foreign
 
 
 def _work(node: Node) -> float:

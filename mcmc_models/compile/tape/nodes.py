@@ -33,6 +33,8 @@ class OpaqueFunction(NamedTuple):
     pullback: Callable[["Node", int, "Node"], "Node"]
     # Its degree as a polynomial, from its arguments' degrees, if that is known.
     degree: Callable[[Sequence[int]], int] | None = None
+    # Whether it runs someone else's code, so that its `work` is only a guess.
+    is_foreign: bool = False
 
 
 @dataclass(eq=False, repr=False)

@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import conjcheck as cc
-from conjcheck.analytic.solver import clock
+from conjcheck.analytic.core.progress import reporting_to
 from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, StoredSolution
 from conjcheck.front_ends.registry import open_model
@@ -192,12 +192,12 @@ def test_refusals():
         cc.solve(model)
 
 
-def test_long_work_shows_progress(monkeypatch):
-    monkeypatch.setattr(clock, "_QUIET", 0)
+def test_work_reports_its_progress():
     with pm.Model() as model:
         pm.Gamma("x", 2, 1)
-    solve_model(open_model(model), Request(None), progress=(lines := []).append)
-    assert lines[0].text.startswith("searching for modes")
+    with reporting_to((lines := []).append):
+        solve_model(open_model(model), Request(None))
+    assert lines[0].text.startswith("Solving: searching for modes")
 
 
 def test_a_ratio_has_no_mean_if_its_denominator_can_be_zero():

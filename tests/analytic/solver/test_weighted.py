@@ -11,6 +11,7 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import conjcheck as cc
+from conjcheck.analytic.core.progress import reporting_to
 from conjcheck.analytic.solver import clock
 from conjcheck.analytic.solver.eliminators.laplace.tuning import Trials
 from conjcheck.analytic.solver.integrators.importance.weights import pareto_k
@@ -188,13 +189,10 @@ def test_a_refusal_names_a_remedy_that_works():
 
 
 def test_the_same_answer_again_with_an_estimate_of_the_time(gammas, monkeypatch):
-    monkeypatch.setattr(clock, "_QUIET", 0)
     monkeypatch.setattr(clock, "_BETWEEN_REPORTS", 0)
-    assert (
-        solve_model(open_model(coupled_gammas()), Request(0.02), progress=(lines := []).append).state()
-        == gammas.state()
-    )
-    assert any(line.text.startswith("weighted draws") and "s more" in line.text for line in lines)
+    with reporting_to((lines := []).append):
+        assert solve_model(open_model(coupled_gammas()), Request(0.02)).state() == gammas.state()
+    assert any(line.text.startswith("Solving: weighted draws") and "s more" in line.text for line in lines)
 
 
 @pytest.mark.parametrize("shape", [-0.3, 0.4, 0.9])

@@ -31,7 +31,7 @@ def poisoned():
     class Fatal(CaseModel):
         recipe = None
 
-        def solve(self, is_hurried, progress):
+        def solve(self, sufficient):
             os._exit(1)
 
     cases = cases_of(

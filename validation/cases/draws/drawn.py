@@ -1,7 +1,7 @@
 """The one form in which draws are judged, whichever sampler made them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy.special import softmax
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.mcmc_models.engines.registry import Kind
+from conjcheck.validation.cases.draws.origin import Origin
 
 # By column of a new row: its exact distribution, and the model's forward draws.
 type Predicted = Mapping[str, tuple[Distribution, Array]]
@@ -31,6 +32,9 @@ class Drawn:
     log_evidence: Sequence[float] | None = None
     # For the user, on how the draws were read.
     notes: Sequence[str] = ()
+    origin: Origin = field(default_factory=Origin)
+    # Of each variable in the fit that the model lacks, the first entry, shaped (chain, draw).
+    unmatched: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -4,6 +4,7 @@ Draws that are unfinished or transposed are refused, since a verdict on them wou
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +21,8 @@ from conjcheck.validation.cases.draws import brms, weighting
 from conjcheck.validation.cases.draws.arrays import arrays_by_name, as_array
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import Names, gather, has_variable, missing_variable, notes_on_entries
-from conjcheck.validation.cases.draws.spellings import abridged
+from conjcheck.validation.cases.draws.origin import draws_from, is_approximation, origin_of
+from conjcheck.validation.cases.draws.spellings import abridged, stem_of
 from conjcheck.validation.cases.draws.tabular import ColumnArrays, by_chain
 from conjcheck.validation.options import Drawing
 
@@ -67,9 +69,12 @@ def collect(
 ) -> Drawn:
     """Returns the draws of `variables`, with notes on how they were read.
 
-    `source` is arrays by name, a list of chains, a DataFrame or a DataTree. It may lack the `optional` variables.
-    `drawing` is what the user has said of the draws, such as their kind and their weights.
+    `source` is arrays by name, a list of chains, a DataFrame, a DataTree or a variational approximation. It may lack
+    the `optional` variables. `drawing` is what the user has said of the draws, such as their kind and their weights.
     """
+    if is_approximation(source):
+        source = draws_from(source)
+        drawing = replace(drawing, kind="variational")
     if isinstance(source, pd.DataFrame):
         frame, drawing = _with_weights_in_rows(source, drawing)
         source = table_by_chain(frame, variables, names, drawing)
@@ -82,12 +87,15 @@ def collect(
     values = gather(variables, parameters, names, absent)
     if not values:
         raise missing_variable(variables[0].name, arrays)
-    unweighted = Drawn(values, drawing.kind)
+    unweighted = Drawn(values, "independent" if drawing.kind == "variational" else drawing.kind)
 
     # Weights and divergences may stand beside the parameters, or in a group of their own.
     statistics = _TrackedArrays(dict(arrays) | dict(_sample_stats(source)))
     drawn = weighting.apply_weights(unweighted, statistics, drawing)
     divergences = _count_divergences(statistics)
+    origin = origin_of(source, statistics, has_divergences=divergences is not None)
+    if drawing.kind == "variational":
+        origin = origin._replace(method="variational")
 
     read_names = parameters.read_names | statistics.read_names
     unread = [str(name) for name in statistics if name not in read_names]
@@ -101,7 +109,10 @@ def collect(
     _require_finished(drawn)
     _require_chains_first(drawn)
     log_evidence = drawing.log_evidence or _smc_evidence(statistics, *unweighted.shape)
-    return replace(drawn, log_evidence=log_evidence, divergences=divergences, notes=notes)
+    unmatched = _first_entries(arrays, unread, drawn.shape)
+    return replace(
+        drawn, log_evidence=log_evidence, divergences=divergences, notes=notes, origin=origin, unmatched=unmatched
+    )
 
 
 def table_by_chain(
@@ -134,8 +145,12 @@ def join_runs(runs: Sequence[Drawn]) -> Drawn:
         log_weights = np.concatenate([of_run - logsumexp(of_run) for of_run in log_weights_by_run])
     divergence_counts = [run.divergences for run in runs if run.divergences is not None]
     divergences = sum(divergence_counts) if divergence_counts else None
+    shared_names = [name for name in first.unmatched if all(name in run.unmatched for run in runs)]
+    unmatched = {name: np.concatenate([run.unmatched[name] for run in runs]) for name in shared_names}
     notes = list(dict.fromkeys(note for run in runs for note in run.notes))
-    return replace(first, values=values, log_weights=log_weights, divergences=divergences, notes=notes)
+    return replace(
+        first, values=values, log_weights=log_weights, divergences=divergences, notes=notes, unmatched=unmatched
+    )
 
 
 def _with_weights_in_rows(frame: pd.DataFrame, drawing: Drawing) -> tuple[pd.DataFrame, Drawing]:
@@ -186,6 +201,18 @@ def _smc_evidence(statistics: Mapping[str, Any], n_chains: int, n_draws: int) ->
     if len(estimates) != n_chains:
         return None
     return pooled_evidence(estimates, stages.size / n_chains, n_draws)
+
+
+def _first_entries(arrays: Mapping[str, Any], names: Sequence[str], shape: tuple[int, int]) -> dict[str, Array]:
+    """Returns the first entry of each of these variables that has numbers in that shape of chains and draws."""
+    entries: dict[str, Array] = {}
+    for name in names:
+        if name in arrays and stem_of(name) not in entries:
+            with suppress(InputError):
+                values = as_array(name, arrays[name])
+                if values.shape[:2] == shape and values.size:
+                    entries[stem_of(name)] = values.reshape(*shape, -1)[..., 0].copy()
+    return entries
 
 
 def _note_on_unjudged(arrays: Mapping[str, Any], unread: Sequence[str], absent: Sequence[str]) -> list[str]:

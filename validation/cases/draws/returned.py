@@ -73,7 +73,7 @@ class SamplerUnderTest:
 
         positions = as_array("the sampler", result)
         # Weighted or independent draws have no chains, and may lack that axis.
-        if positions.ndim == 2 and (drawing.weighting or drawing.kind == "independent"):
+        if positions.ndim == 2 and (drawing.weighting or drawing.kind in ("independent", "variational")):
             positions = positions[None]
         self._require_shape(positions.shape, n_draws)
         log_weights = None if drawing.log_weights is None else as_array("the weights", drawing.log_weights)

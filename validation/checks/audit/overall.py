@@ -16,7 +16,7 @@ from conjcheck.validation.checks.audit.terms import VariableAudit
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
-from conjcheck.validation.results.wording import number
+from conjcheck.validation.results.wording import MOST_NAMED, number
 
 # At each position, a variable is drawn as often as makes this many values, within the next two limits.
 _VALUES = 200_000
@@ -77,7 +77,7 @@ def audit_model(
         if result.mass_ratio:
             audit.unnormalised.append(variable.name)
     if not_drawn:
-        audit.unchecked.append(f"the logp of {listed(not_drawn)} against forward draws")
+        audit.unchecked.append(f"the logp of {listed(not_drawn, MOST_NAMED)} against forward draws")
     return audit
 
 

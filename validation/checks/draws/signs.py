@@ -29,6 +29,8 @@ _MOST_SCALES = 8
 # Curvature is measured at about this many draws, with this step in the log of the scale.
 _CURVATURE_DRAWS = 64
 _CURVATURE_STEP = 0.1
+# Two quantities with the same sign in this share of the draws are taken to be multiples of each other.
+_SAME_SIGNS = 0.999
 
 
 def separate_modes(reference: Reference, entries: Mapping[str, Array], summaries: Mapping[str, Sampled]) -> str | None:
@@ -65,10 +67,10 @@ def _has_uncrossed_valley(reference: Reference, name: str, values: Array) -> boo
     return False
 
 
-def funnel(model: ProbabilisticModel, positions: Array) -> tuple[str, list[str]] | None:
+def funnel(model: ProbabilisticModel, positions: Array, unmatched: Mapping[str, Array]) -> tuple[str, list[str]] | None:
     """The scale that would gain most from non-centring, and its effects, if any would gain.
 
-    `positions` are the draws, shaped (coordinate, draw).
+    `positions` are the draws, shaped (coordinate, draw). `unmatched` are entries of the fit that the model lacks.
     """
     if model.priors is None or model.density is None:
         return None
@@ -76,11 +78,29 @@ def funnel(model: ProbabilisticModel, positions: Array) -> tuple[str, list[str]]
     thinned = positions[:, :: max(1, positions.shape[1] // _CURVATURE_DRAWS)]
     gains = {}
     for scale in list(hierarchy.scales)[:_MOST_SCALES]:
-        gains[scale] = _non_centring_gain(model.density.problem.log_density, hierarchy, scale, thinned)
+        if not _is_non_centred(hierarchy, scale, positions, unmatched):
+            gains[scale] = _non_centring_gain(model.density.problem.log_density, hierarchy, scale, thinned)
     best = max(gains, key=gains.__getitem__, default=None)
     if best is not None and gains[best] > 1:
         return model.density.coordinate_names[best], hierarchy.scales[best]
     return None
+
+
+def _is_non_centred(hierarchy: Hierarchy, scale: int, positions: Array, unmatched: Mapping[str, Array]) -> bool:
+    """Whether the fit has this scale's standardised effects, and so was made from a non-centred form of the model.
+
+    An effect moves with its scale in the direction of its standardised value, whatever its mean is.
+    """
+    if not unmatched:
+        return False
+    moved, _ = hierarchy.shifted(positions, scale, _CURVATURE_STEP)
+    changes = np.delete(moved - positions, scale, axis=0)
+    directions = np.sign(changes[changes.any(axis=1)])
+    for values in unmatched.values():
+        signs = np.sign(values.ravel())
+        if np.ptp(signs) and ((directions == signs).mean(axis=1) > _SAME_SIGNS).any():
+            return True
+    return False
 
 
 def _non_centring_gain(

@@ -107,7 +107,7 @@ class MassSearch:
         self._prior_draws = prior_draws
         self._rng = rng
         self._continuous = moves.continuous
-        self._log_density = moves.problem.log_density
+        self._log_density = moves.log_density
         # The draws that are mapped, with equal weights.
         self._sample = positions[:, rng.choice(len(weights), min(_MAPPED_DRAWS, len(weights)), p=weights)]
         self._sample_log_densities = self._log_density(self._sample)[0]

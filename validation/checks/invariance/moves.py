@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.density.problem import Problem, marked
+from conjcheck.analytic.solver.density.problem import Function, Problem, marked
 from conjcheck.front_ends.parts import Hierarchy
 from conjcheck.validation.checks.invariance.orbits import POINTS, STEP, Orbit, orbit
 
@@ -23,6 +24,16 @@ SCALE_POINTS = 24
 _FEW_POINTS = 4
 # The sd that is assumed for a coordinate that does not vary in a pilot.
 _FALLBACK_SD = 0.1
+
+
+def counted(function: Function) -> Callable[[Array], Array]:
+    """The same function of positions, which first spends its work from the call's allowance, or raises `OutOfTime`."""
+
+    def evaluate(positions: Array) -> Array:
+        current_allowance().spend(1e-9 * function.work * positions.shape[1])
+        return function(positions)
+
+    return evaluate
 
 
 class ScoredMove(NamedTuple):
@@ -44,6 +55,7 @@ class Moves:
         """`positions` are (coordinate, draw), chain after chain. `shape` is the number of chains and their length."""
         chains, length = shape
         self.problem = problem
+        self.log_density = counted(problem.log_density)
         self.positions = positions
         self.is_discrete = marked(problem, (unknown for unknown in problem.unknowns if unknown.discrete))
         self.continuous = np.flatnonzero(~self.is_discrete)
@@ -65,7 +77,7 @@ class Moves:
         moves = STEP * columns[:, self._fold_of_draw]
 
         def log_density(steps: Array) -> Array:
-            return self.problem.log_density(self.positions + steps * moves)[0]
+            return self.log_density(self.positions + steps * moves)[0]
 
         return self._score(coordinate, moves[coordinate], POINTS, log_density, rng)
 
@@ -75,7 +87,7 @@ class Moves:
 
         def log_density(steps: Array) -> Array:
             moved, log_jacobian = hierarchy.shifted(self.positions, coordinate, steps * step)
-            return self.problem.log_density(moved)[0] + log_jacobian
+            return self.log_density(moved)[0] + log_jacobian
 
         return self._score(coordinate, step, SCALE_POINTS, log_density, rng)._replace(moves_effects=True)
 
@@ -87,7 +99,7 @@ class Moves:
         def log_density(steps: Array) -> Array:
             moved = self.positions.copy()
             moved[coordinate] += steps * step
-            return self.problem.log_density(moved)[0]
+            return self.log_density(moved)[0]
 
         return self._score(coordinate, step, points, log_density, rng)
 
@@ -96,7 +108,7 @@ class Moves:
         """The gradient of the log density in the continuous coordinates, if there is one."""
         names = [unknown.name for unknown in self.problem.unknowns if not unknown.discrete]
         if names and self.problem.is_differentiable(names):
-            return self.problem.gradient(names)
+            return counted(self.problem.gradient(names))
         return None
 
     def by_suspicion(self, ess: Array) -> Array:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.density import ModelDensity
@@ -18,6 +19,10 @@ _BLIND_BUDGET = 5e9
 # Whatever the budget, the number of moves of each kind lies within these limits.
 _FEWEST_MOVES = 2
 _MOST_MOVES = 24
+# No kind of move plans to take more than this share of the time that is left.
+_MOST_SHARE = 0.3
+# The values of the density that a gradient is taken to cost.
+_GRADIENT_VALUES = 3
 
 
 class ChosenMove(NamedTuple):
@@ -69,9 +74,22 @@ def select_moves(
     return MoveSelection(_by_unique_name(labelled), sorted(untested))
 
 
+def least_values(density: ModelDensity, priors: Priors | None) -> int:
+    """The values of the density that each draw takes, with the fewest moves of each kind."""
+    unknowns = density.problem.unknowns
+    continuous = sum(unknown.coordinates.size for unknown in unknowns if not unknown.discrete)
+    discrete = density.problem.size - continuous
+    scales = len(priors.hierarchy.scales) if priors else 0
+    values = _GRADIENT_VALUES
+    for coordinates, points in ((continuous, POINTS), (discrete, POINTS), (scales, SCALE_POINTS)):
+        values += min(coordinates, _FEWEST_MOVES) * points
+    return values
+
+
 def _affordable(moves: Moves, points: int, budget: float) -> int:
     """How many moves with orbits of so many points the budget allows."""
     work_per_point = moves.problem.log_density.work * moves.positions.shape[1]
+    budget = min(budget, 1e9 * _MOST_SHARE * current_allowance().left)
     return int(np.clip(budget / (work_per_point * points), _FEWEST_MOVES, _MOST_MOVES))
 
 

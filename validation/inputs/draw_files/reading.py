@@ -11,7 +11,6 @@ import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Variable
-from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.validation.cases.draws.arrays import arrays_by_name
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import DIVERGENCE_NAMES, collect, join_runs, table_by_chain
@@ -21,7 +20,7 @@ from conjcheck.validation.cases.draws.weighting import R_LOG_WEIGHT, thinned
 from conjcheck.validation.inputs.draw_files import binary, coda, delimited, stan
 from conjcheck.validation.inputs.tables.decoding import decode
 from conjcheck.validation.inputs.tables.files import read_bytes
-from conjcheck.validation.options import DrawFiles, Drawing
+from conjcheck.validation.options import DrawFiles, Drawing, StatedKind
 
 # How an object starts, or a list of objects.
 _JSON_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -31,7 +30,7 @@ class _FileContents(NamedTuple):
     # A DataFrame, arrays by name, or ArviZ's groups by name.
     draws: Any
     # The kind of draws, if the file says.
-    kind: Kind | None = None
+    kind: StatedKind | None = None
     # Columns that are known to hold quantities, even if they have a name such as iter.
     quantities: Collection[str] = ()
 

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.mcmc_models.engines.registry import Kind
+from conjcheck.validation.options import StatedKind
 
 # A row of numbers, as opposed to a comment or the header.
 _ROW = re.compile(r"^(?:[-\d]|(?:nan|inf)\b).*", re.MULTILINE)
@@ -24,7 +24,7 @@ class DrawsCsv(NamedTuple):
     # The file's text without its comments, and without any row that is not a draw.
     text: str
     # The kind of draws, if the comments say.
-    kind: Kind | None
+    kind: StatedKind | None
     is_from_stan: bool
 
 
@@ -36,9 +36,9 @@ def draws_only(text: str) -> DrawsCsv:
     if method == "variational":
         text = _ROW.sub("", text, count=1)  # the first row is the approximation's mean
 
-    kind: Kind | None = None
+    kind: StatedKind | None = None
     if method in _APPROXIMATIONS:
-        kind = "independent"
+        kind = "variational"
         if size_setting := _APPROXIMATIONS[method]:
             _require_finished(_count_rows(text), _integer_setting(text, size_setting) or 0)
     elif method == "sample" or _END_OF_ADAPTATION in text:

@@ -10,9 +10,8 @@ import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.reference import Reference
-from conjcheck.analytic.solver.clock import Progress
 from conjcheck.analytic.solver.plan import Request
-from conjcheck.analytic.solver.solution import Solution
+from conjcheck.analytic.solver.solution import ModelContext, Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.rows import Predictor
@@ -74,6 +73,21 @@ def solved_cases(
     return cases
 
 
+def reusing(solution: Solution, options: AnalysisOptions) -> list[Case]:
+    """The case of the model that a solution was found for, with nothing left to solve."""
+    draft = solution._draft
+    assert isinstance(draft, Draft)
+    unused = options.about_the_model()
+    if options.solving.tolerance is not None:
+        unused.append("tolerance")
+    if unused:
+        raise InputError(f"a solution is already solved, with its own data and priors, and takes no {unused[0]}")
+    # The solution has the draft's notes itself.
+    (case,) = solved_cases([draft.described(notes=[], table_notes=[])], options)
+    assert isinstance(case.model, SolvedModel)
+    return [replace(case, model=replace(case.model, solution=solution))]
+
+
 def _named(draft: Draft, name: str | None) -> Draft:
     name = name or draft.description.name
     group = draft.description.group
@@ -89,13 +103,15 @@ def _predictors(drafts: Sequence[Draft], options: AnalysisOptions) -> list[Predi
     return [None if rows is None else draft.model.predictor(rows) for draft, rows in zip(drafts, shares, strict=True)]
 
 
-def solve_draft(draft: Draft, solving: Solving, progress: Progress) -> Solution:
+def solve_draft(draft: Draft, solving: Solving) -> Solution:
     """A solution that stands alone: it can predict, and it has the notes that a report would."""
     notes = list(draft.description.notes)
     if left_out := draft.description.left_out:
         notes.insert(0, f"Rows left out for a missing value: {left_out:,}.")
     request = Request(solving.tolerance, solving.budget)
-    return solution_of(draft.model, request, progress, partial(predict_table, draft.model), notes)
+    context = ModelContext(predict=partial(predict_table, draft.model), notes=notes, draft=draft)
+    with draft.model.as_opened():
+        return solution_of(draft.model, request, context)
 
 
 def predict_table(model: ProbabilisticModel, reference: Reference, data: Any) -> pd.DataFrame:

@@ -5,11 +5,24 @@ from typing import Any, Literal
 from conjcheck.validation.results.records.base import Number, Record, Summary
 from conjcheck.validation.results.records.plots import Curve
 
+# The name of the alternative in which the likelihood is weakened, and no prior.
+WEAKER_LIKELIHOOD = "weaker likelihood"
+
 
 class Finding(Record):
     """What one piece of advice says. It is `flagged` if the user should act on it."""
 
-    topic: Literal["meaning", "conflict", "sensitivity", "vagueness", "question", "fit", "evidence", "normalisation"]
+    topic: Literal[
+        "meaning",
+        "prior predictive",
+        "conflict",
+        "sensitivity",
+        "vagueness",
+        "question",
+        "fit",
+        "evidence",
+        "normalisation",
+    ]
     flagged: bool
     sentence: str
     curves: list[Curve] = []
@@ -26,6 +39,8 @@ class Alternative(Record):
     shifted_parameter: str | None = None
     # What the shift is a difference of.
     shifted_centre: Literal["mean", "median"] | None = None
+    # False if that parameter has no sd, so that the shift is in half-widths of its 68% interval.
+    is_shift_in_sds: bool = True
     log_bayes_factor: Number = None
     conflict_p: Number = None
     probability: Number = None
@@ -38,6 +53,18 @@ class Alternative(Record):
     shift_error: Number = None
     widening_error: Number = None
     probability_error: Number = None
+    # Where draws were reweighted in place of solving again: the shape of their weights' tail.
+    pareto_k: Number = None
+
+    @property
+    def power(self) -> float:
+        """That to which a solved model's prior, or its likelihood, was raised."""
+        return self.prior.get("power", 1.0)
+
+    @property
+    def weakened(self) -> str:
+        """That power in words."""
+        return "at half its weight" if self.power == 0.5 else f"at {self.power:.0%} of its weight"
 
     @property
     def called(self) -> str:
@@ -45,7 +72,7 @@ class Alternative(Record):
         if self.name == "yours":
             return "your prior"
         if self.scaled:
-            return f"the prior of {self.scaled} at half its weight"
+            return f"the prior of {self.scaled} {self.weakened}"
         return self.name if self.is_stated else f"the {self.name} prior"
 
     @property
@@ -109,5 +136,5 @@ class PriorCheck(Record):
 
     @property
     def plausible(self) -> list[Alternative]:
-        """The other priors that someone might hold. Nobody proposed the stronger one, which is only shown."""
-        return [other for other in self.sensitivity[1:] if other.name != "stronger"]
+        """The other priors that someone might hold. The stronger one and a weaker likelihood are only shown."""
+        return [other for other in self.sensitivity[1:] if other.name not in ("stronger", WEAKER_LIKELIHOOD)]

@@ -74,6 +74,9 @@ class CaseRecord(Record):
     resolution: Number = None
     sd_resolution: Number = None
     blame: Blame | None = None
+    # Whether the draws' numbers can be used, which is None if none were judged; and why, and on what basis, in words.
+    usable: bool | None = None
+    headline: str | None = None
     # How far the draws' numbers are from the truth, in words; and what to do about it.
     accuracy: str | None = None
     remedy: Remedy | None = None
@@ -131,11 +134,33 @@ class CaseRecord(Record):
         return bool(self.calibration) and not any(check.statistic == "squared bias" for check in self.checks)
 
     @property
+    def answer(self) -> list[str]:
+        """Three lines on judged draws: whether to use them, how wrong they are, and what to do. Otherwise none."""
+        step = self.remedy.step if self.remedy else None
+        return [line for line in (self.headline, self.accuracy, step) if line] if self.headline else []
+
+    @property
+    def has_given_fit(self) -> bool:
+        """Whether draws that were made elsewhere were judged."""
+        return self.mcmc is not None and self.mcmc.sampler == "external"
+
+    @property
+    def not_checked(self) -> str | None:
+        return f"Not checked: {'; '.join(self.unchecked)}." if self.unchecked else None
+
+    @property
     def outcome(self) -> list[str]:
-        """What every output says first of judged draws, a sentence each."""
-        unchecked = f"Not checked: {'; '.join(self.unchecked)}." if self.unchecked else None
-        remedy = self.remedy.sentence if self.remedy else None
-        return [sentence for sentence in (self.accuracy, remedy, self.reason, unchecked) if sentence]
+        """What every output says first of a case. A fit that was given has its answer, and then its verdict."""
+        if self.has_given_fit:
+            sentences = [*self.answer, self.verdict_text, self.not_checked]
+        else:
+            sentences = [self.accuracy, self.remedy.sentence if self.remedy else None, self.reason, self.not_checked]
+        return [sentence for sentence in sentences if sentence]
+
+    @property
+    def verdict_text(self) -> str:
+        """The verdict, set apart from the answer that it follows."""
+        return f"As a test, the verdict is {self.verdict}. {self.reason}"
 
     @property
     def counts(self) -> str:
@@ -231,3 +256,10 @@ class Results(Record):
     @property
     def verdict(self) -> Verdict | None:
         return worst(case.verdict for case in self.cases)
+
+    @property
+    def usable(self) -> bool | None:
+        """Whether every fit can be used. None if no draws were judged. Beside others, a case that failed cannot."""
+        if all(case.usable is None for case in self.cases):
+            return None
+        return all(case.usable for case in self.cases if case.verdict)

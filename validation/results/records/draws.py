@@ -44,8 +44,12 @@ class Mcmc(Record):
 class Remedy(Record):
     """The one next step that fits the evidence."""
 
-    kind: Literal["none", "model", "mode", "non-centre", "target_accept", "sampler", "draws", "reference"]
+    kind: Literal[
+        "none", "model", "mode", "non-centre", "target_accept", "reparameterise", "sampler", "draws", "reference"
+    ]
+    # It opens by saying whether the fit can be used meanwhile. The `step` is a sentence on the action alone.
     sentence: str
+    step: str | None = None
     variable: str | None = None
     # In each chain.
     draws: int | None = None
@@ -110,7 +114,7 @@ class Run(Record):
 
 
 class Contest(Record):
-    """The case's place in the matrix of targets by samplers."""
+    """The case's place in the matrix of targets by samplers. For a fit that was given, `sampler` is its name."""
 
     target: str
     sampler: str

@@ -6,9 +6,10 @@ its Pareto k is under 0.7. Otherwise the proposal is fitted again with more care
 
 from collections.abc import Collection
 
+from conjcheck.analytic.core.allowance import OutOfTime
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver import refusals
-from conjcheck.analytic.solver.clock import OutOfTime
+from conjcheck.analytic.solver.clock import report_restart
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.importance.adaptation import Pilot
 from conjcheck.analytic.solver.integrators.importance.mode_search import find_modes, rays_if_cheap
@@ -72,6 +73,8 @@ class ImportanceSampling(Integrator):
                 estimates = run.converge(only)
             except Uneven as uneven:
                 last_reason = uneven.reason
+                if failures + 1 < _MOST_TRIES:
+                    report_restart(f"{last_reason}, which a better proposal may mend")
                 pilot.cover(uneven.heaviest[density.at])
                 continue
             self.clock.stop()

@@ -1,4 +1,4 @@
-"""Examines one set of draws by the model's density, either alone or beside a reference."""
+"""The usual diagnostics of draws that have no reference. They need nothing of the model but its variables."""
 
 from collections.abc import Mapping
 
@@ -17,34 +17,13 @@ from conjcheck.validation.checks.draws.diagnostics import (
 )
 from conjcheck.validation.checks.draws.examine import Examined
 from conjcheck.validation.checks.draws.obstacles import inspect_alone, obstacles
-from conjcheck.validation.checks.invariance.against_density import (
-    ALONE,
-    BESIDE_REFERENCE,
-    check_against_density,
-    continuous_entries,
-)
+from conjcheck.validation.checks.invariance.probe import continuous_entries
 from conjcheck.validation.results.records.draws import Check, Sampled
 from conjcheck.validation.results.verdicts import LEAST_ESS
 
 
-def examine_beside(
-    model: ProbabilisticModel, drawn: Drawn, parameters: dict[str, Sampled], rng: np.random.Generator
-) -> Examined:
-    """Examines draws that a reference has judged, and has summarised as `parameters`.
-
-    The density adds what the reference may not know: the far tails, and each entry given all the others.
-    """
-    result = check_against_density(model, drawn, parameters, BESIDE_REFERENCE, rng)
-    checks = []
-    for check in result.checks:
-        # A kind of their own tells these tests from the reference's.
-        is_test = check.kind != "diagnostic"
-        checks.append(check.model_copy(update={"kind": "invariance"}) if is_test else check)
-    return Examined(checks, parameters, scores=result.scores, tests=result.tests, unchecked=result.unchecked)
-
-
-def examine_alone(model: ProbabilisticModel, drawn: Drawn, rng: np.random.Generator) -> Examined:
-    """Examines draws that have no reference, by the usual diagnostics and then against the density."""
+def diagnose(model: ProbabilisticModel, drawn: Drawn) -> Examined:
+    """Summarises each entry, and checks the mixing of the chains. Its `scores` and `tests` are empty."""
     entries = flatten(model.judged_variables, drawn.values)
     inspection = inspect_alone(drawn, continuous_entries(model, drawn.values))
     bars = inspection.bars
@@ -66,15 +45,7 @@ def examine_alone(model: ProbabilisticModel, drawn: Drawn, rng: np.random.Genera
     if r_hats:
         checks.append(r_hat_check(r_hats))
     checks += obstacles(inspection, least_ess.value or 1)
-    result = check_against_density(model, drawn, parameters, ALONE, rng)
-    return Examined(
-        checks=[*checks, *result.checks],
-        parameters=parameters,
-        scores=result.scores,
-        kind=bars.kind,
-        tests=result.tests,
-        unchecked=result.unchecked,
-    )
+    return Examined(checks, parameters, kind=bars.kind)
 
 
 def _least_ess_check(parameters: Mapping[str, Sampled]) -> Check:

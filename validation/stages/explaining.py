@@ -1,0 +1,55 @@
+"""Gathers the signs that may explain a poor fit, and all else that its remedy depends on."""
+
+from conjcheck.validation.cases.draws.origin import Origin
+from conjcheck.validation.checks.draws.signs import funnel, separate_modes
+from conjcheck.validation.checks.terms import CheckResults, Fit, Standard
+from conjcheck.validation.decision.signs import Funnel, Signs
+
+
+def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
+    """The shape of the posterior is looked at only for a fit that is in doubt."""
+    probe = results.measured.probe
+    signs = Signs(
+        unnormalised=results.unnormalised,
+        origin=_origin(standard, fit),
+        is_own_run=fit.run is not None,
+        is_solved=standard.model is not None and standard.reference is not None,
+        density_obstacle=probe.obstacle if probe else None,
+        budget_needed=probe.seconds_needed if probe else None,
+    )
+    examined = results.examined
+    if results.unnormalised or not (examined and examined.parameters):
+        return signs
+    if fit.positions is None:
+        signs = signs._replace(lacking=_missing(standard, fit))
+    else:
+        signs = signs._replace(recovered=_missing(standard, fit))
+    if not results.leave_doubt(fit.draws):
+        return signs
+    if standard.model and fit.positions is not None:
+        scale = funnel(standard.model, fit.positions, fit.draws.unmatched)
+        signs = signs._replace(funnel=Funnel(*scale) if scale else None)
+    if standard.judged:
+        entries = standard.judged.entries(fit.draws.values)
+        signs = signs._replace(modes=separate_modes(standard.judged, entries, examined.parameters))
+    return signs
+
+
+def _origin(standard: Standard, fit: Fit) -> Origin:
+    """PyMC's functions are no remedy for someone whose model they do not take, whatever made the draws."""
+    is_plain_pymc = standard.model is not None and standard.model.is_plain_pymc
+    if fit.run:
+        return Origin("pymc" if is_plain_pymc else None, fit.run.engine.method, fit.run.was_careful)
+    origin = fit.draws.origin
+    if origin.library == "pymc" and standard.model and not is_plain_pymc:
+        return origin._replace(library=None)
+    return origin
+
+
+def _missing(standard: Standard, fit: Fit) -> list[str]:
+    """The free variables that are not among the draws, though a user would have them."""
+    model = standard.model
+    if model is None:
+        return []
+    excused = {*fit.with_free_values.values, *model.interpretation.hidden, *model.interpretation.optional}
+    return [name for name in model.free_names if name not in excused]
