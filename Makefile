@@ -4,7 +4,7 @@ FOLDERS := analytic mcmc_models front_ends validation reports
 LINKS := $(FOLDERS:%=conjcheck/%)
 STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 	weighted.honesty weighted.hunt weighted.real weighted.verdicts sampler_kit advice_rates \
-	fits.false_alarms fits.wrong_draws fits.power fits.audit fits.trial
+	fits.false_alarms fits.wrong_draws fits.power fits.audit fits.usable fits.trial
 
 # Tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE

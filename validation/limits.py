@@ -35,6 +35,9 @@ COARSEST = Resolutions(0.25, 0.18)
 # The most that may be asked for in their place. The least ESS that is judged at all resolves less than this.
 LOOSEST = Resolutions(2.0, 1.0)
 
+# The counted seconds for the check of a fit that is given.
+DEFAULT_BUDGET = 60.0
+
 
 def require_within(limit: str, size: float) -> None:
     limits.require_within(limit, size, LIMITS)

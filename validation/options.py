@@ -15,11 +15,9 @@ from typing import Any, Literal, get_args
 
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.mcmc_models.engines.registry import ENGINES, Engine
-from conjcheck.validation.limits import LOOSEST, require_within
+from conjcheck.validation.limits import DEFAULT_BUDGET, LOOSEST, require_within
 
 DEFAULT_SAMPLES = 3000
-# The counted seconds for the check of a fit that is given.
-DEFAULT_BUDGET = 60.0
 # The range of tolerances.
 _TIGHTEST_TOLERANCE = 1e-8
 _LOOSEST_TOLERANCE = 0.05

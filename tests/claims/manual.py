@@ -248,6 +248,16 @@ AUDIT: Claims = {
     "faulty": Never("`ICAR` or `CAR` passes at the first seed", "fits.md", "The other two have real faults in PyMC 6"),
 }
 
+USABLE: Claims = {
+    "false alarm": AtMost(
+        "a healthy fit with small errors is not usable", "fits.md", "At most 1% may be refused", 0.01
+    ),
+    "too far": Never("a fit that is off by half as much again is usable", "fits.md", "none may be usable"),
+    "prior predictive": AtMost("a textbook's priors are called absurd", "priors.md", "at most 5% may be", 0.05),
+    "conflict": Measured("a textbook's prior is in conflict", "priors.md", "| Conflict | 1 |", 1, 30, "more"),
+    "sensitivity": Measured("a textbook's prior matters", "priors.md", "| Sensitivity | 11 |", 11, 30, "more"),
+}
+
 # By the module that runs the study.
 STUDIES = {
     "error_rates": ERROR_RATES,
@@ -263,4 +273,5 @@ STUDIES = {
     "fits.wrong_draws": WRONG_DRAWS,
     "fits.power": POWER,
     "fits.audit": AUDIT,
+    "fits.usable": USABLE,
 }

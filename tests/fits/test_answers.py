@@ -44,7 +44,7 @@ def test_realised_errors_are_those_of_the_draws_and_lead_every_output(tmp_path):
     coverage = np.diff(stats.norm(1, 2).cdf(np.quantile(x, [0.025, 0.975])))[0]
     assert list(result.accuracy().loc["x"]) == approx([(x.mean() - 1) / 2, x.std() / 2 - 1, coverage], abs=1e-3)
     said = f"the 95% interval of x really holds {coverage:.0%}"
-    assert said in repr(result).splitlines()[0] and said in result._repr_html_()
+    assert said in repr(result).splitlines()[1] and said in result._repr_html_()
     result.save(tmp_path)
     assert all(said in (tmp_path / name).read_text() for name in ("report.html", "report.md", "junit.xml"))
     assert "Realised error" in result.plot() and cc.load(tmp_path).accuracy().equals(result.accuracy())
@@ -152,7 +152,7 @@ def test_what_was_not_checked_is_named_and_a_wrong_deterministic_is_caught():
         pm.Deterministic("long", x[0] * np.arange(200))
     draws = {"x": (x := normals(4, 500, 30)), "positive": x[..., 0] > 0}
     result = cc.check(model, draws=draws)
-    assert result.unchecked == ["long"] and "Not checked" in repr(result)
+    assert result.unchecked == ["long"] and "Not checked: long" in result.details()
     result = cc.check(model, draws=draws | {"positive": x[..., 1] > 0})
     assert result.verdict == "disagree" and "positive" in result.reason
     assert remedy(result)["variable"] == "positive" and "compute positive as the model does" in result.remedy

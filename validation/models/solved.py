@@ -13,6 +13,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.core.expressions import Expression, evaluate, names_in
+from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, Solution
@@ -45,6 +46,7 @@ _TAIL = 1e-7
 
 def solution_of(model: ProbabilisticModel, request: Request, context: ModelContext | None = None) -> Solution:
     """Solves the model, and adds what is known of it to the `context`. Raises `Unsolvable` if that cannot be done."""
+    report(ProgressReport("Solving: choosing a method"))
     interpretation = model.interpretation
     context = replace(
         context or ModelContext(),

@@ -1,7 +1,9 @@
 """Gathers the signs that may explain a poor fit, and all else that its remedy depends on."""
 
+from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.validation.cases.draws.origin import Origin
 from conjcheck.validation.checks.draws.signs import funnel, separate_modes
+from conjcheck.validation.checks.invariance.probe import Probe
 from conjcheck.validation.checks.terms import CheckResults, Fit, Standard
 from conjcheck.validation.decision.signs import Funnel, Signs
 
@@ -15,7 +17,7 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
         is_own_run=fit.run is not None,
         is_solved=standard.model is not None and standard.reference is not None,
         density_obstacle=probe.obstacle if probe else None,
-        budget_needed=probe.seconds_needed if probe else None,
+        budget_needed=_budget_needed(probe),
     )
     examined = results.examined
     if results.unnormalised or not (examined and examined.parameters):
@@ -33,6 +35,13 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
         entries = standard.judged.entries(fit.draws.values)
         signs = signs._replace(modes=separate_modes(standard.judged, entries, examined.parameters))
     return signs
+
+
+def _budget_needed(probe: Probe | None) -> float | None:
+    """One under which the density could be probed, with some to spare."""
+    if probe is None or probe.seconds_needed is None:
+        return None
+    return 2 * max(probe.seconds_needed, current_allowance().whole.seconds)
 
 
 def _origin(standard: Standard, fit: Fit) -> Origin:

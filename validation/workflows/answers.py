@@ -27,12 +27,14 @@ from conjcheck.validation.stages.solve import solve
 if TYPE_CHECKING:
     from conjcheck.validation.stages.judge import Judgement
 
-# Before a model is solved, the checks that need no reference get this share of the budget.
+# Before a model is solved, the checks that need no reference get this share of the budget. If the density is too slow
+# for that, it is too slow for the solver as well, and they get the next share.
 _FIRST_SHARE = 1 / 3
+_SLOW_SHARE = 0.8
 # They get so many counted seconds for each fit, however small the budget is.
 _LEAST_SECONDS = 3.0
 # The seconds that are kept from the solver, for judging: for each fit, for each of its values, and at most this share.
-_JUDGING_SECONDS = 2.0
+_JUDGING_SECONDS = 4.0
 _JUDGING_SECONDS_PER_VALUE = 4e-6
 _MOST_JUDGING_SHARE = 1 / 3
 
@@ -89,6 +91,9 @@ def _step_by_step(case: Case, fits: Sequence[Drawn], settings: Settings) -> Iter
     yield CaseAnswer(unfinished, judgements, is_final=False)
     if case.wants_reference:
         judgements = _judge_each(case, unfinished, fits, settings, judgements, _FIRST_SHARE)
+        probes = [each.results.measured.probe for each in judgements]
+        if any(probe and probe.seconds_needed for probe in probes):
+            judgements = _judge_each(case, unfinished, fits, settings, judgements, _SLOW_SHARE)
         yield CaseAnswer(unfinished, judgements, is_final=False)
 
     are_impossible = all(Evidence(each.conclusion.checks).failed("support") for each in judgements)

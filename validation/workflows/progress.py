@@ -114,6 +114,7 @@ class _Display:
         self._lock = threading.Lock()
         self._screen: _Screen | None = None
         self._is_closed = False
+        self._last_said = ""
         # The latest report of each kind.
         self._latest: dict[str, ProgressReport] = {}
         self._timer = threading.Timer(_QUIET, self._wake)
@@ -126,7 +127,7 @@ class _Display:
             progress = progress._replace(share=budget_used)
         with self._lock:
             self._latest[progress.kind] = progress
-            if progress.kind == "count":
+            if progress.kind in ("count", "answer"):  # the stage that led to it is over
                 self._latest.pop("stage", None)
             self._show()
 
@@ -140,8 +141,10 @@ class _Display:
         if self._screen is None:
             return
         for kind in ("answer", "notice"):
-            if kind in self._latest:
-                self._screen.say(self._latest.pop(kind).text)
+            progress = self._latest.pop(kind, None)
+            if progress and progress.text != self._last_said:
+                self._screen.say(progress.text)
+                self._last_said = progress.text
         ongoing = [self._latest[kind] for kind in ("count", "stage") if kind in self._latest]
         text = ". ".join(progress.text for progress in ongoing) or "Working"
         self._screen.advance(text, ongoing[0].share if ongoing else None)

@@ -13,7 +13,8 @@ from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.model import Adviser
 from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.isolation import isolated
-from conjcheck.validation.options import DEFAULT_BUDGET, Settings
+from conjcheck.validation.limits import DEFAULT_BUDGET
+from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Contest
 from conjcheck.validation.stages.advise import advise, advisers_for
@@ -22,6 +23,7 @@ from conjcheck.validation.workflows.answers import CaseAnswer, answers, sufficie
 from conjcheck.validation.workflows.methods import methods_sentence
 from conjcheck.validation.workflows.progress import showing_progress
 from conjcheck.validation.workflows.recording import add_advice, record_of
+from conjcheck.validation.workflows.so_far import so_far
 
 # Advice gets what is left of the budget, or else so many counted seconds.
 _LEAST_ADVICE_SECONDS = 5.0
@@ -85,7 +87,7 @@ def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool 
         with _progress_of(case), _working_on(case), _naming(case), within(allowance):
             for answer in answers(case, list(fits.values()), settings):
                 if not answer.is_final:
-                    report(ProgressReport(_so_far(answer, fits), "answer"))
+                    report(ProgressReport(so_far(answer, fits), "answer"))
             assert answer
             records = _records(case, answer, fits, settings)
     except KeyboardInterrupt:
@@ -168,17 +170,6 @@ def _add_methods(case: Case, record: CaseRecord) -> None:
     has_failed = record.error is not None and record.mcmc is None
     if case.model.has_methods and not has_failed:
         record.methods = methods_sentence(record)
-
-
-def _so_far(answer: CaseAnswer, fits: Fits) -> str:
-    lines = []
-    for name, judgement in zip(fits, answer.judgements, strict=True):
-        conclusion = judgement.conclusion
-        opening = "So far" if name is None else f"So far, for {name}"
-        lines.append(f"{opening}: {conclusion.headline or conclusion.reason}")
-        if name is None and conclusion.accuracy:
-            lines.append(conclusion.accuracy)
-    return "\n".join(lines)
 
 
 @contextmanager

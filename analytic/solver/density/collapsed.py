@@ -25,6 +25,8 @@ from conjcheck.analytic.solver.density.walls import Wall
 
 # Numbers that one batch may hold.
 _BATCH_NUMBERS = 2_000_000
+# The nanoseconds of one batch of a slow density, since work can be stopped only between batches.
+_BATCH_WORK = 5e8
 # Nanoseconds for one call of NumPy.
 _CALL_WORK = 1_500
 # The calls of NumPy that a batch makes around those of the density.
@@ -135,7 +137,8 @@ class Collapsed:
         numbers_per_point = self.problem.size + width
         if whole:
             numbers_per_point += self._elimination_width
-        batch_size = max(_BATCH_NUMBERS // numbers_per_point, 1)
+        in_time = int(_BATCH_WORK / max(self.problem.log_density.work, 1))
+        batch_size = max(min(_BATCH_NUMBERS // numbers_per_point, in_time), 1)
         for first in range(0, count, batch_size):
             work = self._overhead + self.work * min(batch_size, count - first) if whole else 0.0
             self.clock.tick(work)

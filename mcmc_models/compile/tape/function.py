@@ -31,8 +31,8 @@ _MORE_VARIANTS = 16
 _MOST_HELD = 30_000_000
 # A dense product does about this many multiplications in the time that a sparse one does one.
 _DENSE_SPEEDUP = 5
-# Nanoseconds for a step, however few the points.
-_WORK_PER_CALL = 2000
+# The points at which someone else's op is timed.
+_TIMED_POINTS = 8
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse (see M_MMAP_THRESHOLD in mallopt(3)).
 # Otherwise each wide step gets fresh pages from the system, which takes longer than its arithmetic.
@@ -91,8 +91,9 @@ class TapeFunction:
         """What slow ops of someone else's take beyond their count."""
         if not any(map(_is_foreign, self.nodes)):
             return 0.0
-        counted = self._counted_work + _WORK_PER_CALL * self.length
-        return timed_if_slow(lambda: self(np.zeros((self.coordinates, 1))), counted) - counted
+        # A few points share the cost of calling each step. They differ, as a solver's steps do with its parameters.
+        points = np.random.default_rng(0).uniform(-1, 1, (self.coordinates, _TIMED_POINTS))
+        return timed_if_slow(lambda: self(points), self._counted_work, _TIMED_POINTS) - self._counted_work
 
     def work_in(self, chosen: Array) -> float:
         """Returns the part of `work` that is done again for each variant of the chosen coordinates."""

@@ -24,14 +24,20 @@ SCALE_POINTS = 24
 _FEW_POINTS = 4
 # The sd that is assumed for a coordinate that does not vary in a pilot.
 _FALLBACK_SD = 0.1
+# Work can be stopped only between batches, so none is longer than this.
+_BATCH_SECONDS = 0.5
 
 
 def counted(function: Function) -> Callable[[Array], Array]:
     """The same function of positions, which first spends its work from the call's allowance, or raises `OutOfTime`."""
 
     def evaluate(positions: Array) -> Array:
-        current_allowance().spend(1e-9 * function.work * positions.shape[1])
-        return function(positions)
+        seconds = 1e-9 * function.work * positions.shape[1]
+        values = []
+        for batch in np.array_split(positions, 1 + int(seconds / _BATCH_SECONDS), axis=1):
+            current_allowance().spend(1e-9 * function.work * batch.shape[1])
+            values.append(function(batch))
+        return np.hstack(values)
 
     return evaluate
 
