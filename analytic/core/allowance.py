@@ -25,6 +25,8 @@ class Allowance:
         self.seconds = seconds
         self.deadline = deadline
         self.spent = 0.0
+        # The seconds of the whole that are kept from it.
+        self.kept = 0.0
         self._whole = whole
 
     @classmethod
@@ -39,7 +41,9 @@ class Allowance:
 
     def less(self, seconds: float) -> "Allowance":
         """All that is left, but for so many seconds that are kept for a later step."""
-        return Allowance(max(self.left - seconds, 0.0), self.deadline - seconds, self)
+        rest = Allowance(max(self.left - seconds, 0.0), self.deadline - seconds, self)
+        rest.kept = seconds
+        return rest
 
     @property
     def left(self) -> float:

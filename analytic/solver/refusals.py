@@ -46,9 +46,10 @@ def _looser_tolerance(reachable: float) -> str | None:
 
 def _larger_budget(seconds: float) -> str:
     """Returns the remedy of a budget for so many seconds of solving, and for all else that the call has done."""
-    whole = current_allowance().whole.seconds
+    allowance = current_allowance()
+    whole = allowance.whole.seconds
     if whole < math.inf:
-        seconds = max(seconds + whole, 4 * whole)
+        seconds = max(seconds + whole + allowance.kept, 4 * whole)
     return f"budget={_rounded_up(seconds)}"
 
 

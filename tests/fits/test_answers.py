@@ -1,4 +1,4 @@
-"""What a fit is told: its realised error, its remedy, and what was not checked."""
+"""What a fit is told: its realised error, and what was not checked."""
 
 import json
 from pathlib import Path
@@ -7,14 +7,9 @@ import numpy as np
 import pymc as pm
 import pytest
 from pytest import approx
-from scipy import signal, stats
+from scipy import stats
 
 import conjcheck as cc
-from conjcheck.front_ends.pymc.targets import as_written
-from conjcheck.mcmc_models.engines.plan import SamplingPlan
-from conjcheck.mcmc_models.engines.pymc_steps import quiet_pymc
-from conjcheck.mcmc_models.engines.registry import ENGINES
-from conjcheck.validation.catalogue.hard import eight_schools, eight_schools_centred
 
 NORMAL = {"x": stats.norm(1, 2)}
 
@@ -23,19 +18,8 @@ def normals(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape)
 
 
-def slow(length):
-    return {"x": 1 + 2 * signal.lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], normals(4, length + 100))[:, 100:]}
-
-
 def remedy(result):
     return result.cases[0]["remedy"]
-
-
-def nuts(model, **plan):
-    target = as_written(model)
-    chains = ENGINES["nutpie"].run(target, SamplingPlan(4, 1000, 1000, 0, as_given=True)._replace(**plan))
-    diverging = (np.arange(chains.positions[..., 0].size) < chains.divergences).reshape(4, -1)
-    return target.constrain(chains.positions) | {"diverging": diverging}
 
 
 def test_realised_errors_are_those_of_the_draws_and_lead_every_output(tmp_path):
@@ -65,52 +49,6 @@ def test_a_looser_resolution_is_stated():
     result = cc.compare(NORMAL, draws, kind="independent", resolution=0.5, sd_resolution=0.4)
     assert result.verdict == "agree" and "0.5 sd and 40%" in result.reason
     assert set(result.checks()["outcome"]) <= {"agree", "skipped"}
-
-
-def test_more_draws_mend_short_chains():
-    advice = remedy(cc.compare(NORMAL, slow(1000)))
-    assert (advice["kind"], advice["variable"]) == ("draws", "x")
-    assert cc.compare(NORMAL, slow(advice["draws"])).verdict == "agree"
-
-
-def test_non_centring_mends_a_funnel():
-    with pm.Model() as centred:
-        eight_schools_centred.model()
-    fit = nuts(centred)
-    for reference in (True, False):
-        result = cc.check(centred, draws=fit, reference=reference)
-        assert (result.verdict, remedy(result)["kind"], remedy(result)["variable"]) == (
-            "disagree",
-            "non-centre",
-            "theta",
-        )
-        assert "draws per chain" not in repr(result)
-    with pm.Model() as mended:
-        eight_schools.model()
-    assert cc.check(mended, draws=nuts(mended, draws=3000)).verdict == "agree"
-
-
-def test_smaller_steps_mend_divergences():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("x") ** 2, 0.4)
-    assert remedy(cc.check(model, draws=nuts(model)))["kind"] == "target_accept"
-    assert cc.check(model, draws=nuts(model, careful=True, draws=6000)).verdict == "agree"
-
-
-def test_smc_mends_a_missed_mode_and_its_evidence_is_judged():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("x", 0.2, 2) ** 2, 0.5, observed=4.0)
-    right = cc.solve(model).sample(20_000, seed=0)["x"]
-    one_mode = {"x": right[right < 0][:4000].reshape(4, -1)}
-    for reference in (True, False):
-        result = cc.check(model, draws=one_mode, reference=reference)
-        assert (result.verdict, remedy(result)["kind"], remedy(result)["variable"]) == ("disagree", "mode", "x")
-    with quiet_pymc():
-        fit = pm.sample_smc(model=model, chains=4, cores=1, random_seed=0, progressbar=False)
-    for result in (cc.check(model, draws=fit), cc.check(model, sampler="smc", samples=1000)):
-        assert result.verdict == "agree" and "log evidence matches" in result.reason
-    fit["sample_stats"]["log_marginal_likelihood"] = fit["sample_stats"]["log_marginal_likelihood"] + 1
-    assert "log evidence is too high" in cc.check(model, draws=fit).reason
 
 
 def test_without_a_reference_right_draws_never_agree_and_wrong_ones_are_named():

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("reports")
 PLAN = ("plan", "--model", "beta-binomial", "--prior", "Beta(1, 1)", "--question", "p > 0.3", "--n", "20,40")
 OPENINGS = {
     "groups": "needs a look in 4 of 100 cases, most of all in “Zurich”. The data conflict",
-    "compare": "MCMC fails the check. The mean of rate is 0.29 sd above the truth",
+    "compare": "<p>Do not use this fit: rate is too high by 0.29 ± 0.02 sd.",
     "suite": "MCMC passes the check in all 2 cases where it was run.",
     "solved": "MCMC passes the check.",
     "prior": "With 95% probability the prior puts rate from 0.242 to 5.57, and a new y from 0 to 7; it weighs as much "

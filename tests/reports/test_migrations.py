@@ -65,3 +65,20 @@ def test_a_shift_is_of_medians_in_a_solved_model_and_of_means_in_a_closed_form(t
 def test_a_present_result_is_left_as_it_is(tmp_path):
     result = cc.check_prior(cc.GammaPoisson(shape=2, rate=1), y=[3, 5], question="rate > 2", derive="half=rate/2")
     assert reopened(result.to_dict(), tmp_path) == result.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("remedy", "verdict", "usable", "step"),
+    [
+        ("Do not rely on this fit yet: take more draws.", "inconclusive", False, "Take more draws."),
+        ("This fit is usable; to be sure, take more draws.", "inconclusive", True, "To be sure, take more draws."),
+        (None, "agree", True, None),
+        (None, "inconclusive", False, None),
+    ],
+)
+def test_whether_a_fit_was_usable_is_read_from_its_remedy_or_its_verdict(tmp_path, remedy, verdict, usable, step):
+    stored = json.loads((STORED / "format-1-invariance.json").read_text())
+    stored["cases"][0] |= {"verdict": verdict, "remedy": remedy and {"kind": "draws", "sentence": remedy}}
+    (case,) = reopened(stored, tmp_path)["cases"]
+    assert case["usable"] is usable and case["headline"].startswith("Use this fit" if usable else "Do not rely")
+    assert (case["remedy"] or {}).get("step") == step

@@ -206,25 +206,35 @@ def _is_yes_or_no(outcome: Conditional, simulated: Array, positions: Array) -> b
 
 
 def _finding(simulation: _Simulation) -> Finding:
-    name = simulation.name
     if not simulation.values.size:
-        return _remark(f"The prior predictive is not checked: {name} cannot be simulated from the priors.")
-    if simulation.probabilities is None:
-        sentence = f"The priors alone put 90% of {name} from {_range_text(simulation.values, 0.05)}"
-        if simulation.data is not None:
-            sentence += f", where the data run from {_range_text(simulation.data, 0)}"
-    else:
-        extent = _range_text(np.round(simulation.probabilities, 3), 0.05)
-        sentence = f"The priors alone put 90% of the probabilities of {name} from {extent}"
+        return _remark(f"The prior predictive is not checked: {simulation.name} cannot be simulated from the priors.")
+    sentences = [f"The priors alone put {_expectation(simulation)}."]
     absurdity = _failures(simulation) or _false_certainty(simulation) or _vast_values(simulation)
+    misses_data = _misses_data(simulation)
     if absurdity:
-        sentence += f". That is absurd: {absurdity}. Narrow the priors, or rescale the predictors"
-    elif _misses_data(simulation):
-        absurdity = "they expect no data like these"
-        sentence += f". So {absurdity}: check the priors' locations, and the data's units"
+        sentences += [f"That is absurd: {absurdity}.", "Narrow the priors, or rescale the predictors."]
+    elif misses_data:
+        sentences.append("So they expect no data like these: check their locations, and the data's units.")
+    is_flagged = bool(absurdity) or misses_data
     return Finding(
-        topic="prior predictive", flagged=bool(absurdity), sentence=f"{sentence}.", curves=[_curve(simulation)]
+        topic="prior predictive", flagged=is_flagged, sentence=" ".join(sentences), curves=[_curve(simulation)]
     )
+
+
+def _expectation(simulation: _Simulation) -> str:
+    """Where the bulk of the outcome lies or, for yes and no, that of its probability."""
+    probabilities = simulation.probabilities
+    if probabilities is None:
+        text = f"90% of {simulation.name} from {_range_text(simulation.values, 0.05)}"
+        if simulation.data is not None:
+            text += f", where the data run from {_range_text(simulation.data, 0)}"
+        return text
+    subject = f"the probabilities of {simulation.name}"
+    is_low = probabilities < 1 - _CERTAIN
+    is_high = probabilities > _CERTAIN
+    if min(is_low.mean(), is_high.mean()) > 0.05:
+        return f"{_share_text((is_low | is_high).mean())} of {subject} within {1 - _CERTAIN:.2f} of 0 or 1"
+    return f"90% of {subject} from {_range_text(np.round(probabilities, 6), 0.05)}"
 
 
 def _range_text(values: Array, tail: float) -> str:
@@ -238,7 +248,7 @@ def _range_text(values: Array, tail: float) -> str:
 
 def _share_text(share: float) -> str:
     if share > 0.999:
-        return "nearly all"
+        return "over 99.9%"
     return f"{share:.1%}" if share > 0.99 else f"{share:.0%}"
 
 
@@ -258,10 +268,9 @@ def _false_certainty(simulation: _Simulation) -> str | None:
     usual = np.quantile(simulation.values, 0.5, axis=1, method="nearest", keepdims=True)
     if (simulation.values != usual)[is_certain].mean() < _LEAST_CONTRARY_SHARE:
         return None
-    share = _share_text(is_certain.mean())
-    if simulation.probabilities is None:
-        return f"they make {share} of the outcomes all but certain, one way or the other"
-    return f"{share} of those probabilities are within {1 - _CERTAIN:.2f} of 0 or 1"
+    if simulation.probabilities is not None:
+        return "they are all but certain of most outcomes, yet cannot say which way"
+    return f"they are all but certain of {_share_text(is_certain.mean())} of the outcomes, yet cannot say which way"
 
 
 def _vast_values(simulation: _Simulation) -> str | None:

@@ -27,7 +27,7 @@ from conjcheck.validation.advice.weaker_priors import (
     at_half_weight,
     effect,
     importance,
-    most_affected,
+    mainly_widens,
     remark,
     sensitivity_findings,
     watched_variables,
@@ -47,6 +47,8 @@ _LEAST_EFFECTIVE_SHARE = 0.25
 # For one draw from a normal, in its sds: the standard errors of the median, and of an end of the 95% interval.
 _MEDIAN_ERROR = 1.25
 _END_ERROR = 2.7
+# One over the normal density at its median, which is about what it is for a width as well.
+_SPACING_VARIANCE = 2.5
 _LEVELS = (0.025, SD_BELOW, 0.5, SD_ABOVE, 0.975)
 
 
@@ -132,15 +134,19 @@ class Reweighter:
         alternative.shifted_parameter = self._names[shifted]
         alternative.shifted_centre = "mean" if self._is_discrete[shifted] else "median"
         alternative.shift = float(shifts[shifted])
-        alternative.shift_error = _MEDIAN_ERROR * noise
+        alternative.shift_error = self._error(alternative.shift, _MEDIAN_ERROR * noise)
         alternative.is_shift_in_sds = bool(self._sds[shifted] > 0)
         widened = int(widenings.argmax())
         alternative.widened_parameter = self._names[widened]
         alternative.widening = float(widenings[widened])
-        alternative.widening_error = noise
+        alternative.widening_error = self._error(alternative.widening, noise)
         ess = self.draws.ess * min(kept_share, 1)
         alternative.parameters = self._summaries(after, ess, [alternative.shifted_parameter])
         self.widenings[alternative.name] = dict(zip(self._names, widenings, strict=True))
+
+    def _error(self, change: float, from_weights: float) -> float:
+        """A quantile that moves a little passes only a few draws, whose spacing adds to the error of its move."""
+        return float(np.sqrt(from_weights**2 + _SPACING_VARIANCE * abs(change) / len(self.draws.weights)))
 
     def _profile(self, weights: Array) -> _Profile:
         values = self._values
@@ -231,9 +237,8 @@ def _on_likelihood(likelihood: Alternative, notable: Sequence[Alternative], rewe
     widenings = reweighter.widenings[likelihood.name]
     uninformed = []
     for alternative in notable:
-        name = str(most_affected(alternative))
-        is_widened = name == alternative.widened_parameter
-        if is_widened and at_half_weight(likelihood, widenings[name], 0) < NOTABLE_WIDENING / 3:
+        name = str(alternative.widened_parameter)
+        if mainly_widens(alternative) and at_half_weight(likelihood, widenings[name], 0) < NOTABLE_WIDENING / 3:
             uninformed.append(name)
     if uninformed:
         sentence += f" The data do little to narrow {listed(list(dict.fromkeys(uninformed)))}."

@@ -55,15 +55,13 @@ def importance(alternative: Alternative) -> float:
     return max(_relative_shift(alternative), _relative_widening(alternative))
 
 
-def most_affected(alternative: Alternative) -> str | None:
-    if _relative_shift(alternative) >= _relative_widening(alternative):
-        return alternative.shifted_parameter
-    return alternative.widened_parameter
+def mainly_widens(alternative: Alternative) -> bool:
+    return _relative_widening(alternative) > _relative_shift(alternative)
 
 
 def effect(alternative: Alternative) -> str:
     """The more notable of a weakening's two effects, as a clause."""
-    if _relative_shift(alternative) >= _relative_widening(alternative):
+    if not mainly_widens(alternative):
         centre = f"the {alternative.shifted_centre} of {alternative.shifted_parameter}"
         unit = "posterior sd" if alternative.is_shift_in_sds else "half-widths of its 68% interval"
         predicate = f"moves {centre} by {shift_text(alternative)} {unit}"

@@ -59,7 +59,12 @@ def _certain_fault(evidence: Evidence, policy: Policy) -> Decision | None:
     if check := evidence.failed("gross error"):
         return _difference(evidence, policy, check.quantity)
     if check := evidence.failed("missed mode", "missed region", "missed tail"):
-        return _disagreement(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
+        decision = _disagreement(evidence, policy, f"the draws miss part of the posterior: {check.detail}")
+        # Draws that are simply too narrow, or shifted, miss a tail too, and that is the lesser thing to say.
+        has_failed_moment = any(test.outcome == Verdict.DISAGREE for test in evidence.of_kind("moment"))
+        if check.statistic != "missed mode" and has_failed_moment:
+            return decision._replace(cause=simplest_finding(evidence))
+        return decision
     if evidence.failed("balance"):
         return _difference(evidence, policy)
     if faults := evidence.faults("evidence"):
@@ -122,9 +127,8 @@ def _too_coarse(evidence: Evidence, policy: Policy) -> Decision | None:
     caught = f"only {_caught_errors(reached)} would have been caught"
     doubt = f"no difference was found, but {caught}, and agree needs {_aims(wanted)}"
     if shortfall(evidence, wanted) == math.inf:
-        excess = max(floor / aim for floor, aim in zip(finest(evidence), wanted, strict=True))
         cause = f"the {policy.basis} answer is too coarse for any number of draws to settle it"
-        advice = f"solve with a tolerance {rounded_up(2 * excess):.2g} times smaller"
+        advice = f"solve with a tolerance {refinement(evidence, wanted):.2g} times smaller"
         return _inconclusive(evidence, doubt, cause, advice, is_clean=True)
     if policy.own_run and policy.is_demanding:
         doubt += "; the budget of draws is spent"
@@ -215,6 +219,11 @@ def _reached(evidence: Evidence) -> Resolutions:
 def finest(evidence: Evidence) -> Resolutions:
     """The resolutions that the reference's own error would leave, however many the draws."""
     return Resolutions(evidence.value("reference resolution") or 0.0, evidence.value("reference sd resolution") or 0.0)
+
+
+def refinement(evidence: Evidence, wanted: Resolutions) -> float:
+    """The factor by which the reference's error must fall, to take only half of each wanted resolution."""
+    return rounded_up(2 * max(floor / aim for floor, aim in zip(finest(evidence), wanted, strict=True)))
 
 
 def shortfall(evidence: Evidence, wanted: Resolutions) -> float:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.validation.cases.draws.origin import CAREFUL_ACCEPTANCE
-from conjcheck.validation.decision.draws import longer_run
+from conjcheck.validation.decision.draws import longer_run, refinement
 from conjcheck.validation.decision.signs import Funnel, Signs
 from conjcheck.validation.decision.terms import LONG_CHAIN, Decision, Evidence, Policy
 from conjcheck.validation.decision.usability import (
@@ -74,8 +74,16 @@ def _next_step(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
     if not usable:
         return _enable_checks(evidence, policy, signs)
     if decision.verdict is Verdict.INCONCLUSIVE and decision.is_clean and policy.basis != "invariance":
-        return _Step("reference", "solve with a smaller tolerance, as more draws would not help")
+        return _finer_reference(evidence, policy, signs)
     return None
+
+
+def _finer_reference(evidence: Evidence, policy: Policy, signs: Signs) -> _Step:
+    """The tolerance is worked out from the error that was reached, which may be far below what was asked for."""
+    tolerance = "a smaller tolerance"
+    if signs.reference_error and (factor := refinement(evidence, policy.wanted)):
+        tolerance = f"tolerance={signs.reference_error / factor:.2g}"
+    return _Step("reference", f"solve with {tolerance}, as more draws would not help")
 
 
 def _mend_model(evidence: Evidence, decision: Decision, signs: Signs) -> _Step | None:
@@ -165,24 +173,36 @@ def _mend_curvature(evidence: Evidence, decision: Decision, signs: Signs, usable
         how = "write it as its mean plus its scale times a standard variable"
         clause = f"non-centre {listed(funnel.effects)}, which forms a funnel with {funnel.scale}: {how}"
         return _Step("non-centre", clause, funnel.effects[0])
-    if not has_diverged:
+    if has_diverged:
+        symptom = f"the sampler had {plural(divergences, 'divergence')}"
+        if culprit:
+            symptom += f", and {culprit} suffers most"
+    elif signs.origin.method == "nuts" and _misses_only_a_tail(evidence, decision):
+        symptom = f"the sampler keeps out of a tail of {culprit}"
+    else:
         return None
     if not signs.origin.was_careful:
-        return _smaller_steps(divergences, culprit, decision, signs)
+        return _smaller_steps(symptom, culprit, decision, signs)
     if usable:
         return None
     action = f"reparameterise {culprit or 'the model'}, or narrow its prior"
     if signs.is_solved:
         action = f"{_FROM_SOLUTION}, or {action}"
-    clause = f"small steps have already been tried, and left {plural(divergences, 'divergence')}, so {action}"
-    return _Step("reparameterise", clause, culprit)
+    return _Step("reparameterise", f"even with small steps {symptom}, so {action}", culprit)
 
 
-def _smaller_steps(divergences: float, culprit: str | None, decision: Decision, signs: Signs) -> _Step:
+def _misses_only_a_tail(evidence: Evidence, decision: Decision) -> bool:
+    """Draws of another model would have a wrong mean or sd as well."""
+    if decision.verdict is not Verdict.DISAGREE or evidence.failed("mean error", "sd error"):
+        return False
+    if evidence.failed("missed tail"):
+        return True
+    return bool(evidence.tests) and evidence.tests[0].statistic == "range"
+
+
+def _smaller_steps(symptom: str, culprit: str | None, decision: Decision, signs: Signs) -> _Step:
     keyword = _ACCEPTANCE_KEYWORDS.get(signs.origin.library or "", "target_accept")
-    clause = f"raise {keyword} to {CAREFUL_ACCEPTANCE}, since the sampler had {plural(divergences, 'divergence')}"
-    if culprit:
-        clause += f", and {culprit} suffers most"
+    clause = f"raise {keyword} to {CAREFUL_ACCEPTANCE}, since {symptom}"
     if decision.is_clean and decision.draws:
         clause += f"; and take about {decision.draws:,} draws per chain"
     if signs.recovered and not decision.is_clean:

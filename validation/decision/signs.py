@@ -29,6 +29,8 @@ class Signs(NamedTuple):
     # Whether the draws were made here, and whether the user's own model was solved, so that it can be drawn from.
     is_own_run: bool = False
     is_solved: bool = False
+    # The most that the reference's CDFs may be off.
+    reference_error: float = 0.0
     # Why the draws could not be held to the density, as a clause; and the budget that would let them be, if one would.
     density_obstacle: str | None = None
     budget_needed: float | None = None

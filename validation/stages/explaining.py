@@ -16,6 +16,7 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
         origin=_origin(standard, fit),
         is_own_run=fit.run is not None,
         is_solved=standard.model is not None and standard.reference is not None,
+        reference_error=standard.reference.error if standard.reference else 0.0,
         density_obstacle=probe.obstacle if probe else None,
         budget_needed=_budget_needed(probe),
     )

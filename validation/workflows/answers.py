@@ -37,6 +37,8 @@ _LEAST_SECONDS = 3.0
 _JUDGING_SECONDS = 4.0
 _JUDGING_SECONDS_PER_VALUE = 4e-6
 _MOST_JUDGING_SHARE = 1 / 3
+# Time is kept for so many values of the density too, which the joint draws of an exact reference take for each fit.
+_JUDGING_EVALUATIONS = 32_000
 
 
 class CaseAnswer(NamedTuple):
@@ -115,7 +117,11 @@ def _solve_in_time(case: Case, fits: Sequence[Drawn], settings: Settings, suffic
     allowance = current_allowance()
     values = sum(array.size for draws in fits for array in draws.values.values())
     seconds = _JUDGING_SECONDS * len(fits) + _JUDGING_SECONDS_PER_VALUE * values
-    with within(allowance.less(min(seconds, _MOST_JUDGING_SHARE * allowance.seconds))):
+    seconds = min(seconds, _MOST_JUDGING_SHARE * allowance.seconds)
+    model = case.model.front_end
+    if model and model.density:
+        seconds += 1e-9 * model.density.problem.log_density.work * _JUDGING_EVALUATIONS * len(fits)
+    with within(allowance.less(seconds)):
         return solve(case, settings, sufficient)
 
 

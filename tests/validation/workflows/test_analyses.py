@@ -426,8 +426,10 @@ def test_a_verdict_outlasts_an_interruption_of_the_advice(cli, monkeypatch):
     command = ("check", "--model", "own.py", "--draws", "d.csv", "--jobs", 1)
     with monkeypatch.context() as patched:
         patched.setattr(run_case, "advise", interrupt)
-        cli(*command, status=130)
-    monkeypatch.setattr(run_case, "_judge_and_challenge", interrupt)
+        assert cli(*command, status=130).stdout.startswith("Use this fit")
+    (case,) = cc.load("conjcheck-report").cases
+    assert case["usable"] and "advice was interrupted" in case["notes"][-1]
+    monkeypatch.setattr(run_case, "check_case", interrupt)
     cli(*command, "--resume")
     (case,) = cc.load("conjcheck-report").cases
     assert case["verdict"] == "agree" and case["prior_check"]["findings"]

@@ -77,6 +77,7 @@ def _check_unvisited(statistic: str, name: str, mass: float, chances: float, tri
     """Tests that so many independent `chances` all missed this much mass, in one of `tries` places."""
     adjusted_p = min(1.0, tries * (1 - min(mass, 0.999)) ** chances)
     verdict = from_p(adjusted_p)
+    share = f"{mass:.0%}" if mass >= 0.01 else f"{100 * mass:.1g}%"
     return Check(
         kind="diagnostic",
         quantity=name,
@@ -84,7 +85,7 @@ def _check_unvisited(statistic: str, name: str, mass: float, chances: float, tri
         outcome=Verdict.DISAGREE if verdict is Verdict.DISAGREE else Verdict.AGREE,
         value=mass,
         adjusted_p=adjusted_p,
-        detail=None if verdict is Verdict.AGREE else f"at least {mass:.0%} of the posterior lies {place}",
+        detail=None if verdict is Verdict.AGREE else f"at least {share} of the posterior lies {place}",
     )
 
 
