@@ -9,7 +9,7 @@ STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 # Tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: suite install test quick quick-tests lint bench study
+.PHONY: suite install test quick quick-tests lint bench study tutorial
 
 suite: .venv/installed
 	$(BIN)/conjcheck suite
@@ -42,6 +42,11 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.gradient
 	$(BIN)/python -m benchmarks.fits.calibration
 	$(BIN)/python -m benchmarks.fits.power size
+
+# Runs the notebook in a real kernel, and keeps its outputs.
+tutorial: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[tutorial]'
+	$(BIN)/jupyter nbconvert --execute --inplace --ExecutePreprocessor.record_timing=False docs/tutorial.ipynb
 
 # A study fails if it does worse than the manual says. The others still run, since each takes long.
 study: .venv/installed

@@ -1,6 +1,11 @@
 """Check a fit against its model's posterior, which is found without MCMC.
 
-This package holds the public names and the command line. Start with `check`, which judges a fit, or with `solve`.
+This package holds the public names and the command line. Start with these:
+
+    result = conjcheck.check(model, fit)    # print it: use the fit or not, how wrong it is, and what to do
+    result.findings()                       # advice on the priors and the likelihood
+    conjcheck.check_prior(model)            # the same before any fit, with or without data
+    conjcheck.solve(model)                  # the posterior itself
 
 The names in `__init__.pyi` load on first use, so that `conjcheck --help` starts at once.
 """

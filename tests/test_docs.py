@@ -1,5 +1,6 @@
 """The manual's examples run, and its tables match the code. `console` blocks, which install things, are left."""
 
+import json
 import re
 import shlex
 import shutil
@@ -39,6 +40,18 @@ def test_examples(cli, page):
         (fit,) = namespace["result"].cases
         assert fit["verdict"] == "disagree" and fit["mcmc"]["divergences"] == 0
         assert fit["mcmc"]["parameters"]["mu"]["r_hat"] < 1.01
+        namespace["test_the_fit"]()
+
+
+def test_the_tutorial_runs_and_its_saved_outputs_are_whole(cli):
+    cells = [cell for cell in json.loads((ROOT / "docs/tutorial.ipynb").read_text())["cells"] if "outputs" in cell]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert not any(output["output_type"] == "error" for cell in cells for output in cell["outputs"])
+    namespace = {}
+    for cell in cells:
+        exec("".join(cell["source"]), namespace)
+    assert list(namespace["side_by_side"].comparison()["usable"]) == [False, True, False]
+    assert "That is absurd" in namespace["advice"].reason
 
 
 def test_example_case_file(cases_from):

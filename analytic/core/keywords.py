@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import signature
+from inspect import Signature, signature, unwrap
 from typing import Any, get_args
 
 from conjcheck.analytic.core.errors import unknown
@@ -11,7 +11,7 @@ from conjcheck.analytic.core.errors import unknown
 def keywords_of(function: Callable[..., Any]) -> list[str]:
     """Its parameters. In place of `**options: Unpack[Keywords]` stand the keys of that TypedDict."""
     names = []
-    for name, parameter in signature(function).parameters.items():
+    for name, parameter in signature(unwrap(function)).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             (keywords,) = get_args(parameter.annotation)
             names += keywords.__annotations__
@@ -21,7 +21,10 @@ def keywords_of(function: Callable[..., Any]) -> list[str]:
 
 
 def hinting[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Raises an `InputError` with a hint, in place of Python's `TypeError`."""
+    """Raises an `InputError` with a hint, in place of Python's `TypeError`.
+
+    `help` shows the signature without its types, which would fill a screen, and which the docstring gives in words.
+    """
     names = keywords_of(function)
 
     @wraps(function)
@@ -32,4 +35,6 @@ def hinting[**P, R](function: Callable[P, R]) -> Callable[P, R]:
                 raise unknown("option", key, names)
         return function(*arguments, **keywords)
 
+    untyped = [parameter.replace(annotation=parameter.empty) for parameter in signature(function).parameters.values()]
+    checked.__signature__ = Signature(untyped)  # type: ignore[attr-defined]
     return checked

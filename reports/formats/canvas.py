@@ -1,5 +1,6 @@
 """Draws a chart as a Matplotlib figure, to restyle or to save in any format."""
 
+import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,12 +63,21 @@ def _draw_axes(axes: Axes, chart: Chart, x_ticks: Ticks, y_ticks: Ticks) -> None
     axes.set(ylim=(chart.y.lower, chart.y.upper), ylabel=printable(y_ticks.label))
 
 
+class _ShownFigure(Figure):
+    """A notebook shows a plain figure only once pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def _figure(chart: Chart) -> Figure:
     """Returns the chart with the same ticks, and about the same size, as its SVG."""
     width = PAGE_WIDTH if chart.wide else PANEL_WIDTH
     layout = lay_out(chart, width)
     height = layout.plot_height + _EXTRA_HEIGHT + LINE_HEIGHT * len(layout.title_lines)
-    figure = Figure(figsize=(width / _PIXELS_PER_INCH, height / _PIXELS_PER_INCH), layout="constrained")
+    figure = _ShownFigure(figsize=(width / _PIXELS_PER_INCH, height / _PIXELS_PER_INCH), layout="constrained")
     axes = figure.add_subplot()
     if chart.shade:
         left, right, bottom, top = chart.shade.extent

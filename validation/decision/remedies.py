@@ -15,7 +15,7 @@ from conjcheck.validation.decision.usability import (
 )
 from conjcheck.validation.results.headline import ruling
 from conjcheck.validation.results.records.draws import Remedy
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, plural, rounded_up
 
 # Fewer divergences than one in so many draws explain nothing, if no test finds a fault.
@@ -219,7 +219,7 @@ def _sample_again(evidence: Evidence, decision: Decision, signs: Signs) -> _Step
         action = "sample again, giving each chain its own seed and starting point"
         return _Step("sampler", f"{dependence.detail}, so {action}")
     if decision.verdict is Verdict.DISAGREE:
-        subject = "the joint distribution" if culprit == "joint distribution" else culprit or "it"
+        subject = "the joint distribution" if culprit == JOINT_DISTRIBUTION else culprit or "it"
         return _Step("sampler", f"more draws would not mend {subject}, so {_other_draws(signs)}", culprit)
     if chains_are_apart(evidence) and (evidence.value("length") or 0) >= LONG_CHAIN:
         clause = (
@@ -293,7 +293,7 @@ def _funnel_explains(funnel: Funnel, culprit: str | None, evidence: Evidence, de
     # Chains that miss a funnel's neck may fail only as a whole. Draws that were jumbled do too, but are not slow.
     slowest = evidence.diagnostics.get("least ESS")
     is_slow = slowest is not None and (slowest.value or 0) * _SLOW_FACTOR < signs.draws
-    return culprit == "joint distribution" and is_slow
+    return culprit == JOINT_DISTRIBUTION and is_slow
 
 
 def _variable_of(quantity: str) -> str:

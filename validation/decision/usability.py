@@ -12,7 +12,7 @@ from conjcheck.validation.decision.signs import Signs
 from conjcheck.validation.decision.terms import APART_R_HAT, Decision, Evidence, Policy
 from conjcheck.validation.results.closeness import worst_error
 from conjcheck.validation.results.records.draws import Sampled
-from conjcheck.validation.results.verdicts import CLOSE, Verdict
+from conjcheck.validation.results.verdicts import CLOSE, JOINT_DISTRIBUTION, Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, plural
 
 # With more than one in so many, only a reference can show that no part of the posterior was missed.
@@ -34,7 +34,10 @@ def usability(
     if signs.improper:
         return Usability(False, "the posterior is improper")
     if decision.verdict is Verdict.DISAGREE:
-        return Usability(False, decision.cause)
+        # A wrong dependence is harder to picture than a wrong interval.
+        is_joint = bool(evidence.tests) and evidence.tests[0].quantity == JOINT_DISTRIBUTION
+        plainer = first_large_error(evidence) if is_joint and decision.blame != "model" else None
+        return Usability(False, plainer or decision.cause)
     if signs.unnormalised:
         return Usability(False, f"the density of {signs.unnormalised} is not normalised")
     if evidence.failed("completion"):

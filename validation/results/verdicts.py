@@ -32,6 +32,9 @@ class Verdict(StrEnum):
 type Outcome = Verdict | Literal["skipped"]
 type Blame = Literal["model", "sampler"]
 
+# The quantity that a test of dependence is about.
+JOINT_DISTRIBUTION = "joint distribution"
+
 # A case disagrees below this p-value, after Bonferroni's adjustment for all its statistics.
 DISAGREE_BELOW = 0.00003
 # Between that and this, it is inconclusive.

@@ -15,12 +15,11 @@ from conjcheck.analytic.core.domains import Array, Values
 from conjcheck.analytic.reference import CdfError
 from conjcheck.validation.checks.draws.error_bars import DRAWS_PER_DF, EffectiveSize, ErrorBars
 from conjcheck.validation.checks.draws.scores import normal_scores
+from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION
 
 # By statistic, the level below which the scores are counted.
 TAILS = {"lower 1% tail": 0.01, "lower 5% tail": 0.05, "upper 5% tail": 0.95, "upper 1% tail": 0.99}
 QUARTILES = {"lower quartile": 0.25, "median": 0.5, "upper quartile": 0.75}
-# The quantity that a test of dependence is about.
-JOINT_DISTRIBUTION = "joint distribution"
 # A CDF that is off by e can move the average of a standardised statistic by up to about this many e.
 ERROR_GAIN = 10
 
