@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from conjcheck.validation.checks.draws.statistics import JOINT_DISTRIBUTION, QUARTILES, TAILS, Test
+from conjcheck.validation.checks.draws.statistics import QUARTILES, TAILS, Test
 from conjcheck.validation.results.records.draws import Sampled
+from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION
 
 
 def in_own_units(test: Test, exact: Mapping[str, Any], sampled: Sampled) -> Test:
