@@ -1,4 +1,4 @@
-"""`cc.check(model, draws=fit)`, advice included, against the `pm.sample` that made the fit, on the books' models."""
+"""`cc.check(model, fit)`, with and without advice, against the `pm.sample` that made the fit, on the books' models."""
 
 import argparse
 import logging
@@ -15,17 +15,19 @@ from tests.models.judges.journal import Journal
 from tests.models.published import SHARED
 
 
-def timed(name: str, folder: Path) -> tuple[float, float, str]:
-    """Warm CPU seconds to check and to sample, and the basis of the check."""
+def timed(name: str, folder: Path) -> tuple[float, float, float, str]:
+    """Warm CPU seconds to sample, to check, and to check and advise; and the basis of the check."""
     pm.sample(10, tune=10, chains=1, model=books.build(name, folder), progressbar=False)
     model = books.build(name, folder)
     start = cpu_seconds()
     fit = pm.sample(chains=4, model=model, progressbar=False, random_seed=0)
     sampled = cpu_seconds()
     result = cc.check(model, draws=fit)
-    timing = cpu_seconds() - sampled, sampled - start, result.basis
-    print(f"{name}: check {timing[0]:.1f} s, pm.sample {timing[1]:.1f} s, {result.basis}", file=sys.stderr, flush=True)
-    return timing
+    checked = cpu_seconds()
+    result.findings()
+    seconds = sampled - start, checked - sampled, cpu_seconds() - sampled
+    print("{}: pm.sample {:.1f} s, check {:.1f} s, with advice {:.1f} s".format(name, *seconds), file=sys.stderr)
+    return *seconds, result.basis
 
 
 def main() -> None:
@@ -39,12 +41,14 @@ def main() -> None:
     journal = Journal(options.journal)
     timed("bikes", options.data)  # loads all that is imported late
     timings = {name: journal.once(name, timed, name, options.data) for name in books.MODELS}
-    ratios = {name: checking / sampling for name, (checking, sampling, _) in timings.items()}
-    median, ninth = np.quantile(list(ratios.values()), [0.5, 0.9])
-    worst = max(ratios, key=ratios.get)
-    print("| Models | Weighted | Median of `check` ÷ `pm.sample` | Nine in ten | Worst |\n|--:|--:|--:|--:|--:|")
     weighted = sum(basis == "weighted" for *_, basis in timings.values())
-    print(f"| {len(timings)} | {weighted} | {median:.2f} × | {ninth:.2f} × | {ratios[worst]:.1f} × ({worst}) |")
+    print(f"Of {len(timings)} models, {weighted} had a weighted reference.\n")
+    print("| Work | Median ratio to `pm.sample` | Nine in ten | Worst |\n|---|--:|--:|--:|")
+    for place, work in enumerate(("`check`", "`check`, with its advice"), 1):
+        ratios = {name: timing[place] / timing[0] for name, timing in timings.items()}
+        median, ninth = np.quantile(list(ratios.values()), [0.5, 0.9])
+        worst = max(ratios, key=ratios.get)
+        print(f"| {work} | {median:.2f} × | {ninth:.2f} × | {ratios[worst]:.1f} × ({worst}) |")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ from scipy import signal, special
 
 import conjcheck as cc
 from conjcheck.analytic.core import allowance
+from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.core.progress import ProgressReport, report, reporting_to
+from conjcheck.analytic.solver.plan import Plan
 from conjcheck.front_ends.function import model as function_model
 from conjcheck.mcmc_models import timing
 from conjcheck.validation.checks import registry
@@ -87,7 +89,7 @@ def test_bad_draws_are_refused_before_any_solving(requests):
 def test_a_spent_budget_leaves_the_answer_so_far_and_says_what_would_do(tied):
     fit = logistic_chains(0)
     result = cc.check(tied, fit, budget=0.2)
-    assert (result.usable, result.basis) == (True, "invariance") and "Try check" not in result.details()
+    assert (result.usable, result.basis) == (True, "invariance")
     budget = float(re.search(r"budget=(\d+) may give them", str(result))[1])
     assert cc.check(tied, fit, budget=budget).basis == "weighted"
 
@@ -241,6 +243,18 @@ def test_a_notebook_gets_a_bar_that_is_cleared(monkeypatch):
     show_long_work(monkeypatch)
     assert "So far: [b]&lt;x&gt;<br>Starting again" in shown[-2] and '<progress value="0.500">' in shown[-2]
     assert shown[-1] == ""
+
+
+def test_only_a_refusal_outside_a_check_points_to_check(monkeypatch):
+    monkeypatch.setattr(Plan, "started", lambda *arguments: refuse())
+    with pytest.raises(cc.Unsolvable, match=r"too large\. Try check"):
+        cc.solve(STANDARD)
+    details = cc.check(STANDARD, {"x": normals(4, 100)}).details()
+    assert "too large" in details and "Try check" not in details
+
+
+def refuse():
+    raise OutOfReach("it is too large")
 
 
 def test_a_long_list_of_what_was_not_checked_is_cut_short():

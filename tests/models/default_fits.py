@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Callable
 from pathlib import Path
 
+import arviz as az
 import pandas as pd
 import pymc as pm
 
@@ -14,7 +15,7 @@ from tests.models.published import SHARED
 NAMES = (*books.MODELS, "sleep")
 LONG_DRAWS = 6000
 # Far from the seeds of the default fits.
-_LONG_SEED = 1000
+_LONG_SEEDS = range(1000, 1005)
 
 
 def sleep(folder: Path) -> pm.Model:
@@ -39,8 +40,14 @@ def default_fit(name: str, seed: int, folder: Path = SHARED, kept_in: Path | Non
 
 
 def long_fit(name: str, folder: Path = SHARED, kept_in: Path | None = None):
+    """The first long run whose own chains have mixed. One with a stuck chain is no truth."""
+
     def sample():
-        return _sample(build(name, folder), _LONG_SEED, draws=LONG_DRAWS, target_accept=0.95)
+        for seed in _LONG_SEEDS:
+            fit = _sample(build(name, folder), seed, draws=LONG_DRAWS, target_accept=0.95)
+            if az.summary(fit, kind="diagnostics", round_to="none")["r_hat"].astype(float).max() < 1.01:
+                return fit
+        raise RuntimeError(f"no long run of {name} has mixed")
 
     return _kept(kept_in, f"{name}-long", sample)
 

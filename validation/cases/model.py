@@ -12,7 +12,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.cases.parts import Response, TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
-from conjcheck.validation.options import Settings
+from conjcheck.validation.options import Settings, Solving
 from conjcheck.validation.results.records.advice import PriorCheck
 from conjcheck.validation.results.records.analyses import Score
 
@@ -64,9 +64,9 @@ class CaseModel(ABC):
         return False
 
     @property
-    def budget(self) -> float | None:
-        """The counted seconds that the user has allowed."""
-        return None
+    def stated_solving(self) -> Solving:
+        """The tolerance and the budget, as far as the user has given them."""
+        return Solving()
 
     def queries(self, reference: Reference) -> Queries:
         return Queries()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.analytic.derived import extended
@@ -18,6 +18,13 @@ from conjcheck.validation.cases.questions import Question
 
 class NotSought(Unsolvable):
     """There is no reference because none has been looked for. The message says why, as a clause."""
+
+
+def pointing_to_check(error: Unsolvable) -> Unsolvable:
+    """For one who asked for the posterior alone. Inside a check, that hint would send its reader in a circle."""
+    if isinstance(error, OutOfReach) and error.remedy is None:
+        return OutOfReach(error.reason, "check, which can test a fit without a reference")
+    return error
 
 
 class Refusal(NamedTuple):

@@ -103,8 +103,8 @@ class SolvedModel(CaseModel):
         return self.solution is None
 
     @property
-    def budget(self) -> float | None:
-        return self.solving.budget
+    def stated_solving(self) -> Solving:
+        return self.solving
 
     def queries(self, reference: Reference) -> Queries:
         variables = [variable for variable in reference.variables if variable.name not in reference.hidden]

@@ -1,7 +1,8 @@
 """The order of work on one case, as a series of answers that are each better founded than the last.
 
 Fits of a model that must be solved get four at most: from their diagnostics, from the checks that need no reference,
-from a reference, and on a near call from a finer one. Any other case has one. Whoever stops early keeps the last.
+from a reference, and on a near call from a finer one. Advice without draws gets the prior predictive before a
+posterior is looked for. Any other case has one answer. Whoever stops early keeps the last.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from conjcheck.analytic.solver.plan import WEIGHTED
 from conjcheck.validation.advice.prior_predictive import has_data, why_no_prior_predictive
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal
+from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal, pointing_to_check
 from conjcheck.validation.decision.conclusion import describe_error
 from conjcheck.validation.decision.terms import Evidence
 from conjcheck.validation.options import Settings
@@ -53,7 +54,7 @@ class CaseAnswer(NamedTuple):
 def answers(case: Case, fits: Sequence[Drawn], settings: Settings) -> Iterator[CaseAnswer]:
     """Without any `fits`, a check samples the model. Bad input is raised."""
     if settings.task != "check":
-        yield CaseAnswer(_posterior_alone(case, settings))
+        yield from _without_draws(case, settings)
     elif fits and case.model.needs_solving:
         yield from _step_by_step(case, fits, settings)
     else:
@@ -62,26 +63,41 @@ def answers(case: Case, fits: Sequence[Drawn], settings: Settings) -> Iterator[C
 
 
 def sufficient_tolerance(case: Case, summaries: Sequence[Mcmc | None]) -> float:
-    """Where something is asked of the posterior, the reference is an answer too, and keeps its usual error."""
-    return WEIGHTED if case.model.options_needing_reference else sufficient_for(summaries)
+    """Where something is asked of the posterior, the reference is an answer too, and is not made coarser."""
+    if case.model.options_needing_reference or case.model.stated_solving.tolerance:
+        return WEIGHTED
+    return sufficient_for(summaries)
 
 
-def _posterior_alone(case: Case, settings: Settings) -> Posterior | Refusal:
+def _without_draws(case: Case, settings: Settings) -> Iterator[CaseAnswer]:
     """Raises where the user would get nothing of what they asked for."""
-    model = case.model.front_end
-    # The prior predictive needs no posterior, and without data it is all the advice that there is.
-    has_other_advice = settings.task == "prior" and model is not None and why_no_prior_predictive(model) is None
-    is_asked = case.description.is_prior_alone or case.model.options_needing_reference or case.description.rival
-    if has_other_advice and model and not has_data(model) and case.model.needs_solving and not is_asked:
-        return Refusal(NotSought("the model has no data"))
+    has_prior_predictive = settings.task == "prior" and _has_prior_predictive(case)
+    if has_prior_predictive and case.model.needs_solving:
+        if not _needs_posterior(case):
+            yield CaseAnswer(Refusal(NotSought("the model has no data")))
+            return
+        yield CaseAnswer(Refusal(NotSought("the work has not finished")), is_final=False)
 
     posterior = solve(case, settings)
     # Among groups, a model that cannot be solved is a result.
     if isinstance(posterior, Refusal) and isinstance(posterior.error, Unsolvable) and case.group is None:
         is_only_out_of_reach = isinstance(posterior.error, OutOfReach)
-        if not (has_other_advice and is_only_out_of_reach):
-            raise posterior.error
-    return posterior
+        if not (has_prior_predictive and is_only_out_of_reach):
+            raise pointing_to_check(posterior.error)
+    yield CaseAnswer(posterior)
+
+
+def _has_prior_predictive(case: Case) -> bool:
+    model = case.model.front_end
+    return model is not None and why_no_prior_predictive(model) is None
+
+
+def _needs_posterior(case: Case) -> bool:
+    """Without data, the prior predictive is all the advice that there is, unless more has been asked for."""
+    assert case.model.front_end
+    description = case.description
+    is_asked = case.model.options_needing_reference or description.rival or description.is_prior_alone
+    return bool(is_asked) or has_data(case.model.front_end)
 
 
 def _step_by_step(case: Case, fits: Sequence[Drawn], settings: Settings) -> Iterator[CaseAnswer]:
@@ -128,9 +144,12 @@ def _solve_in_time(case: Case, fits: Sequence[Drawn], settings: Settings, suffic
 def _has_near_call(answer: CaseAnswer) -> bool:
     from conjcheck.validation.stages.judge import least_ess
 
-    reference_ess = least_ess(answer.posterior) if isinstance(answer.posterior, Posterior) else None
+    posterior = answer.posterior
     # A posterior that draws had to correct could not be found again without them.
-    if reference_ess is None or not answer.is_repeatable:
+    if isinstance(posterior, Refusal) or not answer.is_repeatable:
+        return False
+    reference_ess = least_ess(posterior)
+    if reference_ess is None or posterior.reference.error <= WEIGHTED:
         return False
     for judgement in answer.judgements:
         is_open = judgement.conclusion.verdict is not Verdict.DISAGREE

@@ -148,7 +148,7 @@ def _main_finding(record: CaseRecord, prior_check: PriorCheck) -> str:
     if record.flagged:
         return record.flagged[0].sentence
     if record.exact is None:
-        return prior_check.findings[-1].sentence
+        return next((each.sentence for each in prior_check.findings if each.topic == "prior predictive"), record.reason)
     if prior_check.fit:
         return "Nothing about the prior or the fit needs attention."
     return "Nothing about the prior needs attention."

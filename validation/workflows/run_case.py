@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.allowance import Allowance, within
 from conjcheck.analytic.core.errors import InputError
@@ -38,6 +38,10 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, records: Sequence[CaseRecord]) -> None:
         super().__init__()
         self.records = records
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """From a worker it is a plain interrupt, since the parent has kept what it was sent."""
+        return KeyboardInterrupt, ()
 
 
 class Checkpoint(NamedTuple):
@@ -82,28 +86,39 @@ class Checked:
 def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool = True) -> Checked:
     """The first two stages. Bad input is raised. Any other failure is recorded, so that other cases go on."""
     allowance = _allowance(case, has_fits=bool(fits))
+
+    def checked_by(answer: CaseAnswer) -> Checked:
+        with _working_on(case):
+            records = _records(case, answer, fits, settings)
+            advisers = []
+            if with_advice and settings.task != "exact" and not all(record.error for record in records):
+                advisers = advisers_for(case, answer.posterior, answer.judgements)
+        return Checked(case, settings, records, list(enumerate(advisers)), allowance.left, answer.is_repeatable)
+
+    def records_so_far(answer: CaseAnswer) -> list[CaseRecord]:
+        """Where there are no draws, the advice that needs no posterior is the answer."""
+        checked = checked_by(answer)
+        if not answer.judgements and not answer.is_final:
+            checked.add_advice()
+        return checked.records
+
     answer = None
     try:
         with _progress_of(case), _working_on(case), _naming(case), within(allowance):
             for answer in answers(case, list(fits.values()), settings):
-                if not answer.is_final:
-                    report(ProgressReport(so_far(answer, fits), "answer"))
-            assert answer
-            records = _records(case, answer, fits, settings)
+                if answer.is_final:
+                    break
+                text = so_far(answer, fits) if fits else f"So far: {records_so_far(answer)[0].reason}"
+                report(ProgressReport(text, "answer"))
+        assert answer
+        return checked_by(answer)
     except KeyboardInterrupt:
         if answer is None:
             raise
-        with _working_on(case):
-            records = _records(case, answer, fits, settings)
+        records = records_so_far(answer)
         for record in records:
             record.notes.append("The work was interrupted, and this is its answer so far.")
         raise Interrupted(records) from None
-
-    advisers = []
-    if with_advice and settings.task != "exact" and not all(record.error for record in records):
-        with _working_on(case):
-            advisers = advisers_for(case, answer.posterior, answer.judgements)
-    return Checked(case, settings, records, list(enumerate(advisers)), allowance.left, answer.is_repeatable)
 
 
 def run_case(
@@ -149,7 +164,7 @@ def _resumed(case: Case, settings: Settings, kept: CaseRecord, *, has_fits: bool
 
 def _allowance(case: Case, *, has_fits: bool) -> Allowance:
     """With a fit, the budget bounds the whole call. Without one it bounds only the solver, which keeps to it itself."""
-    return Allowance.of(case.model.budget or DEFAULT_BUDGET) if has_fits else Allowance()
+    return Allowance.of(case.model.stated_solving.budget or DEFAULT_BUDGET) if has_fits else Allowance()
 
 
 def _records(case: Case, answer: CaseAnswer, fits: Fits, settings: Settings) -> list[CaseRecord]:

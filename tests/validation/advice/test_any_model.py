@@ -11,6 +11,7 @@ from pytest import approx
 from scipy import special, stats
 
 import conjcheck as cc
+from conjcheck.analytic.core.progress import reporting_to
 from conjcheck.front_ends.registry import open_model
 from conjcheck.validation.models import solved
 from tests.models.faults.fits import built
@@ -101,6 +102,17 @@ def test_without_data_nothing_is_solved(monkeypatch, tmp_path):
 def test_a_model_out_of_reach_still_gets_its_prior_predictive():
     result = cc.check_prior(built(ABSURD["all but certain of most"]), budget=1e-4)
     assert "That is absurd" in result.reason and "No prior was varied" in result.details()
+
+
+def test_it_is_shown_before_the_solver_starts_and_outlasts_an_interrupt(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(solved, "solve_model", interrupt)
+    with reporting_to((reports := []).append):
+        result = cc.check_prior(built(ABSURD["all but certain of most"]))
+    assert "That is absurd" in result.reason
+    assert [each.text for each in reports if each.kind == "answer"] == [f"So far: {result.reason}"]
 
 
 @pytest.mark.parametrize(

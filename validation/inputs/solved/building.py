@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solution import ModelContext, Solution
@@ -16,6 +16,7 @@ from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.rows import Predictor
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.posterior import pointing_to_check
 from conjcheck.validation.cases.predictions import predicted, prediction_frame, prediction_records
 from conjcheck.validation.catalogue.ready import READY
 from conjcheck.validation.inputs.new_rows import read_new_rows, rows_by_group
@@ -110,8 +111,11 @@ def solve_draft(draft: Draft, solving: Solving) -> Solution:
         notes.insert(0, f"Rows left out for a missing value: {left_out:,}.")
     request = Request(solving.tolerance, solving.budget)
     context = ModelContext(predict=partial(predict_table, draft.model), notes=notes, draft=draft)
-    with draft.model.as_opened():
-        return solution_of(draft.model, request, context)
+    try:
+        with draft.model.as_opened():
+            return solution_of(draft.model, request, context)
+    except Unsolvable as error:
+        raise pointing_to_check(error) from None
 
 
 def predict_table(model: ProbabilisticModel, reference: Reference, data: Any) -> pd.DataFrame:
