@@ -232,7 +232,7 @@ def _judge_fits(
 def _so_far(interrupted: Interrupted, settings: Settings, files: Sequence[Path]) -> Result:
     """As `pm.sample` does with its draws, an interrupt gives back what was finished."""
     print("Interrupted. The result holds what was finished.", file=sys.stderr)
-    result = Result(results_of(interrupted.records, settings), files)
+    result = Result(results_of(interrupted.records, settings), files, interrupted.checked)
     result._is_interrupted = True
     return result
 
@@ -289,7 +289,7 @@ def check_prior(
     tolerance : float, optional
         For a model that is solved, the largest error that is allowed in any marginal CDF.
     budget : float, optional
-        For a model that is solved, the counted seconds that solving may take.
+        For a model that is solved, the counted seconds that solving and the advice may take.
     seed : int, default 0
         The same seed gives the same numbers.
     **options

@@ -372,7 +372,8 @@ class Result:
         if case.answer:
             return "\n".join(map(printable, case.answer))
         if not self.verdict:
-            return f"<Result: {self.reason}>"
+            sentences = dict.fromkeys([self.reason, *(finding.sentence for finding in case.flagged)])
+            return "<Result: {}>".format("\n".join(sentences))
         lines = "\n".join([*case.outcome, *(finding.sentence for finding in case.flagged), *case.notes])
         return f"<Result: {self.verdict}. {lines}>"
 

@@ -115,6 +115,11 @@ class ProbabilisticModel(ABC):
         """Within this, the model has the data that it was opened with, even if its author has changed them since."""
         return nullcontext()
 
+    @property
+    def for_simulation(self) -> "ProbabilisticModel":
+        """The model as far as it can be run forwards, which it may be even if it has no density to integrate."""
+        return self
+
     def confirmed(self) -> Self:
         """The model, once `density` has been held to the library's own. If they differ, it comes without a density.
 

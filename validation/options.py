@@ -232,7 +232,7 @@ class Solving:
 
     tolerance: float | None = option("For a model that is solved: the largest error allowed in a CDF.")
     budget: float | None = option(
-        "The seconds that solving may take, counted from its work; with draws, the whole check.  "
+        "The seconds that solving may take, counted from its work; for draws or a prior, the whole call.  "
         f"[default: {DEFAULT_BUDGET:g}, with draws]",
         "SECONDS",
     )

@@ -19,6 +19,8 @@ from conjcheck.analytic.solver.density.problem import Problem, named
 _LOOSEST = 0.05
 # A tolerance that is suggested is this much looser than the one that is projected to be reached.
 _TOLERANCE_MARGIN = 1.2
+# Work that was cut short says little of what it would have taken, so no smaller budget than this is suggested for it.
+_LEAST_BUDGET = 100.0
 # If this share of the posterior lies where the density cannot be computed, the posterior may be improper.
 _SUSPICIOUS_LOSS = 0.1
 
@@ -49,7 +51,7 @@ def _larger_budget(seconds: float) -> str:
     allowance = current_allowance()
     whole = allowance.whole.seconds
     if whole < math.inf:
-        seconds = max(seconds + whole + allowance.kept, 4 * whole)
+        seconds = max(seconds + whole + allowance.kept, 4 * whole, _LEAST_BUDGET)
     return f"budget={_rounded_up(seconds)}"
 
 
@@ -81,12 +83,12 @@ def too_costly(tolerance: float, reachable: float, seconds: float) -> Unsolvable
 def out_of_budget(clock: Clock) -> Unsolvable:
     """The clock ran out in the middle of the work."""
     reason = f"its {clock.ceiling:,.3g} counted seconds ran out at the stage of {clock.stage}"
-    return OutOfReach(reason, _larger_budget(max(8 * clock.ceiling, 100)))
+    return OutOfReach(reason, _larger_budget(max(8 * clock.ceiling, _LEAST_BUDGET)))
 
 
 def out_of_allowance() -> Unsolvable:
     """The time for the whole call ran out."""
-    return OutOfReach("the budget ran out", _larger_budget(100))
+    return OutOfReach("the budget ran out", _larger_budget(_LEAST_BUDGET))
 
 
 def after_all(attempts: Sequence[tuple[str, OutOfReach]]) -> Unsolvable:

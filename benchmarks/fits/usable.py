@@ -19,7 +19,7 @@ from tests.claims.scorecard import Scorecard
 from tests.models import default_fits, published
 from tests.models.judges.journal import Journal
 
-SEEDS = 7
+SEEDS = 8
 # The errors that are small, as the manual gives them: in a mean, in an sd, and by which an interval may fall short.
 LIMITS = {"mean": 0.2, "sd": 0.15, "shortfall": 0.03}
 # No usable fit may be off by this multiple of a limit.

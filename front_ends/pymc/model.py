@@ -39,6 +39,8 @@ class PymcModel(ProbabilisticModel):
     _predict_by_rebuilding: Callable[[NewRows], Predictor] | None = None
     # Set by `confirmed`, where what was read from the graph is not what PyMC computes.
     _mismatch: Untraceable | None = None
+    # Set by `for_simulation`.
+    _allows_atoms = False
 
     def __init__(self, model: pm.Model, interpretation: Interpretation | None = None) -> None:
         self.model = with_own_lists(model)
@@ -70,7 +72,7 @@ class PymcModel(ProbabilisticModel):
     def _reading(self) -> TracedModel | Untraceable:
         try:
             with self.as_opened():
-                return self._mismatch or TracedModel(self.model)
+                return self._mismatch or TracedModel(self.model, allows_atoms=self._allows_atoms)
         except Untraceable as error:
             return error
 
@@ -89,6 +91,15 @@ class PymcModel(ProbabilisticModel):
     @property
     def why_unreadable(self) -> str:
         return str(self._reading) if isinstance(self._reading, Untraceable) else ""
+
+    @cached_property
+    def for_simulation(self) -> ProbabilisticModel:
+        """A censored outcome without its data is a free variable with a point mass, and so is a spike in a prior."""
+        if self.density or self._allows_atoms:
+            return self
+        lenient = copy.copy(self)  # a copy keeps nothing that was read
+        lenient._allows_atoms = True
+        return lenient
 
     def confirmed(self) -> Self:
         if self.density is None:

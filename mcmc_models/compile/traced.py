@@ -46,8 +46,10 @@ class TracedUnknown(NamedTuple):
 class TracedModel:
     """Reads a model onto a tape. Raises `Untraceable` if its density is no fixed function of its variables."""
 
-    def __init__(self, model: pm.Model) -> None:
+    def __init__(self, model: pm.Model, *, allows_atoms: bool = False) -> None:
+        """With `allows_atoms`, a prior may have a point mass. The result can then be simulated, but not integrated."""
         self._model = model
+        self._allows_atoms = allows_atoms
         # By variable or Potential, the power to which its density is raised, where that is not 1.
         self._powers: Mapping[str, float] = {}
         self._prior_draws_by_count: dict[int, tuple[Array, Array]] = {}
@@ -92,6 +94,8 @@ class TracedModel:
             raise Untraceable(f"PyMC has no density for it ({error})") from error
         log_densities = {rv.name: self._trace_terms(graphs[value]) for rv, value in values.items()}
         log_densities |= {potential.name: self._trace_terms(potential) for potential in model.potentials}
+        if self._allows_atoms:
+            return log_densities
         for name, variable in self._variables.items():
             if has_atom(self.coordinates, self.sampler, variable, graphs[free_values[variable.rv]], free_values):
                 raise Untraceable(f"the prior of {name} has a point mass, to which a density gives no weight")

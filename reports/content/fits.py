@@ -75,10 +75,11 @@ def side_by_side(cases: Sequence[CaseRecord]) -> Table:
 
 def tally(cases: Sequence[CaseRecord]) -> str:
     """Returns a sentence on which fits to use, and on what basis."""
-    usable = [case.name for case in cases if case.usable]
-    verdict = f"Use {' or '.join(usable)}" if usable else "Use none of these fits"
-    basis = weakest_basis(cases)
-    return f"{verdict}. They were checked {BASES[basis]}." if basis else f"{verdict}."
+    usable = [f"“{case.name}”" for case in cases if case.usable]
+    text = f"Use {' or '.join(usable)}." if usable else "Use none of these fits."
+    if basis := weakest_basis(cases):
+        text += f" The {len(cases)} fits were checked {BASES[basis]}."
+    return text
 
 
 def steps(cases: Sequence[CaseRecord]) -> list[str]:

@@ -91,6 +91,7 @@ def test_what_was_not_checked_is_named_and_a_wrong_deterministic_is_caught():
     draws = {"x": (x := normals(4, 500, 30)), "positive": x[..., 0] > 0}
     result = cc.check(model, draws=draws)
     assert result.unchecked == ["long"] and "Not checked: long" in result.details()
+    assert str(result).splitlines()[1].endswith("The check left out long.")
     result = cc.check(model, draws=draws | {"positive": x[..., 1] > 0})
     assert result.verdict == "disagree" and "positive" in result.reason
     assert remedy(result)["variable"] == "positive" and "compute positive as the model does" in result.remedy

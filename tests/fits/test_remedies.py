@@ -217,6 +217,10 @@ def test_new_seeds_mend_copied_chains():
 
 def test_draws_of_the_right_model_mend_those_of_another():
     assert "made from this model and these data" in cc.compare(NORMAL, {"x": 2 * normals(4, 1000)}).remedy
+    far_off = {"x": 2 * normals(4, 1000) - 3, "diverging": np.arange(4000).reshape(4, -1) < 1}
+    assert cc.compare(NORMAL, far_off).remedy.endswith("made from this model and these data.")
+    narrow = {"x": 0.5 * normals(4, 1000), "diverging": np.zeros((4, 1000))}
+    assert "made from this" in cc.check(cc.LogDensity(lambda x: -x @ x / 2, ["x"]), narrow, reference=False).remedy
     assert cc.compare(NORMAL, {"x": 1 + 2 * normals(4, 1000)}).usable
 
 

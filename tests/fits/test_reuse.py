@@ -92,6 +92,11 @@ def interrupt(*arguments):
     raise KeyboardInterrupt
 
 
+def test_advice_still_waits_after_an_interrupted_solve(monkeypatch):
+    monkeypatch.setattr(solved, "solve_model", interrupt)
+    assert "Pareto k" in cc.check(normal_model(), RIGHT).findings()["sentence"][0]
+
+
 def test_advice_is_on_the_model_and_the_data_as_they_were():
     x = np.ones(30)
     with pm.Model() as model:
@@ -188,7 +193,7 @@ def test_several_fits_share_one_reference_and_one_table(monkeypatch, tmp_path, a
     assert len(solved_models) == 1 and list(table.index) == list(fits) and list(table["usable"]) == [False, True]
     assert table.loc[narrow, "sd_error"] == approx(NARROW["mu"].std() / 0.5 - 1, abs=1e-3)
     assert (result.usable, result[right].usable) == (False, True) and len(str(result[right]).splitlines()) == 3
-    assert str(result).startswith(f"Use {right}. They were checked against the exact posterior.")
+    assert str(result).startswith(f"Use “{right}”. The 2 fits were checked against the exact posterior.")
     page = result.save(tmp_path).read_text()
     assert "Fits side by side" in page and "<b>narrow" not in page + result._repr_html_()
     assert str(cc.load(tmp_path)) == str(result) and "sensitivity" in set(result.findings()["topic"])

@@ -83,6 +83,17 @@ def test_diagnostics_alone_never_clear_a_fit():
     assert result.usable is False and "has not been held to the model's density" in str(result)
 
 
+def test_the_second_line_says_why_small_errors_do_not_do():
+    assert "small, but the fault is more than chance" in str(cc.compare(NORMAL, {"x": 0.15 + normals(4, 1000)}))
+
+
+def test_a_variable_that_never_moves_has_the_same_errors_in_both_lines():
+    """Its sd is 0.4, so draws of 0 are too low by 0.2 / 0.4."""
+    cause, errors, step = str(cc.compare({"z": stats.bernoulli(0.2)}, {"z": np.zeros((4, 1000))})).splitlines()
+    assert "too low by 0.5 sd" in cause and "too small by 100%" in cause and "0.5 sd below" in errors
+    assert "NUTS" not in step
+
+
 def test_nothing_is_usable_or_not_where_no_draws_were_judged():
     assert cc.check_prior(cc.GammaPoisson(shape=2, rate=1), y=[3, 5]).usable is None
 

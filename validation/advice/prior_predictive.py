@@ -54,7 +54,9 @@ _FEWEST_ROWS = 5
 # With or without data, they are absurd if the middle 80% of the outcomes' sizes span more than this factor.
 _MOST_SPAN = 1e12
 # The data are not expected if less than this share of the outcomes reaches their median.
-_LEAST_TAIL = 0.001
+_LEAST_TAIL = 0.01
+
+_REMEDY = "Narrow the priors, or rescale the predictors."
 
 
 class _Simulation(NamedTuple):
@@ -71,13 +73,13 @@ class _Simulation(NamedTuple):
 
 def has_data(model: ProbabilisticModel) -> bool:
     """A Potential may hold data too, and so may a model that cannot be read."""
-    simulator = model.simulator
+    simulator = model.for_simulation.simulator
     return simulator is None or bool(simulator.observed or simulator.potentials)
 
 
 def why_no_prior_predictive(model: ProbabilisticModel) -> str | None:
     """As a clause. None if there is one."""
-    simulator = model.simulator
+    simulator = model.for_simulation.simulator
     if simulator is None:
         return "the model cannot be simulated"
     if simulator.potentials:
@@ -93,6 +95,7 @@ def why_no_prior_predictive(model: ProbabilisticModel) -> str | None:
 def check_prior_predictive(model: ProbabilisticModel, rng: np.random.Generator) -> PriorCheck:
     if reason := why_no_prior_predictive(model):
         return _not_shown(reason)
+    model = model.for_simulation
     simulator = model.simulator
     assert simulator and model.density
     report(ProgressReport("Advice: simulating data from the priors"))
@@ -170,7 +173,9 @@ def _prior_positions(parameters: list[Conditional], start: Array, count: int, rn
 
 def _simulate(outcome: Conditional, positions: Array, rng: np.random.Generator) -> _Simulation:
     rows = np.sort(rng.permutation(outcome.size)[:_MOST_ROWS])
-    has_chances = outcome.is_integer and outcome.is_elementwise
+    # A vector of counts has one probability for all its entries.
+    has_chances = outcome.is_integer and outcome.size % outcome.density.size == 0
+    terms = rows * outcome.density.size // outcome.size
     values = []
     chances = []
     for batch in np.array_split(positions, 1 + positions.shape[1] * outcome.size // _BATCH_VALUES, axis=1):
@@ -179,7 +184,7 @@ def _simulate(outcome: Conditional, positions: Array, rng: np.random.Generator) 
         drawn = outcome.draw(batch, rng)
         values.append(drawn[rows])
         if has_chances:
-            chances.append(np.exp(outcome.density(np.vstack([batch, np.nan_to_num(drawn)]))[rows]))
+            chances.append(np.exp(outcome.density(np.vstack([batch, np.nan_to_num(drawn)]))[terms]))
     simulated = np.hstack(values)
     is_finite = np.isfinite(simulated).all(axis=0)
     simulated = simulated[:, is_finite]
@@ -192,14 +197,15 @@ def _simulate(outcome: Conditional, positions: Array, rng: np.random.Generator) 
         probabilities=None,
         data=outcome.value(positions[:, :1])[:, 0] if outcome.is_observed else None,
     )
-    if simulation.chances is not None and _is_yes_or_no(outcome, simulated, positions):
-        return simulation._replace(probabilities=np.where(simulated == 1, simulation.chances, 1 - simulation.chances))
+    if has_chances and _is_yes_or_no(outcome, simulated, positions):
+        chance = np.hstack(chances)[:, is_finite]
+        return simulation._replace(probabilities=np.where(simulated == 1, chance, 1 - chance))
     return simulation
 
 
 def _is_yes_or_no(outcome: Conditional, simulated: Array, positions: Array) -> bool:
     """A count of rare events may be simulated as 0 or 1 alone, but a 2 is possible."""
-    if not simulated.size or not np.isin(simulated, (0, 1)).all():
+    if not outcome.is_elementwise or not simulated.size or not np.isin(simulated, (0, 1)).all():
         return False
     twos = np.full((outcome.size, 1), 2.0)
     return not np.isfinite(outcome.density(np.vstack([positions[:, :1], twos]))).any()
@@ -208,11 +214,18 @@ def _is_yes_or_no(outcome: Conditional, simulated: Array, positions: Array) -> b
 def _finding(simulation: _Simulation) -> Finding:
     if not simulation.values.size:
         return _remark(f"The prior predictive is not checked: {simulation.name} cannot be simulated from the priors.")
+    if simulation.failed_share >= _MOST_FAILED_SHARE:
+        # The rest are the tamest, so their range would mislead.
+        sentence = (
+            f"Under the priors alone, {_share_text(simulation.failed_share)} of the data sets of {simulation.name} "
+            f"cannot even be simulated. That is absurd: a parameter overflows, or leaves its range. {_REMEDY}"
+        )
+        return Finding(topic="prior predictive", flagged=True, sentence=sentence)
     sentences = [f"The priors alone put {_expectation(simulation)}."]
-    absurdity = _failures(simulation) or _false_certainty(simulation) or _vast_values(simulation)
+    absurdity = _false_certainty(simulation) or _piles_at_both_ends(simulation) or _vast_values(simulation)
     misses_data = _misses_data(simulation)
     if absurdity:
-        sentences += [f"That is absurd: {absurdity}.", "Narrow the priors, or rescale the predictors."]
+        sentences += [f"That is absurd: {absurdity}.", _REMEDY]
     elif misses_data:
         sentences.append("So they expect no data like these: check their locations, and the data's units.")
     is_flagged = bool(absurdity) or misses_data
@@ -252,13 +265,6 @@ def _share_text(share: float) -> str:
     return f"{share:.1%}" if share > 0.99 else f"{share:.0%}"
 
 
-def _failures(simulation: _Simulation) -> str | None:
-    if simulation.failed_share < _MOST_FAILED_SHARE:
-        return None
-    share = _share_text(simulation.failed_share)
-    return f"{share} of the data sets cannot even be simulated, as a parameter overflows or leaves its range"
-
-
 def _false_certainty(simulation: _Simulation) -> str | None:
     if simulation.chances is None:
         return None
@@ -271,6 +277,17 @@ def _false_certainty(simulation: _Simulation) -> str | None:
     if simulation.probabilities is not None:
         return "they are all but certain of most outcomes, yet cannot say which way"
     return f"they are all but certain of {_share_text(is_certain.mean())} of the outcomes, yet cannot say which way"
+
+
+def _piles_at_both_ends(simulation: _Simulation) -> str | None:
+    """The same fault in an outcome that is a proportion."""
+    values = simulation.values
+    if simulation.is_integer or values.min() < 0 or values.max() > 1:
+        return None
+    shares = [(values < 1 - _CERTAIN).mean(), (values > _CERTAIN).mean()]
+    if sum(shares) < _MOST_CERTAIN_SHARE or min(shares) < _LEAST_CONTRARY_SHARE * sum(shares):
+        return None
+    return f"{_share_text(sum(shares))} of those values are within {1 - _CERTAIN:.2f} of 0 or 1"
 
 
 def _vast_values(simulation: _Simulation) -> str | None:

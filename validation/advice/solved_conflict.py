@@ -11,6 +11,7 @@ likelihood, m / √(1 - v) is exactly the z of the check above.
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -38,6 +39,9 @@ _MOST_PRIOR_VALUES = 4_000_000
 # A posterior that is hardly narrower than its prior is taken to have lost this share of the variance, since that share
 # is then known too roughly to divide by.
 _LEAST_LEARNED = 0.25
+# A faint prior has let go once weakening it again moves the median by less than so many widths. That is tried so often.
+_SETTLED = 0.2
+_MOST_WEAKENINGS = 4
 
 
 def solve_without_prior(solution: Solution, name: str) -> Solution | None:
@@ -58,7 +62,22 @@ def find_conflict(without_prior: Solution, name: str, priors: Priors, rng: np.ra
     for entry, values in prior_draws.items():
         if entry in without_prior.marginals and not is_discrete(without_prior.marginals[entry]):
             p_values[entry] = _conflict_p(values, without_prior.marginals[entry])
-    return _finding(p_values, prior_draws, lambda entry: f"they say {ends(summary_of(without_prior, entry))}")
+    return _finding(p_values, prior_draws, partial(_what_the_data_say, without_prior, name))
+
+
+def _what_the_data_say(faint: Solution, name: str, entry: str) -> str:
+    """A prior in the wrong units holds a posterior back even when faint, so it is weakened until it lets go."""
+    for _ in range(_MOST_WEAKENINGS):
+        try:
+            fainter = faint.with_prior_powers({name: FAINT_POWERS[0]}, only=[entry], effort=EFFORT)
+        except InputError:
+            break
+        before = centre_and_width(faint.marginals[entry])
+        after = centre_and_width(fainter.marginals[entry])
+        if abs(after.centre - before.centre) < _SETTLED * before.width:
+            return f"they say {ends(summary_of(fainter, entry))}"
+        faint = fainter
+    return f"they pull it at least as far as {ends(summary_of(faint, entry))}"
 
 
 def conflict_in_draws(

@@ -75,9 +75,9 @@ def diagnose_fit(standard: Standard, fit: Fit) -> CheckResults:
     """The quickest of the checks. It needs neither a reference nor the density."""
     assert standard.model
     examined = fit.measured.diagnosed or diagnose(standard.model, fit.with_free_values)
-    unchecked = _unjudged(standard, fit, examined)
+    unjudged = _unjudged(standard, fit, examined)
     measured = Measurements(diagnosed=examined)
-    return CheckResults(examined.checks, fit.draws.notes, unchecked, examined, measured=measured)
+    return CheckResults(examined.checks, fit.draws.notes, unjudged, unjudged, examined, measured=measured)
 
 
 def check_fit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
@@ -109,10 +109,12 @@ def _against_reference(standard: Standard, fit: Fit, earlier: CheckResults, rng:
     for check in examined.checks:
         if check.kind == "evidence" and check.outcome == "skipped":
             notes.append(sentence(check.detail))
+    unjudged = _unjudged(standard, fit, examined)
     return CheckResults(
         checks=[*examined.checks, *control(standard.judged, examined, rng)],
         notes=notes,
-        unchecked=[*_unjudged(standard, fit, examined), *examined.unchecked],
+        unchecked=[*unjudged, *examined.unchecked],
+        unjudged=unjudged,
         examined=examined,
     )
 

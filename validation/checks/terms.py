@@ -102,6 +102,8 @@ class CheckResults:
     notes: Sequence[str] = ()
     # What was not looked at, each as a phrase.
     unchecked: Sequence[str] = ()
+    # The one of those that lists the model's variables, if any were left out.
+    unjudged: Sequence[str] = ()
     # The draws' own summaries and scores.
     examined: Examined | None = None
     # The model's mode, by entry.
@@ -119,6 +121,7 @@ class CheckResults:
             checks=[*standing, *later.checks],
             notes=[*self.notes, *later.notes],
             unchecked=[*self.unchecked, *later.unchecked],
+            unjudged=[*self.unjudged, *later.unjudged],
             examined=later.examined or self.examined,
             mode={**self.mode, **later.mode},
             findings=[*self.findings, *later.findings],

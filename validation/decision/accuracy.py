@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
-from conjcheck.validation.results.closeness import WorstError, worst_error
+from conjcheck.validation.results.closeness import WorstError, is_close, worst_error
 from conjcheck.validation.results.records.draws import Sampled
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import rounded_up
@@ -22,7 +22,12 @@ def accuracy_line(
         return _without_reference(evidence, decision, policy)
     if decision.blame == "model" and policy.same_density:
         return "The model is at fault, so its posterior is no truth to measure errors from."
-    return _realised_errors(parameters, evidence, reference_ess) or "The errors of these draws could not be measured."
+    text = _realised_errors(parameters, evidence, reference_ess)
+    if text is None:
+        return "The errors of these draws could not be measured."
+    if decision.verdict is Verdict.DISAGREE and is_close(parameters):
+        text += " These errors are small, but the fault is more than chance can explain."
+    return text
 
 
 def _without_reference(evidence: Evidence, decision: Decision, policy: Policy) -> str:

@@ -67,6 +67,8 @@ def conclude(
             # The reason must not ask for more draws either.
             decision = decide(checks, policy._replace(draws_help=False))
         accuracy = accuracy_line(mcmc.parameters, evidence, decision, policy, reference_ess)
+        if usable and signs.unjudged and not signs.lacking:
+            accuracy += f" The check left out {'; '.join(signs.unjudged)}."
 
     reason = decision.reason
     if signs.improper:

@@ -22,6 +22,8 @@ from conjcheck.validation.results.wording import MOST_NAMED, plural, rounded_up
 _STRAY_DIVERGENCES = 1000
 # Chains are slow if they have this many times more draws than their least ESS.
 _SLOW_FACTOR = 4
+# In posterior sds. Chains that mix, and miss only the neck of a funnel, have means that are nearer than this.
+_FAR_OFF = 1.0
 # By library: its name for the target of acceptance, and its NUTS.
 _ACCEPTANCE_KEYWORDS = {"numpyro": "target_accept_prob", "stan": "adapt_delta"}
 _NUTS_CALLS = {"pymc": "pm.sample", "numpyro": "MCMC(NUTS(model))", "stan": "Stan's sample method"}
@@ -163,6 +165,8 @@ def _replace_approximation(decision: Decision, signs: Signs, usable: bool) -> _S
 
 def _mend_curvature(evidence: Evidence, decision: Decision, signs: Signs, usable: bool) -> _Step | None:
     """For a funnel, or for any other curvature that makes a sampler diverge."""
+    if _is_another_posterior(evidence, decision, signs):
+        return None
     culprit = _culprit(evidence, decision)
     divergences = evidence.value("divergences") or 0
     # Where anything else is suspect, a single divergence counts.
@@ -191,9 +195,18 @@ def _mend_curvature(evidence: Evidence, decision: Decision, signs: Signs, usable
     return _Step("reparameterise", f"even with small steps {symptom}, so {action}", culprit)
 
 
+def _is_another_posterior(evidence: Evidence, decision: Decision, signs: Signs) -> bool:
+    """Whether healthy chains are so far off that their few divergences cannot be the cause."""
+    is_healthy = not evidence.failed("R-hat", "least ESS") and not has_many_divergences(evidence, signs.draws)
+    is_far_off = abs(evidence.value("mean error") or 0) > _FAR_OFF
+    return decision.verdict is Verdict.DISAGREE and is_healthy and is_far_off
+
+
 def _misses_only_a_tail(evidence: Evidence, decision: Decision) -> bool:
-    """Draws of another model would have a wrong mean or sd as well."""
-    if decision.verdict is not Verdict.DISAGREE or evidence.failed("mean error", "sd error"):
+    """Draws of another model would have a wrong mean or sd as well, which takes a reference to see."""
+    if decision.verdict is not Verdict.DISAGREE or evidence.value("mean error") is None:
+        return False
+    if evidence.failed("mean error", "sd error"):
         return False
     if evidence.failed("missed tail"):
         return True
@@ -241,11 +254,11 @@ def _more_draws(draws: int, slowest: str | None) -> _Step:
 
 def _other_draws(signs: Signs) -> str:
     """What to do about draws that are simply wrong. Those that were made here are surely of this model."""
-    is_nuts = signs.origin.method == "nuts"
+    may_try_nuts = signs.origin.method != "nuts" and not signs.has_discrete_variables
     if signs.is_own_run:
-        return "try another sampler" if is_nuts else f"sample with {_nuts(signs)}"
+        return f"sample with {_nuts(signs)}" if may_try_nuts else "try another sampler"
     action = "check that they were made from this model and these data"
-    return action if is_nuts else f"{action}, and sample again with {_nuts(signs)}"
+    return f"{action}, and sample again with {_nuts(signs)}" if may_try_nuts else action
 
 
 def _enable_checks(evidence: Evidence, policy: Policy, signs: Signs) -> _Step:

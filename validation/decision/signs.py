@@ -25,6 +25,9 @@ class Signs(NamedTuple):
     # Free variables that the draws lack: those that do not follow from the others, and those that do.
     lacking: Sequence[str] = ()
     recovered: Sequence[str] = ()
+    # A phrase for all the model's variables that were not judged, if there are any.
+    unjudged: Sequence[str] = ()
+    has_discrete_variables: bool = False
     origin: Origin = Origin()
     # Whether the draws were made here, and whether the user's own model was solved, so that it can be drawn from.
     is_own_run: bool = False

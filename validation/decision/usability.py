@@ -10,9 +10,9 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.validation.decision.draws import first_large_error
 from conjcheck.validation.decision.signs import Signs
 from conjcheck.validation.decision.terms import APART_R_HAT, Decision, Evidence, Policy
-from conjcheck.validation.results.closeness import worst_error
+from conjcheck.validation.results.closeness import is_close
 from conjcheck.validation.results.records.draws import Sampled
-from conjcheck.validation.results.verdicts import CLOSE, JOINT_DISTRIBUTION, Verdict
+from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, plural
 
 # With more than one in so many, only a reference can show that no part of the posterior was missed.
@@ -52,7 +52,7 @@ def _by_realised_errors(
 ) -> Usability:
     if _may_be_close_by_luck(evidence):
         return Usability(False, decision.cause)
-    if not _is_close(parameters):
+    if not is_close(parameters):
         return Usability(False, first_large_error(evidence) or decision.cause)
     cause = f"its errors are small{heavy_tail_exception(evidence)}"
     if signs.lacking:
@@ -70,12 +70,6 @@ def _without_reference(evidence: Evidence, decision: Decision, signs: Signs) -> 
     if not evidence.tests:
         return Usability(False, "its diagnostics pass, but it has not been held to the model's density")
     return Usability(True, "its draws follow the model's density, and nothing is suspect")
-
-
-def _is_close(parameters: Mapping[str, Sampled]) -> bool:
-    """Whether every realised error is small. A moment need not exist, but some interval's coverage must be known."""
-    errors = {kind: worst_error(parameters, kind) for kind in CLOSE}
-    return errors["coverage"] is not None and all(error.is_close for error in errors.values() if error is not None)
 
 
 def is_sound(evidence: Evidence) -> bool:

@@ -27,3 +27,9 @@ def worst_error(parameters: Mapping[str, Sampled], kind: str) -> WorstError | No
         name = max(sizes, key=lambda name: abs(sizes[name]))
         is_close = abs(sizes[name]) <= CLOSE[kind]
     return WorstError(name, sizes[name], is_close)
+
+
+def is_close(parameters: Mapping[str, Sampled]) -> bool:
+    """Whether every realised error is small. A moment need not exist, but some interval's coverage must be known."""
+    errors = {kind: worst_error(parameters, kind) for kind in CLOSE}
+    return errors["coverage"] is not None and all(error.is_close for error in errors.values() if error is not None)

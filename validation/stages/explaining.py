@@ -1,6 +1,7 @@
 """Gathers the signs that may explain a poor fit, and all else that its remedy depends on."""
 
 from conjcheck.analytic.core.allowance import current_allowance
+from conjcheck.analytic.distributions.base import is_discrete
 from conjcheck.validation.cases.draws.origin import Origin
 from conjcheck.validation.checks.draws.signs import funnel, separate_modes
 from conjcheck.validation.checks.invariance.probe import Probe
@@ -13,6 +14,8 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
     probe = results.measured.probe
     signs = Signs(
         unnormalised=results.unnormalised,
+        unjudged=results.unjudged,
+        has_discrete_variables=_has_discrete_variables(standard),
         origin=_origin(standard, fit),
         is_own_run=fit.run is not None,
         is_solved=standard.model is not None and standard.reference is not None,
@@ -36,6 +39,12 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
         entries = standard.judged.entries(fit.draws.values)
         signs = signs._replace(modes=separate_modes(standard.judged, entries, examined.parameters))
     return signs
+
+
+def _has_discrete_variables(standard: Standard) -> bool:
+    if standard.model and standard.model.density:
+        return any(unknown.discrete for unknown in standard.model.density.problem.unknowns)
+    return standard.judged is not None and any(map(is_discrete, standard.judged.marginals.values()))
 
 
 def _budget_needed(probe: Probe | None) -> float | None:

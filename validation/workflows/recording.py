@@ -17,7 +17,7 @@ from conjcheck.validation.decision.conclusion import conclude_failed, describe_e
 from conjcheck.validation.models.ranking import entrant
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results import curves
-from conjcheck.validation.results.records.advice import PriorCheck
+from conjcheck.validation.results.records.advice import Finding, PriorCheck
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.plots import Plots
 from conjcheck.validation.results.verdicts import Verdict
@@ -136,10 +136,22 @@ def add_advice(record: CaseRecord, advice: Advice, settings: Settings) -> None:
     elif advice.prior_check:
         record.prior_check = record.prior_check or PriorCheck()
         record.prior_check.absorb(advice.prior_check)
-        # It comes soonest, but a finding that names one prior says more.
-        record.prior_check.findings.sort(key=lambda finding: finding.topic == "prior predictive")
+        _place_prior_predictive(record.prior_check.findings)
         if is_only_advice and not record.error:
             record.reason = _main_finding(record, record.prior_check)
+
+
+def _place_prior_predictive(findings: list[Finding]) -> None:
+    """It is worked out first. An absurd one follows any conflict, which names a prior, and a sound one comes last."""
+    if all(finding.topic != "prior predictive" for finding in findings):
+        return
+
+    def rank(finding: Finding) -> int:
+        if finding.topic == "prior predictive":
+            return 1 if finding.flagged else 3
+        return 0 if finding.topic in ("normalisation", "meaning", "conflict") else 2
+
+    findings.sort(key=rank)
 
 
 def _main_finding(record: CaseRecord, prior_check: PriorCheck) -> str:

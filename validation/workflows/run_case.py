@@ -33,11 +33,12 @@ type Fits = Mapping[str | None, Drawn]
 
 
 class Interrupted(KeyboardInterrupt):
-    """An interrupt that came after something was finished. `records` hold that."""
+    """An interrupt that came after something was finished. `records` hold that, and `checked` any advice that waits."""
 
-    def __init__(self, records: Sequence[CaseRecord]) -> None:
+    def __init__(self, records: Sequence[CaseRecord], checked: "Checked | None" = None) -> None:
         super().__init__()
         self.records = records
+        self.checked = checked
 
     def __reduce__(self) -> tuple[Any, ...]:
         """From a worker it is a plain interrupt, since the parent has kept what it was sent."""
@@ -85,7 +86,7 @@ class Checked:
 
 def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool = True) -> Checked:
     """The first two stages. Bad input is raised. Any other failure is recorded, so that other cases go on."""
-    allowance = _allowance(case, has_fits=bool(fits))
+    allowance = _allowance(case, settings, has_fits=bool(fits))
 
     def checked_by(answer: CaseAnswer) -> Checked:
         with _working_on(case):
@@ -95,12 +96,12 @@ def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool 
                 advisers = advisers_for(case, answer.posterior, answer.judgements)
         return Checked(case, settings, records, list(enumerate(advisers)), allowance.left, answer.is_repeatable)
 
-    def records_so_far(answer: CaseAnswer) -> list[CaseRecord]:
+    def checked_so_far(answer: CaseAnswer) -> Checked:
         """Where there are no draws, the advice that needs no posterior is the answer."""
         checked = checked_by(answer)
         if not answer.judgements and not answer.is_final:
             checked.add_advice()
-        return checked.records
+        return checked
 
     answer = None
     try:
@@ -108,17 +109,17 @@ def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool 
             for answer in answers(case, list(fits.values()), settings):
                 if answer.is_final:
                     break
-                text = so_far(answer, fits) if fits else f"So far: {records_so_far(answer)[0].reason}"
+                text = so_far(answer, fits) if fits else f"So far: {checked_so_far(answer).records[0].reason}"
                 report(ProgressReport(text, "answer"))
         assert answer
         return checked_by(answer)
     except KeyboardInterrupt:
         if answer is None:
             raise
-        records = records_so_far(answer)
-        for record in records:
+        checked = checked_so_far(answer)
+        for record in checked.records:
             record.notes.append("The work was interrupted, and this is its answer so far.")
-        raise Interrupted(records) from None
+        raise Interrupted(checked.records, checked) from None
 
 
 def run_case(
@@ -152,7 +153,7 @@ def run_case(
 
 def _resumed(case: Case, settings: Settings, kept: CaseRecord, *, has_fits: bool) -> Checked:
     """The verdict is taken as it was kept, and the posterior is found again for the advice."""
-    allowance = _allowance(case, has_fits=has_fits)
+    allowance = _allowance(case, settings, has_fits=has_fits)
     with _progress_of(case), _working_on(case), _naming(case), within(allowance):
         if has_fits:
             posterior = solve(case, settings, sufficient_tolerance(case, [kept.mcmc]))
@@ -162,9 +163,14 @@ def _resumed(case: Case, settings: Settings, kept: CaseRecord, *, has_fits: bool
     return Checked(case, settings, [kept.model_copy(deep=True)], list(enumerate(advisers)), allowance.left)
 
 
-def _allowance(case: Case, *, has_fits: bool) -> Allowance:
-    """With a fit, the budget bounds the whole call. Without one it bounds only the solver, which keeps to it itself."""
-    return Allowance.of(case.model.stated_solving.budget or DEFAULT_BUDGET) if has_fits else Allowance()
+def _allowance(case: Case, settings: Settings, *, has_fits: bool) -> Allowance:
+    """A budget bounds the whole call, unless that samples the model. Only the check of a fit has one unasked."""
+    budget = case.model.stated_solving.budget
+    if has_fits:
+        return Allowance.of(budget or DEFAULT_BUDGET)
+    if budget and settings.task == "prior":
+        return Allowance.of(budget)
+    return Allowance()
 
 
 def _records(case: Case, answer: CaseAnswer, fits: Fits, settings: Settings) -> list[CaseRecord]:

@@ -44,6 +44,13 @@ def line(sd):
 ABSURD = {
     "all but certain of most": lambda: pm.Bernoulli("y", logit_p=line(100), observed=YES),
     "of the outcomes, yet cannot": lambda: pm.Binomial("y", 20, logit_p=line(100), observed=COUNTS),
+    "all but certain of 9": lambda: pm.Multinomial(
+        "y", 5, pm.math.softmax(pm.Normal("a", 0, 200, shape=3)), observed=np.tile([1, 2, 2], (9, 1))
+    ),
+    "values are within 0.01 of 0 or 1": lambda: pm.Beta(
+        "y", mu=pt.clip(pt.sigmoid(line(100)), 1e-4, 1 - 1e-4), nu=10, observed=special.expit(X)
+    ),
+    "90% of y from 0 to 0": lambda: pm.Poisson("y", pm.Gamma("rate", 0.001, 0.001), observed=COUNTS),
     "cannot even be simulated": lambda: pm.Poisson("y", pt.exp(line(100)), observed=COUNTS),
     "1,000 times as far out": lambda: pm.Poisson("y", pt.exp(line(8)), observed=COUNTS),
     "100 times as far out": lambda: pm.Normal("y", line(1e4), 1, observed=X),
@@ -97,6 +104,33 @@ def test_without_data_nothing_is_solved(monkeypatch, tmp_path):
     assert "That is absurd" in result.reason and list(result.plot()) == ["Prior predictive: probability of y"]
     assert list(result.summary()["sd"]) == approx([100, 100], rel=0.06)
     assert "That is absurd" in result.save(tmp_path).read_text()
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        lambda a: pm.Censored("y", pm.Normal.dist(a, 1), lower=0, upper=None),
+        lambda a: pm.HurdleGamma("y", psi=0.5, alpha=2, beta=pt.exp(a)),
+    ],
+)
+def test_an_outcome_with_a_point_mass_needs_no_data_either(outcome):
+    result = cc.check_prior(built(lambda: outcome(pm.Normal("a"))))
+    assert result.reason.startswith("The priors alone put 90% of y from 0 to ")
+
+
+def test_an_absurd_prior_leads_and_every_flag_is_printed():
+    with pm.Model() as model:
+        pm.Bernoulli("y", logit_p=pm.Normal("a", 0, 100) + 0 * pm.Normal("idle"), observed=YES)
+    first, second = str(cc.check_prior(model)).splitlines()
+    assert "That is absurd" in first and "depends on the prior of idle" in second
+
+
+def test_a_conflict_gives_the_datas_own_interval_however_tight_the_prior():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 10), 10_000, observed=50_000 + 10_000 * X)
+    ends = re.search(r"they say (\S+) to (\S+) ", cc.check_prior(model).reason).groups()
+    interval = stats.norm(50_000 + 10_000 * X.mean(), 10_000 / np.sqrt(60)).interval(0.95)
+    assert [float(end.replace(",", "")) for end in ends] == approx(interval, rel=1e-3)
 
 
 def test_a_model_out_of_reach_still_gets_its_prior_predictive():
@@ -181,7 +215,8 @@ def test_unsound_draws_give_no_sensitivity_and_say_so():
 def test_draws_stand_in_where_solving_again_is_refused(monkeypatch):
     monkeypatch.setattr(cc.Solution, "with_prior_powers", lambda *arguments, **keywords: refuse())
     findings = cc.check_prior(built(lambda: pm.Normal("y", pm.Normal("mu"), 1, observed=6.0))).findings()
-    assert list(findings["topic"][:2]) == ["conflict", "sensitivity"] and "Pareto k" in findings["sentence"][1]
+    flagged = findings[findings["flagged"]].set_index("topic")["sentence"]
+    assert "they pull it out to" in flagged["conflict"] and "Pareto k" in flagged["sensitivity"]
 
 
 def test_a_shift_is_in_the_sd_that_is_printed():

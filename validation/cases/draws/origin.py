@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.draws.arrays import as_array
 
 type Library = Literal["pymc", "numpyro", "stan"]
@@ -89,5 +91,6 @@ def _was_careful(attributes: Mapping[str, Any], statistics: Mapping[str, Any]) -
         return float(target[1]) >= CAREFUL_ACCEPTANCE
     for name in _ACCEPTANCE_NAMES:
         if name in statistics:
-            return bool(np.median(as_array(name, statistics[name])) >= _CAREFUL_MEDIAN)
+            with suppress(InputError):  # a column that is not needed may hold anything
+                return bool(np.median(as_array(name, statistics[name])) >= _CAREFUL_MEDIAN)
     return False

@@ -14,10 +14,11 @@ def in_own_units(test: Test, exact: Mapping[str, Any], sampled: Sampled) -> Test
     sd = exact["sd"]
     if not sd:
         return test
-    if test.statistic == "mean" and sampled.mean is not None and sampled.mcse_mean is not None:
-        return test._replace(size=((sampled.mean - exact["mean"]) / sd, sampled.mcse_mean / sd))
-    if test.statistic == "spread" and sampled.sd is not None and sampled.mcse_sd is not None:
-        return test._replace(size=(sampled.sd / sd - 1, sampled.mcse_sd / sd))
+    # Draws that never move have no Monte Carlo error.
+    if test.statistic == "mean" and sampled.mean is not None:
+        return test._replace(size=((sampled.mean - exact["mean"]) / sd, (sampled.mcse_mean or 0) / sd))
+    if test.statistic == "spread" and sampled.sd is not None:
+        return test._replace(size=(sampled.sd / sd - 1, (sampled.mcse_sd or 0) / sd))
     return test
 
 
