@@ -56,7 +56,8 @@ def test_keywords_are_named_after_the_flags_and_share_their_defaults(function):
     assert FLAGS[function].keys() <= set(keywords_of(function))
     for name, default in keywords(function).items():
         assert default == FLAGS[function].get(name, default), name
-    assert all(each.annotation is not each.empty for each in inspect.signature(function).parameters.values())
+    assert function.__annotations__.keys() >= inspect.signature(function).parameters.keys()
+    assert ":" not in str(inspect.signature(function))  # as help shows it
 
 
 @pytest.mark.parametrize("function", FLAGS, ids=lambda function: function.__name__)

@@ -5,6 +5,7 @@ Time is counted or faked here, and never measured.
 
 import io
 import re
+import signal
 import sys
 import threading
 import time
@@ -15,7 +16,8 @@ from types import SimpleNamespace
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import signal, special
+from scipy import special
+from scipy.signal import lfilter
 
 import conjcheck as cc
 from conjcheck.analytic.core import allowance
@@ -45,7 +47,7 @@ def tied():
 
 def logistic_chains(correlation, length=1000):
     noise = normals(4, length + 100, 14)
-    scores = signal.lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise, axis=1)[:, 100:]
+    scores = lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise, axis=1)[:, 100:]
     return {"x": special.logit(special.ndtr(scores))}
 
 
@@ -184,6 +186,22 @@ def test_an_interrupt_returns_the_answer_so_far(monkeypatch, cli):
     np.savez("d.npz", **fit)
     assert cli("check", "--model", "m.py", "--draws", "d.npz", status=130).stdout.startswith("Use this fit")
     assert cc.load("conjcheck-report").basis == "invariance"
+
+
+def test_an_interrupt_that_a_library_turns_into_an_error_keeps_the_answer_before_it(monkeypatch):
+    def as_numba_does(*arguments):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise SystemError("returned a result with an exception set") from None
+
+    monkeypatch.setattr(solved, "solve_model", as_numba_does)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        result = cc.check(STANDARD, {"x": normals(4, 1000)})
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert result.usable and "has not finished" in str(result)
 
 
 def test_an_interrupt_keeps_the_groups_that_were_finished(monkeypatch):

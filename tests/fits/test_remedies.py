@@ -240,6 +240,13 @@ def test_a_wider_proposal_mends_uneven_weights():
     assert "wider proposal" in weighted(0.3).remedy and weighted(1.3).usable
 
 
+def test_naming_the_weights_mends_draws_that_need_them():
+    x = 1.5 * normals(1, 4000)
+    fit = {"x": x, "weight": stats.norm.pdf(x) / stats.norm.pdf(x, scale=1.5)}
+    assert "name it with weights=" in cc.compare({"x": stats.norm()}, fit, kind="independent").remedy
+    assert cc.compare({"x": stats.norm()}, fit, kind="independent", weights="weight").usable
+
+
 def test_a_smaller_tolerance_mends_a_coarse_reference():
     def against(tolerance):
         class Solved(Frozen):

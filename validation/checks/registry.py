@@ -77,7 +77,7 @@ def diagnose_fit(standard: Standard, fit: Fit) -> CheckResults:
     examined = fit.measured.diagnosed or diagnose(standard.model, fit.with_free_values)
     unjudged = _unjudged(standard, fit, examined)
     measured = Measurements(diagnosed=examined)
-    return CheckResults(examined.checks, fit.draws.notes, unjudged, unjudged, examined, measured=measured)
+    return CheckResults(examined.checks, fit.draws.notes, _as_phrase(unjudged), unjudged, examined, measured=measured)
 
 
 def check_fit(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
@@ -113,7 +113,7 @@ def _against_reference(standard: Standard, fit: Fit, earlier: CheckResults, rng:
     return CheckResults(
         checks=[*examined.checks, *control(standard.judged, examined, rng)],
         notes=notes,
-        unchecked=[*unjudged, *examined.unchecked],
+        unchecked=[*_as_phrase(unjudged), *examined.unchecked],
         unjudged=unjudged,
         examined=examined,
     )
@@ -152,7 +152,7 @@ def _against_density(standard: Standard, fit: Fit, earlier: CheckResults, rng: n
 
 
 def _unjudged(standard: Standard, fit: Fit, examined: Examined) -> list[str]:
-    """A phrase for the model's variables of which no entry that varies was looked at, if there are any."""
+    """The model's variables of which no entry that varies was looked at."""
     model = standard.model
     if model is None or not examined.parameters:
         return []
@@ -165,6 +165,10 @@ def _unjudged(standard: Standard, fit: Fit, examined: Examined) -> list[str]:
             continue
         if not any(entry in examined.parameters for entry in entries.get(name, ())):
             names.append(name)
+    return names
+
+
+def _as_phrase(names: list[str]) -> list[str]:
     return [listed(names, MOST_NAMED)] if names else []
 
 

@@ -102,7 +102,7 @@ class CheckResults:
     notes: Sequence[str] = ()
     # What was not looked at, each as a phrase.
     unchecked: Sequence[str] = ()
-    # The one of those that lists the model's variables, if any were left out.
+    # The names of the model's variables that were left out.
     unjudged: Sequence[str] = ()
     # The draws' own summaries and scores.
     examined: Examined | None = None

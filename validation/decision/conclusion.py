@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.phrases import first_line, sentence
+from conjcheck.analytic.core.phrases import first_line, listed, sentence
 from conjcheck.analytic.reference import Reference
 from conjcheck.validation.decision.accuracy import accuracy_line
 from conjcheck.validation.decision.decide import decide, upheld
@@ -17,6 +17,7 @@ from conjcheck.validation.results.headline import headline
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Check, Mcmc, Remedy
 from conjcheck.validation.results.verdicts import Blame, Verdict
+from conjcheck.validation.results.wording import MOST_NAMED
 
 
 class Conclusion(NamedTuple):
@@ -68,7 +69,7 @@ def conclude(
             decision = decide(checks, policy._replace(draws_help=False))
         accuracy = accuracy_line(mcmc.parameters, evidence, decision, policy, reference_ess)
         if usable and signs.unjudged and not signs.lacking:
-            accuracy += f" The check left out {'; '.join(signs.unjudged)}."
+            accuracy += f" The check left out {listed(signs.unjudged, MOST_NAMED)}."
 
     reason = decision.reason
     if signs.improper:

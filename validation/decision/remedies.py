@@ -59,6 +59,9 @@ def _next_step(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
     """
     if step := _mend_model(evidence, decision, signs):
         return step
+    if signs.unused_weights and not usable:
+        action = "name it with weights=, log_weights= or repeats=, or the flag of that name"
+        return _Step("sampler", f"{signs.unused_weights[0]!r} was not used, so if it holds weights, {action}")
     if decision.verdict is Verdict.AGREE:
         if not usable:
             return _Step("draws", "it agrees only at the looser resolutions, so take more draws")

@@ -25,8 +25,9 @@ class Signs(NamedTuple):
     # Free variables that the draws lack: those that do not follow from the others, and those that do.
     lacking: Sequence[str] = ()
     recovered: Sequence[str] = ()
-    # A phrase for all the model's variables that were not judged, if there are any.
+    # The variables, of the model or of the fit, that were not judged; and those of the fit that look like weights.
     unjudged: Sequence[str] = ()
+    unused_weights: Sequence[str] = ()
     has_discrete_variables: bool = False
     origin: Origin = Origin()
     # Whether the draws were made here, and whether the user's own model was solved, so that it can be drawn from.

@@ -14,7 +14,8 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
     probe = results.measured.probe
     signs = Signs(
         unnormalised=results.unnormalised,
-        unjudged=results.unjudged,
+        unjudged=_unjudged(standard, fit, results),
+        unused_weights=fit.draws.unused_weights,
         has_discrete_variables=_has_discrete_variables(standard),
         origin=_origin(standard, fit),
         is_own_run=fit.run is not None,
@@ -39,6 +40,13 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
         entries = standard.judged.entries(fit.draws.values)
         signs = signs._replace(modes=separate_modes(standard.judged, entries, examined.parameters))
     return signs
+
+
+def _unjudged(standard: Standard, fit: Fit, results: CheckResults) -> list[str]:
+    """What serves only a sampler is no loss, and Stan marks its own columns with two underscores."""
+    hidden = standard.model.interpretation.hidden if standard.model else ()
+    unmatched = [name for name in fit.draws.unmatched if name not in hidden and not name.endswith("__")]
+    return list(dict.fromkeys([*results.unjudged, *unmatched]))
 
 
 def _has_discrete_variables(standard: Standard) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from conjcheck.analytic.core.allowance import Allowance, within
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.progress import ProgressReport, report
+from conjcheck.mcmc_models.interrupts import ctrl_c_kept
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.model import Adviser
@@ -106,7 +107,7 @@ def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool 
     answer = None
     try:
         with _progress_of(case), _working_on(case), _naming(case), within(allowance):
-            for answer in answers(case, list(fits.values()), settings):
+            for answer in _uninterrupted(answers(case, list(fits.values()), settings)):
                 if answer.is_final:
                     break
                 text = so_far(answer, fits) if fits else f"So far: {checked_so_far(answer).records[0].reason}"
@@ -120,6 +121,16 @@ def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool 
         for record in checked.records:
             record.notes.append("The work was interrupted, and this is its answer so far.")
         raise Interrupted(checked.records, checked) from None
+
+
+def _uninterrupted(series: Iterator[CaseAnswer]) -> Iterator[CaseAnswer]:
+    """A library may turn an interrupt into an error, and the failure that follows from that is no answer."""
+    while True:
+        with ctrl_c_kept():
+            answer = next(series, None)
+        if answer is None:
+            return
+        yield answer
 
 
 def run_case(

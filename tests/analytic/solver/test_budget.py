@@ -19,7 +19,7 @@ def counted(monkeypatch):
     clocks = []
     for module in (budget, plan):
         monkeypatch.setattr(module, "PATIENCE", 0.0)
-    monkeypatch.setattr(plan, "Clock", lambda *given: clocks.append(clock.Clock(None, 0.3, given[2])) or clocks[-1])
+    monkeypatch.setattr(plan, "Clock", lambda *given: clocks.append(clock.Clock(0.3, given[1])) or clocks[-1])
     return clocks
 
 
@@ -60,7 +60,7 @@ def test_a_slower_machine_gives_the_same_solution(monkeypatch):
 
 
 def test_cpu_time_stops_work_that_the_count_cannot_see(monkeypatch):
-    running, true_time = clock.Clock(None, clock.PATIENCE), time.thread_time
+    running, true_time = clock.Clock(clock.PATIENCE), time.thread_time
     running.tick(1)
     monkeypatch.setattr(time, "thread_time", lambda: true_time() + 59)
     with pytest.raises(clock.OutOfTime):

@@ -108,6 +108,7 @@ def test_advice_names_the_prior_that_matters():
     assert abs(loose["shift"]) < 0.001
     assert [finding[:42] for finding in result.findings().query("flagged")["sentence"]] == [
         "The data conflict with the prior of tight:",  # 6 is 4.2 sds out in its prior predictive
+        "The priors alone put 90% of y from -2.3 to",
         "The estimate depends on the prior of tight",
     ]
 

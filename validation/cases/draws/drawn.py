@@ -32,6 +32,8 @@ class Drawn:
     log_evidence: Sequence[float] | None = None
     # For the user, on how the draws were read.
     notes: Sequence[str] = ()
+    # The names of arrays that look like weights, but were not said to be.
+    unused_weights: Sequence[str] = ()
     origin: Origin = field(default_factory=Origin)
     # Of each variable in the fit that the model lacks, the first entry, shaped (chain, draw).
     unmatched: Mapping[str, Array] = field(default_factory=dict)

@@ -101,7 +101,8 @@ def collect(
     unread = [str(name) for name in statistics if name not in read_names]
     notes = list(drawn.notes)
     if drawn.log_weights is None and drawing.repeats is None:
-        notes += weighting.notes_on_unused_weights(unread)
+        drawn = replace(drawn, unused_weights=weighting.like_weights(unread))
+        notes += map(weighting.note_on_unused_weights, drawn.unused_weights)
     notes += brms.note_on_names(brms_names)
     notes += _note_on_unjudged(arrays, unread, absent)
     notes += notes_on_entries(variables, arrays, names)

@@ -59,14 +59,16 @@ def is_weightless(log_weights: Array) -> Array:
     return log_weights < log_weights.max() - _NEGLIGIBLE_LOG_RATIO
 
 
-def notes_on_unused_weights(unread: Iterable[str]) -> list[str]:
-    """Returns a note for each unread column whose name suggests weights, for draws that were judged without any."""
-    return [
+def like_weights(names: Iterable[str]) -> list[str]:
+    """Returns those of the names that suggest weights."""
+    return [name for name in names if name.casefold() in _USUAL_NAMES]
+
+
+def note_on_unused_weights(name: str) -> str:
+    return (
         f"Each draw was counted once, and {name!r} was not used. If it holds weights, log weights or repeat counts, "
         "this verdict is void: name it with weights=, log_weights= or repeats=, or the flag of that name."
-        for name in unread
-        if name.casefold() in _USUAL_NAMES
-    ]
+    )
 
 
 def _value_of_each_draw(option: str, stated: Any, available: Mapping[str, Any], shape: tuple[int, int]) -> Array:
