@@ -126,8 +126,15 @@ class Session:
         except Interrupted as interrupted:
             # Of many cases, the journal has the finished ones.
             if len(jobs) == 1:
-                self.finish(results_of(interrupted.records, settings))
+                self._finish_early(results_of(interrupted.records, settings))
             raise
+
+    def _finish_early(self, results: Results) -> None:
+        """An earlier report may be whole, and may be why the user interrupted, so it is not replaced."""
+        if self.folder and (self.folder.path / "results.json").exists():
+            self._print(results)
+        else:
+            self.finish(results)
 
     def _print_answer(self, record: CaseRecord) -> None:
         """The answer to a fit does not wait for the advice."""
@@ -144,15 +151,19 @@ class Session:
         if self.folder:
             for kept in self.folder.write(results):
                 print(f"The earlier results are kept as {kept}.", file=sys.stderr)
+        self._print(results)
+        if self.folder and not self.output.as_json:
+            with _output_as(errors="replace"):
+                print(f"Report: {self.folder.path / 'report.html'}")
+        return self._status(results)
+
+    def _print(self, results: Results) -> None:
         if self.output.as_json:
             with _output_as(encoding="utf-8"):
                 sys.stdout.write(machine.results_json(results))
         else:
-            assert self.folder
             with _output_as(errors="replace"):
                 terminal.print_results(console(), results, with_answer=not self._has_printed_answer)
-                print(f"Report: {self.folder.path / 'report.html'}")
-        return self._status(results)
 
     def _status(self, results: Results) -> int:
         if self.output.require == "usable":

@@ -396,6 +396,8 @@ class Solution(StoredSolution):
         self._integral = integral
         self._context = context
         self._resolver = resolver
+        # Whether it has mass that only someone's draws led to, which solving the model afresh would miss again.
+        self._needed_draws = False
         # Under other powers of its priors, it is no longer the posterior of that model.
         self._draft = context.draft if is_normalised else None
 
@@ -530,6 +532,7 @@ class Solution(StoredSolution):
                 if better is None:
                     return solution
                 better.notes.append("The first solution lacked mass that the draws showed, so it was solved again.")
+                better._needed_draws = True
                 solution = better
         raise Unsolvable("the draws show mass that the solution lacks, and solving again from them did not cover it")
 

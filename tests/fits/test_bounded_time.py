@@ -164,6 +164,8 @@ def test_a_search_that_starts_again_says_why():
     x = np.where(normals(4, 1000, seed=1) > 0, normals(4, 1000), 7777.7 + 1e-4 * normals(4, 1000))
     with reporting_to((reports := []).append):
         cc.check(model, {"x": x})
+        # Solving afresh would miss that mode again, so it is no remedy.
+        assert "cc.solve" not in cc.check(model, {"x": 7777.7 + 1e-4 * normals(4, 1000)}).remedy
     assert "Starting again, as the draws show mass that the solution lacks." in [each.text for each in reports]
 
 
@@ -186,6 +188,10 @@ def test_an_interrupt_returns_the_answer_so_far(monkeypatch, cli):
     np.savez("d.npz", **fit)
     assert cli("check", "--model", "m.py", "--draws", "d.npz", status=130).stdout.startswith("Use this fit")
     assert cc.load("conjcheck-report").basis == "invariance"
+    # A report that is already there may be whole, and is not replaced by a part.
+    np.savez("d.npz", x=fit["x"] + 1)
+    assert cli("check", "--model", "m.py", "--draws", "d.npz", status=130).stdout.startswith("Do not use")
+    assert cc.load("conjcheck-report").usable
 
 
 def test_an_interrupt_that_a_library_turns_into_an_error_keeps_the_answer_before_it(monkeypatch):

@@ -30,7 +30,7 @@ class Signs(NamedTuple):
     unused_weights: Sequence[str] = ()
     has_discrete_variables: bool = False
     origin: Origin = Origin()
-    # Whether the draws were made here, and whether the user's own model was solved, so that it can be drawn from.
+    # Whether the draws were made here, and whether `solve` alone finds the posterior, to be drawn from.
     is_own_run: bool = False
     is_solved: bool = False
     # The most that the reference's CDFs may be off.

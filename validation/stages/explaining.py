@@ -2,6 +2,7 @@
 
 from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.distributions.base import is_discrete
+from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.draws.origin import Origin
 from conjcheck.validation.checks.draws.signs import funnel, separate_modes
 from conjcheck.validation.checks.invariance.probe import Probe
@@ -19,7 +20,7 @@ def signs_of(standard: Standard, fit: Fit, results: CheckResults) -> Signs:
         has_discrete_variables=_has_discrete_variables(standard),
         origin=_origin(standard, fit),
         is_own_run=fit.run is not None,
-        is_solved=standard.model is not None and standard.reference is not None,
+        is_solved=isinstance(standard.reference, Solution) and not standard.reference._needed_draws,
         reference_error=standard.reference.error if standard.reference else 0.0,
         density_obstacle=probe.obstacle if probe else None,
         budget_needed=_budget_needed(probe),
