@@ -12,6 +12,8 @@ from math import inf
 
 # Imports and reading a model take CPU time and are not counted, so no call is stopped by the timer sooner than this.
 _LEAST_CPU_SECONDS = 10.0
+# The CPU seconds that are kept for reading the input before the work, and for ending the step that is under way.
+_MARGIN_SECONDS = 3.0
 
 
 class OutOfTime(Exception):
@@ -32,7 +34,7 @@ class Allowance:
     @classmethod
     def of(cls, seconds: float) -> "Allowance":
         """For a call that starts now."""
-        return cls(seconds, time.thread_time() + max(seconds, _LEAST_CPU_SECONDS))
+        return cls(seconds, time.thread_time() + max(seconds - _MARGIN_SECONDS, _LEAST_CPU_SECONDS))
 
     def part(self, share: float, least: float) -> "Allowance":
         """For one step: a share of what is left, but at least so many seconds, even if the whole then overruns."""

@@ -254,8 +254,8 @@ USABLE: Claims = {
     ),
     "too far": Never("a fit that is off by half as much again is usable", "fits.md", "none may be usable"),
     "prior predictive": AtMost("a textbook's priors are called absurd", "priors.md", "at most 5% may be", 0.05),
-    "conflict": Measured("a textbook's prior is in conflict", "priors.md", "| Conflict | 1 |", 1, 30, "more"),
-    "sensitivity": Measured("a textbook's prior matters", "priors.md", "| Sensitivity | 11 |", 11, 30, "more"),
+    "conflict": Measured("a textbook's prior is in conflict", "priors.md", "| Conflict | 1 |", 1, 28, "more"),
+    "sensitivity": Measured("a textbook's prior matters", "priors.md", "| Sensitivity | 11 |", 11, 28, "more"),
 }
 
 # By the module that runs the study.

@@ -23,6 +23,8 @@ import conjcheck as cc
 from conjcheck.analytic.core import allowance
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.core.progress import ProgressReport, report, reporting_to
+from conjcheck.analytic.solver.integrators.importance import mode_search
+from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.plan import Plan
 from conjcheck.front_ends.function import model as function_model
 from conjcheck.mcmc_models import timing
@@ -167,6 +169,21 @@ def test_a_search_that_starts_again_says_why():
         # Solving afresh would miss that mode again, so it is no remedy.
         assert "cc.solve" not in cc.check(model, {"x": 7777.7 + 1e-4 * normals(4, 1000)}).remedy
     assert "Starting again, as the draws show mass that the solution lacks." in [each.text for each in reports]
+
+
+def test_a_fault_in_the_solver_does_not_take_the_answer_with_it(monkeypatch):
+    monkeypatch.setattr(solved, "solve_model", lambda *arguments: 1 / 0)
+    result = cc.check(STANDARD, {"x": normals(4, 1000)})
+    assert result.usable and "the solver failed (ZeroDivisionError" in result.details()
+
+
+def test_the_rough_modes_serve_where_newtons_steps_fail(monkeypatch, tied):
+    def at_a_kink(density, points, frames):
+        return Modes(points, frames * np.nan, np.full(len(points), np.nan))
+
+    monkeypatch.setattr(mode_search, "climb", at_a_kink)
+    monkeypatch.setattr(mode_search, "THOROUGH_SECONDS", 0)
+    assert cc.solve(tied, 0.05).marginal("x[0]").cdf(1.0) == pytest.approx(special.expit(1), abs=0.05)
 
 
 def interrupt(*arguments):

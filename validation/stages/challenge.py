@@ -1,12 +1,14 @@
 """Before a sampler is blamed, its draws may challenge a reference that was found by a search."""
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.posterior import Posterior, Refusal
 from conjcheck.validation.checks.terms import Fit
 from conjcheck.validation.stages.solve import posterior_of
+
+_WITHDRAWN = "the exact answer is withdrawn, since the draws show mass that it lacks"
 
 
 def challenge(case: Case, posterior: Posterior, fit: Fit) -> Posterior | Refusal:
@@ -19,8 +21,10 @@ def challenge(case: Case, posterior: Posterior, fit: Fit) -> Posterior | Refusal
         return posterior
     try:
         better = solution.challenged(free_values)
+    except OutOfReach as refusal:
+        return Refusal(OutOfReach(f"{_WITHDRAWN}: {refusal.reason}", refusal.remedy))
     except Unsolvable as reason:
-        return Refusal(Unsolvable(f"the exact answer is withdrawn, since the draws show mass that it lacks: {reason}"))
+        return Refusal(Unsolvable(f"{_WITHDRAWN}: {reason}"))
     if better is solution:
         return posterior
     return posterior_of(case, better, posterior.queries)

@@ -8,7 +8,7 @@ posterior is looked for. Any other case has one answer. Whoever stops early keep
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from conjcheck.analytic.core.allowance import current_allowance, within
+from conjcheck.analytic.core.allowance import Allowance, current_allowance, within
 from conjcheck.analytic.core.errors import InputError, OutOfReach, Unsolvable
 from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.solver.clock import report_restart
@@ -129,16 +129,24 @@ def _step_by_step(case: Case, fits: Sequence[Drawn], settings: Settings) -> Iter
 
 
 def _solve_in_time(case: Case, fits: Sequence[Drawn], settings: Settings, sufficient: float) -> Posterior | Refusal:
-    """Leaves time to judge the fits afterwards."""
+    """A fault in the solver is a refusal like any other here, so that it does not take the answer so far with it."""
+    with within(_time_to_solve(case, fits)):
+        posterior = solve(case, settings, sufficient)
+    if isinstance(posterior, Refusal) and not isinstance(posterior.error, Unsolvable):
+        return Refusal(Unsolvable(f"the solver failed ({describe_error(posterior.error)})"))
+    return posterior
+
+
+def _time_to_solve(case: Case, fits: Sequence[Drawn | None]) -> Allowance:
+    """What is left, but for the time to judge the fits afterwards."""
     allowance = current_allowance()
-    values = sum(array.size for draws in fits for array in draws.values.values())
+    values = sum(array.size for draws in fits if draws for array in draws.values.values())
     seconds = _JUDGING_SECONDS * len(fits) + _JUDGING_SECONDS_PER_VALUE * values
     seconds = min(seconds, _MOST_JUDGING_SHARE * allowance.seconds)
     model = case.model.front_end
     if model and model.density:
         seconds += 1e-9 * model.density.problem.log_density.work * _JUDGING_EVALUATIONS * len(fits)
-    with within(allowance.less(seconds)):
-        return solve(case, settings, sufficient)
+    return allowance.less(seconds)
 
 
 def _has_near_call(answer: CaseAnswer) -> bool:
@@ -190,7 +198,8 @@ def _judged(
         if isinstance(better, Refusal) or judgement.fit is None:
             continue
         try:
-            better = challenge(case, better, judgement.fit)
+            with within(_time_to_solve(case, fits)):
+                better = challenge(case, better, judgement.fit)
         except Exception as error:
             judgements[place] = Judgement.failed(describe_error(error))
     if better is posterior:

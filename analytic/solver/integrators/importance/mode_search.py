@@ -80,7 +80,10 @@ def _quick_search(density: Collapsed, rng: np.random.Generator) -> tuple[Collaps
         raise OutOfReach("no mode was found")
     density = density.started_from(modes.points[0])
     if dimensions > 1 and 3 * newton_step_seconds(density) * len(modes.points) < _QUICK_SECONDS:
-        modes = distinct(climb(density, modes.points, modes.frames), dimensions)
+        refined = distinct(climb(density, modes.points, modes.frames), dimensions)
+        # Newton's steps may fail at a kink, such as a lasso has. The rough modes then serve.
+        if len(refined.points):
+            modes = refined
     return with_symmetry(density, modes, rng)
 
 
