@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,26 @@ def cli(tmp_path, monkeypatch):
 @pytest.fixture
 def cases_from(cli):
     return lambda *arguments, **keywords: json.loads(cli(*arguments, "--json", **keywords).stdout)["cases"]
+
+
+@pytest.fixture
+def ctrl_c_raises():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+
+
+@pytest.fixture
+def as_numba_does(ctrl_c_raises):
+    """A function that is interrupted, and turns the interrupt into an error."""
+
+    def interrupted(*arguments):
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            raise SystemError("returned a result with an exception set") from None
+
+    return interrupted
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 # How draws depend on each other, which decides their error bars.
 Kind = Literal["chains", "ensemble", "independent"]
 type Run = Callable[[SamplerTarget, SamplingPlan], Chains]
+type Method = Literal["nuts", "smc", "variational"]
 
 
 class Engine(NamedTuple):
@@ -25,7 +26,7 @@ class Engine(NamedTuple):
     # The name of a limit on the dimensions that it can take.
     limit: str | None = None
     # What a remedy must know of it.
-    method: Literal["nuts", "smc", "variational"] | None = None
+    method: Method | None = None
 
 
 def _lazy_run(module: str) -> Run:

@@ -5,7 +5,6 @@ Time is counted or faked here, and never measured.
 
 import io
 import re
-import signal
 import sys
 import threading
 import time
@@ -211,19 +210,9 @@ def test_an_interrupt_returns_the_answer_so_far(monkeypatch, cli):
     assert cc.load("conjcheck-report").usable
 
 
-def test_an_interrupt_that_a_library_turns_into_an_error_keeps_the_answer_before_it(monkeypatch):
-    def as_numba_does(*arguments):
-        try:
-            signal.raise_signal(signal.SIGINT)
-        except KeyboardInterrupt:
-            raise SystemError("returned a result with an exception set") from None
-
+def test_an_interrupt_that_a_library_turns_into_an_error_keeps_the_answer_before_it(monkeypatch, as_numba_does):
     monkeypatch.setattr(solved, "solve_model", as_numba_does)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        result = cc.check(STANDARD, {"x": normals(4, 1000)})
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    result = cc.check(STANDARD, {"x": normals(4, 1000)})
     assert result.usable and "has not finished" in str(result)
 
 

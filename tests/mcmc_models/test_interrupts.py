@@ -7,21 +7,10 @@ import conjcheck as cc
 from conjcheck.mcmc_models.interrupts import ctrl_c_delayed, ctrl_c_kept
 from conjcheck.validation.stages import judge
 
-
-@pytest.fixture(autouse=True)
-def ctrl_c_raises():
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
+pytestmark = pytest.mark.usefixtures("ctrl_c_raises")
 
 
-def test_ctrl_c_that_a_library_turns_into_an_error_is_no_verdict(monkeypatch):
-    def as_numba_does(*arguments):
-        try:
-            signal.raise_signal(signal.SIGINT)
-        except KeyboardInterrupt:
-            raise SystemError("returned a result with an exception set") from None
-
+def test_ctrl_c_that_a_library_turns_into_an_error_is_no_verdict(monkeypatch, as_numba_does):
     monkeypatch.setattr(judge, "check_model", as_numba_does)
     with pytest.raises(KeyboardInterrupt):
         cc.check(cc.GammaPoisson(shape=2, rate=1), y=[1, 2, 3])

@@ -35,6 +35,7 @@ from conjcheck.validation.advice.weaker_priors import (
     importance,
     sensitivity_findings,
     watched_variables,
+    weaker_prior,
 )
 from conjcheck.validation.cases.model import SoundDraws
 from conjcheck.validation.cases.posterior import Posterior
@@ -62,7 +63,7 @@ def scale_priors(
         try:
             weaker.append(_under_weaker_prior(solution, name, baseline, shown, question))
         except ImproperPosterior as refusal:
-            weaker.append(Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name, note=str(refusal)))
+            weaker.append(weaker_prior(name, note=str(refusal)))
         except InputError:
             weaker.append(reweighter().under_weaker_prior(name))
 
@@ -117,7 +118,7 @@ def _under_weaker_prior(
 
     Raises `Unsolvable` if that cannot be done.
     """
-    record = Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name)
+    record = weaker_prior(name)
     needed = set(baseline)
     if question:
         needed.update(question.parameters)

@@ -77,7 +77,7 @@ def has_data(model: ProbabilisticModel) -> bool:
     return simulator is None or bool(simulator.observed or simulator.potentials)
 
 
-def why_no_prior_predictive(model: ProbabilisticModel) -> str | None:
+def _why_no_prior_predictive(model: ProbabilisticModel) -> str | None:
     """As a clause. None if there is one."""
     simulator = model.for_simulation.simulator
     if simulator is None:
@@ -92,8 +92,12 @@ def why_no_prior_predictive(model: ProbabilisticModel) -> str | None:
         return str(error)
 
 
+def has_prior_predictive(model: ProbabilisticModel | None) -> bool:
+    return model is not None and _why_no_prior_predictive(model) is None
+
+
 def check_prior_predictive(model: ProbabilisticModel, rng: np.random.Generator) -> PriorCheck:
-    if reason := why_no_prior_predictive(model):
+    if reason := _why_no_prior_predictive(model):
         return _not_shown(reason)
     model = model.for_simulation
     simulator = model.simulator
@@ -188,19 +192,21 @@ def _simulate(outcome: Conditional, positions: Array, rng: np.random.Generator) 
     simulated = np.hstack(values)
     is_finite = np.isfinite(simulated).all(axis=0)
     simulated = simulated[:, is_finite]
-    simulation = _Simulation(
+    chance = None
+    probabilities = None
+    if has_chances:
+        chance = np.hstack(chances)[:, is_finite]
+        if _is_yes_or_no(outcome, simulated, positions):
+            probabilities = np.where(simulated == 1, chance, 1 - chance)
+    return _Simulation(
         name=outcome.name,
         values=simulated,
         failed_share=1 - is_finite.mean(),
         is_integer=outcome.is_integer,
-        chances=np.hstack(chances)[:, is_finite] if has_chances else None,
-        probabilities=None,
+        chances=chance,
+        probabilities=probabilities,
         data=outcome.value(positions[:, :1])[:, 0] if outcome.is_observed else None,
     )
-    if has_chances and _is_yes_or_no(outcome, simulated, positions):
-        chance = np.hstack(chances)[:, is_finite]
-        return simulation._replace(probabilities=np.where(simulated == 1, chance, 1 - chance))
-    return simulation
 
 
 def _is_yes_or_no(outcome: Conditional, simulated: Array, positions: Array) -> bool:

@@ -31,6 +31,7 @@ from conjcheck.validation.advice.weaker_priors import (
     remark,
     sensitivity_findings,
     watched_variables,
+    weaker_prior,
 )
 from conjcheck.validation.cases.model import SoundDraws
 from conjcheck.validation.results.records.advice import WEAKER_LIKELIHOOD, Alternative, Finding, PriorCheck
@@ -93,7 +94,7 @@ class Reweighter:
 
     def under_weaker_prior(self, name: str) -> Alternative:
         log_prior = self._problem.log_prior(name, jacobian=False)(self.draws.positions)[0]
-        return self._weakened(Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name), log_prior)
+        return self._weakened(weaker_prior(name), log_prior)
 
     def under_weaker_likelihood(self) -> Alternative:
         """The likelihood is all of the density that is no variable's prior, and so includes any Potential."""

@@ -34,6 +34,11 @@ def watched_variables(
     return sorted(candidates, key=lambda variable: (variable.name not in scalable, len(variable.entries)))
 
 
+def weaker_prior(name: str, note: str | None = None) -> Alternative:
+    """The record of one variable's prior at half its weight, with nothing measured yet."""
+    return Alternative(name=f"{name} weaker", prior={"power": POWER}, scaled=name, note=note)
+
+
 def at_half_weight(alternative: Alternative, change: float | None, error: float | None) -> float:
     """The size of a change, as far as it is sure. One under a power nearer to 1 is extended in a straight line."""
     size = change or 0.0

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.validation.cases.draws.origin import CAREFUL_ACCEPTANCE
+from conjcheck.validation.cases.draws.weighting import HOW_TO_NAME_WEIGHTS
 from conjcheck.validation.decision.draws import longer_run, refinement
 from conjcheck.validation.decision.signs import Funnel, Signs
 from conjcheck.validation.decision.terms import LONG_CHAIN, Decision, Evidence, Policy
@@ -60,8 +61,8 @@ def _next_step(evidence: Evidence, decision: Decision, policy: Policy, signs: Si
     if step := _mend_model(evidence, decision, signs):
         return step
     if signs.unused_weights and not usable:
-        action = "name it with weights=, log_weights= or repeats=, or the flag of that name"
-        return _Step("sampler", f"{signs.unused_weights[0]!r} was not used, so if it holds weights, {action}")
+        unused = signs.unused_weights[0]
+        return _Step("sampler", f"{unused!r} was not used, so if it holds weights, {HOW_TO_NAME_WEIGHTS}")
     if decision.verdict is Verdict.AGREE:
         if not usable:
             return _Step("draws", "it agrees only at the looser resolutions, so take more draws")

@@ -36,15 +36,19 @@ def read_fits(case: Case, draws: Any, names: Names, drawing: Drawing) -> dict[st
 def _by_name(case: Case, draws: Any) -> dict[str, Any] | None:
     """Several fits come as a list, or by name. None for one fit, which may itself be a list of chains or a dict."""
     if isinstance(draws, dict) and draws and "posterior" not in draws:
-        is_several = all(isinstance(fit, Mapping | pd.DataFrame) or is_approximation(fit) for fit in draws.values())
+        is_several = all(_may_be_fit(fit) for fit in draws.values())
         return {str(name): fit for name, fit in draws.items()} if is_several else None
     if not isinstance(draws, list | tuple) or not draws:
         return None
-    if not all(isinstance(fit, Mapping | pd.DataFrame) or is_approximation(fit) for fit in draws):
+    if not all(_may_be_fit(fit) for fit in draws):
         return None
     if all(isinstance(fit, dict) for fit in draws) and _is_chain(draws[0], _variables(case)):
         return None
     return {f"fit {number}": fit for number, fit in enumerate(draws, 1)}
+
+
+def _may_be_fit(value: Any) -> bool:
+    return isinstance(value, Mapping | pd.DataFrame) or is_approximation(value)
 
 
 def _variables(case: Case) -> Sequence[Variable]:

@@ -13,7 +13,7 @@ from conjcheck.analytic.core.errors import InputError, OutOfReach, Unsolvable
 from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.solver.clock import report_restart
 from conjcheck.analytic.solver.plan import WEIGHTED
-from conjcheck.validation.advice.prior_predictive import has_data, why_no_prior_predictive
+from conjcheck.validation.advice.prior_predictive import has_data, has_prior_predictive
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal, pointing_to_check
@@ -71,8 +71,8 @@ def sufficient_tolerance(case: Case, summaries: Sequence[Mcmc | None]) -> float:
 
 def _without_draws(case: Case, settings: Settings) -> Iterator[CaseAnswer]:
     """Raises where the user would get nothing of what they asked for."""
-    has_prior_predictive = settings.task == "prior" and _has_prior_predictive(case)
-    if has_prior_predictive and case.model.needs_solving:
+    shows_prior_predictive = settings.task == "prior" and has_prior_predictive(case.model.front_end)
+    if shows_prior_predictive and case.model.needs_solving:
         if not _needs_posterior(case):
             yield CaseAnswer(Refusal(NotSought("the model has no data")))
             return
@@ -82,14 +82,9 @@ def _without_draws(case: Case, settings: Settings) -> Iterator[CaseAnswer]:
     # Among groups, a model that cannot be solved is a result.
     if isinstance(posterior, Refusal) and isinstance(posterior.error, Unsolvable) and case.group is None:
         is_only_out_of_reach = isinstance(posterior.error, OutOfReach)
-        if not (has_prior_predictive and is_only_out_of_reach):
+        if not (shows_prior_predictive and is_only_out_of_reach):
             raise pointing_to_check(posterior.error)
     yield CaseAnswer(posterior)
-
-
-def _has_prior_predictive(case: Case) -> bool:
-    model = case.model.front_end
-    return model is not None and why_no_prior_predictive(model) is None
 
 
 def _needs_posterior(case: Case) -> bool:

@@ -10,7 +10,7 @@ from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution
-from conjcheck.validation.advice.prior_predictive import why_no_prior_predictive
+from conjcheck.validation.advice.prior_predictive import has_prior_predictive
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal
 from conjcheck.validation.decision.conclusion import conclude_failed, describe_error
@@ -62,10 +62,7 @@ def record_of(
 
 
 def _leaves_prior_predictive(case: Case, refusal: Refusal) -> bool:
-    model = case.model.front_end
-    return (
-        isinstance(refusal.error, NotSought | OutOfReach) and model is not None and not why_no_prior_predictive(model)
-    )
+    return isinstance(refusal.error, NotSought | OutOfReach) and has_prior_predictive(case.model.front_end)
 
 
 def add_failure(record: CaseRecord, problem: str) -> None:

@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.mcmc_models.engines.registry import Method
 from conjcheck.validation.cases.draws.arrays import as_array
 
 type Library = Literal["pymc", "numpyro", "stan"]
-type Method = Literal["nuts", "smc", "variational"]
 
 # The target of acceptance for a careful run of NUTS.
 CAREFUL_ACCEPTANCE = 0.98

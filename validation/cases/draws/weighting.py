@@ -23,6 +23,7 @@ _USUAL_NAMES = ("weight", "weights", "log_weight", "log_weights", "logwt", "logw
 # A weight whose log is this far below the largest is close to underflow, and counts as none.
 _NEGLIGIBLE_LOG_RATIO = 700
 _THINNING_NOTE = "The chains differ in length, so the longer ones were thinned evenly to that of the shortest."
+HOW_TO_NAME_WEIGHTS = "name it with weights=, log_weights= or repeats=, or the flag of that name"
 
 
 def apply_weights(drawn: Drawn, available: Mapping[str, Any], drawing: Drawing) -> Drawn:
@@ -67,7 +68,7 @@ def like_weights(names: Iterable[str]) -> list[str]:
 def note_on_unused_weights(name: str) -> str:
     return (
         f"Each draw was counted once, and {name!r} was not used. If it holds weights, log weights or repeat counts, "
-        "this verdict is void: name it with weights=, log_weights= or repeats=, or the flag of that name."
+        f"this verdict is void: {HOW_TO_NAME_WEIGHTS}."
     )
 
 
