@@ -57,6 +57,8 @@ from .api import (
     compare_model as compare_model,
 )
 from .calibrating import calibrate as calibrate
+from .front_ends.numpyro.definition import NumPyroModel as NumPyroModel
+from .front_ends.stan.definition import StanModel as StanModel
 from .kit import Target as Target, target as target, targets as targets
 from .questions import borrow as borrow, contrast as contrast, plan as plan
 from .result import Result as Result, load as load

@@ -13,8 +13,8 @@ from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, StandIn
 from conjcheck.front_ends.registry import is_model, open_model
 from conjcheck.result import Result
 from conjcheck.validation.cases.case import Case
+from conjcheck.validation.cases.draws.fit_objects import is_fit_object
 from conjcheck.validation.cases.draws.gathering import Names
-from conjcheck.validation.cases.draws.origin import is_approximation
 from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
 from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
 from conjcheck.validation.inputs.given_draws import sole_case
@@ -250,7 +250,7 @@ def _table_and_fit(model: Any, data: Any, draws: Any) -> tuple[Any, Any]:
     if (is_model(model) or isinstance(model, StoredSolution)) and draws is None:
         return None, data
     is_data_tree = hasattr(data, "posterior") and hasattr(data, "groups")
-    if is_data_tree or is_approximation(data):
+    if is_data_tree or is_fit_object(data):
         raise InputError("beside this model the second argument is its table, so give the fit as draws")
     return data, draws
 

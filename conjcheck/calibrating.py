@@ -93,9 +93,10 @@ def calibrate(
 
     study: calibration.Study | calibration.ModelStudy
     if is_model(prior):
+        model = open_model(prior)
         if design or n is not None:
-            raise InputError(f"a PyMC model holds its own design, and takes no {next(iter(design), 'n')}")
-        draft = draft_of(open_model(prior))
+            raise InputError(f"a {model.noun} holds its own design, and takes no {next(iter(design), 'n')}")
+        draft = draft_of(model)
         simulated = Simulations.of(draft.model, draft.description, given_data=given_data)
         study = calibration.ModelStudy.of(simulated, settings, simulations, own_sampler)
     else:

@@ -121,7 +121,7 @@ def _calibration_study(analysis: StatedAnalysis, size: Simulating, settings: Set
         raise InputError("calibrate takes one model")
     if file := ModelFile.named_by(analysis.models[0]):
         if size.n is not None:
-            raise InputError("--n does not go with a model in a Python file")
+            raise InputError("--n does not go with a model in a file")
         (draft,) = file_drafts(file, analysis.data, analysis.options).drafts
         description = draft.described(name=file.path.stem, notes=[], table_notes=[]).description
         simulations = Simulations.of(draft.model, description, given_data=size.given_data)

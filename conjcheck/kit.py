@@ -180,7 +180,7 @@ class Target:
 
     @cached_property
     def _in_jax(self) -> Callable[[Any], Any]:
-        from conjcheck.mcmc_models.tensors import Unsupported
+        from conjcheck.mcmc_models.errors import Unsupported
 
         try:
             from jax.numpy import where

@@ -4,7 +4,7 @@ A position is a vector of coordinates, each of which ranges over the whole real 
 positions are shaped (coordinate, draw).
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -46,9 +46,13 @@ class ModelDensity:
 
     def free_values(self, positions: Array) -> dict[str, Array]:
         """The free variables at these positions, each shaped (draw, ...)."""
+        return self.values(positions, self.free_names)
+
+    def values(self, positions: Array, names: Collection[str]) -> dict[str, Array]:
+        """The named variables at these positions, each shaped (draw, ...)."""
         values = {}
         for quantity, variable in zip(self.problem.quantities, self.variables, strict=True):
-            if variable.name in self.free_names:
+            if variable.name in names:
                 values[variable.name] = quantity.value(positions).T.reshape(-1, *variable.shape)
         return values
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from conjcheck.analytic.arviz_export import Observed
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.core.variables import Variable
+from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.new_rows import NewRows
 from conjcheck.front_ends.parts import Priors, Simulator
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from conjcheck.mcmc_models.model_target import ModelTarget
+
+type PartName = Literal["log_prior", "simulator", "observed"]
 
 # A derived variable only repeats what the free ones say, so one with more entries than this is not worth its tests.
 _LONGEST_JUDGED = 100
@@ -93,6 +96,10 @@ class ProbabilisticModel(ABC):
     is_reparameterised = False
     # Whether its author could hand it to any of PyMC's samplers.
     is_plain_pymc = False
+    # Whether evaluating it could end the process, so that it must not share one with other cases.
+    may_crash = False
+    # The library, if any, whose every fit of this model has all its free variables.
+    library_with_whole_fits: str | None = None
 
     @abstractmethod
     def describe(self) -> ModelDescription: ...
@@ -165,6 +172,11 @@ class ProbabilisticModel(ABC):
         return None
 
     @property
+    def log_prior(self) -> Function | None:
+        """The sum of the log priors, without Jacobians, of a model that does not give each by itself."""
+        return None
+
+    @property
     def simulator(self) -> Simulator | None:
         return None
 
@@ -172,6 +184,11 @@ class ProbabilisticModel(ABC):
     def observed(self) -> Observed | None:
         """The data, with their log likelihood row by row."""
         return None
+
+    @property
+    def missing_parts(self) -> Mapping[PartName, str]:
+        """For an optional part that is None: a clause that says why, and what would supply it."""
+        return {}
 
     @property
     def has_discrete_data(self) -> bool | None:

@@ -119,6 +119,9 @@ class Refitting(Protocol):
     def draw(self, given: Params, rng: np.random.Generator) -> dict[str, Array]:
         """Every variable from the prior; or, where the real data are kept, new data from the `given` free ones."""
 
+    def observations(self, data: Params) -> Array:
+        """The entries of new data, end to end, as `Simulator.density` takes those of the observed variables."""
+
     def fitted_data(self, data: Params) -> dict[str, Array]:
         """All that the posterior is given: any real rows that are kept, and then the new ones."""
 

@@ -9,6 +9,14 @@ from typing import Any, NamedTuple
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.log_density import LogDensity
 from conjcheck.front_ends.interface import ProbabilisticModel
+from conjcheck.front_ends.numpyro.definition import NumPyroModel
+from conjcheck.front_ends.stan.definition import StanModel, is_compiled
+
+# For a message on something that is no model.
+KINDS_OF_MODEL = (
+    "a PyMC or Bambi model, conjcheck.StanModel(file, data), conjcheck.NumPyroModel(function, *args) "
+    "or a conjcheck.LogDensity"
+)
 
 
 class FrontEnd(NamedTuple):
@@ -34,8 +42,22 @@ def _open_bambi(model: Any) -> ProbabilisticModel:
     return BambiModel(model)
 
 
+def _open_stan(model: Any) -> ProbabilisticModel:
+    from conjcheck.front_ends.stan.model import StanFrontEnd
+
+    return StanFrontEnd(model if isinstance(model, StanModel) else StanModel(model))
+
+
+def _open_numpyro(model: NumPyroModel) -> ProbabilisticModel:
+    from conjcheck.front_ends.numpyro.model import NumPyroFrontEnd
+
+    return NumPyroFrontEnd(model)
+
+
 FRONT_ENDS = (
     FrontEnd(lambda model: isinstance(model, LogDensity), _open_function),
+    FrontEnd(lambda model: isinstance(model, StanModel) or is_compiled(model), _open_stan),
+    FrontEnd(lambda model: isinstance(model, NumPyroModel), _open_numpyro),
     FrontEnd(lambda model: hasattr(model, "free_RVs") and hasattr(model, "rvs_to_values"), _open_pymc),
     FrontEnd(lambda model: hasattr(model, "backend") and hasattr(model, "build"), _open_bambi),
 )
@@ -50,4 +72,4 @@ def open_model(model: object) -> ProbabilisticModel:
     for front_end in FRONT_ENDS:
         if front_end.recognises(model):
             return front_end.open(model)
-    raise InputError(f"a PyMC or Bambi model or a conjcheck.LogDensity is needed, not {type(model).__name__}")
+    raise InputError(f"{KINDS_OF_MODEL} is needed, not {type(model).__name__}")

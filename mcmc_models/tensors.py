@@ -1,4 +1,4 @@
-"""What every use of PyTensor here shares: a name for its variables, an error, and the settings for building graphs."""
+"""What every use of PyTensor here shares: a name for its variables, and the settings for building graphs."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,10 +8,6 @@ import pytensor
 
 # PyTensor is not typed; this name says where its variables go.
 type Tensor = Any
-
-
-class Unsupported(ValueError):
-    """A model that cannot be made a target."""
 
 
 def with_our_settings[**P, T](build: Callable[P, T]) -> Callable[P, T]:

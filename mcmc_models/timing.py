@@ -12,13 +12,17 @@ _MOST_UNDERCOUNT = 25
 _TRIES = 3
 
 
-def timed_if_slow(call: Callable[[], object], counted: float, points: int = 1) -> float:
-    """The nanoseconds for one of a call's `points`: those `counted` or, if far more, its time as a power of 2."""
+def timed_if_slow(call: Callable[[], object], counted: float, points: int = 1, slow: float | None = None) -> float:
+    """The nanoseconds for one of a call's `points`: those `counted` or, if far more, its time as a power of 2.
+
+    `slow` is the nanoseconds from which the time is used, where the count is too rough for the usual limit.
+    """
+    slow = slow or max(_SLOW, _MOST_UNDERCOUNT * counted)
     quickest = math.inf
     for _ in range(_TRIES):
         began = time.perf_counter_ns()
         call()
         quickest = min(quickest, (time.perf_counter_ns() - began) / points)
-        if quickest < max(_SLOW, _MOST_UNDERCOUNT * counted):
+        if quickest < slow:
             return counted
     return 2.0 ** round(math.log2(quickest))

@@ -13,9 +13,10 @@ from pytensor.tensor.random.type import RandomType
 from conjcheck.mcmc_models.compile.cache import our_cache
 from conjcheck.mcmc_models.compile.forward import first_row
 from conjcheck.mcmc_models.compile.program import Program, plain
+from conjcheck.mcmc_models.errors import Unsupported
 from conjcheck.mcmc_models.model_target import ModelTarget
 from conjcheck.mcmc_models.target import Draws, Predict
-from conjcheck.mcmc_models.tensors import Tensor, Unsupported, with_our_settings
+from conjcheck.mcmc_models.tensors import Tensor, with_our_settings
 
 # PyMC adds this to a variable's name for the part of it that is missing from the data.
 _IMPUTED = "_unobserved"

@@ -75,7 +75,7 @@ class PriorOptions:
     """A model and its priors."""
 
     model: Sequence[str] | str | None = option(
-        "A name from `conjcheck models`, or your own FILE.py[:NAME]. Repeat to compare.", "NAME"
+        "A name from `conjcheck models`, or your own FILE.stan or FILE.py[:NAME]. Repeat to compare.", "NAME"
     )
     prior: Sequence[Keys] = option(
         "'Gamma(2, 1)', 'mean=2, n=1' or reference. Repeat to compare others.", "KEYS", default=()

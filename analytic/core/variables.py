@@ -13,6 +13,9 @@ from conjcheck.analytic.core.domains import Array, Values
 # Values by variable. Leading axes, such as chain and draw, come before the variable's own.
 type Params = Mapping[str, Values]
 
+# The name of an axis whose model gives it none, so that its labels are mere positions.
+UNNAMED_AXIS = "None"
+
 
 class Support(StrEnum):
     """The set in which a variable lies."""

@@ -161,12 +161,12 @@ class StoredSolution(Reference):
         return self.weighting.log_evidence_error if self.weighting else 2 * self.error
 
     def log_evidence(self) -> float | None:
-        """Return the log integral of the model's density, as PyMC defines that density.
+        """Return the log integral of the model's density, as its library defines that density.
 
         Returns
         -------
         float or None
-            None under an improper prior. `log_evidence_error` says how far it may be off.
+            None under an improper prior, or if constants may be missing. `log_evidence_error` bounds its error.
         """
         return self.log_total
 
@@ -377,7 +377,7 @@ class Solution(StoredSolution):
     def __init__(
         self, problem: Problem, integral: Integral, context: ModelContext, resolver: Resolver, is_normalised: bool
     ) -> None:
-        has_evidence = is_normalised and not problem.improper
+        has_evidence = is_normalised and problem.has_evidence
         super().__init__(
             name=context.name,
             variables=tuple(map(variable_of, problem.quantities)),

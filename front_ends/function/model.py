@@ -6,11 +6,10 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.log_density import LogDensity
-from conjcheck.analytic.solver.density.black_box import CALL_WORK, BlackBox
 from conjcheck.front_ends.density import ModelDensity
+from conjcheck.front_ends.function.problem import FunctionProblem
 from conjcheck.front_ends.interface import ModelDescription, ProbabilisticModel
 from conjcheck.mcmc_models.function_target import FunctionTarget
-from conjcheck.mcmc_models.timing import timed_if_slow
 
 # The number of positions whose values make the digest.
 _PROBES = 16
@@ -29,9 +28,7 @@ class FunctionModel(ProbabilisticModel):
 
     @cached_property
     def density(self) -> ModelDensity:
-        origin = np.zeros(self._log_density.dim)
-        work = timed_if_slow(lambda: self._log_density(origin), CALL_WORK)
-        return ModelDensity(BlackBox(self._log_density, work))
+        return ModelDensity(FunctionProblem(self._log_density))
 
     def target(self) -> FunctionTarget:
         log_density = self._log_density

@@ -71,6 +71,9 @@ class PymcRefitting:
             values = self._forward(*parameters, *generators)
         return {name: np.asarray(value) for name, value in zip(self._drawn_names, values, strict=True)}
 
+    def observations(self, data: Values) -> np.ndarray:
+        return np.concatenate([np.ravel(data[name]) for name in self._inputs])
+
     def fitted_data(self, data: Values) -> dict[str, np.ndarray]:
         """All that the posterior is given: any real rows that are kept, and then the new ones."""
         fitted = dict(data)

@@ -4,8 +4,8 @@ import pymc as pm
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.mcmc_models.errors import Unsupported
 from conjcheck.mcmc_models.model_target import ModelTarget
-from conjcheck.mcmc_models.tensors import Unsupported
 from conjcheck.mcmc_models.user_model import model_target
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from pytensor.compile.mode import get_mode
 from pytensor.graph import FunctionGraph
 
-from conjcheck.mcmc_models.tensors import Unsupported, with_our_settings
+from conjcheck.mcmc_models.errors import Unsupported
+from conjcheck.mcmc_models.tensors import with_our_settings
 
 # position -> log density
 type JaxDensity = Callable[[Any], Any]

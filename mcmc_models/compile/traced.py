@@ -46,6 +46,9 @@ class TracedUnknown(NamedTuple):
 class TracedModel:
     """Reads a model onto a tape. Raises `Untraceable` if its density is no fixed function of its variables."""
 
+    # Its terms show the structure.
+    probed_structure = None
+
     def __init__(self, model: pm.Model, *, allows_atoms: bool = False) -> None:
         """With `allows_atoms`, a prior may have a point mass. The result can then be simulated, but not integrated."""
         self._model = model
@@ -67,6 +70,7 @@ class TracedModel:
             self.unknowns = [self._describe(variable) for variable in self._variables.values()]
             # The variables whose priors are known not to integrate.
             self.improper = [name for name, variable in self._variables.items() if self._is_improper(variable)]
+            self.has_evidence = not self.improper
             has_custom_prior = any(_has_custom_op(_ops_of_prior(model, rv)) for rv in model.free_RVs)
             self.surely_proper = not (model.potentials or self.improper or has_custom_prior)
             self.quantities = self._trace_quantities()

@@ -14,9 +14,9 @@ from pytest import approx
 from scipy import stats
 
 import conjcheck as cc
-from conjcheck.analytic.solver.density.black_box import BlackBox
 from conjcheck.front_ends import registry
 from conjcheck.front_ends.density import ModelDensity
+from conjcheck.front_ends.function.problem import FunctionProblem
 from conjcheck.front_ends.interface import ModelDescription, ProbabilisticModel
 from conjcheck.front_ends.registry import FrontEnd, open_model
 from conjcheck.mcmc_models.function_target import FunctionTarget
@@ -44,7 +44,7 @@ class LogisticModel(ProbabilisticModel):
 
     @cached_property
     def density(self):
-        return ModelDensity(BlackBox(cc.LogDensity(self.log_density, ["x"])))
+        return ModelDensity(FunctionProblem(cc.LogDensity(self.log_density, ["x"])))
 
     def target(self):
         return FunctionTarget({"x": ()}, self.log_density, None, self.log_density)

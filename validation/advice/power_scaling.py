@@ -16,7 +16,7 @@ from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.distributions.base import is_discrete
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
-from conjcheck.validation.advice.reweighting import MOST_DRAWS, Reweighter
+from conjcheck.validation.advice.reweighting import Reweighter, draws_of_solution
 from conjcheck.validation.advice.sensitivity import conclusions
 from conjcheck.validation.advice.solved_conflict import conflict_in_draws, find_conflict, solve_without_prior
 from conjcheck.validation.advice.tempering import (
@@ -37,7 +37,6 @@ from conjcheck.validation.advice.weaker_priors import (
     watched_variables,
     weaker_prior,
 )
-from conjcheck.validation.cases.model import SoundDraws
 from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
@@ -105,10 +104,8 @@ def _reweighter(
     solution: Solution, model: ProbabilisticModel, watched: list[str], rng: np.random.Generator
 ) -> Reweighter:
     assert model.density
-    positions = model.density.positions_from(solution, MOST_DRAWS, rng)
-    ess = 1 / (1 / MOST_DRAWS + 1 / (solution.ess or math.inf))
     sds = {entry: solution.described[entry]["sd"] for entry in watched}
-    return Reweighter(model.density, SoundDraws(positions, np.full(MOST_DRAWS, 1 / MOST_DRAWS), ess), watched, sds)
+    return Reweighter(model.density, draws_of_solution(solution, model.density, rng), watched, sds)
 
 
 def _under_weaker_prior(

@@ -14,6 +14,7 @@ from scipy.special import softmax
 from conjcheck.analytic.core.allowance import current_allowance
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed
+from conjcheck.analytic.solver.solution import Solution
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.advice.solved_conflict import conflict_in_draws
@@ -94,7 +95,7 @@ class Reweighter:
 
     def under_weaker_prior(self, name: str) -> Alternative:
         log_prior = self._problem.log_prior(name, jacobian=False)(self.draws.positions)[0]
-        return self._weakened(weaker_prior(name), log_prior)
+        return self.weakened(weaker_prior(name), log_prior)
 
     def under_weaker_likelihood(self) -> Alternative:
         """The likelihood is all of the density that is no variable's prior, and so includes any Potential."""
@@ -102,9 +103,9 @@ class Reweighter:
         log_likelihood = self._problem.log_density(positions)[0]
         for unknown in self._problem.unknowns:
             log_likelihood -= self._problem.log_prior(unknown.name)(positions)[0]
-        return self._weakened(Alternative(name=WEAKER_LIKELIHOOD, prior={"power": POWER}), log_likelihood)
+        return self.weakened(Alternative(name=WEAKER_LIKELIHOOD, prior={"power": POWER}), log_likelihood)
 
-    def _weakened(self, alternative: Alternative, log_factor: Array) -> Alternative:
+    def weakened(self, alternative: Alternative, log_factor: Array) -> Alternative:
         """Fills in the alternative, under the furthest power of this factor of the density that the draws can bear."""
         if not np.isfinite(log_factor).all():
             return alternative.model_copy(update={"note": "its density cannot be computed at some of the draws"})
@@ -205,7 +206,7 @@ def scale_from_draws(
     watched = [entry for variable in watched_variables(visible, scalable, unscalable) for entry in variable.entries]
     if not watched:
         return PriorCheck(findings=sensitivity_findings([], scalable))
-    reweighter = Reweighter(density, _affordable(draws, density), watched[:MOST_WATCHED])
+    reweighter = Reweighter(density, affordable_draws(draws, density), watched[:MOST_WATCHED])
 
     weaker = [reweighter.under_weaker_prior(name) for name in scalable[:MOST_PRIORS]]
     notable = [alternative for alternative in weaker if importance(alternative) > 1]
@@ -221,7 +222,12 @@ def scale_from_draws(
     return PriorCheck(sensitivity=[yours, *weaker], findings=findings)
 
 
-def _affordable(draws: SoundDraws, density: ModelDensity) -> SoundDraws:
+def draws_of_solution(solution: Solution, density: ModelDensity, rng: np.random.Generator) -> SoundDraws:
+    ess = 1 / (1 / MOST_DRAWS + 1 / (solution.ess or np.inf))
+    return SoundDraws(density.positions_from(solution, MOST_DRAWS, rng), np.full(MOST_DRAWS, 1 / MOST_DRAWS), ess)
+
+
+def affordable_draws(draws: SoundDraws, density: ModelDensity) -> SoundDraws:
     """Those with some weight, thinned if there are more than are needed, or than there is time for."""
     count = 1e9 * _LIKELIHOOD_SHARE * current_allowance().left / max(density.problem.log_density.work, 1)
     kept = np.flatnonzero(draws.weights > 0)

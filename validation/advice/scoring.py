@@ -45,6 +45,7 @@ def score_of(
     counts: Array,
     vagueness_by_prior: Callable[[Params], Mapping[str, float]],
     rng: np.random.Generator,
+    why_no_evidence: str = "whose prior is improper",
 ) -> Score:
     """Scores the model whose posterior is the `reference`. `counts` says how often each row occurred.
 
@@ -53,7 +54,7 @@ def score_of(
     evidence = Score(name=name, log_evidence=reference.log_evidence())
     draws = reference.resample(_DRAWS, rng)
     if evidence.log_evidence is None:
-        evidence.warnings.append(f"There is no Bayes factor for {name}, whose prior is improper.")
+        evidence.warnings.append(f"There is no Bayes factor for {name}, {why_no_evidence}.")
     else:
         evidence.log_evidence_error = getattr(reference, "log_evidence_error", 0.0)
         evidence.vagueness = {prior: gain for prior, gain in vagueness_by_prior(draws).items() if np.isfinite(gain)}

@@ -56,6 +56,10 @@ class StatedAnalysis:
         return models
 
     @property
+    def model_files(self) -> list[ModelFile]:
+        return [file for model in self.models if (file := ModelFile.named_by(model, self.folder))]
+
+    @property
     def files(self) -> list[Path]:
         """All that are read."""
         files = self.draws.paths() if self.draws else []
@@ -63,7 +67,7 @@ class StatedAnalysis:
             files.append(Path(self.options.deriving.predict))
         if self.options.priors.prior_from:
             files.append(self.folder / self.options.priors.prior_from)
-        files += [file.path for file in map(ModelFile.named_by, self.models) if file]
+        files += [file.path for file in self.model_files]
         if isinstance(self.data, Path):
             files.append(self.data)
         elif isinstance(self.data, Piped):
@@ -81,7 +85,7 @@ def jobs_from_flags(analysis: StatedAnalysis, settings: Settings, *, may_run_cod
     """They lack their draws, which `with_draws` adds. Only with `may_run_code` may a model be a Python file."""
     options = analysis.options
     models = analysis.models
-    if not may_run_code and any(map(ModelFile.named_by, models)):
+    if not may_run_code and not all(file.is_stan for file in analysis.model_files):
         raise InputError("a case file never runs code: give a Python file to --model on the command line")
     by_parameter = options.modelling.formula is not None or all(model in READY for model in models)
     cases = side_by_side(models, options, partial(_of_one_model, analysis, settings.task), by_parameter=by_parameter)
@@ -100,7 +104,7 @@ def with_draws(jobs: Sequence[Job], draws: DrawsInFiles | None) -> list[Job]:
 
 
 def _of_one_model(analysis: StatedAnalysis, task: Task, model: str | None, options: AnalysisOptions) -> list[Case]:
-    if file := ModelFile.named_by(model):
+    if file := ModelFile.named_by(model, analysis.folder):
         return file_cases(file, analysis.data, options)
     if model is not None and (options.modelling.formula is not None or model in READY):
         return named_cases(model, analysis.data, options, task)

@@ -11,7 +11,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.solution import Solution, StoredSolution
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import ClosedForm
-from conjcheck.front_ends.registry import is_model
+from conjcheck.front_ends.registry import KINDS_OF_MODEL, is_model
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.inputs.closed_form.building import closed_form_cases, require_closed_form_options
 from conjcheck.validation.inputs.closed_form.splitting import OtherPriors
@@ -47,8 +47,8 @@ def _of_one_model(data: Any, task: Task, model: Any, options: AnalysisOptions) -
         return solved_cases(drafts_of(model, data, options, task), options)
     if not isinstance(model, Model):
         raise InputError(
-            "expected a model such as a PyMC or Bambi one, a conjcheck.LogDensity, a formula, or "
-            f"conjcheck.GammaPoisson(shape=2, rate=1); not {model!r:.200}"
+            f"expected a model such as a formula, conjcheck.GammaPoisson(shape=2, rate=1), {KINDS_OF_MODEL}; "
+            f"not {model!r:.200}"
         )
     require_closed_form_options(options)
     if options.priors.prior:

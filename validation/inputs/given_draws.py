@@ -5,7 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.core.variables import Variable
+from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import Names
@@ -13,6 +15,7 @@ from conjcheck.validation.cases.draws.outside import collect
 from conjcheck.validation.cases.posterior import reported_first
 from conjcheck.validation.isolation import isolated
 from conjcheck.validation.options import Drawing
+from conjcheck.validation.results.wording import MOST_NAMED
 
 # From some form of draws, the variables to read, and the names of those that may be missing, to the draws.
 type Reader[Source] = Callable[[Source, Sequence[Variable], Collection[str]], Drawn]
@@ -60,4 +63,20 @@ def read_for_case[Source](case: Case, draws: Source, read: Reader[Source]) -> Dr
             if needed <= drawn.values.keys():
                 return drawn
     every = [*usual, *long_derived]
-    return read(draws, every, {variable.name for variable in every})
+    drawn = read(draws, every, {variable.name for variable in every})
+    _require_same_program(model, drawn)
+    return drawn
+
+
+def _require_same_program(model: ProbabilisticModel, drawn: Drawn) -> None:
+    """Draws may have been cut down to some variables. But those that lack a parameter and have others are not its."""
+    if model.library_with_whole_fits is None or drawn.origin.library != model.library_with_whole_fits:
+        return
+    lacking = [name for name in model.free_names if name not in drawn.values]
+    foreign = [name for name in drawn.unmatched if name not in model.derived_names and not name.endswith("__")]
+    if lacking and foreign:
+        raise InputError(
+            f"the draws seem to be of another {model.noun}: they lack {listed(lacking, MOST_NAMED)}, and have "
+            f"{listed(foreign, MOST_NAMED)}, which this one does not. If only the names differ, map them with names= "
+            "or --var"
+        )

@@ -10,8 +10,8 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.fit_objects import is_fit_object
 from conjcheck.validation.cases.draws.gathering import Names
-from conjcheck.validation.cases.draws.origin import is_approximation
 from conjcheck.validation.inputs.given_draws import read_fit
 from conjcheck.validation.isolation import isolated
 from conjcheck.validation.limits import require_within
@@ -48,7 +48,7 @@ def _by_name(case: Case, draws: Any) -> dict[str, Any] | None:
 
 
 def _may_be_fit(value: Any) -> bool:
-    return isinstance(value, Mapping | pd.DataFrame) or is_approximation(value)
+    return isinstance(value, Mapping | pd.DataFrame) or is_fit_object(value)
 
 
 def _variables(case: Case) -> Sequence[Variable]:

@@ -27,6 +27,7 @@ from conjcheck.validation.advice.prior_check import explain_solved_prior
 from conjcheck.validation.advice.prior_predictive import check_prior_predictive, has_data
 from conjcheck.validation.advice.reweighting import scale_from_draws
 from conjcheck.validation.advice.solved_fit import check_solved_fit
+from conjcheck.validation.advice.whole_prior import name_what_is_skipped, scale_whole_prior
 from conjcheck.validation.cases.model import Adviser, CaseModel, SoundDraws, Streams
 from conjcheck.validation.cases.parts import Response, TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
@@ -84,8 +85,11 @@ class SolvedModel(CaseModel):
         return self.model
 
     def require_feasible(self, settings: Settings, has_draws: bool) -> None:
-        if settings.task == "prior" and self.model.priors is None:
-            raise InputError(f"a {self.model.noun} is in one piece, so it has no prior to give advice on")
+        model = self.model
+        if settings.task == "prior" and model.priors is None and model.log_prior is None:
+            problem = f"a {model.noun} is in one piece, so it has no prior to give advice on"
+            remedy = model.missing_parts.get("log_prior")
+            raise InputError(f"{problem}: {remedy}" if remedy else problem)
 
     def solve(self, sufficient: float | None) -> Reference | Refusal:
         if self.solution:
@@ -149,7 +153,7 @@ class SolvedModel(CaseModel):
     def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
         model = self.model
         if model.priors is None:
-            return []
+            return self._advisers_without_priors(posterior, draws)
         if posterior and self.description.is_prior_alone:
             return [lambda rng: explain_solved_prior(posterior)]
         advisers: list[Adviser] = [partial(check_prior_predictive, model)]
@@ -161,6 +165,16 @@ class SolvedModel(CaseModel):
             advisers.append(partial(advise_from_draws, model, draws))
         elif has_data(model):
             advisers.append(lambda rng: without_posterior())
+        return advisers
+
+    def _advisers_without_priors(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+        model = self.model
+        advisers: list[Adviser] = []
+        if model.log_prior:
+            solution = posterior.reference if posterior else None
+            advisers.append(partial(scale_whole_prior, model, solution if isinstance(solution, Solution) else draws))
+        if model.missing_parts:
+            advisers.append(partial(name_what_is_skipped, model))
         return advisers
 
     def _check_fit(self, solution: Reference, rng: np.random.Generator) -> PriorCheck:

@@ -1,6 +1,7 @@
 """What a solved model supplies to a comparison: its response, its evidence and its cross-validation."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -31,9 +32,13 @@ def score_solved(
 ) -> Score:
     observed = model.observed
     priors = model.priors
-    if not (observed and observed.values and priors):
-        return score_of(name, solution, "it has no observed variable", np.empty(0), lambda draws: {}, rng)
-    transforms = {variable: priors.transform(variable) for variable in solution.hyperpriors}
+    scored = partial(score_of, name, solution, rng=rng)
+    if not solution.problem.improper:
+        scored = partial(scored, why_no_evidence="whose density may lack constants or have a flat prior")
+    reason = model.missing_parts.get("observed")
+    if observed is None or reason or (priors and not observed.values):
+        return scored(reason or "it has no observed variable", np.empty(0), lambda draws: {})
+    transforms = {variable: priors.transform(variable) for variable in solution.hyperpriors} if priors else {}
 
     def log_likelihood(draws: Params) -> Array:
         """Shaped (draw, observation)."""
@@ -43,6 +48,7 @@ def score_solved(
         """What the width of each prior costs the evidence. A flat prior has a width only between bounds."""
         costs = {}
         for variable, transform in transforms.items():
+            assert priors
             if transform == "interval" or (transform in (None, "log") and variable not in unscalable):
                 log_prior = priors.log_density(variable, draws)
                 values = np.reshape(draws[variable], (len(log_prior), -1))
@@ -50,7 +56,9 @@ def score_solved(
         return costs
 
     counts = np.ones(log_likelihood(solution.resample(1, rng)).shape[1])
-    score = score_of(name, solution, log_likelihood, counts, vagueness_by_variable, rng)
+    score = scored(log_likelihood, counts, vagueness_by_variable)
+    if not observed.values:
+        score.warnings.append(f"The outcome of {name} could not be read: make sure that it is that of the others.")
     # An ordered prior lacks a constant, so the evidence can be compared only with that under the same prior.
     ordered = [str(prior_texts.get(variable)) for variable, transform in transforms.items() if transform == "ordered"]
     score.unnormalised = "; ".join(ordered) or None

@@ -19,7 +19,7 @@ from conjcheck.validation.results.records.case import FORMAT, Results
 
 _REQUIRED = ("conjcheck", "pymc", "pytensor", "nutpie", "numba", "llvmlite", "arviz-stats", "numpy", "scipy", "pandas")
 # These change results too, but only work that needs one needs it installed.
-OPTIONAL_PACKAGES = ("bambi", "formulae", "jax", "jaxlib", "numpyro", "blackjax")
+OPTIONAL_PACKAGES = ("bambi", "formulae", "jax", "jaxlib", "numpyro", "funsor", "blackjax", "stanli", "bridgestan")
 
 
 @cache

@@ -118,8 +118,10 @@ def run_jobs(
     progress(len(records))
 
     workers = _worth_starting(workers, pending)
+    models = [item.job.case.model.front_end for item in pending]
+    may_crash = any(model and model.may_crash for model in models)
     try:
-        for finished in workers.map(_run_batch, _batches(pending, workers), _one_by_one, _killed):
+        for finished in workers.map(_run_batch, _batches(pending, workers), _one_by_one, _killed, may_crash):
             for place, record in finished:
                 record.fingerprint = fingerprints[place]
                 records[place] = record
@@ -232,7 +234,7 @@ def _run_batch(batch: Batch) -> list[tuple[int, CaseRecord]]:
 
 def _killed(batch: Batch) -> list[tuple[int, CaseRecord]]:
     (item,) = batch
-    problem = "its worker process died, and again when it ran alone, perhaps for lack of memory"
+    problem = "its worker process died, and again when it ran alone, perhaps for lack of memory or by a crash"
     return [(item.place, _failed(item.job, problem))]
 
 

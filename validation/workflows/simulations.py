@@ -49,7 +49,8 @@ class _OpenedModel:
         if model.density is None:
             raise InputError(f"this model cannot be calibrated, since it cannot be read: {model.why_unreadable}")
         if model.simulator is None or model.priors is None:
-            raise InputError(f"calibration simulates data, and a {model.noun} cannot do that")
+            reason = model.missing_parts.get("simulator", f"a {model.noun} cannot do that")
+            raise InputError(f"calibration simulates data, and {reason}")
         self.model = model
         self.density = model.density
         self.priors = model.priors
@@ -77,7 +78,7 @@ class _OpenedModel:
         """Of these data, at draws shaped (chain, draw, ...)."""
         positions = self.density.positions(draws)
         assert positions is not None
-        observations = np.concatenate([np.ravel(data[variable.name]) for variable in self.simulator.observed])
+        observations = self.refitting.observations(data)
         totals = []
         for block in np.array_split(positions, 1 + positions.shape[1] * len(observations) // _BLOCK, axis=1):
             if block.size:

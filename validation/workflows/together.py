@@ -74,7 +74,8 @@ def _rivals(scores: Sequence[Score], group: str | None) -> list[Rival]:
             else:
                 warning = f"There is no Bayes factor for {rival.name}: its ordered prior lacks another constant."
                 rival.warnings.append(warning)
-        if best_by_elpd and score.elpd_loo is not None:
+        # Where a model's outcome could not be read, only the number of its terms shows that its rows are others.
+        if best_by_elpd and score.elpd_loo is not None and len(score.pointwise) == len(best_by_elpd.pointwise):
             rival.elpd_difference = score.elpd_loo - (best_by_elpd.elpd_loo or 0)
             rival.elpd_difference_se = _elpd_difference_error(score, best_by_elpd)
         rivals.append(rival)

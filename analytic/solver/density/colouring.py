@@ -12,6 +12,8 @@ from scipy import sparse
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.sparse_cholesky import SymbolicFactor
 
+# The most elements of a Hessian. Even to plan the factor of more would take gigabytes.
+MOST_PAIRS = 5_000_000
 # The number of thresholds on a column's density that are tried in choosing the border.
 _THRESHOLDS = 30
 

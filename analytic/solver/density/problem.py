@@ -122,6 +122,25 @@ class Quantity(Protocol):
         """For each entry, the monotone functions that make it from that element."""
 
 
+class Structure(Protocol):
+    """How the coordinates depend on each other, as far as a proposal needs. `at` holds the indices of some of them."""
+
+    def links(self, at: Array) -> Any:
+        """Returns a sparse matrix with a column for each of `at`. Those that share no row are independent."""
+
+    def most_dependent(self, at: Array) -> int:
+        """Returns about the most of these coordinates that all depend on each other."""
+
+    def is_additive(self, chosen: Array, others: Array) -> bool:
+        """Returns whether `others` are added to the `chosen` coordinates, and do not scale them."""
+
+    def group_densities(self, at: Array, group: Array) -> tuple[Function, Function]:
+        """Returns each independent group's own log density, up to a constant at each point. `group` labels `at`.
+
+        The first function is the cheaper, and may be rough. The second is accurate far from the point, too.
+        """
+
+
 class Problem(Protocol):
     """A posterior to be solved."""
 
@@ -137,6 +156,14 @@ class Problem(Protocol):
     notes: list[str]
 
     @property
+    def has_evidence(self) -> bool:
+        """Whether the density's integral is the evidence: no constant is left out, and no prior is flat."""
+
+    @property
+    def probed_structure(self) -> Structure | None:
+        """What probing the gradient shows. None where the terms show the structure, or there is no gradient."""
+
+    @property
     def unknowns(self) -> Sequence[Unknown]: ...
 
     @property
@@ -144,7 +171,7 @@ class Problem(Protocol):
 
     @property
     def log_density(self) -> Function:
-        """The log density with every constant and the Jacobian: -inf where it is zero, NaN where arithmetic fails."""
+        """The log density with the Jacobian: -inf where it is zero, NaN where arithmetic fails."""
 
     @property
     def terms(self) -> Function:

@@ -111,7 +111,9 @@ def _may_have_poles(problem: Problem, group: Group, typical: Array) -> bool:
     """A free variable has none. The entries of a vector are alike, so where they are costly a few are tried first."""
     if group.required:
         return False
-    if group.function.work <= _COSTLY:
+    # Each entry is followed by itself, and one entry of an opaque function costs as much as all.
+    work = max(group.function.work, len(group.cores) * group.function_of(group.cores[:1]).work)
+    if work <= _COSTLY:
         return True
     few = group.cores[:: len(group.cores) // _FEW + 1]
     return any(poles(problem, group, few, typical))

@@ -8,13 +8,13 @@ from scipy import special, stats
 
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.log_density import LogDensity
-from conjcheck.analytic.solver.density.black_box import BlackBox
 from conjcheck.analytic.solver.plan import Request, weighted_plans
 from conjcheck.analytic.solver.solve import solve
+from conjcheck.front_ends.function.problem import FunctionProblem
 
 
 def solved(function, names, **options):
-    return solve(BlackBox(LogDensity(function, names, **options)), Request())
+    return solve(FunctionProblem(LogDensity(function, names, **options)), Request())
 
 
 def test_marginals_evidence_and_draws():
@@ -68,7 +68,7 @@ def test_a_gradient_is_found_by_differences_if_none_is_given():
 def test_an_unknown_structure_is_not_taken_to_have_no_funnel():
     """One Gaussian for all the variables comes first only where none is known to set the prior of another."""
     names = [f"x{i}" for i in range(50)]
-    problem = BlackBox(LogDensity(lambda x: -x @ x / 2, names, gradient=lambda x: -x))
+    problem = FunctionProblem(LogDensity(lambda x: -x @ x / 2, names, gradient=lambda x: -x))
 
     def joint_plans():
         return [not plan.split.integrated for plan in weighted_plans(problem, Request())]

@@ -11,7 +11,7 @@ from contextlib import suppress
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.variables import Variable
+from conjcheck.analytic.core.variables import UNNAMED_AXIS, Variable
 
 # From the model's label to the draws', as the user states it.
 type Relabelling = Mapping[str, str]
@@ -66,9 +66,9 @@ def counts_up(labels: Sequence[str], starts: Iterable[int] = (0, 1)) -> bool:
 
 def is_unlabelled(variable: Variable, axis: int) -> bool:
     """Whether the model only numbers the entries along this axis, so that they have nothing but their order."""
-    # A dimension that has no name is recorded as "None".
-    has_name = axis < len(variable.dims) and variable.dims[axis] != "None"
-    return counts_up(variable.axes[axis], starts=[0]) and not has_name
+    if axis >= len(variable.dims):
+        return counts_up(variable.axes[axis], starts=[0])
+    return variable.dims[axis] == UNNAMED_AXIS and counts_up(variable.axes[axis])
 
 
 def labels_text(labels: Sequence[str]) -> str:

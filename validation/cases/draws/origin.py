@@ -20,8 +20,6 @@ _ACCEPTANCE_NAMES = ("acceptance_rate", "mean_tree_accept", "accept_stat__", "ac
 # Where the target is not recorded, a median rate of this or more shows that it was a careful one.
 _CAREFUL_MEDIAN = 0.99
 _NUTPIE_TARGET = re.compile(r'"target_accept": (0\.\d+)')
-# The draws that are taken from an approximation.
-_APPROXIMATE_DRAWS = 4000
 
 
 class Origin(NamedTuple):
@@ -32,15 +30,6 @@ class Origin(NamedTuple):
     method: Method | None = None
     # Whether NUTS already took small steps.
     was_careful: bool = False
-
-
-def is_approximation(fit: object) -> bool:
-    """Whether it is what `pm.fit` returns."""
-    return hasattr(fit, "sample") and hasattr(fit, "sample_dict_fn")
-
-
-def draws_from(approximation: Any) -> Any:
-    return approximation.sample(_APPROXIMATE_DRAWS, random_seed=0)
 
 
 def origin_of(source: Any, statistics: Mapping[str, Any], has_divergences: bool) -> Origin:

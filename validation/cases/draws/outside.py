@@ -20,8 +20,9 @@ from conjcheck.mcmc_models.engines.plan import pooled_evidence
 from conjcheck.validation.cases.draws import brms, weighting
 from conjcheck.validation.cases.draws.arrays import arrays_by_name, as_array
 from conjcheck.validation.cases.draws.drawn import Drawn
+from conjcheck.validation.cases.draws.fit_objects import open_fit
 from conjcheck.validation.cases.draws.gathering import Names, gather, has_variable, missing_variable, notes_on_entries
-from conjcheck.validation.cases.draws.origin import draws_from, is_approximation, origin_of
+from conjcheck.validation.cases.draws.origin import origin_of
 from conjcheck.validation.cases.draws.spellings import abridged, stem_of
 from conjcheck.validation.cases.draws.tabular import ColumnArrays, by_chain
 from conjcheck.validation.options import Drawing
@@ -69,11 +70,12 @@ def collect(
 ) -> Drawn:
     """Returns the draws of `variables`, with notes on how they were read.
 
-    `source` is arrays by name, a list of chains, a DataFrame, a DataTree or a variational approximation. It may lack
+    `source` is arrays by name, a list of chains, a DataFrame, a DataTree or a library's own fit. It may lack
     the `optional` variables. `drawing` is what the user has said of the draws, such as their kind and their weights.
     """
-    if is_approximation(source):
-        source = draws_from(source)
+    fit = open_fit(source)
+    source = fit.draws
+    if fit.is_approximate:
         drawing = replace(drawing, kind="variational")
     if isinstance(source, pd.DataFrame):
         frame, drawing = _with_weights_in_rows(source, drawing)
@@ -94,6 +96,7 @@ def collect(
     drawn = weighting.apply_weights(unweighted, statistics, drawing)
     divergences = _count_divergences(statistics)
     origin = origin_of(source, statistics, has_divergences=divergences is not None)
+    origin = origin._replace(library=fit.library or origin.library, was_careful=fit.was_careful or origin.was_careful)
     if drawing.kind == "variational":
         origin = origin._replace(method="variational")
 

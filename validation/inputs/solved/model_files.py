@@ -1,4 +1,4 @@
-"""Loads a model from the user's own Python file. Only the command line's --model runs one."""
+"""Loads a model from the user's own file: a Stan program, or Python, which only the command line's --model runs."""
 
 import inspect
 import os
@@ -6,15 +6,19 @@ import re
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from conjcheck.analytic.core.errors import InputError, unknown
+from conjcheck.analytic.core.phrases import listed
+from conjcheck.front_ends.numpyro.definition import NumPyroModel, parameters_if_numpyro
 from conjcheck.front_ends.registry import is_model
 
 _STDOUT = 1
@@ -46,22 +50,27 @@ def _accepts(function: Callable[..., Any], argument_count: int) -> bool:
 
 
 class ModelFile(NamedTuple):
-    """A Python file, and the name in it of a model or of a function that makes one."""
+    """A Stan program; or a Python file, and the name in it of a model or of a function that makes one."""
 
     path: Path
     name: str
 
     @classmethod
-    def named_by(cls, text: object) -> "ModelFile | None":
-        """Reads "FILE.py" or "FILE.py:NAME". Any other text gives None."""
-        match = re.fullmatch(r"(.+\.py)(?::([^:/\\]+))?", str(text), re.IGNORECASE)
+    def named_by(cls, text: object, folder: Path = Path()) -> "ModelFile | None":
+        """Reads "FILE.stan", "FILE.py" or "FILE.py:NAME". Any other text gives None."""
+        match = re.fullmatch(r"(.+\.stan)|(.+\.py)(?::([^:/\\]+))?", str(text), re.IGNORECASE)
         if not match:
             return None
-        return cls(Path(match[1]), match[2] or "model")
+        return cls(folder / (match[1] or match[2]), match[3] or "model")
 
-    def load(self, *, takes_table: bool) -> Callable[[pd.DataFrame | None], Any]:
-        """Runs the file, and returns a function from the table, or None, to the model."""
-        definition = self._definition()
+    @property
+    def is_stan(self) -> bool:
+        return self.path.suffix.lower() == ".stan"
+
+    def maker(self, definition: Any, *, takes_table: bool) -> Callable[[pd.DataFrame | None], Any]:
+        """From what the file defines, a function from the table, or None, to the model."""
+        if (parameters := parameters_if_numpyro(definition)) is not None:
+            return partial(self._with_table, definition, parameters)
         if not callable(definition) or is_model(definition):
             if takes_table:
                 raise InputError(
@@ -79,6 +88,28 @@ class ModelFile(NamedTuple):
 
         return make
 
+    def _with_table(
+        self, function: Callable[..., Any], parameters: Sequence[inspect.Parameter], table: pd.DataFrame | None
+    ) -> NumPyroModel:
+        """Each parameter is given the column of its name. A lone one that names no column is given the table."""
+        if table is None:
+            return self.with_arguments(function, {})
+        if len(parameters) == 1 and parameters[0].name not in table:
+            return NumPyroModel(function, table)
+        return self.with_arguments(function, {str(name): column.to_numpy() for name, column in table.items()})
+
+    def with_arguments(self, function: Any, data: Mapping[str, Any]) -> NumPyroModel:
+        """A NumPyro function, with those of the data that it has parameters for."""
+        parameters = parameters_if_numpyro(function)
+        if parameters is None:
+            raise InputError(f"{self.path}: {self.name} is no NumPyro function, so it takes no JSON data")
+        named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        if missing := [each.name for each in named if each.default is each.empty and each.name not in data]:
+            raise InputError(f"{self.path}: the function {self.name} takes {listed(missing)}, which DATA must give")
+        arguments = {each.name: data[each.name] for each in named if each.name in data}
+        arrays = {name: np.array(values) for name, values in arguments.items() if isinstance(values, list)}
+        return NumPyroModel(function, **(arguments | arrays))
+
     def own_modules(self) -> list[ModuleType]:
         """The modules and packages that lie beside the file, and have been imported."""
         folder = self.path.resolve().parent
@@ -93,7 +124,7 @@ class ModelFile(NamedTuple):
                 modules.append(module)
         return modules
 
-    def _definition(self) -> Any:
+    def definition(self) -> Any:
         """Runs the file, and returns what it defines under our name."""
         if not self.path.is_file():
             raise InputError(f"{self.path}: no such file")

@@ -55,18 +55,22 @@ class Workers:
         tasks: Sequence[Any],
         parts: Callable[[Any], Sequence[Any]] = lambda task: [task],
         fatal: Callable[[Any], T] = _stop,
+        may_crash: bool = False,
     ) -> Iterator[T]:
         """Yields the results of `function` on the tasks, in the order in which they finish.
 
         A process that dies takes innocent tasks with it. So those under way are done last, each of their `parts`
-        alone, and only for one that kills its process again does `fatal` give the result.
+        alone, and only for one that kills its process again does `fatal` give the result. Several tasks that
+        `may_crash` never run in this process, even one after another.
         """
-        if self.is_serial(len(tasks)):
+        is_serial = self.is_serial(len(tasks))
+        if is_serial and not (may_crash and len(tasks) > 1):
             yield from map(function, tasks)
             return
         with self._pool(len(tasks)) as pool:
             suspects: list[Any] = []
-            for task, result in pool.run(function, tasks):
+            in_turn = ((task, pool.run_alone(function, task)) for task in tasks)
+            for task, result in in_turn if is_serial else pool.run(function, tasks):
                 if result is LOST:
                     suspects += parts(task)
                 else:

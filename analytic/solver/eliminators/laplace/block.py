@@ -17,8 +17,9 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked, named, widest_term
+from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked, named
 from conjcheck.analytic.solver.density.sparse_cholesky import MOST_DENSE
+from conjcheck.analytic.solver.density.structure import structure_of
 from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.eliminators.laplace.corrections import PlainSampling
 from conjcheck.analytic.solver.eliminators.laplace.emulator import Emulator
@@ -64,11 +65,11 @@ def _grouped_variables(problem: Problem, unknowns: Sequence[Unknown]) -> list[Un
     """Returns the largest variables whose entries together fall into several small, independent groups."""
     grouped: list[Unknown] = []
     for unknown in sorted(unknowns, key=lambda unknown: -unknown.coordinates.size):
-        terms = problem.terms.pattern[:, coordinates([*grouped, unknown])]
-        # One wide term settles the matter, and would make the labels costly.
-        if np.diff(terms.indptr).max(initial=0) > _LARGEST_GROUP:
+        links = structure_of(problem).links(coordinates([*grouped, unknown]))
+        # One wide link settles the matter, and would make the labels costly.
+        if np.diff(links.indptr).max(initial=0) > _LARGEST_GROUP:
             continue
-        group_sizes = np.bincount(IndependentGroups.labels(terms))
+        group_sizes = np.bincount(IndependentGroups.labels(links))
         if group_sizes.size > 1 and group_sizes.max() <= _LARGEST_GROUP:
             grouped.append(unknown)
     return grouped
@@ -110,11 +111,11 @@ class LaplaceBlock(Eliminator):
             return False
         if not block or last.coordinates.size > _LARGEST_HYPERPARAMETER:
             return True
-        return problem.terms.is_additive(marked(problem, block), marked(problem, [last]))
+        return structure_of(problem).is_additive(marked(problem, block), marked(problem, [last]))
 
     @classmethod
     def require_room(cls, problem: Problem, unknowns: Sequence[Unknown]) -> None:
-        _require_sparse(unknowns, widest_term(problem, unknowns))
+        _require_sparse(unknowns, structure_of(problem).most_dependent(coordinates(unknowns)))
 
     @property
     def work(self) -> float:

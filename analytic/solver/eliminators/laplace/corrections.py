@@ -153,6 +153,9 @@ class GroupResampling:
     The rule is a randomly shifted lattice (Cranley and Patterson, 1976), so it is unbiased, and so is the product over
     the groups (Tran, Scharth, Pitt and Kohn, 2014, "Importance sampling squared"). The groups' errors add, where their
     weights would multiply. The coordinates that are in no group are drawn plainly.
+
+    The groups' own densities only choose the nodes. The weight is the whole density there over the chance of that
+    choice, so it is unbiased even if those densities are rough, or the groups are not independent after all.
     """
 
     plain: PlainSampling
@@ -214,7 +217,7 @@ class GroupResampling:
         steps, log_jacobians = self._node_steps(shape, rng)
         nodes = centres[at[places], None] + groups.moves(gaussians, steps)
         flat_nodes = nodes.reshape(places.size, self.nodes, -1)
-        log_densities = groups.density(centres.reshape(len(centres), -1), at[places], flat_nodes)
+        log_densities = groups.rough_density(centres.reshape(len(centres), -1), at[places], flat_nodes)
         log_densities = np.fmax(log_densities, -np.inf).reshape(log_jacobians.shape)
         log_weights = log_densities + log_jacobians
         log_totals = log_sum(log_weights.swapaxes(0, 1))[:, None]

@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.problem import Function, Problem
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors
+from conjcheck.analytic.solver.density.structure import structure_of
 from conjcheck.analytic.solver.density.warp import Warp
 
 
@@ -73,24 +74,24 @@ class IndependentGroups(NamedTuple):
     places: Array
     group: Array
     rank: Array
-    # Each group's own part of the log density.
+    # Each group's own part of the log density: as far as choosing among its draws needs, and accurately.
+    rough_density: Function
     density: Function
 
     @staticmethod
-    def labels(terms: sparse.csr_array) -> Array:
-        """Returns each coordinate's group, from a pattern (term, coordinate)."""
-        return connected_components(terms.T @ terms, directed=False)[1]
+    def labels(links: sparse.csr_array) -> Array:
+        """Returns each coordinate's group, from a pattern (link, coordinate)."""
+        return connected_components(links.T @ links, directed=False)[1]
 
     @classmethod
     def of(cls, problem: Problem, at: Array, places: Array) -> "IndependentGroups":
         """Groups some `places` of the block whose coordinates are `at`."""
-        terms = problem.terms.pattern[:, at[places]]
-        group = cls.labels(terms)
+        structure = structure_of(problem)
+        group = cls.labels(structure.links(at[places]))
         order = np.argsort(group, kind="stable")
         rank = np.empty_like(group)
         rank[order] = np.arange(group.size) - np.searchsorted(group[order], group[order])
-        members = sparse.csr_array((np.ones(group.size, dtype=bool), (group, np.arange(group.size))))
-        return cls(places, group, rank, problem.sums(sparse.csr_array(members @ terms.T)))
+        return cls(places, group, rank, *structure.group_densities(at[places], group))
 
     @property
     def largest(self) -> int:

@@ -15,7 +15,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
-from conjcheck.analytic.solver.density.colouring import Probing, border_of, symmetric
+from conjcheck.analytic.solver.density.colouring import MOST_PAIRS, Probing, border_of, symmetric
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicFactor
 
@@ -24,8 +24,6 @@ _DIFFERENCE = 3e-4
 # But they span at least this share of the coordinate, so that its own rounding does not show.
 _LEAST_DIFFERENCE = 1e-9
 _MOST_STEPS = 60
-# The most elements of the Hessian. Even to plan the factor of more would take gigabytes.
-_MOST_PAIRS = 5_000_000
 # The shares of a step that are tried in turn, until one climbs.
 _SHORTENINGS = 0.25 ** np.arange(14)
 # The shares by which the diagonal is raised in turn, until Q is positive definite.
@@ -61,8 +59,8 @@ class Newton:
         self.value_and_gradient = problem.value_and_gradient(names)
         self._gradient = problem.gradient(names)
         pairs = self._gradient.pattern.nnz
-        if pairs > _MOST_PAIRS:
-            raise OutOfReach(f"{pairs:,} pairs of parameters depend on each other; the limit is {_MOST_PAIRS:,}")
+        if pairs > MOST_PAIRS:
+            raise OutOfReach(f"{pairs:,} pairs of parameters depend on each other; the limit is {MOST_PAIRS:,}")
         pattern = symmetric(self._gradient.pattern[:, self.at])
         self.symbolic = SymbolicFactor(pattern, first.tolist())
         self._probing = Probing.of(pattern, border_of(pattern), self.symbolic)

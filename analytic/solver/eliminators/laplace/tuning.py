@@ -279,7 +279,7 @@ class Trials:
         if not self.groups:
             return []
         is_grouped = np.isin(np.arange(len(self.gaussians[0].positions)), self.newton.at[self.groups.places])
-        node_work = self.groups.density.work_in(is_grouped)
+        node_work = self.groups.rough_density.work_in(is_grouped)
         return [GroupResampling(self.plain, self.groups, node_work, int(nodes), stretches) for nodes in _NODE_COUNTS]
 
     def _pilot_correction(self) -> Correction:

@@ -19,6 +19,8 @@ from conjcheck.analytic.solver.refusals import improper
 _FAR = 30.0
 # Over those sds, a proper log density falls by more than this.
 _LEAST_FALL = 3.0
+# It is looked for from so many coordinates.
+_MOST_FLAT_AXES = 500
 # A climb shorter than this, in conditional sds, has no direction.
 _LEAST_CLIMB = 3e-5
 # A smaller fall in log density than this is rounding.
@@ -58,10 +60,12 @@ def require_proper(problem: Problem, unknowns: Sequence[Unknown], gaussians: Gau
     That direction is a column of the covariance, or the way that the climb to the mode has come. `sds` are the
     coordinates' conditional sds.
     """
-    flat = [unknown for unknown in unknowns if unknown.name in problem.improper]
+    # A prior that cannot be told from the rest of the density may be flat too.
+    flat = [unknown for unknown in unknowns if unknown.name in problem.improper or unknown.parents is None]
     if not flat:
         return
-    flat_axes = np.eye(gaussians.at.size)[:, np.isin(gaussians.at, coordinates(flat)), None]
+    smallest_first = sorted(flat, key=lambda unknown: unknown.coordinates.size)
+    flat_axes = (gaussians.at[:, None] == coordinates(smallest_first)[:_MOST_FLAT_AXES])[..., None].astype(float)
     white = gaussians.factors.whiten(np.repeat(flat_axes, gaussians.position_count, axis=2))
     along_covariance = _FAR * gaussians.factors.colour(white / np.linalg.norm(white, axis=0))
     is_level = (_falls(problem, gaussians, np.hstack([along_covariance, -along_covariance])) < _LEAST_FALL).any()

@@ -1,0 +1,1 @@
+"""NumPyro models. Only `definition.py` can be imported without JAX."""

@@ -1,0 +1,47 @@
+"""Puts rounded draws back on the surface that their variable lies on, since Stan accepts no others.
+
+A simplex that was written with six digits does not sum to 1 within Stan's 1e-8. Which sums and lengths are fixed is
+read from the variable's own values at random positions, so a compiled model needs no source.
+
+Values are shaped (draw, ...).
+"""
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+
+# A sum or a length that is always within this of a number is fixed at it.
+_EXACT = 1e-9
+# A draw that misses by a larger share of its size was not merely rounded, and is left for Stan to refuse.
+_ROUNDED = 1e-2
+# A vector lies along the last axis, and a matrix's columns along the one before.
+_AXES = (-1, -2)
+
+
+class Surface:
+    """That of one variable, from some `examples` of its values."""
+
+    def __init__(self, examples: Array) -> None:
+        axes = _AXES[: examples.ndim - 1]
+        self._unit_sums = [axis for axis in axes if _is_always(examples.sum(axis), 1)]
+        self._zero_sums = [axis for axis in axes if _is_always(examples.sum(axis), 0)]
+        self.has_unit_rows = bool(axes) and _is_always(np.linalg.norm(examples, axis=-1), 1)
+
+    def nearest(self, values: Array) -> Array:
+        for axis in self._unit_sums:
+            values = _divided(values, values.sum(axis, keepdims=True))
+        for axis in self._zero_sums:
+            means = values.mean(axis, keepdims=True)
+            is_rounded = np.abs(means) <= _ROUNDED * np.abs(values).mean(axis, keepdims=True)
+            values = values - np.where(is_rounded, means, 0)
+        if self.has_unit_rows:
+            values = _divided(values, np.linalg.norm(values, axis=-1, keepdims=True))
+        return values
+
+
+def _is_always(values: Array, number: float) -> bool:
+    return bool((np.abs(values - number) < _EXACT).all())
+
+
+def _divided(values: Array, totals: Array) -> Array:
+    return values / np.where(np.abs(totals - 1) <= _ROUNDED, totals, 1)
