@@ -53,7 +53,7 @@ _MOST_SPARE_SHARE = 0.8
 _QUADRATURE_SHARE = 0.7
 # A quadrature that is projected to take less than this is worth its precision, whatever is asked.
 _CHEAP_SECONDS = 2.0
-# In a hurry, such a quadrature is cut short at this.
+# Where weighted draws would do, such a quadrature is cut short at this.
 _HURRIED_SECONDS = 6.0
 # A nested approximation that is projected to take longer waits until one without hyperparameters has been tried.
 _COSTLY_SECONDS = 15.0
@@ -129,7 +129,7 @@ def plans(problem: Problem, request: Request) -> Iterator[Plan]:
         return
 
     exact_seconds = exact.seconds(problem)
-    if exact_seconds < _CHEAP_SECONDS and request.tolerance is None:
+    if exact_seconds < _CHEAP_SECONDS and (request.tolerance or WEIGHTED) >= WEIGHTED:
         cut_short = exact._replace(ceiling=min(exact.ceiling, _HURRIED_SECONDS))
         yield from chain([cut_short], weighted, [exact])
     elif exact_seconds < _CHEAP_SECONDS:

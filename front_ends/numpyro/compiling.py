@@ -5,7 +5,6 @@ around each call, and only for its thread.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import jax
@@ -13,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.front_ends.numpyro.loops import with_step_limit
+from conjcheck.front_ends.step_limit import StepLimit
 
 # A batch holds about so many of a model's values, which keeps it in the cache and still outweighs the call.
 _BATCH_VALUES = 16_384
@@ -38,14 +39,24 @@ def batch_width(values: int) -> int:
 class Compiled:
     """Maps (input, point) to (output, point). It is compiled when it is first called, and again in another process."""
 
-    def __init__(self, function: Callable[[Any], Any], width: int, *, is_optimised: bool = False) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], width: int, limit: StepLimit | None = None, *, is_optimised: bool = False
+    ) -> None:
+        """`limit` is on the steps of its while loops."""
         self._function = function
         self.width = width
+        self._limit = limit
         self._is_optimised = is_optimised
+        self._by_steps: dict[int | None, Callable[[Array], Any]] = {}
 
-    @cached_property
+    @property
     def _batched(self) -> Callable[[Array], Any]:
-        return jax.jit(jax.vmap(self._function), compiler_options=None if self._is_optimised else _UNOPTIMISED)
+        steps = self._limit.steps if self._limit else None
+        if steps not in self._by_steps:
+            function = with_step_limit(self._function, steps) if steps else self._function
+            options = None if self._is_optimised else _UNOPTIMISED
+            self._by_steps[steps] = jax.jit(jax.vmap(function), compiler_options=options)
+        return self._by_steps[steps]
 
     def __call__(self, points: Array, outputs: Array | slice = slice(None)) -> Array:
         count = points.shape[1]
@@ -66,4 +77,4 @@ class Compiled:
             return np.array(self._batched(point[None]))[0]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_batched"}
+        return vars(self) | {"_by_steps": {}}

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend.core import Literal
 
+from conjcheck.front_ends.numpyro.loops import has_while_loop
+
 type Names = frozenset[str]
 
 _PRODUCTS = ("mul", "dot_general")
@@ -22,6 +24,7 @@ class Dependence(NamedTuple):
     inputs_of: dict[Any, Names]
     # For each product, the inputs of its two factors.
     products: list[tuple[Names, Names]]
+    has_while_loop: bool
 
 
 def dependence(function: Callable[[dict[str, Any]], Mapping[Any, Any]], inputs: dict[str, Any]) -> Dependence:
@@ -30,7 +33,7 @@ def dependence(function: Callable[[dict[str, Any]], Mapping[Any, Any]], inputs: 
     products: list[tuple[Names, Names]] = []
     # JAX flattens a dictionary in the order of its keys.
     followed = _followed(closed.jaxpr, [frozenset([name]) for name in sorted(inputs)], products)
-    return Dependence(dict(zip(sorted(outputs), followed, strict=True)), products)
+    return Dependence(dict(zip(sorted(outputs), followed, strict=True)), products, has_while_loop(closed))
 
 
 def _followed(jaxpr: Any, arguments: Sequence[Names], products: list[tuple[Names, Names]]) -> list[Names]:

@@ -4,7 +4,7 @@ A *position* holds the free sites' coordinates end to end, as NumPyro's own tran
 their values end to end, and may go on with the entries of the observed sites that are not masked.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import accumulate
 from math import prod
 from typing import Any
@@ -16,9 +16,10 @@ from numpyro.infer.util import constrain_fn, potential_energy
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.front_ends.numpyro.compiling import batch_width, joined
+from conjcheck.front_ends.numpyro.compiling import Compiled, batch_width, joined
 from conjcheck.front_ends.numpyro.running import Message, Runner, log_density_of
 from conjcheck.front_ends.numpyro.sites import Site, read_sites
+from conjcheck.front_ends.step_limit import StepLimit
 
 # Arrays by the name of a site.
 type Values = Mapping[str, Any]
@@ -49,6 +50,12 @@ class ModelFunctions:
         # The values that one run of the model handles.
         self.entries = sum(site.size for site in self.sites.by_name.values())
         self.width = batch_width(self.entries)
+        self.step_limit = StepLimit() if self.sites.has_while_loop else None
+
+    def compiled(self, function: Callable[[Any], Any], *, has_data: bool, is_optimised: bool = False) -> Compiled:
+        """`has_data` says whether the function needs the whole model, or only its free sites."""
+        width = self.width if has_data else batch_width(self.free_entries)
+        return Compiled(function, width, self.step_limit, is_optimised=is_optimised)
 
     # From flat vectors to arrays by site.
 

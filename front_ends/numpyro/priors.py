@@ -9,7 +9,7 @@ import numpy as np
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.front_ends.hierarchy import CentredHierarchy, CentredVariable
-from conjcheck.front_ends.numpyro.compiling import Compiled, batch_width, joined
+from conjcheck.front_ends.numpyro.compiling import joined
 from conjcheck.front_ends.numpyro.running import Law
 from conjcheck.front_ends.numpyro.simulator import NumPyroSimulator
 from conjcheck.front_ends.numpyro.sites import LOCATION_SCALE, Site
@@ -58,7 +58,7 @@ class NumPyroPriors:
         """How a site is centred on its parents, or None if it is not."""
         span = self._functions.coordinate_spans[site.name]
         if site.family in LOCATION_SCALE and not site.is_in_scan:
-            both = Compiled(partial(self._location_and_scale, site), batch_width(self._functions.free_entries))
+            both = self._functions.compiled(partial(self._location_and_scale, site), has_data=False)
             location = partial(both, outputs=slice(site.size))
             scale = partial(both, outputs=slice(site.size, None))
             in_scale = self._functions.coordinates_of(site.scale_parents)

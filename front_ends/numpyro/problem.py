@@ -17,7 +17,7 @@ from conjcheck.analytic.solver.density.black_box import BlackBox, BlackBoxQuanti
 from conjcheck.analytic.solver.density.opaque import SomeOutputs
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.black_boxes import usable_start, with_known_steps, work_of
-from conjcheck.front_ends.numpyro.compiling import Compiled, batch_width, joined
+from conjcheck.front_ends.numpyro.compiling import joined
 from conjcheck.front_ends.numpyro.forward import prior_position
 from conjcheck.front_ends.numpyro.functions import ModelFunctions, spans
 from conjcheck.front_ends.numpyro.sites import Site
@@ -48,13 +48,13 @@ class NumPyroProblem(BlackBox):
         self.size = functions.size
         # For each free site, the power to which its prior is raised. None while all are 1.
         self._powers: Array | None = None
-        free_width = batch_width(functions.free_entries)
-        self._density = Compiled(partial(with_gradient, functions.log_density), functions.width, is_optimised=True)
-        self._tempering = Compiled(self._tempering_with_gradient, functions.width)
-        self._parameters = Compiled(functions.parameters, free_width)
+        density = partial(with_gradient, functions.log_density)
+        self._density = functions.compiled(density, has_data=True, is_optimised=True)
+        self._tempering = functions.compiled(self._tempering_with_gradient, has_data=False)
+        self._parameters = functions.compiled(functions.parameters, has_data=False)
         self._parameter_work = _POINT_WORK + _ENTRY_WORK * functions.free_entries
-        self.position_of = Compiled(functions.position_of, free_width)
-        self._prior_positions = Compiled(partial(prior_position, functions), free_width)
+        self.position_of = functions.compiled(functions.position_of, has_data=False)
+        self._prior_positions = functions.compiled(partial(prior_position, functions), has_data=False)
 
         self.start = self._usable_start()
         counted = _POINT_WORK + _ENTRY_WORK * functions.entries
@@ -72,6 +72,7 @@ class NumPyroProblem(BlackBox):
 
     def _usable_start(self) -> Array:
         try:
+            self._make_room(np.zeros((self.size, 1)))
             start = usable_start(self._density, self.size)
         except Exception as error:  # it has been traced already, but not enumerated or differentiated
             reason = f"{type(error).__name__}: {first_line(error)}"
@@ -105,7 +106,7 @@ class NumPyroProblem(BlackBox):
             for site in functions.sites.having("derived")
             if site.size and site.dtype.kind != "c" and site.parents.isdisjoint(functions.summed)
         ]
-        routine = Compiled(partial(functions.derived, sites), functions.width)
+        routine = functions.compiled(partial(functions.derived, sites), has_data=True)
         work = min(_POINT_WORK + _ENTRY_WORK * sum(site.size for site in sites), density_work)
         places = spans({site.name: site.size for site in sites})
         return [
@@ -185,4 +186,11 @@ class NumPyroProblem(BlackBox):
 
     def positions(self, values: Mapping[str, Array]) -> Array:
         rows = [np.reshape(values[site.name], (len(values[site.name]), site.size)).T for site in self.functions.free]
-        return self.position_of(np.vstack(rows))
+        positions = self.position_of(np.vstack(rows))
+        self._make_room(positions)
+        return positions
+
+    def _make_room(self, positions: Array) -> None:
+        """The gradient's own loops count too."""
+        if self.functions.step_limit:
+            self.functions.step_limit.make_room(lambda points: self._density(points).sum(axis=0), positions)

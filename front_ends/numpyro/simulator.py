@@ -14,7 +14,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.opaque import OpaqueFunction, dense_pattern
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.numpyro import forward
-from conjcheck.front_ends.numpyro.compiling import Compiled, batch_width
+from conjcheck.front_ends.numpyro.compiling import Compiled
 from conjcheck.front_ends.numpyro.functions import spans
 from conjcheck.front_ends.numpyro.problem import NumPyroProblem
 from conjcheck.front_ends.numpyro.refitting import NumPyroRefitting
@@ -55,16 +55,16 @@ class NumPyroSimulator:
 
         data = [values[is_kept] for values, is_kept in functions.sites.observations.values()]
         self.data = np.concatenate([np.zeros(0), *data])
-        self.free_routines = self._routines(functions.free, forward.free_terms, batch_width(functions.free_entries))
-        self.observed_routines = self._routines(functions.observed, forward.observed_terms, functions.width)
+        self.free_routines = self._routines(functions.free, forward.free_terms, has_data=False)
+        self.observed_routines = self._routines(functions.observed, forward.observed_terms, has_data=True)
 
-    def _routines(self, sites: Sequence[Site], terms: Callable[[Any, Any], Any], width: int) -> _Routines:
+    def _routines(self, sites: Sequence[Site], terms: Callable[[Any, Any], Any], *, has_data: bool) -> _Routines:
         functions = self.functions
         state_spans = functions.state_spans
         return _Routines(
-            Compiled(partial(forward.draws, functions, sites), width),
+            functions.compiled(partial(forward.draws, functions, sites), has_data=has_data),
             spans({site.name: state_spans[site.name].stop - state_spans[site.name].start for site in sites}),
-            Compiled(partial(terms, functions), width, is_optimised=True),
+            functions.compiled(partial(terms, functions), has_data=has_data, is_optimised=True),
             spans({site.name: forward.term_count(functions, site) for site in sites}),
         )
 

@@ -87,6 +87,7 @@ class Sites(NamedTuple):
     standardised: Names
     # The most plates that any site is in.
     plate_depth: int
+    has_while_loop: bool
 
     def having(self, *roles: Role) -> list[Site]:
         return [site for site in self.by_name.values() if site.role in roles]
@@ -133,7 +134,7 @@ def _read(runner: Runner) -> Sites:
     jax.eval_shape(first_run)
     latent = {site.name: site for site in sites.values() if site.role in ("free", "summed")}
     inputs = {name: jax.ShapeDtypeStruct(site.shape, site.dtype) for name, site in latent.items()}
-    inputs_of, products = dependence(lambda values: _watched(runner.sites(values), sites), inputs)
+    inputs_of, products, has_while_loop = dependence(lambda values: _watched(runner.sites(values), sites), inputs)
     for name, site in sites.items():
         found = {part: inputs_of.get((name, part), frozenset()) - {name} for part in _PARTS}
         is_imputed = site.role == "observed" and bool(found["data"])
@@ -150,7 +151,8 @@ def _read(runner: Runner) -> Sites:
         if len(first) == 1 and second and first.isdisjoint(second):
             standardised.update(name for name in first if _is_standard_vector(sites[name]))
     observed = [site for site in sites.values() if site.role == "observed"]
-    return Sites(sites, _observations(runner, observed, plain_data, inputs), frozenset(standardised), max(depths))
+    observations = _observations(runner, observed, plain_data, inputs)
+    return Sites(sites, observations, frozenset(standardised), max(depths), has_while_loop)
 
 
 def _require_whole(plate: str, size: int, subsample_size: int | None) -> None:

@@ -8,6 +8,7 @@ Points are (coordinate, point), as everywhere in the solver.
 
 import ctypes
 import io
+import re
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from itertools import repeat
 from typing import Any
@@ -18,13 +19,16 @@ from conjcheck.analytic.core.domains import Array
 
 _POINTER = ctypes.c_void_p
 _FLAG = ctypes.c_bool
-# Each function's arguments. The last is always where to put a message, and none is asked for.
+# Each function's arguments. The last is always where to put a message.
 _ARGUMENTS = {
     "bs_log_density": (_POINTER, _FLAG, _FLAG, _POINTER, _POINTER, _POINTER),
     "bs_log_density_gradient": (_POINTER, _FLAG, _FLAG, _POINTER, _POINTER, _POINTER, _POINTER),
     "bs_param_constrain": (_POINTER, _FLAG, _FLAG, _POINTER, _POINTER, _POINTER, _POINTER),
     "bs_param_unconstrain": (_POINTER, _POINTER, _POINTER, _POINTER),
+    "bs_free_error_msg": (_POINTER,),
 }
+# How each of Stan's ODE solvers says that it was stopped.
+_OUT_OF_STEPS = re.compile(rb"max_num_steps|mxstep|iterations exceeded|too much work", re.IGNORECASE)
 # The numbers that are held at once, of which only some are wanted.
 _BATCH_NUMBERS = 2_000_000
 
@@ -42,7 +46,9 @@ def _addresses(rows: Array) -> range:
 class Bridge:
     """One `bridgestan.StanModel`. The density has the Jacobian, and lacks the constants that `~` drops."""
 
-    def __init__(self, model: Any, *, may_print: bool) -> None:
+    def __init__(self, model: Any, *, may_print: bool, has_step_limit: bool = False) -> None:
+        """With `has_step_limit`, a point at which an ODE's solver is stopped has a density of NaN, and not of zero."""
+        self._has_step_limit = has_step_limit
         self.model = model
         self.size = model.param_unc_num()
         self._may_print = may_print
@@ -56,18 +62,31 @@ class Bridge:
         """A program's `print` would otherwise run a million times."""
         return redirect_stdout(_Discarded()) if self._may_print else nullcontext()
 
-    def _failures(self, name: str, *arguments: Any) -> Array:
+    def _failures(self, name: str, *arguments: Any, messages: Array | None = None) -> Array:
         """Calls a function for each row of the arrays among its arguments, and marks the calls that failed."""
-        columns = [_addresses(each) if isinstance(each, np.ndarray) else repeat(each) for each in arguments]
+        columns = [
+            _addresses(each) if isinstance(each, np.ndarray) else repeat(each) for each in (*arguments, messages)
+        ]
         with self._silenced():
-            statuses = list(map(self._functions[name], repeat(self.model.model), *columns, repeat(None)))
+            statuses = list(map(self._functions[name], repeat(self.model.model), *columns))
         return np.array(statuses, dtype=bool)
 
+    def _evaluate(self, name: str, rows: Array, values: Array, *more_results: Array) -> Array:
+        """Fills in the log densities, and marks the failures. A rejection or a domain error is a density of zero."""
+        messages = np.zeros(len(rows), dtype=np.uintp) if self._has_step_limit else None
+        has_failed = self._failures(name, True, True, rows, values, *more_results, messages=messages)
+        values[has_failed] = -np.inf
+        if messages is not None:
+            for row in np.flatnonzero(messages):
+                if _OUT_OF_STEPS.search(ctypes.string_at(int(messages[row]))):
+                    values[row] = np.nan
+                self._functions["bs_free_error_msg"](int(messages[row]))
+        return has_failed
+
     def log_densities(self, points: Array) -> Array:
-        """A rejection or a domain error is a density of zero, as it is in Stan."""
         rows = np.ascontiguousarray(points.T, dtype=float)
         values = np.empty(len(rows))
-        values[self._failures("bs_log_density", True, True, rows, values)] = -np.inf
+        self._evaluate("bs_log_density", rows, values)
         return np.where(np.isfinite(rows).all(axis=1), values, np.nan)
 
     def values_and_gradients(self, points: Array) -> Array:
@@ -75,9 +94,7 @@ class Bridge:
         rows = np.ascontiguousarray(points.T, dtype=float)
         values = np.empty(len(rows))
         gradients = np.empty(rows.shape)
-        has_failed = self._failures("bs_log_density_gradient", True, True, rows, values, gradients)
-        values[has_failed] = -np.inf
-        gradients[has_failed] = np.nan
+        gradients[self._evaluate("bs_log_density_gradient", rows, values, gradients)] = np.nan
         return np.vstack([values, gradients.T])
 
     def value_and_gradient(self, position: Array) -> tuple[float, Array]:

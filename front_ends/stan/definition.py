@@ -181,12 +181,11 @@ class StanModel:
             )
         return InputError(f"{self._label} does not accept {self._data_label}: {reason:.300}")
 
-    def _bridge_through(self, last_block: str) -> Bridge:
-        """The program without its later blocks, which stanli would run whether or not their results are wanted."""
-        if self._source is None:
-            return self._bridge
-        model = _stanli().bridgestan_model(stan_code=self._source.through(last_block), data=self._data)
-        return Bridge(model, may_print=self._source.prints)
+    def _bridge_for(self, code: str, *, has_step_limit: bool) -> Bridge:
+        """That of a variant of the program, with the same data."""
+        assert self._source
+        model = _stanli().bridgestan_model(stan_code=code, data=self._data)
+        return Bridge(model, may_print=self._source.prints, has_step_limit=has_step_limit)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_bridge"}

@@ -7,7 +7,6 @@ quantities that draw no random number.
 import json
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -18,18 +17,14 @@ from conjcheck.analytic.solver.density.black_box import BlackBox, BlackBoxQuanti
 from conjcheck.analytic.solver.density.opaque import SomeOutputs
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.black_boxes import has_bounds, usable_start, with_known_steps, work_of
-from conjcheck.front_ends.stan.bridge import Bridge
 from conjcheck.front_ends.stan.columns import Columns, by_variable
 from conjcheck.front_ends.stan.definition import StanModel
 from conjcheck.front_ends.stan.surfaces import Surface
+from conjcheck.front_ends.stan.variants import GENERATED, PARAMETERS, TRANSFORMED, Variants
 
 # brms's names for the sum of the log priors, and for each row's log likelihood. They serve the advice.
 LOG_PRIOR = "lprior"
 LOG_LIKELIHOOD = "log_lik"
-
-_PARAMETERS = "parameters"
-_TRANSFORMED = "transformed parameters"
-_GENERATED = "generated quantities"
 
 # Nanoseconds for a call; for each coordinate, column or entry of a vector of data; and for each entry of a matrix.
 _CALL_WORK = 1_000
@@ -45,7 +40,9 @@ class StanProblem(BlackBox):
         self._model = model
         self._source = model._source
         bridge = model._bridge
-        start = usable_start(bridge.values_and_gradients, bridge.size)
+        self._variants = Variants(model)
+        self._make_room(np.zeros((bridge.size, 1)))
+        start = usable_start(self.values_and_gradients, bridge.size)
         if start is None:
             reason = bridge.complaint(np.full(bridge.size, 0.1)) or "its log density or its gradient is not finite"
             raise InputError(f"{model._label} has no density at any starting point: {reason:.300}")
@@ -55,15 +52,16 @@ class StanProblem(BlackBox):
 
         self._parameters = by_variable(bridge.model.param_names())
         # By variable, the block that it is declared in.
-        self._blocks = dict.fromkeys((variable.name for variable in self._parameters), _PARAMETERS)
+        self._blocks = dict.fromkeys((variable.name for variable in self._parameters), PARAMETERS)
         for variable in by_variable(bridge.model.param_names(include_tp=True)):
-            self._blocks.setdefault(variable.name, _TRANSFORMED)
+            self._blocks.setdefault(variable.name, TRANSFORMED)
         self.columns = model._columns
-        self._writers: dict[str, _Writer] = {}
+        # By block, the nanoseconds for writing one point's columns.
+        self._writing_work: dict[str, float] = {}
 
         unknowns, quantities = self._free_variables()
         counted = _CALL_WORK + _ENTRY_WORK * self.size + _data_work(model._data)
-        work = work_of(bridge.values_and_gradients, start, counted)
+        work = work_of(self.values_and_gradients, start, counted)
         super().__init__(unknowns, quantities, start, value_work=work, gradient_work=work)
         self.has_evidence = self._source is not None and self._source.has_every_constant
         self.random_names = self._random_names()
@@ -71,26 +69,21 @@ class StanProblem(BlackBox):
         self.add_derived([self._quantity(name) for name in self.columns if name not in passed_over])
 
     def log_densities(self, points: Array) -> Array:
-        return self._model._bridge.log_densities(points)
+        return self._variants.whole.log_densities(points)
 
     def values_and_gradients(self, points: Array) -> Array:
-        return self._model._bridge.values_and_gradients(points)
+        return self._variants.whole.values_and_gradients(points)
 
     # Its variables.
 
-    def _writer(self, name: str) -> "_Writer":
-        block = self._blocks.get(name, _GENERATED)
-        if block not in self._writers:
-            writer = _Writer(self._model, block)
-            width = writer.bridge.model.param_num(include_tp=block != _PARAMETERS, include_gq=block == _GENERATED)
-            writer.work = work_of(partial(writer, columns=np.arange(0)), self.start, _CALL_WORK + _ENTRY_WORK * width)
-            self._writers[block] = writer
-        return self._writers[block]
-
     def function_of(self, name: str, among: Array | None = None) -> Function:
         """A variable's entries, which depend on the coordinates `among` some, or on all."""
-        writer = self._writer(name)
-        return SomeOutputs(writer, self.columns[name].numbers.ravel(), self.size, among, writer.work)
+        block = self._blocks.get(name, GENERATED)
+        write = partial(self._variants.write, block)
+        if block not in self._writing_work:
+            counted = _CALL_WORK + _ENTRY_WORK * self._variants.width(block)
+            self._writing_work[block] = work_of(partial(write, columns=np.arange(0)), self.start, counted)
+        return SomeOutputs(write, self.columns[name].numbers.ravel(), self.size, among, self._writing_work[block])
 
     def _quantity(self, name: str, among: Array | None = None) -> BlackBoxQuantity:
         axes = self.columns[name].axes
@@ -101,7 +94,7 @@ class StanProblem(BlackBox):
     def _free_variables(self) -> tuple[list[BlackBoxUnknown], list[BlackBoxQuantity]]:
         unconstrained = by_variable(self._model._bridge.model.param_unc_names())
         coordinates_by_name = {variable.name: np.sort(variable.numbers.ravel()) for variable in unconstrained}
-        declarations = self._source.declarations(_PARAMETERS) if self._source else {}
+        declarations = self._source.declarations(PARAMETERS) if self._source else {}
         unknowns = []
         quantities = []
         for name in (variable.name for variable in self._parameters):
@@ -120,12 +113,11 @@ class StanProblem(BlackBox):
     def _random_names(self) -> list[str]:
         """The generated quantities that the source shows to be random, or that change with the seed."""
         generated = [variable for variable in self.columns.values() if variable.name not in self._blocks]
-        if not generated or (self._source and not self._source.draws_random_numbers(_GENERATED)):
+        if not generated or (self._source and not self._source.draws_random_numbers(GENERATED)):
             return []
-        writer = self._writer(generated[0].name)
-        every_column = np.arange(sum(variable.numbers.size for variable in self.columns.values()))
-        first = writer(self._examples, every_column, seed=1)
-        second = writer(self._examples, every_column, seed=2)
+        every_column = np.arange(self._variants.width(GENERATED))
+        first = self._variants.write(GENERATED, self._examples, every_column, seed=1)
+        second = self._variants.write(GENERATED, self._examples, every_column, seed=2)
         names = []
         for name, numbers in generated:
             values = first[numbers.ravel()]
@@ -151,10 +143,15 @@ class StanProblem(BlackBox):
         for name, numbers in self._parameters:
             on_surface = self._surfaces[name].nearest(np.reshape(values[name], (count, *numbers.shape)))
             parameters[numbers.ravel()] = on_surface.reshape(count, numbers.size).T
-        positions = self._writer(self._parameters[0].name).bridge.positions(parameters)
+        positions = self._variants.through(PARAMETERS).positions(parameters)
         for variable in self._parameters:
             self._restore_lengths(variable, positions)
+        self._make_room(positions)
         return positions
+
+    def _make_room(self, positions: Array) -> None:
+        if self._variants.step_limit:
+            self._variants.step_limit.make_room(self.log_densities, positions)
 
     def _restore_lengths(self, variable: Columns, positions: Array) -> None:
         """A unit vector's coordinates have a length that its draws do not keep. It follows a chi distribution."""
@@ -164,29 +161,6 @@ class StanProblem(BlackBox):
         entries = variable.numbers.shape[-1]
         squares = np.random.default_rng(0).chisquare(entries, (coordinates.size // entries, positions.shape[1]))
         positions[coordinates] *= np.repeat(np.sqrt(squares), entries, axis=0)
-
-
-class _Writer:
-    """Gives the columns that a program writes, up to the end of one block."""
-
-    # Nanoseconds for one point.
-    work: float
-
-    def __init__(self, model: StanModel, block: str) -> None:
-        self._model = model
-        self._block = block
-
-    @cached_property
-    def bridge(self) -> Bridge:
-        return self._model._bridge if self._block == _GENERATED else self._model._bridge_through(self._block)
-
-    def __call__(self, points: Array, columns: Array, seed: int = 0) -> Array:
-        transformed = self._block != _PARAMETERS
-        generated = self._block == _GENERATED
-        return self.bridge.outputs(points, columns, transformed=transformed, generated=generated, seed=seed)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "bridge"}
 
 
 def _data_work(data: str) -> float:

@@ -69,7 +69,7 @@ class Collapsed:
     @cached_property
     def work(self) -> float:
         """Roughly the nanoseconds for one point."""
-        handling = _WORK_PER_POINT + _WORK_PER_DIMENSION * self.dimensions
+        handling = _WORK_PER_POINT + _WORK_PER_DIMENSION * self.dimensions + sum(wall.work for wall in self.walls)
         return handling + self.problem.log_density.work + sum(eliminator.work for eliminator in self.eliminators)
 
     @cached_property

@@ -74,6 +74,12 @@ class Wall(NamedTuple):
     coordinate: int
     bounds: tuple[Bound, ...]
 
+    @property
+    def work(self) -> float:
+        """Roughly the nanoseconds for one position. A bound that moves must be found again at each."""
+        searches = _BRACKETING_TRIALS.size + _BISECTIONS
+        return sum(searches * bound.barrier.work for bound in self.bounds if not bound.is_constant)
+
     def place(self, positions: Array) -> Array:
         """Overwrites the coordinate's unbounded values u with its bounded ones, and returns the log Jacobian."""
         u = positions[self.coordinate].copy()

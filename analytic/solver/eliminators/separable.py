@@ -69,6 +69,9 @@ class Separable(Eliminator):
     def takes(cls, problem: Problem, unknowns: Sequence[Unknown]) -> bool:
         if unknowns[-1].discrete != cls.discrete:
             return False
+        # In a density of one piece, each node of a scalar's grid would cost as much as a whole draw does.
+        if problem.terms.size == 1 and problem.size > 1 and not cls.discrete:
+            return False
         return widest_term(problem, unknowns) <= 1
 
     @classmethod

@@ -34,6 +34,8 @@ _LENGTHS = (7, 9, 12)
 # Nanoseconds for a vector's values, past which poles are first looked for in only a few of its entries.
 _COSTLY = 1e5
 _FEW = 3
+# The same holds for an opaque vector of more entries than this.
+_MOST_OPAQUE = 12
 # Paths so short measure an index to about this, and one that may be exactly the moment's order leaves it in doubt.
 _DOUBT = 0.02
 
@@ -112,8 +114,9 @@ def _may_have_poles(problem: Problem, group: Group, typical: Array) -> bool:
     if group.required:
         return False
     # Each entry is followed by itself, and one entry of an opaque function costs as much as all.
-    work = max(group.function.work, len(group.cores) * group.function_of(group.cores[:1]).work)
-    if work <= _COSTLY:
+    is_opaque = group.function_of(group.cores[:1]).work == group.function.work
+    is_costly = group.function.work > _COSTLY or (is_opaque and len(group.cores) > _MOST_OPAQUE)
+    if not is_costly:
         return True
     few = group.cores[:: len(group.cores) // _FEW + 1]
     return any(poles(problem, group, few, typical))

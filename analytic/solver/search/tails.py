@@ -21,6 +21,8 @@ from conjcheck.analytic.solver.refusals import improper
 DISTANCES = 2.0 ** np.arange(48)
 # The number of those that one call of the density takes.
 _DISTANCES_AT_ONCE = 8
+# Nanoseconds for one value, past which a call takes only one.
+_SLOW_WORK = 3e4
 # A height this far below the mode's counts as no density, unless the ray is followed to its end.
 _GONE = 700.0
 # A log-scale coordinate overflows past this, and then a density of zero says nothing.
@@ -136,11 +138,13 @@ def _heights_down_to(density: Collapsed, points: Array, floors: Array) -> Array:
     """Returns the heights (ray, distance), which are NaN from a little after each ray first drops to its floor."""
     heights = np.full(points.shape[:2], np.nan)
     active = np.arange(len(points))
-    for first in range(0, DISTANCES.size, _DISTANCES_AT_ONCE):
+    # A slow density may hold a solver, which can take a million times as long far past the floor.
+    at_once = 1 if density.problem.log_density.work > _SLOW_WORK else _DISTANCES_AT_ONCE
+    for first in range(0, DISTANCES.size, at_once):
         if not active.size:
             break
-        batch = slice(first, first + _DISTANCES_AT_ONCE)
-        batch_heights = density(points[active, batch].reshape(-1, points.shape[2]).T).reshape(-1, _DISTANCES_AT_ONCE)
+        batch = slice(first, first + at_once)
+        batch_heights = density(points[active, batch].reshape(-1, points.shape[2]).T).reshape(-1, at_once)
         heights[active, batch] = batch_heights
         active = active[(batch_heights > floors[active, None]).all(axis=1)]
     return heights
@@ -176,11 +180,18 @@ def _require_falling(ray: _Ray, heights: Array, floor: float) -> int:
     if has_died_away and problem.surely_proper:
         is_level = heights[stop - 2] - heights[stop - 1] < _LEAST_FALL
         has_plateau = is_level and _plateau_matters(ray, heights[stop - 1], DISTANCES[stop - 1])
+    elif ray.variable.parents is None and not ray.density.is_exact and _ends_far_down(ray, heights[:stop]):
+        # Just before it fails, an approximation's heights are noise. A true plateau shows long before that.
+        has_plateau = bool((np.abs(np.diff(heights[_FIRST_PLATEAU_STEP - 2 : stop])) < _LEAST_FALL).any())
     else:
         has_plateau = _has_plateau_before(ray, DISTANCES[stop])
     if has_plateau:
         raise improper(problem, named([ray.variable]))
     return stop
+
+
+def _ends_far_down(ray: _Ray, heights: Array) -> bool:
+    return bool(heights[-1] + np.log(DISTANCES[heights.size - 1]) < ray.mode_height - _HARMLESS_DEPTH)
 
 
 def _plateau_matters(ray: _Ray, height: float, distance: float) -> bool:

@@ -1,0 +1,1 @@
+"""Stan and NumPyro, beside PyMC."""
