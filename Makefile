@@ -4,6 +4,7 @@ FOLDERS := analytic mcmc_models front_ends validation reports
 LINKS := $(FOLDERS:%=conjcheck/%)
 STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 	weighted.honesty weighted.hunt weighted.real weighted.verdicts sampler_kit advice_rates \
+	languages.honesty languages.cmdstan \
 	fits.false_alarms fits.wrong_draws fits.power fits.audit fits.usable fits.trial
 
 # Tests start many processes, and each would compile every module again.
@@ -39,6 +40,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.solved.speed
 	$(BIN)/python -m benchmarks.weighted.reach
 	$(BIN)/python -m benchmarks.weighted.speed
+	$(BIN)/python -m benchmarks.languages.speed
 	$(BIN)/python -m benchmarks.gradient
 	$(BIN)/python -m benchmarks.fits.calibration
 	$(BIN)/python -m benchmarks.fits.power size
@@ -50,6 +52,7 @@ tutorial: .venv/installed
 
 # A study fails if it does worse than the manual says. The others still run, since each takes long.
 study: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	@failed=; \
 	for study in $(STUDIES); do \
 		echo "## $$study"; \

@@ -24,7 +24,7 @@ class StepLimit:
         self.steps = _LIMITS[0]
 
     def make_room(self, log_densities: Callable[[Array], Array], points: Array) -> None:
-        """Raises the limit to the least at which as many of these points (coordinate, point) can be computed as ever."""
+        """Raises the limit as far as that lets more of these points (coordinate, point) be computed."""
         points = points[:, np.isfinite(points).all(axis=0)]
         if not points.size:
             return

@@ -15,14 +15,14 @@ def _is_jaxpr(value: Any) -> bool:
     return hasattr(value, "jaxpr") and hasattr(value, "consts")
 
 
-def _inner_jaxprs(equation: Any) -> list[Any]:
+def inner_jaxprs(equation: Any) -> list[Any]:
     values = [value if isinstance(value, tuple) else (value,) for value in equation.params.values()]
     return [each for group in values for each in group if _is_jaxpr(each)]
 
 
 def has_while_loop(closed: Any) -> bool:
     return any(
-        equation.primitive.name == "while" or any(map(has_while_loop, _inner_jaxprs(equation)))
+        equation.primitive.name == "while" or any(map(has_while_loop, inner_jaxprs(equation)))
         for equation in closed.jaxpr.eqns
     )
 

@@ -1,6 +1,5 @@
 """A NumPyro model behind the interface."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -17,6 +16,7 @@ from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import ModelDescription, PartName, ProbabilisticModel
 from conjcheck.front_ends.numpyro.compiling import in_64_bits
 from conjcheck.front_ends.numpyro.definition import NumPyroModel
+from conjcheck.front_ends.numpyro.digest import jaxpr_digest
 from conjcheck.front_ends.numpyro.functions import ModelFunctions
 from conjcheck.front_ends.numpyro.priors import NumPyroPriors
 from conjcheck.front_ends.numpyro.problem import NumPyroProblem
@@ -65,14 +65,11 @@ class NumPyroFrontEnd(ProbabilisticModel):
         return ModelDescription(self.name, "NumPyro", statement, priors, rows, data=data)
 
     def digest(self) -> str | None:
-        """Of the program that JAX traces, and its constants. None if that calls back into Python."""
         functions = self._functions
         with in_64_bits():
-            program = jax.jit(lambda position: (functions.log_density(position), functions.values(position)))
-            lowered = program.lower(np.zeros(functions.size)).as_text()
-        if "callback" in lowered:
-            return None
-        return hashlib.sha256(repr([list(functions.sites.by_name), lowered]).encode()).hexdigest()
+            trace = jax.make_jaxpr(lambda position: (functions.log_density(position), functions.values(position)))
+            digest = jaxpr_digest(trace(np.zeros(functions.size)))
+        return digest and repr([list(functions.sites.by_name), digest])
 
     # The density.
 

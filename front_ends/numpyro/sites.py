@@ -3,6 +3,7 @@
 import traceback
 from dataclasses import dataclass, replace
 from math import prod
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -108,8 +109,9 @@ def read_sites(runner: Runner) -> Sites:
 
 def _where(error: Exception) -> str:
     """The last line of the user's own code that was running."""
+    ours = Path(__file__).parent
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "site-packages" not in frame.filename and "front_ends" not in frame.filename]
+    own = [frame for frame in frames if "site-packages" not in frame.filename and Path(frame.filename).parent != ours]
     return f" in {own[-1].name}, line {own[-1].lineno}" if own else ""
 
 

@@ -169,7 +169,7 @@ class StanModel:
         assert self._source
         given = json.loads(self._data)
         if missing := [name for name in self._source.declarations("data") if name not in given]:
-            return InputError(f"{self._label} declares {listed(missing)} as data, but {self._data_label} had none such")
+            return InputError(f"{self._label} needs {listed(missing)} as data, not found in {self._data_label}")
         if match := _WRONG_SIZE.search(complaint):
             name, declared, found = match.groups()
             return InputError(f"{self._data_label}: {name} has the size ({found}), but is declared with ({declared})")

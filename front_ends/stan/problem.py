@@ -17,6 +17,7 @@ from conjcheck.analytic.solver.density.black_box import BlackBox, BlackBoxQuanti
 from conjcheck.analytic.solver.density.opaque import SomeOutputs
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.black_boxes import has_bounds, usable_start, with_known_steps, work_of
+from conjcheck.front_ends.stan.cancellation import is_lost
 from conjcheck.front_ends.stan.columns import Columns, by_variable
 from conjcheck.front_ends.stan.definition import StanModel
 from conjcheck.front_ends.stan.surfaces import Surface
@@ -41,6 +42,8 @@ class StanProblem(BlackBox):
         self._source = model._source
         bridge = model._bridge
         self._variants = Variants(model)
+        # The coordinates whose offsets or multipliers depend on other parameters.
+        self._shifted = np.arange(0)
         self._make_room(np.zeros((bridge.size, 1)))
         start = usable_start(self.values_and_gradients, bridge.size)
         if start is None:
@@ -69,10 +72,19 @@ class StanProblem(BlackBox):
         self.add_derived([self._quantity(name) for name in self.columns if name not in passed_over])
 
     def log_densities(self, points: Array) -> Array:
-        return self._variants.whole.log_densities(points)
+        return self._unless_lost(points, self._variants.whole.log_densities(points))
 
     def values_and_gradients(self, points: Array) -> Array:
-        return self._variants.whole.values_and_gradients(points)
+        return self._unless_lost(points, self._variants.whole.values_and_gradients(points))
+
+    def _unless_lost(self, points: Array, results: Array) -> Array:
+        if self._shifted.size:
+            results[..., is_lost(points, self._shifted, self._round_trip)] = np.nan
+        return results
+
+    def _round_trip(self, points: Array) -> Array:
+        parameters = self._variants.write(PARAMETERS, points, np.arange(self._variants.width(PARAMETERS)))
+        return self._variants.through(PARAMETERS).positions(parameters)
 
     # Its variables.
 
@@ -104,11 +116,18 @@ class StanProblem(BlackBox):
             stands_alone = declaration is not None and declaration.uses.isdisjoint(declarations)
             quantity = self._quantity(name, coordinates if stands_alone else None)
             is_bounded = has_bounds(quantity.value, coordinates, self.start)
+            if not is_bounded and not stands_alone and self._moves_with_others(quantity.value, coordinates):
+                self._shifted = np.r_[self._shifted, coordinates]
             if declaration and stands_alone and declaration.is_elementwise:
                 quantity = with_known_steps(quantity, coordinates, self.start)
             unknowns.append(BlackBoxUnknown(name, coordinates, is_bounded=is_bounded))
             quantities.append(quantity)
         return unknowns, quantities
+
+    def _moves_with_others(self, value: Function, coordinates: Array) -> bool:
+        points = self._examples.copy()
+        points[coordinates] = 1
+        return bool((np.diff(value(points), axis=1) > 0).any())
 
     def _random_names(self) -> list[str]:
         """The generated quantities that the source shows to be random, or that change with the seed."""

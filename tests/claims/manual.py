@@ -259,6 +259,22 @@ USABLE: Claims = {
 }
 
 # By the module that runs the study.
+_RESTATED = """
+| Stan | 136 | 0 | 136 of 136 |
+| NumPyro | 136 | 0 | 136 of 136 |
+"""
+LANGUAGES_HONESTY: Claims = {
+    ("Stan", "refused"): Measured("a Stan program is refused", "languages.md", _RESTATED, 0, 136, "more"),
+    ("Stan", "cdf"): Measured("Stan: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
+    ("NumPyro", "refused"): Measured("a NumPyro model is refused", "languages.md", _RESTATED, 0, 136, "more"),
+    ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
+    "uncovered": AtMost("`error` is too small", "languages.md", "should be too small at most once in 100", 0.01),
+}
+_CMDSTAN = "No density differed from `lp__` by more than 1e-8, and no fit was called `disagree`"
+LANGUAGES_CMDSTAN: Claims = {
+    "density": Never("a density is not CmdStan's", "languages.md", _CMDSTAN),
+    "disagree": Never("CmdStan's fit is `disagree`", "languages.md", _CMDSTAN),
+}
 STUDIES = {
     "error_rates": ERROR_RATES,
     "solved.study": SOLVED_STUDY,
@@ -267,6 +283,8 @@ STUDIES = {
     "weighted.hunt": WEIGHTED_HUNT,
     "weighted.real": WEIGHTED_REAL,
     "weighted.verdicts": WEIGHTED_VERDICTS,
+    "languages.honesty": LANGUAGES_HONESTY,
+    "languages.cmdstan": LANGUAGES_CMDSTAN,
     "sampler_kit": SAMPLER_KIT,
     "advice_rates": ADVICE_RATES,
     "fits.false_alarms": FALSE_ALARMS,

@@ -222,9 +222,11 @@ def scale_from_draws(
     return PriorCheck(sensitivity=[yours, *weaker], findings=findings)
 
 
-def draws_of_solution(solution: Solution, density: ModelDensity, rng: np.random.Generator) -> SoundDraws:
-    ess = 1 / (1 / MOST_DRAWS + 1 / (solution.ess or np.inf))
-    return SoundDraws(density.positions_from(solution, MOST_DRAWS, rng), np.full(MOST_DRAWS, 1 / MOST_DRAWS), ess)
+def draws_of_solution(
+    solution: Solution, density: ModelDensity, rng: np.random.Generator, count: int = MOST_DRAWS
+) -> SoundDraws:
+    ess = 1 / (1 / count + 1 / (solution.ess or np.inf))
+    return SoundDraws(density.positions_from(solution, count, rng), np.full(count, 1 / count), ess)
 
 
 def affordable_draws(draws: SoundDraws, density: ModelDensity) -> SoundDraws:

@@ -7,7 +7,7 @@ import numpy as np
 
 from conjcheck.analytic.solver.solution import Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
-from conjcheck.validation.advice.reweighting import Reweighter, affordable_draws, draws_of_solution
+from conjcheck.validation.advice.reweighting import MOST_DRAWS, Reweighter, affordable_draws, draws_of_solution
 from conjcheck.validation.advice.weaker_priors import (
     MOST_WATCHED,
     effect,
@@ -21,6 +21,11 @@ from conjcheck.validation.results.records.advice import Finding, PriorCheck
 
 # What "the prior of" is followed by, in a sentence.
 _ALL = "all the parameters"
+# The model cannot be solved again, so more of a solution's draws are taken than usual, if so many nanoseconds allow.
+_DRAWS = 16_000
+_WORK = 1e9
+# Nanoseconds for drawing one coordinate.
+_COORDINATE_WORK = 200
 
 
 def name_what_is_skipped(model: ProbabilisticModel, rng: np.random.Generator) -> PriorCheck:
@@ -44,10 +49,14 @@ def scale_whole_prior(
     assert density and model.log_prior
     if posterior is None:
         return PriorCheck(findings=[remark("No prior was varied: that takes a solved posterior or a usable fit.")])
-    draws = draws_of_solution(posterior, density, rng) if isinstance(posterior, Solution) else posterior
+    if isinstance(posterior, Solution):
+        count = np.clip(_WORK / (model.log_prior.work + _COORDINATE_WORK * density.problem.size), MOST_DRAWS, _DRAWS)
+        draws = draws_of_solution(posterior, density, rng, int(count))
+    else:
+        draws = affordable_draws(posterior, density)
     variables = watched_variables(density.variables, density.free_names, unscalable=())
     watched = [entry for variable in variables for entry in variable.entries]
-    reweighter = Reweighter(density, affordable_draws(draws, density), watched[:MOST_WATCHED])
+    reweighter = Reweighter(density, draws, watched[:MOST_WATCHED])
 
     weaker = reweighter.weakened(weaker_prior(_ALL), model.log_prior(reweighter.draws.positions)[0])
     if weaker.note:

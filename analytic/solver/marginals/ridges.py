@@ -21,6 +21,8 @@ _MOST_PARTNERS = 2
 _LARGEST_PARTNER = 2
 # The coordinates whose priors are looked at, from the smallest variables on.
 _MOST_COORDINATES = 24
+# The most coordinates of a variable whose prior is not known.
+_LONGEST_UNKNOWN = 6
 # Counted seconds for all ridges beyond the first two.
 _SECONDS = 3.0
 # The values of the density that one ridge usually takes.
@@ -86,7 +88,9 @@ def _heavy_tails(problem: Problem, unknowns: list[Unknown], typical: Array) -> I
     quantities = {quantity.name: quantity for quantity in problem.quantities}
     names_and_coordinates = []
     for unknown in unknowns:
-        if unknown.name in quantities:
+        # A prior that is not known may be heavy, but to follow every entry of a long vector would take seconds.
+        is_passed_over = unknown.parents is None and unknown.coordinates.size > _LONGEST_UNKNOWN
+        if unknown.name in quantities and not is_passed_over:
             names_and_coordinates += [(unknown.name, coordinate) for coordinate in unknown.coordinates]
     examined = names_and_coordinates[:_MOST_COORDINATES]
     log_priors = {name: problem.log_prior(name) for name, _ in examined}

@@ -26,12 +26,16 @@ class Restated(NamedTuple):
     # Without its data block, which is written from the data.
     stan: str
 
+    @property
+    def program(self) -> str:
+        declarations = " ".join(f"{_stan_type(values)} {name};" for name, values in self.data.items())
+        return f"data {{ {declarations} }} {self.stan}"
+
     def model(self, language: str):
         if language == "NumPyro":
             return cc.NumPyroModel(self.numpyro)
         if language == "Stan":
-            declarations = " ".join(f"{_stan_type(values)} {name};" for name, values in self.data.items())
-            return cc.StanModel(f"data {{ {declarations} }} {self.stan}", self.data)
+            return cc.StanModel(self.program, self.data)
         with pm.Model() as model:
             self.pymc()
         return model
@@ -61,7 +65,7 @@ def weighted(model) -> cc.Solution:
 
 
 def worst_gap(solution: cc.Solution, exact: cc.Solution, language: str) -> tuple[float, str]:
-    """The largest error in a CDF, and its entry. `exact` is of the PyMC form, all of whose free entries must be there."""
+    """The largest error in a CDF, and its entry. No free entry of the PyMC form may be missing."""
     truths = dict(exact.marginals)
     if language == "Stan":
         truths = {re.sub(r"(?<=[\[,])\d+", lambda i: str(int(i[0]) + 1), name): law for name, law in truths.items()}

@@ -24,6 +24,8 @@ _DIFFERENCE = 3e-4
 # But they span at least this share of the coordinate, so that its own rounding does not show.
 _LEAST_DIFFERENCE = 1e-9
 _MOST_STEPS = 60
+# Only a quadratic has less than this share of its decrement left after one step.
+_QUADRATIC_SHARE = 1e-10
 # The shares of a step that are tried in turn, until one climbs.
 _SHORTENINGS = 0.25 ** np.arange(14)
 # The shares by which the diagonal is raised in turn, until Q is positive definite.
@@ -180,8 +182,12 @@ class Newton:
             modes = values[:, active] + np.where(is_far, 0, steps)
             # A step that cannot climb at all has reached a kink, or the rounding of the density.
             is_stuck = np.isin(active, self._backtrack(positions, values, evaluated, active[is_far], steps[:, is_far]))
-            is_done = is_near | is_stuck
+            # A step that removes all the gradient shows that Q did not change on the way, and need not be read again.
+            remaining = np.square(factors.whiten(evaluated[1:, None, active])).sum(axis=(0, 1))
+            has_landed = is_far & (remaining < np.minimum(_QUADRATIC_SHARE * decrements, decrement))
+            modes[:, has_landed] = values[:, active[has_landed]]
+            is_done = is_near | is_stuck | has_landed
             peaks.modes[:, active[is_done]] = modes[:, is_done]
             peaks.precisions[:, active[is_done]] = precisions[:, is_done]
-            active = active[is_far & ~is_stuck]
+            active = active[is_far & ~is_done]
         return peaks

@@ -45,6 +45,8 @@ _DECREMENT = 0.05
 _APART = 4.0
 # And only if it would add more than this share to a variance.
 _HARMLESS_SHARE = 0.005
+# The shares of the way to another mode at which a group is looked at.
+_WAY = np.linspace(0.1, 1, 10)
 
 
 def _falls(problem: Problem, gaussians: Gaussians, moves: Array) -> Array:
@@ -107,6 +109,16 @@ def _restarts(gaussians: Gaussians, drawn: Array, newton: Newton) -> tuple[Array
     return np.hstack([drawn[:, None], -modes, far_starts]), np.sqrt(np.square(offsets).mean(axis=1))
 
 
+def _rises_past_a_dip(groups: IndependentGroups, centres: Array, at: Array, offsets: Array) -> Array:
+    """Returns the rise (group, start, position) in each group's log density, or -inf if there is no dip on the way.
+
+    When one group's step fails, the climb leaves the others on the slopes where they started, which are no modes.
+    """
+    heights = groups.density(centres)[:, None]
+    *on_the_way, rises = (groups.density(centres, at, centres[at, None] + share * offsets) - heights for share in _WAY)
+    return np.where(np.fmin.reduce(on_the_way) < rises, rises, -np.inf)
+
+
 def require_one_mode(
     problem: Problem,
     unknowns: Sequence[Unknown],
@@ -132,13 +144,13 @@ def require_one_mode(
     log_determinants = newton.factors(peaks.precisions).log_determinant.reshape(starts.shape[1:])
     log_volume_ratios = (gaussians.factors.log_determinant - log_determinants) / 2
     log_mass_ratios = np.broadcast_to(log_volume_ratios - _falls(problem, gaussians, offsets), starts.shape).copy()
-    if groups:
+    distances = np.abs(offsets) / sds[:, None]
+    if groups and (distances > _APART).any():
         # Far starts leave many groups in lesser modes at once, so each group's new place is weighed by itself as well.
-        rises = groups.density(centres, at[groups.places], modes[groups.places]) - groups.density(centres)[:, None]
+        rises = _rises_past_a_dip(groups, centres, at[groups.places], offsets[groups.places])
         log_mass_ratios[groups.places] = np.fmax(log_mass_ratios[groups.places], rises[groups.group])
 
     # The most that another mode would add to each coordinate's variance, as a share of it.
-    distances = np.abs(offsets) / sds[:, None]
     additions = np.where(distances > _APART, np.exp(log_mass_ratios) * distances**2, 0)
     added_shares = np.nan_to_num(additions).max(axis=(1, 2))
     if added_shares.max() > _HARMLESS_SHARE:
