@@ -17,7 +17,7 @@ from conjcheck.validation.cases.draws.fit_objects import is_fit_object
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
 from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
-from conjcheck.validation.inputs.given_draws import sole_case
+from conjcheck.validation.inputs.given_draws import files_of, sole_case
 from conjcheck.validation.inputs.several_fits import read_fits
 from conjcheck.validation.options import Drawing, Settings, StatedKind
 from conjcheck.validation.workflows.execution.workers import Workers
@@ -57,13 +57,14 @@ def check(
     Parameters
     ----------
     model : object
-        A PyMC or Bambi model, a `LogDensity`, a conjugate prior, the name of a ready model, or a formula; or a
-        `Solution`, which is not solved again. The models in a list are set side by side.
+        A PyMC or Bambi model, a `StanModel`, a `NumPyroModel`, a `LogDensity`, a conjugate prior, the name of a ready
+        model, or a formula; or a `Solution`, which is not solved again. The models in a list are set side by side.
     data : object, optional
         For a model that holds its own data, the fit. For any other, the table: a DataFrame, a mapping or a path.
     draws : object, optional
-        The fit: an ArviZ DataTree, what `pm.fit` returns, a DataFrame, a list of chains, or arrays by name, shaped
-        (chain, draw, ...). Several fits, in a list or by name, are held to one reference and set side by side.
+        The fit, as ArviZ, `pm.fit`, CmdStanPy, stanli or NumPyro holds it; the path of its file, or a list of its
+        chains' files; a DataFrame, a list of chains, or arrays by name, shaped (chain, draw, ...).
+        Several fits, in a list or by name, are held to one reference and set side by side.
     reference : bool, default True
         If False, nothing is solved, and only the checks that need no reference are run.
     advice : bool, default True
@@ -222,6 +223,7 @@ def _judge_fits(
     with_advice: bool = True,
 ) -> Result:
     fits = read_fits(case, draws, names, drawing)
+    files = [*files, *files_of(draws)]
     try:
         checked = check_case(case, settings, fits, with_advice=with_advice)
     except Interrupted as interrupted:
@@ -283,7 +285,8 @@ def check_prior(
     Parameters
     ----------
     prior : object
-        A conjugate prior, a PyMC or Bambi model, the name of a ready model, or a formula; or a list of them.
+        A conjugate prior, a PyMC, Bambi or NumPyro model, a Stan program that has `lprior`, the name of a ready model,
+        or a formula; or a list of them.
     data : DataFrame, mapping or path, optional
         The table, for a model that does not hold its own.
     tolerance : float, optional

@@ -17,6 +17,9 @@ from conjcheck.analytic.solver.marginals.entries import variable_of
 
 # A coordinate at which a logistic function has all but rounded to 1.
 _EDGE = 36.0
+# An entry that changes by a smaller share of its size between so many random positions is fixed.
+_ROUNDING = 1e-12
+_TRIALS = 8
 
 
 class ModelDensity:
@@ -67,6 +70,12 @@ class ModelDensity:
                 rows = quantity.value.rows(np.array([places[index] for index in indices.values()]))
                 values.update(zip(indices, rows(positions), strict=True))
         return {name: values[name] for name in names if name in values}
+
+    def is_fixed(self, entry: str) -> bool:
+        """Whether the entry has one value at every position, as on the diagonal of a correlation matrix."""
+        moves = np.random.default_rng(0).uniform(-1, 1, (self.problem.start.size, _TRIALS))
+        values = self.entries_at(self.problem.start[:, None] + moves, [entry]).get(entry)
+        return values is not None and bool(np.ptp(values) <= _ROUNDING * np.abs(values).max())
 
     def positions(self, draws: Params) -> Array | None:
         """The positions of draws shaped (chain, draw, ...). None if they do not fix every free variable."""

@@ -47,9 +47,9 @@ class CentredHierarchy:
         self._centred = centred
         # By coordinate, the variables that it is a scale of.
         self.scales: dict[int, list[str]] = {}
-        for centred in self._centred:
-            for coordinate in centred.scale_coordinates:
-                self.scales.setdefault(int(coordinate), []).append(centred.name)
+        for variable in self._centred:
+            for coordinate in variable.scale_coordinates:
+                self.scales.setdefault(int(coordinate), []).append(variable.name)
 
     def shifted(self, positions: Array, coordinate: int, by: Array | float) -> tuple[Array, Array]:
         """Moves one coordinate, and all that is centred on it. Returns the new positions and the log Jacobian."""

@@ -1,7 +1,7 @@
 """Puts rounded draws back on the surface that their variable lies on, since Stan accepts no others.
 
-A simplex that was written with six digits does not sum to 1 within Stan's 1e-8. Which sums and lengths are fixed is
-read from the variable's own values at random positions, so a compiled model needs no source.
+A simplex that was written with six digits does not sum to 1 within Stan's 1e-8. Which sums, lengths and entries
+are fixed is read from the variable's own values at random positions, so a compiled model needs no source.
 
 Values are shaped (draw, ...).
 """
@@ -26,8 +26,16 @@ class Surface:
         self._unit_sums = [axis for axis in axes if _is_always(examples.sum(axis), 1)]
         self._zero_sums = [axis for axis in axes if _is_always(examples.sum(axis), 0)]
         self.has_unit_rows = bool(axes) and _is_always(np.linalg.norm(examples, axis=-1), 1)
+        # As on the diagonal of a correlation matrix.
+        self._is_one = (np.abs(examples - 1) < _EXACT).all(axis=0)
+        is_square = len(axes) == 2 and examples.shape[-1] == examples.shape[-2]
+        self._is_symmetric = is_square and _is_always(examples - examples.swapaxes(-1, -2), 0)
 
     def nearest(self, values: Array) -> Array:
+        values = np.where(self._is_one & np.isclose(values, 1, rtol=_ROUNDED), 1.0, values.astype(float))
+        if self._is_symmetric:
+            mirrored = values.swapaxes(-1, -2)
+            values = np.where(np.isclose(values, mirrored, rtol=_ROUNDED), (values + mirrored) / 2, values)
         for axis in self._unit_sums:
             values = _divided(values, values.sum(axis, keepdims=True))
         for axis in self._zero_sums:

@@ -41,7 +41,18 @@ def write_csv(path, fit, chain):
     statistics = [fit[name].reshape(fit.n_chains, -1)[chain] for name in names[:2]]
     rows = np.column_stack([*statistics, fit.draws()[chain]])
     header = f"# method = sample\n#     num_samples = {len(rows)}\n{','.join(names)}\n# Adaptation terminated"
-    np.savetxt(path, rows, fmt="%.6g", delimiter=",", header=header, comments="")
+    np.savetxt(path, rows, fmt="%.6g", delimiter=",", header=header, footer="# \n#  Elapsed Time: 0", comments="")
+
+
+def as_cmdstanpy_holds_it(paths, draws):
+    """It reads the settings of each chain from a file beside the draws."""
+    cmdstanpy = pytest.importorskip("cmdstanpy", minversion="2")
+    settings = {"num_samples": draws, "num_warmup": 1000, "algorithm": {"value": "hmc"}}
+    for number, path in enumerate(paths, 1):
+        config = dict.fromkeys(["stan_major_version", "stan_minor_version", "stan_patch_version", "model_name"], "2")
+        config |= {"id": number, "method": {"value": "sample", "sample": settings}}
+        path.with_suffix(".json").write_text(json.dumps(config))
+    return cmdstanpy.CmdStanMCMC.from_files(paths, [path.with_suffix(".json") for path in paths])
 
 
 def sampled(code, data=None, **options):
@@ -63,6 +74,17 @@ def test_each_constraint_gives_its_known_marginals_and_rounding_changes_no_verdi
     assert unrounded.verdict != "disagree" and unrounded.basis == "invariance"
     flags = ["--draws", "0.csv", "--draws", "1.csv", "--no-reference", "--require", "usable"]
     cli("check", "--model", "model.stan", *flags, status=0 if unrounded.usable else 1)
+
+
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_a_diagonal_that_rounding_shakes_is_not_taken_for_too_few_digits(precision):
+    model = cc.StanModel("parameters { corr_matrix[2] R; } model { R ~ lkj_corr(4); }")
+    rng = np.random.default_rng(0)
+    matrices = np.ones((4, 1000, 2, 2))
+    matrices[..., 0, 1] = matrices[..., 1, 0] = 2 * rng.beta(4, 4, (4, 1000)) - 1
+    matrices[..., 1] *= 1 + np.finfo(precision).eps * rng.integers(-1, 2, (4, 1000, 2))
+    assert cc.check(model, {"R": matrices.astype(precision)}, reference=False).usable
+    assert cc.check(model, {"R": matrices.astype(precision)}).usable
 
 
 def test_functions_includes_and_an_ode(tmp_path, capfd):
@@ -172,6 +194,21 @@ def test_a_stanli_fit_is_judged_and_advised_on(schools, tmp_path):
     assert "cannot be run forwards" in findings.loc["fit", "sentence"]
     result.save(tmp_path / "report")
     assert "theta[8]" in (tmp_path / "report/report.html").read_text()
+
+
+@pytest.mark.xdist_group("stan schools")
+def test_files_and_cmdstanpys_fit_of_them_are_judged_as_the_fit_itself_is(schools, tmp_path):
+    solution, fit = schools
+    paths = [tmp_path / f"{chain}.csv" for chain in range(fit.n_chains)]
+    for chain, path in enumerate(paths):
+        write_csv(path, fit, chain)
+    expected = cc.check(solution, fit, advice=False)
+    for given in (paths, as_cmdstanpy_holds_it(paths, fit.draws().shape[1])):
+        result = cc.check(solution, given, advice=False)
+        assert result.cases[0]["mcmc"]["divergences"] == fit.divergences.sum()
+        np.testing.assert_allclose(result.accuracy()["coverage"], expected.accuracy()["coverage"], atol=1e-4)
+    with pytest.raises(cc.InputError, match="absent.csv"):
+        cc.check(solution, tmp_path / "absent.csv")
 
 
 @pytest.mark.xdist_group("stan schools")

@@ -1,7 +1,9 @@
 """Reads draws that were made elsewhere, for the variables of a case. This is done before anything is solved."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from conjcheck.analytic.core.errors import InputError
@@ -13,8 +15,9 @@ from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.draws.outside import collect
 from conjcheck.validation.cases.posterior import reported_first
+from conjcheck.validation.inputs.draw_files.reading import DrawsInFiles
 from conjcheck.validation.isolation import isolated
-from conjcheck.validation.options import Drawing
+from conjcheck.validation.options import DrawFiles, Drawing
 from conjcheck.validation.results.wording import MOST_NAMED
 
 # From some form of draws, the variables to read, and the names of those that may be missing, to the draws.
@@ -31,8 +34,21 @@ def sole_case(cases: Sequence[Case]) -> Case:
     return case
 
 
+def files_of(draws: Any) -> list[Path]:
+    """Empty, unless the fit is given as a path, or as a list of its chains' paths."""
+    parts = draws if isinstance(draws, list | tuple) else [draws]
+    if all(isinstance(part, str | os.PathLike) for part in parts):
+        return [Path(part) for part in parts]
+    return []
+
+
 def read_fit(case: Case, draws: Any, names: Names, drawing: Drawing) -> Drawn:
-    """`draws` are a fit as its library returned it, or arrays, or a table."""
+    """`draws` are a fit as its library returned it, or arrays, or a table, or the paths of its files."""
+    if paths := files_of(draws):
+        if not all(isinstance(name, str) for name in (*names.values(), *drawing.weighting.values())):
+            raise InputError("beside draws in files, names and weights must be given as the names of columns")
+        files = DrawFiles(list(map(str, paths)), [f"{ours}={theirs}" for ours, theirs in names.items()])
+        return read_for_case(case, DrawsInFiles(files, drawing, Path()), DrawsInFiles.read)
 
     def read(draws: Any, variables: Sequence[Variable], optional: Collection[str]) -> Drawn:
         return collect(variables, draws, names, drawing, optional)

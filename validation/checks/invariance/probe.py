@@ -42,6 +42,8 @@ ROUNDED_AWAY = 0.01
 # Rounding may lower the log density of a typical draw by this much, as measured at so many draws.
 _MOST_ROUNDING_FALL = 0.05
 _NUDGED_DRAWS = 64
+# Rounding may change a constant by this share of its size.
+_SHAKEN = 1e-4
 # The draws from the prior at which climbs start.
 _PRIOR_STARTS = 24
 # The shares of the time that is left for a value at each draw, and for the moves. The search for modes has the rest.
@@ -188,10 +190,17 @@ def continuous_entries(model: ProbabilisticModel, values: Params) -> dict[str, A
     free = [variable for variable in model.variables if variable.name in model.free_names and variable.name in values]
     continuous = {}
     for name, draws in flatten(free, values).items():
-        is_fixed = np.ptp(draws) == 0 and len(draws) > 1
-        if (draws != np.round(draws)).any() and not is_fixed:
+        if (draws != np.round(draws)).any() and not _is_constant(model, name, draws):
             continuous[name] = draws
     return continuous
+
+
+def _is_constant(model: ProbabilisticModel, entry: str, draws: Array) -> bool:
+    if np.ptp(draws) == 0 and len(draws) > 1:
+        return True
+    # Only the model can tell a constant that rounding shakes from a posterior that is too narrow for its digits.
+    is_narrow = np.ptp(draws) <= _SHAKEN * np.abs(draws).max()
+    return bool(is_narrow) and model.density is not None and model.density.is_fixed(entry)
 
 
 def _log_densities(density: ModelDensity, positions: Array) -> Array:
