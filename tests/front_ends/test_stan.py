@@ -47,7 +47,8 @@ def write_csv(path, fit, chain):
 def as_cmdstanpy_holds_it(paths, draws):
     """It reads the settings of each chain from a file beside the draws."""
     cmdstanpy = pytest.importorskip("cmdstanpy", minversion="2")
-    settings = {"num_samples": draws, "num_warmup": 1000, "algorithm": {"value": "hmc"}}
+    engine = {"engine": {"value": "nuts", "nuts": {"max_depth": 10}}}
+    settings = {"num_samples": draws, "num_warmup": 1000, "algorithm": {"value": "hmc", "hmc": engine}}
     for number, path in enumerate(paths, 1):
         config = dict.fromkeys(["stan_major_version", "stan_minor_version", "stan_patch_version", "model_name"], "2")
         config |= {"id": number, "method": {"value": "sample", "sample": settings}}
