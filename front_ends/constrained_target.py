@@ -47,6 +47,10 @@ class ConstrainedTarget(FunctionTarget):
         by_draw = {variable.name: np.reshape(values[variable.name], (-1, *variable.shape)) for variable in free}
         return self._density.problem.positions(by_draw).T.reshape(*draws_shape, self.dim)
 
+    def pymc_values(self, positions: Array) -> dict[str, Array]:
+        """PyMC is given only the coordinates."""
+        return {name: positions[..., block] for name, block in self.blocks.items()}
+
     def density(self, *, jacobian: bool) -> Density:
         if not jacobian:
             raise NotImplementedError("this model gives its density only with the Jacobian")

@@ -37,7 +37,7 @@ class SolvedDensity(ProbabilisticModel):
         self.interpretation = Interpretation(hidden=solution.hidden, optional=solution.optional)
 
     def describe(self) -> ModelDescription:
-        return ModelDescription(self._solution.name, "PyMC", self._solution.statement)
+        return ModelDescription(self._solution.name, "solved", self._solution.statement)
 
     @property
     def density(self) -> ModelDensity:

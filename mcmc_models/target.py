@@ -121,6 +121,10 @@ class SamplerTarget(Protocol):
     def as_pymc(self) -> Any:
         """Returns a PyMC model with a free variable for each block, in order."""
 
+    def pymc_values(self, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """Returns the values that the variables of `as_pymc` have at these positions, by this target's names."""
+        return self.constrain(positions)
+
     # Its starts.
 
     @property

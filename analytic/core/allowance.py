@@ -4,11 +4,12 @@ Time is in counted seconds, which come from the sizes of the arrays and not from
 same decisions as an idle one. The count misses some work, so an allowance also ends once its CPU time has passed.
 """
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from math import inf
+
+from conjcheck.analytic.core.cpu_time import cpu_seconds
 
 # Imports and reading a model take CPU time and are not counted, so no call is stopped by the timer sooner than this.
 _LEAST_CPU_SECONDS = 10.0
@@ -34,11 +35,11 @@ class Allowance:
     @classmethod
     def of(cls, seconds: float) -> "Allowance":
         """For a call that starts now."""
-        return cls(seconds, time.thread_time() + max(seconds - _MARGIN_SECONDS, _LEAST_CPU_SECONDS))
+        return cls(seconds, cpu_seconds() + max(seconds - _MARGIN_SECONDS, _LEAST_CPU_SECONDS))
 
     def part(self, share: float, least: float) -> "Allowance":
         """For one step: a share of what is left, but at least so many seconds, even if the whole then overruns."""
-        deadline = max(self.deadline, time.thread_time() + 2 * least)
+        deadline = max(self.deadline, cpu_seconds() + 2 * least)
         return Allowance(max(share * self.left, least), deadline, self)
 
     def less(self, seconds: float) -> "Allowance":
@@ -49,7 +50,7 @@ class Allowance:
 
     @property
     def left(self) -> float:
-        if time.thread_time() > self.deadline:
+        if cpu_seconds() > self.deadline:
             return 0.0
         return max(self.seconds - self.spent, 0.0)
 
@@ -63,7 +64,7 @@ class Allowance:
         """Of the count or of the CPU time, whichever is further on. None if there is no limit."""
         if not 0 < self.seconds < inf:
             return None
-        cpu_share = 1 - (self.deadline - time.thread_time()) / max(self.seconds, _LEAST_CPU_SECONDS)
+        cpu_share = 1 - (self.deadline - cpu_seconds()) / max(self.seconds, _LEAST_CPU_SECONDS)
         return min(max(self.spent / self.seconds, cpu_share), 1.0)
 
     def spend(self, seconds: float) -> None:

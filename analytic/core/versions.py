@@ -2,11 +2,15 @@
 
 import hashlib
 import platform
+import sys
 from functools import cache
 from importlib import metadata, resources
+from importlib.util import find_spec
 from pathlib import Path
 
 _LIBRARIES = ("numpy", "scipy", "pymc", "pytensor")
+# These are optional, and matter only where a model is written in them.
+_FRONT_ENDS = ("numpyro", "stanli")
 # Those of our folders whose classes a solution holds.
 _FOLDERS = ("analytic", "mcmc_models", "front_ends", "validation")
 
@@ -19,4 +23,10 @@ def code_versions() -> dict[str, str]:
         for path in sorted(Path(str(resources.files(f"conjcheck.{folder}"))).rglob("*.py")):
             digest.update(path.read_bytes())
     versions = {"conjcheck": digest.hexdigest(), "python": ".".join(platform.python_version_tuple()[:2])}
-    return versions | {library: metadata.version(library) for library in _LIBRARIES}
+    installed = [*_LIBRARIES, *filter(find_spec, _FRONT_ENDS)]
+    return versions | {library: metadata.version(library) for library in installed}
+
+
+def versions_in_use() -> dict[str, str]:
+    unused = [library for library in _FRONT_ENDS if library not in sys.modules]
+    return {name: version for name, version in code_versions().items() if name not in unused}

@@ -7,6 +7,7 @@ import time
 from math import inf
 
 from conjcheck.analytic.core.allowance import Allowance, OutOfTime, current_allowance
+from conjcheck.analytic.core.cpu_time import cpu_seconds
 from conjcheck.analytic.core.progress import ProgressReport, report
 
 # Counted seconds. Past this, only work that is projected to converge goes on.
@@ -38,7 +39,7 @@ class Clock:
         # None once the clock has been stopped.
         self._allowance: Allowance | None = current_allowance()
         self.ceiling = min(ceiling, self._allowance.left)
-        self._cpu_start = time.thread_time()
+        self._cpu_start = cpu_seconds()
         self._wall_start = time.monotonic()
         self._next_report = self._wall_start
         # The last stage that was announced, and what will have been spent when it ends.
@@ -70,7 +71,7 @@ class Clock:
         if self.spent > min(self.limit, self.ceiling):
             raise OutOfTime
         cpu_limit = _BASE_CPU_SECONDS + _CPU_PER_COUNTED_SECOND * max(self.limit - PATIENCE, 0)
-        if time.thread_time() - self._cpu_start > cpu_limit:
+        if cpu_seconds() - self._cpu_start > cpu_limit:
             raise OutOfTime
         self._allowance.spend(seconds)
         self._report_if_due()

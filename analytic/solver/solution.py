@@ -13,7 +13,7 @@ from conjcheck.analytic.arviz_export import Observed, to_arviz
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError, Unsolvable, unknown
 from conjcheck.analytic.core.variables import Support, Variable
-from conjcheck.analytic.core.versions import code_versions
+from conjcheck.analytic.core.versions import code_versions, versions_in_use
 from conjcheck.analytic.derived import Derived, derive_one
 from conjcheck.analytic.reference import CdfError, Reference, Seed, Weighting
 from conjcheck.analytic.solver.arithmetic import arithmetic
@@ -403,7 +403,7 @@ class Solution(StoredSolution):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its functions are closures, which only cloudpickle can write, and only the same code can read."""
-        return _unpickled, (self.state(), code_versions(), cloudpickle.dumps(vars(self)))
+        return _unpickled, (self.state(), versions_in_use(), cloudpickle.dumps(vars(self)))
 
     def __copy__(self) -> "Solution":
         return _with_attributes(vars(self))

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from conjcheck.analytic.core.cpu_time import delegating
 from conjcheck.analytic.core.domains import Array
 from conjcheck.front_ends.numpyro.loops import with_step_limit
 from conjcheck.front_ends.step_limit import StepLimit
@@ -64,7 +65,7 @@ class Compiled:
         rows[:count] = points.T
         # A point that is real takes no longer than the others, as zeros might in a solver.
         rows[count:] = points[:, -1] if count else 0
-        with in_64_bits():
+        with in_64_bits(), delegating():
             batches = [
                 np.asarray(self._batched(rows[first : first + self.width]))[:, outputs]
                 for first in range(0, len(rows), self.width)

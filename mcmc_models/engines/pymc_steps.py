@@ -65,6 +65,6 @@ def _initial_values(
     target: SamplerTarget, model: pm.Model, chains: int, rng: np.random.Generator
 ) -> list[dict[str, Any]]:
     """Returns each chain's start, by the names in the PyMC model, which need not be the target's."""
-    starts = target.constrain(target.initial(chains, rng))
+    starts = target.pymc_values(target.initial(chains, rng))
     pymc_names = {name: rv.name for name, rv in zip(target.free_names, model.free_RVs, strict=True)}
     return [{pymc_names[name]: starts[name][chain] for name in pymc_names} for chain in range(chains)]

@@ -68,7 +68,7 @@ def stated(case: CaseRecord) -> list[Fact]:
     model = f"{case.model}: {case.statement}" if case.statement else case.model
     facts = [Fact("Model", model, "model")]
     # Draws may be judged against a posterior alone, and a solved model's statement holds its priors.
-    has_prior = case.data_sha256 or case.design or (case.calibration and case.model != "PyMC")
+    has_prior = case.data_sha256 or case.design or (case.calibration and case.model not in ("PyMC", "NumPyro"))
     is_solved = case.exact and case.exact.method
     if has_prior and not is_solved:
         facts.append(Fact("Prior", "reference" if case.reference_prior else keys_text(case.prior)))

@@ -19,7 +19,7 @@ from scipy import special
 from scipy.signal import lfilter
 
 import conjcheck as cc
-from conjcheck.analytic.core import allowance
+from conjcheck.analytic.core import allowance, cpu_time
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.core.progress import ProgressReport, report, reporting_to
 from conjcheck.analytic.solver.integrators.importance import mode_search
@@ -126,9 +126,21 @@ def test_only_slow_code_is_timed(monkeypatch):
     assert timed(100_000) == 15_000 and timed(4_000_000) == 2**22
 
 
+def test_only_work_that_is_delegated_to_other_threads_counts_as_cpu_time(monkeypatch):
+    clocks = SimpleNamespace(process=0.0, thread=0.0)
+    fake = SimpleNamespace(process_time=lambda: clocks.process, thread_time=lambda: clocks.thread)
+    monkeypatch.setattr(cpu_time, "time", fake)
+    monkeypatch.setattr(cpu_time, "_delegated", SimpleNamespace(seconds=0.0))
+    clocks.process += 100
+    with cpu_time.delegating():
+        clocks.process += 7
+        clocks.thread += 2
+    assert cpu_time.cpu_seconds() == 7
+
+
 def test_cpu_time_ends_work_that_the_count_has_missed(monkeypatch, tied):
     now = [0.0]
-    monkeypatch.setattr(allowance, "time", SimpleNamespace(thread_time=lambda: now[0]))
+    monkeypatch.setattr(allowance, "cpu_seconds", lambda: now[0])
 
     def pass_time(each):
         if each.text.startswith("Solving: searching"):

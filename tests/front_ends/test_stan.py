@@ -208,7 +208,7 @@ def test_files_and_cmdstanpys_fit_of_them_are_judged_as_the_fit_itself_is(school
         result = cc.check(solution, given, advice=False)
         assert result.cases[0]["mcmc"]["divergences"] == fit.divergences.sum()
         np.testing.assert_allclose(result.accuracy()["coverage"], expected.accuracy()["coverage"], atol=1e-4)
-    with pytest.raises(cc.InputError, match="absent.csv"):
+    with pytest.raises(cc.InputError, match=r"absent\.csv"):
         cc.check(solution, tmp_path / "absent.csv")
 
 
@@ -248,6 +248,11 @@ def test_without_a_fit_it_is_sampled_and_what_is_skipped_is_named():
     assert "lprior" in advice and "log_lik" in advice
     with pytest.raises(cc.InputError, match="cannot be run forwards"):
         cc.calibrate(cc.StanModel(COUNTS, DATA))
+
+
+def test_pymcs_own_samplers_take_a_program_with_a_constraint():
+    model = cc.StanModel("parameters { simplex[3] p; } model { p ~ dirichlet([20, 30, 50]); }")
+    assert cc.check(model, sampler="slice", samples=500, advice=False).usable
 
 
 def test_a_target_and_a_model_that_bridgestan_holds():

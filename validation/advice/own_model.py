@@ -25,6 +25,7 @@ from conjcheck.validation.advice.predictive import (
 )
 from conjcheck.validation.cases.model import SoundDraws
 from conjcheck.validation.results.records.advice import Finding, PriorCheck
+from conjcheck.validation.results.wording import MOST_NAMED
 
 # Data are replicated in batches of about so many values.
 _BATCH_VALUES = 2_000_000
@@ -70,7 +71,8 @@ def _check_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Ge
     if not simulator.observed:
         return PriorCheck()
     if simulator.potentials:
-        return not_checked("a Potential may change the likelihood, and cannot be simulated")
+        terms = listed(simulator.potentials, MOST_NAMED)
+        return not_checked(f"the part that {terms} may have in the likelihood cannot be simulated")
     variables = [variable for variable in simulator.observed if variable.size >= fit_statistics.FEWEST_ROWS]
     if not variables:
         return not_checked(TOO_FEW_ROWS)

@@ -83,7 +83,7 @@ def _why_no_prior_predictive(model: ProbabilisticModel) -> str | None:
     if simulator is None:
         return "the model cannot be simulated"
     if simulator.potentials:
-        return "a Potential may change the prior or the likelihood, and cannot be simulated"
+        return f"the part that {listed(simulator.potentials, MOST_NAMED)} may have in the model cannot be simulated"
     if simulator.flat_names:
         return f"the prior of {listed(simulator.flat_names, MOST_NAMED)} is flat"
     try:

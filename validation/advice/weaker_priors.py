@@ -98,7 +98,7 @@ def sensitivity_findings(weaker: Sequence[Alternative], scalable: Sequence[str])
             refusal = f"there is no answer: {alternative.note.rstrip('.')}"
             findings.append(remark(f"With the prior of {alternative.scaled} {alternative.weakened} {refusal}."))
     if not scalable:
-        findings.append(remark("No prior has a weight to vary: each is flat, or is written as a Potential."))
+        findings.append(remark("No prior has a weight to vary: each is flat, or is written as a Potential or factor."))
     elif len(scalable) > MOST_PRIORS:
         findings.append(remark(f"The priors of {listed(scalable[MOST_PRIORS:], MOST_NAMED)} were not varied."))
     return findings

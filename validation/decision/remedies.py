@@ -179,7 +179,8 @@ def _mend_curvature(evidence: Evidence, decision: Decision, signs: Signs, usable
     funnel = signs.funnel
     if funnel and (has_diverged or _funnel_explains(funnel, culprit, evidence, decision, signs)):
         how = "write it as its mean plus its scale times a standard variable"
-        clause = f"non-centre {listed(funnel.effects)}, which forms a funnel with {funnel.scale}: {how}"
+        verb = "forms" if len(funnel.effects) == 1 else "form"
+        clause = f"non-centre {listed(funnel.effects)}, which {verb} a funnel with {funnel.scale}: {how}"
         return _Step("non-centre", clause, funnel.effects[0])
     if has_diverged:
         symptom = f"the sampler had {plural(divergences, 'divergence')}"

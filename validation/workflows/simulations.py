@@ -126,7 +126,7 @@ def _require_simulable(opened: _OpenedModel, given_data: bool) -> None:
         raise InputError("calibration simulates data, and this model has no observed variable")
     if simulator.potentials:
         names = listed(simulator.potentials)
-        raise InputError(f"calibration draws from the model, and the Potential {names} cannot be drawn from")
+        raise InputError(f"calibration draws from the model, and a Potential or factor cannot be drawn from: {names}")
     if simulator.flat_names and not given_data:
         raise InputError(
             f"calibration draws from the prior, and that of {listed(simulator.flat_names)} is flat. Give it a proper "

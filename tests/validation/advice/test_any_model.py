@@ -153,7 +153,7 @@ def test_it_is_shown_before_the_solver_starts_and_outlasts_an_interrupt(monkeypa
     ("write", "words"),
     [
         (lambda: pm.Normal("y", pm.Flat("a"), 1, observed=X), "the prior of a is flat"),
-        (lambda: pm.Potential("y", -(pm.Normal("a") ** 2)), "a Potential"),
+        (lambda: pm.Potential("y", -(pm.Normal("a") ** 2)), "the part that y may have"),
     ],
 )
 def test_what_cannot_be_simulated_is_named(write, words):

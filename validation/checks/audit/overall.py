@@ -161,7 +161,7 @@ def _mass_finding(problem: Problem, variable: Conditional, result: VariableAudit
         sentence = (
             f"The density of {variable.name} is not normalised: its total mass {change}. That acts as a hidden prior "
             f"on {_listed_parents(problem, variable)}; subtract the log of that mass from the logp, or with a "
-            "Potential."
+            "Potential or factor."
         )
         return Finding(topic="normalisation", flagged=True, sentence=sentence)
     if result.constant_mass:
