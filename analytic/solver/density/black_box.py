@@ -127,7 +127,9 @@ class BlackBox(ABC):
     def probed_structure(self) -> ProbedStructure | None:
         if not self.has_gradient:
             return None
-        return ProbedStructure(self.gradients, self._gradient_work, self.start, self._has_bounded)
+        return ProbedStructure(
+            self.gradients, self.values_and_gradients, self._gradient_work, self.start, self._has_bounded
+        )
 
     def _has_bounded(self, chosen: Array) -> bool:
         return any(unknown.is_bounded and chosen[unknown.coordinates].any() for unknown in self.unknowns)

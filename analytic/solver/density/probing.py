@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import Bounds, minimize
 from scipy.special import roots_sh_legendre
 
 from conjcheck.analytic.core.allowance import current_allowance
@@ -29,6 +30,9 @@ from conjcheck.analytic.solver.density.sparse_cholesky import MOST_DENSE, Factor
 _POINTS = 2
 # Those are sought at these distances from the start, in turn, until enough have a gradient.
 _DISTANCES = np.repeat(0.5 / 4.0 ** np.arange(10), 4)
+# One of them then climbs, with about so many gradients, and no further than this in any coordinate.
+_CLIMBING = {"maxfun": 40}
+_LONGEST_CLIMB = 4.0
 # A coordinate is moved this far, to see which slopes change.
 _MOVE = 0.01
 # A slope that changes by a smaller share has changed by rounding alone.
@@ -64,9 +68,15 @@ _FOR_LOOKING_FAR = _Rule(nodes=16, power=3, on_failure=np.nan)
 class ProbedStructure:
     """It satisfies `problem.Structure`, which says what each member means."""
 
-    def __init__(self, gradients: Batched, work: float, start: Array, is_bounded: Callable[[Array], bool]) -> None:
-        """`work` is the nanoseconds of one gradient. `is_bounded` says if any marked coordinate is known to be."""
+    def __init__(
+        self, gradients: Batched, evaluate: Batched, work: float, start: Array, is_bounded: Callable[[Array], bool]
+    ) -> None:
+        """`work` is the nanoseconds of one gradient. `evaluate` gives the log density in a row above the gradient.
+
+        `is_bounded` says if any marked coordinate is known to be.
+        """
         self._gradients = gradients
+        self._evaluate = evaluate
         self._work = work
         self._start = start
         self._is_bounded = is_bounded
@@ -84,6 +94,19 @@ class ProbedStructure:
                 break
         return points
 
+    def _climbed(self, point: Array) -> Array:
+        """A point that is nearer to the posterior. A kernel may link entries there that it does not at the start."""
+
+        def negated(position: Array) -> tuple[float, Array]:
+            evaluated = self._evaluate(position[:, None])[:, 0]
+            if not np.isfinite(evaluated).all():
+                return np.inf, np.zeros(position.size)
+            return -evaluated[0], -evaluated[1:]
+
+        bounds = Bounds(point - _LONGEST_CLIMB, point + _LONGEST_CLIMB)
+        with np.errstate(all="ignore"):
+            return minimize(negated, point, jac=True, method="L-BFGS-B", bounds=bounds, options=_CLIMBING).x
+
     @cached_property
     def pattern(self) -> Any:
         """The Hessian's. Raises `OutOfReach` if it would take too long to find, or is too dense to use."""
@@ -93,25 +116,26 @@ class ProbedStructure:
         seconds = 1e-9 * self._work * size * _POINTS
         if seconds > _MOST_SECONDS:
             raise OutOfReach(f"it would take about {seconds:,.0f} s to find which of {size:,} parameters are related")
-        slopes = self._gradients(self._points)
+        points = np.column_stack([self._points[:, 0], self._climbed(self._points[:, -1])])
+        slopes = self._gradients(points)
         blocks = []
         pairs = 0
         for moved in np.array_split(np.arange(size), 1 + size * size // _BATCH_NUMBERS):
             current_allowance().spend(seconds * moved.size / size)
-            blocks.append(sparse.csr_array(self._changed_slopes(moved, slopes).T))
+            blocks.append(sparse.csr_array(self._changed_slopes(points, moved, slopes).T))
             pairs += blocks[-1].nnz
             if pairs > MOST_PAIRS:
                 raise OutOfReach(f"over {MOST_PAIRS:,} pairs of parameters depend on each other, which is the limit")
         return symmetric(sparse.vstack(blocks))
 
-    def _changed_slopes(self, moved: Array, slopes: Array) -> Array:
+    def _changed_slopes(self, origins: Array, moved: Array, slopes: Array) -> Array:
         """Marks (slope, moved coordinate). A move that leaves the support is taken to change every slope."""
         has_changed = np.zeros((self._start.size, moved.size), dtype=bool)
-        for point, before in zip(self._points.T, slopes.T, strict=True):
+        for point, before in zip(origins.T, slopes.T, strict=True):
             points = np.repeat(point[:, None], moved.size, axis=1)
             points[moved, np.arange(moved.size)] += _MOVE
             changes = np.abs(self._gradients(points) - before[:, None])
-            has_changed |= ~(changes <= _ROUNDING * np.abs(before[:, None]))
+            has_changed |= ~(changes <= _ROUNDING * np.maximum(np.abs(before[:, None]), 1))
         return has_changed
 
     def links(self, at: Array) -> sparse.csr_array:

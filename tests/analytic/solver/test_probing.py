@@ -41,6 +41,24 @@ def test_the_links_and_the_scale_of_a_hierarchy_are_found():
     assert not structure.is_additive(effects | mu, log_tau)
 
 
+def test_a_link_that_shows_only_near_the_posterior_is_found():
+    # The two entries of x are coupled by exp(-100 / length²), which rounds away until the length is over 2.
+    def coupling(log_length):
+        return np.exp(-100 * np.exp(-2 * log_length))
+
+    def log_density(point):
+        log_length, *x = point
+        return -50 * (log_length - 3) ** 2 - np.dot(x, x) / 2 + 0.5 * coupling(log_length) * x[0] * x[1]
+
+    def gradient(point):
+        log_length, *x = point
+        of_length = -100 * (log_length - 3) + 100 * np.exp(-2 * log_length) * coupling(log_length) * x[0] * x[1]
+        return np.r_[of_length, 0.5 * coupling(log_length) * np.flip(x) - x]
+
+    problem = FunctionProblem(cc.LogDensity(log_density, ["log_length", "x[0]", "x[1]"], gradient))
+    assert problem.probed_structure.pattern[1, 2]
+
+
 def test_a_bare_function_with_a_gradient_solves_a_funnel_of_many_effects():
     solution = cc.solve(idle_hierarchy(), tolerance=0.02)
     assert max(cdf_gaps(solution, {"mu": stats.norm(), "log_tau": stats.norm()}).values()) <= solution.error
