@@ -43,7 +43,7 @@ def calibrate(
     Parameters
     ----------
     prior : object
-        A conjugate prior; or a PyMC or Bambi model, which keeps its own design.
+        A conjugate prior; or a PyMC, Bambi or NumPyro model, which keeps its own design.
     n : int, default 20
         For a conjugate prior, the rows in each simulated table.
     simulations : int, default 1000

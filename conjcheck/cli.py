@@ -111,8 +111,9 @@ def suite(**options: Any) -> None:
 def check(**options: Any) -> None:
     """Say whether the fit in --draws can be used or, without one, check MCMC against a reference posterior.
 
-    DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input. With --model FILE.py, your own PyMC model is
-    solved, exactly or by weighted draws; it needs DATA only if it is a function of the table.
+    DATA is a CSV, TSV, xlsx or Parquet file, or - for standard input. Your own model is solved, exactly or by
+    weighted draws. With --model FILE.stan, DATA is Stan's JSON. With --model FILE.py, for PyMC or NumPyro, DATA is
+    needed only if the model is a function of it.
     """
     _run("on_table", "check", **options)
 
@@ -150,7 +151,7 @@ def plan(**options: Any) -> None:
 @flags.of(Settings, "seed", "sampler", "geometry", "samples", "chains", "resolution")
 @flags.together(flags.of(Workers), flags.OUTPUT)
 def calibrate(**options: Any) -> None:
-    """Simulation-based calibration of a sampler, on a pair or on your own PyMC model.
+    """Simulation-based calibration of a sampler, on a pair or on your own PyMC or NumPyro model.
 
     With --model FILE.py, DATA is needed only if the model is a function of a table.
     """

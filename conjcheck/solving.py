@@ -24,7 +24,7 @@ def solve(
     Parameters
     ----------
     model : object
-        A PyMC or Bambi model, a `LogDensity`, the name of a ready model, or a formula.
+        A PyMC or Bambi model, a `StanModel`, a `NumPyroModel`, a `LogDensity`, the name of a ready model, or a formula.
     tolerance : float, optional
         The largest error that is allowed in any marginal CDF, which is then met in the quickest way. By default the
         answer is exact, to 1e-4, where quadrature can reach that. Otherwise it is weighted, to 0.02 or better.

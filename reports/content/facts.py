@@ -158,8 +158,10 @@ def _posterior_text(statement: str, keys: dict) -> str:
     return f"{family}; {values}" if family else values
 
 
-def _evidence_text(exact: Exact) -> str:
+def _evidence_text(case: CaseRecord, exact: Exact) -> str:
     """Returns the log evidence, with only the digits that its error allows."""
+    if exact.log_evidence is None and case.model == "Stan":
+        return "none, as the program may drop constants or leave a prior flat"
     if exact.log_evidence is None:
         return "none, as the prior is improper"
     text = f"{exact.log_evidence:.6f}"
@@ -178,7 +180,7 @@ def _of_reference(case: CaseRecord, exact: Exact) -> list[Fact]:
         error = f"{rounded_up(exact.error or 0):.2g}{weighting_text(exact.ess, exact.pareto_k)}"
         facts.append(Fact("Method", f"{exact.method}. No marginal CDF is off by more than {error}.", "method"))
     if is_solved or case.data_sha256 is not None:
-        facts.append(Fact("Log evidence", _evidence_text(exact), "log_evidence"))
+        facts.append(Fact("Log evidence", _evidence_text(case, exact), "log_evidence"))
     if exact.quadrature_error is not None:
         facts.append(Fact("Quadrature", f"relative error about {exact.quadrature_error:.0e}", "quadrature"))
     return facts

@@ -194,7 +194,8 @@ def test_a_stanli_fit_is_judged_and_advised_on(schools, tmp_path):
     assert findings.loc["sensitivity", "flagged"]
     assert "cannot be run forwards" in findings.loc["fit", "sentence"]
     result.save(tmp_path / "report")
-    assert "theta[8]" in (tmp_path / "report/report.html").read_text()
+    report = (tmp_path / "report/report.html").read_text()
+    assert "theta[8]" in report and "may drop constants" in report and "prior is improper" not in report
 
 
 @pytest.mark.xdist_group("stan schools")

@@ -117,7 +117,7 @@ def evidence_tests(reference: Reference, drawn: Drawn) -> tuple[list[Test], list
     estimate, standard_error = drawn.log_evidence
     exact = reference.log_evidence()
     if exact is None:
-        reason = "the reference has no evidence: its prior is improper, or it did not come from an update"
+        reason = "the reference has no evidence, which needs a proper prior and a density with all its constants"
         skipped = Check(kind="evidence", quantity="model", statistic="log evidence", outcome="skipped", detail=reason)
         return [], [skipped]
     # A weighted reference's bound is about three of its standard errors.
