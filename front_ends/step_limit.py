@@ -2,7 +2,8 @@
 
 The search for modes and tails goes to rates a million times any likely one, where a solver takes seconds or never ends.
 So it is stopped early, and the density there is NaN: not known, which the solver counts as error. It is never taken for
-zero. The limit rises wherever it stops a point that is known to matter, such as one of a user's draws.
+zero. The limit rises wherever it stops a point that is known to matter, such as one of a user's draws, and when
+it stops too much of the posterior.
 """
 
 from collections.abc import Callable
@@ -22,6 +23,13 @@ class StepLimit:
 
     def __init__(self) -> None:
         self.steps = _LIMITS[0]
+
+    def relax(self) -> bool:
+        """Takes the next limit, if there is one."""
+        if self.steps == _LIMITS[-1]:
+            return False
+        self.steps = _LIMITS[_LIMITS.index(self.steps) + 1]
+        return True
 
     def make_room(self, log_densities: Callable[[Array], Array], points: Array) -> None:
         """Raises the limit as far as that lets more of these points (coordinate, point) be computed."""

@@ -61,6 +61,14 @@ class OutOfReach(Unsolvable):
         self.remedy = remedy
 
 
+class Incomputable(Unsolvable):
+    """Some of the posterior lies where the model's density could not be computed."""
+
+
+class IncomputableAtEdge(Incomputable, OutOfReach):
+    """So little does that another method may keep clear of it."""
+
+
 class RowError(InputError):
     """One impossible value. It keeps its position, so that a reader of files can name the line instead."""
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from conjcheck.analytic.core.allowance import current_allowance
-from conjcheck.analytic.core.errors import ImproperPosterior, OutOfReach, Unsolvable
+from conjcheck.analytic.core.errors import ImproperPosterior, Incomputable, IncomputableAtEdge, OutOfReach, Unsolvable
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Problem, named
@@ -148,7 +148,7 @@ def unconverged(density: Collapsed, tolerance: float, reached: float, lost: floa
         f"the integral over {left_over(density)} did not reach a tolerance of {tolerance:g}: {outcome}. "
         f"{cause}; {remedy} might help"
     )
-    # What cannot be computed, or may be improper, is no better for another method.
-    if lost <= tolerance / 2 and not may_be_improper:
-        return OutOfReach(message)
-    return Unsolvable(message)
+    # What may be improper is no better for another method.
+    if lost > tolerance / 2:
+        return Incomputable(message) if may_be_improper or lost > _SUSPICIOUS_LOSS else IncomputableAtEdge(message)
+    return Unsolvable(message) if may_be_improper else OutOfReach(message)

@@ -11,7 +11,7 @@ import numpy as np
 
 from conjcheck.analytic.core.allowance import OutOfTime
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import OutOfReach, Unsolvable
+from conjcheck.analytic.core.errors import Incomputable, OutOfReach, Unsolvable
 from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import arithmetic
@@ -103,7 +103,12 @@ class _Solver:
                 integrator = plan.started(problem, seconds_left, self.known_mass)
                 integral = self.integrate(integrator, setback=setback)
                 return _SolvedPlan(self, problem, plan, integral, is_normalised, integrator.clock.spent).solution()
-            except OutOfReach as refusal:
+            except Unsolvable as refusal:
+                if isinstance(refusal, Incomputable) and problem.allow_more_steps():
+                    report_restart("the model's own solver was stopped too soon")
+                    return self._by_first_plan_that_works(problem, is_normalised, failures)
+                if not isinstance(refusal, OutOfReach):
+                    raise
                 failures[method] = refusal
                 spent = integrator.clock.spent if integrator else 0.0
                 seconds_left -= spent

@@ -190,6 +190,9 @@ class NumPyroProblem(BlackBox):
         self._make_room(positions)
         return positions
 
+    def allow_more_steps(self) -> bool:
+        return self.functions.step_limit is not None and self.functions.step_limit.relax()
+
     def _make_room(self, positions: Array) -> None:
         """The gradient's own loops count too."""
         if self.functions.step_limit:

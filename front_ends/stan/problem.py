@@ -172,6 +172,9 @@ class StanProblem(BlackBox):
         if self._variants.step_limit:
             self._variants.step_limit.make_room(self.log_densities, positions)
 
+    def allow_more_steps(self) -> bool:
+        return self._variants.step_limit is not None and self._variants.step_limit.relax()
+
     def _restore_lengths(self, variable: Columns, positions: Array) -> None:
         """A unit vector's coordinates have a length that its draws do not keep. It follows a chi distribution."""
         coordinates = self._coordinates[variable.name]

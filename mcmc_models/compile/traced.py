@@ -153,6 +153,9 @@ class TracedModel:
         """Holds the tape to PyMC's own log density at these positions and, the first time, far from them too."""
         self._witness.confirm(positions)
 
+    def allow_more_steps(self) -> bool:
+        return False
+
     # Draws and positions.
 
     def prior_draws(self, name: str, count: int) -> Array:

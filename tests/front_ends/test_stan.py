@@ -123,6 +123,15 @@ def test_a_stopped_solver_is_unknown_and_not_zero_until_a_draw_is_there(solver):
     assert problem.log_density(points)[0, 1] == pytest.approx(np.cos(400), abs=0.01)
 
 
+def test_a_posterior_that_needs_more_steps_than_the_start_does_is_found(monkeypatch):
+    monkeypatch.setattr("conjcheck.front_ends.step_limit._LIMITS", (15, 60))
+    # The solution has the length 1 whatever w is, so w keeps its prior.
+    code = """functions { vector spin(real t, vector y, real w) { return [-w * y[2], w * y[1]]'; } }
+    parameters { real w; } model { w ~ normal(8, 0.2); target += dot_self(ode_rk45(spin, [1, 0]', 0, {1.0}, w)[1]); }"""
+    assert np.isnan(open_model(cc.StanModel(code)).density.problem.log_density(np.array([[8.0]])))
+    assert_matches(cc.solve(cc.StanModel(code), tolerance=0.02), {"w": stats.norm(8, 0.2)})
+
+
 def test_a_limit_on_steps_keeps_the_tolerances_that_were_given():
     code = "ode_bdf_tol(f, [1, 2]', 0, {1, 2}, 1e-3, 1e-4, n, k); integrate_ode_rk45(f, y, 0, t, {a, b}, r, i)"
     limited = "ode_bdf_tol(f,[1,2]',0,{1,2},1e-3,1e-4,min(n,9),k);integrate_ode_rk45(f,y,0,t,{a,b},r,i,1e-6,1e-6,9)"

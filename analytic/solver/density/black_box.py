@@ -162,5 +162,8 @@ class BlackBox(ABC):
         """The functions are the model's own, so there is nothing to hold them to."""
         return
 
+    def allow_more_steps(self) -> bool:
+        return False
+
     def with_prior_powers(self, powers: Mapping[str, float]) -> Problem:
         raise InputError("this model is in one piece, and has no prior of its own to raise to a power")

@@ -201,6 +201,9 @@ class Problem(Protocol):
     def confirm(self, positions: Array) -> None:
         """Raises an error unless, at these positions, the functions above give what the model itself does."""
 
+    def allow_more_steps(self) -> bool:
+        """Raises any limit that has been put on the solvers inside the model, and returns whether it could."""
+
     def with_prior_powers(self, powers: Mapping[str, float]) -> "Problem":
         """Returns the problem with the named variables' priors raised to these powers."""
 

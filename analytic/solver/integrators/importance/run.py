@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.core.errors import OutOfReach
+from conjcheck.analytic.core.errors import IncomputableAtEdge, OutOfReach
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
@@ -202,8 +202,8 @@ class ImportanceRun:
         pool = self.pool
         is_too_small = pool.size < _LEAST_DRAWS
         if is_too_small or self._failures > _FAILED_SHARE * self._tolerance * pool.made:
-            failed = pool.made - pool.size if is_too_small else self._failures
-            raise OutOfReach(f"the density was zero or could not be computed at {failed / pool.made:.1%} of the draws")
+            share = (pool.made - pool.size if is_too_small else self._failures) / pool.made
+            raise IncomputableAtEdge(f"the density was zero or could not be computed at {share:.1%} of the draws")
         effective_share = pool.weighting.ess / pool.made
         has_collapsed = effective_share * _COLLAPSE < self._best_share
         if not pool.weighting.pareto_k < MOST_PARETO_K or has_collapsed:
