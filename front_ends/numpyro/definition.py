@@ -18,8 +18,10 @@ class NumPyroModel:
     ----------
     function : callable
         The model, as you would give it to `numpyro.infer.NUTS`.
-    *args, **kwargs
+    *args
         Its arguments, as you would give them to `MCMC.run` after the key.
+    **kwargs
+        Its keywords, likewise.
 
     Examples
     --------

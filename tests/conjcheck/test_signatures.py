@@ -104,8 +104,8 @@ def test_no_method_hides_its_keywords():
         for function in documented_methods()
         if any(each.kind is each.VAR_KEYWORD for each in inspect.signature(function).parameters.values())
     }
-    # The keywords of the first two are the names of a model's variables, and only the solver makes a Solution.
-    assert hiding - {"Solution.__init__"} == {"Model.logpdf", "Model.pdf"}
+    # The keywords of these are names in the user's own model, and only the solver makes a Solution.
+    assert hiding - {"Solution.__init__"} == {"Model.logpdf", "Model.pdf", "NumPyroModel.__init__"}
 
 
 def test_a_models_methods_take_all_its_keys(pair):

@@ -25,7 +25,7 @@ from conjcheck.analytic.core.progress import ProgressReport, report, reporting_t
 from conjcheck.analytic.solver.integrators.importance import mode_search
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.plan import Plan
-from conjcheck.front_ends.function import model as function_model
+from conjcheck.front_ends.function import problem as function_problem
 from conjcheck.mcmc_models import timing
 from conjcheck.validation.checks import registry
 from conjcheck.validation.models import solved
@@ -100,7 +100,7 @@ def test_a_spent_budget_leaves_the_answer_so_far_and_says_what_would_do(tied):
 @pytest.mark.parametrize("budget", [None, 20])
 def test_a_slow_density_is_held_to_the_budget(monkeypatch, allowances, budget):
     """At 2 ms a call, 4,000 draws would take 100 s to move."""
-    monkeypatch.setattr(function_model, "timed_if_slow", lambda call, counted: 2e6)
+    monkeypatch.setattr(function_problem, "timed_if_slow", lambda call, counted: 2e6)
     calls = []
     model = cc.LogDensity(lambda x: calls.append(1) or -x @ x / 2, ["x", "y"])
     fit = {"x": normals(4, 1000), "y": normals(4, 1000, seed=1)}
@@ -110,7 +110,7 @@ def test_a_slow_density_is_held_to_the_budget(monkeypatch, allowances, budget):
 
 
 def test_a_density_too_slow_for_the_budget_is_named_with_one_that_works(monkeypatch):
-    monkeypatch.setattr(function_model, "timed_if_slow", lambda call, counted: 5e7)
+    monkeypatch.setattr(function_problem, "timed_if_slow", lambda call, counted: 5e7)
     fit = {"x": normals(4, 1000)}
     result = cc.check(STANDARD, fit, reference=False)
     assert result.usable is False and result.unchecked == ["the density, since it is too slow for the budget"]

@@ -48,7 +48,7 @@ def test_the_command_is_the_same_on_two_processes(cases_from):
     ("add", "message"),
     [
         (lambda: pm.Flat("level"), "level is flat"),
-        (lambda: pm.Potential("penalty", pm.math.constant(0.0)), "Potential penalty"),
+        (lambda: pm.Potential("penalty", pm.math.constant(0.0)), "cannot be drawn from: penalty"),
         (lambda: pm.CustomDist("z", 1.0, logp=lambda z, s: -(z**2) / s, observed=1.5), "z has no forward sampler"),
         (lambda: pm.Normal("cuts", np.arange(3), transform=pm.distributions.transforms.ordered), "transform of cuts"),
     ],
