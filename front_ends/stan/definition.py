@@ -114,7 +114,8 @@ class StanModel:
             self._interpreted = stanli.stan_to_mir(code, folders)
         except (RuntimeError, ValueError) as error:
             file = repr(self._label) if code is not program else "the program"
-            raise InputError(str(error).replace("'string'", file).strip()) from None
+            message = str(error).replace("'string'", file).strip()
+            raise InputError(message if file in message else f"{self._label}: {message}") from None
         self._source = Source(expanded(code, folders))
         if self._source.draws_random_numbers("transformed data"):
             raise InputError(
@@ -136,12 +137,15 @@ class StanModel:
         elif data is not None and not hasattr(data, "keys"):
             raise InputError(f"Stan's data are a mapping from names to values or a JSON file, not {data!r:.100}")
         declared = {}
-        for name in self._source.declarations("data"):
+        for name, declaration in self._source.declarations("data").items():
             if data is not None and name in data:
                 try:
-                    declared[name] = json.loads(stanio.dump_stan_json({name: data[name]}))[name]
+                    text = stanio.dump_stan_json({name: data[name]})
                 except (TypeError, ValueError):
                     raise InputError(f"{self._data_label}: {name} must be numbers, in rows of equal length") from None
+                # stanli takes NaN and Infinity only in quotes.
+                parse_float = _int_if_whole if declaration.kind == "int" else float
+                declared |= json.loads(text, parse_float=parse_float, parse_constant=str)
         return json.dumps(declared)
 
     @cached_property
@@ -192,6 +196,12 @@ class StanModel:
 
     def __repr__(self) -> str:
         return f"<StanModel {self.name}>"
+
+
+def _int_if_whole(text: str) -> float:
+    """A table often holds its counts as floats, and Stan refuses 3.0 for an `int`."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _contents(path: Path, read: Any) -> Any:

@@ -138,6 +138,14 @@ def test_a_limit_on_steps_keeps_the_tolerances_that_were_given():
     assert with_step_limit(code, 9).replace(" ", "") == limited
 
 
+def test_data_may_be_infinite_or_missing_and_counts_may_be_floats():
+    code = COUNTS.replace("int n;", "int n; real low, high, unused;").replace(
+        "lower=0> rate", "lower=low, upper=high> rate"
+    )
+    data = {"n": 3.0, "y": np.array([3.0, 5.0, 4.0]), "low": 0, "high": np.inf, "unused": np.nan}
+    assert_matches(cc.solve(cc.StanModel(code, data)), {"rate": POSTERIOR})
+
+
 def test_a_rejection_is_a_density_of_zero():
     code = 'parameters { real x; } model { x ~ std_normal(); if (x < 0.5) reject("too low"); }'
     assert_matches(cc.solve(cc.StanModel(code)), {"x": stats.truncnorm(0.5, np.inf)})
