@@ -11,6 +11,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.stats import norm
 from numpyro.distributions.transforms import biject_to
 from numpyro.infer.util import constrain_fn, potential_energy
 
@@ -89,14 +90,21 @@ class ModelFunctions:
     # The density.
 
     def log_density(self, position: Any, data: Values | None = None) -> Any:
-        """Exactly what NumPyro's NUTS samples; with `data`, for those in place of the model's own."""
+        """What NumPyro's NUTS samples; with `data`, for those in place of the model's own.
+
+        NumPyro leaves flat the entries that an `obs_mask` does not use. Nothing depends on them, so here they are
+        standard normal, which makes the posterior proper and changes no other part of it.
+        """
         runner = self.runner
         function = runner.given(data or {})
         if self.summed:
             funsor = _enumeration()
             function = funsor.enum(funsor.config_enumerate(function), -self.sites.plate_depth - 1)
         coordinates = self.coordinates_in(position)
-        return -potential_energy(function, runner.args, runner.kwargs, coordinates, enum=bool(self.summed))
+        log_density = -potential_energy(function, runner.args, runner.kwargs, coordinates, enum=bool(self.summed))
+        for name, is_unused in self.sites.padded.items():
+            log_density += jnp.where(is_unused, norm.logpdf(coordinates[name]), 0).sum()
+        return log_density
 
     def values(self, position: Any) -> dict[str, Any]:
         """Of the free sites and the deterministic ones."""

@@ -13,7 +13,7 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.core.variables import Params
 from conjcheck.front_ends.constrained_target import ConstrainedTarget
 from conjcheck.front_ends.density import ModelDensity
-from conjcheck.front_ends.interface import ModelDescription, PartName, ProbabilisticModel
+from conjcheck.front_ends.interface import Interpretation, ModelDescription, PartName, ProbabilisticModel
 from conjcheck.front_ends.numpyro.compiling import in_64_bits
 from conjcheck.front_ends.numpyro.definition import NumPyroModel
 from conjcheck.front_ends.numpyro.digest import jaxpr_digest
@@ -54,6 +54,12 @@ class NumPyroFrontEnd(ProbabilisticModel):
     @property
     def name(self) -> str:
         return self._name
+
+    @cached_property
+    def interpretation(self) -> Interpretation:  # type: ignore[override]
+        """A fit's draws of a padded site wander without bound. Its deterministic site has the imputed values."""
+        padded = list(self._functions.sites.padded)
+        return Interpretation(hidden=padded, optional=padded)
 
     def describe(self) -> ModelDescription:
         sites = self._functions.sites

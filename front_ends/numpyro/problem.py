@@ -63,7 +63,8 @@ class NumPyroProblem(BlackBox):
         super().__init__([unknown for unknown, _ in free], [each for _, each in free], self.start, work, work)
         self.add_derived(self._derived_quantities(work))
 
-        self.improper = [site.name for site in functions.free if site.is_flat]
+        padded = functions.sites.padded
+        self.improper = [site.name for site in functions.free if site.is_flat and site.name not in padded]
         self.has_evidence = not self.improper
         has_own_terms = functions.sites.having("term") or any(site.is_custom for site in functions.free)
         self.surely_proper = not (self.improper or has_own_terms)

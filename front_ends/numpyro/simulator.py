@@ -51,7 +51,7 @@ class NumPyroSimulator:
         self.potentials = list(
             dict.fromkeys([*(site.name for site in functions.sites.having("term")), *self._entangled])
         )
-        self.flat_names = problem.improper
+        self.flat_names = [site.name for site in functions.free if site.is_flat]
 
         data = [values[is_kept] for values, is_kept in functions.sites.observations.values()]
         self.data = np.concatenate([np.zeros(0), *data])

@@ -90,6 +90,16 @@ class Sites(NamedTuple):
     plate_depth: int
     has_while_loop: bool
 
+    @property
+    def padded(self) -> dict[str, Array]:
+        """For each free site that an `obs_mask` has made: the entries that are not used, as they were observed."""
+        padded = {}
+        for site in self.having("free"):
+            observation = self.observations.get(site.name.removesuffix("_unobserved") + "_observed")
+            if observation and site.is_masked and site.name.endswith("_unobserved") and site.event_size == 1:
+                padded[site.name] = np.broadcast_to(observation.is_kept, site.shape)
+        return padded
+
     def having(self, *roles: Role) -> list[Site]:
         return [site for site in self.by_name.values() if site.role in roles]
 

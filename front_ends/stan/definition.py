@@ -13,6 +13,7 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.stan.bridge import Bridge
 from conjcheck.front_ends.stan.columns import Columns, by_variable
 from conjcheck.front_ends.stan.source import Source, expanded, read_text
+from conjcheck.front_ends.stan.truncation import UnreadableTruncation, with_truncation_in_loops
 
 # How stanli opens its own messages, and how Stan words data of the wrong size.
 _STANLI_PREFIX = re.compile(r"stanli [\w ]+: ")
@@ -31,6 +32,14 @@ def _stanli() -> Any:
     except ImportError:
         raise InputError("a Stan program needs the stan extra: in a clone, pip install '.[stan]'") from None
     return stanli
+
+
+def _compiles(code: str) -> bool:
+    try:
+        _stanli().stan_to_mir(code)
+    except (RuntimeError, ValueError):
+        return False
+    return True
 
 
 class StanModel:
@@ -122,7 +131,16 @@ class StanModel:
                 f"{self._label} draws random numbers in its transformed data, so each seed has another posterior. "
                 "Give those numbers as data"
             )
+        if (mended := self._mended(self._source.text)) != self._source.text:
+            self._interpreted = stanli.stan_to_mir(mended)
         self._data = self._as_json(data)
+
+    def _mended(self, code: str) -> str:
+        """The same program, in a form that the interpreter gets right."""
+        try:
+            return with_truncation_in_loops(code, _compiles)
+        except UnreadableTruncation as error:
+            raise self._refusal_by_interpreter(f"it may get the statement with {error} wrong") from None
 
     def _as_json(self, data: Any) -> str:
         """Only the data that the program declares, since a mapping may hold anything else."""
@@ -179,16 +197,19 @@ class StanModel:
             return InputError(f"{self._data_label}: {name} has the size ({found}), but is declared with ({declared})")
         reason = _STANLI_PREFIX.sub("", complaint).partition(" | in: ")[0].strip()
         if re.search(r"unsupported|requires the|too deep", reason):
-            return InputError(
-                f"stanli's interpreter cannot run {self._label}: {reason:.300}. "
-                "Compile it with BridgeStan, and give that model to conjcheck.StanModel"
-            )
+            return self._refusal_by_interpreter(reason)
         return InputError(f"{self._label} does not accept {self._data_label}: {reason:.300}")
+
+    def _refusal_by_interpreter(self, reason: str) -> InputError:
+        return InputError(
+            f"stanli's interpreter cannot run {self._label}: {reason:.300}. "
+            "Compile it with BridgeStan, and give that model to conjcheck.StanModel"
+        )
 
     def _bridge_for(self, code: str, *, has_step_limit: bool) -> Bridge:
         """That of a variant of the program, with the same data."""
         assert self._source
-        model = _stanli().bridgestan_model(stan_code=code, data=self._data)
+        model = _stanli().bridgestan_model(stan_code=self._mended(code), data=self._data)
         return Bridge(model, may_print=self._source.prints, has_step_limit=has_step_limit)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,6 +6,8 @@ Stan Functions Reference.
 
 import re
 
+from conjcheck.front_ends.stan.source import bracketed_list
+
 _CALL = re.compile(r"\b(?P<old>integrate_)?ode_(?P<method>rk45|ckrk|bdf|adams)(?P<controlled>_tol)?\s*\(")
 # Both the relative and the absolute one.
 _DEFAULT_TOLERANCES = {"rk45": "1e-6", "ckrk": "1e-6", "bdf": "1e-10", "adams": "1e-10"}
@@ -22,7 +24,7 @@ def with_step_limit(text: str, steps: int) -> str:
     """`text` must have no comments, and only empty strings."""
     # From the last, so that the places of the earlier calls stay as they were.
     for call in reversed(list(_CALL.finditer(text))):
-        arguments, end = _arguments(text, call.end())
+        arguments, end = bracketed_list(text, call.end())
         leading = _OLD_LEADING if call["old"] else _LEADING
         has_controls = len(arguments) > leading if call["old"] else bool(call["controlled"])
         if has_controls:
@@ -34,21 +36,3 @@ def with_step_limit(text: str, steps: int) -> str:
         name = f"integrate_ode_{call['method']}" if call["old"] else f"ode_{call['method']}_tol"
         text = f"{text[: call.start()]}{name}({', '.join(arguments)}){text[end:]}"
     return text
-
-
-def _arguments(text: str, start: int) -> tuple[list[str], int]:
-    """Those of the call whose bracket opens just before `start`, and where the call ends."""
-    arguments = []
-    depth = 0
-    for place in range(start, len(text)):
-        character = text[place]
-        if depth == 0 and character in ",)":
-            arguments.append(text[start:place])
-            start = place + 1
-            if character == ")":
-                break
-        elif character in "([{":
-            depth += 1
-        elif character in ")]}":
-            depth -= 1
-    return arguments, start

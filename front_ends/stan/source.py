@@ -31,6 +31,7 @@ _RANDOM_CALL = re.compile(r"_rng\s*\(")
 # `y ~ normal(...)` or `y[i] ~ normal(...)`, and `normal_lpdf(y | ...)`.
 _DISTRIBUTED_AS = re.compile(rf"(?<![\w.])(?P<name>{_NAME})\s*(?:\[[^~;]*])?\s*~\s*(?P<law>[^;]+)")
 _DENSITY_OF = re.compile(rf"\b(?P<family>\w+)_lu?p[dm]f\s*\(\s*(?P<name>{_NAME})\s*(?:\[[^|;]*])?\s*[|)]")
+_DENSITY_OF_WHOLE = re.compile(rf"_lp[dm]f\s*\(\s*(?:to_vector\s*\(\s*)?({_NAME})\s*[|)]")
 # The types whose every entry has a transform of its own.
 _ELEMENTWISE_TYPES = ("real", "vector", "row_vector", "matrix")
 
@@ -74,6 +75,32 @@ def _without_brackets(text: str) -> str:
     while count:
         text, count = _INNERMOST_BRACKETS.subn(" ", text)
     return text
+
+
+def bracketed_list(text: str, start: int) -> tuple[list[str], int]:
+    """The arguments of the call whose bracket opens just before `start`, and where that call ends."""
+    arguments = []
+    depth = 0
+    for place in range(start, len(text)):
+        character = text[place]
+        if depth == 0 and character in ",)":
+            arguments.append(text[start:place])
+            start = place + 1
+            if character == ")":
+                break
+        elif character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
+    return arguments, start
+
+
+def _unconditional(text: str) -> str:
+    """The statements that are in no loop, branch or inner block."""
+    count = 1
+    while count:
+        text, count = re.subn(r"\{[^{}]*;[^{}]*}", ";", text)
+    return ";".join(each for each in text.split(";") if not re.search(r"\b(if|else|for|while)\b", each))
 
 
 def _statements(text: str) -> list[str]:
@@ -196,5 +223,6 @@ class Source:
         """Whether no statement drops a constant, and no parameter is left with the flat prior that Stan implies."""
         if re.search(r"~|_lup[dm]f\b", self.text):
             return False
-        with_priors = {name for name, _ in self._distributions(self._density_text)}
+        # A prior for some entries, or in a branch, may leave the others flat.
+        with_priors = set(_DENSITY_OF_WHOLE.findall(_unconditional(self._density_text)))
         return with_priors >= self.declarations("parameters").keys()

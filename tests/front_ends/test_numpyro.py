@@ -69,6 +69,41 @@ def test_masked_rows_count_nowhere():
     assert "data run from 0.2 to 2.4" in " ".join(result.findings()["sentence"])
 
 
+@pytest.mark.parametrize("family", ["Normal", "LogNormal"])
+def test_the_entries_that_an_obs_mask_leaves_flat_count_nowhere(family):
+    y = np.array([1.0, 9, 2, 3])
+    is_seen = np.array([True, False, True, True])
+
+    def imputing():
+        mu = numpyro.sample("mu", dist.Normal(0, 2))
+        with numpyro.plate("rows", 4):
+            numpyro.sample("y", getattr(dist, family)(mu, 1), obs=y, obs_mask=is_seen)
+
+    seen = y[is_seen] if family == "Normal" else np.log(y[is_seen])
+    truth = stats.norm(seen.sum() / 3.25, 3.25**-0.5)
+    solution = cc.solve(cc.NumPyroModel(imputing), tolerance=0.02)
+    assert_matches(solution, {"mu": truth})
+    log_jacobian = 0 if family == "Normal" else -seen.sum()
+    evidence = stats.multivariate_normal.logpdf(seen, cov=np.eye(3) + 4) + log_jacobian
+    assert solution.log_evidence() == pytest.approx(evidence, abs=solution.log_evidence_error)
+    rng = np.random.default_rng(0)
+    fit = {"mu": truth.rvs((4, 1000), rng), "y_unobserved": rng.lognormal(0, 1, (4, 1000, 4)).cumsum(axis=1)}
+    assert cc.check(solution, fit, advice=False).usable
+
+
+def test_an_outcome_is_found_in_any_letter_case_and_is_never_left_out(cli, cases_from):
+    Path("model.py").write_text(
+        "import numpyro, numpyro.distributions as dist\n"
+        "def model(y=None, sd=1):\n"
+        "    numpyro.sample('y', dist.Normal(numpyro.sample('mu', dist.Normal()), sd), obs=y)\n"
+    )
+    Path("upper.csv").write_text("Y\n1\n2\n3\n")
+    Path("other.csv").write_text("response\n1\n2\n3\n")
+    (case,) = cases_from("exact", "upper.csv", "--model", "model.py")
+    assert case["exact"]["parameters"]["mu"]["mean"] == pytest.approx(1.5, abs=1e-3)
+    assert "DATA lacks y" in cli("exact", "other.csv", "--model", "model.py", status=2).output
+
+
 def test_discrete_sites_are_summed_out():
     def outliers(y):
         share = numpyro.sample("share", dist.Beta(2, 5))

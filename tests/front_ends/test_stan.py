@@ -15,6 +15,7 @@ from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.stan.ode_calls import with_step_limit
 from conjcheck.front_ends.stan.source import Source
 from tests.models.judges.weighted import cdf_gaps
+from tests.models.restated import RESTATED
 from tests.models.restated.constraints import CONSTRAINTS, program
 
 stanli = pytest.importorskip("stanli")
@@ -146,6 +147,42 @@ def test_data_may_be_infinite_or_missing_and_counts_may_be_floats():
     assert_matches(cc.solve(cc.StanModel(code, data)), {"rate": POSTERIOR})
 
 
+@pytest.mark.parametrize(
+    ("statement", "rows"),
+    [
+        ("y ~ normal(mu, 2) T[0, ];", 3),
+        ("y ~ normal(rep_vector(mu, 3), 2) T[0, ];", 3),
+        ("y[1] ~ normal(mu, 2) T[0, ];", 1),
+        (
+            "for (i in 1:2) if (i > 1) (y[2:] .^ 2) ~ normal(mu, 2) T[0, ]; else {y[1], y[2]} ~ normal(mu, 2) T[0,];",
+            4,
+        ),
+        ("truncated_lp(y, mu);", 3),
+    ],
+)
+def test_truncation_has_its_whole_normaliser(statement, rows):
+    code = f"""functions {{ void truncated_lp(vector v, real m) {{ v ~ normal(m, 2) T[0, ]; }} }}
+    parameters {{ real mu; vector<lower=0>[3] y; }} model {{ {statement} }}"""
+    means = np.array([-3, -1, 0.1, 0.5, 2])
+    log_densities = open_model(cc.StanModel(code)).density.problem.log_density(np.vstack([means, np.zeros((3, 5))]))
+    expected = rows * stats.truncnorm.logpdf(1, -means / 2, np.inf, means, 2)
+    np.testing.assert_allclose(np.diff(log_densities[0]), np.diff(expected))
+
+
+@pytest.mark.parametrize(
+    ("model", "has_evidence"),
+    [
+        ("target += normal_lpdf(to_vector(m) | 0, 1); if (on) { target += normal_lpdf(1 | m[1], 1); }", True),
+        ("target += normal_lpdf(m[1] | 0, 1);", False),
+        ("if (on) { target += 1; target += std_normal_lpdf(m); }", False),
+        ("if (on) target += 1; else target += std_normal_lpdf(m);", False),
+    ],
+)
+def test_a_prior_counts_only_if_it_is_sure_to_cover_its_parameter(model, has_evidence):
+    source = Source(f"data {{ int on; }} parameters {{ vector[2] m; }} model {{ {model} }}")
+    assert source.has_every_constant == has_evidence
+
+
 def test_a_rejection_is_a_density_of_zero():
     code = 'parameters { real x; } model { x ~ std_normal(); if (x < 0.5) reject("too low"); }'
     assert_matches(cc.solve(cc.StanModel(code)), {"x": stats.truncnorm(0.5, np.inf)})
@@ -172,6 +209,12 @@ def test_there_is_an_evidence_only_where_no_constant_is_dropped_and_no_prior_is_
 def test_an_improper_posterior_is_refused(code):
     with pytest.raises(cc.Unsolvable):
         cc.solve(cc.StanModel(code), tolerance=0.02, budget=10)
+
+
+def test_a_centred_funnel_is_not_taken_for_improper_where_rounding_levels_its_neck():
+    restated = RESTATED["centred-meta-analysis"](103)
+    exact = cc.solve(restated.model("PyMC"))
+    assert_matches(cc.solve(restated.model("Stan"), tolerance=0.02), {"tau": exact.marginal("tau")})
 
 
 def test_random_generated_quantities_are_told_from_derived_ones():

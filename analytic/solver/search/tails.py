@@ -181,8 +181,7 @@ def _require_falling(ray: _Ray, heights: Array, floor: float) -> int:
         is_level = heights[stop - 2] - heights[stop - 1] < _LEAST_FALL
         has_plateau = is_level and _plateau_matters(ray, heights[stop - 1], DISTANCES[stop - 1])
     elif ray.variable.parents is None and not ray.density.is_exact and _ends_far_down(ray, heights[:stop]):
-        # Just before it fails, an approximation's heights are noise. A true plateau shows long before that.
-        has_plateau = bool((np.abs(np.diff(heights[_FIRST_PLATEAU_STEP - 2 : stop])) < _LEAST_FALL).any())
+        has_plateau = _has_plateau_before_noise(ray, heights[:stop])
     else:
         has_plateau = _has_plateau_before(ray, DISTANCES[stop])
     if has_plateau:
@@ -192,6 +191,14 @@ def _require_falling(ray: _Ray, heights: Array, floor: float) -> int:
 
 def _ends_far_down(ray: _Ray, heights: Array) -> bool:
     return bool(heights[-1] + np.log(DISTANCES[heights.size - 1]) < ray.mode_height - _HARMLESS_DEPTH)
+
+
+def _has_plateau_before_noise(ray: _Ray, heights: Array) -> bool:
+    """Just before it fails, an approximation's heights are noise, in which one deep step may be level by chance."""
+    first = _FIRST_PLATEAU_STEP - 2
+    is_level = np.abs(np.diff(heights[first:])) < _LEAST_FALL
+    is_shallow = heights[first + 1 :] > ray.mode_height - _HARMLESS_DEPTH
+    return bool((is_level & is_shallow).any() or (is_level[:-1] & is_level[1:]).any())
 
 
 def _plateau_matters(ray: _Ray, height: float, distance: float) -> bool:

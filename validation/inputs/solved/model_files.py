@@ -19,7 +19,7 @@ import pandas as pd
 from conjcheck.analytic.core.errors import InputError, unknown
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.numpyro.definition import NumPyroModel, parameters_if_numpyro
-from conjcheck.front_ends.registry import is_model
+from conjcheck.front_ends.registry import is_model, open_model
 
 _STDOUT = 1
 _STDERR = 2
@@ -94,9 +94,13 @@ class ModelFile(NamedTuple):
         """Each parameter is given the column of its name. A lone one that names no column is given the table."""
         if table is None:
             return self.with_arguments(function, {})
-        if len(parameters) == 1 and parameters[0].name not in table:
+        names = {parameter.name.casefold(): parameter.name for parameter in parameters}
+        columns = {str(name): column.to_numpy() for name, column in table.items()}
+        # A column that has the very name wins over one that differs in letter case.
+        columns = {names.get(name.casefold(), name): values for name, values in columns.items()} | columns
+        if len(parameters) == 1 and parameters[0].name not in columns:
             return NumPyroModel(function, table)
-        return self.with_arguments(function, {str(name): column.to_numpy() for name, column in table.items()})
+        return self.with_arguments(function, columns)
 
     def with_arguments(self, function: Any, data: Mapping[str, Any]) -> NumPyroModel:
         """A NumPyro function, with those of the data that it has parameters for."""
@@ -108,7 +112,18 @@ class ModelFile(NamedTuple):
             raise InputError(f"{self.path}: the function {self.name} takes {listed(missing)}, which DATA must give")
         arguments = {each.name: data[each.name] for each in named if each.name in data}
         arrays = {name: np.array(values) for name, values in arguments.items() if isinstance(values, list)}
-        return NumPyroModel(function, **(arguments | arrays))
+        model = NumPyroModel(function, **(arguments | arrays))
+        if data and (unset := [each.name for each in named if each.default is None and each.name not in data]):
+            self._require_outcome(model, unset)
+        return model
+
+    def _require_outcome(self, model: NumPyroModel, unset: Sequence[str]) -> None:
+        """An outcome that is left as None becomes a parameter, and the posterior would be the prior."""
+        opened = open_model(model)
+        unobserved = [name for name in unset if name in (*opened.free_names, *opened.derived_names)]
+        if unobserved or not opened.describe().rows:
+            names = listed(unobserved or unset)
+            raise InputError(f"{self.path}: DATA lacks {names}, so an outcome of {self.name} would not be observed")
 
     def own_modules(self) -> list[ModuleType]:
         """The modules and packages that lie beside the file, and have been imported."""
