@@ -12,8 +12,8 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.stan.bridge import Bridge
 from conjcheck.front_ends.stan.columns import Columns, by_variable
+from conjcheck.front_ends.stan.mending import BeyondInterpreter, mended
 from conjcheck.front_ends.stan.source import Source, expanded, read_text
-from conjcheck.front_ends.stan.truncation import UnreadableTruncation, with_truncation_in_loops
 
 # How stanli opens its own messages, and how Stan words data of the wrong size.
 _STANLI_PREFIX = re.compile(r"stanli [\w ]+: ")
@@ -131,16 +131,16 @@ class StanModel:
                 f"{self._label} draws random numbers in its transformed data, so each seed has another posterior. "
                 "Give those numbers as data"
             )
-        if (mended := self._mended(self._source.text)) != self._source.text:
-            self._interpreted = stanli.stan_to_mir(mended)
+        if (rewritten := self._mended(self._source.text)) != self._source.text:
+            self._interpreted = stanli.stan_to_mir(rewritten)
         self._data = self._as_json(data)
 
     def _mended(self, code: str) -> str:
         """The same program, in a form that the interpreter gets right."""
         try:
-            return with_truncation_in_loops(code, _compiles)
-        except UnreadableTruncation as error:
-            raise self._refusal_by_interpreter(f"it may get the statement with {error} wrong") from None
+            return mended(code, _compiles)
+        except BeyondInterpreter as error:
+            raise self._refusal_by_interpreter(str(error)) from None
 
     def _as_json(self, data: Any) -> str:
         """Only the data that the program declares, since a mapping may hold anything else."""
@@ -196,7 +196,7 @@ class StanModel:
             name, declared, found = match.groups()
             return InputError(f"{self._data_label}: {name} has the size ({found}), but is declared with ({declared})")
         reason = _STANLI_PREFIX.sub("", complaint).partition(" | in: ")[0].strip()
-        if re.search(r"unsupported|requires the|too deep", reason):
+        if re.search(r"unsupported|requires the|too deep|runtime-control|structured ", reason):
             return self._refusal_by_interpreter(reason)
         return InputError(f"{self._label} does not accept {self._data_label}: {reason:.300}")
 

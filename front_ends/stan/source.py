@@ -95,6 +95,24 @@ def bracketed_list(text: str, start: int) -> tuple[list[str], int]:
     return arguments, start
 
 
+def braced_parts(text: str) -> Iterator[tuple[str, str]]:
+    """Yields what stands before each outermost pair of braces, and what stands in them."""
+    depth = 0
+    # Where the last pair ended, and where this one's body starts.
+    last_end = 0
+    start = 0
+    for brace in re.finditer(r"[{}]", text):
+        if brace[0] == "{":
+            depth += 1
+            if depth == 1:
+                start = brace.end()
+            continue
+        depth -= 1
+        if depth == 0:
+            yield text[last_end : start - 1], text[start : brace.start()]
+            last_end = brace.end()
+
+
 def _unconditional(text: str) -> str:
     """The statements that are in no loop, branch or inner block."""
     count = 1
@@ -117,23 +135,7 @@ class Source:
     @cached_property
     def _blocks(self) -> dict[str, str]:
         """The body of each block that the program has."""
-        blocks = {}
-        depth = 0
-        # Where the last block ended, and where this one's body starts.
-        last_end = 0
-        start = 0
-        for brace in re.finditer(r"[{}]", self.text):
-            if brace[0] == "{":
-                depth += 1
-                if depth == 1:
-                    start = brace.end()
-                continue
-            depth -= 1
-            if depth == 0:
-                title = " ".join(self.text[last_end : start - 1].split())
-                blocks[title] = self.text[start : brace.start()]
-                last_end = brace.end()
-        return blocks
+        return {" ".join(title.split()): body for title, body in braced_parts(self.text)}
 
     def block(self, title: str) -> str:
         return self._blocks.get(title, "")

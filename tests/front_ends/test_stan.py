@@ -183,6 +183,16 @@ def test_a_prior_counts_only_if_it_is_sure_to_cover_its_parameter(model, has_evi
     assert source.has_every_constant == has_evidence
 
 
+@pytest.mark.parametrize(
+    ("statement", "moved"), [("v[2:3] = v[1:2];", [1, 1, 2]), ("v[{2, 1, 3}] = to_vector(v);", [2, 1, 3])]
+)
+def test_a_vector_is_assigned_to_itself_from_a_copy(statement, moved):
+    branch = f"vector[3] v = 2 * y; {statement} target += [1, 10, 100] * v;"
+    model = cc.StanModel(f"parameters {{ vector[3] y; }} model {{ if (y[1] > -9) {{ {branch} }} }}")
+    log_density = open_model(model).density.problem.log_density(np.array([[1.0], [2], [3]]))
+    assert log_density == pytest.approx(2 * np.dot([1, 10, 100], moved))
+
+
 def test_a_rejection_is_a_density_of_zero():
     code = 'parameters { real x; } model { x ~ std_normal(); if (x < 0.5) reject("too low"); }'
     assert_matches(cc.solve(cc.StanModel(code)), {"x": stats.truncnorm(0.5, np.inf)})
@@ -343,6 +353,7 @@ def test_a_target_and_a_model_that_bridgestan_holds():
         (COUNTS, [1, 2], "one JSON object"),
         ("generated quantities { real y = normal_rng(0, 1); }", {}, "has no parameters"),
         ("parameters { complex z; } model { abs(z) ~ std_normal(); }", {}, "Compile it with BridgeStan"),
+        ("functions { vector f(vector v, int n) { return n ? f(v, n - 1) : v; } }" + COUNTS, DATA, "f may call itself"),
         ("transformed data { real y = normal_rng(0, 1); } parameters { real x; }", {}, "each seed has another"),
         ("data { real y; } parameters { real x; } model { y ~ normal(x, 1); }", {"y": "NaN"}, "no density.*nan"),
     ],
