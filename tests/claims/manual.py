@@ -112,11 +112,11 @@ SOLVED_STUDY: Claims = {
     ("easy", "disagree"): Measured("easy for NUTS: `disagree`", "solving.md", _EASY_FOR_NUTS, 0, 30, "more"),
 }
 
-_HUNT = "| 509 | 16 | 68 | 13, nine for a point mass | 0 |"
+_HUNT = "| 510 | 14 | 68 | 13, nine for a point mass | 1 |"
 SOLVED_HUNT: Claims = {
     "wrong": Never("an answer is wrong", "solving.md", _HUNT),
     "refused": Measured("a proper posterior is refused", "solving.md", _HUNT, 13, 606, "more"),
-    "exact": Measured("an answer is right and exact", "solving.md", _HUNT, 509, 606, "fewer"),
+    "exact": Measured("an answer is right and exact", "solving.md", _HUNT, 510, 606, "fewer"),
 }
 
 _FORCED = (
@@ -258,14 +258,13 @@ USABLE: Claims = {
     "sensitivity": Measured("a textbook's prior matters", "priors.md", "| Sensitivity | 11 |", 11, 28, "more"),
 }
 
-# By the module that runs the study.
 _RESTATED = """
-| Stan | 136 | 0 | 136 of 136 |
+| Stan | 136 | 1 | 135 of 135 |
 | NumPyro | 136 | 0 | 136 of 136 |
 """
 LANGUAGES_HONESTY: Claims = {
-    ("Stan", "refused"): Measured("a Stan program is refused", "languages.md", _RESTATED, 0, 136, "more"),
-    ("Stan", "cdf"): Measured("Stan: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
+    ("Stan", "refused"): Measured("a Stan program is refused", "languages.md", _RESTATED, 1, 136, "more"),
+    ("Stan", "cdf"): Measured("Stan: `error` covers every CDF", "languages.md", _RESTATED, 135, 135, "fewer"),
     ("NumPyro", "refused"): Measured("a NumPyro model is refused", "languages.md", _RESTATED, 0, 136, "more"),
     ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
     "uncovered": AtMost("`error` is too small", "languages.md", "should be too small at most once in 100", 0.01),
@@ -275,6 +274,8 @@ LANGUAGES_CMDSTAN: Claims = {
     "density": Never("a density is not CmdStan's", "languages.md", _CMDSTAN),
     "disagree": Never("CmdStan's fit is `disagree`", "languages.md", _CMDSTAN),
 }
+
+# By the module that runs the study.
 STUDIES = {
     "error_rates": ERROR_RATES,
     "solved.study": SOLVED_STUDY,
