@@ -154,7 +154,7 @@ class StanModel:
             data = read_json_data(Path(data))
         elif data is not None and not hasattr(data, "keys"):
             raise InputError(f"Stan's data are a mapping from names to values or a JSON file, not {data!r:.100}")
-        declared = {}
+        declared: dict[str, Any] = {}
         for name, declaration in self._source.declarations("data").items():
             if data is not None and name in data:
                 try:
