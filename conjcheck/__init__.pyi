@@ -54,7 +54,6 @@ from .api import (
     check as check,
     check_prior as check_prior,
     compare as compare,
-    compare_model as compare_model,
 )
 from .calibrating import calibrate as calibrate
 from .front_ends.numpyro.definition import NumPyroModel as NumPyroModel
@@ -62,6 +61,7 @@ from .front_ends.stan.definition import StanModel as StanModel
 from .kit import Target as Target, target as target, targets as targets
 from .questions import borrow as borrow, contrast as contrast, plan as plan
 from .result import Result as Result, load as load
+from .sameness import compare_model as compare_model, same_model as same_model
 from .solving import solve as solve
 from .validation.results.verdicts import Verdict as Verdict
 

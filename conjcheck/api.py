@@ -3,20 +3,18 @@
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.keywords import hinting
 from conjcheck.analytic.solver.solution import StoredSolution
-from conjcheck.analytic.updating.model import Model
-from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, StandInKeywords, analysis_options, drawing_of
-from conjcheck.front_ends.registry import is_model, open_model
+from conjcheck.arguments import AnalysisKeywords, CheckKeywords, Column, analysis_options, drawing_of
+from conjcheck.front_ends.registry import is_model
 from conjcheck.result import Result
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.fit_objects import is_fit_object
 from conjcheck.validation.cases.draws.gathering import Names
-from conjcheck.validation.inputs.closed_form.stand_in import with_stand_in
-from conjcheck.validation.inputs.from_python import cases_of, conjugate_prior, known_case
+from conjcheck.validation.inputs.from_python import cases_of, known_case
 from conjcheck.validation.inputs.given_draws import files_of, sole_case
 from conjcheck.validation.inputs.several_fits import read_fits
 from conjcheck.validation.options import Drawing, Settings, StatedKind
@@ -363,60 +361,3 @@ def compare(
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
     drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
     return _judge_fits(known_case(posterior), draws, names or {}, drawing, settings)
-
-
-@hinting
-def compare_model(
-    prior: Model,
-    model: Any,
-    data: Any = None,
-    *,
-    names: Names | None = None,
-    seed: int = 0,
-    sampler: str | Sequence[str] = "nutpie",
-    geometry: Literal["natural", "whitened"] | None = None,
-    samples: int | None = None,
-    chains: int = 4,
-    resolution: float | None = None,
-    sd_resolution: float | None = None,
-    **options: Unpack[StandInKeywords],
-) -> Result:
-    """Test whether your PyMC model is the conjugate model that you meant, by running every check on it.
-
-    Parameters
-    ----------
-    prior : conjugate model
-        The model that you meant.
-    model : pymc.Model
-        Yours, built on the same data. Its parameters may be free variables or Deterministics.
-    data : DataFrame, mapping or path, optional
-        The table, if the columns are given by name.
-    names : mapping, optional
-        From a parameter of `prior` to its name in `model`, or to a function of that model's variables.
-    seed, sampler, samples, chains, resolution, sd_resolution : optional
-        How the model is sampled and judged, as for `check`.
-    geometry : {"natural"}, optional
-        Your model is sampled in its own coordinates. With "natural", chains are also tuned as a user's would be.
-    **options
-        The keywords of `check` for the columns of one posterior, with `name`, `question` and `threshold`.
-
-    Returns
-    -------
-    Result
-        Its `blame` is "model" if the two densities differ.
-
-    Examples
-    --------
-    >>> import pymc as pm
-    >>> import conjcheck as cc
-    >>> with pm.Model() as model:
-    ...     counts = pm.Poisson("counts", pm.Gamma("rate", alpha=2, beta=3), observed=[3, 5])
-    >>> cc.compare_model(cc.GammaPoisson(shape=2, rate=1), model, y=[3, 5], samples=100).blame
-    'model'
-    """
-    settings = Settings("check", seed, sampler, geometry, samples, chains, resolution, sd_resolution)
-    if geometry == "whitened":
-        raise InputError("your model is sampled as it is written; only a conjugate twin is whitened")
-    (case,) = cases_of(conjugate_prior(prior), data, analysis_options(options), "check")
-    case = with_stand_in(case, open_model(model), names or {})
-    return _run([case], settings, Workers(1), _files(data))

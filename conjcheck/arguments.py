@@ -48,7 +48,7 @@ class ModelKeywords(TableKeywords, total=False):
     measure: str | None
 
 
-class StandInKeywords(TableKeywords, total=False):
+class OnePosteriorKeywords(TableKeywords, total=False):
     """With those that suit one conjugate posterior."""
 
     sd: Column | None

@@ -20,6 +20,7 @@ from conjcheck.validation.inputs.priors.stored import stored_posterior
 from conjcheck.validation.results.records.analyses import Derivation, PlanRow, Rival
 from conjcheck.validation.results.records.case import CaseRecord, Results, standings, weakest_basis
 from conjcheck.validation.results.records.draws import Sampled
+from conjcheck.validation.results.records.sameness import Sameness, Shift
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.results.verdicts import Blame, Verdict
 
@@ -38,9 +39,16 @@ def _mcmc_columns(sampled: Sampled) -> dict[str, Any]:
     return {f"mcmc_{key}": value for key, value in sampled if key not in ("note", "errors")}
 
 
+def _shift_columns(shift: Shift) -> dict[str, Any]:
+    columns = dict(zip(("mean_a", "mean_b", "sd_a", "sd_b"), [*shift.means, *shift.sds], strict=True))
+    return columns | {"shift": shift.size, "shift_error": shift.error}
+
+
 def _summary_rows(case: CaseRecord) -> dict[str, dict[str, Any]]:
     """The columns of `Result.summary`, by parameter. Where there is an exact answer, it decides which have a row."""
     sampled = case.mcmc.parameters if case.mcmc else {}
+    if case.sameness and not case.exact:
+        return {name: _shift_columns(shift) for name, shift in case.sameness.shifts.items()}
     if not case.exact and not case.mcmc and case.prior_check:
         return {name: summary.model_dump(exclude={"errors"}) for name, summary in case.prior_check.parameters.items()}
     if not case.exact:
@@ -101,8 +109,10 @@ class Result:
         Why, and what to do next.
     blame : str or None
         What is at fault, where the verdict is `disagree`.
-    basis : {"exact", "weighted", "invariance"} or None
-        What the draws were held against.
+    basis : {"exact", "weighted", "invariance", "density", "draws"} or None
+        What the draws were held against, or what a comparison of two models or fits rests on.
+    difference : object or None
+        Of two models or fits: the `step` that decided, the `variables` and the `part` at fault, and the `constant`.
     unchecked : list of str
         What no check looked at.
     resolution, sd_resolution : float or None
@@ -194,7 +204,7 @@ class Result:
 
     @property
     def basis(self) -> str | None:
-        """The weakest that any case has: "exact", "weighted" or, with no reference, "invariance"."""
+        """The weakest that any case has: "exact", "weighted", "invariance" or, of a pair, "density" or "draws"."""
         return weakest_basis(self._results.cases)
 
     @property
@@ -216,6 +226,11 @@ class Result:
         if case.exact and not case.exact.state:
             raise InputError("the truth that these draws were held against is not stored")
         return stored_posterior(case)
+
+    @property
+    def difference(self) -> Sameness | None:
+        """What a comparison of two models or two fits has found; None for any other result."""
+        return self._results.cases[0].sameness
 
     def marginal(self, name: str) -> Any:
         """Give the posterior distribution of one quantity.

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
+
 from conjcheck.analytic.arviz_export import Observed
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.core.variables import Variable
+from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.new_rows import NewRows
@@ -21,8 +24,6 @@ from conjcheck.mcmc_models.target import SamplerTarget
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from conjcheck.mcmc_models.model_target import ModelTarget
 
 type PartName = Literal["log_prior", "simulator", "observed"]
 
@@ -165,7 +166,24 @@ class ProbabilisticModel(ABC):
         hidden = self.interpretation.hidden
         return [variable for variable in self.variables if is_worth_judging(variable, self.free_names, hidden)]
 
+    # Its numerical habits.
+
+    @property
+    def has_inner_solver(self) -> bool:
+        """Whether its density calls a solver, such as that of an ODE, and so is right only to that one's tolerance."""
+        return False
+
+    def may_lack_gradient(self, positions: Array) -> bool:
+        """Whether the library's gradient may not be finite at some of these positions. Only `target` can say for sure."""
+        assert self.density
+        return not np.isfinite(self.density.problem.gradient(self.free_names)(positions)).all()
+
     # The optional parts.
+
+    @property
+    def known_posterior(self) -> Reference | None:
+        """The posterior, if it needs no solving."""
+        return None
 
     @property
     def priors(self) -> Priors | None:
@@ -202,10 +220,6 @@ class ProbabilisticModel(ABC):
     def made_from(self, table: "pd.DataFrame", make: Callable[["pd.DataFrame"], Any]) -> Self:
         """The same model, told that `make` built it from `table`. It may then predict by building a longer one."""
         return self
-
-    def as_twin(self, y: Array | None) -> "ModelTarget":
-        """A target to take the place of a conjugate model's twin. It predicts its first row, if it observes `y`."""
-        raise InputError(f"expected a PyMC model with free variables, not a {self.noun}")
 
     def __getstate__(self) -> dict[str, Any]:
         """What was read from the model is left behind, and another process reads it again."""

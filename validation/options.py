@@ -24,7 +24,7 @@ _LOOSEST_TOLERANCE = 0.05
 
 # How draws that were made elsewhere depend on each other. Those of an approximation are independent.
 StatedKind = Literal["chains", "ensemble", "independent", "variational"]
-Task = Literal["check", "exact", "prior", "calibrate", "plan"]
+Task = Literal["check", "exact", "prior", "calibrate", "same", "plan"]
 # A prior as text, or by key.
 Keys = str | Mapping[str, Any]
 

@@ -105,6 +105,10 @@ class NumPyroFrontEnd(ProbabilisticModel):
     def target(self) -> ConstrainedTarget:
         return self._targets.given(np.zeros(0))
 
+    @property
+    def has_inner_solver(self) -> bool:
+        return self._functions.step_limit is not None
+
     # The optional parts.
 
     @cached_property

@@ -23,7 +23,7 @@ from conjcheck.front_ends.pymc.predictions import from_containers, from_function
 from conjcheck.front_ends.pymc.priors import PymcPriors
 from conjcheck.front_ends.pymc.simulator import PymcSimulator
 from conjcheck.front_ends.pymc.snapshot import DataSnapshot, with_own_lists
-from conjcheck.front_ends.pymc.targets import as_twin, as_written
+from conjcheck.front_ends.pymc.targets import as_written
 from conjcheck.front_ends.rows import Predictor
 from conjcheck.mcmc_models.compile.quantities import axes_of, dims_of
 from conjcheck.mcmc_models.compile.traced import TracedModel
@@ -140,8 +140,9 @@ class PymcModel(ProbabilisticModel):
     def target(self) -> ModelTarget:
         return as_written(self.model)
 
-    def as_twin(self, y: Array | None) -> ModelTarget:
-        return as_twin(self.model, y)
+    def may_lack_gradient(self, positions: Array) -> bool:
+        """The tape's gradient is our own, and fails less often than PyTensor's."""
+        return self.traced().may_lack_gradient(positions)
 
     # The optional parts.
 

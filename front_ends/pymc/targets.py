@@ -2,7 +2,6 @@
 
 import pymc as pm
 
-from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.mcmc_models.errors import Unsupported
 from conjcheck.mcmc_models.model_target import ModelTarget
@@ -13,13 +12,5 @@ def as_written(model: pm.Model) -> ModelTarget:
     """As PyMC would sample it: from around its initial point, and with any discrete variables."""
     try:
         return model_target(model, climb=False, discrete=True)
-    except Unsupported as refusal:
-        raise InputError(str(refusal)) from None
-
-
-def as_twin(model: pm.Model, y: Array | None) -> ModelTarget:
-    """As a conjugate model's twin is sampled: from around its mode. It predicts its first row, if it observes `y`."""
-    try:
-        return model_target(model, y)
     except Unsupported as refusal:
         raise InputError(str(refusal)) from None

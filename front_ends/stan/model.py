@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -23,6 +24,7 @@ from conjcheck.mcmc_models.errors import Unsupported
 
 # The most characters of the model block that a report quotes.
 _LONGEST_STATEMENT = 600
+_SOLVER_CALL = re.compile(r"\b(ode_|integrate_|dae|solve_newton|solve_powell|algebra_solver|laplace_marginal)\w*\s*\(")
 
 
 def _not_in_jax() -> NoReturn:
@@ -94,6 +96,10 @@ class StanFrontEnd(ProbabilisticModel):
 
     def target(self) -> ConstrainedTarget:
         return ConstrainedTarget(self.density, self._model._bridge.value_and_gradient, _not_in_jax)
+
+    @property
+    def has_inner_solver(self) -> bool:
+        return self._source is not None and _SOLVER_CALL.search(self._source.text) is not None
 
     # The optional parts.
 

@@ -153,6 +153,10 @@ class TracedModel:
         """Holds the tape to PyMC's own log density at these positions and, the first time, far from them too."""
         self._witness.confirm(positions)
 
+    def may_lack_gradient(self, positions: Array) -> bool:
+        """Whether PyTensor's own gradient, before the rewrites that may mend it, is not finite at these positions."""
+        return self._witness.may_lack_gradient(positions)
+
     def allow_more_steps(self) -> bool:
         return False
 

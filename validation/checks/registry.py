@@ -14,7 +14,7 @@ from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import why_not
 from conjcheck.validation.checks.audit.overall import Audit, audit_model
-from conjcheck.validation.checks.density.gradient import around, check_finite_gradient
+from conjcheck.validation.checks.density.gradient import around, non_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
 from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.derived import check_derived
@@ -216,8 +216,8 @@ def _gradient(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.rando
     positions = _likely_positions(standard, fit, target, rng.spawn(1)[0])
     if positions is None:
         return CheckResults()
-    failed = check_finite_gradient(target, positions, in_jax=is_in_jax)
-    return CheckResults(failed, overrules=["gradient"] if failed else [])
+    fault = non_finite_gradient(target, positions, in_jax=is_in_jax)
+    return CheckResults([fault.as_check()], overrules=["gradient"]) if fault else CheckResults()
 
 
 def _sampled_target(standard: Standard, fit: Fit) -> SamplerTarget | None:

@@ -43,7 +43,7 @@ def sample(case: Case, standard: Standard, settings: Settings, rng: np.random.Ge
     pairing = standard.pairing
     is_contest = case.description.contest is not None
     arms = [recipe.paired_with(arm, settings.geometry) for recipe, arm in case.model.arms]
-    engine, notes = _engine_for(pairing.target if pairing else None, settings, is_contest)
+    engine, notes = engine_for(pairing.target if pairing else None, settings, is_contest)
 
     def run(plan: SamplingPlan) -> Attempt:
         _announce(plan)
@@ -81,7 +81,7 @@ def _sample_alone(case: Case, standard: Standard, settings: Settings, rng: np.ra
     assert model
     target = model.target()
     is_contest = case.description.contest is not None
-    engine, notes = _engine_for(target, settings, is_contest)
+    engine, notes = engine_for(target, settings, is_contest)
     plan = SamplingPlan(
         settings.chains,
         settings.samples or DEFAULT_SAMPLES,
@@ -102,7 +102,7 @@ def _announce(plan: SamplingPlan) -> None:
     report(ProgressReport(f"Sampling: {plan.chains} chains of {plan.draws:,} draws"))
 
 
-def _engine_for(target: SamplerTarget | None, settings: Settings, is_contest: bool) -> tuple[Engine, list[str]]:
+def engine_for(target: SamplerTarget | None, settings: Settings, is_contest: bool) -> tuple[Engine, list[str]]:
     """The sampler that was asked for or, if that cannot take discrete variables, PyMC's with a note."""
     if target is None or not target.discrete_names or settings.sampler == "metropolis":
         return settings.engine, []

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from pymc.pytensorf import rewrite_pregrad
+from pytensor.gradient import NullTypeGradError
 
 from conjcheck.mcmc_models.compile.ancestral import AncestralSampler
 from conjcheck.mcmc_models.compile.coordinates import Coordinates
@@ -32,8 +33,10 @@ _TOLERANCE = 1e-6
 _CALLS_FOR_TYPICAL = 400
 # on prior draws, and again on points where the tape gives no density,
 _CALLS_FOR_DRAWN = 300
-# and on points that cover the branches.
+# on points that cover the branches,
 _CALLS_FOR_COVERING = 4_000
+# and on its gradient.
+_CALLS_FOR_GRADIENT = 30_000
 # An op on this many numbers counts twice.
 _WIDE_OP = 3_000
 # The fewest covering points, whatever they cost.
@@ -105,8 +108,17 @@ class Witness:
                 terms = list(rewrite_pregrad(terms))
         except Exception as error:
             raise Untraceable(f"PyMC has no density for it ({error})") from error
+        aliases, corrections = self._aliases
+        quantities = [model[name] for name in self._quantity_names]
+        return Interpreter([variable.free for variable in variables], [*quantities, *terms, *corrections], aliases)
+
+    @cached_property
+    def _aliases(self) -> tuple[dict[Any, Any], list[Any]]:
+        """PyMC's variables as functions of our coordinates, and the terms that turn its Jacobians into ours."""
+        model = self._coordinates.model
         aliases = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        for variable in variables:
+        terms = []
+        for variable in self._coordinates.variables.values():
             rv = variable.rv
             pymc_coordinates = model.rvs_to_values[rv]
             transform = model.rvs_to_transforms[rv]
@@ -120,8 +132,23 @@ class Witness:
             aliases[value] = variable.chart.value
             aliases[pymc_coordinates] = transform.forward(value, *parameters)
             terms += [variable.chart.log_jacobian, -transform.log_jac_det(pymc_coordinates, *parameters)]
-        quantities = [model[name] for name in self._quantity_names]
-        return Interpreter([variable.free for variable in variables], [*quantities, *terms], aliases)
+        return aliases, terms
+
+    def may_lack_gradient(self, positions: Array) -> bool:
+        """Evaluates PyTensor's gradient at as many of these positions as are cheap."""
+        inputs = [variable.free for variable in self._coordinates.variables.values()]
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            try:
+                gradient = Interpreter(inputs, [self._coordinates.model.dlogp()], self._aliases[0])
+            except (NotImplementedError, NullTypeGradError):
+                return False
+            for position in positions.T:
+                (values,) = gradient(self._coordinates.split(position))
+                if isinstance(values, Untraceable) or not np.isfinite(values).all():
+                    return True
+                if gradient.calls > _CALLS_FOR_GRADIENT:
+                    break
+        return False
 
     def _expected(self, position: Array, watcher: Watcher | None = None) -> _Expected:
         vectors = []

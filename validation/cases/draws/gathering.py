@@ -26,7 +26,7 @@ from conjcheck.validation.limits import require_within
 type Names = Mapping[str, str | Callable[[Mapping[str, Any]], Any]]
 
 # For each way to state a spread: the other ways, and the power that turns each of those into it.
-_SPREAD_POWERS = {
+SPREAD_POWERS = {
     "variance": {"sigma": 2, "sd": 2, "precision": -1},
     "precision": {"sigma": -2, "sd": -2, "variance": -1},
 }
@@ -72,9 +72,9 @@ def missing_variable(name: str, available: Mapping[str, Any]) -> InputError:
     """
     theirs = listed(spellings.abridged(map(str, available)), 40) or "none"
     message = f"the draws have no variable {name!r}; they have {theirs}. Map its name with names= or --var"
-    if name in _SPREAD_POWERS:
+    if name in SPREAD_POWERS:
         # sd is only another word for sigma.
-        keywords = [f"{other}=" for other in _SPREAD_POWERS[name] if other != "sd"]
+        keywords = [f"{other}=" for other in SPREAD_POWERS[name] if other != "sd"]
         message += f"; or, for a spread on another scale, with {' or '.join(keywords)}"
     return InputError(message)
 
@@ -117,7 +117,7 @@ def _split_names_from_labels(variables: Sequence[Variable], names: Names) -> tup
         our_names += [variable.name, *variable.entries]
         our_labels.update(*variable.axes)
         if not variable.labels:
-            other_scales.update(_SPREAD_POWERS.get(variable.name, ()))
+            other_scales.update(SPREAD_POWERS.get(variable.name, ()))
     parameters = {*our_names, *other_scales}
 
     parameter_names = {}
@@ -141,7 +141,7 @@ def _other_scales(name: str, model_names: Collection[str]) -> dict[str, int]:
 
     A name that the model has means a variable of its own, and never this one on another scale.
     """
-    return {other: power for other, power in _SPREAD_POWERS.get(name, {}).items() if other not in model_names}
+    return {other: power for other, power in SPREAD_POWERS.get(name, {}).items() if other not in model_names}
 
 
 def _look_up(theirs: str | Callable[[Mapping[str, Any]], Any], available: Mapping[str, Any]) -> Any:

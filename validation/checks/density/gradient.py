@@ -4,6 +4,8 @@ The gradient is integrated along a short segment by Simpson's rule, and must giv
 segment's ends. Positions are shaped (point, coordinate).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
@@ -23,6 +25,24 @@ _LEAST_POINTS = 3
 _WIDER = 1.3
 
 
+class GradientFault(NamedTuple):
+    variable: str
+    # What is wrong with its gradient, as "is not finite".
+    problem: str
+    # In log density.
+    error: float | None = None
+
+    @property
+    def detail(self) -> str:
+        return f"the gradient for {self.variable} {self.problem}"
+
+    def as_check(self) -> Check:
+        check = _gradient_check(Verdict.DISAGREE, f"the model's gradient for {self.variable} {self.problem}")
+        if self.error is None:
+            return check
+        return check.model_copy(update={"value": self.error, "tolerance": _TOLERANCE})
+
+
 def _gradient_check(outcome: Outcome, detail: str | None = None) -> Check:
     return Check(kind="density", quantity="gradient", statistic="finite differences", outcome=outcome, detail=detail)
 
@@ -31,31 +51,42 @@ def check_gradient(target: SamplerTarget, positions: Array) -> Check:
     """Holds each continuous variable's gradient to finite differences, along the way from each position to another."""
     if not target.has_gradient or target.discrete_names == target.free_names:
         return _gradient_check("skipped", "the model has no gradient")
-    density = target.density(jacobian=True)
-    positions = positions[[_is_moderate(target, position) for position in positions]]
-    unresolved = []
-    worst = 0.0
-    for name, block in target.blocks.items():
-        if name in target.discrete_names or block.stop == block.start:
-            continue
-        errors = _sorted_errors(density, positions, block)
-        # One point may lie right on a kink, so the second largest error decides.
-        if len(errors) > 1 and errors[-2] > _TOLERANCE:
-            return _wrong_gradient(name, errors[-2])
-        if len(errors) >= _LEAST_POINTS:
-            worst = max(worst, errors[-2])
-        else:
-            unresolved.append(name)
+    errors = _errors_by_variable(target, positions)
+    if fault := _first_fault(errors):
+        return fault.as_check()
+    unresolved = [name for name, of_variable in errors.items() if len(of_variable) < _LEAST_POINTS]
     if unresolved:
         return _gradient_check("skipped", f"floats cannot resolve the slope along {', '.join(unresolved)}")
+    worst = max((of_variable[-2] for of_variable in errors.values()), default=0.0)
     return _gradient_check(Verdict.AGREE).model_copy(update={"value": worst, "tolerance": _TOLERANCE})
 
 
-def check_finite_gradient(target: SamplerTarget, positions: Array, *, in_jax: bool) -> list[Check]:
-    """Returns a failed check if the gradient is not finite at some of the positions, and otherwise none.
+def wrong_slope(target: SamplerTarget, positions: Array) -> GradientFault | None:
+    return _first_fault(_errors_by_variable(target, positions))
 
-    A gradient that fails on a small part of the posterior takes many positions to find.
-    """
+
+def _errors_by_variable(target: SamplerTarget, positions: Array) -> dict[str, list[float]]:
+    density = target.density(jacobian=True)
+    positions = positions[[_is_moderate(target, position) for position in positions]]
+    errors = {}
+    for name, block in target.blocks.items():
+        if name not in target.discrete_names and block.stop > block.start:
+            errors[name] = _sorted_errors(density, positions, block)
+    return errors
+
+
+def _first_fault(errors_by_variable: dict[str, list[float]]) -> GradientFault | None:
+    for name, errors in errors_by_variable.items():
+        # One point may lie right on a kink, so the second largest error decides.
+        if len(errors) > 1 and np.isinf(errors[-2]):
+            return GradientFault(name, "is not finite")
+        if len(errors) > 1 and errors[-2] > _TOLERANCE:
+            return GradientFault(name, "does not match the slope of its log density", errors[-2])
+    return None
+
+
+def non_finite_gradient(target: SamplerTarget, positions: Array, *, in_jax: bool) -> GradientFault | None:
+    """A gradient that fails on a small part of the posterior takes many positions to find."""
     positions = positions[np.isfinite(positions).all(axis=1)]
     with np.errstate(all="ignore"):
         is_broken = ~np.isfinite(target.gradients(positions, in_jax=in_jax))
@@ -63,9 +94,8 @@ def check_finite_gradient(target: SamplerTarget, positions: Array, *, in_jax: bo
         broken = positions[is_broken[:, block].any(axis=1)]
         count = sum(_is_moderate(target, position) for position in broken)
         if count and name not in target.discrete_names:
-            detail = f"the model's gradient for {name} is not finite at {count:,} of {len(positions):,} likely points"
-            return [_gradient_check(Verdict.DISAGREE, detail)]
-    return []
+            return GradientFault(name, f"is not finite at {count:,} of {len(positions):,} likely points")
+    return None
 
 
 def around(target: SamplerTarget, positions: Array) -> Array:
@@ -80,14 +110,6 @@ def around(target: SamplerTarget, positions: Array) -> Array:
     widened = np.where(is_continuous, centre + _WIDER * (positions - centre), positions)
     lowest = min(target.value_and_grad(position)[0] for position in positions)
     return widened[[target.value_and_grad(position)[0] >= lowest for position in widened]]
-
-
-def _wrong_gradient(name: str, error: float) -> Check:
-    problem = "is not finite" if np.isinf(error) else "does not match the slope of its log density"
-    check = _gradient_check(Verdict.DISAGREE, f"the model's gradient for {name} {problem}")
-    check.value = error if np.isfinite(error) else None
-    check.tolerance = _TOLERANCE
-    return check
 
 
 def _is_moderate(target: SamplerTarget, position: Array) -> bool:

@@ -67,6 +67,11 @@ class ModelFile(NamedTuple):
     def is_stan(self) -> bool:
         return self.path.suffix.lower() == ".stan"
 
+    def takes_data(self) -> bool:
+        """Whether it defines a function with a parameter, and not a model that holds its own data."""
+        definition = self.definition()
+        return callable(definition) and not is_model(definition) and bool(inspect.signature(definition).parameters)
+
     def maker(self, definition: Any, *, takes_table: bool) -> Callable[[pd.DataFrame | None], Any]:
         """From what the file defines, a function from the table, or None, to the model."""
         if (parameters := parameters_if_numpyro(definition)) is not None:

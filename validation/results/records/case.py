@@ -23,6 +23,7 @@ from conjcheck.validation.results.records.base import Number, Record
 from conjcheck.validation.results.records.draws import Calibration, Check, Contest, Mcmc, Remedy, Run
 from conjcheck.validation.results.records.plots import Plots, Sequential, Survival
 from conjcheck.validation.results.records.reference import Exact
+from conjcheck.validation.results.records.sameness import Sameness
 from conjcheck.validation.results.verdicts import Blame, Verdict, worst
 from conjcheck.validation.results.wording import plural, with_events
 
@@ -119,6 +120,7 @@ class CaseRecord(Record):
     prior_check: PriorCheck | None = None
     sequential: Sequential | None = None
     calibration: Calibration | None = None
+    sameness: Sameness | None = None
     plots: Plots | None = None
 
     @property
@@ -126,6 +128,8 @@ class CaseRecord(Record):
         """What the answer is, and so what any draws were held against."""
         if self.exact:
             return self.exact.basis
+        if self.sameness:
+            return self.sameness.basis
         return self.mcmc.basis if self.mcmc else None
 
     @property
@@ -151,7 +155,9 @@ class CaseRecord(Record):
     @property
     def outcome(self) -> list[str]:
         """What every output says first of a case. A fit that was given has its answer, and then its verdict."""
-        if self.has_given_fit:
+        if self.sameness:
+            sentences = [self.reason, self.not_checked]
+        elif self.has_given_fit:
             sentences = [*self.answer, self.verdict_text, self.not_checked]
         else:
             sentences = [self.accuracy, self.remedy.sentence if self.remedy else None, self.reason, self.not_checked]
@@ -200,7 +206,7 @@ class CaseRecord(Record):
 def weakest_basis(cases: Iterable[CaseRecord]) -> str | None:
     """The least certain kind of answer that any of the cases rests on."""
     bases = {case.basis for case in cases}
-    for basis in ("invariance", "weighted", "exact"):
+    for basis in ("invariance", "draws", "weighted", "exact", "density"):
         if basis in bases:
             return basis
     return None

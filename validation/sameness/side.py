@@ -1,0 +1,104 @@
+"""One of the two models, as functions of its own positions."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.core.variables import Params
+from conjcheck.analytic.solver.density.problem import Function, marked
+from conjcheck.front_ends.density import ModelDensity
+from conjcheck.front_ends.interface import ProbabilisticModel
+
+# The relative step of a central difference that stands in for a gradient.
+_DIFFERENCE_STEP = 1e-6
+
+
+class LazyValues(Mapping[str, Array]):
+    """A model's variables at some positions, each shaped (point, ...). A long one is computed only if it is read."""
+
+    def __init__(self, density: ModelDensity, positions: Array) -> None:
+        self._density = density
+        self._positions = positions
+        self._computed: dict[str, Array] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return (variable.name for variable in self._density.variables)
+
+    def __len__(self) -> int:
+        return len(self._density.variables)
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._computed:
+            self._computed |= self._density.values(self._positions, [name])
+        return self._computed[name]
+
+
+class Side:
+    def __init__(self, model: ProbabilisticModel) -> None:
+        assert model.density
+        self.model = model
+        self.density = model.density
+        self.problem = model.density.problem
+        self.size = self.problem.size
+        # By free variable. One that has no coordinate, as an empty vector has none, is left out.
+        self.coordinates = {each.name: each.coordinates for each in self.problem.unknowns if each.coordinates.size}
+        self.is_discrete = marked(self.problem, [each for each in self.problem.unknowns if each.discrete])
+        self.continuous = np.flatnonzero(~self.is_discrete)
+
+    def values(self, positions: Array) -> LazyValues:
+        return LazyValues(self.density, positions)
+
+    def log_density(self, positions: Array) -> Array:
+        """With the Jacobian of the model's own transforms. It is NaN at a position that is not finite."""
+        is_finite = np.isfinite(positions).all(axis=0)
+        log_densities = np.full(positions.shape[1], np.nan)
+        if is_finite.any():
+            log_densities[is_finite] = self.problem.log_density(positions[:, is_finite])[0]
+        return log_densities
+
+    @cached_property
+    def _with_gradient(self) -> Function | None:
+        names = [each.name for each in self.problem.unknowns if each.name in self.coordinates and not each.discrete]
+        if names and self.problem.is_differentiable(names):
+            return self.problem.value_and_gradient(names)
+        return None
+
+    @property
+    def has_gradient(self) -> bool:
+        return self._with_gradient is not None
+
+    def value_and_gradient(self, positions: Array) -> tuple[Array, Array]:
+        """The gradient is in the continuous coordinates. A model without one gets central differences."""
+        if self._with_gradient:
+            evaluated = self._with_gradient(positions)
+            return evaluated[0], evaluated[1:]
+        gradient = np.empty((self.continuous.size, positions.shape[1]))
+        for row, coordinate in enumerate(self.continuous):
+            step = np.zeros_like(positions)
+            step[coordinate] = _DIFFERENCE_STEP * (1 + np.abs(positions[coordinate]))
+            rise = self.log_density(positions + step) - self.log_density(positions - step)
+            gradient[row] = rise / (2 * step[coordinate])
+        return self.log_density(positions), gradient
+
+    def with_values(self, positions: Array, values: Params) -> Array:
+        """The positions at which some free variables have these values, and the others are as they were."""
+        return self.problem.positions({**self.density.free_values(positions), **values})
+
+    def log_likelihood(self, positions: Array) -> Array | None:
+        """None where the model does not tell it from the prior."""
+        observed = self.model.observed
+        if observed is None or "observed" in self.model.missing_parts:
+            return None
+        by_variable = observed.log_likelihood(self.density.free_values(positions))
+        if not by_variable:
+            return None
+        return np.sum([terms.reshape(len(terms), -1).sum(axis=1) for terms in by_variable.values()], axis=0)
+
+    def log_prior(self, positions: Array) -> Array | None:
+        """Without any Jacobian. None where the model does not tell it from the likelihood."""
+        if self.model.priors:
+            terms = [self.problem.log_prior(name, jacobian=False)(positions)[0] for name in self.coordinates]
+            return np.sum(terms, axis=0)
+        return self.model.log_prior(positions)[0] if self.model.log_prior else None
