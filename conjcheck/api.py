@@ -17,6 +17,7 @@ from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.inputs.from_python import cases_of, known_case
 from conjcheck.validation.inputs.given_draws import files_of, sole_case
 from conjcheck.validation.inputs.several_fits import read_fits
+from conjcheck.validation.inputs.two_fits import is_fit, read_two_fits
 from conjcheck.validation.options import Drawing, Settings, StatedKind
 from conjcheck.validation.workflows.execution.workers import Workers
 from conjcheck.validation.workflows.run_case import Interrupted, check_case
@@ -331,18 +332,20 @@ def compare(
     resolution: float | None = None,
     sd_resolution: float | None = None,
 ) -> Result:
-    """Judge anyone's draws against a posterior that is already known. PyMC is not imported.
+    """Judge anyone's draws against a posterior that is already known, or against another fit. PyMC is not imported.
 
     Parameters
     ----------
     posterior : object
-        A conjugate posterior, a `Solution`, or frozen SciPy distributions by name.
+        A conjugate posterior, a `Solution`, or frozen SciPy distributions by name. Or else a fit, and then the two
+        fits are tested against each other, with the Monte Carlo error of each.
     draws : object
-        One fit or several, as for `check`.
+        One fit or, beside a known posterior, several, as for `check`.
     names, kind, log_weights, weights, repeats, log_evidence : optional
-        What is known of the draws, as for `check`.
+        What is known of the draws, as for `check`. Of two fits, `names` goes from the first to the second, and the rest
+        is said of both.
     seed, resolution, sd_resolution : optional
-        How they are judged, as for `check`.
+        How they are judged, as for `check`. For two fits the resolutions are 0.35 and 0.25 by default.
 
     Returns
     -------
@@ -360,4 +363,9 @@ def compare(
     """
     settings = Settings("check", seed, resolution=resolution, sd_resolution=sd_resolution)
     drawing = drawing_of(kind, log_weights, weights, repeats, log_evidence)
+    if is_fit(posterior):
+        from conjcheck.validation.workflows.sameness import compare_fits  # loads ArviZ
+
+        record = compare_fits(*read_two_fits(posterior, draws, names or {}, drawing), settings)
+        return Result(results_of([record], settings), [*files_of(posterior), *files_of(draws)])
     return _judge_fits(known_case(posterior), draws, names or {}, drawing, settings)

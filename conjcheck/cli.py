@@ -159,6 +159,28 @@ def calibrate(**options: Any) -> None:
 
 
 @main.command()
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--data",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    multiple=True,
+    help="Stan's JSON, or a table. Give it once for both models, or once for each.",
+)
+@click.option(
+    "--var", metavar="IN_A=IN_B", multiple=True, help="What a variable of A is in B: a name or an expression."
+)
+@flags.together(flags.of(Solving), flags.of(Settings, "seed"), flags.REPORT)
+def same(**options: Any) -> None:
+    """Say whether two models have the same posterior and, if not, where they differ.
+
+    Each of A and B is FILE.stan, or FILE.py[:NAME] for PyMC or NumPyro.
+    """
+    _run("same", **options)
+
+
+@main.command()
 @click.argument("results", type=click.Path(path_type=Path))
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="[default: the folder of RESULTS]")
 @flags.OVERWRITE

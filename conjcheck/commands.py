@@ -13,14 +13,16 @@ from conjcheck.session import Flags, Session, console
 from conjcheck.validation.cases.case import Job
 from conjcheck.validation.catalogue.ready import READY, Ready
 from conjcheck.validation.catalogue.registry import PAIRS, Pair
+from conjcheck.validation.inputs import two_models
 from conjcheck.validation.inputs.case_files import matching, read_case_file
 from conjcheck.validation.inputs.closed_form.from_flags import arms_priors, stated_priors
+from conjcheck.validation.inputs.draw_files.reading import parse_name_mappings
 from conjcheck.validation.inputs.examples import built_in_cases, example_update
 from conjcheck.validation.inputs.from_flags import StatedAnalysis, jobs_from_flags, with_draws
 from conjcheck.validation.inputs.solved.from_flags import file_drafts
 from conjcheck.validation.inputs.solved.model_files import ModelFile, stdout_to_stderr
 from conjcheck.validation.inputs.sources import sources_of
-from conjcheck.validation.options import AnalysisOptions, Planning, Settings, Simulating, Task, names_of, parse
+from conjcheck.validation.options import AnalysisOptions, Planning, Settings, Simulating, Solving, Task, names_of, parse
 from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.storage import load_results
 from conjcheck.validation.workflows.execution.journal import Journal
@@ -68,6 +70,22 @@ def on_table(task: Task, flags: Flags) -> int:
     if "no_reference" in flags:
         jobs = [replace(job, case=job.case.without_reference()) for job in jobs]
     return session.run_jobs(_with_advice_as_asked(jobs, flags), settings)
+
+
+def same(flags: Flags) -> int:
+    from conjcheck.validation.workflows.sameness import compare_models  # loads ArviZ
+
+    session = Session.parse(flags)
+    settings = parse(Settings, {**flags, "task": "same"})
+    solving = parse(Solving, flags)
+    names = parse_name_mappings(flags.get("var", ()))
+    with stdout_to_stderr():  # a user's function may print
+        two, files = two_models.from_files([flags["a"], flags["b"]], flags.get("data", ()))
+        session.protect(files)
+        record = compare_models(*two, names, settings, solving)
+    if session.folder:
+        session.folder.prepare()
+    return session.finish(results_of([record], settings))
 
 
 def plan(flags: Flags) -> int:

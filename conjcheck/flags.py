@@ -91,12 +91,15 @@ OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace files there 
 
 FIGURES = click.option("--figures", is_flag=True, help="Also write each figure as an SVG file, in DIR/figures.")
 
-OUTPUT = together(
-    click.option("--resume", is_flag=True, help="Keep the finished work in the report folder, and do the rest."),
+REPORT = together(
     click.option(
         "--out", type=click.Path(path_type=Path), metavar="DIR", help="The report folder.  [default: conjcheck-report]"
     ),
     OVERWRITE,
     FIGURES,
     click.option("--json", "as_json", is_flag=True, help="Print results.json; write files only if --out is given."),
+)
+
+OUTPUT = together(
+    click.option("--resume", is_flag=True, help="Keep the finished work in the report folder, and do the rest."), REPORT
 )

@@ -8,6 +8,7 @@ from conjcheck.analytic.core.keywords import hinting
 from conjcheck.api import check, compare
 from conjcheck.arguments import Column, drawing_of
 from conjcheck.result import Result
+from conjcheck.sameness import same_model
 from conjcheck.validation.cases.draws.gathering import Names
 from conjcheck.validation.cases.draws.returned import SamplerUnderTest
 from conjcheck.validation.options import Settings, StatedKind, whole_number
@@ -17,14 +18,14 @@ from conjcheck.validation.workflows.runner import results_of
 if TYPE_CHECKING:
     from conjcheck.kit import Target
 
-__all__ = ["assert_agrees", "assert_samples", "assert_usable"]
+__all__ = ["assert_agrees", "assert_same_model", "assert_samples", "assert_usable"]
 
 
 def _details(result: Result) -> list[str]:
     """Tables of the summaries, and of the checks that did not pass."""
     summary = result.summary()
     checks = result.checks()
-    columns = ["mean", "mcmc_mean", "sd", "mcmc_sd", "mcmc_ess_bulk", "mcmc_r_hat"]
+    columns = ["mean", "mcmc_mean", "sd", "mcmc_sd", "mcmc_ess_bulk", "mcmc_r_hat", "mean_a", "mean_b", "shift"]
     parts = [summary.filter(columns).to_string(max_rows=20)]
     if checks.empty:
         return parts
@@ -147,8 +148,47 @@ def assert_agrees(
     lines = [f"{result.verdict}: {result.reason}"]
     if record.accuracy:
         lines.append(record.accuracy)
-    lines += [*record.notes, f"Exact posterior: {posterior!r:.300}"]
+    lines += record.notes
+    if record.exact:
+        lines.append(f"Exact posterior: {posterior!r:.300}")
     raise AssertionError("\n".join([*lines, *_details(result)]))
+
+
+def assert_same_model(a: Any, b: Any, **options: Any) -> Result:
+    """Fail a test unless `conjcheck.same_model` says `agree`. An inconclusive result fails too.
+
+    Parameters
+    ----------
+    a, b : object
+        The two models, as for `same_model`.
+    **options
+        Any other keyword of `same_model`, such as `names`.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    AssertionError
+        With the reason on its first line, and then how far each mean moves.
+
+    Examples
+    --------
+    >>> import conjcheck as cc
+    >>> original = cc.LogDensity(lambda x: -x[0] ** 2 / 2, ["mu"])
+    >>> rewritten = cc.LogDensity(lambda x: 3 - 0.5 * x[0] * x[0], ["mu"])
+    >>> round(cc.testing.assert_same_model(original, rewritten).difference.constant, 6)
+    -3.0
+    """
+    __tracebackhide__ = True
+    result = same_model(a, b, **options)
+    if result.verdict is Verdict.AGREE:
+        return result
+    lines = [f"{result.verdict}: {result.reason}", *result._deciding_case.notes]
+    if not (summary := result.summary()).empty:
+        lines.append(summary.to_string(max_rows=20))
+    raise AssertionError("\n".join(lines))
 
 
 @hinting

@@ -174,7 +174,7 @@ class ProbabilisticModel(ABC):
         return False
 
     def may_lack_gradient(self, positions: Array) -> bool:
-        """Whether the library's gradient may not be finite at some of these positions. Only `target` can say for sure."""
+        """Whether the library's gradient may fail at some of these positions. Only `target` can say for sure."""
         assert self.density
         return not np.isfinite(self.density.problem.gradient(self.free_names)(positions)).all()
 

@@ -56,7 +56,7 @@ def _simplex(length: int) -> Transform:
 
 
 def _definite(length: int) -> Transform:
-    """The coordinates are the Cholesky factor, with the logs of its diagonal. The Jacobian is Muirhead's (1982, 2.1.9)."""
+    """The coordinates are the Cholesky factor, with its diagonal in logs. For the Jacobian, see Muirhead (1982)."""
     rows, columns = np.tril_indices(length)
     is_diagonal = rows == columns
 

@@ -11,6 +11,6 @@ from conjcheck.mcmc_models.user_model import model_target
 def as_written(model: pm.Model) -> ModelTarget:
     """As PyMC would sample it: from around its initial point, and with any discrete variables."""
     try:
-        return model_target(model, climb=False, discrete=True)
+        return model_target(model)
     except Unsupported as refusal:
         raise InputError(str(refusal)) from None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from conjcheck.analytic.core.phrases import listed, sentence
-from conjcheck.reports.content import analysis, fits, matrix, ranking
+from conjcheck.reports.content import analysis, fits, matrix, ranking, sameness
 from conjcheck.reports.content.facts import answer_text
 from conjcheck.reports.content.opening import basis_adjective, headline
 from conjcheck.reports.content.overview import Overview
@@ -42,6 +42,8 @@ def paragraphs(overview: Overview) -> list[str]:
     ranked = [overview.cases[position] for position in overview.worst_first]
     if fits.are_several(overview.cases):
         on_draws = [fits.tally(overview.cases), *fits.steps(overview.cases)]
+    elif len(ranked) == 1 and ranked[0].sameness:
+        on_draws = [sameness.answer(ranked[0], ranked[0].sameness), *ranked[0].outcome]
     elif len(ranked) == 1 and ranked[0].has_given_fit:
         on_draws = ranked[0].outcome
     else:
@@ -53,7 +55,7 @@ def paragraphs(overview: Overview) -> list[str]:
     ]
     on_advice = " ".join(_on_advice(overview.targets_of(overview.worst_first)))
     # Whoever brings a fit has asked first whether to use it.
-    advice_leads = overview.advice_leads and not ranked[0].has_given_fit
+    advice_leads = overview.advice_leads and not (ranked[0].has_given_fit or ranked[0].sameness)
     texts = [on_advice, *on_results] if advice_leads else [*on_results, on_advice]
     return [text for text in texts if text] or [headline(overview.results)]
 

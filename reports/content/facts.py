@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from conjcheck.analytic.core.digits import to_error
 from conjcheck.analytic.core.phrases import keys_text, listed
-from conjcheck.reports.content import terms
+from conjcheck.reports.content import sameness, terms
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.records.advice import Answer
 from conjcheck.validation.results.records.analyses import Compared
@@ -200,7 +200,10 @@ def _of_mcmc(mcmc: Mcmc) -> list[Fact]:
 
 def of_case(case: CaseRecord) -> list[Fact]:
     """Returns all the facts of one case, in the order in which they are shown."""
-    facts = _of_pooling(case) + stated(case)
+    of_pair = [Fact(*entry) for entry in sameness.facts(case.sameness)] if case.sameness else []
+    if case.sameness and not case.exact:
+        return of_pair
+    facts = _of_pooling(case) + stated(case) + of_pair[1:]
     if case.design and case.design.control_prior is not None:
         facts.append(Fact("Control's prior", keys_text(case.design.control_prior) or "reference"))
     if case.contrast:

@@ -62,6 +62,8 @@ def _subject(overview: Overview) -> str:
         return f"{plural(len(cases), 'case')}{for_files}: {listed([case.name for case in cases], _MOST_NAMED)}"
 
     first = cases[0]
+    if first.sameness and not first.exact:
+        return f"a comparison of {' and '.join(party.title for party in first.sameness.parties)}"
     if first.design or first.calibration:
         return first.name if first.model in first.name else f"{first.name}, {_model_name(first)}"
     subject = _model_name(first) + for_files

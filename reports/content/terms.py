@@ -30,6 +30,12 @@ OF_CASES = {
     "evidence": "Evidence: the data favour another prior.",
 }
 
+# The verdicts, where two models or two fits are compared.
+OF_PAIRS = (
+    "Agree: no check found a difference between the two. Disagree: a difference is too large to be rounding or Monte "
+    "Carlo error. Inconclusive: the checks cannot tell."
+)
+
 # For the list of a case's facts.
 OF_FACTS = {
     "pooled_mean": "The range after a median is its central 95% interval.",
@@ -100,6 +106,12 @@ OF_CHECKS = {
     "density of shape": "Density, shape: the most that the model's log density strays from the exact one, up to a "
     "constant.",
     "density of constant": "Density, constant: how far that constant is from the exact log evidence.",
+    "density of difference": "Density, difference: how far the difference of the two log densities strays from a "
+    "constant.",
+    "own log density": "Own log density: the sd of the difference between the log density that came with the draws, "
+    "and the model's.",
+    "CDF": "CDF: the largest difference between the two posteriors' probabilities of lying below a value.",
+    "matched": "Matched: whether every free variable of one model has its counterpart in the other.",
     "finite differences": "Finite differences: the error of the gradient or log Jacobian that the sampler is given.",
     "mean": "Mean: the error of the draws' mean, in posterior sds.",
     "spread": "Spread: the relative error of their sd.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from conjcheck.reports.content.overview import Overview
-from conjcheck.reports.figures import accuracy, analysis, densities, intervals, trends, vectors
+from conjcheck.reports.figures import accuracy, analysis, densities, intervals, sameness, trends, vectors
 from conjcheck.reports.figures.chart import Chart
 from conjcheck.validation.results.records.case import CaseRecord, Results
 
@@ -41,7 +41,13 @@ def _rows_of_charts(overview: Overview) -> Iterator[tuple[Place, list[Chart]]]:
     yield (None, "groups"), intervals.groups(overview)
     for position in overview.in_full:
         case = overview.cases[position]
-        answer = trends.plan(case) + intervals.shrinkage(case) + trends.survival(case) + analysis.of_case(case)
+        answer = (
+            sameness.of_case(case)
+            + trends.plan(case)
+            + intervals.shrinkage(case)
+            + trends.survival(case)
+            + analysis.of_case(case)
+        )
         yield (position, "answer"), answer
         agreement = accuracy.realised_errors(case) + densities.agreement(case) + vectors.of_case(case)
         yield (position, "agreement"), agreement

@@ -22,6 +22,7 @@ from conjcheck.reports.content import (
     opening,
     question_tables,
     ranking,
+    sameness,
     terms,
 )
 from conjcheck.reports.content.overview import Overview
@@ -82,6 +83,7 @@ def _templates() -> Environment:
         opening=opening,
         question_tables=question_tables,
         ranking=ranking,
+        sameness=sameness,
         terms=terms,
     )
     return environment

@@ -14,6 +14,7 @@ from conjcheck.reports.content import (
     heading,
     opening,
     question_tables,
+    sameness,
 )
 from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
@@ -84,6 +85,7 @@ def _section_blocks(case: CaseRecord) -> list[str]:
     blocks += _table_blocks(question_tables.plan(case) or question_tables.shrinkage(case))
     for table in analysis.of_case(case):
         blocks += _table_blocks(table)
+    blocks += _table_blocks(sameness.shifts(case))
     blocks += _table_blocks(estimate_tables.comparison(case))
     blocks.append(_escaped(" ".join(estimate_tables.remarks(case))))
     blocks += _table_blocks(check_tables.runs(case))

@@ -18,6 +18,7 @@ from conjcheck.reports.content import (
     fits,
     opening,
     question_tables,
+    sameness,
 )
 from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
@@ -113,6 +114,7 @@ def _print_case(console: Console, case: CaseRecord, *, with_answer: bool) -> Non
     for note in case.notes:
         _say(console, note)
     _print_facts(console, facts.of_case(case))
+    print_table(console, sameness.shifts(case))
     print_table(console, estimate_tables.comparison(case), _ESTIMATE_COLUMNS)
     print_table(console, question_tables.plan(case) or question_tables.shrinkage(case))
     print_table(console, analysis.predictions(case))

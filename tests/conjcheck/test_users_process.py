@@ -24,7 +24,7 @@ def test_no_observed_value_reaches_a_cache_and_numba_is_not_left_patched(sampler
         pm.Normal("several", mu, observed=OBSERVED[:2])
         pm.Normal("one", mu, observed=OBSERVED[2])
     began = time.time()
-    ENGINES[sampler].run(model_target(model, climb=False), SamplingPlan(1, 10, 10, 0, as_given=True))
+    ENGINES[sampler].run(model_target(model), SamplingPlan(1, 10, 10, 0, as_given=True))
     assert caching.IndexDataCacheFile.__module__ == caching.__name__
     for path in NUMBA_CACHE_PATH.rglob("*.nbc"):
         content = path.read_bytes() if path.stat().st_mtime > began - 2 else b""

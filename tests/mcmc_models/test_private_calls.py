@@ -58,14 +58,14 @@ def bare_function():
 def python_op():
     with pm.Model() as model:
         pm.Potential("square", -Square()(pm.Flat("x")))
-    return model_target(model, climb=False)
+    return model_target(model)
 
 
 def sparse_data():
     with pm.Model() as model:
         design = pytensor.shared(sparse.csr_matrix(np.ones((1, 1))))
         pm.Normal("y", structured_dot(design, pm.Normal("x", shape=(1, 1))), observed=np.zeros((1, 1)))
-    return model_target(model, climb=False)
+    return model_target(model)
 
 
 @pytest.mark.parametrize("careful", [False, True])

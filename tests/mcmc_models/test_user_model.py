@@ -40,7 +40,7 @@ def named_axes():
 @pytest.mark.parametrize("write", [hierarchy, named_axes])
 def test_target_is_the_model(write):
     model = write()
-    target = model_target(model, climb=False)
+    target = model_target(model)
     positions = target.centre + np.random.default_rng(0).uniform(-1, 1, (5, target.dim))
     named = [*model.free_RVs, *model.deterministics]
     own = model.compile_fn(
@@ -57,6 +57,6 @@ def test_target_is_the_model(write):
 
 
 def test_chains_start_as_pymcs_do():
-    target = model_target(hierarchy(), climb=False)
+    target = model_target(hierarchy())
     assert target.constrain(target.centre, ["tau"])["tau"] == pytest.approx(3)
     np.testing.assert_array_equal(target.axes, np.eye(target.dim))

@@ -78,6 +78,8 @@ class Job:
             arrays = dict(self.draws.values)
             if self.draws.log_weights is not None:
                 arrays["log weights"] = self.draws.log_weights
+            if self.draws.recorded:
+                arrays["recorded log density"] = self.draws.recorded.values
             about += [self.draws.kind, self.draws.divergences, self.draws.log_evidence, self.draws.notes]
             about.append(self.draws.origin)
         return digest_of(arrays, about)

@@ -40,7 +40,7 @@ class TargetRecipe(NamedTuple):
         target = self.build(geometry)
         if self.pair:
             return self.pair(reference, target)
-        return Pairing(reference, target, {}, is_ours=False, is_reparameterised=self.is_reparameterised)
+        return Pairing(reference, target, is_ours=False, is_reparameterised=self.is_reparameterised)
 
 
 class RowSimulator(Protocol):

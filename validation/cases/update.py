@@ -87,7 +87,7 @@ class Update:
 
         posterior = self.posterior
         forecast = Forecast(posterior.new_row(), posterior.predictives, posterior.predictive_columns)
-        return Pairing(reference, twin, names={}, is_ours=True, forecast=forecast)
+        return Pairing(reference, twin, is_ours=True, forecast=forecast)
 
     def content(self) -> list[Any]:
         """What a record depends on, beside the description."""

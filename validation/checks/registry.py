@@ -11,19 +11,23 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed, sentence
+from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.front_ends.closed_form.model import ClosedFormModel
 from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import why_not
 from conjcheck.validation.checks.audit.overall import Audit, audit_model
 from conjcheck.validation.checks.density.gradient import around, non_finite_gradient
 from conjcheck.validation.checks.density.mode import check_map
 from conjcheck.validation.checks.density.overall import check_density
+from conjcheck.validation.checks.density.recorded import check_recorded_density
 from conjcheck.validation.checks.draws.derived import check_derived
 from conjcheck.validation.checks.draws.examine import Examined, control, examine
 from conjcheck.validation.checks.invariance.against_density import ALONE, BESIDE_REFERENCE, check_against_density
 from conjcheck.validation.checks.invariance.diagnose import diagnose
 from conjcheck.validation.checks.invariance.probe import probe_density
 from conjcheck.validation.checks.terms import CheckResults, Fit, Measurements, Standard
-from conjcheck.validation.results.records.draws import Check
+from conjcheck.validation.results.records.draws import OWN_DENSITY, Check
+from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import MOST_NAMED
 
 # The posterior draws that the audit chooses from.
@@ -204,6 +208,19 @@ def _audited(standard: Standard, fit: Fit, rng: np.random.Generator) -> Audit:
     return audit_model(model.simulator, model.density.problem, typical[:, chosen], rng)
 
 
+def _recorded_density(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
+    """Was the sampler of draws that were made elsewhere given this model?"""
+    model = standard.model
+    if model is None and isinstance(standard.reference, ClosedForm):
+        model = ClosedFormModel(standard.reference)
+    if fit.run or model is None or fit.draws.recorded is None or not earlier.density_agrees:
+        return CheckResults()
+    have_failed = any(check.outcome == Verdict.DISAGREE for check in earlier.checks)
+    check = check_recorded_density(model, fit.draws, np.random.default_rng(0), have_failed=have_failed)
+    is_unexplained = check.outcome == "skipped" and check.value is not None
+    return CheckResults([check], notes=[sentence(f"their {check.detail}")] if is_unexplained else [])
+
+
 def _gradient(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
     """Where the draws are in doubt, is it because the gradient that made them fails in places?"""
     is_our_twin = standard.pairing is not None and standard.pairing.is_ours
@@ -236,7 +253,7 @@ def _likely_positions(standard: Standard, fit: Fit, target: SamplerTarget, rng: 
     if reference and reference.source == "model":
         if {variable.name for variable in reference.variables} >= set(target.free_names):
             return target.unconstrain(reference.resample(_GRADIENT_POINTS, rng))
-    elif reference and pairing and not pairing.other_parameters:
+    elif reference and pairing and not pairing.is_reparameterised:
         return pairing.positions(reference.resample(_GRADIENT_POINTS, rng))
     if fit.run:
         drawn = fit.run.positions.reshape(-1, target.dim)
@@ -293,6 +310,7 @@ DRAW_CHECKS = (
     DrawCheck(Label("invariance", "parameters", "invariance"), (), _against_density, _has_model),
     DrawCheck(Label("diagnostic", "Deterministics", "derived"), (), _derived, _has_model),
     DrawCheck(Label("density", "model", "audit"), (SIMULATOR,), _audit, _has_model),
+    DrawCheck(Label("density", "draws", OWN_DENSITY), (), _recorded_density),
     DrawCheck(Label("density", "gradient", "finite differences"), (), _gradient),
     DrawCheck(_PREDICTIVE, (REFERENCE, TARGET, OWN_RUN), _predictive),
     DrawCheck(Label("map", "joint mode", "MAP"), (REFERENCE, TARGET, OWN_RUN), _mode),

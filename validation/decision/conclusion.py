@@ -41,7 +41,10 @@ class Conclusion(NamedTuple):
 
 
 def policy_of(settings: Settings, reference: Reference, *, own_run: bool) -> Policy:
-    return Policy(settings.resolution, settings.sd_resolution, own_run, reference.source == "model", reference.basis)
+    same_density = reference.source == "model"
+    return Policy(
+        settings.resolution, settings.sd_resolution, own_run, same_density=same_density, basis=reference.basis
+    )
 
 
 def conclude(

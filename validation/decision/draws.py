@@ -9,7 +9,7 @@ from conjcheck.analytic.core.phrases import sentence
 from conjcheck.validation.decision.findings import simplest_finding
 from conjcheck.validation.decision.terms import APART_R_HAT, LONG_CHAIN, Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
-from conjcheck.validation.results.records.draws import Check
+from conjcheck.validation.results.records.draws import OWN_DENSITY, Check
 from conjcheck.validation.results.verdicts import WORST_R_HAT, Blame, Verdict
 from conjcheck.validation.results.wording import plural, rounded_up
 
@@ -179,6 +179,10 @@ def _disagreement(evidence: Evidence, policy: Policy, finding: str) -> Decision:
 
 def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
     """What is at fault for wrong draws, and a clause that says how that is known. No check has faulted the density."""
+    if policy.made_elsewhere:
+        if any(check.statistic == OWN_DENSITY and check.outcome == Verdict.AGREE for check in evidence.checks):
+            return "sampler", "their own log density is the model's, so the sampler failed"
+        return None, None
     density_checks = [check for check in evidence.of_kind("density") if check.quantity == "shape"]
     if not density_checks or policy.same_density:
         return "sampler", None

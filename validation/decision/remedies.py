@@ -15,7 +15,7 @@ from conjcheck.validation.decision.usability import (
     is_sound,
 )
 from conjcheck.validation.results.headline import ruling
-from conjcheck.validation.results.records.draws import Remedy
+from conjcheck.validation.results.records.draws import OWN_DENSITY, Remedy
 from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, plural, rounded_up
 
@@ -97,6 +97,10 @@ def _mend_model(evidence: Evidence, decision: Decision, signs: Signs) -> _Step |
     faults = evidence.faults("density")
     if faults and faults[0].quantity == "gradient":
         return _Step("model", f"{faults[0].detail}, so mend that or use a sampler that needs no gradient")
+    if faults and faults[0].statistic == OWN_DENSITY:
+        return _Step(
+            "model", "find how the sampled model or its data differ from this one, with cc.same_model or conjcheck same"
+        )
     if decision.blame == "model":
         name = next((check.quantity for check in faults if check.statistic == "audit"), None)
         action = f"mend the logp of {name}, or its forward sampler" if name else "mend the model"
@@ -204,7 +208,8 @@ def _is_another_posterior(evidence: Evidence, decision: Decision, signs: Signs) 
     """Whether healthy chains are so far off that their few divergences cannot be the cause."""
     is_healthy = not evidence.failed("R-hat", "least ESS") and not has_many_divergences(evidence, signs.draws)
     is_far_off = abs(evidence.value("mean error") or 0) > _FAR_OFF
-    return decision.verdict is Verdict.DISAGREE and is_healthy and is_far_off
+    may_be_other = signs.is_own_run or decision.blame != "sampler"
+    return decision.verdict is Verdict.DISAGREE and is_healthy and is_far_off and may_be_other
 
 
 def _misses_only_a_tail(evidence: Evidence, decision: Decision) -> bool:
@@ -238,7 +243,7 @@ def _sample_again(evidence: Evidence, decision: Decision, signs: Signs) -> _Step
         return _Step("sampler", f"{dependence.detail}, so {action}")
     if decision.verdict is Verdict.DISAGREE:
         subject = "the joint distribution" if culprit == JOINT_DISTRIBUTION else culprit or "it"
-        return _Step("sampler", f"more draws would not mend {subject}, so {_other_draws(signs)}", culprit)
+        return _Step("sampler", f"more draws would not mend {subject}, so {_other_draws(decision, signs)}", culprit)
     if chains_are_apart(evidence) and (evidence.value("length") or 0) >= LONG_CHAIN:
         clause = (
             f"the chains stay apart in {culprit}; if they are in separate modes, {_way_across_modes(signs)}, and if "
@@ -257,10 +262,10 @@ def _more_draws(draws: int, slowest: str | None) -> _Step:
     return _Step("draws", clause, slowest, draws)
 
 
-def _other_draws(signs: Signs) -> str:
-    """What to do about draws that are simply wrong. Those that were made here are surely of this model."""
+def _other_draws(decision: Decision, signs: Signs) -> str:
+    """What to do about draws that are simply wrong. Unless the sampler is to blame, they may be of another model."""
     may_try_nuts = signs.origin.method != "nuts" and not signs.has_discrete_variables
-    if signs.is_own_run:
+    if signs.is_own_run or decision.blame == "sampler":
         return f"sample with {_nuts(signs)}" if may_try_nuts else "try another sampler"
     action = "check that they were made from this model and these data"
     return f"{action}, and sample again with {_nuts(signs)}" if may_try_nuts else action

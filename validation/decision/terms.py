@@ -21,6 +21,8 @@ class Policy(NamedTuple):
     sd_resolution: float | None = None
     # The draws are conjcheck's own, and it has sampled for as long as it may.
     own_run: bool = False
+    # The draws came with no word of the density that their sampler was given.
+    made_elsewhere: bool = False
     # The reference was found from the density that the sampler was given.
     same_density: bool = False
     # What the draws were held against.

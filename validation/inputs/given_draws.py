@@ -43,17 +43,23 @@ def files_of(draws: Any) -> list[Path]:
 
 
 def read_fit(case: Case, draws: Any, names: Names, drawing: Drawing) -> Drawn:
-    """`draws` are a fit as its library returned it, or arrays, or a table, or the paths of its files."""
-    if paths := files_of(draws):
-        if not all(isinstance(name, str) for name in (*names.values(), *drawing.weighting.values())):
-            raise InputError("beside draws in files, names and weights must be given as the names of columns")
-        files = DrawFiles(list(map(str, paths)), [f"{ours}={theirs}" for ours, theirs in names.items()])
-        return read_for_case(case, DrawsInFiles(files, drawing, Path()), DrawsInFiles.read)
-
     def read(draws: Any, variables: Sequence[Variable], optional: Collection[str]) -> Drawn:
-        return collect(variables, draws, names, drawing, optional)
+        return read_given(draws, variables, names, drawing, optional)
 
     return read_for_case(case, draws, read)
+
+
+def read_given(
+    draws: Any, variables: Sequence[Variable], names: Names, drawing: Drawing, optional: Collection[str] = ()
+) -> Drawn:
+    """`draws` are a fit as its library returned it, or arrays, or a table, or the paths of its files."""
+    paths = files_of(draws)
+    if not paths:
+        return collect(variables, draws, names, drawing, optional)
+    if not all(isinstance(name, str) for name in (*names.values(), *drawing.weighting.values())):
+        raise InputError("beside draws in files, names and weights must be given as the names of columns")
+    files = DrawFiles(list(map(str, paths)), [f"{ours}={theirs}" for ours, theirs in names.items()])
+    return DrawsInFiles(files, drawing, Path()).read(variables, optional)
 
 
 def read_for_case[Source](case: Case, draws: Source, read: Reader[Source]) -> Drawn:

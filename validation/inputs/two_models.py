@@ -54,7 +54,7 @@ def from_files(texts: Sequence[str], data: Sequence[Path]) -> tuple[TwoModels, l
             raise InputError(f"{text}: a model is FILE.stan, FILE.py or FILE.py:NAME")
         files.append(file)
     is_shared = len(data) == 1
-    own_data = [*data, *data] if is_shared else data or [None, None]
+    own_data: Sequence[Path | None] = [*data, *data] if is_shared else data or [None, None]
     models = []
     for file, path in zip(files, own_data, strict=True):
         if is_shared and not file.is_stan and not file.takes_data():

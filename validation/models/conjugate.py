@@ -41,8 +41,6 @@ class ConjugateModel(CaseModel):
     asked: Queries
     # False where there are so many groups that it would take too long.
     may_cross_validate: bool = True
-    # A user's own model, which is sampled in place of the twin.
-    stand_in: TargetRecipe | None = None
 
     @property
     def variables(self) -> Sequence[Variable]:
@@ -77,7 +75,7 @@ class ConjugateModel(CaseModel):
 
     @property
     def recipe(self) -> TargetRecipe:
-        return self.stand_in or twin_recipe(self.update)
+        return twin_recipe(self.update)
 
     def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
         if self.update.stage_of is not None:  # the whole table has the advice

@@ -1,8 +1,8 @@
 """Points across a posterior, at a few hundredths of the cost of a fit.
 
 A batch of chains takes short paths of Hamiltonian Monte Carlo (Neal, 2011). Their metric is the one that best matches
-the scatter of their positions to that of their gradients (Seyboldt et al., 2024, in nutpie), which is right for a normal
-posterior even before the chains have reached it.
+the scatter of their positions to that of their gradients (Seyboldt et al., 2024, in nutpie), which is right for a
+normal posterior even before the chains have reached it.
 """
 
 import numpy as np
@@ -143,7 +143,7 @@ class Explorer:
             positions[continuous] += step_sizes * _times(self._factor, momenta)
             log_densities, gradients = self._evaluate(positions)
             momenta = momenta + step_sizes / 2 * _times(self._factor.T, gradients)
-        kinetic_gain = (momenta**2 - first_momenta**2).sum(axis=0) / 2
+        kinetic_gain = np.sum(momenta**2 - first_momenta**2, axis=0) / 2
         acceptance = self._accept(positions, log_densities, gradients, -kinetic_gain)
         if self._side.is_discrete.any():
             self._move_discrete()

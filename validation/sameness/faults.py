@@ -173,7 +173,7 @@ class _Split:
         return None if first is None or second is None else first - second
 
     def part(self, *, is_in_one_variable: bool) -> Part | None:
-        """A Stan program's `log_lik` and `lprior` need not be what its model uses. So they count where they explain it."""
+        """Stan's `log_lik` and `lprior` need not be what its model uses, so they count only if they explain the gap."""
         sides = list(zip(self._pair.sides, self._positions, strict=True))
         of_likelihood = self._difference([side.log_likelihood(positions) for side, positions in sides])
         of_prior = self._difference([side.log_prior(positions) for side, positions in sides])

@@ -184,7 +184,7 @@ def shared_values(links: Sequence[Link], number: int, side: Side, positions: Arr
 
 
 class Correspondence:
-    """Two models whose positions map one to one. Each is called by its number: 0 for the first, and 1 for the second."""
+    """Two models whose positions map one to one. Each has a `number`: 0 for the first, and 1 for the second."""
 
     def __init__(self, located: Sequence[Located], links: Sequence[Link], maps: Sequence[SharedMap]) -> None:
         self.located = located

@@ -1,4 +1,4 @@
-"""Checks a model's gradient where its density has been compared. Equal densities may have a NaN gradient on one side."""
+"""Checks a model's gradient where its density was compared. Equal densities may have a NaN gradient on one side."""
 
 from typing import NoReturn
 

@@ -27,7 +27,7 @@ _MOST_HYPERPARAMETERS = 8
 # A link between equal names is in doubt beyond the first distance. What replaces it must be within the second.
 _DOUBTFUL = 0.5
 _PLAUSIBLE = 1.5
-_MOST_PAIRINGS = 12
+_MOST_COMPLETIONS = 12
 
 
 class Guess(NamedTuple):
@@ -39,7 +39,7 @@ class Guess(NamedTuple):
     changes_scale: bool = False
 
 
-class Pairing(NamedTuple):
+class Completion(NamedTuple):
     links: list[Link]
     guesses: list[Guess]
 
@@ -58,11 +58,11 @@ class Guesser:
         distances = shifts + np.abs(np.log(our_spread / their_spread))
         return float(np.nan_to_num(np.log1p(distances).mean(), nan=np.inf))
 
-    def completions(self, links: Sequence[Link]) -> Iterator[Pairing]:
+    def completions(self, links: Sequence[Link]) -> Iterator[Completion]:
         """These links with guesses for the rest, the likeliest first."""
-        yield from self._pairings(links, self._candidates(links, ()))
+        yield from self._choices(links, self._candidates(links, ()))
 
-    def revisions(self, links: Sequence[Link]) -> Iterator[Pairing]:
+    def revisions(self, links: Sequence[Link]) -> Iterator[Completion]:
         """Where one name may mean two things, as a probability in one model and its logit in the other."""
         doubtful = [link for link in links if not link.is_stated and link.theirs and self._is_doubtful(link)]
         if not doubtful:
@@ -70,27 +70,27 @@ class Guesser:
         kept = [link for link in links if link not in doubtful]
         unchanged = [Guess(link, link.text, self.distance(link)) for link in doubtful]
         others = [guess for guess in self._candidates(kept, doubtful) if guess.distance < np.log1p(_PLAUSIBLE) + 0.6]
-        for pairing in self._pairings(kept, sorted([*unchanged, *others], key=lambda guess: guess.distance)):
-            changed = [guess for guess in pairing.guesses if guess.link not in doubtful]
+        for completion in self._choices(kept, sorted([*unchanged, *others], key=lambda guess: guess.distance)):
+            changed = [guess for guess in completion.guesses if guess.link not in doubtful]
             if changed:
-                yield Pairing(pairing.links, changed)
+                yield Completion(completion.links, changed)
 
     def _is_doubtful(self, link: Link) -> bool:
         return _is_ambiguous(link.ours.variable) or self.distance(link) > np.log1p(_DOUBTFUL)
 
-    def _pairings(self, links: Sequence[Link], candidates: Sequence[Guess]) -> Iterator[Pairing]:
+    def _choices(self, links: Sequence[Link], candidates: Sequence[Guess]) -> Iterator[Completion]:
         """The greedy choice; then those that do without one of its guesses, and so on."""
         queue: deque[frozenset[Link]] = deque([frozenset()])
-        seen = set()
-        for _ in range(4 * _MOST_PAIRINGS):
-            if not queue or len(seen) == _MOST_PAIRINGS:
+        seen: set[frozenset[Link]] = set()
+        for _ in range(4 * _MOST_COMPLETIONS):
+            if not queue or len(seen) == _MOST_COMPLETIONS:
                 return
             banned = queue.popleft()
             guesses = self._greedy(links, [guess for guess in candidates if guess.link not in banned])
             chosen = frozenset(guess.link for guess in guesses)
             if chosen and chosen not in seen:
                 seen.add(chosen)
-                yield Pairing([*links, *(guess.link for guess in guesses)], guesses)
+                yield Completion([*links, *(guess.link for guess in guesses)], guesses)
                 least_sure_first = sorted(guesses, key=lambda guess: -guess.distance)
                 queue.extend(banned | {guess.link} for guess in least_sure_first)
 
@@ -117,7 +117,7 @@ class Guesser:
         their_used = [name for link in kept if link.theirs for name in (link.text, *link.theirs.names)]
         their_names = _parts_left(linker.theirs, their_used)
         named_alike = {link.name: link.text for link in doubtful}
-        guesses = []
+        guesses: list[Guess] = []
         for name, ours in our_names.items():
             for source, theirs in their_names.items():
                 # To swap two variables that both models name is to make the very fault that is looked for.

@@ -229,7 +229,7 @@ def _variables(model: ProbabilisticModel) -> dict[str, Variable]:
 
 def _parts(variables: Mapping[str, Variable]) -> dict[str, Entries]:
     """Each variable and each of its entries, by name."""
-    parts = {}
+    parts: dict[str, Entries] = {}
     for name, variable in variables.items():
         parts |= {entry: Entries(variable, np.array([place])) for place, entry in enumerate(variable.entries)}
         parts[name] = Entries(variable, np.arange(len(variable.entries)))

@@ -173,7 +173,7 @@ class SharedMap:
         return elements / units[self._rows]
 
     def stacked(self, elements: Array, lengths: Array) -> Any:
-        """One sparse matrix with each point's J on its diagonal. Its columns are divided by `lengths`, and reordered."""
+        """One sparse matrix with each point's J on its diagonal. The columns are reordered, and over `lengths`."""
         points = np.arange(elements.shape[1])
         rows = self._rows[:, None] + self._shape[0] * points
         columns = self._ranks[self._columns, None] + self._shape[1] * points

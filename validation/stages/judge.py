@@ -175,6 +175,7 @@ def _judgement(
         reference_ess = least_ess(posterior)
     # Weighted draws of no stated kind were taken for chains. If they are independent, the remedy is to say so.
     policy = policy._replace(may_be_independent=fit.draws.kind is None and fit.draws.weights is not None)
+    policy = policy._replace(made_elsewhere=not own_run)
     conclusion = conclude(results.checks, policy, mcmc, signs, reference_ess)
     return Judgement(conclusion, results, fit, mcmc, standard.judged)
 

@@ -25,7 +25,7 @@ from conjcheck.validation.sameness.exploring import Explorer
 from conjcheck.validation.sameness.faults import Fault, find_fault
 from conjcheck.validation.sameness.gaps import LEAST_POINTS, Correspondence, Gaps, Located, Matcher
 from conjcheck.validation.sameness.gradients import gradient_faults
-from conjcheck.validation.sameness.guesses import Guesser, Pairing
+from conjcheck.validation.sameness.guesses import Completion, Guesser
 from conjcheck.validation.sameness.links import TRANSPOSED, Link, Linker
 from conjcheck.validation.sameness.side import Side
 from conjcheck.validation.sameness.widening import compared_points
@@ -155,8 +155,8 @@ class _Densities:
         fault = self._fault(pair, gaps)
         if fault is None:
             return self._agree(pair, gaps)
-        for pairing in self._guesser.revisions(self.links):
-            if self._accept(pairing, is_revision=True):
+        for completion in self._guesser.revisions(self.links):
+            if self._accept(completion, is_revision=True):
                 return True
         guessed = [link.name for link in self.links if link.has_guessed_order]
         if guessed:
@@ -178,10 +178,10 @@ class _Densities:
 
     def _by_guesses(self, links: Sequence[Link]) -> bool:
         likeliest = None
-        for pairing in self._guesser.completions(links):
-            if all(self.matcher.are_fixed(pairing.links)):
-                likeliest = likeliest or pairing
-            if self._accept(pairing, is_revision=False):
+        for completion in self._guesser.completions(links):
+            if all(self.matcher.are_fixed(completion.links)):
+                likeliest = likeliest or completion
+            if self._accept(completion, is_revision=False):
                 return True
         if likeliest is None:
             return False
@@ -189,13 +189,13 @@ class _Densities:
         self._suggest(likeliest)
         return True
 
-    def _suggest(self, pairing: Pairing | None) -> None:
-        if pairing:
-            self._sameness.suggested = {guess.link.name: guess.link.text for guess in pairing.guesses}
+    def _suggest(self, completion: Completion | None) -> None:
+        if completion:
+            self._sameness.suggested = {guess.link.name: guess.link.text for guess in completion.guesses}
 
-    def _accept(self, pairing: Pairing, *, is_revision: bool) -> bool:
+    def _accept(self, completion: Completion, *, is_revision: bool) -> bool:
         """Whether the densities agree under these guesses. One about what a variable means is left to the user."""
-        pair = self.matcher.correspondence(pairing.links)
+        pair = self.matcher.correspondence(completion.links)
         if pair is None:
             return False
         trial = Gaps.joined([pair.gaps(k, each.draws[:, :_TRIAL_POINTS]) for k, each in enumerate(self._located)])
@@ -204,11 +204,11 @@ class _Densities:
         gaps = self._gaps(pair)
         if self._fault(pair, gaps) or not _is_covered(gaps):
             return False
-        guesses = pairing.guesses
+        guesses = completion.guesses
         is_only_transposed = all(guess.link.text.endswith(TRANSPOSED) for guess in guesses)
         if any(guess.changes_scale for guess in guesses) or (is_revision and not is_only_transposed):
-            _add_links(self._sameness, self._linker, pairing.links[: -len(guesses)])
-            self._suggest(pairing)
+            _add_links(self._sameness, self._linker, completion.links[: -len(guesses)])
+            self._suggest(completion)
             self._sameness.is_suggestion_confirmed = True
             return True
         self._sameness.found = {guess.link.name: guess.link.text for guess in guesses}
@@ -286,7 +286,7 @@ class _Densities:
 
 
 def _is_covered(gaps: Gaps) -> bool:
-    return gaps.known_count >= LEAST_POINTS and gaps.is_unreached.mean() <= _MOST_UNREACHED
+    return gaps.known_count >= LEAST_POINTS and bool(gaps.is_unreached.mean() <= _MOST_UNREACHED)
 
 
 def _observed(models: Sequence[ProbabilisticModel]) -> tuple[list[str], bool]:

@@ -1,6 +1,6 @@
 """Compares two models' posteriors of the quantities that they share. Each is solved or, failing that, sampled."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -59,18 +59,18 @@ class _Posterior(NamedTuple):
 class TwoPosteriors(NamedTuple):
     checks: list[Check]
     basis: Any = None
-    shifts: dict[str, Shift] = {}
+    shifts: Mapping[str, Shift] = {}
     # Links under which a variable that differs would not.
-    rescaled: dict[str, str] = {}
+    rescaled: Mapping[str, str] = {}
     notes: Sequence[str] = ()
     unchecked: Sequence[str] = ()
 
     def write_into(self, sameness: Sameness) -> None:
         sameness.step = "posteriors"
         sameness.basis = self.basis
-        sameness.shifts = self.shifts
+        sameness.shifts = dict(self.shifts)
         if self.rescaled:
-            sameness.suggested = self.rescaled
+            sameness.suggested = dict(self.rescaled)
 
 
 def compare_posteriors(
@@ -86,8 +86,10 @@ def compare_posteriors(
     for model, party in zip(models, parties, strict=True):
         try:
             posteriors.append(_posterior(model, party.title, settings, solving, rng))
-        except ImproperPosterior as error:
-            return TwoPosteriors([Check.diagnostic("case", "completion", False, detail=f"in {party.title}, {error}")])
+        except ImproperPosterior as improper:
+            return TwoPosteriors(
+                [Check.diagnostic("case", "completion", False, detail=f"in {party.title}, {improper}")]
+            )
     ours, theirs = (posterior.values for posterior in posteriors)
     names = [name for link in links for name in link.ours.names]
     shared = [np.vstack([link.ours.of(ours) for link in links]), np.vstack([link.compute(theirs) for link in links])]
@@ -154,7 +156,7 @@ def _marginals(
     first: Reference, second: Reference, links: Sequence[Link]
 ) -> dict[str, tuple[Distribution, Distribution]]:
     """By entry of the first model, its distribution in each, where both know it."""
-    pairs = {}
+    pairs: dict[str, tuple[Distribution, Distribution]] = {}
     for link in links:
         for ours, theirs in zip(link.ours.names, link.theirs.names if link.theirs else (), strict=False):
             if ours in first.marginals and theirs in second.marginals and len(pairs) < _MOST_MARGINALS:

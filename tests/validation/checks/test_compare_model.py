@@ -103,7 +103,7 @@ class Solved(ClosedForm):
 
 def test_jacobian_and_gradient_are_checked_where_the_density_cannot_be():
     reference, rng = Solved(PRIOR.update(y=COUNTS)), np.random.default_rng(0)
-    found = check_density(Pairing(reference, model_target(doubled(0.0), climb=False), {}, False), rng)
+    found = check_density(Pairing(reference, model_target(doubled(0.0)), {}, False), rng)
     assert {c.quantity: c.outcome for c in found.checks} == {
         "shape": "skipped",
         "Jacobian": "disagree",

@@ -53,7 +53,7 @@ STRAIGHT = {
 def target_of(declare):
     with pm.Model() as model:
         declare()
-    return model_target(model, climb=False)
+    return model_target(model)
 
 
 def jittered(target, seed=0):

@@ -11,6 +11,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.mcmc_models.engines.registry import Kind
 from conjcheck.validation.cases.draws.origin import Origin
+from conjcheck.validation.cases.draws.recorded import RecordedDensity
 
 # By column of a new row: its exact distribution, and the model's forward draws.
 type Predicted = Mapping[str, tuple[Distribution, Array]]
@@ -35,8 +36,9 @@ class Drawn:
     # The names of arrays that look like weights, but were not said to be.
     unused_weights: Sequence[str] = ()
     origin: Origin = field(default_factory=Origin)
-    # Of each variable in the fit that the model lacks, the first entry, shaped (chain, draw).
+    # Of each variable in the fit that the model lacks, the last entry, shaped (chain, draw).
     unmatched: Mapping[str, Array] = field(default_factory=dict)
+    recorded: RecordedDensity | None = None
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -23,6 +23,7 @@ from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.fit_objects import open_fit
 from conjcheck.validation.cases.draws.gathering import Names, gather, has_variable, missing_variable, notes_on_entries
 from conjcheck.validation.cases.draws.origin import origin_of
+from conjcheck.validation.cases.draws.recorded import recorded_density
 from conjcheck.validation.cases.draws.spellings import abridged, stem_of
 from conjcheck.validation.cases.draws.tabular import ColumnArrays, by_chain
 from conjcheck.validation.options import Drawing
@@ -94,6 +95,9 @@ def collect(
     # Weights and divergences may stand beside the parameters, or in a group of their own.
     statistics = _TrackedArrays(dict(arrays) | dict(_sample_stats(source)))
     drawn = weighting.apply_weights(unweighted, statistics, drawing)
+    if drawn is unweighted and drawing.kind != "variational":
+        model_names = {variable.name for variable in variables} | parameters.read_names
+        drawn = replace(drawn, recorded=recorded_density(arrays, _sample_stats(source), model_names, drawn.shape))
     divergences = _count_divergences(statistics)
     origin = origin_of(source, statistics, has_divergences=divergences is not None)
     origin = origin._replace(library=fit.library or origin.library, was_careful=fit.was_careful or origin.was_careful)
@@ -113,7 +117,7 @@ def collect(
     _require_finished(drawn)
     _require_chains_first(drawn)
     log_evidence = drawing.log_evidence or _smc_evidence(statistics, *unweighted.shape)
-    unmatched = _first_entries(arrays, unread, drawn.shape)
+    unmatched = _last_entries(arrays, unread, drawn.shape)
     return replace(
         drawn, log_evidence=log_evidence, divergences=divergences, notes=notes, origin=origin, unmatched=unmatched
     )
@@ -152,9 +156,12 @@ def join_runs(runs: Sequence[Drawn]) -> Drawn:
     shared_names = [name for name in first.unmatched if all(name in run.unmatched for run in runs)]
     unmatched = {name: np.concatenate([run.unmatched[name] for run in runs]) for name in shared_names}
     notes = list(dict.fromkeys(note for run in runs for note in run.notes))
-    return replace(
-        first, values=values, log_weights=log_weights, divergences=divergences, notes=notes, unmatched=unmatched
-    )
+    records = [run.recorded for run in runs if run.recorded]
+    recorded = None
+    if len(records) == len(runs):
+        recorded = records[0]._replace(values=np.concatenate([record.values for record in records]))
+    joined = replace(first, values=values, log_weights=log_weights, unmatched=unmatched, recorded=recorded)
+    return replace(joined, divergences=divergences, notes=notes)
 
 
 def _with_weights_in_rows(frame: pd.DataFrame, drawing: Drawing) -> tuple[pd.DataFrame, Drawing]:
@@ -207,21 +214,23 @@ def _smc_evidence(statistics: Mapping[str, Any], n_chains: int, n_draws: int) ->
     return pooled_evidence(estimates, stages.size / n_chains, n_draws)
 
 
-def _first_entries(arrays: Mapping[str, Any], names: Sequence[str], shape: tuple[int, int]) -> dict[str, Array]:
-    """Returns the first entry of each of these variables that has numbers in that shape of chains and draws."""
+def _last_entries(arrays: Mapping[str, Any], names: Sequence[str], shape: tuple[int, int]) -> dict[str, Array]:
+    """Returns the last entry of each of these variables that has numbers in that shape of chains and draws."""
+    last_columns = {stem_of(name): name for name in names if name in arrays}
     entries: dict[str, Array] = {}
-    for name in names:
-        if name in arrays and stem_of(name) not in entries:
-            with suppress(InputError):
-                values = as_array(name, arrays[name])
-                if values.shape[:2] == shape and values.size:
-                    entries[stem_of(name)] = values.reshape(*shape, -1)[..., 0].copy()
+    for stem, name in last_columns.items():
+        with suppress(InputError):
+            values = np.atleast_2d(as_array(name, arrays[name]))
+            if values.shape[:2] != shape and shape[0] == 1:
+                values = values[None]
+            if values.shape[:2] == shape and values.size:
+                entries[stem] = values.reshape(*shape, -1)[..., -1].copy()
     return entries
 
 
 def _note_on_unjudged(arrays: Mapping[str, Any], unread: Sequence[str], absent: Sequence[str]) -> list[str]:
     """Returns a note if some arrays match no variable. It also names the variables that are absent."""
-    unjudged = [name for name in unread if name in arrays]
+    unjudged = [name for name in unread if name in arrays and not name.endswith("__")]
     if isinstance(arrays, ColumnArrays):
         unjudged += arrays.dropped_columns
     if not unjudged:

@@ -31,8 +31,8 @@ def check_map(pairing: Pairing, positions: Array, density_agrees: bool) -> tuple
         return _skipped("the exact answer has no mode of its own"), {}
     exact = reference.entries(mode.values)
     is_partial = len(exact) + len(reference.derived) < len(reference.marginals)
-    if pairing.other_parameters or mode.unbounded or is_partial:
-        return _skipped(pairing.other_parameters or mode.note), {}
+    if mode.unbounded or is_partial:
+        return _skipped(mode.note), {}
     if not pairing.target.has_gradient:
         return _skipped("the model has no gradient to climb"), {}
     try:

@@ -6,12 +6,11 @@ from functools import cache
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.reference import DensityReference
 from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import Pairing, why_not
 from conjcheck.validation.checks.density.gradient import check_gradient
 from conjcheck.validation.checks.density.jacobian import check_jacobian
-from conjcheck.validation.checks.density.shape import DensityResult, against_reference, in_other_parameters
+from conjcheck.validation.checks.density.shape import DensityResult, against_reference
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
@@ -27,7 +26,6 @@ def check_density(pairing: Pairing, rng: np.random.Generator, positions: Array |
     if any(check.outcome == Verdict.INCONCLUSIVE for check in result.checks):
         return result
     target = pairing.target
-    reference = pairing.reference
     # A generator of their own keeps these checks from changing the seeds of the runs that follow.
     rng = rng.spawn(1)[0]
 
@@ -41,17 +39,7 @@ def check_density(pairing: Pairing, rng: np.random.Generator, positions: Array |
     if jacobian.outcome != Verdict.DISAGREE:
         return result._replace(checks=[*result.checks, jacobian, gradient])
 
-    # A user's density may make up for a wrong Jacobian. Only a comparison through the numerical Jacobian shows that.
-    if isinstance(reference, DensityReference) and not pairing.is_ours:
-        is_numerical = bool(pairing.other_parameters)
-        if result.fault and not is_numerical:
-            result, _ = in_other_parameters(pairing, reference, rng, few_positions())
-            is_numerical = True
-        shape = result.checks[0]
-        if is_numerical and shape.outcome == Verdict.AGREE:
-            detail = f"{jacobian.detail}, but its density makes up for that"
-            jacobian = jacobian.model_copy(update={"outcome": "skipped", "detail": detail})
-    # A wrong Jacobian explains a wrong density in other parameters, so it comes first.
+    # A wrong Jacobian explains a wrong density, so it comes first.
     return result._replace(checks=[jacobian, *result.checks, gradient])
 
 

@@ -16,15 +16,13 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.reference import DensityReference, Part
 from conjcheck.mcmc_models.target import SamplerTarget
-from conjcheck.validation.cases.pairing import Pairing, why_not
+from conjcheck.validation.cases.pairing import Pairing
 from conjcheck.validation.checks.density.differences import (
     EPSILON,
     LOOSEST_TOLERANCE,
-    MOST_COORDINATES,
     is_constant,
     worst_departure,
 )
-from conjcheck.validation.checks.density.other_parameters import find_positions, log_jacobian_to_reference
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Outcome, Verdict
 
@@ -35,6 +33,8 @@ _CANDIDATE_DRAWS = 2000
 _ENTRIES_WITH_EXTREMES = 4
 # A comparison at fewer points is not judged.
 _LEAST_POINTS = 4
+# PyTensor keeps a constant such as 2.0 in single precision. Our twins take theirs as data, but a hard target does not.
+_SINGLE_PRECISION = 1e-5
 
 
 class DensityResult(NamedTuple):
@@ -53,8 +53,6 @@ class _Comparison(NamedTuple):
 
     positions: Array
     points: Params
-    # What turns the model's log density, without its transforms, into one over the reference's parameters.
-    log_jacobians: Array
     # The model's log density less the exact one, and the numerical error that is allowed in that.
     gaps: Array
     tolerance: Array
@@ -70,23 +68,11 @@ def against_reference(
     reference = pairing.reference
     if not isinstance(reference, DensityReference):
         reason = "comes from this same density" if reference.source == "model" else "has no density"
-        if positions is None and not pairing.other_parameters:
+        if positions is None and not pairing.is_reparameterised:
             # A position needs every free variable, even those that are not judged.
             whole = reference.whole if isinstance(reference, Part) else reference
             positions = pairing.positions(Part(whole, whole.variables).sample(_POINTS, rng))
         return DensityResult([_check("shape", "skipped", detail=f"the exact answer {reason}")]), positions
-    if not pairing.other_parameters:
-        return _in_same_parameters(pairing, reference, rng, positions)
-    try:
-        return in_other_parameters(pairing, reference, rng, positions)
-    except Exception as error:
-        return _not_compared(f"{pairing.other_parameters}, and {why_not(error)}"), positions
-
-
-def _in_same_parameters(
-    pairing: Pairing, reference: DensityReference, rng: np.random.Generator, positions: Array | None
-) -> tuple[DensityResult, Array]:
-    """The comparison for a model whose free variables are the reference's parameters."""
     if positions is None:
         points = _spread_points(reference, rng)
         point_count = len(next(iter(points.values())))
@@ -99,33 +85,8 @@ def _in_same_parameters(
             points[name][is_inside] = values[is_inside]
     else:
         points = pairing.points(positions)
-    comparison = _compare(pairing, reference, positions, points, rng, numerical_map=False)
+    comparison = _compare(pairing, reference, positions, points, rng)
     return _check_shape_and_constant(pairing, reference, comparison), comparison.positions
-
-
-def in_other_parameters(
-    pairing: Pairing, reference: DensityReference, rng: np.random.Generator, positions: Array | None
-) -> tuple[DensityResult, Array | None]:
-    """The comparison through the numerical Jacobian of the map from the sampler's coordinates to the parameters."""
-    dim = pairing.target.dim
-    reason = pairing.other_parameters
-    if dim != len(pairing.free_entries):
-        return _not_compared(f"{reason}, with {dim} free values for {len(pairing.free_entries)}"), positions
-    if dim > MOST_COORDINATES:
-        return _not_compared(f"{reason}, with over {MOST_COORDINATES} free values"), positions
-    if positions is None:
-        positions = find_positions(pairing, _spread_points(reference, rng))
-    reached = positions[_is_finite(positions)]
-    if len(reached) >= _LEAST_POINTS:
-        comparison = _compare(pairing, reference, reached, pairing.points(reached), rng, numerical_map=True)
-        if len(comparison.gaps) < _LEAST_POINTS:
-            return _not_compared(f"{reason}, and floats cannot resolve the map between them"), None
-        result = _check_shape_and_constant(pairing, reference, comparison)
-        # A fault at some points stands, but agreement needs them all.
-        if result.fault or len(reached) == len(positions):
-            return result, comparison.positions
-    missed = f"{len(positions) - len(reached)} of {len(positions)} points of the exact posterior"
-    return _not_compared(f"{reason}, and no values of its own were found for {missed}"), reached
 
 
 def rounding_error(reference: DensityReference, points: Params, exact: Array, rng: np.random.Generator) -> Array:
@@ -147,17 +108,6 @@ def rounding_error(reference: DensityReference, points: Params, exact: Array, rn
     typical = np.median(conditioning[is_usable]) if is_usable.any() else 0
     summing = EPSILON * (size_of_terms + np.nan_to_num(np.abs(exact), posinf=0)) * (64 + 4 * np.sqrt(row_count))
     return 1e-9 + summing + 4 * np.maximum(conditioning, typical)
-
-
-def _single_precision_error(reference: DensityReference, points: Params) -> float:
-    """The error to allow a user's model for constants in single precision.
-
-    PyTensor keeps a constant such as 2.0 in float32, so a user's sqrt(2.0) is right to only seven digits.
-    """
-    with np.errstate(all="ignore"):
-        parts = np.array([reference.log_prior(points), reference.log_likelihood(points)])
-    parts = parts[:, np.isfinite(parts).all(axis=0)]
-    return min(1e-6 * np.ptp(parts, axis=1).sum(), 1e-3) if parts.size else 0.0
 
 
 def _spread_points(reference: DensityReference, rng: np.random.Generator) -> dict[str, Array]:
@@ -191,28 +141,20 @@ def _compare(
     positions: Array,
     points: Params,
     rng: np.random.Generator,
-    *,
-    numerical_map: bool,
 ) -> _Comparison:
-    """Evaluates both densities. With `numerical_map`, the model's is first changed to the reference's parameters."""
+    """Evaluates both densities."""
     target = pairing.target
     exact = reference.log_posterior(points)
     tolerance = rounding_error(reference, points, exact, rng)
     if not pairing.is_ours:
-        tolerance += _single_precision_error(reference, points)
-    log_jacobians = np.zeros(len(positions))
-    if numerical_map:
-        log_volumes, errors = log_jacobian_to_reference(pairing, positions)
-        of_transforms = np.array([sum(target.log_jacobians(position).values()) for position in positions])
-        log_jacobians = of_transforms - log_volumes
-        tolerance += 1e-6 + 10 * errors
+        tolerance += _SINGLE_PRECISION * (1 + np.abs(exact - np.median(exact)))
 
     kept = (tolerance < LOOSEST_TOLERANCE) & (exact < np.inf)
     with np.errstate(invalid="ignore"):
         log_densities = _evaluate(lambda position: target.density(jacobian=False)(position)[0], positions[kept])
-        gaps = log_densities + (log_jacobians - exact)[kept]
+        gaps = log_densities - exact[kept]
     kept_points = {name: values[kept] for name, values in points.items()}
-    return _Comparison(positions[kept], kept_points, log_jacobians[kept], gaps, tolerance[kept])
+    return _Comparison(positions[kept], kept_points, gaps, tolerance[kept])
 
 
 def _check_shape_and_constant(pairing: Pairing, reference: DensityReference, comparison: _Comparison) -> DensityResult:
@@ -250,10 +192,6 @@ def _check_shape(pairing: Pairing, reference: DensityReference, comparison: _Com
         return _check("shape", Verdict.AGREE, value=size, tolerance=allowed)
     how_far = f"by {size:.2g} in log density" if np.isfinite(size) else "in its support"
     detail = f"the model's {_what_differs(reference, pairing.target, comparison)} from the stated one, {how_far}"
-    if pairing.other_parameters and is_constant(comparison.gaps - comparison.log_jacobians, comparison.tolerance):
-        reference_names = ", ".join(variable.name for variable in reference.variables)
-        model_names = ", ".join(pairing.target.free_names)
-        detail += f": it leaves out the Jacobian of the change from {reference_names} to {model_names}"
     return _check("shape", Verdict.DISAGREE, value=size, tolerance=allowed, detail=detail)
 
 
@@ -267,7 +205,7 @@ def _what_differs(reference: DensityReference, target: SamplerTarget, comparison
         return "density differs"
     with np.errstate(all="ignore"):
         exact_log_priors = reference.log_prior(comparison.points)
-        prior_gaps = log_priors + comparison.log_jacobians - exact_log_priors
+        prior_gaps = log_priors - exact_log_priors
         likelihood_gaps = log_likelihoods - reference.log_likelihood(comparison.points)
     tolerance = comparison.tolerance + 64 * EPSILON * np.nan_to_num(np.abs(exact_log_priors), posinf=0)
     prior_differs = not is_constant(prior_gaps, tolerance)
@@ -289,8 +227,3 @@ def _check(quantity: str, outcome: Outcome, **details: float | str | None) -> Ch
 
 def _unresolved() -> Check:
     return _check("shape", Verdict.INCONCLUSIVE, detail="floats cannot resolve this posterior's density")
-
-
-def _not_compared(reason: str) -> DensityResult:
-    note = f"The density and MAP checks were skipped: {reason}."
-    return DensityResult([_check("shape", "skipped", detail=reason)], note)

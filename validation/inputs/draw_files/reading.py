@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from conjcheck.validation.cases.draws.arrays import arrays_by_name
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import DIVERGENCE_NAMES, collect, join_runs, table_by_chain
 from conjcheck.validation.cases.draws.spellings import stem_of
-from conjcheck.validation.cases.draws.tabular import REPEATS_HINT
+from conjcheck.validation.cases.draws.tabular import REPEATS_HINT, by_chain
 from conjcheck.validation.cases.draws.weighting import R_LOG_WEIGHT, thinned
 from conjcheck.validation.inputs.draw_files import binary, coda, delimited, stan
 from conjcheck.validation.inputs.tables.decoding import decode
@@ -60,7 +60,7 @@ def read_draws(
     files: DrawFiles, drawing: Drawing, folder: Path, variables: Sequence[Variable], optional: Collection[str] = ()
 ) -> Drawn:
     """Returns the draws of `variables`, with the chains of all files. Those named in `optional` may be missing."""
-    names = _parse_name_mappings(files.var)
+    names = parse_name_mappings(files.var)
     wanted = _wanted_columns(variables, names, drawing)
     paths_and_indexes = coda.with_indexes([folder / path for path in files.draws])
     runs = []
@@ -82,7 +82,17 @@ def read_draws(
     return join_runs([thinned(run, min(lengths)) for run in runs])
 
 
-def _parse_name_mappings(mappings: Sequence[str]) -> dict[str, str]:
+def arrays_in_file(paths: Sequence[Path]) -> Mapping[str, Any]:
+    """Returns all that the first of a fit's files holds, by name, to tell which variables the fit has."""
+    path, index = coda.with_indexes(list(paths))[0]
+    try:
+        draws, _, quantities = _read_file(path, index, [])
+        return by_chain(draws, quantities) if isinstance(draws, pd.DataFrame) else arrays_by_name(draws)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_name_mappings(mappings: Sequence[str]) -> dict[str, str]:
     """Returns the name in the draws by the name in the model, from the values of --var."""
     names = {}
     for mapping in mappings:

@@ -6,6 +6,9 @@ from conjcheck.validation.results.records.base import Number, Record, Summary
 from conjcheck.validation.results.records.plots import Ecdf
 from conjcheck.validation.results.verdicts import Outcome, Verdict
 
+# The statistic of the check that holds the log density which came with some draws to the model's.
+OWN_DENSITY = "own log density"
+
 
 class Sampled(Summary):
     """The summary of one quantity's draws, with its diagnostics."""

@@ -1,5 +1,6 @@
 """The record of a comparison of two models, or of two fits."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from conjcheck.validation.results.records.base import Number, Record
@@ -21,8 +22,8 @@ class Party(Record):
 class Shift(Record):
     """One quantity in the two posteriors."""
 
-    means: list[Number]
-    sds: list[Number]
+    means: Sequence[Number]
+    sds: Sequence[Number]
     # The second mean less the first, in the first's sds; and the standard error of that.
     size: Number
     error: Number
