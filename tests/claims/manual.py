@@ -269,6 +269,9 @@ LANGUAGES_HONESTY: Claims = {
     ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
     "uncovered": AtMost("`error` is too small", "languages.md", "should be too small at most once in 100", 0.01),
 }
+SAMENESS_PORTS: Claims = {
+    key: Never(key, "same-model.md", "") for key in ("forms", "restated", "false alarm", "caught", "named", "passed")
+}
 _CMDSTAN = "No density differed from `lp__` by more than 1e-8, and no fit was called `disagree`"
 LANGUAGES_CMDSTAN: Claims = {
     "density": Never("a density is not CmdStan's", "languages.md", _CMDSTAN),

@@ -11,8 +11,6 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed, sentence
-from conjcheck.analytic.updating.posterior import ClosedForm
-from conjcheck.front_ends.closed_form.model import ClosedFormModel
 from conjcheck.mcmc_models.target import SamplerTarget
 from conjcheck.validation.cases.pairing import why_not
 from conjcheck.validation.checks.audit.overall import Audit, audit_model
@@ -210,9 +208,7 @@ def _audited(standard: Standard, fit: Fit, rng: np.random.Generator) -> Audit:
 
 def _recorded_density(standard: Standard, fit: Fit, earlier: CheckResults, rng: np.random.Generator) -> CheckResults:
     """Was the sampler of draws that were made elsewhere given this model?"""
-    model = standard.model
-    if model is None and isinstance(standard.reference, ClosedForm):
-        model = ClosedFormModel(standard.reference)
+    model = standard.model or standard.closed_form
     if fit.run or model is None or fit.draws.recorded is None or not earlier.density_agrees:
         return CheckResults()
     have_failed = any(check.outcome == Verdict.DISAGREE for check in earlier.checks)

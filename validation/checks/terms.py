@@ -32,6 +32,8 @@ class Standard:
     has_target: bool = False
     # That density beside the reference, if it is sampled here.
     pairing: Pairing | None = None
+    # A conjugate posterior as a model, for its density.
+    closed_form: ProbabilisticModel | None = None
 
 
 @dataclass(frozen=True)

@@ -138,9 +138,9 @@ def _of_densities(sameness: Sameness, evidence: Evidence) -> Decision:
 
 def _what_differs(sameness: Sameness) -> str:
     names = listed(sameness.variables, _MOST_VARIABLES)
-    observed = listed(sameness.observed, _MOST_VARIABLES)
-    if sameness.has_other_data:
-        return f"the likelihood differs, since the two observe other values of {observed}"
+    if sameness.other_data:
+        parts = "the prior and the likelihood both differ" if sameness.part == "both" else "the likelihood differs"
+        return f"{parts}, and the two observe other values of {listed(sameness.other_data, _MOST_VARIABLES)}"
     if sameness.has_other_support:
         finding = f"one model allows values of {names} that the other does not"
         return f"the prior of {names} differs: {finding}" if sameness.part == "prior" else finding

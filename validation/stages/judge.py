@@ -15,6 +15,8 @@ import numpy as np
 from conjcheck.analytic.core.errors import ImproperPosterior, OutOfReach, Unsolvable
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.reference import Reference
+from conjcheck.analytic.updating.posterior import ClosedForm
+from conjcheck.front_ends.closed_form.model import ClosedFormModel
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.pairing import Pairing
@@ -104,7 +106,9 @@ def _standard(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, s
         return Standard(model.confirmed(), has_target=recipe is not None)
     judged = posterior.judged(None if draws is None else draws.values.keys())
     pairing = recipe.paired_with(judged, settings.geometry) if recipe and draws is None else None
-    return Standard(model, posterior.reference, judged, has_target=recipe is not None, pairing=pairing)
+    reference = posterior.reference
+    closed_form = ClosedFormModel(reference) if isinstance(reference, ClosedForm) else None
+    return Standard(model, reference, judged, has_target=recipe is not None, pairing=pairing, closed_form=closed_form)
 
 
 def _sample_and_judge(

@@ -280,7 +280,8 @@ class _Densities:
         same, _ = self._derived(pair, gaps)
         sameness.shifts = bridge.shifts(pair, self._explorers, [*pair.links, *same])
         if fault.part != "prior":
-            sameness.observed, sameness.has_other_data = _observed([side.model for side in self._sides])
+            sameness.other_data = _other_data([side.model for side in self._sides])
+            sameness.variables = [*sameness.other_data, *sameness.variables]
         if not sameness.variables and sameness.largest_shift:
             sameness.variables = [sameness.largest_shift[0]]
 
@@ -289,8 +290,8 @@ def _is_covered(gaps: Gaps) -> bool:
     return gaps.known_count >= LEAST_POINTS and bool(gaps.is_unreached.mean() <= _MOST_UNREACHED)
 
 
-def _observed(models: Sequence[ProbabilisticModel]) -> tuple[list[str], bool]:
-    """The observed variables that have other values in the two models, if any do; or else all of them."""
+def _other_data(models: Sequence[ProbabilisticModel]) -> list[str]:
+    """The observed variables that have other values in the two models."""
     ours, theirs = (model.observed.values if model.observed else {} for model in models)
     pairs = {name: theirs[name] for name in ours if name in theirs}
     if len(ours) == len(theirs) == 1:
@@ -303,4 +304,4 @@ def _observed(models: Sequence[ProbabilisticModel]) -> tuple[list[str], bool]:
         # Labels may count from 0 in one model and from 1 in the other.
         if first.shape != second.shape or not np.allclose(first - first[:1], second - second[:1], rtol=1e-5, atol=1e-6):
             differing.append(name)
-    return differing or list(ours or theirs), bool(differing)
+    return differing

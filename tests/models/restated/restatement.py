@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +56,12 @@ RESTATED: dict[str, Callable[..., Restated]] = {}
 def restated(write: Callable[..., Restated]) -> Callable[..., Restated]:
     """Registers a function of a generator. It is then called with a seed, and any sizes."""
     name = write.__name__.replace("_", "-")
-    RESTATED[name] = lambda seed, **sizes: write(np.random.default_rng([zlib.crc32(name.encode()), seed]), **sizes)
+
+    @wraps(write)
+    def with_seed(seed: int, **sizes) -> Restated:
+        return write(np.random.default_rng([zlib.crc32(name.encode()), seed]), **sizes)
+
+    RESTATED[name] = with_seed
     return write
 
 

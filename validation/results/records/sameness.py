@@ -54,9 +54,8 @@ class Sameness(Record):
     # Those at fault, the likeliest first.
     variables: list[str] = []
     part: Part | None = None
-    # The observed variables, and whether the two have other values of them.
-    observed: list[str] = []
-    has_other_data: bool = False
+    # The observed variables of which the two have other values.
+    other_data: list[str] = []
     has_other_support: bool = False
     lacks_jacobian: bool = False
     shifts: dict[str, Shift] = {}
