@@ -29,13 +29,19 @@ _ENTRY_WORK = 10
 
 
 def usable_start(values_and_gradients: Batched, size: int) -> Array | None:
-    """The origin or, failing that, a random point. None if no point that was tried has a density and a gradient."""
+    """The origin or, failing that, a random point: one with a gradient if any near one has that. None if none has a density."""
     rng = np.random.default_rng(0)
+    without_gradient = None
     for reach in (0.0, *_REACHES):
+        if reach > _REACHES[0] and without_gradient is not None:
+            break
         point = rng.uniform(-reach, reach, size)
-        if np.isfinite(values_and_gradients(point[:, None])).all():
+        is_finite = np.isfinite(values_and_gradients(point[:, None]))
+        if is_finite.all():
             return point
-    return None
+        if is_finite[0, 0] and without_gradient is None:
+            without_gradient = point
+    return without_gradient
 
 
 def work_of(batched: Batched, start: Array, counted: float, points: int = 2) -> float:

@@ -203,6 +203,19 @@ class ProbabilisticModel(ABC):
         """The data, with their log likelihood row by row."""
         return None
 
+    def log_likelihood(self, positions: Array) -> Array | None:
+        """That of all the data, at each position. None where the model does not tell it from the priors."""
+        if self.observed is None or self.density is None or "observed" in self.missing_parts:
+            return None
+        by_variable = self.observed.log_likelihood(self.density.free_values(positions))
+        sums = [terms.reshape(len(terms), -1).sum(axis=1) for terms in by_variable.values()]
+        return np.sum(sums, axis=0) if sums else None
+
+    @property
+    def has_other_terms(self) -> bool:
+        """Whether its density may have a term, such as a Potential, that is neither a prior nor in `log_likelihood`."""
+        return self.simulator is None or bool(self.simulator.potentials)
+
     @property
     def missing_parts(self) -> Mapping[PartName, str]:
         """For an optional part that is None: a clause that says why, and what would supply it."""

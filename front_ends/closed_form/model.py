@@ -5,10 +5,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from conjcheck.analytic.arviz_export import Observed
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
-from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.solver.density.black_box import BlackBox, BlackBoxQuantity, BlackBoxUnknown
 from conjcheck.analytic.solver.density.opaque import OpaqueFunction, dense_pattern
 from conjcheck.analytic.updating.posterior import ClosedForm, Updated
@@ -91,13 +89,10 @@ class ClosedFormModel(ProbabilisticModel):
         return self._reference
 
     @property
-    def observed(self) -> Observed | None:
-        """Its rows count as one."""
-        reference = self._reference
-        if not isinstance(reference, Updated):
+    def has_other_terms(self) -> bool:
+        return False
+
+    def log_likelihood(self, positions: Array) -> Array | None:
+        if not isinstance(self._reference, Updated):
             return None
-
-        def log_likelihood(draws: Params) -> dict[str, Array]:
-            return {"y": np.asarray(reference.log_likelihood(draws))}
-
-        return Observed({"y": reference.rows.y}, log_likelihood)
+        return np.asarray(self._reference.log_likelihood(self.density.free_values(positions)))

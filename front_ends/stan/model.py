@@ -19,6 +19,7 @@ from conjcheck.front_ends.constrained_target import ConstrainedTarget
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import ModelDescription, PartName, ProbabilisticModel
 from conjcheck.front_ends.stan.definition import StanModel
+from conjcheck.front_ends.stan.likelihood import WithoutLikelihood, without_likelihood
 from conjcheck.front_ends.stan.problem import LOG_LIKELIHOOD, LOG_PRIOR, StanProblem
 from conjcheck.mcmc_models.errors import Unsupported
 
@@ -128,6 +129,24 @@ class StanFrontEnd(ProbabilisticModel):
             return {}
         by_entry = self._problem.function_of(LOG_LIKELIHOOD)(self._problem.positions(draws))
         return {LOG_LIKELIHOOD: by_entry.T.reshape(-1, *self._problem.columns[LOG_LIKELIHOOD].numbers.shape)}
+
+    @cached_property
+    def _without_likelihood(self) -> WithoutLikelihood | None:
+        return without_likelihood(self._source) if self._source else None
+
+    def log_likelihood(self, positions: Array) -> Array | None:
+        """From the model block, since `log_lik` need not be what that uses."""
+        if self._without_likelihood is None:
+            return None
+        try:
+            priors = self._model._bridge_for(self._without_likelihood.code, has_step_limit=False)
+        except (RuntimeError, ValueError):  # the statements were not told apart rightly
+            return None
+        return self._problem.log_densities(positions) - priors.log_densities(positions)
+
+    @property
+    def has_other_terms(self) -> bool:
+        return self._without_likelihood is None or self._without_likelihood.has_other_terms
 
     @property
     def has_discrete_data(self) -> bool | None:

@@ -47,7 +47,7 @@ class StanProblem(BlackBox):
         self._make_room(np.zeros((bridge.size, 1)))
         start = usable_start(self.values_and_gradients, bridge.size)
         if start is None:
-            reason = bridge.complaint(np.full(bridge.size, 0.1)) or "its log density or its gradient is not finite"
+            reason = bridge.complaint(np.full(bridge.size, 0.1)) or "its log density is not finite"
             raise InputError(f"{model._label} has no density at any starting point: {reason:.300}")
         self.start = start
         self.size = start.size

@@ -65,7 +65,7 @@ def expanded(code: str, folders: Sequence[Path]) -> str:
     return _INCLUDE_COMMENT_OR_STRING.sub(replacement, code)
 
 
-def _names_in(text: str) -> frozenset[str]:
+def names_in(text: str) -> frozenset[str]:
     return frozenset(re.findall(rf"\b{_NAME}", text))
 
 
@@ -152,7 +152,7 @@ class Source:
             bare = re.sub(r"<[^<>]*>", " ", _without_brackets(statement))
             words = [word for word in re.findall(_NAME, bare) if word != "array"]
             for name in words[1:]:
-                declarations[name] = Declaration(words[0], _names_in(statement) - set(words))
+                declarations[name] = Declaration(words[0], names_in(statement) - set(words))
         return declarations
 
     def draws_random_numbers(self, title: str) -> bool:
@@ -166,7 +166,7 @@ class Source:
     def whole_numbers(self) -> frozenset[str]:
         """The generated quantities that are declared as `int`."""
         declared = re.findall(r"\bint\b\s*(?:<[^;]*?>)?\s*([\w\s,]+)", self.block("generated quantities"))
-        return _names_in(" ".join(declared))
+        return names_in(" ".join(declared))
 
     @cached_property
     def random_quantities(self) -> frozenset[str]:
@@ -178,7 +178,7 @@ class Source:
             known = len(random)
             is_past_random_branch = False
             for statement in statements:
-                is_random = bool(_RANDOM_CALL.search(statement)) or not random.isdisjoint(_names_in(statement))
+                is_random = bool(_RANDOM_CALL.search(statement)) or not random.isdisjoint(names_in(statement))
                 assigned = re.findall(rf"({_NAME})\s*(?:\.?[-+*/])?=(?!=)", _without_brackets(statement))
                 if is_random and not assigned and re.search(r"\b(if|while|for)\b", statement):
                     is_past_random_branch = True
@@ -203,7 +203,7 @@ class Source:
     def outcomes(self) -> list[str]:
         """The data that `log_lik` is the likelihood of or, without it, that the model gives a distribution."""
         generated = _statements(self.block("generated quantities") + self.block("transformed parameters"))
-        log_lik = ";".join(statement for statement in generated if "log_lik" in _names_in(statement))
+        log_lik = ";".join(statement for statement in generated if "log_lik" in names_in(statement))
         data = self.declarations("data")
         for text in (log_lik, self._density_text):
             if names := [name for name, _ in self._distributions(text) if name in data]:

@@ -141,19 +141,24 @@ def _what_differs(sameness: Sameness) -> str:
     if sameness.other_data:
         parts = "the prior and the likelihood both differ" if sameness.part == "both" else "the likelihood differs"
         return f"{parts}, and the two observe other values of {listed(sameness.other_data, _MOST_VARIABLES)}"
+    prior = f"the prior of {names} differs"
+    if sameness.parties[0].is_stated:
+        prior = f"the prior differs from the stated one, in {names}"
+    elif len(sameness.variables) > 1:
+        prior = f"the prior differs, in how it depends on {names}"
     if sameness.has_other_support:
         finding = f"one model allows values of {names} that the other does not"
-        return f"the prior of {names} differs: {finding}" if sameness.part == "prior" else finding
+        return f"{prior}: {finding}" if sameness.part == "prior" else finding
     if sameness.lacks_jacobian:
-        return f"the prior of {names} differs: one model leaves out the Jacobian of its change of variables"
+        return f"{prior}: one model leaves out the Jacobian of its change of variables"
     if sameness.part == "prior":
-        return f"the prior of {names} differs"
+        return prior
     if sameness.part == "likelihood":
         return f"the likelihood differs, in how it depends on {names}"
     if sameness.part == "both":
         return f"the prior and the likelihood both differ, in {names}"
     if len(sameness.variables) == 1 and len(sameness.names) > 1:
-        return f"the densities differ in {names} alone, as they do if its prior differs"
+        return f"the densities differ in {names} alone"
     return f"the densities differ, in how they depend on {names}"
 
 
@@ -211,7 +216,7 @@ def _of_samples(sameness: Sameness, evidence: Evidence, wanted: Resolutions, sub
         return _inconclusive(f"{subject} have too few draws that vary to be compared")
     if exact_faults := [check for check in evidence.faults("distribution") if check.statistic == "CDF"]:
         worst = max(exact_faults, key=lambda check: check.value or 0)
-        finding = f"{subject} differ: a probability of {worst.quantity} by {worst.value:.2g}"
+        finding = f"{subject} differ: their CDFs of {worst.quantity} are up to {worst.value:.2g} apart"
         return Decision(Verdict.DISAGREE, sentence(finding, _how_far(sameness)))
     if failed := evidence.failed("independence", "digits", "Pareto k"):
         return _inconclusive(f"{subject} cannot be compared: {failed.detail}")

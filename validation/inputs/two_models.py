@@ -69,6 +69,7 @@ def beside_conjugate(reference: ClosedForm, model: Any) -> TwoModels:
     two = _described([ClosedFormModel(reference), _opened(model, "second")])
     for party, title in zip(two.parties, ("the stated model", "your model"), strict=True):
         party.title = title
+    two.parties[0].is_stated = True
     return two
 
 

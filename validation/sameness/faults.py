@@ -65,7 +65,7 @@ def find_fault(pair: Correspondence, gaps: Gaps, slack: float) -> Fault:
     split = _Split(pair, gaps, finite[:: 1 + finite.size // _MOST_SPLIT], noise)
     if split.lacks_jacobian():
         return Fault(names, "prior", False, True, profile)
-    return Fault(names, split.part(is_in_one_variable=len(names) == 1), False, False, profile)
+    return Fault(names, split.part(), False, False, profile)
 
 
 def _name_in_first(pair: Correspondence, number: int, entries: Entries) -> str:
@@ -172,10 +172,9 @@ class _Split:
         first, second = values
         return None if first is None or second is None else first - second
 
-    def part(self, *, is_in_one_variable: bool) -> Part | None:
-        """Stan's `log_lik` and `lprior` need not be what its model uses, so they count only if they explain the gap."""
+    def part(self) -> Part | None:
         sides = list(zip(self._pair.sides, self._positions, strict=True))
-        of_likelihood = self._difference([side.log_likelihood(positions) for side, positions in sides])
+        of_likelihood = self._difference([side.model.log_likelihood(positions) for side, positions in sides])
         of_prior = self._difference([side.log_prior(positions) for side, positions in sides])
         if of_likelihood is not None and self._is_constant(self._gaps - of_likelihood):
             return "likelihood"
@@ -183,10 +182,14 @@ class _Split:
             return "prior"
         if of_likelihood is None:
             return None
-        are_parts_sure = all(side.model.priors or side.model.known_posterior for side in self._pair.sides)
-        if self._is_constant(of_likelihood):
-            return "prior" if are_parts_sure or is_in_one_variable else None
-        return "both" if are_parts_sure else None
+        models = [side.model for side in self._pair.sides]
+        is_likelihood_same = self._is_constant(of_likelihood)
+        # Beside a conjugate model, a Potential is how people write a prior in other parameters.
+        if is_likelihood_same and any(model.known_posterior for model in models):
+            return "prior"
+        if any(model.has_other_terms for model in models):
+            return None
+        return "prior" if is_likelihood_same else "both"
 
     def lacks_jacobian(self) -> bool:
         """Whether the densities would agree if each were taken over its own model's variables, with no Jacobian."""

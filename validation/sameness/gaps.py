@@ -41,8 +41,9 @@ class Located(NamedTuple):
 
     @classmethod
     def at(cls, side: Side, draws: Array) -> "Located":
-        """Without the draws that have rounded to an edge of the support."""
-        return cls(side, draws[:, np.isfinite(side.log_density(draws))])
+        """Without the draws that have rounded to an edge of the support. With none left, the start stands in."""
+        kept = draws[:, np.isfinite(side.log_density(draws))]
+        return cls(side, kept if kept.size else side.problem.start[:, None])
 
     def is_confirmed(self) -> bool:
         """Whether the density, as it was read, is the library's own at these draws."""
@@ -57,6 +58,12 @@ class Located(NamedTuple):
         """The draw whose log density is the median."""
         order = np.argsort(self.side.log_density(self.draws))
         return self.draws[:, order[len(order) // 2]]
+
+    @property
+    def probes(self) -> Array:
+        """Two draws and, since draws may have run to a bound at which nothing moves, a point beside the start."""
+        jitter = np.random.default_rng(0).uniform(-0.1, 0.1, self.side.size) * ~self.side.is_discrete
+        return np.column_stack([self.draws[:, 0], self.draws[:, -1], self.side.problem.start + jitter])
 
     @property
     def spread(self) -> Array:
@@ -132,7 +139,7 @@ class Matcher:
         patterns = []
         for number, located in enumerate(self.located):
             values_at = partial(shared_values, [link], number, located.side)
-            patterns.append(dependence(values_at, located.draws[:, [0, -1]], located.spread))
+            patterns.append(dependence(values_at, located.probes, located.spread))
         return patterns
 
     def _stacked(self, links: Sequence[Link], number: int) -> Any:

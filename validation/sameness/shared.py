@@ -29,6 +29,7 @@ _STEPS = (1e-4, 2.7e-5)
 _LEAST_RELATIVE_SPREAD = 1e-5
 # The move that shows which values depend on a coordinate, in sds.
 _PROBING_STEP = 0.1
+_LEAST_PROBED = 1e-3
 # The most numbers in one batch of positions.
 _BATCH_SIZE = 2_000_000
 # With columns of length 1, a smaller pivot of JᵀJ means that the values do not fix the position.
@@ -53,7 +54,9 @@ def dependence(values_at: ValueMap, probes: Array, spread: Array) -> Any:
         has_moved: Any = False
         for probe in probes.T:
             moved = np.repeat(probe[:, None], coordinates.size + 1, axis=1)
-            moved[coordinates, np.arange(coordinates.size)] += _PROBING_STEP * spread[coordinates]
+            moved[coordinates, np.arange(coordinates.size)] += _PROBING_STEP * np.maximum(
+                spread[coordinates], _LEAST_PROBED
+            )
             values = values_at(moved)
             # A sum may round differently from one point of a batch to the next.
             unmoved = values[:, -1:]

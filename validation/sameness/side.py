@@ -86,19 +86,8 @@ class Side:
         """The positions at which some free variables have these values, and the others are as they were."""
         return self.problem.positions({**self.density.free_values(positions), **values})
 
-    def log_likelihood(self, positions: Array) -> Array | None:
-        """None where the model does not tell it from the prior."""
-        observed = self.model.observed
-        if observed is None or "observed" in self.model.missing_parts:
-            return None
-        by_variable = observed.log_likelihood(self.density.free_values(positions))
-        if not by_variable:
-            return None
-        return np.sum([terms.reshape(len(terms), -1).sum(axis=1) for terms in by_variable.values()], axis=0)
-
     def log_prior(self, positions: Array) -> Array | None:
         """Without any Jacobian. None where the model does not tell it from the likelihood."""
-        if self.model.priors:
-            terms = [self.problem.log_prior(name, jacobian=False)(positions)[0] for name in self.coordinates]
-            return np.sum(terms, axis=0)
-        return self.model.log_prior(positions)[0] if self.model.log_prior else None
+        if self.model.priors is None:
+            return None
+        return np.sum([self.problem.log_prior(name, jacobian=False)(positions)[0] for name in self.coordinates], axis=0)

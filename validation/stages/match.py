@@ -296,8 +296,6 @@ def _other_data(models: Sequence[ProbabilisticModel]) -> list[str]:
     pairs = {name: theirs[name] for name in ours if name in theirs}
     if len(ours) == len(theirs) == 1:
         pairs = dict(zip(ours, theirs.values(), strict=True))
-    if any(model.known_posterior for model in models):  # its rows may be folded together
-        pairs = {}
     differing = []
     for name, values in pairs.items():
         first, second = (np.sort(np.ravel(each).astype(float)) for each in (ours[name], values))

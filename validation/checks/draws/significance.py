@@ -13,7 +13,9 @@ from conjcheck.validation.results.verdicts import DISAGREE_BELOW, Verdict, from_
 _ESS_DISTRUST = 10
 
 
-def as_checks(tests: list[Test], predicted: Collection[str] = (), share: float = 1.0) -> list[Check]:
+def as_checks(
+    tests: list[Test], predicted: Collection[str] = (), share: float = 1.0, *, with_details: bool = True
+) -> list[Check]:
     """A check for each test. Between them they have that `share` of the level. `predicted` names the forward draws."""
     multiplicity = sum(test.terms for test in tests) / share
     checks = []
@@ -31,7 +33,7 @@ def as_checks(tests: list[Test], predicted: Collection[str] = (), share: float =
             adjusted_p=adjusted_p,
             value=size,
             value_error=standard_error,
-            detail=None if outcome is Verdict.AGREE else describe_failure(test),
+            detail=describe_failure(test) if with_details and outcome is not Verdict.AGREE else None,
         )
         checks.append(check)
     return checks

@@ -77,7 +77,7 @@ def compare_samples(samples: Sequence[Sample], titles: Sequence[str]) -> TwoSamp
     if len(paired) > 1:
         tests.append(tester.dependence({name: scores[name] for name in paired}))
     # The details of the usual checks speak of a reference.
-    checks = [check.model_copy(update={"detail": None}) for check in as_checks(tests)]
+    checks = as_checks(tests, with_details=False)
 
     for number, title in enumerate(titles):
         own = [*tester.mixing(number, scores), *obstacles(inspections[number], tester.least_ess[number][0])]

@@ -15,6 +15,8 @@ class Party(Record):
     title: str
     name: str
     statement: str = ""
+    # Whether it is a conjugate model that was stated as the one that the other should be.
+    is_stated: bool = False
     # Its free variables that have no counterpart in the other.
     unmatched: list[str] = []
 
