@@ -29,7 +29,7 @@ _ENTRY_WORK = 10
 
 
 def usable_start(values_and_gradients: Batched, size: int) -> Array | None:
-    """The origin or, failing that, a random point: one with a gradient if any near one has that. None if none has a density."""
+    """The origin or a random point, with a gradient if any near one has that. None if no point has a density."""
     rng = np.random.default_rng(0)
     without_gradient = None
     for reach in (0.0, *_REACHES):

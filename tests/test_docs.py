@@ -35,7 +35,7 @@ def test_examples(cli, page):
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line)
             assert program == "conjcheck"
-            cli(*arguments, *(["--jobs", 1] if arguments[0] not in ("report", "plan") else []))
+            cli(*arguments, *(["--jobs", 1] if arguments[0] not in ("report", "plan", "same") else []))
     if page.name == "README.md":
         (fit,) = namespace["result"].cases
         assert fit["verdict"] == "disagree" and fit["mcmc"]["divergences"] == 0

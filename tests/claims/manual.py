@@ -272,6 +272,7 @@ LANGUAGES_HONESTY: Claims = {
 SAMENESS_PORTS: Claims = {
     key: Never(key, "same-model.md", "") for key in ("forms", "restated", "false alarm", "caught", "named", "passed")
 }
+SAMENESS_FITS: Claims = {key: Never(key, "same-model.md", "") for key in ("false alarms", "caught")}
 _CMDSTAN = "No density differed from `lp__` by more than 1e-8, and no fit was called `disagree`"
 LANGUAGES_CMDSTAN: Claims = {
     "density": Never("a density is not CmdStan's", "languages.md", _CMDSTAN),

@@ -65,12 +65,11 @@ def test_dropped_prior_is_caught_and_is_the_reference_twin(case):
     assert fault_in(paired(replace(case, prior=reference))) is None
 
 
-def test_dropped_row_is_blamed_on_the_model(case):
+def test_dropped_row_is_blamed_on_the_model(case, monkeypatch):
     count = case.rows.count - np.eye(len(case.rows))[0]
     short = replace(case, rows=case.rows.replace(count=count))
-    built = case_of(case)
-    model = replace(built.model, stand_in=built.model.recipe._replace(build=short.twin))
-    record = run_case(replace(built, model=model), Settings(samples=100))
+    monkeypatch.setattr(Update, "twin", lambda self, geometry: our_twin(short.prior, short.rows, geometry))
+    record = run_case(case_of(case), Settings(samples=100))
     assert (record.verdict, record.blame) == ("disagree", "model")
     assert "likelihood differs" in record.reason
 

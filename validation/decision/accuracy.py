@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.validation.decision.terms import Decision, Evidence, Policy
 from conjcheck.validation.results.closeness import WorstError, is_close, worst_error
-from conjcheck.validation.results.records.draws import Sampled
+from conjcheck.validation.results.records.draws import OWN_DENSITY, Sampled
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import rounded_up
 
@@ -20,7 +20,8 @@ def accuracy_line(
     """`reference_ess` is that of a weighted reference's least known mean."""
     if policy.basis == "invariance":
         return _without_reference(evidence, decision, policy)
-    if decision.blame == "model" and policy.same_density:
+    is_of_another_model = any(check.statistic == OWN_DENSITY for check in evidence.faults("density"))
+    if decision.blame == "model" and policy.same_density and not is_of_another_model:
         return "The model is at fault, so its posterior is no truth to measure errors from."
     text = _realised_errors(parameters, evidence, reference_ess)
     if text is None:

@@ -24,7 +24,7 @@ def test_scenarios(name):
     if "0.9" in name:
         assert result.verdict != "disagree"
     else:
-        assert (result.verdict, result.blame) == (("agree", None) if scenario.is_correct else ("disagree", "sampler"))
+        assert (result.verdict, result.blame) == (("agree", None) if scenario.is_correct else ("disagree", None))
 
 
 @pytest.mark.parametrize("lag_one", [-0.9, 0.45])

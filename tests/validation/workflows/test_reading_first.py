@@ -12,6 +12,7 @@ import pymc as pm
 import pytest
 
 import conjcheck as cc
+from conjcheck.validation.cases.update import Update, our_twin
 from conjcheck.validation.results.storage import write_together
 
 CASE = "[[case]]\nname = '{name}'\nmodel = 'gamma-poisson'\nprior = 'Gamma(2, 1)'\ndata = {{y = [3, 5]}}\n"
@@ -73,9 +74,9 @@ def test_a_fault_outlasts_a_failure_of_the_figures(monkeypatch):
 
 def test_a_fault_in_the_model_outlasts_a_failure_of_a_later_check(monkeypatch):
     monkeypatch.setattr("conjcheck.validation.checks.registry.check_map", fail)
-    with pm.Model() as model:
-        pm.Poisson("y", pm.Gamma("rate", 2, 3), observed=[3, 5])
-    result = cc.compare_model(cc.GammaPoisson(shape=2, rate=1), model, y=[3, 5], samples=200)
+    wrong = cc.GammaPoisson(shape=2, rate=3)
+    monkeypatch.setattr(Update, "twin", lambda self, geometry: our_twin(wrong, self.rows, geometry))
+    result = cc.check(cc.GammaPoisson(shape=2, rate=1), y=[3, 5], samples=200)
     assert (result.verdict, result.blame) == ("disagree", "model")
     assert result.checks().set_index("statistic").loc["MAP", "outcome"] == "skipped"
 

@@ -149,8 +149,8 @@ def _rounding(density: ModelDensity, values: Mapping[str, Array], exact: Array, 
         assert positions is not None
         changes.append(_log_density(density, positions) - exact)
     # A draw that is moved across a bound says nothing. So few tries may all be small by chance.
-    by_draw = np.sqrt(np.nanmean(np.square(np.where(np.isfinite(changes), changes, np.nan)), axis=0))
-    return np.fmax(by_draw, np.nanmedian(by_draw))
+    by_draw = np.sqrt(np.square(np.ma.masked_invalid(changes)).mean(axis=0))
+    return np.ma.filled(np.maximum(by_draw, np.ma.median(by_draw)), np.nan)
 
 
 def _entry_followed(density: ModelDensity, positions: Array, differences: Sequence[Array]) -> str | None:

@@ -5,9 +5,6 @@ import numpy as np
 import conjcheck as cc
 from tests.models.plain_pairs import PLAIN
 
-# Their plain models observe y censored, or as a count of trials.
-UNPREDICTED = ("beta-geometric", "gamma-exponential", "inverse-gamma-exponential", "inverse-gamma-weibull")
-
 
 def test_plain_model_agrees_and_a_slip_of_one_percent_is_blamed(case):
     prior, columns = case.prior, case.rows.columns
@@ -16,15 +13,12 @@ def test_plain_model_agrees_and_a_slip_of_one_percent_is_blamed(case):
     if prior.name == "dirichlet-categorical":
         data["y"] = np.take(prior.labels, data["y"].astype(int))
 
-    result = cc.compare_model(prior, model, **data, samples=700)
+    result = cc.compare_model(prior, model, **data)
     assert result.verdict == "agree", result.reason
-    skipped = set(result.checks().query("outcome == 'skipped'")["quantity"])
-    assert skipped <= {"y" if prior.name in UNPREDICTED else None, "Jacobian", "joint mode"}
-    assert ("Jacobian" in skipped) == all(transform is None for transform in model.rvs_to_transforms.values())
-    assert ("joint mode" in skipped) <= (prior.name == "pareto-uniform")
+    assert result.difference.step == "densities"
 
-    # The slip is made in the statement, so that the model is compiled once.
+    # The slip is made in the statement.
     key, value = next((key, value) for key, value in prior.given("prior").items() if np.any(value))
-    result = cc.compare_model(prior.changed(**{key: 1.01 * value}), model, **data, samples=20, chains=2)
+    result = cc.compare_model(prior.changed(**{key: 1.01 * value}), model, **data)
     assert (result.verdict, result.blame) == ("disagree", "model")
     assert "prior differs" in result.reason

@@ -1,4 +1,4 @@
-"""A user's PyMC model in place of the twin."""
+"""A user's model beside the conjugate one that it should be."""
 
 from functools import cache
 
@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor
 import pytest
 from pymc.logprob.transforms import LogTransform
+from scipy import stats
 
 import conjcheck as cc
 from conjcheck.analytic.updating.posterior import ClosedForm
@@ -40,24 +41,29 @@ def adjusted(shape=2.5, rate=2.4, counts=COUNTS):
     return _adjustable()
 
 
-def compared(model, prior=PRIOR, y=COUNTS, samples=600, **options):
-    return cc.compare_model(prior, model, y=y, samples=samples, **options)
+def compared(model, prior=PRIOR, y=COUNTS, **options):
+    return cc.compare_model(prior, model, y=y, **options)
 
 
-def by_quantity(result):
-    return result.checks().query("kind in ('density', 'map')").set_index("quantity")["outcome"].to_dict()
+def test_right_model_agrees_and_the_result_has_the_exact_posterior():
+    result = compared(adjusted(), names={"rate": "lam"}, question="rate > 1")
+    assert (result.verdict, result.difference.step) == ("agree", "densities")
+    assert result.difference.constant == pytest.approx(0, abs=1e-6)
+    assert (result.posterior.shape, result.posterior.rate) == (9.5, 8.4)
+    assert result.cases[0]["question"]["probability"] == pytest.approx(stats.gamma(9.5, scale=1 / 8.4).sf(1))
+    assert not result.findings().empty
 
 
-def outcomes(result):
-    checks = result.checks()
-    return {kind: set(rows["outcome"]) for kind, rows in checks.groupby("kind")}
-
-
-def test_right_model_passes_every_check():
-    result = compared(adjusted(), names={"rate": "lam"})
-    assert set(outcomes(result)) >= {"density", "map", "predictive"}
-    assert set(by_quantity(result)) == {"shape", "constant", "Jacobian", "gradient", "joint mode"}
-    assert set(result.checks()["outcome"]) == {"agree"}
+def test_a_stan_program_can_be_the_model():
+    program = """data { array[6] int y; } parameters { real<lower=0> rate; }
+    model { rate ~ gamma(2.5, RATE); y ~ poisson(rate); }"""
+    assert compared(cc.StanModel(program.replace("RATE", "2.4"), {"y": COUNTS}))
+    result = compared(cc.StanModel(program.replace("RATE", "1 / 2.4"), {"y": COUNTS}))
+    assert "prior differs" in result.reason
+    # The means are 9.5 over each rate, and the sd is the root of 9.5 over the first.
+    shift = result.difference.shifts["rate"]
+    assert shift.size == pytest.approx(9.5**0.5 * (8.4 / (6 + 1 / 2.4) - 1), abs=4 * shift.error)
+    assert shift.error < 0.1
 
 
 @pytest.mark.parametrize(
@@ -71,7 +77,7 @@ def test_right_model_passes_every_check():
     ],
 )
 def test_reason_names_the_part_that_differs(model, part):
-    result = compared(model(), samples=200, names={"rate": "lam"})
+    result = compared(model(), names={"rate": "lam"})
     assert (result.verdict, result.blame) == ("disagree", "model")
     assert part in result.reason
 
@@ -90,11 +96,11 @@ def doubled(make_up):
 def test_wrong_jacobian_blames_the_model_unless_its_density_makes_up_for_it():
     result = compared(model := doubled(0.0))
     assert (result.verdict, result.blame) == ("disagree", "model")
-    assert "log Jacobian of the model's transform of rate" in result.reason
+    assert result.difference.variables == ["rate"]
 
     pm.set_data({"make_up": 1.0}, model=model)
     result = compared(model)
-    assert (result.verdict, by_quantity(result)["Jacobian"]) == ("agree", "skipped")
+    assert result.verdict == "agree"
 
 
 class Solved(ClosedForm):
@@ -103,7 +109,7 @@ class Solved(ClosedForm):
 
 def test_jacobian_and_gradient_are_checked_where_the_density_cannot_be():
     reference, rng = Solved(PRIOR.update(y=COUNTS)), np.random.default_rng(0)
-    found = check_density(Pairing(reference, model_target(doubled(0.0)), {}, False), rng)
+    found = check_density(Pairing(reference, model_target(doubled(0.0)), False), rng)
     assert {c.quantity: c.outcome for c in found.checks} == {
         "shape": "skipped",
         "Jacobian": "disagree",
@@ -123,37 +129,24 @@ class SlippedGradient(pytensor.graph.Op):
 
 @pytest.mark.filterwarnings("ignore:Numba will use object mode")
 def test_wrong_gradient_blames_the_model():
-    result = compared(poisson(lambda: SlippedGradient()(pm.Gamma("rate", 2.5, 2.4))), samples=100)
-    assert (result.blame, by_quantity(result)["shape"]) == ("model", "agree")
+    result = compared(poisson(lambda: SlippedGradient()(pm.Gamma("rate", 2.5, 2.4))))
+    assert (result.blame, result.difference.step) == ("model", "gradients")
     assert "gradient for rate" in result.reason
-
-
-def test_checks_that_cannot_run_leave_the_verdict(monkeypatch):
-    def broken(*arguments):
-        raise RuntimeError("no way")
-
-    for path in ("overall.check_jacobian", "overall.check_gradient", "mode.find_mode"):
-        monkeypatch.setattr(f"conjcheck.validation.checks.density.{path}", broken)
-    monkeypatch.setattr("conjcheck.mcmc_models.user_model.first_row", lambda *_, **__: broken)
-    result = compared(adjusted(), names={"rate": "lam"})
-    skipped = result.checks().query("outcome == 'skipped'")
-    assert result.verdict == "agree" and set(skipped["quantity"]) == {"Jacobian", "gradient", "joint mode", "y"}
-    assert skipped["detail"].str.contains("RuntimeError: no way").all()
 
 
 def test_mass_outside_the_exact_support_is_the_models_fault():
     prior = cc.NormalNormal.with_prior(cc.Density("half-normal", sigma=1), noise_sd=1)
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 1), 1, observed=[0.2, -0.4])
-    assert cc.compare_model(prior, model, y=[0.2, -0.4], samples=200).blame == "model"
+    assert cc.compare_model(prior, model, y=[0.2, -0.4]).blame == "model"
 
 
-def test_a_wrong_constant_is_only_a_note():
+def test_a_wrong_constant_is_only_reported():
     with pm.Model() as model:
         pm.Binomial("y", 5, pm.Beta("p", 2, 3), observed=2)
     (case,) = cc.compare_model(cc.BetaBernoulli(alpha=2, beta=3), model, y=[1, 0, 0, 1, 0]).cases
     assert case["verdict"] == "agree"
-    assert f"{np.log(10):.6g}" in case["notes"][0]
+    assert f"{np.log(10):.6g}" in case["reason"]
 
 
 def test_sigma_is_checked_through_the_map_to_the_variance():
@@ -164,13 +157,10 @@ def test_sigma_is_checked_through_the_map_to_the_variance():
         pm.Normal("y", pm.Normal("mu", 0, sigma / pm.math.sqrt(2.0)), sigma, observed=HEIGHTS)
     result = compared(model, NORMAL, HEIGHTS)
     assert result.verdict == "agree"
-    assert by_quantity(result) == dict.fromkeys(["shape", "constant", "Jacobian", "gradient"], "agree") | {
-        "joint mode": "skipped"
-    }
 
     for change, reason in [({"scale": 4.04}, "prior differs"), ({"scale": 4.0, "jacobian": 0.0}, "out the Jacobian")]:
         pm.set_data(change, model=model)
-        result = compared(model, NORMAL, HEIGHTS, samples=200)
+        result = compared(model, NORMAL, HEIGHTS)
         assert result.blame == "model" and reason in result.reason
 
 
@@ -190,49 +180,41 @@ def test_flat_weights_and_sigma():
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("a") + pm.Flat("b") * x, pm.HalfFlat("sigma"), observed=y)
     prior = cc.LinearRegression(mean=0, precision=0, shape=-1.5, scale=0)
-    result = compared(model, prior, y, samples=None, x=x, names={"w[intercept]": "a", "w[x]": "b"})
-    assert (result.verdict, by_quantity(result)["shape"], result.cases[0]["error"]) == ("agree", "agree", None)
+    result = compared(model, prior, y, x=x, names={"w[intercept]": "a", "w[x]": "b"})
+    assert (result.verdict, result.difference.step) == ("agree", "densities")
 
 
-def test_imputed_values_are_sampled_too():
+def test_imputed_values_are_integrated_out():
     y = np.append(HEIGHTS, np.nan)
     with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
         pm.Normal("y", pm.Normal("mu", 0, 1), 1, observed=y)
     result = compared(model, cc.NormalNormal(mean=0, sd=1, noise_sd=1), y)
-    assert (result.verdict, by_quantity(result)["shape"], by_quantity(result)["gradient"]) == (
-        "agree",
-        "skipped",
-        "agree",
-    )
-
-
-def in_single_precision():
-    with pytensor.config.change_flags(floatX="float32"):
-        return poisson()
+    assert (result.verdict, result.difference.step) == ("agree", "posteriors")
+    assert compared(model, cc.NormalNormal(mean=0, sd=1.1, noise_sd=1), y).verdict == "disagree"
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        (in_single_precision, "rate is float32"),
-        (lambda: poisson(y=np.append(COUNTS, np.nan)), "imputes missing values of y"),
-        (lambda: poisson(lambda: pm.Poisson("rate", 3)), "must be continuous"),
-        (lambda: poisson(y=pm.Minibatch(COUNTS.astype("int32"), batch_size=2)), "Minibatch"),
-    ],
-)
-def test_refusals_name_the_cause(model, message):
-    with pytest.raises(cc.InputError, match=message):
-        compared(model())
+def test_a_model_in_single_precision_agrees_and_a_minibatch_is_refused():
+    with pytensor.config.change_flags(floatX="float32"):
+        model = poisson()
+    assert compared(model)
+    with pytest.raises(cc.InputError, match="Minibatch"):
+        compared(poisson(y=pm.Minibatch(COUNTS.astype("int32"), batch_size=2)))
+
+
+def test_a_discrete_parameter_is_not_the_continuous_one():
+    assert compared(poisson(lambda: pm.Poisson("rate", 3))).verdict == "disagree"
 
 
 def test_labels_are_matched_by_coords():
     with pm.Model(coords={"label": list("cba")}) as model:
         pm.Multinomial("y", 11, pm.Dirichlet("p", np.array([3.0, 2, 1]), dims="label"), observed=[[3, 5, 3]])
     result = compared(model, cc.DirichletMultinomial(alpha=[1, 2, 3], labels=list("abc")), [[3, 5, 3]])
-    assert (result.verdict, set(by_quantity(result).values())) == ("agree", {"agree"})
+    assert result.verdict == "agree"
 
 
-def test_unknown_variable_is_named():
-    with pytest.raises(cc.InputError, match=r"'rate'.*theta"):
-        cc.compare_model(PRIOR, poisson(lambda: pm.Gamma("theta", 2.5, 2.4)), y=COUNTS)
+def test_another_name_is_found_and_a_wrong_one_is_an_error():
+    model = poisson(lambda: pm.Gamma("theta", 2.5, 2.4))
+    assert compared(model).difference.found == {"rate": "theta"}
+    with pytest.raises(cc.InputError, match=r"'rate'.*'lam'"):
+        compared(model, names={"rate": "lam"})

@@ -1,0 +1,223 @@
+"""Two models: what is seen through, what is caught, and how far a difference moves the posterior."""
+
+import json
+
+import numpy as np
+import pymc as pm
+import pytest
+from pytest import approx
+from scipy import integrate, stats
+
+import conjcheck as cc
+from tests.models.ports import forms
+from tests.models.ports.faults import FAULTS
+from tests.models.ports.forms import EFFECTS, ERRORS, FORMS
+
+# These take over ten seconds each, and are left to the study.
+SLOW = ("two-ode-solvers", "rates-integrated-out")
+INTEGRATED_OUT = ("effects-integrated-out", "labels-summed-out")
+PRIORS = "a ~ normal(0, 5); b ~ normal(0, 5); "
+LINE = PRIORS + "sigma ~ exponential(1); y ~ normal(a + b * x, sigma);"
+
+
+def line(model=LINE, parameters="real a, b; real<lower=0> sigma;"):
+    return forms.stan_line(parameters, model)
+
+
+def stan(parameters, model, transformed=""):
+    return cc.StanModel(f"parameters {{ {parameters} }} transformed parameters {{ {transformed} }} model {{ {model} }}")
+
+
+@pytest.mark.parametrize("name", [name for name in FORMS if name not in SLOW])
+def test_a_right_pair_agrees(name):
+    a, b, names = FORMS[name]()
+    result = cc.same_model(a, b, names=names)
+    assert result.verdict == "agree", result.reason
+    assert result.difference.step == ("posteriors" if name in INTEGRATED_OUT else "densities")
+
+
+@pytest.mark.parametrize("fault", {fault.kind: fault for fault in reversed(FAULTS)}.values(), ids=lambda f: f.kind)
+def test_the_first_fault_of_each_kind_is_caught_and_named(fault):
+    result = cc.same_model(*fault.models())
+    assert (result.verdict, result.blame) == ("disagree", "model")
+    assert result.difference.variables[0] == fault.variable
+
+
+def test_the_constant_is_what_one_model_drops():
+    whole = stan("real<lower=0> s;", "target += normal_lpdf(s | 0, 2) + log(2);")
+    kernel = stan("real u;", "target += u - s^2 / 8;", "real s = exp(u);")
+    assert cc.same_model(whole, kernel).difference.constant == approx(np.log(2 / (2 * np.sqrt(2 * np.pi))), abs=1e-7)
+
+
+def tau_moments(prior):
+    """By quadrature, with the effects and their mean integrated out."""
+
+    def density(tau):
+        return prior.pdf(tau) * stats.multivariate_normal(np.zeros(8), np.diag(ERRORS**2 + tau**2) + 25).pdf(EFFECTS)
+
+    mass, first, second = (integrate.quad(lambda t, k=k: t**k * density(t), 0, 200, epsabs=0)[0] for k in range(3))
+    return first / mass, np.sqrt(second / mass - (first / mass) ** 2)
+
+
+@pytest.mark.parametrize("scale", [5.2, 1])
+def test_a_prior_is_named_with_how_far_it_moves_the_posterior(scale):
+    result = cc.same_model(
+        forms.pymc_schools(centred=False), forms.non_centred_stan(prior=f"tau ~ normal(0, {scale});")
+    )
+    assert result.reason.startswith(
+        "The prior of tau differs; it moves " + ("no mean" if scale > 5 else "the mean of tau")
+    )
+    (mean, sd), (other_mean, _) = tau_moments(stats.halfnorm(0, 5)), tau_moments(stats.halfnorm(0, scale))
+    shift = result.summary().loc["tau"]
+    assert shift["shift"] == approx((other_mean - mean) / sd, abs=4 * shift["shift_error"])
+    assert shift["shift_error"] < 0.1 * abs(shift["shift"])
+
+    profile = result.difference.profile
+    expected = np.square(profile.values) * (1 / scale**2 - 1 / 25) / 2
+    assert profile.entry == "tau" and np.ptp(profile.differences - expected) < 1e-6
+
+
+def test_a_difference_under_what_is_integrated_out_is_found():
+    result = cc.same_model(forms.pymc_schools(centred=True), forms.marginal_stan(prior="tau ~ normal(0, 5.2);"))
+    assert (result.verdict, result.basis, result.difference.variables[0]) == ("disagree", "exact", "tau")
+    (mean, sd), (other_mean, _) = tau_moments(stats.halfnorm(0, 5)), tau_moments(stats.halfnorm(0, 5.2))
+    assert result.summary().loc["tau", "shift"] == approx((other_mean - mean) / sd, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "part", "first"),
+    [
+        ("exponential(1)", "exponential(1.001)", "prior", "sigma"),
+        ("b * x", "b * x * 1.0001", "likelihood", "b"),
+        ("(1); y ~ normal(a + b * x", "(2); y ~ normal(a + b * x * 1.1", "both", None),
+        ("x, sigma);", "x, sigma); target += sigma;", None, "sigma"),
+    ],
+)
+def test_a_stan_programs_priors_are_told_from_its_likelihood(right, wrong, part, first):
+    difference = cc.same_model(line(), line(LINE.replace(right, wrong))).difference
+    assert difference.part == part and first in (None, difference.variables[0])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_bound_that_cuts_off_a_tail_is_found_from_either_side(order):
+    models = [stan(f"real a; real{bound} b;", "a ~ std_normal(); b ~ std_normal();") for bound in ("", "<upper=2.7>")]
+    result = cc.same_model(*models[::order])
+    assert result.difference.has_other_support and result.difference.variables == ["b"]
+
+
+def test_a_difference_far_from_the_posterior_is_none():
+    assert cc.same_model(line(), line(parameters="real a, b; real<lower=0, upper=100> sigma;"))
+
+
+def test_one_entry_of_a_vector_is_named():
+    models = [stan("vector[4] b; real c;", f"b ~ normal(0, [1, 1, {sd}, 1]); c ~ normal(sum(b), 1);") for sd in (1, 2)]
+    assert cc.same_model(*models).difference.variables == ["b[3]"]
+
+
+def test_swapped_coefficients_and_shuffled_entries_are_not_excused():
+    assert cc.same_model(line(), line(LINE.replace("a + b * x", "b + a * x"))).verdict == "disagree"
+    shuffled = stan("vector[3] v;", "v ~ normal([2, 3, 1], 1);")
+    assert cc.same_model(stan("vector[3] u;", "u ~ normal([1, 2, 3], 1);"), shuffled).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "mapping"),
+    [
+        (line, forms.line_with_variance, {"sigma": "sqrt(v)"}),
+        (
+            lambda: stan("real<lower=0, upper=1> p;", "p ~ beta(3, 9);"),
+            lambda: stan("real p;", "target += 3 * log_inv_logit(p) + 9 * log1m_inv_logit(p);"),
+            {"p": "expit(p)"},
+        ),
+        (
+            forms.centred_stan,
+            lambda: forms.stan_schools("vector[8] theta;", "theta ~ std_normal(); y ~ normal(mu + tau * theta, se);"),
+            {"theta": "mu + tau * theta"},
+        ),
+    ],
+)
+def test_another_meaning_is_inconclusive_until_its_mapping_is_given(a, b, mapping):
+    result = cc.same_model(a(), b())
+    assert result.verdict == "inconclusive" and f"names={mapping!r}" in result.reason
+    assert cc.same_model(a(), b(), names=mapping)
+
+
+def test_a_renamed_variable_with_a_fault_gets_its_mapping_and_then_its_verdict():
+    renamed = line(LINE.replace("sigma", "s").replace("(1)", "(2)"), "real a, b; real<lower=0> s;")
+    result = cc.same_model(line(), renamed)
+    assert (result.verdict, result.difference.suggested) == ("inconclusive", {"sigma": "s"})
+    assert cc.same_model(line(), renamed, names={"sigma": "s"}).difference.variables == ["sigma"]
+
+
+def test_a_function_maps_the_second_models_draws():
+    assert cc.same_model(line(), forms.line_with_variance(), names={"sigma": lambda draws: np.sqrt(draws["v"])})
+
+
+def test_variables_that_each_model_alone_has_are_not_passed_over():
+    result = cc.same_model(
+        stan("real m, a;", "[m, a] ~ std_normal();"),
+        stan("real m; vector[2] c;", "m ~ std_normal(); c ~ normal(5, 1);"),
+    )
+    assert result.verdict == "inconclusive" and "only the first Stan program has a" in result.reason
+
+
+def test_a_derived_quantity_that_differs_is_said_to():
+    models = [stan("real a;", "a ~ std_normal();", f"real effect = {formula};") for formula in ("exp(a)", "a")]
+    assert "they compute effect differently" in cc.same_model(*models).reason
+
+
+def test_labels_that_differ_must_be_mapped():
+    def arms(labels, means):
+        with pm.Model(coords={"arm": labels}) as model:
+            pm.Normal("effect", means, 1, dims="arm")
+        return model
+
+    a = arms(["control", "treated"], [0, 2])
+    b = arms(["drug", "placebo"], [2, 0])
+    assert cc.same_model(a, b).verdict == "inconclusive"
+    assert cc.same_model(a, b, names={"control": "placebo", "treated": "drug"})
+    assert cc.same_model(a, b, names={"control": "drug", "treated": "placebo"}).verdict == "disagree"
+
+
+def test_a_conjugate_posterior_and_a_solution_are_models_too():
+    model = stan("real<lower=0> rate;", "rate ~ gamma(10, 3);")
+    assert cc.same_model(cc.solve(model), cc.GammaPoisson(shape=2, rate=1).update(y=[3, 5]))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"names": {"s": "sigma"}}, "from the first model to the second.*'s'"),
+        ({"names": {"sigma": "sd"}}, "second model.*'sd'"),
+        ({"names": {"sigma": 2}}, "a name, an expression or a function"),
+        ({"names": {"sigma": lambda draws: draws["sd"]}}, "raised KeyError"),
+        ({"names": ["sigma"]}, "must be a mapping"),
+        ({"b": {"a": [1.0]}}, "the second model must be"),
+    ],
+)
+def test_bad_input_is_named(keywords, message):
+    with pytest.raises(cc.InputError, match=message):
+        cc.same_model(**{"a": line(), "b": line()} | keywords)
+
+
+def test_the_assertion_fails_with_the_reason_first():
+    assert cc.testing.assert_same_model(line(), line())
+    with pytest.raises(AssertionError, match=r"^disagree: The prior of b differs"):
+        cc.testing.assert_same_model(line(), line(LINE.replace("b ~ normal(0, 5)", "b ~ normal(0, 2)")))
+
+
+def test_the_command_line_gives_a_status_and_a_report(cli, tmp_path):
+    program = "data { vector[2] y; } parameters { real NAME; } model { NAME ~ normal(0, SD); y ~ normal(NAME, 1); }"
+    for file, name, sd in [("a", "mu", "2"), ("b", "m", "2"), ("c", "m", "3")]:
+        (tmp_path / f"{file}.stan").write_text(program.replace("NAME", name).replace("SD", sd))
+    (tmp_path / "y.json").write_text(json.dumps({"y": [1, 2]}))
+    (tmp_path / "own.py").write_text(
+        "import pymc as pm\nwith pm.Model() as model:\n    pm.Normal('y', pm.Normal('mu', 0, 2), 1, observed=[1, 2])"
+    )
+    assert "one posterior" in cli("same", "a.stan", "own.py", "--data", "y.json").stdout
+    assert "--var 'mu=m'" in cli("same", "a.stan", "c.stan", "--data", "y.json", status=3).stdout
+    cli("same", "a.stan", "c.stan", "--data", "y.json", "--var", "mu=m", "--out", "out", status=1)
+    loaded = cc.load(tmp_path / "out")
+    assert loaded.difference.variables == ["mu"] and "Log density by mu" in loaded.plot()
+    assert "a.stan and c.stan disagree" in (tmp_path / "out/report.html").read_text()
+    assert "FILE.stan" in cli("same", "a.stan", "y.json", status=2).stderr
