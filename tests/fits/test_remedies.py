@@ -86,7 +86,7 @@ def test_smc_mends_a_missed_mode_and_its_evidence_is_judged():
     right = cc.solve(model).sample(20_000, seed=0)["x"]
     one_mode = {"x": right[right < 0][:4000].reshape(4, -1)}
     for reference in (True, False):
-        result = cc.check(model, draws=made_by("pymc", one_mode, lp=one_mode["x"]), reference=reference)
+        result = cc.check(model, draws=made_by("pymc", one_mode, step_size=one_mode["x"]), reference=reference)
         assert "sample with pm.sample_smc" in result.remedy
         assert (result.verdict, remedy(result)["kind"], remedy(result)["variable"]) == ("disagree", "mode", "x")
     with quiet_pymc():
@@ -100,7 +100,7 @@ def test_smc_mends_a_missed_mode_and_its_evidence_is_judged():
 @pytest.mark.parametrize("library", ["numpyro", "cmdstanpy", "emcee"])
 def test_the_solution_mends_a_missed_mode_for_those_who_have_no_smc(library):
     model = cc.LogDensity(lambda x: np.logaddexp(-((x[0] - 6) ** 2) / 2, -((x[0] + 6) ** 2) / 2), ["x"])
-    one_mode = made_by(library, {"x": 6 + normals(4, 500)}, lp=normals(4, 500))
+    one_mode = made_by(library, {"x": 6 + normals(4, 500)}, step_size=normals(4, 500))
     advised = cc.check(model, one_mode).remedy
     assert "cc.solve(model).to_arviz()" in advised and "pm." not in advised
     assert "pm." not in cc.check(model, one_mode, reference=False).remedy

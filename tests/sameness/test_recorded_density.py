@@ -98,8 +98,9 @@ def test_a_variable_that_only_the_fit_has_may_explain_its_density():
     assert checked(draws, z=z, y_rep=extra, lp__=lp + JACOBIANS["multiplier"](draws))[0].blame == "model"
 
 
-def test_a_linear_predictor_called_lp_is_left_alone():
-    draws, _ = exact_draws()
+def test_a_linear_predictor_called_lp_and_a_column_out_of_order_are_left_alone():
+    draws, lp = exact_draws()
+    assert checked(draws, lp__=(lp + usual(draws))[::-1])[1] == "skipped"
     assert checked(draws, lp=draws["mu"] + 1)[1] == "skipped"
 
 

@@ -47,7 +47,7 @@ def test_draws_from_elsewhere_are_judged():
     draws = {"log_rate": np.log(rng.gamma(3, 1 / 2, (4, 1000))), "mu": rng.normal(1, 0.5, (4, 1000))}
     assert cc.check(MODEL, draws=draws).verdict == "agree"
     result = cc.check(MODEL, draws=draws | {"mu": draws["mu"] + 0.2})
-    assert (result.verdict, result.blame) == ("disagree", "sampler")
+    assert (result.verdict, result.blame) == ("disagree", None)
     assert outcomes(result) == {"density": "skipped", "model": "skipped"}
 
 

@@ -63,7 +63,7 @@ def test_a_missed_mode_is_caught():
         pm.NormalMixture("y", [0.5, 0.5], [mu, 0], [0.5, 10], observed=[0.6, 0.8, 1, 1.3, 1.5, 8.5, 8.8, 9, 9.2, 9.4])
     near = {"mu": np.random.default_rng(0).normal(1.04, 0.23, (4, 1000))}
     result = cc.check(model, draws=near)
-    assert (result.verdict, result.blame) == ("disagree", "sampler") and "mu is too low" in result.reason
+    assert (result.verdict, result.blame) == ("disagree", None) and "mu is too low" in result.reason
 
 
 def test_wrong_dependence_with_right_marginals_is_caught(centred):

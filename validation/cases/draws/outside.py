@@ -105,6 +105,8 @@ def collect(
         origin = origin._replace(method="variational")
 
     read_names = parameters.read_names | statistics.read_names
+    if drawn.recorded and drawn.recorded.is_named_surely:
+        read_names.add(drawn.recorded.name)
     unread = [str(name) for name in statistics if name not in read_names]
     notes = list(drawn.notes)
     if drawn.log_weights is None and drawing.repeats is None:
@@ -230,7 +232,7 @@ def _last_entries(arrays: Mapping[str, Any], names: Sequence[str], shape: tuple[
 
 def _note_on_unjudged(arrays: Mapping[str, Any], unread: Sequence[str], absent: Sequence[str]) -> list[str]:
     """Returns a note if some arrays match no variable. It also names the variables that are absent."""
-    unjudged = [name for name in unread if name in arrays and not name.endswith("__")]
+    unjudged = [name for name in unread if name in arrays]
     if isinstance(arrays, ColumnArrays):
         unjudged += arrays.dropped_columns
     if not unjudged:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.phrases import listed
@@ -39,6 +40,8 @@ _BULK = 0.9
 _GROSS = 0.5
 # A column whose name leaves it in doubt is a log density only if it correlates so well with the model's.
 _LEAST_CORRELATION = 0.5
+# In standard errors of a correlation.
+_CLEAR = 4.5
 # An entry is named if a cubic in its rank explains this share of the difference.
 _EXPLAINED = 0.9
 _MOST_ENTRIES = 2000
@@ -71,6 +74,8 @@ def check_recorded_density(
     ours, theirs, noise, positions = ours[is_kept], theirs[is_kept], noise[is_kept], positions[:, is_kept]
     if not recorded.is_named_surely and not np.corrcoef(ours, theirs)[0, 1] > _LEAST_CORRELATION:
         return _check("skipped", f"{recorded.name} seems to be some other quantity")
+    if not _follows_draws(theirs, ours, positions):
+        return _check("skipped", f"{recorded.name} seems to belong to other draws, or to these in another order")
 
     floor = _INNER_SOLVER if model.has_inner_solver else _NEGLIGIBLE
     allowed = floor + _TIMES_ROUNDING * noise
@@ -106,6 +111,15 @@ def _other_form(
     if names := possible_parameters(model, drawn, chosen, positions):
         return f"they may be of another form of it, since {listed(names, MOST_NAMED)} is not in both"
     return None
+
+
+def _follows_draws(theirs: Array, ours: Array, positions: Array) -> bool:
+    """Any model's log density goes with its draws' distance from their centre, or with the log of some scale."""
+    scores = (positions - positions.mean(axis=1, keepdims=True)) / positions.std(axis=1, keepdims=True)
+    scores = scores[np.isfinite(scores).all(axis=1)]
+    series = stats.zscore(stats.rankdata([theirs, ours, (scores**2).sum(axis=0), *scores], axis=1), axis=1)
+    correlations = series[1:] @ series[0] / theirs.size
+    return bool((np.abs(correlations) > _CLEAR / np.sqrt(theirs.size)).any())
 
 
 def _excess(residuals: Array, allowed: Array) -> float:
