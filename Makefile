@@ -4,7 +4,7 @@ FOLDERS := analytic mcmc_models front_ends validation reports
 LINKS := $(FOLDERS:%=conjcheck/%)
 STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 	weighted.honesty weighted.hunt weighted.real weighted.verdicts sampler_kit advice_rates \
-	languages.honesty languages.cmdstan \
+	languages.honesty languages.cmdstan sameness.ports sameness.fits \
 	fits.false_alarms fits.wrong_draws fits.power fits.audit fits.usable fits.trial
 
 # Tests start many processes, and each would compile every module again.
@@ -41,6 +41,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.weighted.reach
 	$(BIN)/python -m benchmarks.weighted.speed
 	$(BIN)/python -m benchmarks.languages.speed
+	$(BIN)/python -m benchmarks.sameness.speed
 	$(BIN)/python -m benchmarks.gradient
 	$(BIN)/python -m benchmarks.fits.calibration
 	$(BIN)/python -m benchmarks.fits.power size

@@ -30,6 +30,11 @@ def _compared():
     return cc.compare(cc.GammaPoisson(shape=50, rate=1), {"rate": draws})
 
 
+def _two_fits():
+    first, second = np.random.default_rng(0).normal(size=(2, 4, 500))
+    return cc.compare({MARKUP[0]: first}, {MARKUP[0]: second + 1})
+
+
 def _of_format_1(wanted):
     results = load_results(ROOT / "tests/stored/format-1.json")
     return results.model_copy(update={"cases": [case for case in results.cases if case.name.startswith(wanted)]})
@@ -120,6 +125,8 @@ KINDS = {
     "weighted": _weighted,
     "side by side": _side_by_side,
     "calibration": lambda: cc.Result(_of_format_1("calibration")),
+    "two models": lambda: cc.load(ROOT / "tests/stored/format-1-sameness.json"),
+    "two fits": _two_fits,
     "own calibration": lambda: cc.load(ROOT / "tests/stored/format-1-calibration.json"),
 }
 

@@ -109,6 +109,28 @@ def test_a_difference_far_from_the_posterior_is_none():
     assert cc.same_model(line(), line(parameters="real a, b; real<lower=0, upper=100> sigma;"))
 
 
+def test_chains_that_stop_on_a_clipped_plateau_raise_no_alarm():
+    plain = stan("real m;", "m ~ normal(0, 30); 40 ~ normal(m, 1);")
+    assert cc.same_model(plain, stan("real m;", "m ~ normal(0, 3e1); target += fmax(normal_lpdf(40 | m, 1), -40);"))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("means", ["[1, 2, 3, 4, 5, 6]", "[1, 4, 2, 5, 3, 6]"], ids=["by rows", "by columns"])
+def test_a_flattened_matrix_is_matched(means, order):
+    matrix = stan("matrix[2, 3] M;", "M[1] ~ normal([1, 2, 3], 1); M[2] ~ normal([4, 5, 6], 1);")
+    assert cc.same_model(*[matrix, stan("vector[6] M;", f"M ~ normal({means}, 1);")][::order])
+
+
+def test_axes_that_are_named_are_not_transposed_to_excuse_a_fault():
+    def grid(means):
+        with pm.Model(coords={"row": ["a", "b"], "column": ["c", "d"]}) as model:
+            pm.Normal("M", means, 1, dims=("row", "column"))
+        return model
+
+    means = np.array([[0, 1], [5, 0]])
+    assert cc.same_model(grid(means), grid(means.T)).verdict == "disagree"
+
+
 def test_one_entry_of_a_vector_is_named():
     models = [stan("vector[4] b; real c;", f"b ~ normal(0, [1, 1, {sd}, 1]); c ~ normal(sum(b), 1);") for sd in (1, 2)]
     assert cc.same_model(*models).difference.variables == ["b[3]"]

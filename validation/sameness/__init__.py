@@ -1,7 +1,7 @@
-"""Whether two models have one posterior, told from their densities. `stages/match.py` puts these steps in order.
+"""Whether two models have one posterior, told from their densities. `densities` puts these steps in order.
 
 - `links` says which quantity of the second model is which of the first, and `guesses` tries others where names fail.
-- `side` is one model's density, and `exploring` finds points across its posterior.
+- `side` is one model's density, and `exploring` and `widening` find points across its posterior.
 - `shared` maps a model's position to the linked quantities and back, with the Jacobian.
 - `gaps` is the difference of the two log densities, which is constant if the posteriors are the same.
 - `faults` finds the variables that it depends on, and `bridge` how far it moves the posterior.

@@ -36,9 +36,12 @@ class Explorer:
         self._side = side
         self._rng = rng
         self._known = side.model.known_posterior
-        if self._known:
-            return
-        self._positions = self._starts()
+        if not self._known:
+            self.start_from(self._starts())
+
+    def start_from(self, positions: Array) -> None:
+        """Tunes the chains afresh, from one position each."""
+        self._positions = positions
         self._log_densities, self._gradients = self._evaluate(self._positions)
         self._step_sizes = np.full(CHAINS, 0.1)
         # A factor of the inverse metric: its diagonal, or the whole matrix.

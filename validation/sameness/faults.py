@@ -148,6 +148,8 @@ class _Trials:
         """Across the values that the entry has at the points that were compared."""
         seen = entry.of(self.side.values(self._positions))[0]
         values = np.unique(np.quantile(seen, np.linspace(0.01, 0.99, _PROFILE_POINTS), method="nearest"))
+        if (values % 1).any():  # quantiles alone would leave a long tail to a few straight lines
+            values = np.union1d(values, np.linspace(values[0], values[-1], _PROFILE_POINTS))
         points = self._with(np.repeat(self._typical, values.size, axis=1), entry, values[None])
         (gaps,), _ = self._gaps([points])
         centre = np.median(gaps[np.isfinite(gaps)]) if np.isfinite(gaps).any() else 0.0

@@ -25,8 +25,8 @@ _LONGEST_SPLIT = 30
 # The most scalars that are tried as a vector's mean and scale.
 _MOST_HYPERPARAMETERS = 8
 # A link between equal names is in doubt beyond the first distance. What replaces it must be within the second.
-_DOUBTFUL = 0.5
-_PLAUSIBLE = 1.5
+_DOUBTFUL = 0.4
+_FARTHEST_REVISION = 1.5
 _MOST_COMPLETIONS = 12
 
 
@@ -37,6 +37,12 @@ class Guess(NamedTuple):
     distance: float
     # It says what a quantity means, and not only what it is called or how its effects are standardised.
     changes_scale: bool = False
+
+    @property
+    def is_plausible(self) -> bool:
+        """Another name may come with a fault that moves the posterior. Anything more must fit as it is."""
+        is_whole_under_other_name = self.link.theirs is not None and "[" not in self.link.name + self.link.text
+        return is_whole_under_other_name or self.distance < _FOR_RESCALING + _DOUBTFUL
 
 
 class Completion(NamedTuple):
@@ -51,7 +57,7 @@ class Guesser:
         self._our_values, self._their_values = (each.side.values(each.draws) for each in matcher.located)
 
     def distance(self, link: Link) -> float:
-        """Between the two posteriors of an entry, in their sds, on average."""
+        """Between the two posteriors of an entry, on average. It is about their distance in sds, if that is small."""
         our_centre, our_spread = _centre_and_spread(link.ours.of(self._our_values))
         their_centre, their_spread = _centre_and_spread(link.compute(self._their_values))
         shifts = np.abs(our_centre - their_centre) / np.sqrt(our_spread * their_spread)
@@ -69,14 +75,14 @@ class Guesser:
             return
         kept = [link for link in links if link not in doubtful]
         unchanged = [Guess(link, link.text, self.distance(link)) for link in doubtful]
-        others = [guess for guess in self._candidates(kept, doubtful) if guess.distance < np.log1p(_PLAUSIBLE) + 0.6]
+        others = [guess for guess in self._candidates(kept, doubtful) if guess.distance < _FARTHEST_REVISION]
         for completion in self._choices(kept, sorted([*unchanged, *others], key=lambda guess: guess.distance)):
             changed = [guess for guess in completion.guesses if guess.link not in doubtful]
             if changed:
                 yield Completion(completion.links, changed)
 
     def _is_doubtful(self, link: Link) -> bool:
-        return _is_ambiguous(link.ours.variable) or self.distance(link) > np.log1p(_DOUBTFUL)
+        return link.may_be_transposed or self.distance(link) > _DOUBTFUL
 
     def _choices(self, links: Sequence[Link], candidates: Sequence[Guess]) -> Iterator[Completion]:
         """The greedy choice; then those that do without one of its guesses, and so on."""
@@ -134,7 +140,7 @@ class Guesser:
 
     def _guesses(self, name: str, source: str, theirs: Variable, *, is_entry: bool) -> Iterator[Guess]:
         penalties = {source: 0.0} | dict.fromkeys((form.format(source) for form in RESCALINGS), _FOR_RESCALING)
-        if source == theirs.name and _is_ambiguous(theirs):
+        if (plain := self._linker.link(name, source)) and plain.may_be_transposed:
             penalties[source + TRANSPOSED] = 0.0
         if source == theirs.name and len(theirs.entries) > 1:
             penalties |= dict.fromkeys(self._centrings(source), _FOR_CENTRING)
@@ -162,12 +168,6 @@ def _centre_and_spread(values: Array) -> tuple[Array, Array]:
     lower, median, upper = np.quantile(values, [0.16, 0.5, 0.84], axis=1)
     # An entry may be fixed, as on the diagonal of a correlation matrix.
     return median, np.maximum((upper - lower) / 2, 1e-12 * np.abs(median) + 1e-150)
-
-
-def _is_ambiguous(variable: Variable) -> bool:
-    """Whether its axes could stand in the reverse order."""
-    lengths = [length for length in variable.shape if length > 1]
-    return len(lengths) > 1 and lengths == lengths[::-1]
 
 
 def _parts_left(variables: dict[str, Variable], used: Sequence[str]) -> dict[str, Variable]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,15 @@ class Link:
     is_stated: bool = False
     # The labels of the two differ, so that their order is a guess.
     has_guessed_order: bool = False
+    # Nothing says in which order the axes stand, as in a square matrix or a flattened one.
+    may_be_transposed: bool = False
+
+
+class _Arrangement(NamedTuple):
+    # Of each of our entries among theirs.
+    places: Array
+    has_guessed_order: bool = False
+    may_be_transposed: bool = False
 
 
 class Linker:
@@ -148,14 +157,15 @@ class Linker:
         theirs = self._their_parts[plain]
         if theirs.places.size != ours.places.size:
             return None
-        is_guess = False
-        if theirs.places.size > 1:
-            arranged = self._arrangement(ours.variable, theirs.variable, is_transposed=plain != text)
-            if arranged is None:
-                return None
-            places, is_guess = arranged
-            theirs = Entries(theirs.variable, places)
-        return Link(name, text, ours, theirs.of, theirs, is_stated, is_guess)
+        if theirs.places.size == 1:
+            return Link(name, text, ours, theirs.of, theirs, is_stated)
+        arranged = self._arrangement(ours.variable, theirs.variable, is_transposed=plain != text)
+        if arranged is None:
+            return None
+        theirs = Entries(theirs.variable, arranged.places)
+        return Link(
+            name, text, ours, theirs.of, theirs, is_stated, arranged.has_guessed_order, arranged.may_be_transposed
+        )
 
     def _by_expression(self, name: str, text: str, is_stated: bool) -> Link | None:
         ours = self._our_parts[name]
@@ -170,15 +180,15 @@ class Linker:
         vectors = [part.variable for part in used.values() if len(part.variable.entries) == len(expressions) > 1]
         arranged = self._arrangement(ours.variable, vectors[0]) if vectors else None
         if arranged:
-            expressions = [expressions[place] for place in arranged[0]]
+            expressions = [expressions[place] for place in arranged.places]
         return Link(name, text, ours, partial(_evaluated, expressions, used), is_stated=is_stated)
 
-    def _arrangement(
-        self, ours: Variable, theirs: Variable, *, is_transposed: bool = False
-    ) -> tuple[Array, bool] | None:
-        """The place of each of our entries among theirs, and whether that is a guess. None if no order fits."""
+    def _arrangement(self, ours: Variable, theirs: Variable, *, is_transposed: bool = False) -> _Arrangement | None:
+        """Of two variables with as many entries. None if no order of their axes fits."""
         our_axes = [axis for axis, length in enumerate(ours.shape) if length > 1]
         their_axes = [axis for axis, length in enumerate(theirs.shape) if length > 1]
+        if 1 in (len(our_axes), len(their_axes)) and len(our_axes) != len(their_axes):
+            return _Arrangement(_flattened(ours, theirs, by_columns=is_transposed), may_be_transposed=True)
         if is_transposed:
             their_axes.reverse()
         orders = [tuple(their_axes)]
@@ -202,7 +212,7 @@ class Linker:
                 places = places.take(by_label, axis=number)
             elif not counts_up(ours.axes[mine]) and not counts_up(theirs.axes[other]):
                 is_guess = True
-        return places.ravel(), is_guess
+        return _Arrangement(places.ravel(), is_guess, may_be_transposed=len(orders) > 1 and not likeness(order))
 
     def _by_label(self, ours: Sequence[str], theirs: Sequence[str]) -> list[int] | None:
         """Labels that only count, from 0 or from 1, are positions, and give no order but their own."""
@@ -217,6 +227,16 @@ class Linker:
         if our_name not in ((), (UNNAMED_AXIS,)) and our_name == theirs.dims[their_axis : their_axis + 1]:
             return True
         return self._by_label(ours.axes[our_axis], theirs.axes[their_axis]) is not None
+
+
+def _flattened(ours: Variable, theirs: Variable, *, by_columns: bool) -> Array:
+    """The places of our entries, where one variable is a vector that holds the other's rows or columns end to end."""
+    places = np.arange(len(ours.entries))
+    if not by_columns:
+        return places
+    if max(theirs.shape) == places.size:
+        return places.reshape(ours.shape, order="F").ravel()
+    return places.reshape(theirs.shape).ravel(order="F")
 
 
 def _variables(model: ProbabilisticModel) -> dict[str, Variable]:

@@ -18,7 +18,8 @@ from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.records.sameness import Party, Sameness
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, plural
-from conjcheck.validation.stages.match import Match, match
+from conjcheck.validation.sameness.densities import Match
+from conjcheck.validation.stages.match import match
 from conjcheck.validation.workflows.progress import showing_progress
 
 
