@@ -67,6 +67,18 @@ def test_files_are_read_and_the_result_is_saved(tmp_path):
     assert cc.load(result.save(tmp_path).parent).reason == result.reason
 
 
+def test_a_column_of_text_is_passed_over_but_a_bad_cell_is_named(rng, tmp_path):
+    table = pd.DataFrame({"chain": np.repeat(range(4), 1000), "a": rng.normal(size=4000), "remarks": "first try"})
+    path = tmp_path / "fit.csv"
+    table.to_csv(path, index=False)
+    other = {"a": rng.normal(size=(4, 1000))}
+    assert cc.compare(path, other) and cc.compare(other, path) and cc.compare(table, other)
+
+    table.assign(a=["about 1", *table["a"][1:]]).to_csv(path, index=False)
+    with pytest.raises(cc.InputError, match=r"the first fit.*column a, row 1: 'about 1'"):
+        cc.compare(path, other)
+
+
 def test_fits_with_nothing_in_common_are_bad_input(rng):
     with pytest.raises(cc.InputError, match=r"the second fit.*no variable 'a'"):
         cc.compare(normal(rng), {"c": normal(rng)["a"]})

@@ -128,9 +128,8 @@ def _of_densities(sameness: Sameness, evidence: Evidence) -> Decision:
         finding += f", to within {rounded_up(check.value or 0):.2g}"
     clauses = [finding]
     if sameness.found:
-        clauses.append(
-            "that takes " + listed([f"{name} as {text}" for name, text in sameness.found.items()], MOST_NAMED)
-        )
+        pairings = [f"{name} as {text}" for name, text in sameness.found.items()]
+        clauses.append(f"that takes {listed(pairings, MOST_NAMED)}")
     if derived := evidence.failed("derived"):
         clauses.append(f"but they compute {derived.quantity} differently")
     return Decision(Verdict.AGREE, sentence(*clauses))
@@ -228,11 +227,10 @@ def _of_samples(sameness: Sameness, evidence: Evidence, wanted: Resolutions, sub
         return Decision(Verdict.DISAGREE, sentence(f"{subject} differ: {_finding(sameness, tests)}"))
     if tests[0].outcome == Verdict.INCONCLUSIVE:
         return _inconclusive(f"the result is borderline: {_finding(sameness, tests)}", "more draws would settle it")
-    mean, sd = (rounded_up(evidence.value(name) or math.inf) for name in ("resolution", "sd resolution"))
-    caught = f"a mean off by {mean:.2g} sd or an sd off by {100 * sd:.3g}%"
-    if (evidence.value("resolution") or 0) > wanted.resolution or (
-        evidence.value("sd resolution") or 0
-    ) > wanted.sd_resolution:
+    of_mean = evidence.value("resolution") or math.inf
+    of_sd = evidence.value("sd resolution") or math.inf
+    caught = f"a mean off by {rounded_up(of_mean):.2g} sd or an sd off by {100 * rounded_up(of_sd):.3g}%"
+    if of_mean > wanted.resolution or of_sd > wanted.sd_resolution:
         aims = f"agree needs {wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
         return _inconclusive(
             f"no difference was found, but only {caught} would have been caught, and {aims}", "take more draws"

@@ -87,6 +87,7 @@ def _is_parameter(name: str, passed_over: set[str]) -> bool:
 def _variables(arrays: Mapping[str, Any], passed_over: set[str]) -> list[Variable]:
     """Arrays are whole variables, and columns such as theta[1] or theta.1 are the entries of one."""
     names = [str(name) for name in arrays if _is_parameter(stem_of(str(name)), passed_over)]
+    names = [name for name in names if not _is_text(arrays[name])]
     if not names:
         raise InputError(f"it has no parameter, but only {listed(list(map(str, arrays)), MOST_NAMED) or 'nothing'}")
     # If one array has no axis of chains, none has.
@@ -104,7 +105,16 @@ def _variables(arrays: Mapping[str, Any], passed_over: set[str]) -> list[Variabl
     return variables
 
 
+def _is_text(values: Any) -> bool:
+    """A column of remarks or labels has no number at all. One with a few bad cells is reported by row, later."""
+    if getattr(values, "dtype", None) is None or values.dtype.kind not in "OU":
+        return False
+    return bool(pd.isna(pd.to_numeric(np.ravel(values), errors="coerce")).all())
+
+
 def _axis_count(name: str, values: Any) -> int:
+    if isinstance(values, np.ndarray):
+        return values.ndim
     return as_array(name, values).ndim
 
 

@@ -140,8 +140,10 @@ class DensityComparison:
             mapped = pair.gaps(other, self._located[other].draws[:, :CHAINS]).positions[number]
             log_densities = side.log_density(mapped)
             floor = np.median(side.log_density(draws)) + _STRANDED + _STRANDED_SDS * np.sqrt(side.size / 2)
-            if not side.model.known_posterior and (log_densities > floor).mean() > 0.5:
-                self._explorers[number].start_from(mapped[:, np.resize(np.flatnonzero(log_densities > floor), CHAINS)])
+            is_higher = log_densities > floor
+            if not side.model.known_posterior and is_higher.mean() > 0.5:
+                starts = np.resize(np.flatnonzero(is_higher), CHAINS)
+                self._explorers[number].start_from(mapped[:, starts])
                 return True
         return False
 

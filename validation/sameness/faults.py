@@ -166,9 +166,9 @@ class _Split:
         self._tolerance = gaps.tolerance[chosen] + noise
 
     def _is_constant(self, values: Array) -> bool:
-        return (
-            bool(np.isfinite(values).sum() > LEAST_WITNESSES) and departure(values, self._tolerance, witnesses=1) == 0
-        )
+        if np.isfinite(values).sum() <= LEAST_WITNESSES:
+            return False
+        return departure(values, self._tolerance, witnesses=1) == 0
 
     def _difference(self, values: Sequence[Array | None]) -> Array | None:
         first, second = values

@@ -153,7 +153,8 @@ class Matcher:
 
     def are_fixed(self, links: Sequence[Link]) -> tuple[bool, bool]:
         """Whether these links fix every coordinate, of each model."""
-        (a, b), (rank_a, rank_b) = self.located, self.ranks(links)
+        a, b = self.located
+        rank_a, rank_b = self.ranks(links)
         return rank_a == a.side.size, rank_b == b.side.size
 
     def needed(self, links: Sequence[Link]) -> list[Link]:
@@ -171,11 +172,10 @@ class Matcher:
 
     def correspondence(self, links: Sequence[Link]) -> "Correspondence | None":
         """None unless the links make each model's position a function of the other's."""
-        a, b = self.located
-        if not all(self.are_fixed(links)) or (a.side.size, a.side.continuous.size) != (
-            b.side.size,
-            b.side.continuous.size,
-        ):
+        a, b = (located.side for located in self.located)
+        if a.size != b.size or a.continuous.size != b.continuous.size:
+            return None
+        if not all(self.are_fixed(links)):
             return None
         maps = []
         for number, located in enumerate(self.located):

@@ -48,15 +48,14 @@ def dependence(values_at: ValueMap, probes: Array, spread: Array) -> Any:
     """A sparse matrix (value, coordinate) that marks which coordinates move each value, at any of the `probes`."""
     size = len(probes)
     batch = max(1, _BATCH_SIZE // max(size, len(values_at(probes))))
+    steps = _PROBING_STEP * np.maximum(spread, _LEAST_PROBED)
     blocks = []
     for first in range(0, size, batch):
         coordinates = np.arange(first, min(first + batch, size))
         has_moved: Any = False
         for probe in probes.T:
             moved = np.repeat(probe[:, None], coordinates.size + 1, axis=1)
-            moved[coordinates, np.arange(coordinates.size)] += _PROBING_STEP * np.maximum(
-                spread[coordinates], _LEAST_PROBED
-            )
+            moved[coordinates, np.arange(coordinates.size)] += steps[coordinates]
             values = values_at(moved)
             # A sum may round differently from one point of a batch to the next.
             unmoved = values[:, -1:]

@@ -32,6 +32,7 @@ from conjcheck.validation.stages.sampling import engine_for
 
 # The draws from a reference, unless they would be more than so many values in all.
 _DRAWS = 20_000
+_WEIGHTED_DRAWS = 8_000
 _FEWEST_DRAWS = 4_000
 _MOST_VALUES = 4_000_000
 # Two marginals differ if their CDFs do by this many times their stated errors, plus a floor.
@@ -87,9 +88,8 @@ def compare_posteriors(
         try:
             posteriors.append(_posterior(model, party.title, settings, solving, rng))
         except ImproperPosterior as improper:
-            return TwoPosteriors(
-                [Check.diagnostic("case", "completion", False, detail=f"in {party.title}, {improper}")]
-            )
+            detail = f"in {party.title}, {improper}"
+            return TwoPosteriors([Check.diagnostic("case", "completion", False, detail=detail)])
     ours, theirs = (posterior.values for posterior in posteriors)
     names = [name for link in links for name in link.ours.names]
     shared = [np.vstack([link.ours.of(ours) for link in links]), np.vstack([link.compute(theirs) for link in links])]
@@ -132,9 +132,8 @@ def _posterior(
             note = f"NUTS or another sampler stood in for the solver on {title}: {str(error).rstrip('.')}."
             return _Posterior(_sampled(model, settings, rng), note=note)
     entry_count = sum(len(variable.entries) for variable in reference.variables)
-    count = int(
-        np.clip(_MOST_VALUES // entry_count, _FEWEST_DRAWS, _FEWEST_DRAWS * 2 if reference.weighting else _DRAWS)
-    )
+    most = _WEIGHTED_DRAWS if reference.weighting else _DRAWS
+    count = int(np.clip(_MOST_VALUES // entry_count, _FEWEST_DRAWS, most))
     return _Posterior(Drawn(reference.sample((1, count), rng), "independent"), reference)
 
 

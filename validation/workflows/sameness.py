@@ -47,9 +47,8 @@ def compare_models(
             raise
         except Exception as error:
             record.error = describe_error(error)
-            found = Match(
-                Sameness(parties=list(parties)), [Check.diagnostic("case", "completion", False, detail=record.error)]
-            )
+            failure = Check.diagnostic("case", "completion", False, detail=record.error)
+            found = Match(Sameness(parties=list(parties)), [failure])
     _write(record, found, settings, of_fits=False)
     return record
 

@@ -34,6 +34,8 @@ _INNER_SOLVER = 0.05
 _TIMES_ROUNDING = 3
 # A sum in single precision is right to about this share of its size.
 _SINGLE_PRECISION = 5e-7
+# A relative step as fine as this comes from a float's bits, and a coarser one from decimal digits.
+_BINARY_STEP = 2e-7
 # The share of the draws whose differences must be small. The rest may lie on a bound, or have been tampered with.
 _BULK = 0.9
 # Draws of a model whose log density differs by a larger sd would hardly pass the other tests.
@@ -135,9 +137,10 @@ def _log_density(density: ModelDensity, positions: Array) -> Array:
 def _steps(values: Array) -> Array:
     """The step between stored values: that of their significant digits, or of their decimal places if that is more."""
     relative = Precision.of({"": values}).step
-    steps = (
-        relative * 10.0 ** np.floor(np.log10(np.abs(values) + 1e-300)) if relative > 2e-7 else relative * np.abs(values)
-    )
+    magnitudes = np.abs(values)
+    if relative > _BINARY_STEP:
+        magnitudes = 10.0 ** np.floor(np.log10(magnitudes + 1e-300))
+    steps = relative * magnitudes
     finite = values[np.isfinite(values)]
     for places in range(10):
         if np.array_equal(finite, np.round(finite, places)):
