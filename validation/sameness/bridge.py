@@ -34,7 +34,7 @@ def shifts(pair: Correspondence, explorers: Sequence[Explorer], links: Sequence[
     for length in _LENGTHS:
         for number, explorer in enumerate(explorers):
             positions = explorer.draws(length).reshape(-1, CHAINS * length)
-            of_draws = pair.gaps(number, positions, loosest=np.inf).values
+            of_draws = pair.rough_gaps(number, positions)
             shared = shared_values(links, number, pair.sides[number], positions)
             # A draw whose gap is not known speaks for its own model alone.
             gaps.append(np.where(np.isnan(of_draws), -np.inf if number else np.inf, of_draws))

@@ -1,6 +1,6 @@
 """The gap between two models' log densities over their shared quantities. It is constant if the posteriors are one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -244,10 +244,26 @@ class Correspondence:
 
     def gaps(self, number: int, positions: Array, loosest: float = LOOSEST_TOLERANCE) -> Gaps:
         """At these positions of one of the models. A gap whose tolerance is looser than `loosest` is not known."""
-        size = self.sides[number].size
-        batch = max(1, _BATCH_SIZE // (size * max(each.colour_count for each in self.maps) + 1))
-        firsts = range(0, positions.shape[1], batch)
-        return Gaps.joined([self._gaps(number, positions[:, first : first + batch], loosest) for first in firsts])
+        return Gaps.joined([self._gaps(number, batch, loosest) for batch in self._batches(positions)])
+
+    def rough_gaps(self, number: int, positions: Array) -> Array:
+        """Their values alone, at half the cost. That is enough to weight draws."""
+        other = 1 - number
+        excesses = []
+        for batch in self._batches(positions):
+            mapped, is_outside = self._place(other, self.maps[number].values_at(batch))
+            own_volume, units = self.maps[number].rough_log_volume(batch)
+            other_volume, _ = self.maps[other].rough_log_volume(mapped, units)
+            own_density = self.sides[number].log_density(batch) - own_volume
+            other_density = self.sides[other].log_density(mapped) - other_volume
+            excesses.append(np.where(is_outside, np.inf, own_density - other_density))
+        return np.hstack(excesses) * (-1 if number else 1)
+
+    def _batches(self, positions: Array) -> Iterator[Array]:
+        colour_count = max(each.colour_count for each in self.maps)
+        length = max(1, _BATCH_SIZE // (len(positions) * colour_count + 1))
+        for first in range(0, positions.shape[1], length):
+            yield positions[:, first : first + length]
 
     def _gaps(self, number: int, positions: Array, loosest: float) -> Gaps:
         other = 1 - number

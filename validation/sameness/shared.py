@@ -126,6 +126,13 @@ class SharedMap:
         extrapolated = of_fine.log_volume + change / ((_STEPS[0] / _STEPS[1]) ** 2 - 1)
         return extrapolated - np.log(self._spread).sum(), np.abs(change) + of_fine.rounding, units
 
+    def rough_log_volume(self, positions: Array, units: Array | None = None) -> tuple[Array, Array]:
+        """The log volume and the units, from one difference, which gives no measure of its error."""
+        slopes = self.slopes(positions)
+        if units is None:
+            units = self.row_lengths(slopes)
+        return _LeastSquares(self, slopes, units).log_volume - np.log(self._spread).sum(), units
+
     def locate(self, goals: Array, starts: Array) -> Array:
         """The positions that have these values, by damped Gauss–Newton steps. NaN where none is found."""
         positions = starts.copy()
@@ -203,7 +210,10 @@ class _LeastSquares:
         if not size:
             return
         normal = sparse.csc_array(self._jacobian.T @ self._jacobian + _RIDGE * sparse.eye_array(size))
-        self._factor = splu(normal, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        # Its blocks are too sparse to gain from SuperLU's dense panels.
+        self._factor = splu(
+            normal, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True}
+        )
         pivots = shared.unstacked(self._factor.U.diagonal()[self._factor.perm_c], self._count)
         pivots = np.where(pivots > _LEAST_PIVOT, pivots, np.nan)
         self.log_volume = (np.log(pivots) / 2 + np.log(self._lengths)).sum(axis=0)
