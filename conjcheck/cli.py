@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from conjcheck import flags
-from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.errors import InputError, ProgramError
 from conjcheck.validation.options import (
     Asking,
     Deriving,
@@ -60,6 +60,12 @@ def _is_given(value: object) -> bool:
     return value is not None and value is not False and value != ()
 
 
+def _printable(error: InputError) -> str:
+    """A message may quote a user's text, which must not steer the terminal."""
+    kept = "\n" if isinstance(error, ProgramError) else ""
+    return "".join(character if character.isprintable() or character in kept else " " for character in str(error))
+
+
 def _run(command: str, *arguments: Any, **options: Any) -> None:
     """Runs the function of that name in `commands`, and turns what happens into an exit status."""
     given = {key: value for key, value in options.items() if _is_given(value)}
@@ -73,7 +79,7 @@ def _run(command: str, *arguments: Any, **options: Any) -> None:
 
         status = getattr(commands, command)(*arguments, given)
     except InputError as error:
-        click.echo(f"error: {''.join(c if c.isprintable() else ' ' for c in str(error))}", err=True)
+        click.echo(f"error: {_printable(error)}", err=True)
         status = BAD_INPUT
     except KeyboardInterrupt:
         click.echo("Interrupted. Add --resume to the same command to keep the finished work.", err=True)

@@ -25,6 +25,10 @@ class InputError(ValueError):
     """
 
 
+class ProgramError(InputError):
+    """A compiler's message, which shows the faulty code on lines of its own."""
+
+
 class ImproperError(InputError):
     """A quantity was asked of a density that does not integrate to one."""
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from conjcheck.analytic.core.errors import InputError
+from conjcheck.analytic.core.errors import InputError, ProgramError
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.stan.bridge import Bridge
 from conjcheck.front_ends.stan.columns import Columns, by_variable
@@ -124,7 +124,7 @@ class StanModel:
         except (RuntimeError, ValueError) as error:
             file = repr(self._label) if code is not program else "the program"
             message = str(error).replace("'string'", file).strip()
-            raise InputError(message if file in message else f"{self._label}: {message}") from None
+            raise ProgramError(message if file in message else f"{self._label}: {message}") from None
         self._source = Source(expanded(code, folders))
         if self._source.draws_random_numbers("transformed data"):
             raise InputError(

@@ -112,6 +112,8 @@ OF_CHECKS = {
     "and the model's.",
     "CDF": "CDF: the largest difference between the two posteriors' probabilities of lying below a value.",
     "matched": "Matched: whether every free variable of one model has its counterpart in the other.",
+    "paired": "Paired: whether the densities agree under some pairing of the variables that are named otherwise.",
+    "left out": "Left out: whether one model's density is the other's, with these variables held at a plain value.",
     "finite differences": "Finite differences: the error of the gradient or log Jacobian that the sampler is given.",
     "mean": "Mean: the error of the draws' mean, in posterior sds.",
     "spread": "Spread: the relative error of their sd.",

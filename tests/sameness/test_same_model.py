@@ -115,6 +115,97 @@ def test_chains_that_stop_on_a_clipped_plateau_raise_no_alarm():
 
 
 @pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("name", ["m", "renamed"])
+def test_a_dropped_ordering_is_found_though_the_chains_start_in_order(name, order):
+    y = np.r_[np.linspace(-4, -2, 20), np.linspace(2, 4, 10)]
+    with pm.Model() as unordered:
+        means = pm.Normal(name, 0, 5, shape=2, initval=[-3, 3])
+        pm.NormalMixture("y", pm.Dirichlet("w", [1, 1]), means, 1, observed=y)
+    program = """data { vector[30] y; } parameters { ordered[2] m; simplex[2] w; } model { m ~ normal(0, 5);
+    for (each in y) target += log_mix(w[1], normal_lpdf(each | m[1], 1), normal_lpdf(each | m[2], 1)); }"""
+    result = cc.same_model(*[cc.StanModel(program, {"y": y}), unordered][::order])
+    if name == "m":
+        assert result.difference.has_other_support and "it may move the mean" in result.reason
+    else:
+        assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("prior_mean", "verdict"), [(3, "disagree"), (200, "agree")])
+def test_a_dropped_sign_counts_only_if_the_other_mode_has_mass(prior_mean, verdict):
+    # The modes are near 3 and -3, and their log densities differ by 6 / 25 of the prior's mean.
+    with pm.Model() as free:
+        pm.Normal("y", pm.Normal("m", prior_mean, 5, initval=3) ** 2, 1, observed=[9.2, 8.5, 9.4])
+    positive = stan("real<lower=0> m;", f"m ~ normal({prior_mean}, 5); [9.2, 8.5, 9.4] ~ normal(m^2, 1);")
+    assert cc.same_model(positive, free).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (["p_treated", "p_control"], ["thetaTreat", "thetaCtrl"]),
+        (["b1", "b2"], ["beta1", "beta2"]),
+        (["b1", "b2"], ["v[1]", "v[2]"]),
+        (["first", "other"], ["v[1]", "v[2]"]),
+    ],
+)
+def test_a_pairing_against_the_names_must_be_confirmed(ours, theirs):
+    def program(names, means):
+        parameters = "vector[2] v;" if "[" in names[0] else f"real {', '.join(names)};"
+        return stan(parameters, f"[{', '.join(names)}] ~ normal({means}, 1);")
+
+    assert cc.same_model(program(ours, [0, 5]), program(theirs, [0, 5]))
+    swapped = cc.same_model(program(ours, [0, 5]), program(theirs, [5, 0]))
+    assert swapped.verdict == "inconclusive"
+    assert swapped.difference.suggested == dict(zip(ours, theirs[::-1], strict=True))
+
+
+def test_a_transposed_square_matrix_must_be_confirmed():
+    a, b, names = FORMS["a-transposed-square-matrix"]()
+    result = cc.same_model(a, b)
+    assert (result.verdict, result.difference.suggested) == ("inconclusive", names)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("means", "verdict"), [([9, 1, 5], "agree"), ([1, 5, 9], "agree"), ([5, 9, 1], "disagree")], ids=str
+)
+def test_counted_entries_follow_the_labels_as_given_or_as_sorted(means, verdict, order):
+    with pm.Model(coords={"site": [100, 9, 20]}) as labelled:
+        pm.Normal("a", [9, 1, 5], 1, dims="site")
+    counted = stan("vector[3] a;", f"a ~ normal({means}, 1);")
+    assert cc.same_model(*[labelled, counted][::order]).verdict == verdict
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("declared", ["real c;", "real<lower=0> c;"])
+def test_a_dropped_term_is_not_taken_for_one_that_is_integrated_out(declared, order):
+    # Its prior keeps it so small that the other variables do not feel it.
+    model = "c ~ normal(0, 0.001); " + LINE.replace("b * x", "b * x + c * cos(9 * x)")
+    result = cc.same_model(*[line(model, f"real a, b; real<lower=0> sigma; {declared}"), line()][::order])
+    assert (result.verdict, result.difference.variables[0]) == ("disagree", "c")
+    assert "left out" in result.reason
+
+
+def test_a_variable_that_only_predicts_may_be_left_out():
+    with forms.pymc_line() as predicting:
+        pm.Normal("z_new")
+    result = cc.same_model(predicting, line())
+    assert result.verdict == "agree" and "Only the PyMC model has z_new" in result.reason
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(1, "agree"), (1.01, "disagree")])
+def test_data_far_from_zero_may_be_in_single_precision(rate, verdict):
+    def pressure(y, rate):
+        with pm.Model() as model:
+            pm.Normal("y", pm.Normal("m", 1013, 50), pm.Exponential("s", rate), observed=y)
+        return model
+
+    y = np.random.default_rng(0).normal(1013, 0.5, 200)
+    result = cc.same_model(pressure(y, 1), pressure(y.astype(np.float32).astype(float), rate))
+    assert result.verdict == verdict and not result.difference.other_data
+
+
+@pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("means", ["[1, 2, 3, 4, 5, 6]", "[1, 4, 2, 5, 3, 6]"], ids=["by rows", "by columns"])
 def test_a_flattened_matrix_is_matched(means, order):
     matrix = stan("matrix[2, 3] M;", "M[1] ~ normal([1, 2, 3], 1); M[2] ~ normal([4, 5, 6], 1);")
@@ -146,6 +237,16 @@ def test_swapped_coefficients_and_shuffled_entries_are_not_excused():
     ("a", "b", "mapping"),
     [
         (line, forms.line_with_variance, {"sigma": "sqrt(v)"}),
+        (
+            lambda: stan("real<lower=0> v;", "v ~ inv_gamma(5, 9);"),
+            lambda: stan("real<lower=0> t;", "t ~ gamma(5, 9);"),
+            {"v": "1 / t"},
+        ),
+        (
+            lambda: stan("real<lower=0, upper=1> p;", "p ~ beta(3, 9);"),
+            lambda: stan("real<lower=0, upper=1> q;", "q ~ beta(9, 3);"),
+            {"p": "1 - q"},
+        ),
         (
             lambda: stan("real<lower=0, upper=1> p;", "p ~ beta(3, 9);"),
             lambda: stan("real p;", "target += 3 * log_inv_logit(p) + 9 * log1m_inv_logit(p);"),
@@ -242,4 +343,7 @@ def test_the_command_line_gives_a_status_and_a_report(cli, tmp_path):
     loaded = cc.load(tmp_path / "out")
     assert loaded.difference.variables == ["mu"] and "Log density by mu" in loaded.plot()
     assert "a.stan and c.stan disagree" in (tmp_path / "out/report.html").read_text()
+    (tmp_path / "bad.stan").write_text("parameters { real m }\nmodel { }")
+    complaint = cli("same", "a.stan", "bad.stan", "--data", "y.json", status=2).stderr
+    assert "^" in map(str.strip, complaint.splitlines())
     assert "FILE.stan" in cli("same", "a.stan", "y.json", status=2).stderr

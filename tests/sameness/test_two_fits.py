@@ -79,6 +79,14 @@ def test_a_column_of_text_is_passed_over_but_a_bad_cell_is_named(rng, tmp_path):
         cc.compare(path, other)
 
 
+def test_variables_that_may_be_one_under_two_names_must_be_mapped(rng):
+    other = normal(rng)
+    other["beta"] = other.pop("b") + 5
+    result = cc.compare(normal(rng), other)
+    assert result.verdict == "inconclusive" and "only the second fit has beta" in result.reason
+    assert cc.compare(normal(rng), other, names={"b": "beta"}).verdict == "disagree"
+
+
 def test_fits_with_nothing_in_common_are_bad_input(rng):
     with pytest.raises(cc.InputError, match=r"the second fit.*no variable 'a'"):
         cc.compare(normal(rng), {"c": normal(rng)["a"]})

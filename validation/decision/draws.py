@@ -180,8 +180,11 @@ def _disagreement(evidence: Evidence, policy: Policy, finding: str) -> Decision:
 def _blame(evidence: Evidence, policy: Policy) -> tuple[Blame | None, str | None]:
     """What is at fault for wrong draws, and a clause that says how that is known. No check has faulted the density."""
     if policy.made_elsewhere:
-        if any(check.statistic == OWN_DENSITY and check.outcome == Verdict.AGREE for check in evidence.checks):
+        own_density = next((check for check in evidence.checks if check.statistic == OWN_DENSITY), None)
+        if own_density and own_density.outcome == Verdict.AGREE:
             return "sampler", "their own log density is the model's, so the sampler failed"
+        if own_density and own_density.value:
+            return None, "their own log density is not quite the model's, so they may be of another model"
         return None, None
     density_checks = [check for check in evidence.of_kind("density") if check.quantity == "shape"]
     if not density_checks or policy.same_density:

@@ -10,7 +10,7 @@ from conjcheck.validation.decision.terms import Decision, Evidence
 from conjcheck.validation.limits import Resolutions
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results.records.draws import Check, Remedy
-from conjcheck.validation.results.records.sameness import Sameness, Shift
+from conjcheck.validation.results.records.sameness import LEFT_OUT, Sameness, Shift
 from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, WORST_R_HAT, Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, rounded_up
 
@@ -19,6 +19,9 @@ _OF_TWO_SAMPLES = Resolutions(0.35, 0.25)
 # In sds. A smaller shift is given as a bound on all of them, as is one within so many of its standard errors.
 _NOTABLE_SHIFT = 0.1
 _CLEAR = 4
+# A bound beyond the first is no comfort. One under the second may come from arithmetic, and not from the model.
+_LARGE_SHIFT = 0.5
+_MINUTE_SHIFT = 0.002
 # A smaller change in an sd goes unsaid.
 _NOTABLE_STRETCH = 0.2
 # The most variables that a reason names.
@@ -31,7 +34,7 @@ def conclude_pair(sameness: Sameness, checks: Sequence[Check], settings: Setting
         settings.resolution or _OF_TWO_SAMPLES.resolution, settings.sd_resolution or _OF_TWO_SAMPLES.sd_resolution
     )
     if of_fits:
-        decision = _of_samples(sameness, evidence, wanted, "the two fits")
+        decision = _of_fits(sameness, evidence, wanted)
     elif sameness.step == "posteriors":
         decision = _of_posteriors(sameness, evidence, wanted)
     elif sameness.step:
@@ -59,13 +62,15 @@ def conclude_pair(sameness: Sameness, checks: Sequence[Check], settings: Setting
 def at_fault(sameness: Sameness, checks: Sequence[Check], *, of_fits: bool) -> list[str]:
     """Of two posteriors that differ: the variables, the likeliest first.
 
-    A scalar that only one model has is more often a dropped term than something integrated out.
+    Those that were left out come first. A scalar that only one model has is more often a dropped term than
+    something integrated out.
     """
     failed = [check for check in checks if check.outcome == Verdict.DISAGREE and check.kind != "diagnostic"]
     entries = [check.quantity for check in failed if check.quantity in sameness.shifts]
     entries.sort(key=lambda entry: -_distance(sameness.shifts[entry]))
     lone_scalars = [name for party in sameness.parties for name in party.unmatched if " (" not in name and not of_fits]
-    return list(dict.fromkeys([*lone_scalars, *(entry.partition("[")[0] for entry in entries)]))
+    differing = [entry.partition("[")[0] for entry in entries]
+    return list(dict.fromkeys([*sameness.variables, *lone_scalars, *differing]))
 
 
 def _distance(shift: Shift) -> float:
@@ -95,7 +100,10 @@ def _of_unmatched(sameness: Sameness, evidence: Evidence) -> Decision:
         first, second = (party.title for party in sameness.parties)
         return _inconclusive(f"the two have one posterior if, from {first} to {second}, {meanings}")
     hint = None if sameness.suggested else "say which is which with names= or --var, from the first to the second"
-    return _inconclusive(f"the models could not be matched, as {_only_in_one(sameness)}", hint)
+    problem = f"the models could not be matched, as {_only_in_one(sameness)}"
+    if evidence.failed("paired"):
+        problem += ", and the densities differ under every pairing that was tried"
+    return _inconclusive(problem, hint)
 
 
 def _only_in_one(sameness: Sameness) -> str:
@@ -118,13 +126,16 @@ def _of_densities(sameness: Sameness, evidence: Evidence) -> Decision:
     if faults and sameness.step == "gradients":
         return Decision(Verdict.DISAGREE, sentence(f"the densities are the same, but {faults[0].detail}"), "model")
     if faults:
-        return Decision(Verdict.DISAGREE, sentence(_what_differs(sameness), _how_far(sameness)), "model")
+        reason = sentence(_what_differs(sameness), _how_far(sameness))
+        if sameness.part == "likelihood" and not sameness.other_data and _bound_on_shifts(sameness) < _MINUTE_SHIFT:
+            reason += " So small a difference may come from rounded data, or from the jitter of a Gaussian process."
+        return Decision(Verdict.DISAGREE, reason, "model")
 
     constant = sameness.constant or 0.0
     (check,) = (each for each in evidence.of_kind("density") if each.quantity == "difference")
     relation = "are equal" if abs(constant) <= (check.tolerance or 0) else f"differ only by a constant, {constant:.6g},"
     finding = f"the two have one posterior: their log densities {relation} at {sameness.points:,} points across it"
-    if (check.tolerance or 0) > 0.01 and (check.value or 0) > 1e-4:
+    if (check.value or 0) > 1e-4:
         finding += f", to within {rounded_up(check.value or 0):.2g}"
     clauses = [finding]
     if sameness.found:
@@ -161,16 +172,27 @@ def _what_differs(sameness: Sameness) -> str:
     return f"the densities differ, in how they depend on {names}"
 
 
+def _bound(shift: Shift) -> float:
+    return abs(shift.size or 0) + 2 * (shift.error or 0)
+
+
+def _bound_on_shifts(sameness: Sameness) -> float:
+    return max(map(_bound, sameness.shifts.values()), default=math.inf)
+
+
 def _how_far(sameness: Sameness) -> str | None:
     largest = sameness.largest_shift
     if largest is None:
         return None
     name, shift = largest
     size = shift.size or 0.0
+    bound = _bound_on_shifts(sameness)
     if abs(size) >= max(_NOTABLE_SHIFT, _CLEAR * (shift.error or 0)):
         clause = f"it moves the mean of {name} by {_digits(abs(size))} sd"
+    elif bound > _LARGE_SHIFT:
+        name = max(sameness.shifts, key=lambda entry: _bound(sameness.shifts[entry]))
+        return f"it may move the mean of {name} by up to {_digits(rounded_up(bound))} sd"
     else:
-        bound = max(abs(each.size or 0) + 2 * (each.error or 0) for each in sameness.shifts.values())
         clause = f"it moves no mean by more than {max(rounded_up(bound), 0.001):.2g} sd"
     ratios = {entry: ratio for entry, each in sameness.shifts.items() if (ratio := _sd_ratio(each))}
     stretched = max(ratios, key=lambda entry: abs(math.log(ratios[entry])), default=None)
@@ -190,6 +212,10 @@ def _digits(value: float) -> str:
 
 
 def _of_posteriors(sameness: Sameness, evidence: Evidence, wanted: Resolutions) -> Decision:
+    left_out = next((check for check in evidence.checks if check.statistic == LEFT_OUT), None)
+    dropping = f"{_only_in_one(sameness)}, and the other model is the same with that left out, not integrated out"
+    if left_out and left_out.outcome == Verdict.DISAGREE:
+        return Decision(Verdict.DISAGREE, sentence(dropping, _how_far(sameness)), "model")
     if evidence.failed("completion"):
         return _of_unmatched(sameness, evidence)
     if failed := evidence.failed("scale"):
@@ -200,12 +226,30 @@ def _of_posteriors(sameness: Sameness, evidence: Evidence, wanted: Resolutions) 
     if decision.verdict is Verdict.DISAGREE:
         reason = f"{sentence(_only_in_one(sameness))} {decision.reason}" if has_own else decision.reason
         return Decision(Verdict.DISAGREE, reason, "model")
-    if decision.verdict is Verdict.AGREE and evidence.failed("matched"):
-        return _inconclusive(
-            f"{subject} match, but {_only_in_one(sameness)}",
-            None if sameness.suggested else "map them with names= or --var",
-        )
-    return decision
+    if decision.verdict is not Verdict.AGREE:
+        return decision
+    if evidence.failed("matched"):
+        hint = None if sameness.suggested else "map them with names= or --var"
+        return _inconclusive(f"{subject} match, but {_only_in_one(sameness)}", hint)
+    if left_out:
+        return _inconclusive(f"{subject} match, but {dropping}")
+    return _naming_unshared(decision, sameness)
+
+
+def _of_fits(sameness: Sameness, evidence: Evidence, wanted: Resolutions) -> Decision:
+    decision = _of_samples(sameness, evidence, wanted, "the two fits")
+    if decision.verdict is not Verdict.AGREE:
+        return decision
+    if evidence.failed("matched"):
+        finding = f"the two fits match in what they share, but {_only_in_one(sameness)}"
+        return _inconclusive(finding, "map those that are the same with names=, or leave the others out")
+    return _naming_unshared(decision, sameness)
+
+
+def _naming_unshared(agreement: Decision, sameness: Sameness) -> Decision:
+    if not any(party.unmatched for party in sameness.parties):
+        return agreement
+    return Decision(Verdict.AGREE, f"{agreement.reason} {sentence(_only_in_one(sameness))}")
 
 
 def _of_samples(sameness: Sameness, evidence: Evidence, wanted: Resolutions, subject: str) -> Decision:

@@ -36,8 +36,8 @@ _NUMBERED_DIMENSION = re.compile(r".*_dim_\d+")
 class TwoFits(NamedTuple):
     # The values of both are by entry, under the first's names.
     fits: list[Drawn]
-    # For each, the variables that the other lacks.
-    unshared: list[list[str]]
+    # For each, the sizes of the variables that the other lacks.
+    unshared: list[dict[str, int]]
 
 
 def is_fit(candidate: Any) -> bool:
@@ -71,8 +71,12 @@ def read_two_fits(first: Any, second: Any, names: Names, drawing: Drawing) -> Tw
     for fit in (ours, theirs):
         notes = [note for note in fit.notes if not note.startswith("Not judged")]
         fits.append(replace(fit, values=flatten(shared, fit.values), notes=notes))
-    only_theirs = [name for name in theirs.unmatched if _is_parameter(name, _NO_PARAMETER)]
-    return TwoFits(fits, [[name for name in ours.values if name not in theirs.values], only_theirs])
+    only_ours = {variable.name: len(variable.entries) for variable in variables if variable not in shared}
+    only_theirs = {}
+    if theirs.unmatched:
+        their_variables = _variables(_arrays(second), _NO_PARAMETER | weights)
+        only_theirs = {each.name: len(each.entries) for each in their_variables if each.name in theirs.unmatched}
+    return TwoFits(fits, [only_ours, only_theirs])
 
 
 def _arrays(fit: Any) -> Mapping[str, Any]:

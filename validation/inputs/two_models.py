@@ -14,6 +14,7 @@ from conjcheck.front_ends.registry import KINDS_OF_MODEL, is_model, open_model
 from conjcheck.validation.inputs.solved.drafts import Draft
 from conjcheck.validation.inputs.solved.from_flags import file_drafts
 from conjcheck.validation.inputs.solved.model_files import ModelFile
+from conjcheck.validation.inputs.two_fits import is_fit
 from conjcheck.validation.options import AnalysisOptions
 from conjcheck.validation.results.records.sameness import Party
 
@@ -36,10 +37,10 @@ def _opened(model: Any, order: str) -> ProbabilisticModel:
     if isinstance(model, Solution) and isinstance(model._draft, Draft):
         return model._draft.model
     if not is_model(model):
-        raise InputError(
-            f"the {order} model must be a conjugate posterior, {KINDS_OF_MODEL}; not {type(model).__name__}. "
-            "Two fits are compared by conjcheck.compare"
-        )
+        problem = f"the {order} model must be a conjugate posterior, {KINDS_OF_MODEL}; not {type(model).__name__}"
+        if not isinstance(model, str | Path) and is_fit(model):
+            problem += ". Two fits are compared by conjcheck.compare"
+        raise InputError(problem)
     return open_model(model)
 
 

@@ -23,6 +23,8 @@ _RELATIVE_ERROR = 0.1
 _ABSOLUTE_ERROR = 0.003
 # No more are taken if the last took over so many counted seconds for one value of the density at each.
 _MOST_SECONDS = 0.15
+# Chains are in several modes if their means scatter by this many of their own sds.
+_APART = 2.0
 
 
 def shifts(pair: Correspondence, explorers: Sequence[Explorer], links: Sequence[Link]) -> dict[str, Shift]:
@@ -71,7 +73,17 @@ def _estimates(values: Array, gaps: Array, is_first: Array, chains: Array) -> tu
 
     means, sds = moments(is_finite)
     without_each = [shift(*moments(is_finite & (chains != chain))) for chain in range(CHAINS)]
-    return means, sds, shift(means, sds), np.sqrt((CHAINS - 1) * np.var(without_each, axis=0))
+    sizes = shift(means, sds)
+    errors = np.sqrt((CHAINS - 1) * np.var(without_each, axis=0))
+    # How many chains lie in each mode says nothing of its mass.
+    is_stuck = _is_stuck(values[:, is_first], chains[is_first]) | _is_stuck(values[:, ~is_first], chains[~is_first])
+    return means, sds, sizes, np.where(is_stuck, np.maximum(errors, np.abs(sizes) / 2), errors)
+
+
+def _is_stuck(values: Array, chains: Array) -> Array:
+    """Whether the chains keep apart, in each entry."""
+    by_chain = np.array([values[:, chains == chain] for chain in range(CHAINS)])
+    return by_chain.mean(axis=2).std(axis=0) > _APART * by_chain.std(axis=2).mean(axis=0)
 
 
 def _weights(gaps: Array, is_first: Array) -> Array:

@@ -9,23 +9,22 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.records.sameness import Sameness
+from conjcheck.validation.results.records.sameness import LEFT_OUT, Sameness
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import MOST_NAMED
 from conjcheck.validation.sameness import bridge
+from conjcheck.validation.sameness.elsewhere import differing_mode
 from conjcheck.validation.sameness.exploring import CHAINS, Explorer
 from conjcheck.validation.sameness.faults import Fault, find_fault
 from conjcheck.validation.sameness.gaps import LEAST_POINTS, Correspondence, Gaps, Located, Matcher
 from conjcheck.validation.sameness.gradients import gradient_faults
 from conjcheck.validation.sameness.guesses import Completion, Guesser
+from conjcheck.validation.sameness.left_out import left_out
 from conjcheck.validation.sameness.links import TRANSPOSED, Link, Linker
 from conjcheck.validation.sameness.side import Side
+from conjcheck.validation.sameness.slack import INNER_SOLVER, slack_of
 from conjcheck.validation.sameness.widening import compared_points
 
-# In log density. Data in single precision move the likelihood by less than the first, and the tolerance of an ODE's
-# solver by less than the second.
-_ROUNDED_DATA = 1e-4
-_INNER_SOLVER = 0.05
 # The draws of each chain, for a model with at most so many coordinates and for a larger one.
 _SMALL = 100
 _LENGTH_OF_SMALL = 12
@@ -70,15 +69,14 @@ class DensityComparison:
         rng: np.random.Generator,
     ) -> None:
         self._linker = linker
-        self._named = named
         self._result = result
         self._sameness = result.sameness
         self._rng = rng
-        self._slack = _INNER_SOLVER if any(model.has_inner_solver for model in models) else _ROUNDED_DATA
         self._sides = [Side(model) for model in models]
         self._explorers = [Explorer(side, rng) for side in self._sides]
         self._draw()
-        self.links = self.matcher.needed(named)
+        self._named = [self._in_likelier_order(link) for link in named]
+        self.links = self.matcher.needed(self._named)
 
     def _draw(self) -> None:
         """Takes fresh draws of both posteriors, with all that rests on them."""
@@ -89,6 +87,14 @@ class DensityComparison:
         self._points = [compared_points(located, self._rng) for located in self._located]
         self.matcher = Matcher(*self._located)
         self._guesser = Guesser(self._linker, self.matcher)
+        self._slack = slack_of(self._located)
+
+    def _in_likelier_order(self, link: Link) -> Link:
+        in_sorted_order = self._linker.with_sorted_labels(link)
+        if in_sorted_order is None or self._guesser.distance(link) <= self._guesser.distance(in_sorted_order):
+            return link
+        self._result.notes.append(f"One model was taken to number the labels of {link.name} in sorted order.")
+        return in_sorted_order
 
     def compare(self) -> bool:
         """Returns whether that settles it, if only by showing which mapping is needed."""
@@ -99,12 +105,20 @@ class DensityComparison:
             return True
         if self._sides[0].size != self._sides[1].size:
             self._suggest(next(self._guesser.completions(self.links), None))
+            self._check_left_out()
             return False
         # A derived quantity that has the same name may be computed otherwise.
         sure = [link for link in self.links if link.is_stated or self._linker.free_ends(link)]
         if pair and len(sure) == len(self.links):
             return False
         return self._by_guesses(sure)
+
+    def _check_left_out(self) -> None:
+        if found := left_out(self.matcher, self.links, self._slack.whole):
+            self._sameness.variables = found.names
+            outcome = Verdict.DISAGREE if found.is_certain else Verdict.INCONCLUSIVE
+            names = listed(found.names, MOST_NAMED)
+            self._result.checks.append(Check(kind="density", quantity=names, statistic=LEFT_OUT, outcome=outcome))
 
     def _gaps(self, pair: Correspondence) -> Gaps:
         count = pair.affordable_points
@@ -113,10 +127,11 @@ class DensityComparison:
     def _by_names(self, pair: Correspondence) -> bool:
         gaps = self._gaps(pair)
         if gaps.departure and self._rescue_stranded_chains(pair):
-            self._draw()
-            pair = self.matcher.correspondence(self.links) or pair
-            gaps = self._gaps(pair)
+            pair, gaps = self._afresh(pair)
         fault = self._fault(pair, gaps)
+        if fault is None and self._send_chains_to_differing_mode(pair, gaps):
+            pair, gaps = self._afresh(pair)
+            fault = self._fault(pair, gaps)
         if fault is None:
             return self._agree(pair, gaps)
         for completion in self._guesser.revisions(self.links):
@@ -129,6 +144,22 @@ class DensityComparison:
             return True
         self._disagree(pair, gaps, fault)
         return True
+
+    def _afresh(self, pair: Correspondence) -> tuple[Correspondence, Gaps]:
+        """After chains have been moved."""
+        self._draw()
+        pair = self.matcher.correspondence(pair.links) or pair
+        return pair, self._gaps(pair)
+
+    def _send_chains_to_differing_mode(self, pair: Correspondence, gaps: Gaps) -> bool:
+        """Half of one model's chains go there. Returns whether there is such a mode."""
+        for number, located in enumerate(pair.located):
+            mode = differing_mode(pair, number, gaps.constant, self._rng)
+            if mode is not None:
+                halves = [self._rng.choice(points, CHAINS // 2, axis=1) for points in (located.draws, mode)]
+                self._explorers[number].start_from(np.hstack(halves))
+                return True
+        return False
 
     def _rescue_stranded_chains(self, pair: Correspondence) -> bool:
         """Chains may stop on a plateau, as where a probability is clipped. A difference out there is none.
@@ -149,25 +180,26 @@ class DensityComparison:
 
     def _fault(self, pair: Correspondence, gaps: Gaps) -> Fault | None:
         """Within the slack, only a difference that no data or solver has a part in is a fault."""
-        if gaps.departure == 0:
+        if gaps.departure <= self._slack.of_prior:
             return None
         fault = find_fault(pair, gaps, self._slack)
         is_in_one_of_many = len(fault.variables) == 1 and min(len(side.coordinates) for side in self._sides) > 1
-        if gaps.departure > self._slack or fault.part == "prior" or (fault.part is None and is_in_one_of_many):
+        if gaps.departure > self._slack.whole or fault.part == "prior" or (fault.part is None and is_in_one_of_many):
             return fault
         return None
 
     def _by_guesses(self, links: Sequence[Link]) -> bool:
-        likeliest = None
+        complete = []
         for completion in self._guesser.completions(links):
-            if all(self.matcher.are_fixed(completion.links)):
-                likeliest = likeliest or completion
             if self._accept(completion, is_revision=False):
                 return True
-        if likeliest is None:
+            if all(self.matcher.are_fixed(completion.links)):
+                complete.append(completion)
+        if not complete:
             return False
         self._result.add_links(self._linker, links)
-        self._suggest(likeliest)
+        self._suggest(min(complete, key=lambda each: sum(not guess.is_plausible for guess in each.guesses)))
+        self._result.checks.append(Check.diagnostic("variables", "paired", False))
         return True
 
     def _suggest(self, completion: Completion | None) -> None:
@@ -175,19 +207,21 @@ class DensityComparison:
         self._sameness.suggested = {guess.link.name: guess.link.text for guess in guesses}
 
     def _accept(self, completion: Completion, *, is_revision: bool) -> bool:
-        """Whether the densities agree under these guesses. One about what a variable means is left to the user."""
+        """Whether the densities agree under these guesses. A doubtful one is left to the user."""
         pair = self.matcher.correspondence(completion.links)
         if pair is None:
             return False
         trial = Gaps.joined([pair.gaps(k, each.draws[:, :_TRIAL_POINTS]) for k, each in enumerate(self._located)])
-        if trial.departure > self._slack or trial.known_count < _TRIAL_POINTS:
+        if trial.departure > self._slack.whole or trial.known_count < _TRIAL_POINTS:
             return False
         gaps = self._gaps(pair)
         if self._fault(pair, gaps) or not _is_covered(gaps):
             return False
+        if self._send_chains_to_differing_mode(pair, gaps):
+            return False
         guesses = completion.guesses
         is_only_transposed = all(guess.link.text.endswith(TRANSPOSED) for guess in guesses)
-        if any(guess.changes_scale for guess in guesses) or (is_revision and not is_only_transposed):
+        if self._guesser.needs_confirming(guesses) or (is_revision and not is_only_transposed):
             self._result.add_links(self._linker, [link for link in completion.links if link in self.links])
             self._sameness.suggested = {guess.link.name: guess.link.text for guess in guesses}
             self._sameness.is_suggestion_confirmed = True
@@ -203,7 +237,7 @@ class DensityComparison:
         sameness.points = gaps.known_count
         size, allowed = gaps.largest_departure
         if outcome is Verdict.AGREE and gaps.departure:
-            allowed += self._slack
+            allowed += self._slack.whole
         check = Check(kind="density", quantity="difference", statistic="log density", outcome=outcome)
         self._result.checks.append(Check.model_validate(check.model_dump() | {"value": size, "tolerance": allowed}))
 
@@ -240,13 +274,13 @@ class DensityComparison:
         is_mapped = np.isfinite(gaps.values)
         ours, theirs = (side.values(each[:, is_mapped]) for side, each in zip(self._sides, gaps.positions, strict=True))
         used = {link.name for link in pair.links}
+        share = INNER_SOLVER if any(side.model.has_inner_solver for side in self._sides) else _SAME_VALUE
         same: list[Link] = []
         others: list[Link] = []
         for link in self._named:
             if link.name in used or link.ours.places.size > _LONGEST_DERIVED or not is_mapped.any():
                 continue
             values = link.ours.of(ours)
-            share = _SAME_VALUE if self._slack == _ROUNDED_DATA else _INNER_SOLVER
             allowed = share * values.std(axis=1, keepdims=True) + 1e-6 * np.abs(values) + 1e-12
             is_other = np.abs(link.compute(theirs) - values) > allowed
             (others if is_other.mean(axis=1).max() > _MOST_UNREACHED else same).append(link)
@@ -280,7 +314,8 @@ def _other_data(models: Sequence[ProbabilisticModel]) -> list[str]:
     differing = []
     for name, values in pairs.items():
         first, second = (np.sort(np.ravel(each).astype(float)) for each in (ours[name], values))
+        rounding = 1e-6 * np.abs(first).max(initial=1)
         # Labels may count from 0 in one model and from 1 in the other.
-        if first.shape != second.shape or not np.allclose(first - first[:1], second - second[:1], rtol=1e-5, atol=1e-6):
+        if first.shape != second.shape or not np.allclose(first - first[:1], second - second[:1], atol=rounding):
             differing.append(name)
     return differing

@@ -32,12 +32,12 @@ _STRAGGLING_SDS = 4.0
 class Explorer:
     """It tunes its chains when it is made. A model whose posterior is known is drawn from instead."""
 
-    def __init__(self, side: Side, rng: np.random.Generator) -> None:
+    def __init__(self, side: Side, rng: np.random.Generator, starts: Array | None = None) -> None:
         self._side = side
         self._rng = rng
         self._known = side.model.known_posterior
         if not self._known:
-            self.start_from(self._starts())
+            self.start_from(self._starts() if starts is None else starts)
 
     def start_from(self, positions: Array) -> None:
         """Tunes the chains afresh, from one position each."""

@@ -17,6 +17,7 @@ from conjcheck.validation.sameness.gaps import LEAST_WITNESSES, Correspondence, 
 from conjcheck.validation.sameness.links import Entries
 from conjcheck.validation.sameness.shared import SharedMap, dependence
 from conjcheck.validation.sameness.side import Side
+from conjcheck.validation.sameness.slack import Slack
 
 _PLAIN_VALUES = (0.0, 1.0, 0.5)
 # The points at which each variable is tried.
@@ -39,9 +40,8 @@ class Fault(NamedTuple):
     profile: Profile | None
 
 
-def find_fault(pair: Correspondence, gaps: Gaps, slack: float) -> Fault:
-    """`slack` is the most that the models' own numerical methods may move the gap."""
-    noise = min(slack, _NEGLIGIBLE_SHARE * gaps.departure)
+def find_fault(pair: Correspondence, gaps: Gaps, slack: Slack) -> Fault:
+    noise = min(slack.whole, _NEGLIGIBLE_SHARE * gaps.departure)
     has_other_support = np.isinf(gaps.values).sum() >= LEAST_WITNESSES
     trials = _Trials(pair, gaps, noise, has_other_support)
     side = trials.side
@@ -62,7 +62,7 @@ def find_fault(pair: Correspondence, gaps: Gaps, slack: float) -> Fault:
         return Fault(names, "prior" if len(names) == 1 else None, True, False, profile)
 
     finite = np.flatnonzero(np.isfinite(gaps.values))
-    split = _Split(pair, gaps, finite[:: 1 + finite.size // _MOST_SPLIT], noise)
+    split = _Split(pair, gaps, finite[:: 1 + finite.size // _MOST_SPLIT], noise, slack)
     if split.lacks_jacobian():
         return Fault(names, "prior", False, True, profile)
     return Fault(names, split.part(), False, False, profile)
@@ -159,16 +159,17 @@ class _Trials:
 class _Split:
     """The gap at some of its points, beside the gaps of the parts that the models show."""
 
-    def __init__(self, pair: Correspondence, gaps: Gaps, chosen: Array, noise: float) -> None:
+    def __init__(self, pair: Correspondence, gaps: Gaps, chosen: Array, noise: float, slack: Slack) -> None:
         self._pair = pair
+        self._slack = slack
         self._positions = [positions[:, chosen] for positions in gaps.positions]
         self._gaps = gaps.values[chosen]
         self._tolerance = gaps.tolerance[chosen] + noise
 
-    def _is_constant(self, values: Array) -> bool:
+    def _is_constant(self, values: Array, slack: float = 0.0) -> bool:
         if np.isfinite(values).sum() <= LEAST_WITNESSES:
             return False
-        return departure(values, self._tolerance, witnesses=1) == 0
+        return departure(values, self._tolerance, witnesses=1) <= slack
 
     def _difference(self, values: Sequence[Array | None]) -> Array | None:
         first, second = values
@@ -178,14 +179,14 @@ class _Split:
         sides = list(zip(self._pair.sides, self._positions, strict=True))
         of_likelihood = self._difference([side.model.log_likelihood(positions) for side, positions in sides])
         of_prior = self._difference([side.log_prior(positions) for side, positions in sides])
-        if of_likelihood is not None and self._is_constant(self._gaps - of_likelihood):
+        if of_likelihood is not None and self._is_constant(self._gaps - of_likelihood, self._slack.of_prior):
             return "likelihood"
         if of_prior is not None and self._is_constant(self._gaps - of_prior):
             return "prior"
         if of_likelihood is None:
             return None
         models = [side.model for side in self._pair.sides]
-        is_likelihood_same = self._is_constant(of_likelihood)
+        is_likelihood_same = self._is_constant(of_likelihood, self._slack.whole)
         # Beside a conjugate model, a Potential is how people write a prior in other parameters.
         if is_likelihood_same and any(model.known_posterior for model in models):
             return "prior"

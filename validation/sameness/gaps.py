@@ -157,6 +157,10 @@ class Matcher:
         rank_a, rank_b = self.ranks(links)
         return rank_a == a.side.size, rank_b == b.side.size
 
+    def unlinked_coordinates(self, links: Sequence[Link], number: int) -> Array:
+        """Those of one model on which none of these links depends."""
+        return np.flatnonzero(self._stacked(links, number).sum(axis=0) == 0)
+
     def needed(self, links: Sequence[Link]) -> list[Link]:
         """Those that tell something new of both models, in order. The rest follow from them."""
         chosen: list[Link] = []
@@ -177,11 +181,15 @@ class Matcher:
             return None
         if not all(self.are_fixed(links)):
             return None
+        return self.paired(self.located, links)
+
+    def paired(self, models: Sequence[Located], links: Sequence[Link]) -> "Correspondence":
+        """Of these two models, in which some coordinates may be held."""
         maps = []
-        for number, located in enumerate(self.located):
+        for number, located in enumerate(models):
             values_at = partial(shared_values, links, number, located.side)
             maps.append(SharedMap(located.side, values_at, self._stacked(links, number), located.spread))
-        return Correspondence(self.located, links, maps)
+        return Correspondence(models, links, maps)
 
 
 def shared_values(links: Sequence[Link], number: int, side: Side, positions: Array) -> Array:

@@ -13,9 +13,12 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.validation.sameness.gaps import Matcher
 from conjcheck.validation.sameness.links import TRANSPOSED, Link, Linker
+from conjcheck.validation.sameness.namesakes import Pairing, goes_against_names
 
 # The other scales on which people state a quantity.
-RESCALINGS = ("exp({})", "log({})", "expit({})", "logit({})", "{}^2", "sqrt({})", "{}^-2", "{}^-0.5")
+RESCALINGS = ("exp({})", "log({})", "expit({})", "logit({})", "{}^2", "sqrt({})", "1 / {}", "{}^-2", "{}^-0.5")
+# Under one name, this is a fault to be caught.
+_COMPLEMENT = "1 - {}"
 # What is added to a candidate's distance, so that the plainer of two that fit alike comes first.
 _FOR_ENTRY = 0.3
 _FOR_CENTRING = 0.3
@@ -34,15 +37,21 @@ class Guess(NamedTuple):
     link: Link
     # The second model's variable or entry that it is made from.
     source: str
-    distance: float
+    # Between the two posteriors under this link, and what is added to that for a link that is not plain.
+    misfit: float
+    penalty: float = 0.0
     # It says what a quantity means, and not only what it is called or how its effects are standardised.
     changes_scale: bool = False
+
+    @property
+    def distance(self) -> float:
+        return self.misfit + self.penalty
 
     @property
     def is_plausible(self) -> bool:
         """Another name may come with a fault that moves the posterior. Anything more must fit as it is."""
         is_whole_under_other_name = self.link.theirs is not None and "[" not in self.link.name + self.link.text
-        return is_whole_under_other_name or self.distance < _FOR_RESCALING + _DOUBTFUL
+        return is_whole_under_other_name or self.misfit < _DOUBTFUL
 
 
 class Completion(NamedTuple):
@@ -80,6 +89,13 @@ class Guesser:
             changed = [guess for guess in completion.guesses if guess.link not in doubtful]
             if changed:
                 yield Completion(completion.links, changed)
+
+    def needs_confirming(self, guesses: Sequence[Guess]) -> bool:
+        """Whether these would excuse a common slip, or say what a variable means. Only the user can vouch for that."""
+        if any(guess.changes_scale or guess.link.is_transposed_square for guess in guesses):
+            return True
+        pairings = [Pairing(guess.link.name, guess.source, guess.link.ours.places.size) for guess in guesses]
+        return goes_against_names(pairings, *self._linker.declared())
 
     def _is_doubtful(self, link: Link) -> bool:
         return link.may_be_transposed or self.distance(link) > _DOUBTFUL
@@ -139,15 +155,16 @@ class Guesser:
         return sorted(usable, key=lambda guess: guess.distance)
 
     def _guesses(self, name: str, source: str, theirs: Variable, *, is_entry: bool) -> Iterator[Guess]:
-        penalties = {source: 0.0} | dict.fromkeys((form.format(source) for form in RESCALINGS), _FOR_RESCALING)
+        forms = RESCALINGS if name == source else (*RESCALINGS, _COMPLEMENT)
+        penalties = {source: 0.0} | {form.format(source): _FOR_RESCALING for form in forms}
         if (plain := self._linker.link(name, source)) and plain.may_be_transposed:
             penalties[source + TRANSPOSED] = 0.0
         if source == theirs.name and len(theirs.entries) > 1:
             penalties |= dict.fromkeys(self._centrings(source), _FOR_CENTRING)
         for text, penalty in penalties.items():
             if link := self._linker.link(name, text):
-                distance = self.distance(link) + penalty + (_FOR_ENTRY if is_entry else 0.0)
-                yield Guess(link, source, distance, changes_scale=penalty == _FOR_RESCALING)
+                whole_penalty = penalty + (_FOR_ENTRY if is_entry else 0.0)
+                yield Guess(link, source, self.distance(link), whole_penalty, changes_scale=penalty == _FOR_RESCALING)
 
     def _centrings(self, vector: str) -> Iterator[str]:
         """The vector as standardised effects of the other model's, and the other way round."""

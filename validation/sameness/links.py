@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -60,6 +60,13 @@ class Link:
     # Nothing says in which order the axes stand, as in a square matrix or a flattened one.
     may_be_transposed: bool = False
 
+    @property
+    def is_transposed_square(self) -> bool:
+        """Its matrices have one shape, so that to transpose one of them may as well be a slip."""
+        if self.theirs is None or not self.text.endswith(TRANSPOSED):
+            return False
+        return self.ours.variable.shape == self.theirs.variable.shape
+
 
 class _Arrangement(NamedTuple):
     # Of each of our entries among theirs.
@@ -114,6 +121,10 @@ class Linker:
         is_theirs_free = link.theirs is None or link.theirs.variable.name in self._their_free
         return (link.ours.variable.name in self._our_free) + is_theirs_free
 
+    def declared(self) -> tuple[list[str], list[str]]:
+        """Each model's variables and entries, in its own order."""
+        return list(self._our_parts), list(self._their_parts)
+
     def has_free_end(self, ours: str, theirs: str) -> bool:
         return ours in self._our_free or theirs in self._their_free
 
@@ -167,6 +178,18 @@ class Linker:
             name, text, ours, theirs.of, theirs, is_stated, arranged.has_guessed_order, arranged.may_be_transposed
         )
 
+    def with_sorted_labels(self, link: Link) -> Link | None:
+        """Where one model counts the labels of the other, it may have sorted them first. None if that is no change."""
+        if link.theirs is None or link.theirs.places.size == 1:
+            return None
+        theirs = link.theirs.variable
+        is_transposed = link.text != theirs.name
+        arranged = self._arrangement(link.ours.variable, theirs, is_transposed=is_transposed, sorts_labels=True)
+        if arranged is None or np.array_equal(arranged.places, link.theirs.places):
+            return None
+        entries = Entries(theirs, arranged.places)
+        return replace(link, compute=entries.of, theirs=entries)
+
     def _by_expression(self, name: str, text: str, is_stated: bool) -> Link | None:
         ours = self._our_parts[name]
         parsed = self._scope.parsed(self._scope.tokens(text))
@@ -183,7 +206,9 @@ class Linker:
             expressions = [expressions[place] for place in arranged.places]
         return Link(name, text, ours, partial(_evaluated, expressions, used), is_stated=is_stated)
 
-    def _arrangement(self, ours: Variable, theirs: Variable, *, is_transposed: bool = False) -> _Arrangement | None:
+    def _arrangement(
+        self, ours: Variable, theirs: Variable, *, is_transposed: bool = False, sorts_labels: bool = False
+    ) -> _Arrangement | None:
         """Of two variables with as many entries. None if no order of their axes fits."""
         our_axes = [axis for axis, length in enumerate(ours.shape) if length > 1]
         their_axes = [axis for axis, length in enumerate(theirs.shape) if length > 1]
@@ -212,6 +237,9 @@ class Linker:
                 places = places.take(by_label, axis=number)
             elif not counts_up(ours.axes[mine]) and not counts_up(theirs.axes[other]):
                 is_guess = True
+            elif sorts_labels:
+                our_ranks = np.argsort(_sorting(ours.axes[mine]))
+                places = places.take(_sorting(theirs.axes[other])[our_ranks], axis=number)
         return _Arrangement(places.ravel(), is_guess, may_be_transposed=len(orders) > 1 and not likeness(order))
 
     def _by_label(self, ours: Sequence[str], theirs: Sequence[str]) -> list[int] | None:
@@ -227,6 +255,12 @@ class Linker:
         if our_name not in ((), (UNNAMED_AXIS,)) and our_name == theirs.dims[their_axis : their_axis + 1]:
             return True
         return self._by_label(ours.axes[our_axis], theirs.axes[their_axis]) is not None
+
+
+def _sorting(labels: Sequence[str]) -> Array:
+    if all(label.isdecimal() for label in labels):
+        return np.argsort([int(label) for label in labels])
+    return np.argsort(labels)
 
 
 def _flattened(ours: Variable, theirs: Variable, *, by_columns: bool) -> Array:
@@ -297,7 +331,8 @@ def _by_function(name: str, function: Callable[[Params], Any], size: int, values
     try:
         result = np.asarray(function(_AsOneChain(values)), dtype=float)
     except Exception as error:
-        raise InputError(f"names[{name!r}] raised {type(error).__name__}: {first_line(error)}") from error
+        problem = f"names[{name!r}] raised {type(error).__name__}: {first_line(error)}"
+        raise InputError(f"{problem}. It is given one mapping, of arrays shaped (chain, draw, ...)") from error
     if result.ndim < 2 or result.shape[0] != 1 or math.prod(result.shape[2:]) != size:
         raise InputError(f"names[{name!r}] must map arrays shaped (chain, draw, ...) to the draws of {name}")
     return result.reshape(-1, size).T

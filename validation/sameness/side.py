@@ -1,6 +1,7 @@
 """One of the two models, as functions of its own positions."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +47,12 @@ class Side:
         self.coordinates = {each.name: each.coordinates for each in self.problem.unknowns if each.coordinates.size}
         self.is_discrete = marked(self.problem, [each for each in self.problem.unknowns if each.discrete])
         self.continuous = np.flatnonzero(~self.is_discrete)
+
+    def holding(self, coordinates: Array) -> "Side":
+        """The same model, in which no search moves these coordinates."""
+        held = copy(self)
+        held.continuous = np.setdiff1d(self.continuous, coordinates)
+        return held
 
     def values(self, positions: Array) -> LazyValues:
         return LazyValues(self.density, positions)

@@ -1,6 +1,6 @@
 """Two models, or two fits, from their comparison to its record."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 from conjcheck.analytic.core.errors import InputError
@@ -53,8 +53,8 @@ def compare_models(
     return record
 
 
-def compare_fits(fits: Sequence[Drawn], unshared: Sequence[Sequence[str]], settings: Settings) -> CaseRecord:
-    """The values of both are by entry. `unshared` has, for each, the variables that the other lacks."""
+def compare_fits(fits: Sequence[Drawn], unshared: Sequence[Mapping[str, int]], settings: Settings) -> CaseRecord:
+    """The values of both are by entry. `unshared` has, for each, the sizes of the variables that the other lacks."""
     parties = []
     for order, fit, names in zip(("first", "second"), fits, unshared, strict=True):
         chains, length = fit.shape
@@ -67,7 +67,11 @@ def compare_fits(fits: Sequence[Drawn], unshared: Sequence[Sequence[str]], setti
     sameness = Sameness(parties=parties, step="posteriors", basis="draws", shifts=compared.shifts)
     notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
     record = CaseRecord(name="two fits", model="two fits", n=0, prior={})
-    _write(record, Match(sameness, compared.checks, notes, list(compared.unchecked)), settings, of_fits=True)
+    checks = compared.checks
+    # Two variables of one size may be one quantity under two names.
+    if set(unshared[0].values()) & set(unshared[1].values()):
+        checks = [*checks, Check.diagnostic("variables", "matched", False)]
+    _write(record, Match(sameness, checks, notes, list(compared.unchecked)), settings, of_fits=True)
     return record
 
 

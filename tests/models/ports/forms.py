@@ -173,7 +173,7 @@ def a_transposed_matrix():
 
 @form
 def a_transposed_square_matrix():
-    return _matrix_pair(3, 3)
+    return _matrix_pair(3, 3)._replace(names={"M": "M.T"})
 
 
 @form

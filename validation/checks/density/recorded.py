@@ -90,7 +90,8 @@ def check_recorded_density(
     terms = JacobianTerms(density, positions)
     residuals = [without_terms(gaps - rarer, terms.terms, allowed) for gaps in signed for rarer in terms.rarer_terms()]
     if min(_excess(each, allowed) for each in residuals) <= 1:
-        return _check("skipped", f"{recorded.name} differs from the model's by no more than other transforms could")
+        detail = f"{recorded.name} differs from the model's by no more than other transforms could"
+        return _check("skipped", detail, value=float(min(np.std(gaps) for gaps in signed)))
 
     size = float(min(np.std(each) for each in residuals))
     if doubt := _other_form(model, drawn, chosen[is_kept], positions, terms):

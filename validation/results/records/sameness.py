@@ -7,6 +7,9 @@ from conjcheck.validation.results.records.base import Number, Record
 
 type Part = Literal["prior", "likelihood", "both"]
 
+# The statistic of the check that one model is the other without some variables.
+LEFT_OUT = "left out"
+
 
 class Party(Record):
     """One of the two."""
