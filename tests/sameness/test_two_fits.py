@@ -27,6 +27,13 @@ def test_only_fits_that_differ_disagree(name, rng):
     assert (result.basis, result.blame, result.usable) == ("draws", None, None)
 
 
+def test_two_valued_draws_with_equal_counts_do_not_differ(rng):
+    # The cosine that tests the shape is the same at both of their ranks, but for rounding.
+    for count in range(20, 60):
+        first, second = (rng.permutation(np.arange(4000) < count).reshape(4, 1000) for _ in range(2))
+        assert cc.compare({"rare": first}, {"rare": second}).verdict != "disagree"
+
+
 def test_the_shift_has_the_error_of_both_fits(rng):
     result = cc.compare(normal(rng, 0.8, 4000), normal(rng, 0, 4000, shift=0.3))
     # An AR(1) chain's mean has (1 + lag) / (1 - lag) times the variance of independent draws.

@@ -40,6 +40,8 @@ _MOST_CANDIDATES = 20
 # Rounding alone gives a fixed entry a few values, within this share of its size.
 _FEW_VALUES = 8
 _ROUNDING = 1e-5
+# A function of the ranks may be the same at each value of a discrete entry. Rounding leaves it less variance than this.
+_CONSTANT = 1e-16
 # An entry with fewer distinct values is discrete, and may rightly repeat or stay.
 _MANY_VALUES = 50
 
@@ -150,7 +152,7 @@ class _Tester:
         # The smaller sample has the larger error, and a rare value may be missing from it by chance.
         shares = np.array([bars.most_ess for bars in self._bars])
         variance = max(np.average(variances, weights=shares), np.average(variances, weights=1 / shares))
-        return (second - first) / np.sqrt(variance) if variance > 0 else 0.0
+        return (second - first) / np.sqrt(variance) if variance > _CONSTANT else 0.0
 
     def _test(self, quantity: str, statistic: str, effect: float, sizes: Sequence[EffectiveSize]) -> Test:
         variances = np.array([1 / size.ess for size in sizes])
