@@ -27,10 +27,11 @@ def test_only_fits_that_differ_disagree(name, rng):
     assert (result.basis, result.blame, result.usable) == ("draws", None, None)
 
 
-def test_two_valued_draws_with_equal_counts_do_not_differ(rng):
+def test_two_valued_draws_with_like_counts_do_not_differ(rng):
     # The cosine that tests the shape is the same at both of their ranks, but for rounding.
-    for count in range(20, 60):
-        first, second = (rng.permutation(np.arange(4000) < count).reshape(4, 1000) for _ in range(2))
+    for total in range(40, 300):
+        counts = (total // 2, total - total // 2)
+        first, second = (rng.permutation(np.arange(4000) < count).reshape(4, 1000) for count in counts)
         assert cc.compare({"rare": first}, {"rare": second}).verdict != "disagree"
 
 
