@@ -1,6 +1,7 @@
 """Runs a user's function under NumPyro's handlers. All but `Runner` itself is to be traced by JAX, in 64 bits."""
 
 import pickle
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -17,6 +18,20 @@ from conjcheck.front_ends.numpyro.definition import NumPyroModel
 
 # NumPyro's record of one site.
 type Message = Mapping[str, Any]
+
+
+def _restore_submodules() -> None:
+    """ArviZ imports NumPyro lazily. If `import numpyro.distributions` comes next, Python loads that package twice.
+
+    The second copy lacks its submodules, without which NumPyro cannot evaluate a constrained variable.
+    """
+    for name, module in list(sys.modules.items()):
+        package, _, submodule = name.rpartition(".")
+        if package.startswith("numpyro.") and package in sys.modules:
+            vars(sys.modules[package]).setdefault(submodule, module)
+
+
+_restore_submodules()
 
 
 def _widened(leaf: Any) -> Any:

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -270,3 +272,15 @@ def test_the_digest_follows_the_data_and_the_code():
     changed = np.where(long == 1500, 0, long)
     assert digest(long) == digest(long.copy())
     assert len({digest(long), digest(changed), digest(long, 2.0)}) == 3
+
+
+def test_a_model_works_though_arviz_was_imported_before_numpyro():
+    script = """
+import arviz
+import numpyro.distributions as dist
+from numpyro import sample
+import conjcheck as cc
+print(cc.target(cc.NumPyroModel(lambda: sample("s", dist.Exponential(2)))).log_density([0.0]))
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert float(printed) == pytest.approx(np.log(2) - 2)

@@ -128,7 +128,7 @@ def _of_densities(sameness: Sameness, evidence: Evidence) -> Decision:
     if faults:
         reason = sentence(_what_differs(sameness), _how_far(sameness))
         if sameness.part == "likelihood" and not sameness.other_data and _bound_on_shifts(sameness) < _MINUTE_SHIFT:
-            reason += " So small a difference may come from rounded data, or from the jitter of a Gaussian process."
+            reason += " Rounded data, another divisor in an sd, or a Gaussian process's jitter would differ so little."
         return Decision(Verdict.DISAGREE, reason, "model")
 
     constant = sameness.constant or 0.0

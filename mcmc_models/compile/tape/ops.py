@@ -6,6 +6,7 @@ In PyTensor a node applies an op to input variables, and owns its output variabl
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.tensor.type_other import SliceType
@@ -46,6 +47,9 @@ def is_dense_and_real(variable: Any) -> bool:
 
 def perform(node: Any, inputs: Sequence[Any]) -> list[Any]:
     """Returns a node's results, from its op's own Python."""
+    if op_name(node.op) == "Elemwise" and op_name(node.op.scalar_op) == "Second":
+        # Gradients are full of these, and PyTensor's own Python fills one entry at a time.
+        return [np.array(np.broadcast_arrays(*inputs)[1], dtype=dtype_of(node.outputs[0]))]
     storage: list[list[Any]] = [[None] for _ in node.outputs]
     node.op.perform(node, inputs, storage)
     return [cell[0] for cell in storage]
