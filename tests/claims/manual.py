@@ -269,14 +269,31 @@ LANGUAGES_HONESTY: Claims = {
     ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
     "uncovered": AtMost("`error` is too small", "languages.md", "should be too small at most once in 100", 0.01),
 }
-SAMENESS_PORTS: Claims = {
-    key: Never(key, "same-model.md", "") for key in ("forms", "restated", "false alarm", "caught", "named", "passed")
-}
-SAMENESS_FITS: Claims = {key: Never(key, "same-model.md", "") for key in ("false alarms", "caught")}
 _CMDSTAN = "No density differed from `lp__` by more than 1e-8, and no fit was called `disagree`"
 LANGUAGES_CMDSTAN: Claims = {
     "density": Never("a density is not CmdStan's", "languages.md", _CMDSTAN),
     "disagree": Never("CmdStan's fit is `disagree`", "languages.md", _CMDSTAN),
+}
+
+_RIGHT_PAIRS = """
+| In another language | 102 | 102 | 0 | |
+| In another form | 21 | 21 | 0 | |
+"""
+_FAULTY_PAIRS = "| With a planted fault | 111 | 0 | 110 | 108 |"
+SAMENESS_PORTS: Claims = {
+    "restated": Measured("another language: `agree`", "same-model.md", _RIGHT_PAIRS, 102, 102, "fewer"),
+    "forms": Measured("another form: `agree`", "same-model.md", _RIGHT_PAIRS, 21, 21, "fewer"),
+    "false alarm": Never("a right pair: `disagree`", "same-model.md", _RIGHT_PAIRS),
+    "caught": Measured("a planted fault: `disagree`", "same-model.md", _FAULTY_PAIRS, 110, 111, "fewer"),
+    "named": Measured("the right variable comes first", "same-model.md", _FAULTY_PAIRS, 108, 111, "fewer"),
+    "passed": Never("a planted fault: `agree`", "same-model.md", _FAULTY_PAIRS),
+}
+
+SAMENESS_FITS: Claims = {
+    "false alarms": AtMost(
+        "fits of one posterior: `disagree`", "same-model.md", "At most once in 10,000 may they `disagree`", 1e-4
+    ),
+    "caught": Measured("fits that differ: `disagree`", "same-model.md", "it caught 894 of 900", 894, 900, "fewer"),
 }
 
 # By the module that runs the study.
@@ -290,6 +307,8 @@ STUDIES = {
     "weighted.verdicts": WEIGHTED_VERDICTS,
     "languages.honesty": LANGUAGES_HONESTY,
     "languages.cmdstan": LANGUAGES_CMDSTAN,
+    "sameness.ports": SAMENESS_PORTS,
+    "sameness.fits": SAMENESS_FITS,
     "sampler_kit": SAMPLER_KIT,
     "advice_rates": ADVICE_RATES,
     "fits.false_alarms": FALSE_ALARMS,
