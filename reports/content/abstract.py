@@ -268,7 +268,8 @@ def _all_clear(cases: Sequence[CaseRecord]) -> list[str]:
     checks = [case.prior_check for case in cases if case.prior_check and case.prior_check.sensitivity]
     rivals = [case for case in cases if case.rival]
     has_warnings = any(rival.warnings for case in rivals for rival in case.comparison)
-    if not checks or has_warnings:
+    has_other_model = any(case.sameness and case.verdict is not Verdict.AGREE for case in cases)
+    if not checks or has_warnings or has_other_model:
         return []
     checked = "the prior or the fit" if any(check.fit for check in checks) else "the prior"
     return [f"Nothing about {checked} needs attention."]

@@ -118,6 +118,7 @@ OF_CHECKS = {
     "mean": "Mean: the error of the draws' mean, in posterior sds.",
     "spread": "Spread: the relative error of their sd.",
     "quantile": "Tail, quartile, median: the share of draws below that true quantile; only the worst is listed.",
+    "skew": "Distribution, skew: whether one is more lopsided than the other.",
     "shape": "Distribution, shape: bumps and gaps that the other tests would miss.",
     "most extreme draw": "Most extreme draw: whether one lies further out than chance allows.",
     "range": "Range: the share of the posterior that lies beyond the outermost draws.",

@@ -47,7 +47,7 @@ def _shifts(sameness: Sameness) -> list[Chart]:
     margins = 2 * numbers([shift.error or 0 for _, shift in shown])
     rows = np.arange(len(shown))
     x = covering("shift of the mean, in sds", sizes - margins, sizes + margins, _SHIFT_RANGE)
-    y = Axis("", len(shown) - 0.5, -0.5, names=[(row, name) for row, (name, _) in enumerate(shown)])
+    y = Axis("quantity", len(shown) - 0.5, -0.5, names=[(row, name) for row, (name, _) in enumerate(shown)])
     marks = [
         Mark("dashed", [0, 0], [y.lower, y.upper], GREY),
         Mark("line", segments(sizes - margins, sizes + margins), segments(rows, rows), BLUE),

@@ -52,6 +52,8 @@ PAGES = {
     "weighted": ("PyMC model", "Basisweighted"),
     "side by side": ("Gamma-poisson model, by slice and advi", "1 event in 4 observations"),
     "calibration": ("Calibration of gamma-poisson", "25 of 20 rows each"),
+    "two models": ("A comparison of ", "Decided bytheir log densities"),
+    "two fits": ("A comparison of the first fit and the second fit", "First4 chains of 500 draws"),
     "own calibration": ("Calibration of schools", "Data fileschools.csvBasisthe ranks"),
 }
 
@@ -77,7 +79,8 @@ def test_a_page_says_what_was_analysed(records, kind):
     title, said = PAGES[kind]
     page = html.report(records[kind])
     assert unescape(re.search("<h1>(.*)</h1>", page)[1]).startswith(title)
-    assert said in text_of(page) and "<dt>Model</dt>" in page and "<dt>Basis</dt>" in page
+    headings = ("First", "Second", "Decided by") if kind in ("two models", "two fits") else ("Model", "Basis")
+    assert said in text_of(page) and all(f"<dt>{heading}</dt>" in page for heading in headings)
     assert markdown.report(records[kind]).startswith(f"# conjcheck report: {title[:10]}")
     assert "ward = ward" not in text_of(page)
 

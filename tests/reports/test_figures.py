@@ -36,6 +36,8 @@ OPENINGS = {
     "weighted": "the weighted posterior median is",
     "side by side": "In its first run advi agrees on 0 of 1 target",
     "calibration": "passes the check",
+    "two models": "The prior of tau differs",
+    "two fits": "sd higher in the second fit",
     "own calibration": "The check is inconclusive.",
 }
 

@@ -218,3 +218,11 @@ def test_another_name_is_found_and_a_wrong_one_is_an_error():
     assert compared(model).difference.found == {"rate": "theta"}
     with pytest.raises(cc.InputError, match=r"'rate'.*'lam'"):
         compared(model, names={"rate": "lam"})
+
+
+def test_a_report_of_another_prior_does_not_clear_the_prior(tmp_path):
+    with pm.Model() as model:
+        pm.Poisson("deaths", pm.Gamma("rate", 2, 1), observed=[0, 1, 0, 2, 1])
+    for rate, is_cleared in [(1, True), (1.05, False)]:
+        result = cc.compare_model(cc.GammaPoisson(shape=2, rate=rate), model, y=[0, 1, 0, 2, 1])
+        assert ("needs attention" in result.save(tmp_path / str(rate)).read_text()) == is_cleared
