@@ -112,7 +112,7 @@ SOLVED_STUDY: Claims = {
     ("easy", "disagree"): Measured("easy for NUTS: `disagree`", "solving.md", _EASY_FOR_NUTS, 0, 30, "more"),
 }
 
-_HUNT = "| 510 | 14 | 68 | 13, nine for a point mass | 1 |"
+_HUNT = "| 510 | 15 | 68 | 13, nine for a point mass | 0 |"
 SOLVED_HUNT: Claims = {
     "wrong": Never("an answer is wrong", "solving.md", _HUNT),
     "refused": Measured("a proper posterior is refused", "solving.md", _HUNT, 13, 606, "more"),

@@ -5,6 +5,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
+import conjcheck as cc
 from tests.models.hunt import CASES
 from tests.models.hunt.case import Case
 from tests.models.judges.hunt import judge
@@ -18,7 +19,10 @@ OUTCOMES = {
         included_with_a_rare_prior prevalence_with_an_unknown_specificity
     """,
     "weighted": "seven_heavy_tails_together three_clusters_in_six_dimensions",
-    "improper": "flat_dispersion flat_log_dispersion flat_in_one_state flat_rate_switched_off ratio_of_two_flat_rates",
+    "improper": """
+        flat_dispersion flat_log_dispersion flat_in_one_state flat_rate_switched_off ratio_of_two_flat_rates
+        flat_pair_seen_through_a_sum flat_dummy_beside_an_intercept
+    """,
     "refused": "atom_behind_an_exponential atom_behind_a_shift atom_behind_a_logistic",
 }
 
@@ -58,3 +62,17 @@ def test_a_wrong_cdf_moment_and_evidence_are_each_noticed():
     finding = judge(Case(write, {}))
     assert finding.outcome == "wrong"
     assert all(words in " ".join(finding.remarks) for words in ("CDF is off", "the mean is", "log evidence"))
+
+
+@pytest.mark.parametrize("shape", [2, 2.3, 5])
+def test_a_weighted_moment_of_a_heavy_tail_is_right_or_not_determined(shape):
+    with pm.Model() as model:
+        steps = pm.Gamma("steps", shape, 1, shape=7)
+        pm.Poisson("y", steps.sum(), observed=30)
+        pm.Deterministic("odds", steps[0] / steps[1])
+    odds = cc.solve(model).marginal("odds")
+    # The data tell only of the sum, of which the ratio is independent.
+    truth = stats.betaprime(shape, shape)
+    for given, right in [(odds.mean(), truth.mean()), (odds.std(), truth.std())]:
+        is_refused = np.isnan(given) and shape < 5
+        assert is_refused or given == pytest.approx(right, rel=0.01)

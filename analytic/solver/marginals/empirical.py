@@ -49,6 +49,11 @@ _DRAWS_IN_TAIL = 15
 _NEAREST_TAIL = 0.01
 # A moment is not determined if its standard error is above this share of the spread.
 _MOST_MOMENT_ERROR = 0.05
+# Past this index a standard error understates, since a few unseen draws may carry much of the moment. The error must
+# then also be within so many times 1 / √ESS, which is the accuracy that the answer claims.
+_HEAVY_INDEX = 0.25
+_HEAVY_MEAN_ERRORS = 2.0
+_HEAVY_SD_ERRORS = 5.0
 
 
 class Weights(NamedTuple):
@@ -223,11 +228,16 @@ def _moments(values: Array, weights: Array, quantiles: Array, is_bounded: bool) 
     far_low, low, below, median, above, high, far_high = quantiles
     # Pickands' (1975) index, from how fast the far quantiles spread.
     tail_index = np.log10(max((far_high - median) / (high - median), (median - far_low) / (median - low)))
+    allowed_in_mean = allowed_in_sd = _MOST_MOMENT_ERROR
+    if tail_index > _HEAVY_INDEX:
+        usual_error = np.sqrt(weights @ weights)
+        allowed_in_mean = min(allowed_in_mean, _HEAVY_MEAN_ERRORS * usual_error)
+        allowed_in_sd = min(allowed_in_sd, _HEAVY_SD_ERRORS * usual_error)
     variance_error = np.sqrt(variance_terms @ variance_terms)
-    if tail_index < _MOST_INDEX_FOR_SD and variance_error < 2 * _MOST_MOMENT_ERROR * variance:
+    if tail_index < _MOST_INDEX_FOR_SD and variance_error < 2 * allowed_in_sd * variance:
         return mean, variance
     mean_error = np.sqrt(mean_terms @ mean_terms)
-    if tail_index < _MOST_INDEX_FOR_MEAN and mean_error < _MOST_MOMENT_ERROR * abs(above - below):
+    if tail_index < _MOST_INDEX_FOR_MEAN and mean_error < allowed_in_mean * abs(above - below):
         return mean, np.nan
     return np.nan, np.nan
 

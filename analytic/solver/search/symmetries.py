@@ -182,8 +182,11 @@ def _candidate_reflections(around: _Neighbourhood, arrays: Sequence[Array]) -> l
         covariance = around.frame[places] @ around.frame[places].T
         # A prior's own centre is where the model starts, unless the user has chosen a start.
         for centres in np.unique([np.zeros(places.size), start[places]], axis=0):
-            # Of the wall between the mode and its image.
-            normal = np.linalg.solve(covariance, around.mode[places, 0] - centres)
+            try:
+                # Of the wall between the mode and its image.
+                normal = np.linalg.solve(covariance, around.mode[places, 0] - centres)
+            except np.linalg.LinAlgError:
+                continue  # a flat ridge has no such wall
             candidates.append(Reflection(places, centres, normal))
     return candidates
 
