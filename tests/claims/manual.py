@@ -129,16 +129,16 @@ WEIGHTED_HONESTY: Claims = {
     "evidence": Measured("the evidence's error covers it", "multilevel.md", _FORCED, 299, 300, "fewer"),
 }
 
-_ANSWERS = "None was refused, and none was wrong against an independent quadrature."
-_EXACT_DRAWS = "Of exact draws, 47 `agree` and 13 are `inconclusive`."
-_SPOILED_DRAWS = "Of spoiled draws, 56 are `disagree` and 4 are `inconclusive`."
+_ANSWERS = "None was refused. Against an independent quadrature, every CDF passed"
+_EXACT_DRAWS = "Of exact draws, 174 `agree` and 6 are `inconclusive`."
+_SPOILED_DRAWS = "Of spoiled draws, 161 are `disagree` and 19 are `inconclusive`."
 WEIGHTED_HUNT: Claims = {
     "wrong": Never("an answer is wrong", "multilevel.md", _ANSWERS),
-    "refused": Measured("a model is refused", "multilevel.md", _ANSWERS, 0, 60, "more"),
-    ("exact", "agree"): Measured("exact draws: `agree`", "multilevel.md", _EXACT_DRAWS, 47, 60, "fewer"),
+    "refused": Measured("a model is refused", "multilevel.md", _ANSWERS, 0, 180, "more"),
+    ("exact", "agree"): Measured("exact draws: `agree`", "multilevel.md", _EXACT_DRAWS, 174, 180, "fewer"),
     ("exact", "disagree"): Never("exact draws: `disagree`", "multilevel.md", _EXACT_DRAWS),
     ("spoiled", "agree"): Never("spoiled draws: `agree`", "multilevel.md", _SPOILED_DRAWS),
-    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", "multilevel.md", _SPOILED_DRAWS, 56, 60, "fewer"),
+    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", "multilevel.md", _SPOILED_DRAWS, 161, 180, "fewer"),
 }
 
 _POSTERIORDB = "| 11 models from posteriordb | All lie within 2.8 standard errors of the reference draws. |"
