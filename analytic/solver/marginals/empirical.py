@@ -230,7 +230,7 @@ def _moments(values: Array, weights: Array, quantiles: Array, is_bounded: bool) 
     tail_index = np.log10(max((far_high - median) / (high - median), (median - far_low) / (median - low)))
     allowed_in_mean = allowed_in_sd = _MOST_MOMENT_ERROR
     if tail_index > _HEAVY_INDEX:
-        usual_error = np.sqrt(weights @ weights)
+        usual_error = float(np.sqrt(weights @ weights))
         allowed_in_mean = min(allowed_in_mean, _HEAVY_MEAN_ERRORS * usual_error)
         allowed_in_sd = min(allowed_in_sd, _HEAVY_SD_ERRORS * usual_error)
     variance_error = np.sqrt(variance_terms @ variance_terms)
