@@ -47,6 +47,14 @@ class ModelDensity:
                 names += [unknown.name] * unknown.coordinates.size
         return names
 
+    def log_density(self, positions: Array) -> Array:
+        """With the Jacobian of the model's own transforms. It is NaN at a position that is not finite."""
+        is_finite = np.isfinite(positions).all(axis=0)
+        log_densities = np.full(positions.shape[1], np.nan)
+        if is_finite.any():
+            log_densities[is_finite] = self.problem.log_density(positions[:, is_finite])[0]
+        return log_densities
+
     def free_values(self, positions: Array) -> dict[str, Array]:
         """The free variables at these positions, each shaped (draw, ...)."""
         return self.values(positions, self.free_names)

@@ -18,6 +18,7 @@ from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.front_ends.constrained_target import ConstrainedTarget
 from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import ModelDescription, PartName, ProbabilisticModel
+from conjcheck.front_ends.stan.bridge import Bridge
 from conjcheck.front_ends.stan.definition import StanModel
 from conjcheck.front_ends.stan.likelihood import WithoutLikelihood, without_likelihood
 from conjcheck.front_ends.stan.problem import LOG_LIKELIHOOD, LOG_PRIOR, StanProblem
@@ -134,15 +135,20 @@ class StanFrontEnd(ProbabilisticModel):
     def _without_likelihood(self) -> WithoutLikelihood | None:
         return without_likelihood(self._source) if self._source else None
 
-    def log_likelihood(self, positions: Array) -> Array | None:
-        """From the model block, since `log_lik` need not be what that uses."""
+    @cached_property
+    def _priors_alone(self) -> Bridge | None:
         if self._without_likelihood is None:
             return None
         try:
-            priors = self._model._bridge_for(self._without_likelihood.code, has_step_limit=False)
+            return self._model._bridge_for(self._without_likelihood.code, has_step_limit=False)
         except (RuntimeError, ValueError):  # the statements were not told apart rightly
             return None
-        return self._problem.log_densities(positions) - priors.log_densities(positions)
+
+    def log_likelihood(self, positions: Array) -> Array | None:
+        """From the model block, since `log_lik` need not be what that uses."""
+        if self._priors_alone is None:
+            return None
+        return self._problem.log_densities(positions) - self._priors_alone.log_densities(positions)
 
     @property
     def has_other_terms(self) -> bool:

@@ -8,6 +8,8 @@ import numpy as np
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.front_ends.interface import ProbabilisticModel
+from conjcheck.validation.checks.density.differences import INNER_SOLVER
+from conjcheck.validation.checks.density.gradient import gradient_check
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.records.sameness import LEFT_OUT, Sameness
 from conjcheck.validation.results.verdicts import Verdict
@@ -22,7 +24,7 @@ from conjcheck.validation.sameness.guesses import Completion, Guesser
 from conjcheck.validation.sameness.left_out import left_out
 from conjcheck.validation.sameness.links import TRANSPOSED, Link, Linker
 from conjcheck.validation.sameness.side import Side
-from conjcheck.validation.sameness.slack import INNER_SOLVER, slack_of
+from conjcheck.validation.sameness.slack import slack_of
 from conjcheck.validation.sameness.widening import compared_points
 
 # The draws of each chain, for a model with at most so many coordinates and for a larger one.
@@ -170,7 +172,7 @@ class DensityComparison:
             other = 1 - number
             mapped = pair.gaps(other, self._located[other].draws[:, :CHAINS]).positions[number]
             log_densities = side.log_density(mapped)
-            floor = np.median(side.log_density(draws)) + _STRANDED + _STRANDED_SDS * np.sqrt(side.size / 2)
+            floor = np.median(side.log_density(draws)) + _STRANDED + _STRANDED_SDS * side.typical_sd
             is_higher = log_densities > floor
             if not side.model.known_posterior and is_higher.mean() > 0.5:
                 starts = np.resize(np.flatnonzero(is_higher), CHAINS)
@@ -238,8 +240,15 @@ class DensityComparison:
         size, allowed = gaps.largest_departure
         if outcome is Verdict.AGREE and gaps.departure:
             allowed += self._slack.whole
-        check = Check(kind="density", quantity="difference", statistic="log density", outcome=outcome)
-        self._result.checks.append(Check.model_validate(check.model_dump() | {"value": size, "tolerance": allowed}))
+        check = Check(
+            kind="density",
+            quantity="difference",
+            statistic="log density",
+            outcome=outcome,
+            value=size,
+            tolerance=allowed,
+        )
+        self._result.checks.append(check)
 
     def _agree(self, pair: Correspondence, gaps: Gaps) -> bool:
         """Returns False if too few points could be compared for that."""
@@ -260,11 +269,11 @@ class DensityComparison:
         details = []
         for party, of_model in zip(self._sameness.parties, faults, strict=True):
             details += [f"in {party.title}, {fault.detail}" for fault in of_model]
-        check = Check(kind="density", quantity="gradient", statistic="finite differences", outcome=Verdict.AGREE)
+        check = gradient_check(Verdict.AGREE)
         if not any(side.has_gradient for side in self._sides):
-            check = check.model_copy(update={"outcome": "skipped", "detail": "neither model has a gradient"})
+            check = gradient_check("skipped", "neither model has a gradient")
         elif details:
-            check = check.model_copy(update={"outcome": Verdict.DISAGREE, "detail": "; ".join(details)})
+            check = gradient_check(Verdict.DISAGREE, "; ".join(details))
             self._sameness.step = "gradients"
             self._sameness.variables = list(dict.fromkeys(fault.variable for each in faults for fault in each))
         self._result.checks.append(check)

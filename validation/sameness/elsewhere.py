@@ -33,7 +33,7 @@ def differing_mode(pair: Correspondence, number: int, constant: float, rng: np.r
     likeliest_first = np.argsort(-side.log_density(starts))
     scouts = Explorer(side, rng, starts[:, np.resize(likeliest_first, CHAINS)])
     reached = scouts.draws(_SCOUTING_LENGTH).reshape(side.size, -1)
-    floor = np.median(side.log_density(draws)) - _LOWER - _LOWER_SDS * np.sqrt(side.size / 2)
+    floor = np.median(side.log_density(draws)) - _LOWER - _LOWER_SDS * side.typical_sd
     found = _differing(pair, number, reached[:, side.log_density(reached) > floor], constant)
     return found if found.shape[1] >= LEAST_WITNESSES else None
 

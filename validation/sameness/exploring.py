@@ -83,8 +83,7 @@ class Explorer:
 
     def _tune(self) -> None:
         """Until the log density has stopped rising."""
-        # That of a normal posterior's log density.
-        typical_sd = np.sqrt(self._side.size / 2)
+        typical_sd = self._side.typical_sd
         level = -np.inf
         for number in range(1, _MOST_ROUNDS + 1):
             positions = []

@@ -113,10 +113,8 @@ class _Trials:
     def _with(self, points: Array, entries: Entries, values: Array | float) -> Array:
         """The positions at which these entries have these values, shaped (entry, point)."""
         name = entries.variable.name
-        whole = self.side.values(points)[name].astype(float)
-        flat = whole.reshape(len(whole), -1).copy()
-        flat[:, entries.places] = np.transpose(values)
-        return self.side.with_values(points, {name: flat.reshape(whole.shape)})
+        whole = self.side.values(points)[name]
+        return self.side.with_values(points, {name: entries.written_into(whole, values)})
 
     def _gaps(self, batches: Sequence[Array]) -> tuple[Array, Array]:
         """The gaps and their tolerances, each shaped (batch, point)."""

@@ -230,13 +230,11 @@ class Correspondence:
         count = shared.shape[1]
         starts = np.repeat(self._centres[number][:, None], count, axis=1)
         given = self.given_names(number)
-        values = {name: array.astype(float) for name, array in side.density.values(starts, given).items()}
+        values = side.density.values(starts, given)
         ends = np.cumsum([link.ours.places.size for link in self.links])
         for entries, rows in zip(self._entries(number), np.split(shared, ends[:-1]), strict=True):
             if entries and entries.variable.name in given:
-                flat = values[entries.variable.name].reshape(count, -1).copy()
-                flat[:, entries.places] = rows.T
-                values[entries.variable.name] = flat.reshape(count, *entries.variable.shape)
+                values[entries.variable.name] = entries.written_into(values[entries.variable.name], rows)
         placed = side.with_values(starts, values)
         is_finite = np.isfinite(placed).all(axis=0)
         if len(given) == len(side.coordinates):

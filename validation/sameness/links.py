@@ -36,6 +36,12 @@ class Entries:
         whole = np.asarray(values[self.variable.name], dtype=float)
         return whole.reshape(len(whole), -1).T[self.places]
 
+    def written_into(self, whole: Array, values: Array | float) -> Array:
+        """A copy of the variable's values (point, ...), in which these entries have these `values` (entry, point)."""
+        flat = whole.reshape(len(whole), -1).astype(float)
+        flat[:, self.places] = np.transpose(values)
+        return flat.reshape(whole.shape)
+
     @property
     def names(self) -> list[str]:
         every_name = list(self.variable.entries)

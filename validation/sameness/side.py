@@ -43,6 +43,8 @@ class Side:
         self.density = model.density
         self.problem = model.density.problem
         self.size = self.problem.size
+        # That of a normal posterior's log density.
+        self.typical_sd = np.sqrt(self.size / 2)
         # By free variable. One that has no coordinate, as an empty vector has none, is left out.
         self.coordinates = {each.name: each.coordinates for each in self.problem.unknowns if each.coordinates.size}
         self.is_discrete = marked(self.problem, [each for each in self.problem.unknowns if each.discrete])
@@ -58,12 +60,7 @@ class Side:
         return LazyValues(self.density, positions)
 
     def log_density(self, positions: Array) -> Array:
-        """With the Jacobian of the model's own transforms. It is NaN at a position that is not finite."""
-        is_finite = np.isfinite(positions).all(axis=0)
-        log_densities = np.full(positions.shape[1], np.nan)
-        if is_finite.any():
-            log_densities[is_finite] = self.problem.log_density(positions[:, is_finite])[0]
-        return log_densities
+        return self.density.log_density(positions)
 
     @cached_property
     def _with_gradient(self) -> Function | None:

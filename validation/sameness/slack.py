@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.validation.checks.density.differences import INNER_SOLVER
 from conjcheck.validation.sameness.gaps import Located
 
 # In log density. Data in single precision usually move the likelihood by less than the first. They may move it further
 # where a location is thousands of sds from 0, and are allowed up to the second, which shifts a mean by under 0.01 sd.
 _LEAST_FOR_DATA = 1e-4
 _MOST_FOR_DATA = 0.02
-# The tolerance of an ODE's solver moves it by less than this.
-INNER_SOLVER = 0.05
 _SINGLE_PRECISION = float(np.finfo(np.float32).eps)
 _POINTS = 32
 

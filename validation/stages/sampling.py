@@ -46,7 +46,7 @@ def sample(case: Case, standard: Standard, settings: Settings, rng: np.random.Ge
     engine, notes = engine_for(pairing.target if pairing else None, settings, is_contest)
 
     def run(plan: SamplingPlan) -> Attempt:
-        _announce(plan)
+        announce(plan)
         if pairing:
             small_steps = pairing.is_reparameterised and not is_contest
             return attempt(pairing, engine, plan._replace(small_steps=small_steps), rng)
@@ -90,7 +90,7 @@ def _sample_alone(case: Case, standard: Standard, settings: Settings, rng: np.ra
         as_given=True,
         small_steps=model.is_reparameterised and not is_contest,
     )
-    _announce(plan)
+    announce(plan)
     chains = run_engine(engine, target, plan)
     judged_names = [variable.name for variable in model.judged_variables if variable.name in target.names]
     values = {name: array.astype(float) for name, array in target.constrain(chains.positions, judged_names).items()}
@@ -98,7 +98,7 @@ def _sample_alone(case: Case, standard: Standard, settings: Settings, rng: np.ra
     return Sampling(Drawn(values, engine.kind, divergences=chains.divergences), run, notes)
 
 
-def _announce(plan: SamplingPlan) -> None:
+def announce(plan: SamplingPlan) -> None:
     report(ProgressReport(f"Sampling: {plan.chains} chains of {plan.draws:,} draws"))
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from conjcheck.analytic.core.allowance import Allowance, within
 from conjcheck.analytic.core.errors import ImproperPosterior, Unsolvable
-from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.core.variables import Params
 from conjcheck.analytic.distributions.base import Distribution
 from conjcheck.analytic.reference import Reference
@@ -28,7 +27,7 @@ from conjcheck.validation.sameness.guesses import RESCALINGS
 from conjcheck.validation.sameness.links import Link, Linker
 from conjcheck.validation.stages.attempts import run_engine
 from conjcheck.validation.stages.escalation import LONG_TUNE
-from conjcheck.validation.stages.sampling import engine_for
+from conjcheck.validation.stages.sampling import announce, engine_for
 
 # The draws from a reference, unless they would be more than so many values in all.
 _DRAWS = 20_000
@@ -145,7 +144,7 @@ def _sampled(model: ProbabilisticModel, settings: Settings, rng: np.random.Gener
     plan = SamplingPlan(
         settings.chains, draws, LONG_TUNE, int(rng.integers(2**31)), as_given=as_given, small_steps=not as_given
     )
-    report(ProgressReport(f"Sampling: {plan.chains} chains of {plan.draws:,} draws"))
+    announce(plan)
     chains = run_engine(engine, target, plan)
     names = [variable.name for variable in model.variables if variable.name in target.names]
     return Drawn(target.constrain(chains.positions, names), engine.kind, divergences=chains.divergences)

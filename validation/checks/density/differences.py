@@ -16,6 +16,8 @@ EPSILON = np.finfo(float).eps
 MOST_COORDINATES = 200
 # In log density. A point whose numerical error is larger says too little to be used.
 LOOSEST_TOLERANCE = 0.02
+# The tolerance of a solver inside a model, such as an ODE's, moves its log density by less than this.
+INNER_SOLVER = 0.05
 # The ratio of each step to the next. It is no power of two, or rounded values would give equal slopes.
 _STEP_RATIO = 3.7
 # The steps that are tried, in spreads of the points.

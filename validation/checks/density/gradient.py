@@ -37,28 +37,28 @@ class GradientFault(NamedTuple):
         return f"the gradient for {self.variable} {self.problem}"
 
     def as_check(self) -> Check:
-        check = _gradient_check(Verdict.DISAGREE, f"the model's gradient for {self.variable} {self.problem}")
+        check = gradient_check(Verdict.DISAGREE, f"the model's gradient for {self.variable} {self.problem}")
         if self.error is None:
             return check
         return check.model_copy(update={"value": self.error, "tolerance": _TOLERANCE})
 
 
-def _gradient_check(outcome: Outcome, detail: str | None = None) -> Check:
+def gradient_check(outcome: Outcome, detail: str | None = None) -> Check:
     return Check(kind="density", quantity="gradient", statistic="finite differences", outcome=outcome, detail=detail)
 
 
 def check_gradient(target: SamplerTarget, positions: Array) -> Check:
     """Holds each continuous variable's gradient to finite differences, along the way from each position to another."""
     if not target.has_gradient or target.discrete_names == target.free_names:
-        return _gradient_check("skipped", "the model has no gradient")
+        return gradient_check("skipped", "the model has no gradient")
     errors = _errors_by_variable(target, positions)
     if fault := _first_fault(errors):
         return fault.as_check()
     unresolved = [name for name, of_variable in errors.items() if len(of_variable) < _LEAST_POINTS]
     if unresolved:
-        return _gradient_check("skipped", f"floats cannot resolve the slope along {', '.join(unresolved)}")
+        return gradient_check("skipped", f"floats cannot resolve the slope along {', '.join(unresolved)}")
     worst = max((of_variable[-2] for of_variable in errors.values()), default=0.0)
-    return _gradient_check(Verdict.AGREE).model_copy(update={"value": worst, "tolerance": _TOLERANCE})
+    return gradient_check(Verdict.AGREE).model_copy(update={"value": worst, "tolerance": _TOLERANCE})
 
 
 def wrong_slope(target: SamplerTarget, positions: Array) -> GradientFault | None:

@@ -50,9 +50,11 @@ def _is_copy(first: Array, second: Array, scalars: list[Array]) -> bool:
         others = [each for each in scalars if each is not effect]
         if _is_linear(effect, [standard, *others, *(standard * each for each in others)]):
             return True
-        if (effect > 0).all() and _is_linear(np.log(effect), [np.log(standard) if (standard > 0).all() else standard]):
+        if not (effect > 0).all():
+            continue
+        if _is_linear(np.log(effect), [standard]):
             return True
-        if (effect > 0).all() and _is_linear(np.log(effect), [standard]):
+        if (standard > 0).all() and _is_linear(np.log(effect), [np.log(standard)]):
             return True
     return False
 

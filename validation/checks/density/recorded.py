@@ -16,6 +16,7 @@ from conjcheck.front_ends.density import ModelDensity
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.recorded import RecordedDensity
+from conjcheck.validation.checks.density.differences import INNER_SOLVER
 from conjcheck.validation.checks.density.jacobian_terms import JacobianTerms, without_terms
 from conjcheck.validation.checks.density.other_coordinates import possible_parameters
 from conjcheck.validation.checks.draws.scores import Precision
@@ -29,7 +30,6 @@ _FEWEST_DRAWS = 30
 _ROUNDINGS = 4
 # In log density. A smaller difference moves no mean by more than so many sds, and data with fewer digits can make it.
 _NEGLIGIBLE = 1e-3
-_INNER_SOLVER = 0.05
 # A difference must be this many times the rounding.
 _TIMES_ROUNDING = 3
 # A sum in single precision is right to about this share of its size.
@@ -67,7 +67,7 @@ def check_recorded_density(
     positions = density.positions(values)
     if positions is None:
         return _check("skipped", "the draws lack some free variables")
-    ours = _log_density(density, positions)
+    ours = density.log_density(positions)
     theirs = recorded.values.ravel()[chosen]
     noise = _rounding(density, values, ours, rng) + _noise_of_record(recorded)[chosen]
     is_kept = np.isfinite(ours + theirs + noise)
@@ -79,7 +79,7 @@ def check_recorded_density(
     if not _follows_draws(theirs, ours, positions):
         return _check("skipped", f"{recorded.name} seems to belong to other draws, or to these in another order")
 
-    floor = _INNER_SOLVER if model.has_inner_solver else _NEGLIGIBLE
+    floor = INNER_SOLVER if model.has_inner_solver else _NEGLIGIBLE
     allowed = floor + _TIMES_ROUNDING * noise
     tolerance = float(np.median(allowed))
     # PyMC gives NumPyro's potential energy the name lp, without changing its sign.
@@ -130,11 +130,6 @@ def _excess(residuals: Array, allowed: Array) -> float:
     return float(np.quantile(np.abs(residuals) / allowed, _BULK))
 
 
-def _log_density(density: ModelDensity, positions: Array) -> Array:
-    is_finite = np.isfinite(positions).all(axis=0)
-    return np.where(is_finite, density.problem.log_density(np.where(is_finite, positions, 0))[0], np.nan)
-
-
 def _steps(values: Array) -> Array:
     """The step between stored values: that of their significant digits, or of their decimal places if that is more."""
     relative = Precision.of({"": values}).step
@@ -165,7 +160,7 @@ def _rounding(density: ModelDensity, values: Mapping[str, Array], exact: Array, 
         moved = {name: array + steps[name] * rng.uniform(-0.5, 0.5, array.shape) for name, array in values.items()}
         positions = density.positions(moved)
         assert positions is not None
-        changes.append(_log_density(density, positions) - exact)
+        changes.append(density.log_density(positions) - exact)
     # A draw that is moved across a bound says nothing. So few tries may all be small by chance.
     by_draw = np.sqrt(np.square(np.ma.masked_invalid(changes)).mean(axis=0))
     return np.ma.filled(np.maximum(by_draw, np.ma.median(by_draw)), np.nan)
