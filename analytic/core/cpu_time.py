@@ -26,3 +26,8 @@ def delegating() -> Iterator[None]:
         yield
     finally:
         _delegated.seconds += time.process_time() - time.thread_time() - before
+
+
+def count_as_own(seconds: float) -> None:
+    """Counts the CPU time that another thread took over a piece of this one's work."""
+    _delegated.seconds += seconds

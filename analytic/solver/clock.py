@@ -3,10 +3,12 @@
 Limits are in counted seconds. `core/allowance.py` says what those are, and holds the limit on all attempts together.
 """
 
+import threading
 import time
 from math import inf
 
 from conjcheck.analytic.core.allowance import Allowance, OutOfTime, current_allowance
+from conjcheck.analytic.core.cores import is_helper_thread
 from conjcheck.analytic.core.cpu_time import cpu_seconds
 from conjcheck.analytic.core.progress import ProgressReport, report
 
@@ -14,6 +16,8 @@ from conjcheck.analytic.core.progress import ProgressReport, report
 PATIENCE = 30.0
 # Counted seconds: the most that any work may take, unless the user gives a budget.
 LONGEST = 900.0
+# Counted seconds. Only past this is an attempt worth several cores.
+_LONG = 4.0
 
 # The count cannot see into a user's own Op. So CPU time stops work too, but much later than the count usually does.
 # The CPU seconds that are always allowed:
@@ -23,6 +27,10 @@ _CPU_PER_COUNTED_SECOND = 4.0
 
 # Wall-clock seconds between reports.
 _BETWEEN_REPORTS = 0.25
+
+# Work is counted in multiples of so many seconds.
+_GRAIN = 2.0**-30
+_COUNTING = threading.Lock()
 
 
 class Clock:
@@ -50,6 +58,10 @@ class Clock:
         """Raises the limit, if need be, so that this many more counted seconds may be spent."""
         self.limit = max(self.limit, self.spent + seconds)
 
+    def is_long(self, seconds: float) -> bool:
+        """Whether the attempt will have been a long one, once so many more counted seconds have been spent."""
+        return self.spent + seconds > _LONG
+
     def announce(self, stage: str, seconds: float) -> None:
         """Starts a stage that is projected to take so many counted seconds. Its reports estimate the time left."""
         self.stage = stage
@@ -64,7 +76,14 @@ class Clock:
 
     def tick(self, nanoseconds: float) -> None:
         """Counts work of about this length before it is done. Raises `OutOfTime` if that passes a limit."""
-        seconds = 1e-9 * nanoseconds
+        # Sums of whole grains are exact, so the order in which several cores count their work makes no difference.
+        seconds = 1e-9 * nanoseconds // _GRAIN * _GRAIN
+        with _COUNTING:
+            self._count(seconds)
+        if self._allowance is not None and not is_helper_thread():
+            self._report_if_due()
+
+    def _count(self, seconds: float) -> None:
         self.spent += seconds
         if self._allowance is None:
             return
@@ -74,7 +93,6 @@ class Clock:
         if cpu_seconds() - self._cpu_start > cpu_limit:
             raise OutOfTime
         self._allowance.spend(seconds)
-        self._report_if_due()
 
     def _report_if_due(self) -> None:
         now = time.monotonic()

@@ -17,8 +17,9 @@ from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, Clock
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates
+from conjcheck.analytic.solver.density.problem import Problem, coordinates
 from conjcheck.analytic.solver.density.split import Split
+from conjcheck.analytic.solver.density.structure import grouped_variables
 from conjcheck.analytic.solver.eliminators.chain import Chain
 from conjcheck.analytic.solver.eliminators.dirichlet import DirichletRows
 from conjcheck.analytic.solver.eliminators.gaussian import GaussianBlock
@@ -27,6 +28,7 @@ from conjcheck.analytic.solver.eliminators.quadrature import Quadrature
 from conjcheck.analytic.solver.eliminators.shifted_quadrature import ShiftedQuadrature
 from conjcheck.analytic.solver.eliminators.summation import Summation
 from conjcheck.analytic.solver.integrators.base import Integrator
+from conjcheck.analytic.solver.integrators.flow.sampler import FlowSampling
 from conjcheck.analytic.solver.integrators.importance.sampler import ImportanceSampling
 from conjcheck.analytic.solver.integrators.quasi_monte_carlo import QuasiMonteCarlo
 from conjcheck.analytic.solver.integrators.trapezoid import Trapezoid
@@ -36,6 +38,8 @@ from conjcheck.analytic.solver.splitting import smallest_split
 ELIMINATORS: tuple[type[Eliminator], ...] = (GaussianBlock, Quadrature, Summation)
 # Those for importance sampling, which need give only draws.
 FOR_DRAWS: tuple[type[Eliminator], ...] = (GaussianBlock, ShiftedQuadrature, Summation, Chain, DirichletRows)
+# Those that leave a flow only what is continuous.
+_DISCRETE: tuple[type[Eliminator], ...] = (Summation, Chain)
 QUADRATURES: tuple[type[Integrator], ...] = (Trapezoid, QuasiMonteCarlo)
 
 # The tolerance of a quadrature, where none is given.
@@ -55,10 +59,17 @@ _QUADRATURE_SHARE = 0.7
 _CHEAP_SECONDS = 2.0
 # Where weighted draws would do, such a quadrature is cut short at this.
 _HURRIED_SECONDS = 6.0
-# A nested approximation that is projected to take longer waits until one without hyperparameters has been tried.
-_COSTLY_SECONDS = 15.0
-# Beyond that, it gets so many times the projected time of exact eliminators before those are tried.
-_TRIAL_FACTOR = 2.0
+# A mixture that is projected to take longer, or that has more dimensions, waits until a flow has been tried.
+_COSTLY_SECONDS = 20.0
+_FEW_DIMENSIONS = 21
+# So does one that has more effects in small groups.
+_MANY_EFFECTS = 150
+# A method's first try may take so long, or so many times what it is projected to take.
+_TRIAL_SECONDS = 120.0
+_TRIAL_FACTOR = 3.0
+# A block is large if it leaves less than this share of the dimensions, and affordable if it is projected to take less.
+_MOST_LEFT_SHARE = 0.65
+_AFFORDABLE_SECONDS = 80.0
 # The least latent block, in coordinates, for which a Laplace approximation is the first choice.
 _LEAST_LATENT = 5
 
@@ -101,7 +112,7 @@ class Plan(NamedTuple):
         """
         for kind, block in self.split.blocks.items():
             kind.require_room(problem, block)
-        self.integrator.require_room(problem.size, self.split.dimensions, self.tolerance)
+        self.integrator.require_room(problem.size, self.tolerance)
         clock = Clock(PATIENCE, min(self.ceiling, seconds_left))
         density = replace(Collapsed.of(problem, self.split, clock), known_mass=known_mass)
         return self.integrator(density, self.tolerance, min(self.spare, _MOST_SPARE_SHARE * clock.ceiling))
@@ -154,47 +165,77 @@ def quadrature(split: Split, tolerance: float, ceiling: float) -> Plan:
 
 
 def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
-    """Yields the plans for importance sampling, in the order in which to try them. There are three kinds.
+    """Yields the plans for importance sampling, in the order in which to try them.
+
+    A mixture around the modes serves the few dimensions that eliminators may leave, and has the most thorough search.
+    A flow serves any number, and comes first where that mixture would be slow.
+    """
+    mixtures = _mixture_plans(problem, request)
+    flows = _flow_plans(problem, request)
+    first, *others = mixtures
+    trials = chain(flows, mixtures)
+    if _suits_a_mixture(problem, first):
+        trials = chain([first], flows, others)
+
+    # No method may spend long on a poor proposal while another waits. Those that lacked time then come again.
+    cut_short = []
+    for plan in trials:
+        trial_seconds = max(_TRIAL_SECONDS, _TRIAL_FACTOR * plan.seconds(problem))
+        if trial_seconds < plan.ceiling:
+            cut_short.append(plan)
+        yield plan._replace(ceiling=min(trial_seconds, plan.ceiling))
+    yield from cut_short
+
+
+def _mixture_plans(problem: Problem, request: Request) -> list[Plan]:
+    """There are two kinds, and the likelier comes first.
 
     - Collapsed: eliminators integrate out what they can exactly.
     - Nested: the latent variables are drawn from a Laplace approximation, given their hyperparameters.
-    - Joint: all the variables are drawn from one Laplace approximation.
     """
-    collapsed = _weighted_plan(smallest_split(problem, FOR_DRAWS), request)
-    nested = _weighted_plan(smallest_split(problem, (LaplaceBlock,)), request)
-    latent = nested.split.eliminated
-
+    collapsed = _weighted_plan(smallest_split(problem, FOR_DRAWS), ImportanceSampling, request)
+    nested = _weighted_plan(smallest_split(problem, (LaplaceBlock,)), ImportanceSampling, request)
     if not _adds_anything(nested.split, collapsed.split):
-        order = [collapsed]
-    elif coordinates(latent).size >= _LEAST_LATENT:
-        order = [nested, collapsed]
-    else:
-        order = [collapsed, nested]
-
-    unknowns = tuple(unknown for unknown in problem.unknowns if unknown.coordinates.size)
-    has_hyperparameters = len(latent) < len(unknowns)
-    if has_hyperparameters and _may_suit_one_gaussian(problem, unknowns):
-        joint = _weighted_plan(Split({LaplaceBlock: unknowns}, (), ()), request)
-        # A bare function may hide a funnel. It gets this plan only as the last, and the weights must then bear it out.
-        has_no_funnel = all(unknown.parents == () for unknown in unknowns)
-        if has_no_funnel and order[0].seconds(problem) > max(_COSTLY_SECONDS, 2 * joint.seconds(problem)):
-            yield joint._replace(ceiling=joint.ceiling / 3)
-        order.append(joint)
-
-    if order[0] is nested:
-        # Where the Laplace approximation is poor, its trials must not take far longer than the surer way would.
-        trial_seconds = max(_COSTLY_SECONDS, _TRIAL_FACTOR * collapsed.seconds(problem))
-        if trial_seconds < nested.ceiling:
-            order = [nested._replace(ceiling=trial_seconds), *order[1:], nested]
-    yield from order
+        return [collapsed]
+    if coordinates(nested.split.eliminated).size >= _LEAST_LATENT:
+        return [nested, collapsed]
+    return [collapsed, nested]
 
 
-def _weighted_plan(split: Split, request: Request) -> Plan:
+def _flow_plans(problem: Problem, request: Request) -> Iterator[Plan]:
+    """A flow takes all that is continuous, or what a large Gaussian block leaves, if that is too much for a mixture.
+
+    Such a block makes each draw costlier. But it hides a funnel from the flow, so it comes first if it is affordable.
+    """
+    whole_split = replace(smallest_split(problem, _DISCRETE), inspector=LaplaceBlock)
+    whole = _weighted_plan(whole_split, FlowSampling, request)
+    partial = _weighted_plan(smallest_split(problem, (GaussianBlock, *_DISCRETE)), FlowSampling, request)
+    order = [whole]
+    if _FEW_DIMENSIONS < partial.split.dimensions < _MOST_LEFT_SHARE * whole.split.dimensions:
+        order.insert(0 if partial.seconds(problem) < _AFFORDABLE_SECONDS else 1, partial)
+    for plan in order:
+        if FlowSampling.suits(problem, plan.split):
+            yield plan
+
+
+def _suits_a_mixture(problem: Problem, plan: Plan) -> bool:
+    """Whether it leaves few dimensions, and is quick. The weights of very many effects need a costly correction."""
+    approximated = coordinates(plan.split.blocks.get(LaplaceBlock, ()))
+    if plan.split.dimensions > _FEW_DIMENSIONS:
+        return False
+    if approximated.size > _MANY_EFFECTS:
+        grouped = coordinates(grouped_variables(problem, plan.split.eliminated))
+        if grouped.size > _MANY_EFFECTS:
+            return False
+    return plan.seconds(problem) < _COSTLY_SECONDS
+
+
+def _weighted_plan(split: Split, integrator: type[Integrator], request: Request) -> Plan:
     spare = request.budget or _SPARE_SECONDS
     if request.tolerance or request.is_hurried:
         spare = 0.0
     tolerance = request.tolerance or request.sufficient or WEIGHTED
-    return Plan(split, ImportanceSampling, tolerance, request.seconds(_WEIGHTED_BUDGET), spare)
+    return Plan(split, integrator, tolerance, request.seconds(_WEIGHTED_BUDGET), spare)
 
 
 def _adds_anything(nested: Split, collapsed: Split) -> bool:
@@ -205,13 +246,3 @@ def _adds_anything(nested: Split, collapsed: Split) -> bool:
             in_closed_form.update(unknown.name for unknown in block)
     takes_more = any(unknown.name not in in_closed_form for unknown in nested.eliminated)
     return takes_more and len(nested.enumerated) <= len(collapsed.enumerated)
-
-
-def _may_suit_one_gaussian(problem: Problem, unknowns: Collection[Unknown]) -> bool:
-    """Whether the variables are continuous and have a gradient, and none is known to set the prior of another.
-
-    Such a pair makes a funnel, which one Gaussian cannot follow.
-    """
-    if any(unknown.discrete or unknown.parents for unknown in unknowns):
-        return False
-    return problem.is_differentiable([unknown.name for unknown in unknowns])

@@ -82,7 +82,7 @@ def too_costly(tolerance: float, reachable: float, seconds: float) -> Unsolvable
 
 def out_of_budget(clock: Clock) -> Unsolvable:
     """The clock ran out in the middle of the work."""
-    reason = f"its {clock.ceiling:,.3g} counted seconds ran out at the stage of {clock.stage}"
+    reason = f"its {min(clock.limit, clock.ceiling):,.3g} counted seconds ran out at the stage of {clock.stage}"
     return OutOfReach(reason, _larger_budget(max(8 * clock.ceiling, _LEAST_BUDGET)))
 
 

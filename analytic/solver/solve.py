@@ -51,6 +51,8 @@ class _SolverMethod:
     integrator: type[Integrator]
     # The names of the variables that get a Laplace approximation.
     approximated: tuple[str, ...]
+    # The number of coordinates that are left to the integrator.
+    dimensions: int
     # For a refusal, which lists what was tried.
     title: str = field(compare=False)
 
@@ -60,7 +62,7 @@ class _SolverMethod:
         title = plan.integrator.title
         if approximated:
             title += f", with a Laplace approximation for {named(approximated)}"
-        return cls(plan.integrator, tuple(unknown.name for unknown in approximated), title)
+        return cls(plan.integrator, tuple(unknown.name for unknown in approximated), plan.split.dimensions, title)
 
 
 @dataclass(frozen=True)
@@ -218,9 +220,10 @@ class _SolvedPlan:
     def with_mass_at(self, positions: Array) -> Solution | None:
         """Solves again if the positions show mass that is lacking: from there, or else by another method."""
         solver = self.solver
+        integral = self.integral
         try:
             missed = challenge.missed_positions(
-                self.integral.partition, self.integral.lacking, positions, self.plan.tolerance
+                integral.density, integral.mode_points, integral.lacking, positions, self.plan.tolerance
             )
         except OutOfReach as refusal:
             report_restart(f"the draws show that the method was wrong ({refusal.reason})")

@@ -14,6 +14,8 @@ from conjcheck.analytic.solver.density.split import Split
 
 # The most dimensions that are worth a second solution, for the sake of Deterministics.
 MOST_UNTANGLED = 4
+# A vector with more entries is long.
+_LONGEST_SHORT = 6
 
 
 def smallest_split(problem: Problem, kinds: Sequence[type[Eliminator]], kept_back: Collection[str] = ()) -> Split:
@@ -33,7 +35,13 @@ def smallest_split(problem: Problem, kinds: Sequence[type[Eliminator]], kept_bac
 
 
 def _largest_first(unknowns: Iterable[Unknown]) -> list[Unknown]:
-    return sorted(unknowns, key=lambda unknown: -unknown.coordinates.size)
+    """Of two long vectors of one size, effects come before the scales that spread them."""
+
+    def order(unknown: Unknown) -> tuple[int, bool]:
+        size = unknown.coordinates.size
+        return -size, unknown.is_bounded and size > _LONGEST_SHORT
+
+    return sorted(unknowns, key=order)
 
 
 def _greedy_split(problem: Problem, order: Sequence[Unknown], kinds: Sequence[type[Eliminator]]) -> Split:

@@ -5,31 +5,30 @@ import numpy as np
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.integrators.base import Integral
 from conjcheck.analytic.solver.marginals.entries import Group
-from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
 
 def describe_method(integral: Integral) -> str:
     """Says how each variable was treated, as in "mu and theta (8) in closed form; tau on a lattice of 51 nodes"."""
-    partition = integral.partition
-    split = partition.density.split
-    states = len(np.unique(partition.modes.points[:, partition.dimensions :], axis=0))
+    density = integral.density
+    split = density.split
+    states = len(np.unique(integral.mode_points[:, density.dimensions :], axis=0))
 
-    clauses = [f"{named(block.unknowns)} {block.method}" for block in partition.density.eliminators]
+    clauses = [f"{named(block.unknowns)} {block.method}" for block in density.eliminators]
     if split.enumerated:
         clauses.append(f"{named(split.enumerated)} summed over {states:,} states")
     if split.integrated:
-        clauses.append(f"{named(split.integrated)} {integral.method}{_describe_modes(partition, states)}")
+        clauses.append(f"{named(split.integrated)} {integral.method}{_describe_modes(integral, states)}")
     elif integral.weighting:
         clauses.append(f"all {integral.method}")
     return "; ".join(clauses)
 
 
-def _describe_modes(partition: PartitionOfUnity, states: int) -> str:
+def _describe_modes(integral: Integral, states: int) -> str:
     """Returns the end of the integrator's clause, which is empty if each discrete state has just one mode."""
     text = ""
-    if partition.count > states:
-        text += f" around {partition.count:,} modes"
-    symmetry = partition.density.symmetry
+    if len(integral.mode_points) > states:
+        text += f" around {len(integral.mode_points):,} modes"
+    symmetry = integral.density.symmetry
     if symmetry and symmetry.moves:
         text += f", spread over {symmetry.copies:,} copies by symmetry"
     return text

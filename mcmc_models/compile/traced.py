@@ -41,6 +41,7 @@ class TracedUnknown(NamedTuple):
     discrete: bool
     # The free variables on which its prior depends.
     parents: tuple[str, ...]
+    is_bounded: bool
 
 
 class TracedModel:
@@ -56,6 +57,7 @@ class TracedModel:
         # By variable or Potential, the power to which its density is raised, where that is not 1.
         self._powers: Mapping[str, float] = {}
         self._prior_draws_by_count: dict[int, tuple[Array, Array]] = {}
+        self._gradients: dict[tuple[str, ...], TapeFunction] = {}
         self.notes: list[str] = []
         with np.errstate(all="ignore"):
             self.coordinates = Coordinates(model)
@@ -116,7 +118,9 @@ class TracedModel:
             if node in self._names_by_input and node is not variable.node:
                 parents.append(self._names_by_input[node])
         numbers = np.arange(variable.span.start, variable.span.stop)
-        return TracedUnknown(name, numbers, variable.is_discrete, tuple(parents))
+        transform = self._model.rvs_to_transforms[variable.rv]
+        is_bounded = transform is not None and transform.name != "zerosum"
+        return TracedUnknown(name, numbers, variable.is_discrete, tuple(parents), is_bounded)
 
     def _is_improper(self, variable: FreeVariable) -> bool:
         op_names = _ops_of_prior(self._model, variable.rv)
@@ -148,6 +152,11 @@ class TracedModel:
             except Untraceable as error:
                 self.notes.append(f"{variable.name} is left out: {error}.")
         return quantities
+
+    @cached_property
+    def is_thread_safe(self) -> bool:
+        functions = [self.log_density, *(quantity.value for quantity in self.quantities)]
+        return not any(function.has_foreign_step for function in functions)
 
     def confirm(self, positions: Array) -> None:
         """Holds the tape to PyMC's own log density at these positions and, the first time, far from them too."""
@@ -191,6 +200,7 @@ class TracedModel:
         """Returns the same model, with the densities of some variables raised to a power, but not the Jacobians."""
         other = copy.copy(self)
         other._powers = {name: self._powers.get(name, 1) * powers.get(name, 1) for name in {*powers, *self._powers}}
+        other._gradients = {}
         for cached in ("_separable_sum", "terms", "log_density"):
             other.__dict__.pop(cached, None)
         return other
@@ -233,11 +243,17 @@ class TracedModel:
 
     def gradient(self, names: Sequence[str]) -> TapeFunction:
         """Returns the gradient in these continuous variables. It means nothing where the density is not finite."""
-        inputs = [self._variables[name].node for name in names]
-        with np.errstate(all="ignore"):
-            return TapeFunction(gradient(self.log_density.output, inputs), self.size)
+        key = tuple(names)
+        if key not in self._gradients:
+            inputs = [self._variables[name].node for name in names]
+            with np.errstate(all="ignore"):
+                self._gradients[key] = TapeFunction(gradient(self.log_density.output, inputs), self.size)
+        return self._gradients[key]
 
     def is_differentiable(self, names: Sequence[str]) -> bool:
+        # The tape knows the slopes of all its own steps, and to build a long loop's gradient takes a second.
+        if not any(node.op in ("opaque", "foreign") for node in self.log_density.nodes):
+            return True
         try:
             self.gradient(names)
         except Untraceable:

@@ -34,7 +34,6 @@ class BlackBoxUnknown(NamedTuple):
     coordinates: Array
     # Not known, which differs from having none.
     parents: tuple[str, ...] | None = None
-    # Whether its values are known to have a bound, as those of a scale or a correlation have.
     is_bounded: bool = False
     discrete: bool = False
 
@@ -66,6 +65,7 @@ class BlackBox(ABC):
     surely_proper = False
     has_evidence = True
     has_gradient = True
+    is_thread_safe = False
 
     def __init__(
         self,

@@ -9,15 +9,17 @@ then the *state*, which is the values of the enumerated discrete variables. A *p
 coordinates. Here a batch of either is (coordinate, member of the batch).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from conjcheck.analytic.core.cores import in_parallel
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.clock import Clock
-from conjcheck.analytic.solver.density.eliminator import Eliminator
+from conjcheck.analytic.solver.density.eliminator import REPRESENTATIVES, Eliminator
 from conjcheck.analytic.solver.density.problem import Function, Problem, coordinates
 from conjcheck.analytic.solver.density.split import Split
 from conjcheck.analytic.solver.density.symmetry import Symmetry
@@ -27,6 +29,10 @@ from conjcheck.analytic.solver.density.walls import Wall
 _BATCH_NUMBERS = 2_000_000
 # The nanoseconds of one batch of a slow density, since work can be stopped only between batches.
 _BATCH_WORK = 5e8
+# The nanoseconds of a batch that is given to a core.
+_SHARED_WORK = 4e7
+# But such a batch takes at least so many times as long as one with no points would.
+_OVERHEADS_PER_BATCH = 20
 # Nanoseconds for one call of NumPy.
 _CALL_WORK = 1_500
 # The calls of NumPy that a batch makes around those of the density.
@@ -35,6 +41,14 @@ _SURROUNDING_CALLS = 50
 _WORK_PER_POINT = 200
 # Further nanoseconds for each of its continuous coordinates.
 _WORK_PER_DIMENSION = 250
+
+
+class _Batch(NamedTuple):
+    """Some of the points, and the random numbers for them, if they need any."""
+
+    span: slice
+    points: Array
+    rng: np.random.Generator | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +87,15 @@ class Collapsed:
         return handling + self.problem.log_density.work + sum(eliminator.work for eliminator in self.eliminators)
 
     @cached_property
-    def _overhead(self) -> float:
+    def overhead(self) -> float:
         """The nanoseconds that a batch takes however few its points."""
         evaluations = 1 + sum(eliminator.calls for eliminator in self.eliminators)
         return _CALL_WORK * evaluations * (self.problem.log_density.length + _SURROUNDING_CALLS)
+
+    @property
+    def least_batch_work(self) -> float:
+        """The nanoseconds of a batch in which the calls of NumPy cost little beside their arithmetic."""
+        return _OVERHEADS_PER_BATCH * self.overhead
 
     @property
     def _elimination_width(self) -> int:
@@ -140,7 +159,7 @@ class Collapsed:
         in_time = int(_BATCH_WORK / max(self.problem.log_density.work, 1))
         batch_size = max(min(_BATCH_NUMBERS // numbers_per_point, in_time), 1)
         for first in range(0, count, batch_size):
-            work = self._overhead + self.work * min(batch_size, count - first) if whole else 0.0
+            work = self.overhead + self.work * min(batch_size, count - first) if whole else 0.0
             self.clock.tick(work)
             batch = slice(first, first + batch_size)
             positions, log_jacobian = self.placed(points[:, batch])
@@ -151,21 +170,85 @@ class Collapsed:
         batches = self.batches(points, function.size, whole=False)
         return np.hstack([function(positions) for _, positions, _ in batches])
 
+    def is_worth_sharing(self, seconds: float) -> bool:
+        """Whether to give several cores the next work, of so many counted seconds. Threads waste a little time."""
+        return self.problem.is_thread_safe and self.clock.is_long(seconds)
+
+    def _shared_out[Result](
+        self,
+        function: Callable[[_Batch], Result],
+        points: Array,
+        work: float,
+        width: int,
+        rng: np.random.Generator | None,
+    ) -> Iterator[Result]:
+        """Yields the function's result for each batch of the points, on as many cores as there are.
+
+        One point takes `work` nanoseconds, and holds `width` numbers beside its position.
+        """
+        count = points.shape[1]
+        in_memory = _BATCH_NUMBERS // (self.problem.size + width)
+        in_time = int(max(_SHARED_WORK, self.least_batch_work) / work)
+        batch_count = -(-count // max(min(in_memory, in_time), 1))
+
+        def batches() -> Iterator[_Batch]:
+            for number in range(batch_count):
+                span = slice(number * count // batch_count, (number + 1) * count // batch_count)
+                self.clock.tick(self.overhead + work * (span.stop - span.start))
+                # Each batch has random numbers of its own, so that the order of the work does not matter.
+                yield _Batch(span, points[:, span], rng.spawn(1)[0] if rng else None)
+
+        return in_parallel(function, batches(), self.is_worth_sharing(1e-9 * work * count))
+
     def __call__(self, points: Array) -> Array:
         """Returns each point's log density: -inf where the density is zero, and NaN where it cannot be computed."""
-        log_densities = np.empty(points.shape[1])
-        for batch, positions, log_jacobian in self.batches(points):
-            log_volume = sum(eliminator.fill(positions) for eliminator in self.eliminators)
-            log_densities[batch] = self.problem.log_density(positions)[0] + log_volume + log_jacobian
-            if not self.eliminators:
-                continue
-            has_failed = np.isnan(log_densities[batch])
-            if has_failed.any():
-                # Where the model itself rules a point out, nothing was lost by failing to integrate there.
-                failed_positions, _ = self.placed(points[:, batch][:, has_failed])
-                is_ruled_out = self.problem.log_density(failed_positions)[0] == -np.inf
-                log_densities[batch][has_failed] = np.where(is_ruled_out, -np.inf, np.nan)
+        by_batch = self._shared_out(self._log_densities, points, self.work, self._elimination_width, None)
+        return np.concatenate([np.zeros(0), *by_batch])
+
+    def _log_densities(self, batch: _Batch) -> Array:
+        positions, log_jacobian = self.placed(batch.points)
+        log_volume = sum(eliminator.fill(positions) for eliminator in self.eliminators)
+        log_densities = self.problem.log_density(positions)[0] + log_volume + log_jacobian
+        has_failed = np.isnan(log_densities)
+        if self.eliminators and has_failed.any():
+            # Where the model itself rules a point out, nothing was lost by failing to integrate there.
+            failed_positions, _ = self.placed(batch.points[:, has_failed])
+            is_ruled_out = self.problem.log_density(failed_positions)[0] == -np.inf
+            log_densities[has_failed] = np.where(is_ruled_out, -np.inf, np.nan)
         return np.where(log_densities == np.inf, np.nan, log_densities)
+
+    @cached_property
+    def _value_and_gradient(self) -> Function:
+        return self.problem.value_and_gradient([unknown.name for unknown in self.split.integrated])
+
+    @cached_property
+    def gradient_work(self) -> float:
+        """Roughly the nanoseconds of `with_gradient` for one point."""
+        if not self.eliminators:
+            return self.work - self.problem.log_density.work + self._value_and_gradient.work
+        return self.work + REPRESENTATIVES * self._value_and_gradient.work
+
+    def with_gradient(self, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Returns the log densities, and estimates of their gradients (coordinate, point). There must be no walls.
+
+        The gradient is the conditional mean of the whole model's (Fisher, 1925). It is exact if nothing is eliminated.
+        """
+        width = self._elimination_width + REPRESENTATIVES * self.problem.size
+        evaluated = np.hstack(list(self._shared_out(self._with_gradient, points, self.gradient_work, width, rng)))
+        return np.where(evaluated[0] == np.inf, np.nan, evaluated[0]), evaluated[1:]
+
+    def _with_gradient(self, batch: _Batch) -> Array:
+        assert batch.rng
+        positions, _ = self.placed(batch.points)
+        if not self.eliminators:
+            return self._value_and_gradient(positions)
+        blocks = [eliminator.representatives(positions, batch.rng) for eliminator in self.eliminators]
+        variants = max(values.shape[1] for values, _ in blocks)
+        values = np.vstack([np.repeat(values, variants // values.shape[1], axis=1) for values, _ in blocks])
+        eliminated = np.concatenate([eliminator.at for eliminator in self.eliminators])
+        evaluated = self._value_and_gradient(positions, eliminated, values).mean(axis=1)
+        evaluated[0] = self.problem.log_density(positions)[0] + sum(log_volume for _, log_volume in blocks)
+        return evaluated
 
     def completed(self, points: Array, rng: np.random.Generator) -> Iterator[Array]:
         """Yields batches of positions, with a conditional draw of all that was integrated out."""
@@ -210,16 +293,19 @@ class Collapsed:
 
         Each estimate (repeat, point) is unbiased for its point's density.
         """
-        for batch, positions, log_jacobian in self.batches(points, self._elimination_width, whole=False):
-            self.clock.tick(self._overhead + self.draw_work * positions.shape[1])
-            block_draws = [eliminator.weighted_draws(positions, rng) for eliminator in self.eliminators]
-            log_densities = self.problem.log_density(positions) + log_jacobian
-            drawn = np.repeat(positions[:, None], self.repeats, axis=1)
-            for eliminator, (values, _) in zip(self.eliminators, block_draws, strict=True):
-                drawn[eliminator.at] = values
-            log_estimates = log_densities + sum(log_volumes for _, log_volumes in block_draws)
-            log_estimates = np.where(log_estimates == np.inf, np.nan, log_estimates)
-            yield batch, drawn, np.where(log_densities == -np.inf, -np.inf, log_estimates)
+        return self._shared_out(self._weighted, points, self.draw_work, self._elimination_width, rng)
+
+    def _weighted(self, batch: _Batch) -> tuple[slice, Array, Array]:
+        assert batch.rng
+        positions, log_jacobian = self.placed(batch.points)
+        block_draws = [eliminator.weighted_draws(positions, batch.rng) for eliminator in self.eliminators]
+        log_densities = self.problem.log_density(positions) + log_jacobian
+        drawn = np.repeat(positions[:, None], self.repeats, axis=1)
+        for eliminator, (values, _) in zip(self.eliminators, block_draws, strict=True):
+            drawn[eliminator.at] = values
+        log_estimates = log_densities + sum(log_volumes for _, log_volumes in block_draws)
+        log_estimates = np.where(log_estimates == np.inf, np.nan, log_estimates)
+        return batch.span, drawn, np.where(log_densities == -np.inf, -np.inf, log_estimates)
 
     def audit(self, points: Array, rng: np.random.Generator) -> float:
         """Returns the mean gap in log density, at these points, between the factorised posterior and the model."""

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from conjcheck.analytic.solver.nodes.base import Nodes
 
 
+# The most values that stand for a block in a conditional mean.
+REPRESENTATIVES = 8
+
+
 class Eliminator(ABC):
     """Integrates one block out. It never changes: methods such as `started_from` and `refined` return another."""
 
@@ -149,6 +153,15 @@ class Eliminator(ABC):
         drawn = positions.copy()
         self.draw(drawn, rng)
         return drawn[self.at, None], log_volume[None]
+
+    def representatives(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Does as `fill`, and returns values (coordinate, variant, position) of the block before the log volumes.
+
+        The mean of a function over those values estimates its conditional mean. There are `REPRESENTATIVES`, or one.
+        """
+        drawn = positions.copy()
+        self.draw(drawn, rng)
+        return drawn[self.at, None], self.fill(positions)
 
     def require_complete(self, positions: Array, tolerance: float) -> None:
         """Refuses a block that has mass where `fill` does not look, at these positions from the posterior."""

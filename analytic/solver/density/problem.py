@@ -80,6 +80,10 @@ class Unknown(Protocol):
     def discrete(self) -> bool: ...
 
     @property
+    def is_bounded(self) -> bool:
+        """Whether its values are known to have a bound, as those of a scale or a correlation have."""
+
+    @property
     def parents(self) -> tuple[str, ...] | None:
         """The names of the free variables on which its prior depends.
 
@@ -154,6 +158,10 @@ class Problem(Protocol):
     surely_proper: bool
     # Remarks for the user, which the solution passes on.
     notes: list[str]
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether its functions may run on several threads at once. A user's own code is never assumed to."""
 
     @property
     def has_evidence(self) -> bool:

@@ -15,6 +15,8 @@ class Split:
     integrated: tuple[Unknown, ...]
     # Discrete: each combination of their values is a state.
     enumerated: tuple[Unknown, ...]
+    # An eliminator that integrates nothing here, but with which the integrator may search effects for hidden mass.
+    inspector: type[Eliminator] | None = None
     _built: dict[Problem, tuple[Eliminator, ...]] = field(default_factory=dict, repr=False, compare=False)
 
     def eliminators(self, problem: Problem) -> tuple[Eliminator, ...]:

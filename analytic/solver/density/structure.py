@@ -6,11 +6,17 @@ draws, and cannot bias an answer. That is why it may be probed (see `probing.py`
 An argument called `at` holds indices among the model's coordinates, and a *place* is an index into `at`.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from conjcheck.analytic.core.domains import Array
-from conjcheck.analytic.solver.density.problem import Function, Problem, Structure
+from conjcheck.analytic.solver.density.problem import Function, Problem, Structure, Unknown, coordinates
+
+# A group of more coordinates is too much for a small lattice.
+_LARGEST_GROUP = 6
 
 
 class KnownStructure:
@@ -36,3 +42,22 @@ class KnownStructure:
 
 def structure_of(problem: Problem) -> Structure:
     return problem.probed_structure or KnownStructure(problem)
+
+
+def group_labels(links: sparse.csr_array) -> Array:
+    """Returns each coordinate's independent group, from a pattern (link, coordinate)."""
+    return connected_components(links.T @ links, directed=False)[1]
+
+
+def grouped_variables(problem: Problem, unknowns: Sequence[Unknown]) -> list[Unknown]:
+    """Returns the largest variables whose entries together fall into several small, independent groups."""
+    grouped: list[Unknown] = []
+    for unknown in sorted(unknowns, key=lambda unknown: -unknown.coordinates.size):
+        links = structure_of(problem).links(coordinates([*grouped, unknown]))
+        # One wide link settles the matter, and would make the labels costly.
+        if np.diff(links.indptr).max(initial=0) > _LARGEST_GROUP:
+            continue
+        group_sizes = np.bincount(group_labels(links))
+        if group_sizes.size > 1 and group_sizes.max() <= _LARGEST_GROUP:
+            grouped.append(unknown)
+    return grouped

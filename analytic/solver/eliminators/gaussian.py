@@ -17,7 +17,7 @@ from scipy import sparse
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
 from conjcheck.analytic.solver.density.colouring import Probing, border_of, greedy_colours, symmetric
-from conjcheck.analytic.solver.density.eliminator import Eliminator
+from conjcheck.analytic.solver.density.eliminator import REPRESENTATIVES, Eliminator
 from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, marked, named, widest_term
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors, SymbolicFactor, pairs_within
 from conjcheck.analytic.solver.marginals.entries import Core, Group
@@ -283,9 +283,19 @@ class GaussianBlock(Eliminator):
 
     def weighted_draws(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         factors, rise = self._move_to_mode(positions)
-        moves = factors.colour(rng.standard_normal((self.size, self.repeats, positions.shape[1])))
-        drawn = positions[self.at, None] + (self._basis @ moves.reshape(self.size, -1)).reshape(moves.shape)
-        return drawn, np.broadcast_to(self._log_volume(factors) + rise, moves.shape[1:])
+        drawn = self._placed(positions, factors, rng.standard_normal((self.size, self.repeats, positions.shape[1])))
+        return drawn, np.broadcast_to(self._log_volume(factors) + rise, drawn.shape[1:])
+
+    def representatives(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        factors, rise = self._move_to_mode(positions)
+        # Opposite signs have a normal's first three moments, and leave less to chance (Hammersley and Morton, 1956).
+        signs = rng.choice([-1.0, 1.0], (self.size, REPRESENTATIVES // 2, positions.shape[1]))
+        return self._placed(positions, factors, np.hstack([signs, -signs])), self._log_volume(factors) + rise
+
+    def _placed(self, positions: Array, factors: Factors, white: Array) -> Array:
+        """Maps whitened vectors (coordinate, variant, position) to values of the block, which is at its mode."""
+        moves = factors.colour(white)
+        return positions[self.at, None] + (self._basis @ moves.reshape(self.size, -1)).reshape(moves.shape)
 
     def mixtures(self, nodes: Nodes, wanted: Mapping[Group, Sequence[Core]], tolerance: float) -> Iterator[Normals]:
         moments_by_group = [

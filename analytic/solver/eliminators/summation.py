@@ -12,6 +12,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import Unsolvable
+from conjcheck.analytic.solver.density.eliminator import REPRESENTATIVES
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, named
 from conjcheck.analytic.solver.density.states import FIRST_REACH, beyond, ranges
 from conjcheck.analytic.solver.eliminators.separable import Grids, Separable
@@ -121,6 +122,17 @@ class Summation(Separable):
             listed = np.union1d(listed, beyond(listed[0], listed[-1]))
         values = np.broadcast_to(listed[:, None], (self.size, listed.size, positions.shape[1]))
         return Grids.of(values, self.log_densities(positions, values[..., :1]), log_widths=0.0)
+
+    def representatives(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Returns evenly spaced quantiles of each scalar, under a random shift."""
+        grids = self.grids(positions)
+        positions[self.at] = grids.peak
+        shifts = rng.random((self.size, 1, positions.shape[1]))
+        levels = (np.arange(REPRESENTATIVES)[:, None] + shifts) / REPRESENTATIVES
+        indices = np.zeros(levels.shape, dtype=int)
+        for cumulative in np.cumsum(np.exp(grids.log_weights), axis=1).swapaxes(0, 1)[:-1]:
+            indices += cumulative[:, None] < levels
+        return self._values[indices], grids.log_volume.sum(axis=0)
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:
         log_weights = self.grids(positions).log_weights

@@ -29,8 +29,9 @@ class Integral:
     log_total: float
     # How the variables that were left were summed over, such as "on a lattice of 300 nodes".
     method: str
-    # The patches around the modes, from which the search of a similar density may start.
-    partition: PartitionOfUnity
+    # The density as it was last tuned, and its modes (mode, coordinate).
+    density: Collapsed
+    mode_points: Array
     # Makes independent draws.
     draw: Draw
     # From points (point, coordinate), their log densities and a share of the mass: marks the points that lead to more
@@ -38,6 +39,8 @@ class Integral:
     lacking: Callable[[Array, Array, float], Array]
     # The entries that the integrator did not give a marginal.
     unfinished: list[Group] = field(default_factory=list)
+    # A quadrature's patches around the modes, from which the search of a similar density may start.
+    partition: PartitionOfUnity | None = None
     # None where the error is deterministic.
     weighting: Weighting | None = None
     # Makes draws more quickly, but they may repeat and come in order.
@@ -57,7 +60,7 @@ class Integrator(ABC):
 
     # For a refusal, which lists what was tried.
     title: ClassVar[str] = "Quadrature"
-    most_dimensions: ClassVar[int]
+    most_dimensions: ClassVar[float] = np.inf
 
     def __init__(self, density: Collapsed, tolerance: float, spare: float = 0.0) -> None:
         """It may go on past the tolerance until it has spent `spare` counted seconds."""
@@ -74,7 +77,7 @@ class Integrator(ABC):
         return dimensions <= cls.most_dimensions
 
     @classmethod
-    def require_room(cls, parameters: int, dimensions: int, tolerance: float) -> None:
+    def require_room(cls, parameters: int, tolerance: float) -> None:
         """Refuses a model by its size alone, before any work is done on its structure."""
         return
 

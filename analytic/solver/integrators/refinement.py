@@ -137,6 +137,8 @@ class Refinement[R: Rule](Integrator):
             errors=self.errors(convergence.errors),
             log_total=nodes.log_total,
             method=f"on {nodes.describe()}",
+            density=nodes.density,
+            mode_points=nodes.partition.modes.points,
             partition=nodes.partition,
             draw=partial(_draw_positions, nodes),
             lacking=partial(lacked_by, nodes),

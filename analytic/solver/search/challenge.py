@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
+from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.nodes.base import Rule
-from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, patches_for, unseen
 
@@ -37,19 +37,22 @@ def _thinned(positions: Array, most: float) -> Array:
 
 
 def missed_positions(
-    partition: PartitionOfUnity, lacking: Callable[[Array, Array, float], Array], positions: Array, tolerance: float
+    density: Collapsed,
+    mode_points: Array,
+    lacking: Callable[[Array, Array, float], Array],
+    positions: Array,
+    tolerance: float,
 ) -> Array:
     """Returns some of the draws `positions` (coordinate, draw) that lead to mass which the solution lacks.
 
     `lacking` marks those, as `lacked_by` does for nodes. An eliminator that lacks some mass raises `Unsolvable`.
     """
-    density = partition.density
     positions = positions[:, np.isfinite(positions).all(axis=0)]
     positions = _thinned(positions, np.clip(1e9 * _SECONDS / density.work, *_DRAW_LIMITS))
     positions = positions[:, np.isfinite(density.problem.log_density(positions)[0])]
     points = density.points_of(positions).T
     log_densities = density(points.T)
-    bulk = positions[:, log_densities > partition.modes.heights.max() - _BULK_DEPTH - density.dimensions]
+    bulk = positions[:, log_densities > np.nanmax(density(mode_points.T)) - _BULK_DEPTH - density.dimensions]
     if bulk.size:
         for eliminator in density.eliminators:
             most = min(_MOST_AUDITED, _AUDIT_ROOM / (_AUDIT_WIDTH * eliminator.size))

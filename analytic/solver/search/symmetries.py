@@ -35,6 +35,8 @@ _LEAST_DIP = 0.2
 _SECONDS = 0.5
 # The least and the most candidates of each kind that are tried.
 _CANDIDATE_LIMITS = (12, 3_000)
+# Single coordinates are all tried up to this number, whatever that costs.
+_LEAST_SINGLES = 200
 # Up to so many labels, each order is weighed by its own density. More must be exchangeable.
 _MOST_WEIGHED_LABELS = 7
 # The share of the chances that is spread evenly over the orders, in case the mode misjudges one.
@@ -48,15 +50,15 @@ _WALL_REACH = 1.4
 class _Neighbourhood:
     """The density at and around one mode, where candidates are tried. Points are (coordinate, point).
 
-    `frame` is a square root of the covariance at the mode.
+    `frame` is a square root of the covariance at the mode or, in many dimensions, just a vector of the sds.
     """
 
-    def __init__(self, density: Collapsed, mode: Array, frame: Array, rng: np.random.Generator) -> None:
+    def __init__(self, density: Collapsed, mode: Array, frame: Array, trial_points: Array) -> None:
         self.density = density
         self.mode = mode[:, None]
-        self.frame = frame
-        self.sds = np.linalg.norm(frame, axis=1)
-        self.trial_points = self.mode + frame @ rng.standard_normal((len(frame), _TRIAL_POINTS))
+        self._frame = frame
+        self.sds = frame if frame.ndim == 1 else np.linalg.norm(frame, axis=1)
+        self.trial_points = trial_points
         heights = density(np.hstack([self.mode, self.trial_points]))
         self._mode_height = heights[0]
         self._trial_heights = heights[1:]
@@ -65,7 +67,16 @@ class _Neighbourhood:
 
     def is_far(self, images: Array) -> Array:
         """Marks the images that are many sds from the mode."""
-        return np.asarray(np.linalg.norm(np.linalg.solve(self.frame, images - self.mode), axis=0) > _LEAST_MOVE)
+        gaps = images - self.mode
+        in_sds = gaps / self.sds[:, None] if self._frame.ndim == 1 else np.linalg.solve(self._frame, gaps)
+        return np.asarray(np.linalg.norm(in_sds, axis=0) > _LEAST_MOVE)
+
+    def wall_normal(self, places: Array, centres: Array) -> Array:
+        """Returns the normal of the wall between the mode and its reflection. Raises `LinAlgError` on a flat ridge."""
+        gaps = self.mode[places, 0] - centres
+        if self._frame.ndim == 1:
+            return gaps / self.sds[places] ** 2
+        return np.linalg.solve(self._frame[places] @ self._frame[places].T, gaps)
 
     def is_high(self, images: Array) -> Array:
         """Marks the images that are high enough to matter."""
@@ -171,7 +182,9 @@ def _places_of_each_label(arrays: Sequence[Array]) -> Iterator[Array]:
 def _candidate_reflections(around: _Neighbourhood, arrays: Sequence[Array]) -> list[Reflection]:
     """Returns reflections of single coordinates, of one label's coordinates, and of whole arrays; smallest first."""
     density = around.density
-    singles = np.arange(density.dimensions)[:, None]
+    singles = np.arange(0, density.dimensions, density.dimensions // max(around.affordable, _LEAST_SINGLES) + 1)[
+        :, None
+    ]
     labels = islice(_places_of_each_label(arrays), around.affordable)
     wholes = islice(map(_all_places, _disjoint_subsets(arrays)), around.affordable)
     place_sets = {tuple(np.sort(places)) for places in chain(singles, labels, wholes)}
@@ -179,12 +192,10 @@ def _candidate_reflections(around: _Neighbourhood, arrays: Sequence[Array]) -> l
     candidates = []
     for place_set in sorted(place_sets, key=lambda place_set: (len(place_set), place_set)):
         places = np.array(place_set)
-        covariance = around.frame[places] @ around.frame[places].T
         # A prior's own centre is where the model starts, unless the user has chosen a start.
         for centres in np.unique([np.zeros(places.size), start[places]], axis=0):
             try:
-                # Of the wall between the mode and its image.
-                normal = np.linalg.solve(covariance, around.mode[places, 0] - centres)
+                normal = around.wall_normal(places, centres)
             except np.linalg.LinAlgError:
                 continue  # a flat ridge has no such wall
             candidates.append(Reflection(places, centres, normal))
@@ -292,6 +303,18 @@ def _relabellings(
     return relabellings
 
 
+def _symmetry_around(around: _Neighbourhood) -> Symmetry:
+    arrays, simplexes = _arrays_and_simplexes(around.density)
+    reflections = _reflections(around, arrays)
+    relabellings = _relabellings(around, arrays, simplexes, reflections)
+    return Symmetry((*relabellings, *reflections))
+
+
+def symmetry_among(density: Collapsed, centre: Array, draws: Array) -> Symmetry:
+    """Returns the symmetry that shows around one mode, from its centre and some draws (coordinate, draw) of it."""
+    return _symmetry_around(_Neighbourhood(density, centre, draws.std(axis=1), draws[:, :_TRIAL_POINTS]))
+
+
 def with_symmetry(density: Collapsed, modes: Modes, rng: np.random.Generator) -> tuple[Collapsed, Modes]:
     """Returns the density with the symmetry that its first mode shows, and the modes in that symmetry's chamber.
 
@@ -299,11 +322,9 @@ def with_symmetry(density: Collapsed, modes: Modes, rng: np.random.Generator) ->
     """
     if density.symmetry is None or not density.dimensions or density.split.enumerated or not len(modes.points):
         return density, modes
-    around = _Neighbourhood(density, modes.points[0], modes.frames[0], rng)
-    arrays, simplexes = _arrays_and_simplexes(density)
-    reflections = _reflections(around, arrays)
-    relabellings = _relabellings(around, arrays, simplexes, reflections)
-    symmetry = Symmetry((*relabellings, *reflections))
+    mode = modes.points[0]
+    trial_points = mode[:, None] + modes.frames[0] @ rng.standard_normal((mode.size, _TRIAL_POINTS))
+    symmetry = _symmetry_around(_Neighbourhood(density, mode, modes.frames[0], trial_points))
     # Modes were dropped as copies under the old symmetry, so it gives way only to one that is as large.
     if symmetry.copies >= density.symmetry.copies:
         density = replace(density, symmetry=symmetry)

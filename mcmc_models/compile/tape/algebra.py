@@ -49,6 +49,7 @@ def opaque(
     work: float = 0,
     degree: Callable[[Sequence[int]], int] | None = None,
     is_foreign: bool = False,
+    calls: int = 1,
 ) -> View:
     """Puts any function of whole tensors on the tape. It takes and returns them with one leading axis of points.
 
@@ -66,7 +67,7 @@ def opaque(
         return results.reshape(count, -1).T.reshape(-1, *points_shape)
 
     args = tuple(value.flat for value in values)
-    step = OpaqueFunction(run, work, pullback, degree, is_foreign)
+    step = OpaqueFunction(run, work, pullback, degree, is_foreign, calls)
     return whole(Node("opaque", int(np.prod(shape)), args, step), shape)
 
 

@@ -56,7 +56,7 @@ class TapeFunction:
         self.coordinates = coordinates
         self.size = output.size
         self.nodes = topological_order([output])
-        self.length = len(self.nodes)
+        self.length = sum(node.data.calls if node.op == "opaque" else 1 for node in self.nodes)
 
     # Its structure. `chosen` and `others` are Boolean masks of the coordinates.
 
@@ -94,6 +94,11 @@ class TapeFunction:
         # A few points share the cost of calling each step. They differ, as a solver's steps do with its parameters.
         points = np.random.default_rng(0).uniform(-1, 1, (self.coordinates, _TIMED_POINTS))
         return timed_if_slow(lambda: self(points), self._counted_work, _TIMED_POINTS) - self._counted_work
+
+    @property
+    def has_foreign_step(self) -> bool:
+        """Whether some step runs code that is not the tape's own."""
+        return any(_is_foreign(node) or node.op == "foreign" for node in self.nodes)
 
     def work_in(self, chosen: Array) -> float:
         """Returns the part of `work` that is done again for each variant of the chosen coordinates."""

@@ -12,14 +12,24 @@ from scipy import special
 from conjcheck.mcmc_models.compile.tape.nodes import Array
 
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+# The exponential of a larger number may overflow.
+_LARGEST_EXPONENT = 700.0
+# Below this, 1 − exp x loses only its last digit or two.
+_NEAR_ZERO = -0.02
 
 
 def _softplus(x: Array) -> Array:
-    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    if x.max(initial=0) < _LARGEST_EXPONENT:
+        return np.log1p(np.exp(x))
+    return np.where(x < _LARGEST_EXPONENT, np.log1p(np.exp(x)), x)
 
 
 def _log1mexp(x: Array) -> Array:
-    return np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x)))
+    result = np.log1p(-np.exp(x))
+    is_near_zero = x > _NEAR_ZERO
+    if is_near_zero.any():
+        return np.where(is_near_zero, np.log(-np.expm1(x)), result)
+    return result
 
 
 def _round_half_away_from_zero(x: Array) -> Array:

@@ -27,6 +27,9 @@ type Watcher = Callable[[Any, list[Any], Any], Any]
 # (a node's arguments, a watcher) -> its results.
 type Runner = Callable[[list[Any], Watcher | None], Sequence[Any]]
 
+# PyMC's solver of a differential equation takes about as long as so many other ops.
+_CALLS_FOR_AN_EQUATION = 2_000
+
 
 class _Call(NamedTuple):
     """A node of the graph, ready to run."""
@@ -81,6 +84,8 @@ class Interpreter:
                 self._fixed_calls.append(call)
             else:
                 self._varying_calls.append(call)
+        equations = sum(ops.is_differential_equation(call.node.op) for call in self._varying_calls)
+        self._calls_in_a_run = len(self._varying_calls) + _CALLS_FOR_AN_EQUATION * equations
 
     def __call__(self, values: Sequence[Any], watcher: Watcher | None = None) -> list[Any]:
         """Returns the value of each output, or the `Untraceable` error that took its place."""
@@ -93,7 +98,7 @@ class Interpreter:
         for call in self._varying_calls:
             for output, result in zip(call.node.outputs, call.results(known, watcher), strict=True):
                 known.setdefault(output, result)
-        self._calls_made += len(self._varying_calls)
+        self._calls_made += self._calls_in_a_run
         return [known[output] for output in self._outputs]
 
     def values(self, values: Sequence[Any], watcher: Watcher | None = None) -> list[Any]:

@@ -35,6 +35,8 @@ class OpaqueFunction(NamedTuple):
     degree: Callable[[Sequence[int]], int] | None = None
     # Whether it runs someone else's code, so that its `work` is only a guess.
     is_foreign: bool = False
+    # The calls of NumPy that it makes, however few the points.
+    calls: int = 1
 
 
 @dataclass(eq=False, repr=False)

@@ -28,6 +28,10 @@ def is_from_pytensor_or_pymc(op: Any) -> bool:
     return type(op).__module__.startswith(("pytensor.", "pymc."))
 
 
+def is_differential_equation(op: Any) -> bool:
+    return op_name(op) == "DifferentialEquation" and is_from_pytensor_or_pymc(op)
+
+
 def is_sum_of_scalar(node: Any) -> bool:
     """PyMC sums some scalars over their last axis, which PyTensor's own Python refuses to do."""
     return op_name(node.op) == "Sum" and not node.inputs[0].type.ndim

@@ -19,6 +19,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from conjcheck.mcmc_models.compile.tape import algebra, ops
+from conjcheck.mcmc_models.compile.tape.equations import solved_states
 from conjcheck.mcmc_models.compile.tape.fallback import ForeignFunction, point_by_point
 from conjcheck.mcmc_models.compile.tape.interpreter import Interpreter
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, OpaqueFunction, Untraceable
@@ -150,6 +151,9 @@ def _trace_node(tracer: Tracer, node: Any, inputs: list[Any]) -> Sequence[Any]:
         return _trace_blockwise(tracer, node, inputs)
 
     varies = any_varies(*inputs)
+    if varies and ops.is_differential_equation(op):
+        states, sensitivities = _untranslated(node, inputs)
+        return [solved_states(op, inputs[0], inputs[1], read) or states, sensitivities]
     if varies or ops.op_name(op) in _ALWAYS_TRANSLATED:
         translated = _translated(node, inputs)
         if translated is not None:

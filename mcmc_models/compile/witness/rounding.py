@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from conjcheck.mcmc_models.compile.tape.nodes import Array
-from conjcheck.mcmc_models.compile.tape.ops import dtype_of, op_name
+from conjcheck.mcmc_models.compile.tape.ops import dtype_of, is_differential_equation, op_name
 
 # The largest random error, in units of the last place. It is well above real rounding, so that a few runs bound it.
 _NOISE = 16
@@ -18,6 +18,8 @@ _NOISE = 16
 _SATURATION_MARGIN = 1e3
 # A whole number below this is taken to be exact. It may be compared, or used as an index.
 _LARGEST_EXACT = 1e6
+# The largest error of PyMC's solver of differential equations, relative to a state and in itself. One step has 1.5e-8.
+_SOLVER_ERRORS = (1e-5, 1e-7)
 
 # The limits of functions that approach them without reaching them.
 _S_CURVES = {
@@ -59,6 +61,8 @@ class SaturationWatcher:
         self.is_seen = False
 
     def __call__(self, node: Any, arguments: list[Any], result: Any) -> Any:
+        # Far from the posterior, a solver may run out of steps, and return whatever it has reached.
+        self.is_seen |= is_differential_equation(node.op)
         if self.is_seen:
             return result
         name = _name_if_rounding(node)
@@ -100,6 +104,9 @@ class RoundingNoise:
         self._rng = rng
 
     def __call__(self, node: Any, _: list[Any], result: Any) -> Any:
+        if is_differential_equation(node.op):
+            relative, absolute = _SOLVER_ERRORS
+            return result + (relative * np.abs(result) + absolute) * self._rng.uniform(-1, 1, result.shape)
         name = _name_if_rounding(node)
         if name is None or not isinstance(result, np.ndarray | np.floating):
             return result

@@ -19,7 +19,7 @@ from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Problem, Unknown, coordinates, marked, named
 from conjcheck.analytic.solver.density.sparse_cholesky import MOST_DENSE
-from conjcheck.analytic.solver.density.structure import structure_of
+from conjcheck.analytic.solver.density.structure import grouped_variables, structure_of
 from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.eliminators.laplace.corrections import PlainSampling
 from conjcheck.analytic.solver.eliminators.laplace.emulator import Emulator
@@ -38,12 +38,15 @@ from conjcheck.analytic.solver.search.starts import PRIOR_DRAWS
 _FINE_DECREMENT = 1e-5
 # That at which it will do for a proposal, whose weights correct it.
 _COARSE_DECREMENT = 3.0
+# If it is still above this where the method stops, no Gaussian there describes the block.
+_KINKED_DECREMENT = 12.0
+# A mode does not matter if it is so far below the best in log density, and so much more for each coordinate's volume.
+_DEPTH = 100.0
+_DEPTH_PER_COORDINATE = 10.0
 # The conditional sd that is assumed until one has been measured.
 _FIRST_SD = 0.01
-# A larger variable is no hyperparameter. The Cholesky factor of six effects has this many coordinates.
+# A larger variable is no hyperparameter, unless it is a scale. The Cholesky factor of six effects is this large.
 _LARGEST_HYPERPARAMETER = 21
-# A group of more coordinates is too much for a small lattice.
-_LARGEST_GROUP = 6
 # Numbers that one batch of positions may hold while the block is tuned.
 _BATCH_NUMBERS = 4_000_000
 # The numbers that the trial draws hold for each coordinate at one position.
@@ -61,20 +64,6 @@ def _require_sparse(unknowns: Sequence[Unknown], dense: int) -> None:
         raise OutOfReach(f"{dense:,} entries of {named(unknowns)} depend on each other; the limit is {MOST_DENSE:,}")
 
 
-def _grouped_variables(problem: Problem, unknowns: Sequence[Unknown]) -> list[Unknown]:
-    """Returns the largest variables whose entries together fall into several small, independent groups."""
-    grouped: list[Unknown] = []
-    for unknown in sorted(unknowns, key=lambda unknown: -unknown.coordinates.size):
-        links = structure_of(problem).links(coordinates([*grouped, unknown]))
-        # One wide link settles the matter, and would make the labels costly.
-        if np.diff(links.indptr).max(initial=0) > _LARGEST_GROUP:
-            continue
-        group_sizes = np.bincount(IndependentGroups.labels(links))
-        if group_sizes.size > 1 and group_sizes.max() <= _LARGEST_GROUP:
-            grouped.append(unknown)
-    return grouped
-
-
 class LaplaceBlock(Eliminator):
     method = "drawn from a Laplace approximation"
     is_exact = False
@@ -84,7 +73,7 @@ class LaplaceBlock(Eliminator):
         super().__init__(problem, unknowns)
         is_in_block = marked(problem, unknowns)
         self._hyperparameters = np.flatnonzero(~is_in_block)
-        grouped = np.flatnonzero(np.isin(self.at, coordinates(_grouped_variables(problem, unknowns))))
+        grouped = np.flatnonzero(np.isin(self.at, coordinates(grouped_variables(problem, unknowns))))
         self._groups = IndependentGroups.of(problem, self.at, grouped) if grouped.size else None
         self._newton = Newton(problem, unknowns, grouped)
         _require_sparse(unknowns, self._newton.symbolic.core.size)
@@ -92,6 +81,8 @@ class LaplaceBlock(Eliminator):
         self._start = Trend.level(problem.start[self.at])
         # The conditional sds, which set the length of its differences.
         self._sds = np.full(self.size, _FIRST_SD)
+        # A log density so low that no mode below it matters.
+        self._floor = -np.inf
         # With no hyperparameters there is only one Gaussian, which is kept here.
         self._only_peak: Peaks | None = None
         self._emulator: Emulator | None = None
@@ -109,7 +100,7 @@ class LaplaceBlock(Eliminator):
         # The priors that can be drawn from are those that may have several modes.
         if problem.prior_draws(last.name, PRIOR_DRAWS).size or not problem.is_differentiable([last.name]):
             return False
-        if not block or last.coordinates.size > _LARGEST_HYPERPARAMETER:
+        if not block or (last.coordinates.size > _LARGEST_HYPERPARAMETER and not last.is_bounded):
             return True
         return structure_of(problem).is_additive(marked(problem, block), marked(problem, [last]))
 
@@ -144,7 +135,7 @@ class LaplaceBlock(Eliminator):
         if self._only_peak:
             return Peaks(*(np.repeat(part, positions.shape[1], axis=1) for part in self._only_peak))
         starts = [self._start(positions[self._hyperparameters]), self.problem.start[self.at, None]]
-        return self._newton.peaks(positions, starts, self._sds, decrement)
+        return self._newton.peaks(positions, starts, self._sds, decrement, self._floor)
 
     def _gaussians(self, positions: Array, peaks: Peaks) -> Gaussians:
         """Moves the block to its modes, where they were found, and returns the tuned Gaussians there."""
@@ -172,6 +163,10 @@ class LaplaceBlock(Eliminator):
         if np.isfinite(peak.modes).all():
             block._start = Trend.level(peak.modes[:, 0])
             block._sds = self._newton.sds(peak.precisions)[:, 0]
+            height, decrement = self._newton.height_and_decrement(position, peak)
+            if decrement > _KINKED_DECREMENT:
+                raise OutOfReach(f"{named(self.unknowns)} have no smooth peak, given the rest")
+            block._floor = height - _DEPTH - _DEPTH_PER_COORDINATE * self.size
             if not self._hyperparameters.size:
                 # It is found again, with differences of the right length.
                 block._only_peak = block._peaks(position[:, None], _FINE_DECREMENT)

@@ -7,13 +7,14 @@ Draws are made as v (coordinate, repeat, position), which is about standard norm
 
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
+from conjcheck.analytic.solver.density.annealing import Particles, log_normal
 from conjcheck.analytic.solver.density.problem import Function
 from conjcheck.analytic.solver.density.student import degrees_of_freedom, log_student
 from conjcheck.analytic.solver.eliminators.laplace.gaussians import Gaussians, IndependentGroups
@@ -65,22 +66,9 @@ class PlainSampling:
         return v, log_densities + gaussians.log_warp_jacobian(v) - log_proposal
 
 
-class _Particles(NamedTuple):
-    """Draws that are being annealed."""
-
-    v: Array
-    # log p − log q at v, and its gradient in v.
-    log_ratio: Array
-    force: Array
-
-
 @dataclass(frozen=True)
 class Annealing:
-    """Annealed importance sampling (Neal, 2001) along q¹⁻ᵝ pᵝ. The log weights' variance falls like 1 / steps.
-
-    Each step is Hamiltonian Monte Carlo in which the Gaussian part is solved exactly, as a rotation by `angle` (Beskos,
-    Pinski, Sanz-Serna and Stuart, 2011). The momentum is partly kept (Horowitz, 1991), so short steps add up.
-    """
+    """Annealed importance sampling, as `density/annealing.py` does it."""
 
     value_and_gradient: Function
     step_work: float
@@ -96,45 +84,16 @@ class Annealing:
     def method(self) -> str:
         return f", annealed in {self.steps} steps"
 
-    def _particles(self, gaussians: Gaussians, v: Array) -> _Particles:
-        evaluated = gaussians.evaluate(self.value_and_gradient, v)
-        minus_log_normal = (np.square(v).sum(axis=0) + len(v) * np.log(2 * np.pi)) / 2
-        log_ratio = evaluated[0] + gaussians.log_warp_jacobian(v) + minus_log_normal
-        force = gaussians.gradient_in_v(v, evaluated[1:]) + v
-        # Any force that depends on v alone keeps the step exact, so one that cannot be computed is taken as none.
-        return _Particles(v, log_ratio, np.where(np.isfinite(force).all(axis=0), force, 0))
-
-    def _metropolis_step(
-        self, gaussians: Gaussians, current: _Particles, momentum: Array, beta: float, rng: np.random.Generator
-    ) -> tuple[_Particles, Array]:
-        """Makes one step that leaves q¹⁻ᵝ pᵝ invariant: half a kick, the rotation, and half a kick."""
-        cosine = np.cos(self.angle)
-        sine = np.sin(self.angle)
-        half_kick = beta * self.angle / 2
-        kicked = momentum + half_kick * current.force
-        proposed = self._particles(gaussians, cosine * current.v + sine * kicked)
-        proposed_momentum = cosine * kicked - sine * current.v + half_kick * proposed.force
-
-        squares = np.square(proposed.v) + np.square(proposed_momentum) - np.square(current.v) - np.square(momentum)
-        log_acceptance = beta * (proposed.log_ratio - current.log_ratio) - squares.sum(axis=0) / 2
-        is_accepted = log_acceptance > -rng.standard_exponential(current.log_ratio.shape)
-        particles = _Particles(
-            v=np.where(is_accepted, proposed.v, current.v),
-            log_ratio=np.where(is_accepted, proposed.log_ratio, current.log_ratio),
-            force=np.where(is_accepted, proposed.force, current.force),
-        )
-        return particles, np.where(is_accepted, proposed_momentum, -momentum)
-
     def drawn(self, gaussians: Gaussians, repeats: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        v, momentum = rng.standard_normal((2, gaussians.at.size, repeats, gaussians.position_count))
-        particles = self._particles(gaussians, v)
-        summed_log_ratios = particles.log_ratio.copy()
-        persistence = max(1 - self.angle, 0)
-        for beta in np.arange(1, self.steps + 1) / (self.steps + 1):
-            particles, momentum = self._metropolis_step(gaussians, particles, momentum, beta, rng)
-            momentum = persistence * momentum + np.sqrt(1 - persistence**2) * rng.standard_normal(v.shape)
-            summed_log_ratios += particles.log_ratio
-        return particles.v, summed_log_ratios / (self.steps + 1)
+        def log_ratios_and_forces(v: Array) -> tuple[Array, Array]:
+            evaluated = gaussians.evaluate(self.value_and_gradient, v)
+            log_ratios = evaluated[0] + gaussians.log_warp_jacobian(v) - log_normal(v)
+            return log_ratios, gaussians.gradient_in_v(v, evaluated[1:]) + v
+
+        v = rng.standard_normal((gaussians.at.size, repeats, gaussians.position_count))
+        particles = Particles(log_ratios_and_forces, v, rng)
+        log_estimates = particles.anneal(self.steps, self.angle)
+        return particles.v, log_estimates
 
 
 @cache

@@ -11,13 +11,11 @@ bring the Gaussian nearer the true conditional. Both v and x are (coordinate of 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.problem import Function, Problem
 from conjcheck.analytic.solver.density.sparse_cholesky import Factors
-from conjcheck.analytic.solver.density.structure import structure_of
+from conjcheck.analytic.solver.density.structure import group_labels, structure_of
 from conjcheck.analytic.solver.density.warp import Warp
 
 
@@ -78,16 +76,11 @@ class IndependentGroups(NamedTuple):
     rough_density: Function
     density: Function
 
-    @staticmethod
-    def labels(links: sparse.csr_array) -> Array:
-        """Returns each coordinate's group, from a pattern (link, coordinate)."""
-        return connected_components(links.T @ links, directed=False)[1]
-
     @classmethod
     def of(cls, problem: Problem, at: Array, places: Array) -> "IndependentGroups":
         """Groups some `places` of the block whose coordinates are `at`."""
         structure = structure_of(problem)
-        group = cls.labels(structure.links(at[places]))
+        group = group_labels(structure.links(at[places]))
         order = np.argsort(group, kind="stable")
         rank = np.empty_like(group)
         rank[order] = np.arange(group.size) - np.searchsorted(group[order], group[order])

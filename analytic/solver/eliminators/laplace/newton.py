@@ -26,8 +26,21 @@ _LEAST_DIFFERENCE = 1e-9
 _MOST_STEPS = 60
 # Only a quadratic has less than this share of its decrement left after one step.
 _QUADRATIC_SHARE = 1e-10
-# The shares of a step that are tried in turn, until one climbs.
-_SHORTENINGS = 0.25 ** np.arange(14)
+# The shares of a step that are tried if the whole does not climb.
+_SHORTENINGS = 0.25 ** np.arange(1, 14)
+# The multiples that are tried if it gains over this share of a decrement that is this large. A parabola gains half.
+_LENGTHENINGS = 2.0 ** np.arange(1, 7)
+_STEEP_SHARE = 0.6
+_STEEP_DECREMENT = 30.0
+# Nanoseconds for each step of a function, however few its points.
+_CALL_WORK = 5_000
+# No climb that rises at all is given up in so many steps.
+_FREE_STEPS = 3
+# Then one is, whose step gains less than this, and less than this share of its decrement.
+_LEAST_GAIN = 0.02
+_CREEPING_SHARE = 0.05
+# After so many steps, so small a gain is enough by itself.
+_PATIENT_STEPS = 12
 # The shares by which the diagonal is raised in turn, until Q is positive definite.
 _DAMPINGS = 10.0 ** np.arange(-3, 5)
 # Nanoseconds for one coordinate of one probe, beside the gradient's own.
@@ -51,6 +64,16 @@ class Peaks(NamedTuple):
         return Peaks(self.modes[:, which], self.precisions[:, which])
 
 
+def _is_stuck(step: int, gains: Array, decrements: Array, above_floor: Array) -> Array:
+    """Marks the climbs that have met a kink or the rounding of the density, or that will never matter."""
+    if step < _FREE_STEPS:
+        return gains <= 0
+    is_creeping = (gains < _LEAST_GAIN) & (gains < _CREEPING_SHARE * decrements)
+    is_hopeless = above_floor + (_MOST_STEPS - step) * np.maximum(gains, decrements) < 0
+    is_idling = (gains < _LEAST_GAIN) & (step > _PATIENT_STEPS)
+    return (gains <= 0) | is_creeping | is_hopeless | is_idling
+
+
 class Newton:
     """Newton's method for one block."""
 
@@ -60,6 +83,9 @@ class Newton:
         self.at = coordinates(unknowns)
         self.value_and_gradient = problem.value_and_gradient(names)
         self._gradient = problem.gradient(names)
+        self._log_density = problem.log_density
+        # So many values of the density cost no more than a call of it does.
+        self._values_for_a_call = _CALL_WORK * self._log_density.length / max(self._log_density.work, 1)
         pairs = self._gradient.pattern.nnz
         if pairs > MOST_PAIRS:
             raise OutOfReach(f"{pairs:,} pairs of parameters depend on each other; the limit is {MOST_PAIRS:,}")
@@ -98,6 +124,12 @@ class Newton:
         evaluated[0, ~np.isfinite(evaluated).all(axis=0)] = -np.inf
         return evaluated
 
+    def height_and_decrement(self, position: Array, peak: Peaks) -> tuple[float, float]:
+        """Returns the log density at one peak, and the decrement that is left there."""
+        evaluated = self._evaluated(position[:, None], peak.modes)
+        white = self.factors(peak.precisions).whiten(evaluated[1:, None])
+        return float(evaluated[0, 0]), float(np.square(white).sum())
+
     def _differenced_precisions(self, positions: Array, values: Array, gradient: Array, sds: Array) -> Array:
         """Returns Q, by forward differences of the gradient."""
         steps = np.maximum(_DIFFERENCE * sds, _LEAST_DIFFERENCE * np.abs(values))
@@ -123,22 +155,43 @@ class Newton:
                 break
         return self.factors(precisions)
 
-    def _backtrack(self, positions: Array, values: Array, evaluated: Array, moving: Array, steps: Array) -> Array:
-        """Takes the longest share of its step that climbs, at each position whose index is in `moving`.
+    def _search_lines(
+        self, positions: Array, values: Array, evaluated: Array, steps: Array, decrements: Array
+    ) -> Array:
+        """Moves `values` and `evaluated`, in place, by some multiple of each step. Returns the gains in log density.
 
-        It updates `values` and `evaluated` in place, and returns the indices of those that could not move.
+        The whole step is taken if it gains about what a parabola would. Otherwise other multiples are tried.
         """
-        for share in _SHORTENINGS:
-            if not moving.size:
-                break
-            trials = values[:, moving] + share * steps
-            at_trials = self._evaluated(positions[:, moving], trials)
-            has_climbed = at_trials[0] > evaluated[0, moving]
-            values[:, moving[has_climbed]] = trials[:, has_climbed]
-            evaluated[:, moving[has_climbed]] = at_trials[:, has_climbed]
-            moving = moving[~has_climbed]
-            steps = steps[:, ~has_climbed]
-        return moving
+        before = evaluated[0].copy()
+        at_whole_steps = self._evaluated(positions, values + steps)
+        gains = at_whole_steps[0] - before
+        multiples = np.where(gains > 0, 1.0, 0.0)
+        is_too_long = ~(gains > 0)
+        # Down the side of an exponential, each whole step gains only the same share of the way.
+        is_too_short = (gains > _STEEP_SHARE * decrements) & (decrements > _STEEP_DECREMENT)
+        for is_chosen, candidates in ((is_too_long, _SHORTENINGS), (is_too_short, _LENGTHENINGS)):
+            chosen = np.flatnonzero(is_chosen)
+            at_once = int(self._values_for_a_call / max(chosen.size, 1)) + 1
+            for trials in np.split(candidates, np.arange(at_once, candidates.size, at_once)):
+                if not chosen.size:
+                    break
+                trial_values = values[:, None, chosen] + trials[:, None] * steps[:, None, chosen]
+                trial_gains = self._log_density(positions[:, chosen], self.at, trial_values)[0] - before[chosen]
+                trial_gains = np.where(np.isfinite(trial_gains), trial_gains, -np.inf)
+                is_better = trial_gains.max(axis=0) > np.fmax(gains[chosen], 0)
+                multiples[chosen[is_better]] = trials[trial_gains.argmax(axis=0)[is_better]]
+                gains[chosen[is_better]] = trial_gains.max(axis=0)[is_better]
+                chosen = chosen[multiples[chosen] == 0]
+
+        at_ends = at_whole_steps
+        is_partial = (multiples > 0) & (multiples != 1)
+        ends = values + multiples * steps
+        if is_partial.any():
+            at_ends[:, is_partial] = self._evaluated(positions[:, is_partial], ends[:, is_partial])
+        has_climbed = (multiples > 0) & (at_ends[0] > before)
+        values[:, has_climbed] = ends[:, has_climbed]
+        evaluated[:, has_climbed] = at_ends[:, has_climbed]
+        return evaluated[0] - before
 
     def _started(self, positions: Array, starts: Sequence[Array]) -> tuple[Array, Array]:
         """Returns, for each position, the first of the starts that has a density, and what `_evaluated` gives there."""
@@ -152,18 +205,20 @@ class Newton:
                 evaluated[:, is_waiting] = self._evaluated(positions[:, is_waiting], values[:, is_waiting])
         return values, evaluated
 
-    def peaks(self, positions: Array, starts: Sequence[Array], sds: Array, decrement: float) -> Peaks:
+    def peaks(
+        self, positions: Array, starts: Sequence[Array], sds: Array, decrement: float, floor: float = -np.inf
+    ) -> Peaks:
         """Climbs until the curvature has been measured within `decrement` of a mode.
 
         Each of `starts` is (coordinate, position or 1), and the first that has a density is used. `sds` is a first
-        guess at the conditional sd of each coordinate.
+        guess at the conditional sd of each coordinate. A slow climb that would end below the log density `floor` stops.
         """
         count = positions.shape[1]
         values, evaluated = self._started(positions, starts)
         sds = np.repeat(sds[:, None], count, axis=1)
         peaks = Peaks(np.full(values.shape, np.nan), np.full((self.symbolic.slots, count), np.nan))
         active = np.flatnonzero(evaluated[0] > -np.inf)
-        for _ in range(_MOST_STEPS):
+        for step in range(_MOST_STEPS):
             if not active.size:
                 break
             precisions = self._differenced_precisions(
@@ -180,8 +235,15 @@ class Newton:
             is_near = decrements <= decrement
             # The last, short step is taken on trust.
             modes = values[:, active] + np.where(is_far, 0, steps)
-            # A step that cannot climb at all has reached a kink, or the rounding of the density.
-            is_stuck = np.isin(active, self._backtrack(positions, values, evaluated, active[is_far], steps[:, is_far]))
+            is_stuck = np.zeros(active.size, dtype=bool)
+            far = active[is_far]
+            if far.size:
+                far_values = values[:, far]
+                at_far = evaluated[:, far]
+                gains = self._search_lines(positions[:, far], far_values, at_far, steps[:, is_far], decrements[is_far])
+                values[:, far] = far_values
+                evaluated[:, far] = at_far
+                is_stuck[is_far] = _is_stuck(step, gains, decrements[is_far], at_far[0] - floor)
             # A step that removes all the gradient shows that Q did not change on the way, and need not be read again.
             remaining = np.square(factors.whiten(evaluated[1:, None, active])).sum(axis=(0, 1))
             has_landed = is_far & (remaining < np.minimum(_QUADRATIC_SHARE * decrements, decrement))

@@ -45,7 +45,7 @@ _DECREMENT = 0.05
 _APART = 4.0
 # And only if it would add more than this share to a variance.
 _HARMLESS_SHARE = 0.005
-# The shares of the way to another mode at which a group is looked at.
+# The shares of the way to another mode at which the density is looked at.
 _WAY = np.linspace(0.1, 1, 10)
 
 
@@ -143,7 +143,10 @@ def require_one_mode(
     # Each mode's mass against the known one's, by Laplace's approximation.
     log_determinants = newton.factors(peaks.precisions).log_determinant.reshape(starts.shape[1:])
     log_volume_ratios = (gaussians.factors.log_determinant - log_determinants) / 2
-    log_mass_ratios = np.broadcast_to(log_volume_ratios - _falls(problem, gaussians, offsets), starts.shape).copy()
+    *falls_on_the_way, falls = (_falls(problem, gaussians, share * offsets) for share in _WAY)
+    # A climb may stop at a kink on the known mode's own slope. Then there is no dip on the way to it.
+    has_dip = np.fmax.reduce(falls_on_the_way) > np.maximum(falls, 0)
+    log_mass_ratios = np.broadcast_to(np.where(has_dip, log_volume_ratios - falls, -np.inf), starts.shape).copy()
     distances = np.abs(offsets) / sds[:, None]
     if groups and (distances > _APART).any():
         # Far starts leave many groups in lesser modes at once, so each group's new place is weighed by itself as well.

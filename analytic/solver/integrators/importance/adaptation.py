@@ -4,6 +4,8 @@ Every round's draws are used, each weighted as a draw from the mixture of all th
 importance sampling (Cornuet, Marin, Mira and Robert, 2012).
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
@@ -14,10 +16,12 @@ from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.density.trend import Trend
 from conjcheck.analytic.solver.integrators.importance.mode_search import THOROUGH_SECONDS, at_most, newton_step_seconds
 from conjcheck.analytic.solver.integrators.importance.proposal import Proposal
+from conjcheck.analytic.solver.integrators.importance.source import OtherPeaks, Source
 from conjcheck.analytic.solver.integrators.importance.tails import with_long_tails
 from conjcheck.analytic.solver.integrators.importance.weights import UNSEEN, effective_size, tempered
 from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 from conjcheck.analytic.solver.nodes.peaks import Modes, calibrated, climb
+from conjcheck.analytic.solver.search.ascent import ascend
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, wide_draws
 from conjcheck.analytic.solver.search.symmetries import folded
 
@@ -48,6 +52,42 @@ _LEAST_SCOUTS = 6
 _MOST_SCOUTS = 2_000
 # The Newton steps that a climb from the scouts' points usually takes.
 _CLIMB_STEPS = 25
+
+
+@dataclass(frozen=True)
+class FittedMixture:
+    """A proposal that was fitted around modes. It satisfies `source.Proposer`, which says what each member means."""
+
+    density: Collapsed
+    modes: Modes
+    proposal: Proposal
+    method = ""
+
+    @property
+    def uniforms(self) -> int:
+        return self.proposal.uniforms
+
+    @property
+    def work(self) -> float:
+        return self.proposal.work
+
+    @property
+    def mode_points(self) -> Array:
+        return self.modes.points
+
+    def drawn(self, uniforms: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        points = self.proposal.placed(uniforms)
+        return points, self.proposal.log_density(points)
+
+    def log_excess(self, points: Array, log_densities: Array, log_total: float) -> Array:
+        return log_densities - self.proposal.log_density(points) - log_total - UNSEEN
+
+    def other_peaks(self, starts: Array, log_total: float, least_share: float) -> OtherPeaks:
+        sds = np.linalg.norm(self.modes.frames[0], axis=1)
+        peaks = folded(self.density, ascend(self.density, starts, sds / 2))
+        is_new = self.log_excess(peaks.points.T, peaks.heights, log_total) > 0
+        is_heavy = peaks.log_masses > self.modes.log_masses.max() + np.log(least_share)
+        return OtherPeaks(exist=bool(is_new.any()), are_heavy=bool((is_new & is_heavy).any()))
 
 
 class Pilot:
@@ -86,6 +126,10 @@ class Pilot:
                 break
         self.proposal = with_long_tails(self.proposal, self._log_density_in_chamber, self.density.work, self._rng)
         self.proposal = self.proposal.widened(_WIDENING**failures)
+
+    @property
+    def source(self) -> Source:
+        return Source(self.density, FittedMixture(self.density, self._modes, self.proposal))
 
     def cover(self, points: Array) -> None:
         """Adds components that reach these points (coordinate, point)."""

@@ -6,11 +6,14 @@ point's repeats.
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import batched, chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from conjcheck.analytic.core.cores import in_parallel
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.reference import CdfError, Weighting
 from conjcheck.analytic.solver.arithmetic import log_sum
@@ -21,8 +24,16 @@ from conjcheck.analytic.solver.marginals.distributions import Marginal
 from conjcheck.analytic.solver.marginals.empirical import RISK, Weights, empirical, simultaneous_bounds
 from conjcheck.analytic.solver.marginals.entries import Core, Group
 
+# Positions of more coordinates are stored in single precision.
+_MOST_IN_DOUBLE_PRECISION = 2_000
+# The positions from which a typical one is taken. The number is odd, so that a count's median is whole.
+_FEW = 5
 # Numbers that are held at once while marginals are found.
 _ROOM = 10_000_000
+# Batches are joined until they hold more than so many numbers.
+_BATCH_NUMBERS = 200_000
+# The values whose marginals one core finds at a time.
+_PIECE_VALUES = 400_000
 # Nanoseconds for each of those.
 WORK_PER_VALUE = 150
 # The most entries times draws, for one Deterministic.
@@ -51,12 +62,44 @@ class Estimates:
         return max(simultaneous_bounds(self.errors).values(), default=0.0)
 
 
+class StoredPositions(NamedTuple):
+    """A batch of positions. Those of a very large model are held in single precision, as offsets from a typical one."""
+
+    origin: Array | None
+    values: Array
+
+    @classmethod
+    def of(cls, positions: Array) -> "StoredPositions":
+        if len(positions) <= _MOST_IN_DOUBLE_PRECISION or not positions.size:
+            return cls(None, positions)
+        origin = np.median(positions[:, :_FEW], axis=1, keepdims=True)
+        return cls(origin, (positions - origin).astype(np.float32))
+
+    @staticmethod
+    def bytes_for(coordinates: int) -> int:
+        """Returns the bytes of one position."""
+        return coordinates * (8 if coordinates <= _MOST_IN_DOUBLE_PRECISION else 4)
+
+    @property
+    def size(self) -> int:
+        return self.values.shape[1]
+
+    def some(self, which: Array | slice) -> Array:
+        values = self.values[:, which]
+        return values if self.origin is None else self.origin + values
+
+    @property
+    def positions(self) -> Array:
+        """(coordinate, draw)."""
+        return self.some(slice(None))
+
+
 @dataclass(frozen=True)
 class Pool:
     """The weighted draws that were kept."""
 
-    # Batches (coordinate, draw), which are never joined: that would double their memory.
-    positions: Sequence[Array]
+    # They are never joined, which would double their memory.
+    batches: Sequence[StoredPositions]
     # By draw: its log weight, and the number of its replicate.
     log_weights: Array
     replicate: Array
@@ -100,8 +143,17 @@ class Pool:
         if self.is_redrawn.any():
             shared_work = function.work - function.work_in(self.is_redrawn)
         if shared_work > _WORTH_SHARING * self.is_redrawn.size:
-            return np.hstack([_values_by_point(function, self.is_redrawn, batch) for batch in self.positions])
-        return np.hstack([function(batch) for batch in self.positions])
+            return np.hstack([_values_by_point(function, self.is_redrawn, batch) for batch in self._joined_batches()])
+        return np.hstack([function(batch) for batch in self._joined_batches()])
+
+    def _joined_batches(self) -> Iterator[Array]:
+        """Yields the positions with small neighbours joined, since each batch costs a call of every step."""
+        waiting = []
+        for batch in self.batches:
+            waiting.append(batch.positions)
+            if sum(positions.size for positions in waiting) > _BATCH_NUMBERS or batch is self.batches[-1]:
+                yield np.hstack(waiting) if len(waiting) > 1 else waiting[0]
+                waiting = []
 
     def work(self, function: Function) -> float:
         """Returns roughly the nanoseconds of `values`."""
@@ -127,11 +179,11 @@ class Pool:
         return np.hstack(list(self._batches_at(indices)))
 
     def _batches_at(self, indices: Array) -> Iterator[Array]:
-        ends = np.cumsum([batch.shape[1] for batch in self.positions])
+        ends = np.cumsum([batch.size for batch in self.batches])
         indices_by_batch = np.split(indices, np.searchsorted(indices, ends[:-1]))
-        for batch, end, batch_indices in zip(self.positions, ends, indices_by_batch, strict=True):
+        for batch, end, batch_indices in zip(self.batches, ends, indices_by_batch, strict=True):
             # They are counted back from the batch's end.
-            yield batch[:, batch_indices - end]
+            yield batch.some(batch_indices - end)
 
     def estimates(self, groups: Sequence[Group], clock: Clock, only: Collection[str] | None = None) -> Estimates:
         """Returns the marginals of the groups' entries, or of those among them that `only` names."""
@@ -156,10 +208,14 @@ class Pool:
             batch = cores[start : start + batch_size]
             function = group.function_of(batch)
             clock.tick(self.work(function) + self.size * WORK_PER_VALUE * len(batch))
-            for core, values in zip(batch, self.values(function), strict=True):
-                if (values == values[0]).all():
-                    continue
-                fitted = empirical(core, values, self.weights)
+            varying = [
+                (core, values)
+                for core, values in zip(batch, self.values(function), strict=True)
+                if (values != values[0]).any()
+            ]
+            pieces = batched(varying, _PIECE_VALUES // self.size + 1)
+            fits = chain.from_iterable(in_parallel(partial(_marginals_of, self.weights), pieces, clock.is_long(0)))
+            for (core, _), fitted in zip(varying, fits, strict=True):
                 if fitted is None:
                     failed.append(core)
                     continue
@@ -167,6 +223,12 @@ class Pool:
                 estimates.marginals |= marginals
                 estimates.errors |= dict.fromkeys(marginals, error)
         return failed
+
+
+def _marginals_of(
+    weights: Weights, cores_and_values: Sequence[tuple[Core, Array]]
+) -> list[tuple[dict[str, Marginal], CdfError] | None]:
+    return [empirical(core, values, weights) for core, values in cores_and_values]
 
 
 def _values_by_point(function: Function, is_redrawn: Array, batch: Array) -> Array:

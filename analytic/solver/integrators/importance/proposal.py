@@ -15,6 +15,7 @@ from scipy.special import gammaincinv, ndtri, softmax
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.arithmetic import log_sum
+from conjcheck.analytic.solver.density.frames import aligned_with_coordinates
 from conjcheck.analytic.solver.density.student import degrees_of_freedom, log_student
 from conjcheck.analytic.solver.density.warp import Warp
 from conjcheck.analytic.solver.nodes.peaks import Modes
@@ -72,7 +73,7 @@ class Component(NamedTuple):
 
     def whitened(self, points: Array) -> Array:
         """Returns the points' offsets from the centre in units of the frame: (axis, point)."""
-        return np.linalg.solve(self.frame, points[: self.dimensions] - self.centre)
+        return np.linalg.inv(self.frame) @ (points[: self.dimensions] - self.centre)
 
     def log_density(self, points: Array) -> Array:
         # stretch · S(z) + skew = amplitude · sinh(phase), where phase = stretch · z + atanh(skew). That inverts S.
@@ -106,8 +107,8 @@ class Component(NamedTuple):
         deviations = white - mean
 
         covariance = _shrunk((deviations * weights) @ deviations.T, ess)
-        frame = _aligned_with_coordinates(self.frame @ np.linalg.cholesky(covariance))
-        stretch, skew = _stretch_and_skew(np.linalg.solve(frame, self.frame @ deviations), weights, ess)
+        frame = aligned_with_coordinates(self.frame @ np.linalg.cholesky(covariance))
+        stretch, skew = _stretch_and_skew(np.linalg.solve(frame, self.frame) @ deviations, weights, ess)
         return Component(self.centre + self.frame @ mean, frame, stretch, skew, self.state).standardised()
 
 
@@ -125,23 +126,14 @@ def _shrunk(covariance: Array, ess: float) -> Array:
     return trust * (diagonal + signal_share * off_diagonal) + (1 - trust) * np.eye(dimensions)
 
 
-def _aligned_with_coordinates(root: Array) -> Array:
-    """Returns the root of the same covariance whose axes each stay as near as they can to one coordinate.
-
-    It is coordinates, such as log sds, that are skewed. This root is the sds times the correlations' symmetric root.
-    """
-    sds = np.linalg.norm(root, axis=1, keepdims=True)
-    vectors, singular_values, _ = np.linalg.svd(root / sds)
-    return sds * (vectors * singular_values) @ vectors.T
-
-
 def _stretch_and_skew(standardised: Array, weights: Array, ess: float) -> tuple[Array, Array]:
     """Matches S to the third and fourth moments of standardised points (axis, point).
 
     To first order the skewness is 3 skew · stretch, and the excess kurtosis 4 stretch². Each is first cut by its noise.
     """
-    skewness = (standardised**3 @ weights)[:, None]
-    kurtosis = (standardised**4 @ weights)[:, None]
+    squares = np.square(standardised)
+    skewness = ((squares * standardised) @ weights)[:, None]
+    kurtosis = (np.square(squares) @ weights)[:, None]
     skew_times_stretch = skewness / 3 * np.maximum(1 - 6 / ess / skewness**2, 0)
     excess_kurtosis = kurtosis - 3 - np.sqrt(24 / ess) - 12 * skew_times_stretch**2
     stretch = np.sqrt(np.maximum(excess_kurtosis, 0) / 4)

@@ -6,17 +6,20 @@ independent, and their scatter measures the error. Times are in counted seconds.
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
 
+from conjcheck.analytic.core.cores import in_parallel
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import IncomputableAtEdge, OutOfReach
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import marked
-from conjcheck.analytic.solver.integrators.importance.pool import WORK_PER_VALUE, Estimates, Pool
+from conjcheck.analytic.solver.integrators.importance.pool import WORK_PER_VALUE, Estimates, Pool, StoredPositions
 from conjcheck.analytic.solver.integrators.importance.source import Source
 from conjcheck.analytic.solver.integrators.importance.weights import MOST_PARETO_K
 from conjcheck.analytic.solver.marginals.empirical import RISK
@@ -34,15 +37,20 @@ _LAYOUTS = ((1, 256), (32, 16), (32, 8), (32, 4), (32, 3), (32, 3), (32, 2))
 _COSTLY_LAYOUTS = ((1, 256), (16, 32), (64, 10), (128, 5), (128, 4), (128, 4), (64, 3))
 # Where they are cheap, more are taken, since the hyperparameters' tails are known only as well as their points show.
 _CHEAP_LAYOUTS = ((1, 256), (128, 4), (128, 3), (128, 2), (32, 3), (32, 3), (32, 2))
+# With more coordinates than this, it is the points' own marginals that need the draws.
+_MOST_REPEATED = 16
 # Nanoseconds, under which a point is cheap.
 _CHEAP = 1e5
 # Nanoseconds, past which a point is costly.
 _COSTLY = 5e6
 
-# The most numbers in the pool: 720 MB.
-_MOST_KEPT = 90_000_000
-# Batches are joined until they hold more than so many numbers.
-_BATCH_NUMBERS = 2_000_000
+# The most bytes in the pool.
+_MOST_BYTES = 900_000_000
+# The bytes of a draw beside its position: its weight, its replicate, and working copies.
+_BYTES_PER_DRAW = 64
+# A piece of a run, which one core takes, has at most so many numbers and counted seconds, or else one replicate.
+_PIECE_NUMBERS = 300_000
+_PIECE_SECONDS = 0.25
 # A draw lighter than this share of E w² / E w is kept only by chance, which adds at most as much to a variance.
 _LIGHT = 0.2
 # The draws above this quantile of the weights are never light: they must stay as they are, for Pareto k to see.
@@ -65,17 +73,17 @@ _HEAVY = np.log(3)
 
 
 class Uneven(OutOfReach):
-    """The weights are too uneven, which a better proposal might mend.
+    """The weighted draws cannot be trusted, which a better proposal might mend."""
 
-    `heaviest` has the positions (coordinate, draw) that were most to blame.
-    """
 
-    def __init__(self, pool: Pool) -> None:
-        share = f"{pool.weighting.ess / pool.made:.1%} effective"
-        super().__init__(f"the weights were too uneven to trust (Pareto k {pool.weighting.pareto_k:.2f}, {share})")
-        heaviest = np.argsort(-pool.log_weights)[:_MOST_COVERED]
-        is_heavy = pool.log_weights[heaviest] > pool.log_total + _HEAVY
-        self.heaviest = pool.positions_at(np.sort(heaviest[is_heavy]))
+class _Kept(NamedTuple):
+    """What is kept of some new replicates."""
+
+    batch: StoredPositions
+    log_weights: Array
+    replicate: Array
+    # The number of draws at which the density could not be computed.
+    failures: int
 
 
 def draws_needed(tolerance: float, entries: int) -> float:
@@ -84,8 +92,8 @@ def draws_needed(tolerance: float, entries: int) -> float:
 
 
 def _most_draws(coordinates: int) -> float:
-    """Returns the draws that fit in memory. Each has a weight, a replicate and working copies beside its position."""
-    return _MOST_KEPT / (coordinates + 8)
+    """Returns the draws that fit in memory."""
+    return _MOST_BYTES / (StoredPositions.bytes_for(coordinates) + _BYTES_PER_DRAW)
 
 
 def require_room(draws: float, coordinates: int, tolerance: float) -> None:
@@ -106,7 +114,7 @@ def _layout(density: Collapsed, tolerance: float) -> tuple[int, Collapsed]:
         elif point_work > _COSTLY:
             layouts = _COSTLY_LAYOUTS
     least_points, repeats = layouts[min(density.at.size, len(layouts) - 1)]
-    density = density.repeated(repeats)
+    density = density.repeated(repeats if density.at.size <= _MOST_REPEATED else 1)
     # A tight tolerance gets larger nets, so that it needs only some times the least number of replicates.
     wanted_points = draws_needed(tolerance, density.problem.size) / density.repeats / (4 * _LEAST_REPLICATES)
     return max(least_points, 2 ** int(np.log2(max(wanted_points, 1)))), density
@@ -130,7 +138,8 @@ class ImportanceRun:
         self._rng = rng
         # (uniform, point).
         self._net = qmc.Sobol(source.proposal.uniforms, scramble=False).random(points).T
-        self._replicate_seconds = 1e-9 * points * density.draw_work
+        self._replicate_seconds = 1e-9 * points * (density.draw_work + source.proposal.work)
+        self._piece_seconds = max(_PIECE_SECONDS, 1e-9 * density.least_batch_work)
         # The number of draws at which the density could not be computed.
         self._failures = 0
         # The greatest share of the draws that has been effective, as the pool has grown.
@@ -138,6 +147,7 @@ class ImportanceRun:
 
     def converge(self, only: Collection[str] | None) -> Estimates:
         """Draws until the marginals are within the tolerance, and returns them. Raises `Uneven` for poor weights."""
+        self._clock.allow(self._clock.ceiling)
         least_seconds = self._clock.spent + _LEAST_REPLICATES * self._replicate_seconds
         if least_seconds > self._clock.ceiling:
             raise refusals.too_costly(self._tolerance, np.inf, 2 * least_seconds)
@@ -154,41 +164,65 @@ class ImportanceRun:
                     return estimates
             self._extend(max(self._replicates_to_add(error), 1))
 
+    def heaviest(self) -> Array:
+        """Returns the positions (coordinate, draw) that are most to blame for uneven weights."""
+        pool = self.pool
+        heaviest = np.argsort(-pool.log_weights)[:_MOST_COVERED]
+        is_heavy = pool.log_weights[heaviest] > pool.log_total + _HEAVY
+        return pool.positions_at(np.sort(heaviest[is_heavy]))
+
     def _count_cores(self) -> int:
         return sum(len(group.cores) for group in self.groups)
 
     def _extend(self, count: int) -> None:
-        """Adds so many replicates. Light draws play Russian roulette (Kahn, 1955), which leaves all sums unbiased."""
+        """Adds so many replicates, in pieces that the cores share."""
         pool = self.pool
         stage = "further weighted draws" if pool.made else "weighted draws"
         self._clock.announce(stage, count * self._replicate_seconds)
-        uniforms_per_point, points = self._net.shape
-        shifts = self._rng.random((uniforms_per_point, count, 1))
-        uniforms = (self._net[:, None] + shifts).reshape(uniforms_per_point, -1) % 1
-        replicate_of_point = pool.replicates + np.repeat(np.arange(count), points)
-        log_threshold = self._log_roulette_threshold()
+        density = self.source.density
+        draws_per_replicate = self._net.shape[1] * pool.repeats
+        in_memory = _PIECE_NUMBERS / (draws_per_replicate * density.problem.size)
+        per_piece = max(min(in_memory, self._piece_seconds / self._replicate_seconds), 1)
+        numbers = np.array_split(pool.replicates + np.arange(count), int(np.ceil(count / int(per_piece))))
+        pieces = zip(numbers, self._rng.spawn(len(numbers)), strict=True)
+        drawn = partial(self._drawn, self._log_roulette_threshold())
+        kept = list(in_parallel(drawn, pieces, density.is_worth_sharing(count * self._replicate_seconds)))
 
-        batches = list(pool.positions)
-        log_weights = [pool.log_weights]
-        replicate = [pool.replicate]
-        for span, positions, new_log_weights in self.source.batches(uniforms, self._rng):
-            self._failures += int(np.isnan(new_log_weights).sum())
-            # A light draw survives with the chance weight / threshold, and then has the threshold as its weight.
-            by_point = new_log_weights.T
-            point, repeat = np.nonzero(log_threshold - self._rng.standard_exponential(by_point.shape) < by_point)
-            batches.append(positions[:, repeat, point])
-            log_weights.append(np.maximum(new_log_weights[repeat, point], log_threshold))
-            replicate.append(replicate_of_point[span][point])
-
+        self._failures += sum(piece.failures for piece in kept)
         self.pool = replace(
             pool,
-            positions=_joined(batches),
-            log_weights=np.concatenate(log_weights),
-            replicate=np.concatenate(replicate),
+            batches=[*pool.batches, *(piece.batch for piece in kept)],
+            log_weights=np.concatenate([pool.log_weights, *(piece.log_weights for piece in kept)]),
+            replicate=np.concatenate([pool.replicate, *(piece.replicate for piece in kept)]),
             replicates=pool.replicates + count,
-            made=pool.made + uniforms.shape[1] * pool.repeats,
+            made=pool.made + count * draws_per_replicate,
         )
         self._require_sound_weights()
+
+    def _drawn(self, log_threshold: float, piece: tuple[Array, np.random.Generator]) -> _Kept:
+        """Makes the replicates with these numbers. Light draws play an unbiased Russian roulette (Kahn, 1955)."""
+        numbers, rng = piece
+        uniforms_per_point, points = self._net.shape
+        uniforms = (self._net[:, None] + rng.random((uniforms_per_point, numbers.size, 1))).reshape(
+            uniforms_per_point, -1
+        )
+        uniforms -= uniforms >= 1
+        replicate_of_point = np.repeat(numbers, points)
+
+        positions = []
+        log_weights = []
+        replicate = []
+        failures = 0
+        for span, new_positions, new_log_weights in self.source.batches(uniforms, rng):
+            failures += int(np.isnan(new_log_weights).sum())
+            # A light draw survives with the chance weight / threshold, and then has the threshold as its weight.
+            by_point = new_log_weights.T
+            point, repeat = np.nonzero(log_threshold - rng.standard_exponential(by_point.shape) < by_point)
+            positions.append(new_positions[:, repeat, point])
+            log_weights.append(np.maximum(new_log_weights[repeat, point], log_threshold))
+            replicate.append(replicate_of_point[span][point])
+        batch = StoredPositions.of(np.hstack(positions))
+        return _Kept(batch, np.concatenate(log_weights), np.concatenate(replicate), failures)
 
     def _log_roulette_threshold(self) -> float:
         """Returns the log weight under which a draw is light. In the first round none is."""
@@ -207,7 +241,8 @@ class ImportanceRun:
         effective_share = pool.weighting.ess / pool.made
         has_collapsed = effective_share * _COLLAPSE < self._best_share
         if not pool.weighting.pareto_k < MOST_PARETO_K or has_collapsed:
-            raise Uneven(pool)
+            worth = f"Pareto k {pool.weighting.pareto_k:.2f}, {effective_share:.1%} effective"
+            raise Uneven(f"the weights were too uneven to trust ({worth})")
         self._best_share = max(self._best_share, effective_share)
 
     def _examine(self, only: Collection[str] | None) -> None:
@@ -256,22 +291,3 @@ class ImportanceRun:
                 raise refusals.too_costly(self._tolerance, reachable, other_seconds + needed * seconds_each)
             wanted = max(wanted, min(_MARGIN * needed, (needed + affordable) / 2))
         return int(np.clip(np.ceil(wanted) - pool.replicates, 0, _MOST_GROWTH * pool.replicates))
-
-
-def _joined(batches: list[Array]) -> list[Array]:
-    """Joins small neighbours, since each batch costs a call of every function.
-
-    `batches` is emptied, and each part is let go once it has been copied, so that the pool is never held twice.
-    """
-    neighbours: list[list[Array]] = [[]]
-    for batch in batches:
-        if sum(part.size for part in neighbours[-1]) > _BATCH_NUMBERS:
-            neighbours.append([])
-        neighbours[-1].append(batch)
-    batches.clear()
-
-    joined = []
-    while neighbours:
-        parts = neighbours.pop(0)
-        joined.append(np.hstack(parts) if len(parts) > 1 else parts[0])
-    return joined
