@@ -28,7 +28,7 @@ class Particles:
     def __init__(self, evaluate: RatiosAndForces, v: Array, rng: np.random.Generator) -> None:
         self._evaluate = evaluate
         self._rng = rng
-        self.v: Array = v
+        self.v = v
         self.log_ratios, self._forces = self._evaluated(v)
         self._momenta = rng.standard_normal(v.shape)
 
@@ -48,7 +48,7 @@ class Particles:
         sine = np.sin(angle)
         half_kick = beta * angle / 2
         kicked = self._momenta + half_kick * self._forces
-        v = cosine * self.v + sine * kicked
+        v: Array = cosine * self.v + sine * kicked
         rotated = cosine * kicked - sine * self.v
         log_ratios, forces = self._evaluated(v)
         momenta: Array = rotated + half_kick * forces
@@ -56,7 +56,7 @@ class Particles:
         # The rotation keeps the normal's energy, so only the kicks change it.
         kicks = self._forces * (self._momenta + kicked) + forces * (rotated + momenta)
         log_acceptance = beta * (log_ratios - self.log_ratios) - half_kick * kicks.sum(axis=0) / 2
-        is_accepted: Array = log_acceptance > -self._rng.standard_exponential(log_ratios.shape)
+        is_accepted = np.greater(log_acceptance, -self._rng.standard_exponential(log_ratios.shape))
         is_rejected = ~is_accepted
         v[:, is_rejected] = self.v[:, is_rejected]
         forces[:, is_rejected] = self._forces[:, is_rejected]

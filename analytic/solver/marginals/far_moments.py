@@ -67,8 +67,10 @@ def without_doubtful_moments(
             lower, median, upper = marginal.ppf(np.array([0.16, 0.5, 0.84]))
             log_sizes = links.log_distance(steps, values, median) - np.log((upper - lower) / 2)
             if diverges(2 + _DOUBT, log_masses, log_sizes, is_rough):
-                mean = np.nan if diverges(1 + _DOUBT, log_masses, log_sizes, is_rough) else marginal.mean()
-                changed[entry] = marginal.with_moments(mean, np.nan)
+                # If the draws show such a tail too, then the mean rests on draws too rare for any standard error.
+                is_heavy = np.isnan(marginals[entry].std())
+                lacks_mean = is_heavy or diverges(1 + _DOUBT, log_masses, log_sizes, is_rough)
+                changed[entry] = marginal.with_moments(np.nan if lacks_mean else marginal.mean(), np.nan)
     return changed
 
 

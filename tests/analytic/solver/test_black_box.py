@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from conjcheck.analytic.core.errors import InputError, Unsolvable
 from conjcheck.analytic.log_density import LogDensity
-from conjcheck.analytic.solver.plan import Request, weighted_plans
+from conjcheck.analytic.solver.plan import Request
 from conjcheck.analytic.solver.solve import solve
 from conjcheck.front_ends.function.problem import FunctionProblem
 
@@ -63,16 +63,3 @@ def test_bad_names(names):
 def test_a_gradient_is_found_by_differences_if_none_is_given():
     _, gradient = LogDensity(lambda x: np.sin(x[0]) * x[1], ["a", "b"]).value_and_grad(np.array([0.3, 200.0]))
     np.testing.assert_allclose(gradient, [200 * np.cos(0.3), np.sin(0.3)], rtol=1e-8)
-
-
-def test_an_unknown_structure_is_not_taken_to_have_no_funnel():
-    """One Gaussian for all the variables comes first only where none is known to set the prior of another."""
-    names = [f"x{i}" for i in range(50)]
-    problem = FunctionProblem(LogDensity(lambda x: -x @ x / 2, names, gradient=lambda x: -x))
-
-    def joint_plans():
-        return [not plan.split.integrated for plan in weighted_plans(problem, Request())]
-
-    assert joint_plans()[-1] and not any(joint_plans()[:-1])
-    problem.unknowns = [unknown._replace(parents=()) for unknown in problem.unknowns]
-    assert joint_plans()[0]

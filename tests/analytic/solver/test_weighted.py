@@ -89,6 +89,7 @@ def test_groups_that_are_mostly_all_or_nothing():
 def test_weights_that_are_poor_but_look_confident_are_refused(monkeypatch):
     monkeypatch.setattr(Trials, "_cheapest", lambda self, ladder, best: best)
     monkeypatch.setattr("conjcheck.analytic.solver.plan.FOR_DRAWS", ())
+    monkeypatch.setattr("conjcheck.analytic.solver.plan.FlowSampling.suits", lambda problem, split: False)
     with pytest.raises(cc.Unsolvable, match=r"too uneven to trust|far from a Gaussian"):
         forced(small_groups(200)[0])
 
