@@ -548,9 +548,10 @@ class Solution(StoredSolution):
         powers : mapping of str to float
             A positive power for each free variable whose prior is to change.
         only : collection of str, optional
-            Where draws are reweighted, only these entries get marginals. By default all do.
+            Where draws are reweighted or the effort is limited, only these entries get marginals. By default all do.
         effort : float, default inf
-            Where weighted draws must be made again, that may take so many times the work of this solution.
+            Solving again may take so many times the work of this solution, or so many counted seconds if that is more.
+            With any limit, the CDFs are found to 0.001 at best.
 
         Returns
         -------

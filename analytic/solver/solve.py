@@ -15,7 +15,7 @@ from conjcheck.analytic.core.errors import Incomputable, OutOfReach, Unsolvable
 from conjcheck.analytic.core.progress import ProgressReport, report
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.arithmetic import arithmetic
-from conjcheck.analytic.solver.clock import LONGEST, PATIENCE, report_restart
+from conjcheck.analytic.solver.clock import LONGEST, report_restart
 from conjcheck.analytic.solver.density.problem import Problem, named
 from conjcheck.analytic.solver.integrators.base import Integral, Integrator
 from conjcheck.analytic.solver.integrators.budget import EXTRA_SECONDS
@@ -27,9 +27,16 @@ from conjcheck.analytic.solver.splitting import MOST_UNTANGLED, kept_back_to_unt
 
 type Planner = Callable[[Problem, Request], Iterable[Plan]]
 
-# A prior that is raised to a power between these two has its modes near the old ones.
-_LEAST_NEAR_POWER = 0.7
-_MOST_NEAR_POWER = 1.4
+# A prior that is raised to a power within this factor of 1 has its modes near the old ones.
+_NEAR_FACTOR = 1.4
+# The rest hold where the effort is limited. Then this factor does, since the scouts still look for other mass.
+_ROUGHLY_NEAR_FACTOR = 2.0
+# No tolerance is finer than this, which fixes a median to 0.003 sd.
+_ROUGH_TOLERANCE = 1e-3
+# A first solution counts as having taken at least so many seconds.
+_LEAST_EFFORT_SECONDS = 1.0
+# A second takes at least this share of the first one's time.
+_LEAST_REPEATED_SHARE = 0.6
 # Counted seconds, past which the projected time is reported before the work starts.
 _WORTH_REPORTING = 10.0
 # Counted seconds, past which a plan that fails has been seen at work, so that its failure is reported.
@@ -123,11 +130,16 @@ class _Solver:
         return None
 
     def integrate(
-        self, integrator: Integrator, similar: PartitionOfUnity | None = None, setback: str | None = None
+        self,
+        integrator: Integrator,
+        similar: PartitionOfUnity | None = None,
+        only: Collection[str] | None = None,
+        setback: str | None = None,
     ) -> Integral:
         """Runs the integrator, unless it is projected to take too long.
 
-        `similar` has a like density's modes. `setback` says why the work is starting again, if it is.
+        `similar` has a like density's modes, and `only` names the entries that are wanted, if not all are. `setback`
+        says why the work is starting again, if it is.
         """
         seconds = integrator.projected_seconds()
         if seconds > integrator.clock.ceiling:
@@ -139,7 +151,7 @@ class _Solver:
             if integrator.tolerance < WEIGHTED:
                 text += f"; a tolerance of {WEIGHTED:g} is usually far quicker"
             report(ProgressReport(f"{text}.", "notice"))
-        integral = integrator.run(similar)
+        integral = integrator.run(similar, only)
         # The Deterministics that this fails for are only left without marginals.
         with suppress(Unsolvable, OutOfTime):
             self._add_tangled_marginals(integrator, integral)
@@ -193,26 +205,34 @@ class _SolvedPlan:
         return Solution(self.problem, self.integral, self.solver.context, self, self.is_normalised)
 
     def with_prior_powers(self, powers: Mapping[str, float], only: Collection[str] | None, effort: float) -> Solution:
-        """Reweights the draws or, failing that, runs the same plan again or, failing that, tries every plan."""
+        """Reweights the draws or, failing that, runs the same plan again or, failing that, tries every plan.
+
+        Where the effort is limited, so is the answer: it is coarser, and has only the marginals that were asked for.
+        """
         problem = self.problem.with_prior_powers(powers)
-        seconds_left = np.inf
-        if self.integral.weighting and effort < np.inf:
-            seconds_left = max(PATIENCE, effort * self.seconds)
+        seconds_left = effort * max(self.seconds, _LEAST_EFFORT_SECONDS)
+        is_limited = seconds_left < np.inf
+        plan = self.plan
+        if is_limited:
+            plan = plan._replace(tolerance=max(plan.tolerance, _ROUGH_TOLERANCE), spare=0.0)
 
         with arithmetic():
             with suppress(OutOfReach, OutOfTime):
                 integral = self.integral.reweighted(powers, only)
-                if integral is None:
-                    integrator = self.plan.started(problem, seconds_left, self.solver.known_mass)
-                    integral = self.solver.integrate(integrator, self._modes_if_near(powers))
-                return replace(self, problem=problem, integral=integral, is_normalised=False).solution()
-            if seconds_left < np.inf:
+                if integral is None and seconds_left > _LEAST_REPEATED_SHARE * self.seconds:
+                    integrator = plan.started(problem, seconds_left, self.solver.known_mass)
+                    similar = self._modes_if_near(powers, is_limited)
+                    integral = self.solver.integrate(integrator, similar, only if is_limited else None)
+                if integral is not None:
+                    return replace(self, problem=problem, integral=integral, is_normalised=False).solution()
+            if is_limited:
                 raise Unsolvable("that model is much harder than yours, so solve it on its own to compare")
             return self.solver.solve(problem, is_normalised=False)
 
-    def _modes_if_near(self, powers: Mapping[str, float]) -> PartitionOfUnity | None:
+    def _modes_if_near(self, powers: Mapping[str, float], is_limited: bool) -> PartitionOfUnity | None:
         """Returns this solution's modes, if a search under these powers may start from them."""
-        is_near = all(_LEAST_NEAR_POWER < power < _MOST_NEAR_POWER for power in powers.values())
+        factor = _ROUGHLY_NEAR_FACTOR if is_limited else _NEAR_FACTOR
+        is_near = all(1 / factor <= power <= factor for power in powers.values())
         if is_near and not self.plan.split.enumerated:
             return self.integral.partition
         return None

@@ -30,7 +30,7 @@ from conjcheck.validation.results.wording import MOST_NAMED
 # Data are replicated in batches of about so many values.
 _BATCH_VALUES = 2_000_000
 # No more values than this are replicated in all, unless that would leave fewer replicates than the next.
-_MOST_VALUES = 2_000_000
+_MOST_VALUES = 1_000_000
 _FEWEST_REPLICATES = 300
 # Nor do they take more than this share of the time that is left.
 _SHARE_OF_TIME = 0.3
@@ -78,7 +78,7 @@ def _check_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Ge
         return not_checked(TOO_FEW_ROWS)
 
     replicator = _Replicator(variables, posterior, rng)
-    check = judge_fit(replicator.measure, replicator.size)
+    check = judge_fit(replicator.measure, replicator.size, is_costly=True)
     if not replicator.measured:
         return not_checked(f"{listed(replicator.undrawn)} cannot be simulated" if replicator.undrawn else ONLY_LABELS)
     unmeasured = [variable.name for variable in simulator.observed if variable.name not in replicator.measured]

@@ -18,8 +18,14 @@ from conjcheck.analytic.solver.solution import Solution
 from conjcheck.front_ends.interface import ProbabilisticModel
 from conjcheck.validation.advice.reweighting import Reweighter, draws_of_solution
 from conjcheck.validation.advice.sensitivity import conclusions
-from conjcheck.validation.advice.solved_conflict import conflict_in_draws, find_conflict, solve_without_prior
+from conjcheck.validation.advice.solved_conflict import (
+    conflict_in_draws,
+    find_conflict,
+    is_plainly_in_accord,
+    solve_without_prior,
+)
 from conjcheck.validation.advice.tempering import (
+    BRIEF_EFFORT,
     EFFORT,
     SD_ABOVE,
     SD_BELOW,
@@ -43,7 +49,12 @@ from conjcheck.validation.results.records.advice import Alternative, Finding, Pr
 
 
 def scale_priors(
-    posterior: Posterior, model: ProbabilisticModel, unscalable: Collection[str], rng: np.random.Generator
+    posterior: Posterior,
+    model: ProbabilisticModel,
+    unscalable: Collection[str],
+    rng: np.random.Generator,
+    *,
+    is_brief: bool = False,
 ) -> PriorCheck:
     """Weakens each prior in turn, and says what changes. Those of the `unscalable` variables are no belief to vary."""
     solution = posterior.reference
@@ -56,11 +67,13 @@ def scale_priors(
     shown = watched[:MOST_SHOWN]
     reweighter = cache(partial(_reweighter, solution, model, watched, rng))
 
+    effort = BRIEF_EFFORT / max(len(varied), 1) if is_brief and not question else EFFORT
+
     weaker = []
     for step, name in enumerate(varied, 1):
         report(ProgressReport(f"Advice: weakening the prior of {name} ({step} of {len(varied)})"))
         try:
-            weaker.append(_under_weaker_prior(solution, name, baseline, shown, question))
+            weaker.append(_under_weaker_prior(solution, name, baseline, shown, question, effort))
         except ImproperPosterior as refusal:
             weaker.append(weaker_prior(name, note=str(refusal)))
         except InputError:
@@ -70,7 +83,9 @@ def scale_priors(
     # A prior that is in conflict with the data cannot be halved unnoticed, so only those that matter are checked.
     for name in [name for name, alternative in zip(varied, weaker, strict=True) if importance(alternative) > 1]:
         report(ProgressReport(f"Advice: looking for a conflict with the prior of {name}"))
-        if without_prior := solve_without_prior(solution, name):
+        if is_brief and is_plainly_in_accord(model, name, reweighter().draws, rng):
+            continue
+        if without_prior := solve_without_prior(solution, name, BRIEF_EFFORT if is_brief else EFFORT):
             conflict = find_conflict(without_prior, name, model.priors, rng)
         else:
             conflict = conflict_in_draws(model, name, reweighter().draws, rng)
@@ -109,7 +124,12 @@ def _reweighter(
 
 
 def _under_weaker_prior(
-    solution: Solution, name: str, baseline: Mapping[str, CentreAndWidth], shown: list[str], question: Question | None
+    solution: Solution,
+    name: str,
+    baseline: Mapping[str, CentreAndWidth],
+    shown: list[str],
+    question: Question | None,
+    effort: float,
 ) -> Alternative:
     """Solves again with one prior weakened, and records the largest shift and widening from the `baseline`.
 
@@ -119,7 +139,7 @@ def _under_weaker_prior(
     needed = set(baseline)
     if question:
         needed.update(question.parameters)
-    weakened = solution.with_prior_powers({name: POWER}, only=needed, effort=EFFORT)
+    weakened = solution.with_prior_powers({name: POWER}, only=needed, effort=effort)
     answer = question.answer(weakened) if question else None
     if answer:
         record.probability = answer.probability

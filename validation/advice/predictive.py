@@ -18,6 +18,9 @@ MOST_ROWS = 1000
 # The p-value below which the fit is bad.
 MISFIT_BELOW = 0.01
 REPLICATES = 1000
+# So many do for a p-value above the next.
+_FEW_REPLICATES = 300
+_PLAINLY_GOOD = 0.1
 # The limit on replicated values, which bounds the memory that is used.
 MOST_VALUES = 10_000_000
 # A p-value between these may lie on either side of the limit, and is found again from more replicates.
@@ -57,12 +60,18 @@ def with_remark(check: PriorCheck, remark: str) -> PriorCheck:
     return check.model_copy(update={"findings": [extended]})
 
 
-def judge_fit(measure: Callable[[int], ByQuantity], size: int) -> PriorCheck:
-    """Runs the check. `measure` is given a number of replicates to make, each of `size` values, and measures them."""
-    measured = measure(REPLICATES)
+def judge_fit(measure: Callable[[int], ByQuantity], size: int, *, is_costly: bool = False) -> PriorCheck:
+    """Runs the check. `measure` is given a number of replicates to make, each of `size` values, and measures them.
+
+    Where replicates are costly, a few come first, and do if they show a plainly good fit.
+    """
+    measured = measure(_FEW_REPLICATES if is_costly else REPLICATES)
     if not measured:
         return not_checked(TOO_FEW_ROWS)
     p, most_extreme = _overall_p(measured)
+    if is_costly and p < _PLAINLY_GOOD:
+        measured = measure(REPLICATES)
+        p, most_extreme = _overall_p(measured)
     more_replicates = min(_MORE_REPLICATES, MOST_VALUES // 4 // size)
     if _IN_DOUBT_ABOVE < p < _IN_DOUBT_BELOW and more_replicates > REPLICATES:
         measured = measure(more_replicates)

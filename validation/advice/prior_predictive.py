@@ -26,7 +26,7 @@ from conjcheck.validation.results.wording import MOST_NAMED, number
 # that is left, there are fewer.
 _MOST_DRAWS = 2000
 _FEWEST_DRAWS = 200
-_MOST_VALUES = 5_000_000
+_MOST_VALUES = 500_000
 _SHARE_OF_TIME = 0.1
 # Outcomes are simulated in batches of about so many values, and a random choice of so many rows is kept.
 _BATCH_VALUES = 2_000_000

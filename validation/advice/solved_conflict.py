@@ -39,17 +39,19 @@ _MOST_PRIOR_VALUES = 4_000_000
 # A posterior that is hardly narrower than its prior is taken to have lost this share of the variance, since that share
 # is then known too roughly to divide by.
 _LEAST_LEARNED = 0.25
+# With a p-value from the draws above this, the model is not worth solving without its prior.
+_FAR_FROM_CONFLICT = 5 * CONFLICT_BELOW
 # A faint prior has let go once weakening it again moves the median by less than so many widths. That is tried so often.
 _SETTLED = 0.2
 _MOST_WEAKENINGS = 4
 
 
-def solve_without_prior(solution: Solution, name: str) -> Solution | None:
+def solve_without_prior(solution: Solution, name: str, effort: float) -> Solution | None:
     """One variable's posterior under the faintest power of its prior that can be solved, if any can."""
     entries = _variable(solution.variables, name).entries
     for power in FAINT_POWERS:
         try:
-            return solution.with_prior_powers({name: power}, only=entries, effort=EFFORT)
+            return solution.with_prior_powers({name: power}, only=entries, effort=effort)
         except InputError:
             continue
     return None
@@ -84,23 +86,41 @@ def conflict_in_draws(
     model: ProbabilisticModel, name: str, draws: SoundDraws, rng: np.random.Generator
 ) -> Finding | None:
     """The same from posterior draws. It misses a conflict with a prior so tight that the data hardly move it."""
-    assert model.density and model.priors
-    if model.priors.transform(name) == "ordered":  # its entries' priors are not those that are drawn
-        return None
-    variable = _variable(model.density.variables, name)
-    count = int(np.clip(_MOST_PRIOR_VALUES / len(variable.entries), _PRIOR_DRAWS, _MOST_PRIOR_DRAWS))
-    prior_draws = _prior_draws(model.priors, variable, count, rng)
-    entries = model.density.entries_at(draws.positions, list(prior_draws))
-    p_values = {}
-    for entry, values in entries.items():
-        if (values != np.round(values)).any():
-            p_values[entry] = _p_of_posterior(prior_draws[entry], values, draws.weights)
+    prior_draws, entries = _draws_on_both_sides(model, name, draws, _MOST_PRIOR_DRAWS, rng)
+    p_values = {
+        entry: _p_of_posterior(*_in_prior_scores(prior_draws[entry], values, draws.weights))
+        for entry, values in entries.items()
+    }
 
     def on_posterior(entry: str) -> str:
         posterior = summary_of_draws(rng.choice(entries[entry], _PRIOR_DRAWS, p=draws.weights), draws.ess)
         return f"they pull it out to {ends(posterior)}"
 
     return _finding(p_values, prior_draws, on_posterior)
+
+
+def is_plainly_in_accord(model: ProbabilisticModel, name: str, draws: SoundDraws, rng: np.random.Generator) -> bool:
+    """Whether the draws alone rule a conflict out: each entry is far narrower than its prior, and well inside it."""
+    prior_draws, entries = _draws_on_both_sides(model, name, draws, _PRIOR_DRAWS, rng)
+    for entry, values in entries.items():
+        mean, variance = _in_prior_scores(prior_draws[entry], values, draws.weights)
+        if 1 - variance < _LEAST_LEARNED or _p_of_posterior(mean, variance) * len(entries) < _FAR_FROM_CONFLICT:
+            return False
+    return bool(entries)
+
+
+def _draws_on_both_sides(
+    model: ProbabilisticModel, name: str, draws: SoundDraws, most: int, rng: np.random.Generator
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """By entry, up to so many draws from a variable's prior; and the posterior's draws of those that are continuous."""
+    assert model.density and model.priors
+    if model.priors.transform(name) == "ordered":  # its entries' priors are not those that are drawn
+        return {}, {}
+    variable = _variable(model.density.variables, name)
+    count = int(np.clip(_MOST_PRIOR_VALUES / len(variable.entries), _PRIOR_DRAWS, most))
+    prior_draws = _prior_draws(model.priors, variable, count, rng)
+    entries = model.density.entries_at(draws.positions, list(prior_draws))
+    return prior_draws, {entry: values for entry, values in entries.items() if (values != np.round(values)).any()}
 
 
 def _variable(variables: Iterable[Variable], name: str) -> Variable:
@@ -140,12 +160,16 @@ def _finding(
     return Finding(topic="conflict", flagged=True, sentence=sentence)
 
 
-def _p_of_posterior(prior_draws: Array, posterior_draws: Array, weights: Array) -> float:
-    """The p-value of the posterior's mean, in the prior's normal scores."""
+def _in_prior_scores(prior_draws: Array, posterior_draws: Array, weights: Array) -> tuple[float, float]:
+    """The posterior's mean and variance, in the prior's normal scores."""
     ranks = np.searchsorted(np.sort(prior_draws), posterior_draws)
     scores = ndtri((ranks + 0.5) / (len(prior_draws) + 1))
     mean = scores @ weights
-    variance = (scores - mean) ** 2 @ weights
+    return mean, (scores - mean) ** 2 @ weights
+
+
+def _p_of_posterior(mean: float, variance: float) -> float:
+    """The p-value of that mean."""
     return 2 * ndtr(-abs(mean) / np.sqrt(max(1 - variance, _LEAST_LEARNED)))
 
 

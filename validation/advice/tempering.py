@@ -10,7 +10,10 @@ from conjcheck.validation.results.records.base import Summary
 # The powers of a prior that stand for having none. The first that can be solved is used.
 FAINT_POWERS = (0.001, 0.1)
 # Advice is not worth the minutes that a harder posterior can take. This is a multiple of the model's own work.
-EFFORT = 1.5
+EFFORT = 10.0
+# Beside the check of a fit, each faint prior gets this multiple. So do all the weaker ones together, unless a
+# question rests on them.
+BRIEF_EFFORT = 1.0
 # The levels of a normal's quantiles at one sd below and above its mean.
 SD_BELOW = 0.1587
 SD_ABOVE = 0.8413

@@ -90,8 +90,11 @@ class CaseModel(ABC):
 
     # For the third stage.
 
-    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
-        """The parts of the advice on the prior and the fit. `draws` are given only where there is no posterior."""
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None, is_brief: bool) -> list[Adviser]:
+        """The parts of the advice on the prior and the fit. `draws` are given only where there is no posterior.
+
+        Advice `is_brief` beside the check of a given fit, which it should not outlast.
+        """
         return []
 
     # For the record.

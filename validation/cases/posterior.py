@@ -20,6 +20,10 @@ class NotSought(Unsolvable):
     """There is no reference because none has been looked for. The message says why, as a clause."""
 
 
+class Awaited(NotSought):
+    """A reference will be looked for next."""
+
+
 def pointing_to_check(error: Unsolvable) -> Unsolvable:
     """For one who asked for the posterior alone. Inside a check, that hint would send its reader in a circle."""
     if isinstance(error, OutOfReach) and error.remedy is None:

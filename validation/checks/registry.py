@@ -106,7 +106,7 @@ def _against_reference(standard: Standard, fit: Fit, earlier: CheckResults, rng:
     assert standard.judged
     examined = fit.run.examined if fit.run else None
     if examined is None:
-        examined = examine(standard.judged, fit.draws, rng)
+        examined = examine(standard.judged, fit.draws, rng, diagnosed=fit.measured.diagnosed)
     notes = list(fit.draws.notes)
     for check in examined.checks:
         if check.kind == "evidence" and check.outcome == "skipped":
@@ -138,11 +138,16 @@ def _against_density(standard: Standard, fit: Fit, earlier: CheckResults, rng: n
     if not (was_looked_at if is_alone else earlier.examined.scores):
         return CheckResults()
     thoroughness = ALONE if is_alone else BESIDE_REFERENCE
+    is_brief = standard.awaits_reference
     probe = fit.measured.probe
-    if probe is None or probe.seconds_needed:
+    # Where no reference has come after all, these checks are the only ones, and a brief look does not do.
+    if probe is None or probe.seconds_needed or (probe.is_brief and is_alone and not is_brief):
         stream = rng if is_alone else rng.spawn(1)[0]
         parameters = earlier.examined.parameters
-        probe = probe_density(standard.model, fit.with_free_values, parameters, thoroughness.most_draws, stream)
+        most_draws = thoroughness.most_draws
+        fresh = probe_density(standard.model, fit.with_free_values, parameters, most_draws, stream, is_brief=is_brief)
+        if probe is None or probe.seconds_needed or not (fresh.seconds_needed or fresh.afforded):
+            probe = fresh
     result = check_against_density(probe, thoroughness)
     checks = result.checks
     if not is_alone:

@@ -17,7 +17,7 @@ from conjcheck.validation.checks.draws.examine import Examined
 from conjcheck.validation.checks.invariance.probe import Probe
 from conjcheck.validation.results.records.advice import Finding
 from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.verdicts import Verdict, from_p
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Standard:
     pairing: Pairing | None = None
     # A conjugate posterior as a model, for its density.
     closed_form: ProbabilisticModel | None = None
+    # Whether the draws will be judged again, once a reference has been looked for.
+    awaits_reference: bool = False
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,12 @@ class CheckResults:
     def density_agrees(self) -> bool:
         """Whether no fault has been found in the model itself."""
         return not any(check.kind == "density" and check.outcome == Verdict.DISAGREE for check in self.checks)
+
+    @property
+    def has_failed_test(self) -> bool:
+        """Whether some test of the draws' distribution is in doubt or has failed, or none could be made."""
+        p_values = [check.adjusted_p for check in self.checks if check.adjusted_p is not None]
+        return from_p(min(p_values, default=0.0)) is not Verdict.AGREE
 
     def leave_doubt(self, draws: Drawn) -> bool:
         """Whether these draws have diverged, or any check has not passed."""

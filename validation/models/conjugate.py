@@ -77,7 +77,7 @@ class ConjugateModel(CaseModel):
     def recipe(self) -> TargetRecipe:
         return twin_recipe(self.update)
 
-    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None, is_brief: bool) -> list[Adviser]:
         if self.update.stage_of is not None:  # the whole table has the advice
             return []
         return [partial(check_prior, self.update)]

@@ -37,7 +37,7 @@ class ContrastModel(CaseModel):
     def arms(self) -> Sequence[tuple[TargetRecipe, Reference]]:
         return [(twin_recipe(update), update.reference) for update in (self.treated, self.control)]
 
-    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None, is_brief: bool) -> list[Adviser]:
         assert posterior
         return [lambda rng: check_contrast((self.treated, self.control), self.compared.parameter, posterior)]
 

@@ -150,7 +150,7 @@ class SolvedModel(CaseModel):
             unscalable.update(self.model.priors.unscalable)
         return unscalable
 
-    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None) -> list[Adviser]:
+    def advisers(self, posterior: Posterior | None, draws: SoundDraws | None, is_brief: bool) -> list[Adviser]:
         model = self.model
         if model.priors is None:
             return self._advisers_without_priors(posterior, draws)
@@ -158,7 +158,7 @@ class SolvedModel(CaseModel):
             return [lambda rng: explain_solved_prior(posterior)]
         advisers: list[Adviser] = [partial(check_prior_predictive, model)]
         if posterior:
-            advisers.append(partial(scale_priors, posterior, model, self._unscalable))
+            advisers.append(partial(scale_priors, posterior, model, self._unscalable, is_brief=is_brief))
             advisers.append(partial(self._check_fit, posterior.reference))
         elif draws:
             advisers.append(partial(scale_from_draws, draws, model, self._unscalable))

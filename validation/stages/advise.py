@@ -24,12 +24,14 @@ class Advice(NamedTuple):
     error: str | None = None
 
 
-def advisers_for(case: Case, posterior: Posterior | Refusal, judgements: Sequence["Judgement"]) -> list[Adviser]:
+def advisers_for(
+    case: Case, posterior: Posterior | Refusal, judgements: Sequence["Judgement"], *, has_fits: bool
+) -> list[Adviser]:
     """They go by the posterior or, where there is none, by the first of the judged fits that is sound."""
     if isinstance(posterior, Posterior):
-        return case.model.advisers(posterior, None)
+        return case.model.advisers(posterior, None, has_fits)
     sound = (draws for draws in map(_sound_draws, judgements) if draws is not None)
-    return case.model.advisers(None, next(sound, None))
+    return case.model.advisers(None, next(sound, None), has_fits)
 
 
 def advise(adviser: Adviser, rng: np.random.Generator) -> Advice:

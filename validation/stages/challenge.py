@@ -9,9 +9,11 @@ from conjcheck.validation.checks.terms import Fit
 from conjcheck.validation.stages.solve import posterior_of
 
 _WITHDRAWN = "the exact answer is withdrawn, since the draws show mass that it lacks"
+# Draws that have passed every test of their distribution can show little that is new, so only so many are looked at.
+_FEW_DRAWS = 1001
 
 
-def challenge(case: Case, posterior: Posterior, fit: Fit) -> Posterior | Refusal:
+def challenge(case: Case, posterior: Posterior, fit: Fit, is_in_doubt: bool) -> Posterior | Refusal:
     """The same posterior, unless the draws show mass that it lacks. Then a better one or, failing that, a refusal."""
     solution = posterior.reference
     if not isinstance(solution, Solution):
@@ -19,6 +21,8 @@ def challenge(case: Case, posterior: Posterior, fit: Fit) -> Posterior | Refusal
     free_values = _free_values(case, solution, fit)
     if not free_values:
         return posterior
+    if not is_in_doubt:
+        free_values = {name: values[:: len(values) // _FEW_DRAWS + 1] for name, values in free_values.items()}
     try:
         better = solution.challenged(free_values)
     except OutOfReach as refusal:

@@ -20,7 +20,7 @@ from conjcheck.front_ends.closed_form.model import ClosedFormModel
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.pairing import Pairing
-from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal
+from conjcheck.validation.cases.posterior import Awaited, NotSought, Posterior, Refusal
 from conjcheck.validation.checks.density.overall import check_density
 from conjcheck.validation.checks.draws.examine import Examined
 from conjcheck.validation.checks.registry import check_fit, check_model, diagnose_fit
@@ -103,7 +103,9 @@ def _standard(case: Case, posterior: Posterior | Refusal, draws: Drawn | None, s
     recipe = case.model.recipe
     if isinstance(posterior, Refusal):
         assert model
-        return Standard(model.confirmed(), has_target=recipe is not None)
+        return Standard(
+            model.confirmed(), has_target=recipe is not None, awaits_reference=isinstance(posterior.error, Awaited)
+        )
     judged = posterior.judged(None if draws is None else draws.values.keys())
     pairing = recipe.paired_with(judged, settings.geometry) if recipe and draws is None else None
     reference = posterior.reference

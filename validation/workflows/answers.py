@@ -16,7 +16,7 @@ from conjcheck.analytic.solver.plan import WEIGHTED
 from conjcheck.validation.advice.prior_predictive import has_data, has_prior_predictive
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.draws.drawn import Drawn
-from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal, pointing_to_check
+from conjcheck.validation.cases.posterior import Awaited, NotSought, Posterior, Refusal, pointing_to_check
 from conjcheck.validation.decision.conclusion import describe_error
 from conjcheck.validation.decision.terms import Evidence
 from conjcheck.validation.options import Settings
@@ -99,7 +99,7 @@ def _step_by_step(case: Case, fits: Sequence[Drawn], settings: Settings) -> Iter
     # ArviZ takes a second to load, and only judging needs it.
     from conjcheck.validation.stages.judge import judge_diagnostics
 
-    unfinished = Refusal(NotSought("the check has not finished"))
+    unfinished = Refusal(Awaited("the check has not finished"))
     judgements = [judge_diagnostics(case, unfinished, draws, settings) for draws in fits]
     yield CaseAnswer(unfinished, judgements, is_final=False)
     if case.wants_reference:
@@ -194,7 +194,7 @@ def _judged(
             continue
         try:
             with within(_time_to_solve(case, fits)):
-                better = challenge(case, better, judgement.fit)
+                better = challenge(case, better, judgement.fit, judgement.results.has_failed_test)
         except Exception as error:
             judgements[place] = Judgement.failed(describe_error(error))
     if better is posterior:

@@ -94,7 +94,7 @@ def check_case(case: Case, settings: Settings, fits: Fits, *, with_advice: bool 
             records = _records(case, answer, fits, settings)
             advisers = []
             if with_advice and settings.task != "exact" and not all(record.error for record in records):
-                advisers = advisers_for(case, answer.posterior, answer.judgements)
+                advisers = advisers_for(case, answer.posterior, answer.judgements, has_fits=bool(fits))
         return Checked(case, settings, records, list(enumerate(advisers)), allowance.left, answer.is_repeatable)
 
     def checked_so_far(answer: CaseAnswer) -> Checked:
@@ -170,7 +170,7 @@ def _resumed(case: Case, settings: Settings, kept: CaseRecord, *, has_fits: bool
             posterior = solve(case, settings, sufficient_tolerance(case, [kept.mcmc]))
         else:
             posterior = solve(case, settings)
-        advisers = advisers_for(case, posterior, []) if isinstance(posterior, Posterior) else []
+        advisers = advisers_for(case, posterior, [], has_fits=has_fits) if isinstance(posterior, Posterior) else []
     return Checked(case, settings, [kept.model_copy(deep=True)], list(enumerate(advisers)), allowance.left)
 
 

@@ -156,7 +156,7 @@ def _integrate_between_draws(
         split = _split_off_atoms(draws)
         if _is_too_rounded(split):
             return None
-        log_densities = density(split.knots)
+        log_densities = log_densities[~np.isin(draws, split.atoms)]
     impossible_share = np.isneginf(log_densities).mean()
     if impossible_share > _IMPOSSIBLE_SHARE:
         complaint = f"its logp is -inf at {impossible_share:.0%} of its own forward draws"
@@ -193,7 +193,10 @@ def _split_off_atoms(draws: Array) -> _SplitDraws:
 def _is_too_rounded(split: _SplitDraws) -> bool:
     """Whether rounding has merged too many of the draws. Values that only it has made equal are not point masses."""
     knots, atoms, _ = split
-    if len(knots) < _FEWEST_DRAWS or stats.iqr(knots) < _FEWEST_STEPS * np.spacing(np.abs(np.median(knots))):
+    if len(knots) < _FEWEST_DRAWS:
+        return True
+    lower_quartile, median, upper_quartile = knots[len(knots) * np.arange(1, 4) // 4]
+    if upper_quartile - lower_quartile < _FEWEST_STEPS * np.spacing(np.abs(median)):
         return True
     return len(atoms) > _MOST_ATOMS or bool((np.abs(atoms[atoms != 0]) < 1e-300).any())
 

@@ -19,6 +19,9 @@ from conjcheck.validation.results.wording import by_variable
 _JOINT_VALUES = 1e7
 _FEWEST_JOINT_DRAWS = 2000
 _MOST_JOINT_DRAWS = 20_000
+# A solved model first gives this share of them. That does if the worst pair's adjusted p-value is above the next.
+_FIRST_SHARE = 0.25
+_UNREMARKABLE = 0.2
 # Pairs grow as the square of the entries, so they are taken within blocks of this size.
 _BLOCK = 400
 # So many leading entries join every block. A hierarchy's means and scales are among them.
@@ -93,7 +96,19 @@ def _against_joint_draws(
     if reference.source == "model":
         # A solved model's draws are costly, and more than twice the run's would sharpen the test little.
         count = min(count, 2 * tester.bars.size)
-    exact = reference.entries(reference.resample(int(np.clip(count, _FEWEST_JOINT_DRAWS, _MOST_JOINT_DRAWS)), rng))
+    count = int(np.clip(count, _FEWEST_JOINT_DRAWS, _MOST_JOINT_DRAWS))
+    first_count = max(int(_FIRST_SHARE * count), _FEWEST_JOINT_DRAWS)
+    if reference.source == "model" and first_count < count:
+        tests = _by_block(reference, tester, scores, first_count, rng)
+        if min(test.p for test in tests) * sum(test.terms for test in tests) > _UNREMARKABLE:
+            return tests
+    return _by_block(reference, tester, scores, count, rng)
+
+
+def _by_block(
+    reference: Reference, tester: Tester, scores: Mapping[str, Array], count: int, rng: np.random.Generator
+) -> list[Test]:
+    exact = reference.entries(reference.resample(count, rng))
     tests = []
     for block in _blocks(reference):
         exact_scores = {}

@@ -4,13 +4,15 @@ The values of one entry are shaped (chain, draw).
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.distributions.base import Distribution
-from conjcheck.analytic.distributions.tabulated import comparable, sample_moments
+from conjcheck.analytic.distributions.tabulated import Circular, comparable, sample_moments
 from conjcheck.validation.cases.draws.drawn import Drawn
 from conjcheck.validation.cases.draws.outside import FEWEST_DRAWS
 from conjcheck.validation.checks.draws.error_bars import ErrorBars
@@ -35,14 +37,46 @@ def r_hat(values: Array, bars: ErrorBars) -> float | None:
     elif len(values) == 1:
         values = values[0, : values.size // 2 * 2].reshape(2, -1)
     with np.errstate(all="ignore"):
-        return float(array_stats.rhat(values))
+        halves = _split(values)
+        distances = np.abs(halves - np.median(halves))
+        # This is ArviZ's default, which is that of Vehtari et al. (2021). Its own ranking takes most of its time.
+        return float(max(array_stats.rhat(_rank_scores(series), method="identity") for series in (halves, distances)))
 
 
-def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: ErrorBars | None = None) -> Sampled:
+def _bulk_ess(values: Array) -> float:
+    return float(array_stats.ess(_rank_scores(_split(values)), method="identity"))
+
+
+def _split(values: Array) -> Array:
+    """Each half of a chain, as a chain."""
+    half = values.shape[1] // 2
+    return np.vstack([values[:, :half], values[:, -half:]])
+
+
+@lru_cache(maxsize=2)
+def _scores_by_doubled_rank(count: int) -> Array:
+    """The normal scores of Blom (1958). Ranks are doubled, since tied values have the mean of theirs."""
+    return ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+
+
+def _rank_scores(values: Array) -> Array:
+    if np.isnan(values).any():
+        return np.full(values.shape, np.nan)
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    doubled_ranks = 2 * np.cumsum(counts) - counts + 1
+    return _scores_by_doubled_rank(values.size)[doubled_ranks - 2][which].reshape(values.shape)
+
+
+def summarise(
+    distribution: Distribution, values: Array, drawn: Drawn, bars: ErrorBars | None = None, alone: Sampled | None = None
+) -> Sampled:
     """Summarises the draws of an entry whose exact `distribution` is known.
 
-    With `bars`, the summary also has the Monte Carlo errors, the ESS and R-hat.
+    With `bars`, the summary also has the Monte Carlo errors, the ESS and R-hat. The last two go by ranks, so they are
+    taken from the entry's summary `alone`, if there is one.
     """
+    if isinstance(distribution, Circular) or not (alone and alone.ess_bulk):
+        alone = None
     values = comparable(distribution, values)
     equally_weighted = drawn.resample_evenly(values)
     mean, sd = sample_moments(distribution, equally_weighted)
@@ -55,7 +89,7 @@ def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: Err
         unit = sd if 0 < sd < np.inf else 1.0
         standardised = np.clip((values - median) / unit, -1e150, 1e150)
         if bars.are_plain_chains:
-            ess = float(array_stats.ess(values, method="bulk"))
+            ess = alone.ess_bulk if alone else _bulk_ess(values)
             mcse_mean = float(array_stats.mcse(standardised, method="mean"))
             mcse_sd = float(array_stats.mcse(standardised, method="sd"))
         else:
@@ -64,9 +98,8 @@ def summarise(distribution: Distribution, values: Array, drawn: Drawn, bars: Err
             squares = (standardised - bars.mean(standardised)) ** 2
             mcse_variance = np.sqrt(bars.mean((squares - bars.mean(squares)) ** 2) / bars.size_of_mean(squares).ess)
             mcse_sd = mcse_variance / 2
-    return Sampled(
-        **summary, mcse_mean=unit * mcse_mean, mcse_sd=unit * mcse_sd, ess_bulk=ess, r_hat=r_hat(values, bars)
-    )
+    mixing = alone.r_hat if alone else r_hat(values, bars)
+    return Sampled(**summary, mcse_mean=unit * mcse_mean, mcse_sd=unit * mcse_sd, ess_bulk=ess, r_hat=mixing)
 
 
 def summarise_alone(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
@@ -80,7 +113,7 @@ def summarise_alone(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
             return summary
         standardised = (values - median) / sd
         if bars.are_plain_chains:
-            ess = float(array_stats.ess(standardised, method="bulk"))
+            ess = _bulk_ess(standardised)
         else:
             ess = bars.size_of_mean(standardised).ess
     return Sampled.model_validate(summary.model_dump() | {"ess_bulk": ess, "r_hat": r_hat(standardised, bars)})

@@ -65,9 +65,16 @@ class Examined:
 
 
 def examine(
-    reference: Reference, drawn: Drawn, rng: np.random.Generator, predicted: Predicted | None = None
+    reference: Reference,
+    drawn: Drawn,
+    rng: np.random.Generator,
+    predicted: Predicted | None = None,
+    diagnosed: Examined | None = None,
 ) -> Examined:
-    """Checks draws against a reference. Any `predicted` draws are tested with them, under one correction."""
+    """Checks draws against a reference. Any `predicted` draws are tested with them, under one correction.
+
+    What was `diagnosed` of the same draws without a reference is not measured again.
+    """
     precision = Precision.of(drawn.values)
     entries = reference.entries(drawn.values)
     if invalid := invalid_draws(reference, drawn.values, precision):
@@ -75,7 +82,10 @@ def examine(
 
     inspection = inspect(reference, drawn, precision, rng)
     bars = inspection.bars
-    parameters = {name: summarise(reference.marginals[name], values, drawn, bars) for name, values in entries.items()}
+    earlier = diagnosed.parameters if diagnosed and diagnosed.kind == bars.kind else {}
+    parameters = {}
+    for name, values in entries.items():
+        parameters[name] = summarise(reference.marginals[name], values, drawn, bars, earlier.get(name))
     parameters = with_realised_errors(parameters, reference, precision)
     # Only a few chains must each be long.
     fewest = FEWEST_DRAWS if bars.scheme == "chains" else math.ceil(FEWEST_DRAWS / bars.chains)
@@ -214,8 +224,13 @@ def control(reference: Reference, examined: Examined, rng: np.random.Generator) 
     """Puts exact draws through the same tests. If those fail too, the fault is ours and no verdict stands."""
     if not examined.scores:
         return []
+    disagrees = any(check.outcome == Verdict.DISAGREE for check in examined.checks)
+    has_passed = not disagrees and from_p(least_adjusted_p(examined.tests)) is Verdict.AGREE
+    # A solved model's draws are costly, and a fit that has passed the tests shows just as well that they can be passed.
+    if has_passed and reference.source == "model":
+        return []
     length = _SHORTEST_CONTROL
-    if any(check.outcome == Verdict.DISAGREE for check in examined.checks):
+    if disagrees:
         # To vouch for a disagreement the control must be as sensitive as the run was.
         draw_count = next(iter(examined.scores.values())).size
         length = max(_SHORTEST_CONTROL, min(draw_count // _CONTROL_CHAINS, _LONGEST_CONTROL))

@@ -75,9 +75,14 @@ def _signed_deviance(share: Values, level: Values) -> Values:
     return np.sign(level - share) * np.sqrt(np.maximum(deviance, 0))
 
 
+def _wave(angles: Array) -> Array:
+    """√2 cos. Single precision is ample for a statistic, and many times quicker."""
+    return np.sqrt(2) * np.cos(angles, dtype=np.float32).astype(float)
+
+
 def _cosine(uniform: Array, order: int) -> Array:
     """A function of a uniform score with mean 0 and variance 1. Those of different orders are uncorrelated."""
-    return np.sqrt(2) * np.cos(order * np.pi * uniform)
+    return _wave(order * np.pi * uniform)
 
 
 def _shape_features(uniform: Array) -> list[Array]:
@@ -86,8 +91,8 @@ def _shape_features(uniform: Array) -> list[Array]:
     normal = normal_scores(uniform)
     for frequency in _NORMAL_FREQUENCIES:
         mean_of_cosine = np.exp(-(frequency**2) / 2)
-        features.append(np.sqrt(2) * np.sin(frequency * normal))
-        features.append(np.sqrt(2) * (np.cos(frequency * normal) - mean_of_cosine))
+        features.append(_wave(frequency * normal - np.pi / 2))
+        features.append(_wave(frequency * normal) - np.sqrt(2) * mean_of_cosine)
     return features
 
 

@@ -53,6 +53,12 @@ _SHARE_FOR_MOVES = 0.7
 _FEWEST_AFFORDED = 200
 # The values of the density that a search for modes usually takes.
 _SEARCH_VALUES = 5000
+# The counted seconds for each kind of move, usually and in a brief probe.
+_MOVE_SECONDS = 0.4
+_BRIEF_MOVE_SECONDS = 0.02
+# A brief probe thins the draws until its fewest moves take so long, but not below this number.
+_BRIEF_SECONDS = 0.1
+_FEWEST_BRIEF_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,8 @@ class Probe:
     orbits: Orbits | None = None
     # The number of draws that were looked at, if there was not time for all.
     afforded: int | None = None
+    # Whether it made few moves, as it does where a reference is expected.
+    is_brief: bool = False
 
 
 def probe_density(
@@ -95,6 +103,8 @@ def probe_density(
     parameters: Mapping[str, Sampled],
     most_draws: int,
     rng: np.random.Generator,
+    *,
+    is_brief: bool = False,
 ) -> Probe:
     """`parameters` are the draws' summaries, which give each entry's ESS. Moves are made from about `most_draws`."""
     density = model.density
@@ -117,10 +127,13 @@ def probe_density(
     total = positions.shape[1]
     drawn, positions = _thinned(drawn, positions, total / max(_SHARE_AT_DRAWS * seconds / seconds_per_value, movable))
     length = drawn.shape[1]
+    if is_brief:
+        most_draws = int(np.clip(_BRIEF_SECONDS / seconds_per_draw, _FEWEST_BRIEF_DRAWS, most_draws))
     usual_stride = min(positions.shape[1] // most_draws, length // _SHORTEST_CHAIN)
     stride = max(usual_stride, positions.shape[1] / movable)
     try:
-        probe = _probe(model, drawn, positions, parameters, stride, rng)
+        move_seconds = _BRIEF_MOVE_SECONDS if is_brief else _MOVE_SECONDS
+        probe = replace(_probe(model, drawn, positions, parameters, stride, move_seconds, rng), is_brief=is_brief)
     except OutOfTime:
         return too_slow
     if positions.shape[1] < total:
@@ -134,6 +147,7 @@ def _probe(
     positions: Array,
     parameters: Mapping[str, Sampled],
     stride: float,
+    move_seconds: float,
     rng: np.random.Generator,
 ) -> Probe:
     """The density is evaluated at all these draws, and one in every `stride` is moved."""
@@ -153,7 +167,7 @@ def _probe(
         positions = positions.copy()
         positions[:, is_lost] = positions[:, rng.choice(np.flatnonzero(~is_lost), probe.lost)]
     drawn, positions = _thinned(drawn, positions, stride)
-    return replace(probe, orbits=_orbits(model, drawn, positions, parameters, rng))
+    return replace(probe, orbits=_orbits(model, drawn, positions, parameters, move_seconds, rng))
 
 
 def _orbits(
@@ -161,6 +175,7 @@ def _orbits(
     drawn: Drawn,
     positions: Array,
     parameters: Mapping[str, Sampled],
+    move_seconds: float,
     rng: np.random.Generator,
 ) -> Orbits:
     """Of draws that all have a density."""
@@ -170,7 +185,7 @@ def _orbits(
     inspection = inspect_alone(drawn, continuous_entries(model, drawn.values))
     moves = Moves(density.problem, positions, drawn.shape)
     ess = _ess_by_coordinate(names, parameters, inspection.bars)
-    selection = select_moves(density, model.priors, moves, ess, rng)
+    selection = select_moves(density, model.priors, moves, ess, move_seconds, rng)
 
     prior_draws = model.priors.joint_positions(_PRIOR_STARTS, rng) if model.priors else None
     why_no_search = None

@@ -12,10 +12,8 @@ from conjcheck.front_ends.parts import Priors
 from conjcheck.validation.checks.invariance.moves import SCALE_POINTS, Moves, ScoredMove
 from conjcheck.validation.checks.invariance.orbits import POINTS
 
-# The counted nanoseconds that each kind of move may take.
-_BUDGET = 4e8
-# Without a gradient to say where to look, more moves are needed.
-_BLIND_BUDGET = 5e9
+# Without a gradient to say where to look, moves get so many times their usual budget.
+_BLIND_FACTOR = 12.5
 # Whatever the budget, the number of moves of each kind lies within these limits.
 _FEWEST_MOVES = 2
 _MOST_MOVES = 24
@@ -39,13 +37,18 @@ class MoveSelection(NamedTuple):
 
 
 def select_moves(
-    density: ModelDensity, priors: Priors | None, moves: Moves, ess: Array, rng: np.random.Generator
+    density: ModelDensity, priors: Priors | None, moves: Moves, ess: Array, seconds: float, rng: np.random.Generator
 ) -> MoveSelection:
-    """Scores the draws along continuous coordinates, then discrete ones, and then scales. `ess` is by coordinate."""
+    """Scores the draws along continuous coordinates, then discrete ones, and then scales.
+
+    `ess` is by coordinate, and `seconds` are the counted ones for each kind of move.
+    """
+    budget = 1e9 * seconds
+    blind_budget = _BLIND_FACTOR * budget
     names = density.coordinate_names
     labelled: list[tuple[str, ChosenMove]] = []
 
-    count = _affordable(moves, POINTS, _BUDGET if moves.gradient else _BLIND_BUDGET)
+    count = _affordable(moves, POINTS, budget if moves.gradient else blind_budget)
     if len(moves.continuous) > count and moves.gradient is not None:
         # The gradient looks at every coordinate, and the most suspect are tested.
         continuous = moves.by_suspicion(ess)
@@ -59,7 +62,7 @@ def select_moves(
         labelled.append((names[coordinate], ChosenMove(moves.along_covariance(coordinate, rng), chosen_from)))
 
     discrete = rng.permutation(np.flatnonzero(moves.is_discrete))
-    count = _affordable(moves, POINTS, _BLIND_BUDGET)
+    count = _affordable(moves, POINTS, blind_budget)
     for coordinate in discrete[:count]:
         labelled.append((names[coordinate], ChosenMove(moves.to_neighbours(coordinate, rng))))
     untested.extend(discrete[count:])
@@ -68,7 +71,7 @@ def select_moves(
         hierarchy = priors.hierarchy
         scales = [coordinate for coordinate in hierarchy.scales if not moves.is_discrete[coordinate]]
         scales.sort(key=ess.__getitem__)
-        for coordinate in scales[: _affordable(moves, SCALE_POINTS, _BUDGET)]:
+        for coordinate in scales[: _affordable(moves, SCALE_POINTS, budget)]:
             label = f"{names[coordinate]} (with {listed(hierarchy.scales[coordinate])})"
             labelled.append((label, ChosenMove(moves.with_effects(coordinate, hierarchy, rng))))
     return MoveSelection(_by_unique_name(labelled), sorted(untested))
