@@ -19,7 +19,7 @@ from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.eliminator import Eliminator
 from conjcheck.analytic.solver.density.problem import Problem, coordinates
 from conjcheck.analytic.solver.density.split import Split
-from conjcheck.analytic.solver.density.structure import grouped_variables
+from conjcheck.analytic.solver.density.structure import group_labels, grouped_variables, structure_of
 from conjcheck.analytic.solver.eliminators.chain import Chain
 from conjcheck.analytic.solver.eliminators.dirichlet import DirichletRows
 from conjcheck.analytic.solver.eliminators.gaussian import GaussianBlock
@@ -62,10 +62,10 @@ _HURRIED_SECONDS = 6.0
 # A mixture that is projected to take longer, or that has more dimensions, waits until a flow has been tried.
 _COSTLY_SECONDS = 20.0
 _FEW_DIMENSIONS = 21
-# So does one that has more effects in small groups.
+# So does one that has more effects that are independent given the rest.
 _MANY_EFFECTS = 150
 # A method's first try may take so long, or so many times what it is projected to take.
-_TRIAL_SECONDS = 120.0
+_TRIAL_SECONDS = 180.0
 _TRIAL_FACTOR = 3.0
 # A block is large if it leaves less than this share of the dimensions, and affordable if it is projected to take less.
 _MOST_LEFT_SHARE = 0.65
@@ -219,14 +219,16 @@ def _flow_plans(problem: Problem, request: Request) -> Iterator[Plan]:
 
 
 def _suits_a_mixture(problem: Problem, plan: Plan) -> bool:
-    """Whether it leaves few dimensions, and is quick. The weights of very many effects need a costly correction."""
-    approximated = coordinates(plan.split.blocks.get(LaplaceBlock, ()))
+    """Whether it leaves few dimensions, and a flow is unlikely to be quicker."""
     if plan.split.dimensions > _FEW_DIMENSIONS:
         return False
-    if approximated.size > _MANY_EFFECTS:
-        grouped = coordinates(grouped_variables(problem, plan.split.eliminated))
+    approximated = plan.split.blocks.get(LaplaceBlock, ())
+    if coordinates(approximated).size > _MANY_EFFECTS:
+        grouped = coordinates(grouped_variables(problem, approximated))
         if grouped.size > _MANY_EFFECTS:
-            return False
+            # So many effects need a costly correction. But a flow cannot turn a group as its correlations change.
+            group_sizes = np.bincount(group_labels(structure_of(problem).links(grouped)))
+            return group_sizes.max() > 1
     return plan.seconds(problem) < _COSTLY_SECONDS
 
 

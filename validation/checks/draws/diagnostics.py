@@ -112,10 +112,7 @@ def summarise_alone(values: Array, drawn: Drawn, bars: ErrorBars) -> Sampled:
         if not summary.sd or np.ptp(values) <= 1e-12 * abs(median) or bars.length < FEWEST_DRAWS:
             return summary
         standardised = (values - median) / sd
-        if bars.are_plain_chains:
-            ess = _bulk_ess(standardised)
-        else:
-            ess = bars.size_of_mean(standardised).ess
+        ess = _bulk_ess(standardised) if bars.are_plain_chains else bars.size_of_mean(standardised).ess
     return Sampled.model_validate(summary.model_dump() | {"ess_bulk": ess, "r_hat": r_hat(standardised, bars)})
 
 
