@@ -75,12 +75,23 @@ def restricted(node: Node, index: Array, depth: int = 40) -> Node:
     def build() -> Node:
         if node.op == "take":
             return restricted(node.args[0], node.data[index], depth - 1)
+        if node.op == "join":
+            return _restricted_parts(node.args, index, depth - 1)
         if not is_elementwise(node):
             return take(node, index)
         args = (arg if arg.size == 1 else restricted(arg, index, depth - 1) for arg in node.args)
         return broadcast(apply(node.op, *args, function=node.data), len(index))
 
     return node.memoised(("restricted", index.tobytes()), build)
+
+
+def _restricted_parts(parts: tuple[Node, ...], index: Array, depth: int) -> Node:
+    """Does the same for the parts of a join."""
+    starts = np.cumsum([0, *(part.size for part in parts)])
+    used, places = np.unique(index, return_inverse=True)
+    used_by_part = np.split(used, np.searchsorted(used, starts[1:-1]))
+    kept = [restricted(part, own - start, depth) for part, own, start in zip(parts, used_by_part, starts, strict=False) if own.size]
+    return take(join(kept), places)
 
 
 def _single_if_uniform(arg: Node) -> Node:
@@ -180,7 +191,8 @@ def _log_of_difference(x: Node) -> Node | None:
     logits = logits_of_difference(x)
     if logits is None:
         return None
-    a, b = logits
+    # Of the logits of all the categories, each row needs only its own two.
+    a, b = (restricted(side.args[0], side.data) if side.op == "take" else side for side in logits)
     tails = apply("Add", apply("Softplus", apply("Neg", a)), apply("Softplus", b))
     return apply("Sub", apply("Log1mexp", apply("Sub", b, a)), tails)
 

@@ -1,7 +1,7 @@
 """Sorts a density's coordinates into the tiers of a flow. The choice shapes a proposal, and cannot bias an answer.
 
-The scalars come first, since they are usually the means and scales at the top of a hierarchy. Each vector is then a
-tier, with scales before the effects that they spread. Last come the variables that fall into many small groups which
+Each variable is a tier. The scalars come first, since they are usually the means and scales at the top of a hierarchy.
+Among vectors, scales come before the effects that they spread. Last come the variables that fall into many small groups which
 are independent given the rest, as people's abilities do.
 
 A *place* is an index into a point.
@@ -29,16 +29,16 @@ _LEAST_GROUPED = 30
 # A vector with more entries is taken for effects, and comes after all shorter ones.
 _LONGEST_HYPERPARAMETER = 6
 # Each tier costs some calls, so beyond this number the shortest are joined.
-_MOST_TIERS = 8
+_MOST_TIERS = 12
 # Every product of two is a feature, among so many of the first parents.
 _CROSSED_PARENTS = 8
 # Each square is one, among so many.
 _SQUARED_PARENTS = 120
 
 
-def _order(unknown: Unknown) -> tuple[bool, bool, int]:
+def _order(unknown: Unknown) -> tuple[bool, bool, bool, int]:
     size = unknown.coordinates.size
-    return size > _LONGEST_HYPERPARAMETER, not unknown.is_bounded, size
+    return size > 1, size > _LONGEST_HYPERPARAMETER, not unknown.is_bounded, size
 
 
 def _places(density: Collapsed, unknowns: Sequence[Unknown]) -> Array:
@@ -47,11 +47,7 @@ def _places(density: Collapsed, unknowns: Sequence[Unknown]) -> Array:
 
 def _ungrouped_tiers(density: Collapsed, unknowns: Sequence[Unknown]) -> list[Array]:
     """Returns the places of each tier."""
-    scalars = sorted((unknown for unknown in unknowns if unknown.coordinates.size == 1), key=_order)
-    vectors = sorted((unknown for unknown in unknowns if unknown.coordinates.size > 1), key=_order)
-    tiers = [_places(density, [vector]) for vector in vectors]
-    if scalars:
-        tiers.insert(0, np.concatenate([_places(density, [scalar]) for scalar in scalars]))
+    tiers = [_places(density, [unknown]) for unknown in sorted(unknowns, key=_order)]
     while len(tiers) > _MOST_TIERS:
         sizes = np.array([places.size for places in tiers])
         first = int(np.argmin(sizes[:-1] + sizes[1:]))
