@@ -228,7 +228,7 @@ def _suits_a_mixture(problem: Problem, plan: Plan) -> bool:
         if grouped.size > _MANY_EFFECTS:
             # So many effects need a costly correction. But a flow cannot turn a group as its correlations change.
             group_sizes = np.bincount(group_labels(structure_of(problem).links(grouped)))
-            return group_sizes.max() > 1
+            return np.median(group_sizes) > 1
     return plan.seconds(problem) < _COSTLY_SECONDS
 
 

@@ -26,6 +26,8 @@ from conjcheck.analytic.solver.search.symmetries import symmetry_among
 # The sd of every coordinate at the start of the first climb.
 _FIRST_SD = 0.1
 _MOST_FIRST_ROUNDS = 120
+# The draws by which a start is judged.
+_TRIAL_DRAWS = 9
 # A rival gets so many rounds more than twice those of the first climb.
 _SPARE_ROUNDS = 10
 # Starts lie within this of the model's own, as Stan's chains do.
@@ -50,13 +52,21 @@ _DOUBT = 6.0
 _DRAWS = 200
 
 
+def _better_start(density: Collapsed, rng: np.random.Generator) -> Array:
+    """Returns the model's own start, or else the origin. Under a vague prior, a scale starts far too high."""
+    start = density.problem.start[density.at]
+    offsets = _FIRST_SD * rng.standard_normal((start.size, _TRIAL_DRAWS))
+    own_height, origin_height = (np.median(np.fmax(density(around + offsets), -np.inf)) for around in (start[:, None], 0))
+    return np.zeros(start.size) if origin_height > own_height else start
+
+
 class ModeSearch:
     """The `fits` so far, and the `density` with the symmetry that the first of them showed."""
 
     def __init__(self, density: Collapsed, layout: Layout, rng: np.random.Generator) -> None:
         """Finds the first mode, and fits it roughly."""
         self._layout = layout
-        self._start = density.problem.start[density.at]
+        self._start = _better_start(density, rng)
         first = Fit(density, layout.flow_around(self._start, np.full(self._start.size, _FIRST_SD)), rng)
         if not first.climb(_MOST_FIRST_ROUNDS):
             raise OutOfReach("the fit of a flow did not settle")
