@@ -55,6 +55,11 @@ _SPARE_SECONDS = 1.5
 _MOST_SPARE_SHARE = 0.8
 # The share of a budget that a quadrature gets, so that something is left for importance sampling if it fails.
 _QUADRATURE_SHARE = 0.7
+# Where nothing is asked, a quadrature comes first if it is projected to take less than this, or than so many times what
+# weighted draws would. It is cut short at the next multiple of that.
+_EXACT_SECONDS = 100.0
+_EXACT_FACTOR = 10.0
+_OVERRUN = 1.5
 # A quadrature that is projected to take less than this is worth its precision, whatever is asked.
 _CHEAP_SECONDS = 2.0
 # Where weighted draws would do, such a quadrature is cut short at this.
@@ -128,15 +133,16 @@ class Plan(NamedTuple):
 def plans(problem: Problem, request: Request) -> Iterator[Plan]:
     """Yields the plans in the order in which to try them. Each is worked out only once it is needed.
 
-    With no tolerance and no hurry, the exact one comes first. Otherwise the order is by projected cost.
+    With no tolerance and no hurry, the exact one comes first unless it is slow. Otherwise the order is by projected cost.
     """
     exact = quadrature(split(problem), request.tolerance or EXACT, request.seconds(LONGEST))
     weighted = weighted_plans(problem, request)
 
     if request.tolerance is None and not request.is_hurried:
         if (budget := request.seconds(np.inf)) < np.inf:
-            exact = exact._replace(ceiling=_QUADRATURE_SHARE * budget)
-        yield from chain([exact], weighted)
+            yield from chain([exact._replace(ceiling=_QUADRATURE_SHARE * budget)], weighted)
+        else:
+            yield from _exact_unless_slow(problem, exact, weighted)
         return
 
     exact_seconds = exact.seconds(problem)
@@ -151,6 +157,19 @@ def plans(problem: Problem, request: Request) -> Iterator[Plan]:
             yield from chain([first_weighted], weighted, [exact])
         else:
             yield from chain([exact, first_weighted], weighted)
+
+
+def _exact_unless_slow(problem: Problem, exact: Plan, weighted: Iterator[Plan]) -> Iterator[Plan]:
+    """A slow quadrature waits until weighted draws have been tried, unless they would be slow too."""
+    exact_seconds = exact.seconds(problem)
+    patience = _EXACT_SECONDS
+    if exact_seconds > patience:
+        first_weighted = next(weighted)
+        weighted = chain([first_weighted], weighted)
+        patience = max(patience, _EXACT_FACTOR * first_weighted.seconds(problem))
+    if exact_seconds <= patience:
+        yield exact._replace(ceiling=min(_OVERRUN * patience, exact.ceiling))
+    yield from chain(weighted, [exact])
 
 
 def split(problem: Problem, kept_back: Collection[str] = ()) -> Split:
@@ -176,6 +195,10 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     trials = chain(flows, mixtures)
     if _suits_a_mixture(problem, first):
         trials = chain([first], flows, others)
+
+    if first.split.dimensions > _FEW_DIMENSIONS:
+        yield from trials
+        return
 
     # No method may spend long on a poor proposal while another waits. Those that lacked time then come again.
     cut_short = []

@@ -36,6 +36,8 @@ _COSTLY = 1e5
 _FEW = 3
 # The same holds for an opaque vector of more entries than this.
 _MOST_OPAQUE = 12
+# Such a vector may come from a solver, which is slow and noisy far out. So its lines end at about 17 sds.
+_OPAQUE_REACH = 12.0
 # Paths so short measure an index to about this, and one that may be exactly the moment's order leaves it in doubt.
 _DOUBT = 0.02
 
@@ -101,9 +103,8 @@ def _values_on_paths(
     Each core comes once for its poles, if it has any, and once for each of `all_paths`.
     """
     for group in groups:
-        if _may_have_poles(problem, group, typical):
-            for core, log_masses, values in poles(problem, group, group.cores, typical):
-                yield core, log_masses, values, False
+        for core, log_masses, values in _poles_of(problem, group, typical):
+            yield core, log_masses, values, False
         function = group.function_of(group.cores)
         for paths in all_paths:
             values_by_core = function(paths.positions.reshape(problem.size, -1))
@@ -111,17 +112,17 @@ def _values_on_paths(
                 yield core, paths.log_masses, values.reshape(paths.log_masses.shape), paths.is_rough
 
 
-def _may_have_poles(problem: Problem, group: Group, typical: Array) -> bool:
+def _poles_of(problem: Problem, group: Group, typical: Array) -> Iterator[tuple[Core, Array, Array]]:
     """A free variable has none. The entries of a vector are alike, so where they are costly a few are tried first."""
     if group.required:
-        return False
+        return
     # Each entry is followed by itself, and one entry of an opaque function costs as much as all.
     is_opaque = group.function_of(group.cores[:1]).work == group.function.work
     is_costly = group.function.work > _COSTLY or (is_opaque and len(group.cores) > _MOST_OPAQUE)
-    if not is_costly:
-        return True
+    reach = _OPAQUE_REACH if is_opaque and is_costly else np.inf
     few = group.cores[:: len(group.cores) // _FEW + 1]
-    return any(poles(problem, group, few, typical))
+    if not is_costly or any(poles(problem, group, few, typical, reach)):
+        yield from poles(problem, group, group.cores, typical, reach)
 
 
 def _along_axes(problem: Problem, typical: Array) -> TailPaths:

@@ -40,10 +40,12 @@ class _Brackets(NamedTuple):
         return function(positions.reshape(len(positions), -1)).reshape(shares.shape)
 
 
-def poles(problem: Problem, group: Group, cores: Sequence[Core], typical: Array) -> Iterator[tuple[Core, Array, Array]]:
+def poles(
+    problem: Problem, group: Group, cores: Sequence[Core], typical: Array, reach: float = np.inf
+) -> Iterator[tuple[Core, Array, Array]]:
     """Yields each core that has poles, with the log masses and its values (path, step) on paths that close in on them.
 
-    `typical` are positions drawn from the posterior.
+    `typical` are positions drawn from the posterior. The lines go no farther than `reach` times the way between two.
     """
     is_continuous = ~marked(problem, [unknown for unknown in problem.unknowns if unknown.discrete])
     function = group.function_of(cores)
@@ -56,12 +58,13 @@ def poles(problem: Problem, group: Group, cores: Sequence[Core], typical: Array)
     origins = typical[:, chosen[:_LINES]]
     directions = (typical[:, chosen[_LINES:]] - origins) * is_continuous[:, None]
     # (core, line, step).
-    values = np.stack([function(origins[:, [k]] + directions[:, [k]] * _ALONG) for k in range(_LINES)], axis=1)
+    along = _ALONG[np.abs(_ALONG) <= reach]
+    values = np.stack([function(origins[:, [k]] + directions[:, [k]] * along) for k in range(_LINES)], axis=1)
     is_peak = _sharp_peaks(np.log(np.abs(values[candidates])))
 
     for row in np.flatnonzero(is_peak.any(axis=(1, 2))):
         core = cores[candidates[row]]
-        brackets = _brackets(origins, directions, is_peak[row])
+        brackets = _brackets(origins, directions, along, is_peak[row])
         paths = _paths_to_poles(problem, group.function_of([core]), brackets)
         if paths is not None:
             yield core, *paths
@@ -75,16 +78,16 @@ def _sharp_peaks(log_sizes: Array) -> Array:
     return (rise > 0) & (fall >= 0) & (bend > _LEAST_BEND) & np.isfinite(bend)
 
 
-def _brackets(origins: Array, directions: Array, is_peak: Array) -> _Brackets:
+def _brackets(origins: Array, directions: Array, along: Array, is_peak: Array) -> _Brackets:
     """Brackets some of the peaks (line, step), each between its two neighbours."""
     lines, steps = np.nonzero(is_peak)
-    by_distance = np.argsort(np.abs(_ALONG[steps + 1]), kind="stable")
+    by_distance = np.argsort(np.abs(along[steps + 1]), kind="stable")
     # Some of the nearest and of the farthest, since a smooth peak in the bulk is met on every line.
     chosen = np.union1d(by_distance[:_MOST_PEAKS], by_distance[-_MOST_PEAKS:])
     lines = lines[chosen]
     steps = steps[chosen]
-    starts = origins[:, lines] + directions[:, lines] * _ALONG[steps]
-    return _Brackets(starts, spans=directions[:, lines] * (_ALONG[steps + 2] - _ALONG[steps]))
+    starts = origins[:, lines] + directions[:, lines] * along[steps]
+    return _Brackets(starts, spans=directions[:, lines] * (along[steps + 2] - along[steps]))
 
 
 def _paths_to_poles(problem: Problem, function: Function, brackets: _Brackets) -> tuple[Array, Array] | None:

@@ -21,6 +21,8 @@ from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.symmetry import Reflection, Relabelling, Symmetry
 from conjcheck.analytic.solver.nodes.peaks import Modes, distinct, together
 
+# Of more swaps of labels, so many are tried first.
+_FIRST_SWAPS = 32
 # The points around the mode at which a candidate is tried.
 _TRIAL_POINTS = 8
 # The most sd that its changes of height at those points may have.
@@ -233,6 +235,10 @@ def _adjacent_swaps(count: int) -> Array:
 def _with_chances(around: _Neighbourhood, candidate: Relabelling) -> Relabelling | None:
     """Returns the candidate with its orders' chances, or None unless all swaps of neighbouring labels hold."""
     swaps = _adjacent_swaps(len(candidate.places))
+    # Among thousands of labels, a few swaps nearly always settle the matter.
+    few_images = around.relabelled_modes(candidate, swaps[:, :: swaps.shape[1] // _FIRST_SWAPS + 1])
+    if swaps.shape[1] > _FIRST_SWAPS and not around.is_high(few_images).all():
+        return None
     images = around.relabelled_modes(candidate, swaps)
     far_images = images[:, around.is_far(images)]
     if not far_images.size or not around.is_high(images).all() or not around.is_another_mode(far_images).any():

@@ -7,12 +7,8 @@ sigmoids need only have their cutpoints in order.
 
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
-from conjcheck.mcmc_models.compile.tape.elementwise import apply, logits_of_difference
+from conjcheck.mcmc_models.compile.tape.elementwise import apply, distinct_gaps, logits_of_difference
 from conjcheck.mcmc_models.compile.tape.nodes import (
-    Array,
     Node,
     broadcast,
     constant,
@@ -21,9 +17,7 @@ from conjcheck.mcmc_models.compile.tape.nodes import (
     selection_matrix,
     take,
 )
-
-# The steps through which a sum is expanded. What cancels in a check lies just beneath it.
-_DEPTH = 6
+from conjcheck.mcmc_models.compile.tape.sums import expanded
 
 
 def walls(condition: Node) -> Node:
@@ -105,60 +99,14 @@ def _is_always_one(total: Node) -> bool:
         return True
     if logits_of_difference(summands) is None:
         return False
-    matrices, shift = _expanded(summands, total.data)
+    matrices, shift = expanded(summands, total.data)
     return not matrices and bool((shift == 1).all())
 
 
 def _wall_for_order(high: Node, low: Node) -> Node | None:
     """Returns the wall for high ≥ low. What both sides share cancels, and each distinct condition is tested once."""
-    gap = apply("Sub", high, low)
-    matrices, shift = _expanded(gap, sparse.eye_array(gap.size, format="csr"))
-    if np.isnan(shift).any():
+    gaps = distinct_gaps(high, low)
+    if gaps is None:
         return None
-    # An infinite gap, beside a first or last category, stays infinite whatever is added to it.
-    finite_rows = sparse.diags_array(np.isfinite(shift).astype(float))
-    matrices = {node: finite_rows @ matrix for node, matrix in matrices.items()}
-
-    rng = np.random.default_rng(0)
-    fingerprints = np.zeros(gap.size)
-    for node, matrix in matrices.items():
-        fingerprints += matrix @ rng.normal(size=node.size)
-    _, distinct, inverse = np.unique(np.c_[shift, fingerprints], axis=0, return_index=True, return_inverse=True)
-
-    distinct_gaps = constant(shift[distinct])
-    for node, matrix in matrices.items():
-        distinct_gaps = apply("Add", distinct_gaps, linear(matrix[distinct], node))
-    return take(apply("Wall", apply("GE", distinct_gaps, constant(0))), inverse)
-
-
-def _expanded(x: Node, matrix: Any, depth: int = _DEPTH) -> tuple[dict[Node, Any], Array]:
-    """Expands `matrix @ x` through sums and rearrangements, into `sum(matrices[step] @ step) + shift`.
-
-    Returns the matrices and the shift. A step that cancels out has no matrix.
-    """
-    matrix = sparse.csr_array(matrix)
-    if x.is_constant:
-        return {}, matrix @ x.data
-    shift = np.zeros(matrix.shape[0])
-    if not depth or x.op not in ("take", "join", "Add", "Sub", "Neg"):
-        return {x: matrix}, shift
-    matrices: dict[Node, Any] = {}
-    for arg, arg_matrix in zip(x.args, _matrices_of_arguments(x, matrix), strict=True):
-        arg_matrices, arg_shift = _expanded(arg, arg_matrix, depth - 1)
-        shift += arg_shift
-        for node, weights in arg_matrices.items():
-            matrices[node] = matrices[node] + weights if node in matrices else weights
-    return {node: weights for node, weights in matrices.items() if weights.count_nonzero()}, shift
-
-
-def _matrices_of_arguments(x: Node, matrix: Any) -> list[Any]:
-    """Returns the matrix that multiplies each argument of x in `matrix @ x`."""
-    if x.op == "take":
-        return [matrix @ selection_matrix(x.data, x.args[0].size)]
-    if x.op == "join":
-        ends = np.cumsum([arg.size for arg in x.args])
-        return [matrix[:, end - arg.size : end] for arg, end in zip(x.args, ends, strict=True)]
-    matrices = [matrix @ selection_matrix(np.arange(x.size) % arg.size, arg.size) for arg in x.args]
-    if x.op in ("Sub", "Neg"):
-        matrices[-1] = -matrices[-1]
-    return matrices
+    distinct, inverse = gaps
+    return take(apply("Wall", apply("GE", distinct, constant(0))), inverse)

@@ -9,6 +9,7 @@ value, or None if it knows of none. The ops "Wall", "Walled" and "Chain" are def
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy import special
 from conjcheck.mcmc_models.compile.tape.curves import AffineCurve, add_bounds_of_curve, as_curve
 from conjcheck.mcmc_models.compile.tape.functions import FUNCTIONS
 from conjcheck.mcmc_models.compile.tape.nodes import Array, Node, broadcast, constant, join, take
+from conjcheck.mcmc_models.compile.tape.sums import distinct_sums
 
 _STRUCTURAL_OPS = {"input", "constant", "take", "join", "linear", "product", "solve", "opaque"}
 # These are finite wherever their arguments are.
@@ -90,7 +92,11 @@ def _restricted_parts(parts: tuple[Node, ...], index: Array, depth: int) -> Node
     starts = np.cumsum([0, *(part.size for part in parts)])
     used, places = np.unique(index, return_inverse=True)
     used_by_part = np.split(used, np.searchsorted(used, starts[1:-1]))
-    kept = [restricted(part, own - start, depth) for part, own, start in zip(parts, used_by_part, starts, strict=False) if own.size]
+    kept = [
+        restricted(part, own - start, depth)
+        for part, own, start in zip(parts, used_by_part, starts, strict=False)
+        if own.size
+    ]
     return take(join(kept), places)
 
 
@@ -186,6 +192,18 @@ def logits_of_difference(x: Node) -> tuple[Node, Node] | None:
     return a, b
 
 
+def distinct_gaps(high: Node, low: Node) -> tuple[Node, Array] | None:
+    """Returns the distinct values of high − low, and the index that takes them to all.
+
+    Between the logits of an ordinal model there are few, since each row's own term cancels.
+    """
+    sums = distinct_sums(apply("Sub", high, low))
+    if sums is None:
+        return None
+    terms, inverse = sums
+    return reduce(partial(apply, "Add"), terms), inverse
+
+
 def _log_of_difference(x: Node) -> Node | None:
     """Uses sigmoid(a) − sigmoid(b) = sigmoid(a) sigmoid(−b) (1 − exp(b − a))."""
     logits = logits_of_difference(x)
@@ -194,7 +212,8 @@ def _log_of_difference(x: Node) -> Node | None:
     # Of the logits of all the categories, each row needs only its own two.
     a, b = (restricted(side.args[0], side.data) if side.op == "take" else side for side in logits)
     tails = apply("Add", apply("Softplus", apply("Neg", a)), apply("Softplus", b))
-    return apply("Sub", apply("Log1mexp", apply("Sub", b, a)), tails)
+    gaps, inverse = distinct_gaps(*logits) or (apply("Sub", a, b), np.arange(x.size))
+    return apply("Sub", take(apply("Log1mexp", apply("Neg", gaps)), inverse), tails)
 
 
 def _log(x: Node) -> Node | None:

@@ -56,6 +56,11 @@ _LEAST_HEADWAY = 0.8
 _MOST_GROWTH = 16
 # Past this variance the draws will be annealed, whose cost grows only slowly with it.
 _MOST_SAVED_VARIANCE = 3.0
+# From this variance on, a run is likely to need annealing, or to fail. That is worth so many times its least time, up
+# to so many counted seconds.
+_ANNEALED_VARIANCE = 0.3
+_ANNEALING_COST = 10.0
+_MOST_EXTRA_SECONDS = 15.0
 
 
 class FitBroke(OutOfReach):
@@ -124,6 +129,8 @@ class Fit:
             self._round(count, is_near=True)
             variance = spread(self.log_weights)
             possible_saving = min(variance, _MOST_SAVED_VARIANCE) * drawing_seconds
+            if variance > _ANNEALED_VARIANCE:
+                possible_saving = max(possible_saving, min(_ANNEALING_COST * drawing_seconds, _MOST_EXTRA_SECONDS))
             is_enough = variance < _EVEN_VARIANCE or clock.spent - start > possible_saving
             if is_enough and rounds >= _LEAST_REFINING_ROUNDS:
                 return

@@ -56,7 +56,9 @@ def _better_start(density: Collapsed, rng: np.random.Generator) -> Array:
     """Returns the model's own start, or else the origin. Under a vague prior, a scale starts far too high."""
     start = density.problem.start[density.at]
     offsets = _FIRST_SD * rng.standard_normal((start.size, _TRIAL_DRAWS))
-    own_height, origin_height = (np.median(np.fmax(density(around + offsets), -np.inf)) for around in (start[:, None], 0))
+    own_height, origin_height = (
+        np.median(np.fmax(density(around + offsets), -np.inf)) for around in (start[:, None], 0)
+    )
     return np.zeros(start.size) if origin_height > own_height else start
 
 

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import softmax
 
+from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver import refusals
 from conjcheck.analytic.solver.clock import report_restart
@@ -42,6 +43,8 @@ _MOST_WIDENINGS = 3
 # After a run has failed, the next anneals in at least so many times its steps, and at least in this number.
 _STEP_GROWTH = 4
 _LEAST_STEPS = 4
+# The scouts that set out from each of a failed run's heaviest draws.
+_SCOUTS_PER_LEAD = 3
 # The share of the draws that the modes get evenly, in case the mass of one was underrated.
 _DEFENSIVE = 0.1
 # At best, an effective draw takes so many annealing steps for each unit of the log weights' variance.
@@ -100,9 +103,10 @@ class FlowSampling(WeightedIntegrator):
         require_no_far_mass(targets[int(shares.argmax())], self.tolerance, self.rng)
 
         least_steps = 0
+        leads = density.known_points.T
         for failures in range(_MOST_TRIES):
             self._prepare("exploring the tails")
-            proposal = self._scouted(search, targets, effort=1 + failures)
+            proposal = self._scouted(search, targets, leads, effort=1 + failures)
             proposal, work = proposal.with_best_annealing(least_steps, self._affordable_work(), self.rng)
             self._require_time_for(work)
             targets = list(proposal.targets)
@@ -115,6 +119,7 @@ class FlowSampling(WeightedIntegrator):
                 last_reason = uneven.reason
                 if failures + 1 < _MOST_TRIES:
                     report_restart(f"{last_reason}, which slower annealing may mend")
+                leads = np.hstack([np.repeat(run.heaviest()[density.at], _SCOUTS_PER_LEAD, axis=1), leads])
                 least_steps = max(_STEP_GROWTH * proposal.steps, _LEAST_STEPS)
                 continue
             self.clock.stop()
@@ -141,12 +146,15 @@ class FlowSampling(WeightedIntegrator):
         target = Target(fit.density, fit.flow)
         self._require_time_for(min(target.work * np.exp(variance), target.step_work * _STEPS_PER_VARIANCE * variance))
 
-    def _scouted(self, search: ModeSearch, targets: Sequence[Target], effort: float) -> FlowProposal:
-        """Returns the flows, widened until the scouts spread no farther than their draws do."""
+    def _scouted(self, search: ModeSearch, targets: Sequence[Target], leads: Array, effort: float) -> FlowProposal:
+        """Returns the flows, widened until the scouts spread no farther than their draws do.
+
+        `leads` (coordinate, point) are a challenger's draws, and those that were too heavy in a run.
+        """
         shares = np.array([target.share for target in targets])
         for widenings in range(_MOST_WIDENINGS + 1):
-            # The last scouts bear witness, so only the first set out from a challenger's draws.
-            known_points = search.density.known_points[: 0 if widenings else None].T
+            # The last scouts bear witness, so only the first set out from the leads.
+            known_points = leads[:, : 0 if widenings else None]
             scoutings = [scout(target, known_points, effort, self.rng) for target in targets]
             narrow_axes = [too_narrow(scouting) for scouting in scoutings]
             if widenings == _MOST_WIDENINGS or not np.any(narrow_axes):

@@ -60,6 +60,11 @@ _MOST_LIGHT_SHARE = 0.7
 _MARGIN = 1.08
 # The worst of many measured variances is about this much larger than the effective size suggests.
 _NOISE = 1.22
+# Where the weights ask for more counted seconds than this, so many entries of each variable are looked at first.
+_LONG_SECONDS = 15.0
+_FEW_CORES = 48
+# They may show the error to be less by up to this factor.
+_MOST_EVENNESS = 1.5
 # A first estimate of the efficiency is rough, so one round adds at most so many times the replicates that there are.
 _MOST_GROWTH = 4
 # The share of the tolerance for draws at which the density could not be computed.
@@ -158,6 +163,8 @@ class ImportanceRun:
             # The marginals are costly, so they wait until the weights alone look good enough.
             needed_ess = _NOISE * draws_needed(self._tolerance, self._count_cores())
             error = self._tolerance * np.sqrt(needed_ess / self.pool.weighting.ess)
+            if ((error / self._tolerance) ** 2 - 1) * self.pool.replicates * self._replicate_seconds > _LONG_SECONDS:
+                error = float(np.clip(self._error_of_a_few(), error / _MOST_EVENNESS, error))
             if error <= self._tolerance and self._replicates_to_add(error) < self.pool.replicates / 4:
                 estimates, error = self._estimate()
                 if error <= self._tolerance:
@@ -173,6 +180,14 @@ class ImportanceRun:
 
     def _count_cores(self) -> int:
         return sum(len(group.cores) for group in self.groups)
+
+    def _error_of_a_few(self) -> float:
+        """Projects the error from a few entries of each variable. Nets are often far more even than their weights."""
+        few = [replace(group, cores=group.cores[:: len(group.cores) // _FEW_CORES + 1]) for group in self.groups]
+        errors = self.pool.estimates([group for group in few if group.required], self._clock).errors.values()
+        variance = max((error.variance for error in errors), default=np.inf)
+        # The bound of `draws_needed` is for a variance of 1 / 4 in one draw.
+        return float(np.sqrt(4 * variance * _NOISE * draws_needed(1, self._count_cores())))
 
     def _extend(self, count: int) -> None:
         """Adds so many replicates, in pieces that the cores share."""
