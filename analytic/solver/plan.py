@@ -133,7 +133,7 @@ class Plan(NamedTuple):
 def plans(problem: Problem, request: Request) -> Iterator[Plan]:
     """Yields the plans in the order in which to try them. Each is worked out only once it is needed.
 
-    With no tolerance and no hurry, the exact one comes first unless it is slow. Otherwise the order is by projected cost.
+    With no tolerance and no hurry, the exact one comes first unless it is slow. Otherwise they go by projected cost.
     """
     exact = quadrature(split(problem), request.tolerance or EXACT, request.seconds(LONGEST))
     weighted = weighted_plans(problem, request)

@@ -1,8 +1,8 @@
 """Sorts a density's coordinates into the tiers of a flow. The choice shapes a proposal, and cannot bias an answer.
 
 Each variable is a tier. The scalars come first, since they are usually the means and scales at the top of a hierarchy.
-Among vectors, scales come before the effects that they spread. Last come the variables that fall into many small groups which
-are independent given the rest, as people's abilities do.
+Among vectors, scales come before the effects that they spread. Last come the variables that fall into many small groups
+which are independent given the rest, as people's abilities do.
 
 A *place* is an index into a point.
 """

@@ -30,6 +30,8 @@ _RESAMPLED = 2_000
 _BEYOND = 4
 # The most of the scouts' states that may lie beyond an end.
 _MOST_OUTSIDE = 0.025
+# In a variable of more entries, that grows with the log of their number.
+_MANY_ENTRIES = 100
 
 
 def _variable_at(density: Collapsed, place: int) -> str:
@@ -112,6 +114,9 @@ def require_covered(pool: Pool, proposal: FlowProposal, rng: np.random.Generator
             share = target.share / scouting.log_weights.size
             below += share * (points < draws[:, [_BEYOND]]).sum(axis=1)
             above += share * (points > draws[:, [-1 - _BEYOND]]).sum(axis=1)
-    outside = np.maximum(below, above)
-    if outside.max() > _MOST_OUTSIDE:
-        raise Uneven(f"the weighted draws missed a tail of {_variable_at(density, int(outside.argmax()))}")
+    # Among very many entries, chance alone holds a few scouts in the tail of one.
+    sizes = [unknown.coordinates.size for unknown in density.split.integrated]
+    allowed = _MOST_OUTSIDE * np.maximum(np.log(np.repeat(sizes, sizes)) / np.log(_MANY_ENTRIES), 1)
+    excess = np.maximum(below, above) / allowed
+    if excess.max() > 1:
+        raise Uneven(f"the weighted draws missed a tail of {_variable_at(density, int(excess.argmax()))}")
