@@ -35,6 +35,7 @@ def _job(function: Callable[[Any], Any], task: Any) -> Callable[[], tuple[str | 
     # Dask names the task after this function. It is sent by value, and must run where conjcheck is not installed.
     def conjcheck() -> tuple[str | None, Any]:
         try:
+            from conjcheck.analytic.core import cores
             from conjcheck.validation.results import storage
         except ImportError:
             return "lacks this release of conjcheck", None
@@ -48,7 +49,8 @@ def _job(function: Callable[[Any], Any], task: Any) -> Callable[[], tuple[str | 
             if theirs.split(".")[:compared_parts] != ours.split(".")[:compared_parts]:
                 return f"has {name} {theirs}, not {ours}", None
         work, argument = pickle.loads(packed)
-        return None, work(argument)
+        with cores.on_one_core():
+            return None, work(argument)
 
     return conjcheck
 

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 from joblib import Parallel, delayed
 
+from conjcheck.analytic.core.cores import on_one_core
 from conjcheck.validation.workflows.execution.outcomes import LOST
 
 # New objects between two collections of garbage. The command line sets the same, and for the same reason.
@@ -38,7 +39,8 @@ def _follow_parent(parent: int) -> None:
 
 
 def _numbered(function: Callable[[Any], Any], number: int, task: Any) -> tuple[int, Any]:
-    return number, function(task)
+    with on_one_core():
+        return number, function(task)
 
 
 class Processes:

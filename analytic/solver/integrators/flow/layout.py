@@ -27,7 +27,7 @@ _MOST_UNGROUPED = 1_000
 # A variable with fewer entries is cheap enough without groups.
 _LEAST_GROUPED = 30
 # A vector with more entries is taken for effects, and comes after all shorter ones.
-_LONGEST_HYPERPARAMETER = 6
+LONGEST_HYPERPARAMETER = 6
 # Each tier costs some calls, so beyond this number the shortest are joined.
 _MOST_TIERS = 12
 # Every product of two is a feature, among so many of the first parents.
@@ -38,7 +38,7 @@ _SQUARED_PARENTS = 120
 
 def _order(unknown: Unknown) -> tuple[bool, bool, bool, int]:
     size = unknown.coordinates.size
-    return size > 1, size > _LONGEST_HYPERPARAMETER, not unknown.is_bounded, size
+    return size > 1, size > LONGEST_HYPERPARAMETER, not unknown.is_bounded, size
 
 
 def _places(density: Collapsed, unknowns: Sequence[Unknown]) -> Array:

@@ -21,7 +21,7 @@ from conjcheck.analytic.solver.integrators.flow.fitting import Fit, draws_for_a_
 from conjcheck.analytic.solver.integrators.flow.layout import Layout
 from conjcheck.analytic.solver.integrators.flow.proposal import FlowProposal
 from conjcheck.analytic.solver.integrators.flow.rivals import ModeSearch
-from conjcheck.analytic.solver.integrators.flow.scouts import scout, too_narrow, widened
+from conjcheck.analytic.solver.integrators.flow.scouts import scout, too_narrow, widened, with_longer_tails
 from conjcheck.analytic.solver.integrators.flow.target import Target, mixture
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
 from conjcheck.analytic.solver.integrators.flow.witnesses import (
@@ -37,11 +37,13 @@ from conjcheck.analytic.solver.marginals.far_moments import without_doubtful_mom
 from conjcheck.analytic.solver.search.starts import PRIOR_DRAWS
 
 # The runs that fail after which a model is refused.
-_MOST_TRIES = 3
+_MOST_TRIES = 4
 # The most times that a flow is widened before one run.
 _MOST_WIDENINGS = 3
-# After a run has failed, the next anneals in at least so many times its steps, and at least in this number.
-_STEP_GROWTH = 4
+# A flow whose log weights have more variance than this gets longer tails at once. Any other does after a run has failed.
+_EVEN_VARIANCE = 0.1
+# After a second run has failed, the next anneals in at least so many times its steps, and at least in this number.
+_STEP_GROWTH = 3
 _LEAST_STEPS = 4
 # The scouts that set out from each of a failed run's heaviest draws.
 _SCOUTS_PER_LEAD = 3
@@ -106,6 +108,8 @@ class FlowSampling(WeightedIntegrator):
         leads = density.known_points.T
         for failures in range(_MOST_TRIES):
             self._prepare("exploring the tails")
+            if failures or spread(search.fits[0].log_weights) > _EVEN_VARIANCE:
+                targets = mixture(density, [with_longer_tails(target.flow) for target in targets], shares)
             proposal = self._scouted(search, targets, leads, effort=1 + failures)
             proposal, work = proposal.with_best_annealing(least_steps, self._affordable_work(), self.rng)
             self._require_time_for(work)
@@ -118,9 +122,9 @@ class FlowSampling(WeightedIntegrator):
             except Uneven as uneven:
                 last_reason = uneven.reason
                 if failures + 1 < _MOST_TRIES:
-                    report_restart(f"{last_reason}, which slower annealing may mend")
+                    report_restart(f"{last_reason}, which a better proposal may mend")
                 leads = np.hstack([np.repeat(run.heaviest()[density.at], _SCOUTS_PER_LEAD, axis=1), leads])
-                least_steps = max(_STEP_GROWTH * proposal.steps, _LEAST_STEPS)
+                least_steps = max(_STEP_GROWTH * proposal.steps, _LEAST_STEPS) if failures else proposal.steps
                 continue
             self.clock.stop()
             estimates.marginals |= without_doubtful_moments(density, None, run.groups, run.typical, estimates.marginals)

@@ -6,6 +6,7 @@ But a chain that starts in the bulk does walk down a long tail, or round a bend.
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import ndtr
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.annealing import Particles
+from conjcheck.analytic.solver.integrators.flow.layout import LONGEST_HYPERPARAMETER
 from conjcheck.analytic.solver.integrators.flow.shapes import KNOTS, Shapes
 from conjcheck.analytic.solver.integrators.flow.target import Target
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
@@ -38,6 +40,9 @@ _CHANCE = 3.5
 _MOST_OUTSIDE = 0.025
 # The scouts' share in the distribution to which such an axis is then fitted.
 _TRUST = 0.8
+# For each unit of score, a slope grows by this share over the root of the number of axes, or of these few.
+_STRETCH = 0.4
+_FEW_AXES = 3
 
 
 class Scouting(NamedTuple):
@@ -104,6 +109,24 @@ def widened(flow: Flow, scouting: Scouting, is_narrow: Array) -> Flow:
         slopes = tier.shapes.slopes.copy()
         slopes[axes] = np.gradient(values[axes], KNOTS, axis=1)
         tiers.append(replace(tier, shapes=Shapes.with_medians(slopes, values[:, [KNOTS.size // 2]])))
+    return Flow(tiers)
+
+
+def with_longer_tails(flow: Flow) -> Flow:
+    """Returns the flow in which the tails of the short variables are stretched, as a defence (Hesterberg, 1995).
+
+    Those are the hyperparameters. Far out along them the later tiers fit least well, and the weights vary most.
+    """
+    is_short = [tier.places.size <= LONGEST_HYPERPARAMETER for tier in flow.tiers]
+    axes = sum(tier.places.size for tier in compress(flow.tiers, is_short))
+    # Each axis loses a share of the draws that goes as the square of its stretch.
+    stretches = 1 + _STRETCH * np.abs(KNOTS) / np.sqrt(max(axes, _FEW_AXES))
+    tiers = []
+    for tier, is_stretched in zip(flow.tiers, is_short, strict=True):
+        shapes = tier.shapes
+        if is_stretched:
+            shapes = Shapes.with_medians(shapes.slopes * stretches, shapes.at(np.zeros((1, 1))).values)
+        tiers.append(replace(tier, shapes=shapes))
     return Flow(tiers)
 
 
