@@ -109,6 +109,8 @@ class Plan(NamedTuple):
     ceiling: float
     # It may go on past its tolerance until it has spent this.
     spare: float = 0.0
+    # Whether other plans wait, and this one comes again with more time if they fail.
+    is_trial: bool = False
 
     def started(self, problem: Problem, seconds_left: float = np.inf, known_mass: Array | None = None) -> Integrator:
         """Returns the integrator, ready to run with a clock of its own. Raises `OutOfReach` if the model is too large.
@@ -120,7 +122,8 @@ class Plan(NamedTuple):
         self.integrator.require_room(problem.size, self.tolerance)
         clock = Clock(PATIENCE, min(self.ceiling, seconds_left))
         density = replace(Collapsed.of(problem, self.split, clock), known_mass=known_mass)
-        return self.integrator(density, self.tolerance, min(self.spare, _MOST_SPARE_SHARE * clock.ceiling))
+        spare = min(self.spare, _MOST_SPARE_SHARE * clock.ceiling)
+        return self.integrator(density, self.tolerance, spare, self.is_trial)
 
     def seconds(self, problem: Problem) -> float:
         """Returns the projected time, which is infinite if the model is too large for this plan."""
@@ -196,18 +199,17 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     if _suits_a_mixture(problem, first):
         trials = chain([first], flows, others)
 
-    if first.split.dimensions > _FEW_DIMENSIONS:
+    if first.split.dimensions > _FEW_DIMENSIONS or first.split.enumerated:
         yield from trials
         return
 
     # No method may spend long on a poor proposal while another waits. Those that lacked time then come again.
-    cut_short = []
+    tried = []
     for plan in trials:
+        tried.append(plan)
         trial_seconds = max(_TRIAL_SECONDS, _TRIAL_FACTOR * plan.seconds(problem))
-        if trial_seconds < plan.ceiling:
-            cut_short.append(plan)
-        yield plan._replace(ceiling=min(trial_seconds, plan.ceiling))
-    yield from cut_short
+        yield plan._replace(ceiling=min(trial_seconds, plan.ceiling), is_trial=True)
+    yield from tried
 
 
 def _mixture_plans(problem: Problem, request: Request) -> list[Plan]:

@@ -20,7 +20,7 @@ from conjcheck.analytic.core.cores import in_parallel
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import REPRESENTATIVES, Eliminator
-from conjcheck.analytic.solver.density.problem import Function, Problem, coordinates
+from conjcheck.analytic.solver.density.problem import Function, Problem, coordinates, marked
 from conjcheck.analytic.solver.density.split import Split
 from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.density.walls import Wall
@@ -226,7 +226,8 @@ class Collapsed:
         """Roughly the nanoseconds of `with_gradient` for one point."""
         if not self.eliminators:
             return self.work - self.problem.log_density.work + self._value_and_gradient.work
-        return self.work + REPRESENTATIVES * self._value_and_gradient.work
+        repeated_work = self._value_and_gradient.work_in(marked(self.problem, self.split.eliminated))
+        return self.work + self._value_and_gradient.work + (REPRESENTATIVES - 1) * repeated_work
 
     def with_gradient(self, points: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """Returns the log densities, and estimates of their gradients (coordinate, point). There must be no walls.

@@ -62,8 +62,9 @@ class Integrator(ABC):
     title: ClassVar[str] = "Quadrature"
     most_dimensions: ClassVar[float] = np.inf
 
-    def __init__(self, density: Collapsed, tolerance: float, spare: float = 0.0) -> None:
-        """It may go on past the tolerance until it has spent `spare` counted seconds."""
+    def __init__(self, density: Collapsed, tolerance: float, spare: float = 0.0, is_trial: bool = False) -> None:
+        """It may go on past the tolerance until it has spent `spare` counted seconds. In a trial, others wait."""
+        self.is_trial = is_trial
         self.density = density
         self.tolerance = tolerance
         self.spare = spare

@@ -21,7 +21,7 @@ from conjcheck.analytic.solver.nodes.partition import PartitionOfUnity
 
 # The runs with uneven weights after which a model is refused.
 _MOST_TRIES = 3
-# Work on a proposal may take so many counted seconds, or times the projected whole, or this share of all that it has.
+# In a trial, work on a proposal may take so many counted seconds, or times the projected whole, or this share of all.
 _PREPARING_SECONDS = 15.0
 _PREPARING_FACTOR = 2.0
 _PREPARING_SHARE = 0.125
@@ -58,12 +58,12 @@ class WeightedIntegrator(Integrator):
             raise refusals.out_of_budget(self.clock) from None
 
     def _prepare(self, stage: str) -> None:
-        """Starts work on a proposal, which may take only a part of the time, since it may prove a poor one."""
+        """Starts work on a proposal, which in a trial may take only a part of the time, since it may prove a poor one."""
         self.clock.stage = stage
         seconds = max(
             _PREPARING_SECONDS, _PREPARING_FACTOR * self.projected_seconds(), _PREPARING_SHARE * self.clock.ceiling
         )
-        self.clock.limit = self.clock.spent + seconds
+        self.clock.limit = self.clock.spent + seconds if self.is_trial else self.clock.ceiling
 
     @abstractmethod
     def _integrate(self, only: Collection[str] | None) -> Integral: ...
