@@ -61,6 +61,9 @@ _MOST_SAVED_VARIANCE = 3.0
 _ANNEALED_VARIANCE = 0.3
 _ANNEALING_COST = 10.0
 _MOST_EXTRA_SECONDS = 15.0
+# Once the hyperparameters are widened, so many rounds follow, of up to this multiple of the least size.
+_FOLLOWING_ROUNDS = 8
+_FOLLOWING_GROWTH = 8
 
 
 class FitBroke(OutOfReach):
@@ -92,6 +95,9 @@ class Fit:
         self.flow = flow
         self._rng = rng
         self.rounds = 0
+        # The draws of the last round.
+        self._count = 0
+        self._holds_hyperparameters = False
         # Those of the last round, before its step.
         self.log_weights = np.full(1, -np.inf)
 
@@ -140,8 +146,18 @@ class Fit:
                 count = min(2 * count, most_draws)
             last_variance = variance
 
+    def follow(self, flow: Flow) -> Flow:
+        """Returns a flow whose hyperparameters were widened, with its later tiers fitted to their new range."""
+        follower = Fit(self.density, flow, self._rng)
+        follower._holds_hyperparameters = True
+        count = min(_FOLLOWING_GROWTH * draws_for_a_round(flow, is_near=True), self._count)
+        for _ in range(_FOLLOWING_ROUNDS):
+            follower._round(count, is_near=True)
+        return follower.flow
+
     def _round(self, count: int, is_near: bool) -> None:
         self.rounds += 1
+        self._count = count
         flow = self.flow
         scores = self._rng.standard_normal((flow.dimensions, count))
         self.log_weights, forces = Target(self.density, flow).log_weights_and_forces(scores, self._rng)
@@ -171,7 +187,10 @@ class Fit:
         before = self.log_weights[: first_scores.shape[1]]
         best_gain = None
         for share, damping in steps:
-            stepped = Flow([update.applied(share, damping) for update in updates])
+            tiers = [update.applied(share, damping) for update in updates]
+            if self._holds_hyperparameters:
+                tiers = [old if old.is_short else new for old, new in zip(self.flow.tiers, tiers, strict=True)]
+            stepped = Flow(tiers)
             after = Target(self.density, stepped).log_weights(first_scores)
             gains = np.sort(np.nan_to_num(after - before, neginf=-_VAST, posinf=_VAST))[1:-1]
             if best_gain is not None and gains.mean() < best_gain:

@@ -19,15 +19,13 @@ from conjcheck.analytic.solver.density.frames import aligned_with_coordinates
 from conjcheck.analytic.solver.density.problem import Unknown, coordinates, named
 from conjcheck.analytic.solver.density.structure import group_labels, grouped_variables, structure_of
 from conjcheck.analytic.solver.integrators.flow.shapes import Shapes
-from conjcheck.analytic.solver.integrators.flow.tiers import Features, Tier
+from conjcheck.analytic.solver.integrators.flow.tiers import LONGEST_HYPERPARAMETER, Features, Tier
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
 
 # The most coordinates outside the groups. Each round of fitting takes more gradients than there are of those.
 _MOST_UNGROUPED = 1_000
 # A variable with fewer entries is cheap enough without groups.
 _LEAST_GROUPED = 30
-# A vector with more entries is taken for effects, and comes after all shorter ones.
-LONGEST_HYPERPARAMETER = 6
 # Each tier costs some calls, so beyond this number the shortest are joined.
 _MOST_TIERS = 12
 # Every product of two is a feature, among so many of the first parents.
@@ -66,10 +64,12 @@ def _grouped_tiers(density: Collapsed, unknowns: Sequence[Unknown]) -> list[Arra
     return [places[order][sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-def _normal_tier(groups: Array, parents: Array, point: Array, sds: Array) -> Tier:
+def _normal_tier(groups: Array, parents: Array, scales: Array, point: Array, sds: Array) -> Tier:
+    """`scales` are the places of the few coordinates that may be the logs of scales."""
+    with_steps = np.flatnonzero(np.isin(parents, scales))
     crossed = np.triu_indices(min(parents.size, _CROSSED_PARENTS), 1)
-    squared = np.tile(np.arange(min(parents.size, _SQUARED_PARENTS)), (2, 1))
-    features = Features(parents, np.hstack([squared, crossed]), point[parents, None], sds[parents, None])
+    squared = np.tile(np.setdiff1d(np.arange(min(parents.size, _SQUARED_PARENTS)), with_steps), (2, 1))
+    features = Features(parents, np.hstack([squared, crossed]), with_steps, point[parents, None], sds[parents, None])
     places = groups.ravel()
     means = np.zeros((places.size, features.size))
     means[:, 0] = point[places]
@@ -95,14 +95,16 @@ class Layout:
                 f"{count:,} entries of {named(ungrouped)} depend on each other; the limit is {_MOST_UNGROUPED:,}"
             )
         self.grouped = grouped
+        short = [unknown for unknown in ungrouped if unknown.coordinates.size <= LONGEST_HYPERPARAMETER]
+        self._scales = _places(density, [unknown for unknown in short if unknown.is_bounded])
         self._ungrouped = _ungrouped_tiers(density, ungrouped)
         self._grouped = _grouped_tiers(density, grouped)
 
     def flow_around(self, point: Array, sds: Array) -> Flow:
         """Returns independent normals, with all that is ungrouped in one tier, so that it can climb as a whole."""
         ungrouped = np.concatenate([np.zeros(0, dtype=int), *self._ungrouped])
-        tiers = [_normal_tier(ungrouped[None], ungrouped[:0], point, sds)] if ungrouped.size else []
-        tiers += [_normal_tier(groups, ungrouped, point, sds) for groups in self._grouped]
+        tiers = [_normal_tier(ungrouped[None], ungrouped[:0], self._scales, point, sds)] if ungrouped.size else []
+        tiers += [_normal_tier(groups, ungrouped, self._scales, point, sds) for groups in self._grouped]
         return Flow(tiers)
 
     def divided(self, normal: Flow) -> Flow:
@@ -120,7 +122,7 @@ class Layout:
         for places in self._ungrouped:
             own = slice(start, start + places.size)
             parents = joint.places[:start]
-            tier = _normal_tier(places[None], parents, point, sds)
+            tier = _normal_tier(places[None], parents, self._scales, point, sds)
             slopes = np.linalg.solve(root[:start, :start].T, root[own, :start].T).T
             tier.means[:, 1 : 1 + start] = slopes * sds[parents]
             tiers.append(replace(tier, frames=aligned_with_coordinates(root[None, own, own])))

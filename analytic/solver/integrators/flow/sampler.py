@@ -40,7 +40,7 @@ from conjcheck.analytic.solver.search.starts import PRIOR_DRAWS
 _MOST_TRIES = 4
 # The most times that a flow is widened before one run.
 _MOST_WIDENINGS = 3
-# A flow whose log weights have more variance than this gets longer tails at once. Any other does after a run has failed.
+# A flow whose log weights have more variance than this gets longer tails at once, and any other after a failed run.
 _EVEN_VARIANCE = 0.1
 # After a second run has failed, the next anneals in at least so many times its steps, and at least in this number.
 _STEP_GROWTH = 3
@@ -62,6 +62,12 @@ _USUAL_ROUNDS = 60
 _USUAL_BATCHES = 300
 # The counted seconds that the scouts and the search take at least:
 _LEAST_SECONDS = 3.0
+
+
+def _followed(search: ModeSearch, flows: Sequence[Flow], shares: Array) -> list[Target]:
+    """Returns the targets of flows that have just been widened."""
+    followed = [fit.follow(flow) for fit, flow in zip(search.fits, flows, strict=True)]
+    return mixture(search.density, followed, shares)
 
 
 class FlowSampling(WeightedIntegrator):
@@ -109,7 +115,7 @@ class FlowSampling(WeightedIntegrator):
         for failures in range(_MOST_TRIES):
             self._prepare("exploring the tails")
             if failures or spread(search.fits[0].log_weights) > _EVEN_VARIANCE:
-                targets = mixture(density, [with_longer_tails(target.flow) for target in targets], shares)
+                targets = _followed(search, [with_longer_tails(target.flow) for target in targets], shares)
             proposal = self._scouted(search, targets, leads, effort=1 + failures)
             proposal, work = proposal.with_best_annealing(least_steps, self._affordable_work(), self.rng)
             self._require_time_for(work)
@@ -164,5 +170,5 @@ class FlowSampling(WeightedIntegrator):
             if widenings == _MOST_WIDENINGS or not np.any(narrow_axes):
                 break
             flows = list(map(widened, [target.flow for target in targets], scoutings, narrow_axes))
-            targets = mixture(targets[0].density, flows, shares)
+            targets = _followed(search, flows, shares)
         return FlowProposal(search, targets, scoutings)

@@ -6,7 +6,6 @@ But a chain that starts in the bulk does walk down a long tail, or round a bend.
 
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from scipy.special import ndtr
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.annealing import Particles
-from conjcheck.analytic.solver.integrators.flow.layout import LONGEST_HYPERPARAMETER
 from conjcheck.analytic.solver.integrators.flow.shapes import KNOTS, Shapes
 from conjcheck.analytic.solver.integrators.flow.target import Target
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
@@ -117,14 +115,13 @@ def with_longer_tails(flow: Flow) -> Flow:
 
     Those are the hyperparameters. Far out along them the later tiers fit least well, and the weights vary most.
     """
-    is_short = [tier.places.size <= LONGEST_HYPERPARAMETER for tier in flow.tiers]
-    axes = sum(tier.places.size for tier in compress(flow.tiers, is_short))
+    axes = sum(tier.places.size for tier in flow.tiers if tier.is_short)
     # Each axis loses a share of the draws that goes as the square of its stretch.
     stretches = 1 + _STRETCH * np.abs(KNOTS) / np.sqrt(max(axes, _FEW_AXES))
     tiers = []
-    for tier, is_stretched in zip(flow.tiers, is_short, strict=True):
+    for tier in flow.tiers:
         shapes = tier.shapes
-        if is_stretched:
+        if tier.is_short:
             shapes = Shapes.with_medians(shapes.slopes * stretches, shapes.at(np.zeros((1, 1))).values)
         tiers.append(replace(tier, shapes=shapes))
     return Flow(tiers)

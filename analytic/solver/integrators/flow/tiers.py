@@ -12,12 +12,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.integrators.flow.shapes import Shaped, Shapes
 
+# A vector with more entries is taken for effects.
+LONGEST_HYPERPARAMETER = 6
 # In a product, a parent levels off at so many sds, since a fitted parabola says little of what lies beyond.
 _REACH = 4.0
+# The two steps of a scale, as (step, 1, 1).
+_STEP_SLOPES = np.array([1.0, 2.0])[:, None, None]
+_STEP_OFFSETS = np.array([1.0, 0.0])[:, None, None]
 # No log scale is larger than this, so that arithmetic holds at any point.
 _MOST_LOG_SCALE = 30.0
 
@@ -31,19 +37,25 @@ def times(frames: Array, vectors: Array) -> Array:
 
 
 class Features(NamedTuple):
-    """What a tier is regressed on: a row of ones, each standardised parent, and the products of some pairs."""
+    """What a tier is regressed on: a row of ones, each standardised parent, the products of some pairs, and steps.
+
+    A *step* is a logistic function of a parent that is the log of a scale. As the scale shrinks, its steps die away as
+    it and its square do, and so does its pull on the effects that it spreads.
+    """
 
     # The parents' places in a point.
     parents: Array
     # (2, product): indices among the parents.
     pairs: Array
+    # The indices of those that have steps.
+    scales: Array
     # (parent, 1).
     centres: Array
     spreads: Array
 
     @property
     def size(self) -> int:
-        return 1 + self.parents.size + self.pairs.shape[1]
+        return 1 + self.parents.size + self.pairs.shape[1] + _STEP_SLOPES.size * self.scales.size
 
     def standardised_by(self, points: Array) -> "Features":
         values = points[self.parents]
@@ -53,18 +65,24 @@ class Features(NamedTuple):
         """Returns (feature, draw)."""
         standardised = (points[self.parents] - self.centres) / self.spreads
         first, second = _REACH * np.tanh(standardised[self.pairs] / _REACH)
-        return np.vstack([np.ones(points.shape[1]), standardised, first * second])
+        steps = expit(_STEP_SLOPES * (standardised * self.spreads)[self.scales] - _STEP_OFFSETS)
+        return np.vstack([np.ones(points.shape[1]), standardised, first * second, *steps])
 
     def pulled_back(self, features: Array, gradient: Array) -> Array:
         """Returns the gradient in the parents, from that in the features."""
         linear = slice(1, 1 + self.parents.size)
+        products = slice(linear.stop, linear.stop + self.pairs.shape[1])
         in_parents = gradient[linear].copy()
         if self.pairs.size:
             levelled = np.tanh(features[linear][self.pairs] / _REACH)
-            in_factors = gradient[linear.stop :] * _REACH * levelled[::-1] * (1 - levelled**2)
+            in_factors = gradient[products] * _REACH * levelled[::-1] * (1 - levelled**2)
             is_factor = np.arange(self.parents.size)[:, None] == self.pairs.ravel()
             in_parents += is_factor @ in_factors.reshape(self.pairs.size, -1)
-        return in_parents / self.spreads
+        in_parents /= self.spreads
+        steps = features[products.stop :]
+        in_steps = gradient[products.stop :] * steps * (1 - steps)
+        in_parents[self.scales] += (_STEP_SLOPES * in_steps.reshape(_STEP_SLOPES.size, -1, steps.shape[1])).sum(axis=0)
+        return in_parents
 
 
 class TierDraws(NamedTuple):
@@ -89,6 +107,11 @@ class Tier:
     # (group, row, column).
     frames: Array
     shapes: Shapes
+
+    @property
+    def is_short(self) -> bool:
+        """Whether it is taken for hyperparameters."""
+        return self.places.size <= LONGEST_HYPERPARAMETER
 
     @cached_property
     def _log_frame_volume(self) -> float:

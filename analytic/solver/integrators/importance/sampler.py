@@ -58,7 +58,7 @@ class WeightedIntegrator(Integrator):
             raise refusals.out_of_budget(self.clock) from None
 
     def _prepare(self, stage: str) -> None:
-        """Starts work on a proposal, which in a trial may take only a part of the time, since it may prove a poor one."""
+        """Starts work on a proposal. In a trial it may take only a part of the time, since it may prove a poor one."""
         self.clock.stage = stage
         seconds = max(
             _PREPARING_SECONDS, _PREPARING_FACTOR * self.projected_seconds(), _PREPARING_SHARE * self.clock.ceiling
