@@ -40,6 +40,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.solved.speed
 	$(BIN)/python -m benchmarks.weighted.reach
 	$(BIN)/python -m benchmarks.weighted.speed
+	$(BIN)/python -m benchmarks.weighted.cores
 	$(BIN)/python -m benchmarks.languages.speed
 	$(BIN)/python -m benchmarks.sameness.speed
 	$(BIN)/python -m benchmarks.gradient

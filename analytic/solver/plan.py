@@ -194,11 +194,8 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     """
     mixtures = _mixture_plans(problem, request)
     flows = _flow_plans(problem, request)
-    first, *others = mixtures
-    trials = chain(flows, mixtures)
-    if _suits_a_mixture(problem, first):
-        trials = chain([first], flows, others)
-
+    trials = _in_order(problem, mixtures, flows)
+    first = mixtures[0]
     if first.split.dimensions > _FEW_DIMENSIONS or first.split.enumerated:
         yield from trials
         return
@@ -210,6 +207,14 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
         trial_seconds = max(_TRIAL_SECONDS, _TRIAL_FACTOR * plan.seconds(problem))
         yield plan._replace(ceiling=min(trial_seconds, plan.ceiling), is_trial=True)
     yield from tried
+
+
+def _in_order(problem: Problem, mixtures: list[Plan], flows: Iterator[Plan]) -> Iterator[Plan]:
+    """Yields the mixtures as long as they suit the model, then the flows, and then the other mixtures."""
+    waiting = list(mixtures)
+    while waiting and _suits_a_mixture(problem, waiting[0]):
+        yield waiting.pop(0)
+    yield from chain(flows, waiting)
 
 
 def _mixture_plans(problem: Problem, request: Request) -> list[Plan]:
@@ -253,7 +258,7 @@ def _suits_a_mixture(problem: Problem, plan: Plan) -> bool:
         if grouped.size > _MANY_EFFECTS:
             # So many effects need a costly correction. But a flow cannot turn a group as its correlations change.
             group_sizes = np.bincount(group_labels(structure_of(problem).links(grouped)))
-            return np.median(group_sizes) > 1
+            return bool(np.median(group_sizes) > 1)
     return plan.seconds(problem) < _COSTLY_SECONDS
 
 

@@ -84,6 +84,12 @@ class _Solver:
     # The methods whose eliminators lacked mass that those draws showed.
     refuted: Mapping[_SolverMethod, OutOfReach] = field(default_factory=dict)
 
+    def knowing(self, positions: Array) -> "_Solver":
+        """Returns the solver whose searches also start from these positions."""
+        if self.known_mass is not None:
+            positions = np.hstack([self.known_mass, positions])
+        return replace(self, known_mass=positions)
+
     def solve(self, problem: Problem, is_normalised: bool) -> Solution:
         """Returns the solution by the first plan that works. It has an evidence only if the priors are normalised."""
         failures = dict(self.refuted)
@@ -248,9 +254,9 @@ class _SolvedPlan:
         except OutOfReach as refusal:
             report_restart(f"the draws show that the method was wrong ({refusal.reason})")
             refuted = {**solver.refuted, _SolverMethod.of(self.plan): refusal}
-            return replace(solver, refuted=refuted).solve(self.problem, self.is_normalised)
+            leads = challenge.leads_among(self.problem, positions)
+            return replace(solver.knowing(leads), refuted=refuted).solve(self.problem, self.is_normalised)
         if not missed.size:
             return None
         report_restart("the draws show mass that the solution lacks")
-        known_mass = missed if solver.known_mass is None else np.hstack([solver.known_mass, missed])
-        return replace(solver, known_mass=known_mass).solve(self.problem, self.is_normalised)
+        return solver.knowing(missed).solve(self.problem, self.is_normalised)

@@ -143,11 +143,14 @@ WEIGHTED_HUNT: Claims = {
 
 _POSTERIORDB = "| 11 models from posteriordb | All lie within 2.8 standard errors of the reference draws. |"
 _TEXTBOOKS = "| 27 textbook models, against 16,000 NUTS draws each | 25 `agree`, and 2 are `inconclusive`. |"
+_NONLINEAR = "TODO"
 WEIGHTED_REAL: Claims = {
     "near": Measured("posteriordb: within 2.8 standard errors", "multilevel.md", _POSTERIORDB, 11, 11, "fewer"),
     "far": Never("posteriordb: over 4 standard errors off", "multilevel.md", _POSTERIORDB),
-    "agree": Measured("long NUTS runs: `agree`", "multilevel.md", _TEXTBOOKS, 25, 27, "fewer"),
-    "disagree": Never("long NUTS runs: `disagree`", "multilevel.md", _TEXTBOOKS),
+    ("textbook", "agree"): Measured("textbook models: `agree`", "multilevel.md", _TEXTBOOKS, 25, 27, "fewer"),
+    ("textbook", "disagree"): Never("textbook models: `disagree`", "multilevel.md", _TEXTBOOKS),
+    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", "multilevel.md", _NONLINEAR, 15, 18, "fewer"),
+    ("nonlinear", "disagree"): Never("nonlinear models: `disagree`", "multilevel.md", _NONLINEAR),
 }
 
 _CORRECT = (

@@ -8,6 +8,7 @@ Models:
     weighted_hunt/  seeded families of 10 to 300 parameters, with exact draws as their truth (`FAMILIES`)
     plain_pairs.py  the conjugate pairs in plain PyMC (`PLAIN`)
     simulated.py    multilevel and latent models at the largest promised sizes (`MODELS`, `build`)
+    nonlinear.py    item responses, sparse regressions, ecology, dynamics and the like (`MODELS`, `build`)
     books.py        textbook models on the public tables in ../shared/data (`MODELS`, `build`)
     published.py    models in ../shared/data whose answers others have computed (`load`)
 

@@ -10,17 +10,11 @@ import pytensor.tensor as pt
 from scipy import integrate
 from scipy.special import expit
 
+from tests.models.simulated import registering
+
 MODELS: dict[str, Callable[[np.random.Generator], None]] = {}
 ORDERED = pm.distributions.transforms.ordered
-
-
-def nonlinear(**variants: dict) -> Callable:
-    def register(write: Callable) -> Callable:
-        for name, options in (variants or {"": {}}).items():
-            MODELS[f"{write.__name__}-{name}".strip("-").replace("_", "-")] = partial(write, **options)
-        return write
-
-    return register
+nonlinear = partial(registering, MODELS)
 
 
 def build(name: str, seed: int = 0, **options: object) -> pm.Model:

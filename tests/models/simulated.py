@@ -11,13 +11,18 @@ from scipy.special import expit, ndtr, softmax
 MODELS: dict[str, Callable[[np.random.Generator], None]] = {}
 
 
-def simulated(**variants: dict) -> Callable:
+def registering(models: dict, **variants: dict) -> Callable:
+    """A decorator that adds a model to `models`, once for each named set of options."""
+
     def register(write: Callable) -> Callable:
         for name, options in (variants or {"": {}}).items():
-            MODELS[f"{write.__name__}-{name}".strip("-").replace("_", "-")] = partial(write, **options)
+            models[f"{write.__name__}-{name}".strip("-").replace("_", "-")] = partial(write, **options)
         return write
 
     return register
+
+
+simulated = partial(registering, MODELS)
 
 
 def build(name: str, seed: int = 0, **options: object) -> pm.Model:

@@ -30,7 +30,7 @@ class Particles:
         self._rng = rng
         self.v = v
         self.log_ratios, self._forces = self._evaluated(v)
-        self._momenta = rng.standard_normal(v.shape)
+        self._momenta = rng.standard_normal(v.size).reshape(v.shape)
 
     def _evaluated(self, v: Array) -> tuple[Array, Array]:
         log_ratios, forces = self._evaluate(v)
@@ -48,10 +48,10 @@ class Particles:
         sine = np.sin(angle)
         half_kick = beta * angle / 2
         kicked = self._momenta + half_kick * self._forces
-        v: Array = cosine * self.v + sine * kicked
+        v = cosine * self.v + sine * kicked
         rotated = cosine * kicked - sine * self.v
         log_ratios, forces = self._evaluated(v)
-        momenta: Array = rotated + half_kick * forces
+        momenta = rotated + half_kick * forces
 
         # The rotation keeps the normal's energy, so only the kicks change it.
         kicks = self._forces * (self._momenta + kicked) + forces * (rotated + momenta)

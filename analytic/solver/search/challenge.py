@@ -10,6 +10,7 @@ import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.collapsed import Collapsed
+from conjcheck.analytic.solver.density.problem import Problem
 from conjcheck.analytic.solver.nodes.base import Rule
 from conjcheck.analytic.solver.nodes.peaks import Modes
 from conjcheck.analytic.solver.search.outside import UNSEEN_SHARE, patches_for, unseen
@@ -36,6 +37,17 @@ def _thinned(positions: Array, most: float) -> Array:
     return positions[:, ::stride]
 
 
+def _possible(problem: Problem, positions: Array, most: float) -> Array:
+    """Returns those that have some density, among at most so many of the positions."""
+    positions = _thinned(positions[:, np.isfinite(positions).all(axis=0)], most)
+    return positions[:, np.isfinite(problem.log_density(positions)[0])]
+
+
+def leads_among(problem: Problem, positions: Array) -> Array:
+    """Returns a few draws for the next method to start from, once they have shown one method to be wrong."""
+    return _possible(problem, positions, _MOST_LEADS)
+
+
 def missed_positions(
     density: Collapsed,
     mode_points: Array,
@@ -47,9 +59,7 @@ def missed_positions(
 
     `lacking` marks those, as `lacked_by` does for nodes. An eliminator that lacks some mass raises `Unsolvable`.
     """
-    positions = positions[:, np.isfinite(positions).all(axis=0)]
-    positions = _thinned(positions, np.clip(1e9 * _SECONDS / density.work, *_DRAW_LIMITS))
-    positions = positions[:, np.isfinite(density.problem.log_density(positions)[0])]
+    positions = _possible(density.problem, positions, np.clip(1e9 * _SECONDS / density.work, *_DRAW_LIMITS))
     points = density.points_of(positions).T
     log_densities = density(points.T)
     bulk = positions[:, log_densities > np.nanmax(density(mode_points.T)) - _BULK_DEPTH - density.dimensions]

@@ -20,7 +20,7 @@ from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.solving import solve_model
 from tests.models import simulated
-from tests.models.judges.weighted import cdf_gaps, forced
+from tests.models.judges.weighted import cdf_gaps, forced, nested_plans
 
 pytestmark = pytest.mark.xdist_group("weighted")
 SHAPES = np.linspace(1.5, 6, 30)
@@ -88,10 +88,8 @@ def test_groups_that_are_mostly_all_or_nothing():
 
 def test_weights_that_are_poor_but_look_confident_are_refused(monkeypatch):
     monkeypatch.setattr(Trials, "_cheapest", lambda self, ladder, best: best)
-    monkeypatch.setattr("conjcheck.analytic.solver.plan.FOR_DRAWS", ())
-    monkeypatch.setattr("conjcheck.analytic.solver.plan.FlowSampling.suits", lambda problem, split: False)
     with pytest.raises(cc.Unsolvable, match=r"too uneven to trust|far from a Gaussian"):
-        forced(small_groups(200)[0])
+        forced(small_groups(200)[0], planner=nested_plans)
 
 
 def test_the_neck_of_a_funnel():
@@ -151,7 +149,6 @@ def test_advice_gives_up_on_a_prior_that_would_take_too_long(monkeypatch):
     solution, faint = forced(model), {"rate": 0.001}
     weaker = solution.with_prior_powers(faint, only=["rate"], effort=1.5)
     assert cdf_gaps(weaker, {"rate": stats.gamma(5 + 14, scale=1 / 6)})["rate"] <= weaker.error
-    monkeypatch.setattr("conjcheck.analytic.solver.solve.PATIENCE", 1e-9)
     with pytest.raises(cc.Unsolvable, match="much harder"):
         solution.with_prior_powers(faint, only=["rate"], effort=1e-9)
     assert solution.with_prior_powers(faint).marginal("rate").mean() == pytest.approx(19 / 6, abs=0.05)

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import conjcheck as cc
+from conjcheck.analytic.solver.eliminators.laplace.block import LaplaceBlock
+from conjcheck.analytic.solver.integrators.flow.sampler import FlowSampling
 from conjcheck.analytic.solver.plan import Request, weighted_plans
 from conjcheck.analytic.solver.solve import solve
 from conjcheck.mcmc_models.compile.traced import TracedModel
@@ -14,8 +16,16 @@ from tests.models import published
 LEVELS = np.r_[0.001, np.linspace(0.005, 0.995, 199), 0.999]
 
 
-def forced(model, tolerance: float = 0.02, budget: float | None = None) -> cc.Solution:
-    return solve(TracedModel(model), Request(tolerance, budget), planner=weighted_plans)
+def flow_plans(problem, request):
+    return (plan for plan in weighted_plans(problem, request) if plan.integrator is FlowSampling)
+
+
+def nested_plans(problem, request):
+    return (plan for plan in weighted_plans(problem, request) if LaplaceBlock in plan.split.blocks)
+
+
+def forced(model, tolerance: float = 0.02, budget: float | None = None, planner=weighted_plans) -> cc.Solution:
+    return solve(TracedModel(model), Request(tolerance, budget), planner=planner)
 
 
 def cdf_gaps(solution, truths) -> dict[str, float]:

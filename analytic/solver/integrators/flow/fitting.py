@@ -64,6 +64,8 @@ _MOST_EXTRA_SECONDS = 15.0
 # Once the hyperparameters are widened, so many rounds follow, of up to this multiple of the least size.
 _FOLLOWING_ROUNDS = 8
 _FOLLOWING_GROWTH = 8
+# In those they are wider still by this factor, since a regression is poor at the edge of its own draws.
+_OVERSHOOT = 1.5
 
 
 class FitBroke(OutOfReach):
@@ -85,6 +87,10 @@ def draws_for_a_round(flow: Flow, is_near: bool) -> int:
         features = tier.features.size if is_near else tier.features.parents.size
         coefficients.append(features + tier.frames.shape[1])
     return _LEAST_DRAWS + int(_DRAWS_PER_COEFFICIENT * max(coefficients))
+
+
+def _with_hyperparameters_of(source: Flow, flow: Flow) -> Flow:
+    return Flow([held if held.is_short else tier for held, tier in zip(source.tiers, flow.tiers, strict=True)])
 
 
 class Fit:
@@ -148,12 +154,15 @@ class Fit:
 
     def follow(self, flow: Flow) -> Flow:
         """Returns a flow whose hyperparameters were widened, with its later tiers fitted to their new range."""
-        follower = Fit(self.density, flow, self._rng)
+        if all(tier.is_short for tier in flow.tiers):
+            return flow
+        wider = [replace(tier, frames=_OVERSHOOT * tier.frames) if tier.is_short else tier for tier in flow.tiers]
+        follower = Fit(self.density, Flow(wider), self._rng)
         follower._holds_hyperparameters = True
         count = min(_FOLLOWING_GROWTH * draws_for_a_round(flow, is_near=True), self._count)
         for _ in range(_FOLLOWING_ROUNDS):
             follower._round(count, is_near=True)
-        return follower.flow
+        return _with_hyperparameters_of(flow, follower.flow)
 
     def _round(self, count: int, is_near: bool) -> None:
         self.rounds += 1
@@ -187,10 +196,9 @@ class Fit:
         before = self.log_weights[: first_scores.shape[1]]
         best_gain = None
         for share, damping in steps:
-            tiers = [update.applied(share, damping) for update in updates]
+            stepped = Flow([update.applied(share, damping) for update in updates])
             if self._holds_hyperparameters:
-                tiers = [old if old.is_short else new for old, new in zip(self.flow.tiers, tiers, strict=True)]
-            stepped = Flow(tiers)
+                stepped = _with_hyperparameters_of(self.flow, stepped)
             after = Target(self.density, stepped).log_weights(first_scores)
             gains = np.sort(np.nan_to_num(after - before, neginf=-_VAST, posinf=_VAST))[1:-1]
             if best_gain is not None and gains.mean() < best_gain:

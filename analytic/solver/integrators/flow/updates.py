@@ -24,6 +24,8 @@ _LEAST_PRECISION = 0.12
 _COLLINEAR = 1e-4
 # The most that one step may change the log of a scale or of a slope.
 _MOST_LOG_CHANGE = 0.5
+# A draw's log scale counts as at most so far from the usual, so that a few draws cannot rule a regression.
+_MOST_LOG_SCALE = 2.0
 # A shape is changed along the Hermite polynomials of these degrees. The first two are the mean's and the frame's.
 _DEGREES = np.arange(2, 6)
 # Polynomials are not followed beyond this score.
@@ -141,14 +143,19 @@ def update_of(tier: Tier, draws: TierDraws, points: Array, forces: Array, weight
     weighted_values = (values * weights).mT
     slopes = np.linalg.solve(values @ weighted_values, (residuals @ weighted_values).mT).mT
     residuals = (residuals - slopes @ values).reshape(shifts.shape)
-    coefficients = regression.coefficients(shifts - times(slopes, shaped.values))
     noise = regression.noise(residuals, fitted=len(regression.basis) + size)
+
+    # A shift is in units of the draw's own scale, so a draw in the neck of a funnel says the most about the mean.
+    scales = _common_scales(draws)
+    information = weights / scales**2
+    of_means = _Regression(feature_values[: len(regression.basis)], information / information.sum())
+    coefficients = of_means.coefficients(scales * (shifts - times(slopes, shaped.values)))
 
     changes = -(slopes + slopes.mT) / 2
     log_scales = np.zeros(coefficients.shape)
     log_slopes = None
     if is_near:
-        coefficients = _shrunk_by_kind(coefficients, noise, linear_size)
+        coefficients = _shrunk_by_kind(coefficients, noise / information.sum(), linear_size)
         changes = _shrunk_changes(changes, noise.reshape(groups, size, 1))
         log_scales = _log_scale_changes(residuals * shaped.values, regression, linear_size)
         log_slopes = _log_slope_changes(tier, draws, residuals * shaped.slopes * tier.shapes.information, weights)
@@ -156,8 +163,14 @@ def update_of(tier: Tier, draws: TierDraws, points: Array, forces: Array, weight
     # Where the density is not concave, Newton's step is still uphill with the size of its curvature.
     eigenvalues, axes = np.linalg.eigh(np.eye(size) + changes)
     precisions = np.maximum(np.abs(eigenvalues), _LEAST_PRECISION)[:, None]
-    forces = _padded(coefficients, regression, features)
+    forces = _padded(coefficients, of_means, features)
     return Update(tier, forces, _padded(log_scales, regression, features), precisions, axes, log_slopes)
+
+
+def _common_scales(draws: TierDraws) -> Array:
+    """Returns the geometric mean of each draw's scales, relative to the usual one."""
+    log_scales = draws.log_scales.mean(axis=0)
+    return np.exp(np.clip(log_scales - log_scales.mean(), -_MOST_LOG_SCALE, _MOST_LOG_SCALE))
 
 
 def _padded(coefficients: Array, regression: _Regression, features: Features) -> Array:

@@ -59,6 +59,8 @@ def require_simple_effects(
     with suppress(OutOfReach):
         block = block.started_from(positions[:, 0])
     block.require_complete(positions, tolerance)
+    if density.known_mass is not None:
+        block.require_complete(density.known_mass, tolerance)
 
 
 def _log_slice_weights(target: Target, axes: Array, held_scores: Array, signs: Array) -> Array:
