@@ -306,3 +306,20 @@ def test_a_long_list_of_what_was_not_checked_is_cut_short():
             pm.Deterministic(f"d{number}", x + number)
     (phrase,) = cc.check(model, {"x": normals(4, 200)}, reference=False).unchecked
     assert phrase == "d0, d1, d2, d3, d4, d5, d6, d7 and 92 more"
+
+
+def test_the_first_probe_is_brief_only_if_a_reference_comes(monkeypatch):
+    briefly = []
+    probe = registry.probe_density
+    monkeypatch.setattr(
+        registry, "probe_density", lambda *given, is_brief: briefly.append(is_brief) or probe(*given, is_brief=is_brief)
+    )
+    assert cc.check(STANDARD, {"x": normals(4, 1000)}).basis == "exact"
+    assert briefly == [True]
+
+    def refuse(*_):
+        raise OutOfReach("it is too hard")
+
+    monkeypatch.setattr(solved, "solve_model", refuse)
+    assert cc.check(STANDARD, {"x": normals(4, 1000)}).basis == "invariance"
+    assert briefly == [True, True, False]

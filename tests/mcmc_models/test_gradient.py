@@ -160,3 +160,24 @@ def test_categories_in_rows_that_repeat():
     in_order, crossed = density(np.c_[np.r_[beta.ravel(), -1, 1], np.r_[beta.ravel(), 1, -1]])[0]
     assert (in_order, crossed) == (pytest.approx(expected), -np.inf)
     assert max(node.size for node in density.nodes) < 100
+
+
+def test_graded_responses_with_cuts_for_each_item():
+    answers = np.random.default_rng(0).integers(4, size=(6, 3))
+    spacing = np.array([-4, 0, 4])
+
+    def write():
+        eta = pm.Flat("slope", shape=3) * pm.Flat("ability", shape=6)[:, None]
+        cuts = pm.Flat("cuts", shape=(3, 3)) + spacing
+        pm.OrderedLogistic("y", eta=eta, cutpoints=cuts, observed=answers, compute_p=False)
+
+    def log_likelihood(point):
+        slope, ability, cuts = np.split(point, [3, 9])
+        below = special.expit(cuts.reshape(3, 3) + spacing - (slope * ability[:, None])[..., None])
+        chances = np.diff(below, prepend=0, append=1)
+        return np.log(np.take_along_axis(chances, answers[..., None], axis=2)).sum()
+
+    point = 0.7 * np.random.default_rng(1).normal(size=18)
+    slopes = [(log_likelihood(point + step) - log_likelihood(point - step)) / 2e-6 for step in 1e-6 * np.eye(18)]
+    evaluated = value_and_gradient(traced(write))(point[:, None])[:, 0]
+    np.testing.assert_allclose(evaluated, [log_likelihood(point), *slopes], atol=1e-6)

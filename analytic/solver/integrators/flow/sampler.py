@@ -43,7 +43,7 @@ _MOST_WIDENINGS = 3
 # A flow whose log weights have more variance than this gets longer tails at once, and any other after a failed run.
 _EVEN_VARIANCE = 0.1
 # After a second run has failed, the next anneals in at least so many times its steps, and at least in this number.
-_STEP_GROWTH = 3
+_STEP_GROWTH = 2
 _LEAST_STEPS = 4
 # The scouts that set out from each of a failed run's heaviest draws.
 _SCOUTS_PER_LEAD = 3
