@@ -20,6 +20,9 @@ _RELATIVE = 1e-8
 _ABSOLUTE = 1e-11
 # A point that needs more steps than these, and one more for each time, is stiff or has blown up.
 _MOST_STEPS = 1_500
+# After so many, a point is given up as soon as it would need this multiple of those, at its pace so far.
+_TRIAL_STEPS = 60
+_HOPELESS = 2.0
 # The first step, as a share of the whole span.
 _FIRST_SHARE = 1e-3
 # A new step is this share of the one that would just meet the tolerance, and changes by a factor within these.
@@ -54,7 +57,8 @@ def solve_paths(slopes: Slopes, start_time: float, times: Array, initial: Array,
     first = slopes(states, now, parameters)
     wanted_lengths = np.full(count, _FIRST_SHARE * (times[-1] - start_time))
     next_times = np.zeros(count, dtype=int)
-    for _ in range(_MOST_STEPS + times.size):
+    most_steps = _MOST_STEPS + times.size
+    for step in range(most_steps):
         remaining = times[next_times] - now
         is_arriving = remaining <= wanted_lengths
         lengths = np.minimum(wanted_lengths, remaining)
@@ -72,6 +76,8 @@ def solve_paths(slopes: Slopes, start_time: float, times: Array, initial: Array,
         next_times = next_times + has_arrived
 
         goes_on = (next_times < times.size) & (has_arrived | (now + wanted_lengths > now))
+        if step > _TRIAL_STEPS + times.size:
+            goes_on &= _HOPELESS * most_steps * (now - start_time) >= step * (times[-1] - start_time)
         if not goes_on.any():
             break
         if not goes_on.all():
