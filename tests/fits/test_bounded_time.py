@@ -72,7 +72,7 @@ def allowances(monkeypatch):
 def test_answers_come_before_the_solver_starts_and_the_density_is_probed_once(monkeypatch):
     probes = []
     probe = registry.probe_density
-    monkeypatch.setattr(registry, "probe_density", lambda *arguments: probes.append(1) or probe(*arguments))
+    monkeypatch.setattr(registry, "probe_density", lambda *given, **more: probes.append(1) or probe(*given, **more))
     with reporting_to((reports := []).append):
         result = cc.check(STANDARD, {"x": normals(4, 1000)})
     before_solving = takewhile(lambda each: not each.text.startswith("Solving"), reports)

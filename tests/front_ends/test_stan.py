@@ -259,13 +259,23 @@ def test_a_stanli_fit_is_judged_and_advised_on(schools, tmp_path):
     assert result.verdict == "agree"
     assert result.cases[0]["mcmc"]["divergences"] == fit.divergences.sum()
     assert "new_school" in " ".join(result.unchecked)
-    # Each of the two priors alone is known to matter in this model.
+    # By quadrature, half the priors' weight moves the median of mu by 0.343 sd, and widens tau by 28.1%.
+    weaker = result.cases[0]["prior_check"]["sensitivity"][1]
+    assert (weaker["shifted_parameter"], weaker["widened_parameter"]) == ("mu", "tau")
+    assert abs(weaker["shift"] - 0.343) < 3 * weaker["shift_error"] < 0.05
+    assert abs(weaker["widening"] - 0.281) < 3 * weaker["widening_error"] < 0.05
     findings = result.findings().set_index("topic")
-    assert findings.loc["sensitivity", "flagged"]
     assert "cannot be run forwards" in findings.loc["fit", "sentence"]
     result.save(tmp_path / "report")
     report = (tmp_path / "report/report.html").read_text()
     assert "theta[8]" in report and "may drop constants" in report and "prior is improper" not in report
+
+
+def test_a_prior_that_matters_is_flagged_from_lprior(tmp_path):
+    program = tmp_path / "tight.stan"
+    program.write_text((EXAMPLES / "schools.stan").read_text().replace("mu | 0, 5", "mu | 0, 2"))
+    findings = cc.check_prior(cc.StanModel(program, EXAMPLES / "schools.json")).findings()
+    assert findings.set_index("topic").loc["sensitivity", "flagged"]
 
 
 @pytest.mark.xdist_group("stan schools")

@@ -31,12 +31,16 @@ def sufficient_for(summaries: Sequence[Mcmc | None]) -> float:
 
 def is_near_call(mcmc: Mcmc, evidence: Evidence, reference_ess: float) -> bool:
     """Whether the usual reference might give another answer than this coarse one, to draws that do not disagree."""
+    # How far each kind's worst error is past its limit, in units of what the reference leaves in doubt.
+    margins = []
     for kind, limit in CLOSE.items():
         errors = [getattr(sampled, kind) for sampled in mcmc.parameters.values()]
-        sizes = [abs(error) for error in errors if error is not None]
-        worst = min(sizes, default=math.inf) if kind == "coverage" else max(sizes, default=math.inf)
-        if abs(worst - limit) < _NEAR * _SDS[kind] / math.sqrt(reference_ess):
-            return True
+        if sizes := [abs(error) for error in errors if error is not None]:
+            excess = limit - min(sizes) if kind == "coverage" else max(sizes) - limit
+            margins.append(excess * math.sqrt(reference_ess) / (_NEAR * _SDS[kind]))
+    worst_margin = max(margins, default=-math.inf)
+    if worst_margin > -1:
+        return worst_margin < 1
     if "resolution" not in evidence.diagnostics:
         return False
     if shortfall(evidence, COARSEST) == math.inf:

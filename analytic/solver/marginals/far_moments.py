@@ -40,6 +40,8 @@ _MOST_OPAQUE = 12
 _OPAQUE_REACH = 12.0
 # Paths so short measure an index to about this, and one that may be exactly the moment's order leaves it in doubt.
 _DOUBT = 0.02
+# Draws show a heavy tail if their sd is over so many times half of their 68% interval.
+_HEAVY_SD = 2.0
 
 
 def without_doubtful_moments(
@@ -67,10 +69,11 @@ def without_doubtful_moments(
             marginal = changed.get(entry, marginals[entry])
             assert isinstance(marginal, Continuous)
             lower, median, upper = marginal.ppf(np.array([0.16, 0.5, 0.84]))
-            log_sizes = links.log_distance(steps, values, median) - np.log((upper - lower) / 2)
+            spread = (upper - lower) / 2
+            log_sizes = links.log_distance(steps, values, median) - np.log(spread)
             if diverges(2 + _DOUBT, log_masses, log_sizes, is_rough):
                 # If the draws show such a tail too, then the mean rests on draws too rare for any standard error.
-                is_heavy = np.isnan(marginals[entry].std())
+                is_heavy = not marginals[entry].std() < _HEAVY_SD * spread
                 lacks_mean = is_heavy or diverges(1 + _DOUBT, log_masses, log_sizes, is_rough)
                 changed[entry] = marginal.with_moments(np.nan if lacks_mean else marginal.mean(), np.nan)
     return changed

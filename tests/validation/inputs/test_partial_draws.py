@@ -52,7 +52,8 @@ def test_free_variables_that_follow_from_the_draws_challenge_the_solution(monkey
     seen = {}
     monkeypatch.setattr(Solution, "challenged", lambda solution, free: seen.update(free) or solution)
     cc.check(model, draws={"mu": draws["mu"], "effect": draws["theta"]}, names={"theta": "effect"})
-    assert seen["theta_trans"] == pytest.approx((draws["theta"] - draws["mu"][..., None]).reshape(-1, 3) / 2)
+    # Draws that pass every test are thinned to 1,000.
+    assert seen["theta_trans"] == pytest.approx((draws["theta"] - draws["mu"][..., None]).reshape(-1, 3)[::4] / 2)
 
 
 def test_draws_of_nothing_in_the_model_get_no_guess_at_a_name():
