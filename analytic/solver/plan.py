@@ -69,6 +69,8 @@ _COSTLY_SECONDS = 20.0
 _FEW_DIMENSIONS = 21
 # So does one that has more effects that are independent given the rest.
 _MANY_EFFECTS = 150
+# That is, unless the flow is projected to take so many times as long.
+_FAR_QUICKER = 2.5
 # A method's first try may take so long, or so many times what it is projected to take.
 _TRIAL_SECONDS = 180.0
 _TRIAL_FACTOR = 3.0
@@ -193,8 +195,7 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     A flow serves any number, and comes first where that mixture would be slow.
     """
     mixtures = _mixture_plans(problem, request)
-    flows = _flow_plans(problem, request)
-    trials = _in_order(problem, mixtures, flows)
+    trials = _in_order(problem, mixtures, request)
     first = mixtures[0]
     if first.split.dimensions > _FEW_DIMENSIONS or first.split.enumerated:
         yield from trials
@@ -209,12 +210,20 @@ def weighted_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     yield from tried
 
 
-def _in_order(problem: Problem, mixtures: list[Plan], flows: Iterator[Plan]) -> Iterator[Plan]:
-    """Yields the mixtures as long as they suit the model, then the flows, and then the other mixtures."""
-    waiting = list(mixtures)
-    while waiting and _suits_a_mixture(problem, waiting[0]):
-        yield waiting.pop(0)
-    yield from chain(flows, waiting)
+def _in_order(problem: Problem, mixtures: list[Plan], request: Request) -> Iterator[Plan]:
+    """Yields the mixtures that suit the model, and then the flows. Any other goes first only if it is far quicker."""
+    waiting = []
+    for mixture in mixtures:
+        if _suits_a_mixture(problem, mixture):
+            yield mixture
+        else:
+            waiting.append(mixture)
+    for flow in _flow_plans(problem, request):
+        has_few_dimensions = waiting and waiting[0].split.dimensions <= _FEW_DIMENSIONS
+        if has_few_dimensions and _FAR_QUICKER * waiting[0].seconds(problem) < flow.seconds(problem):
+            yield waiting.pop(0)
+        yield flow
+    yield from waiting
 
 
 def _mixture_plans(problem: Problem, request: Request) -> list[Plan]:
@@ -239,7 +248,8 @@ def _flow_plans(problem: Problem, request: Request) -> Iterator[Plan]:
     """
     whole_split = replace(smallest_split(problem, _DISCRETE), inspector=LaplaceBlock)
     whole = _weighted_plan(whole_split, FlowSampling, request)
-    partial = _weighted_plan(smallest_split(problem, (GaussianBlock, *_DISCRETE)), FlowSampling, request)
+    partial_split = replace(smallest_split(problem, (GaussianBlock, *_DISCRETE)), inspector=LaplaceBlock)
+    partial = _weighted_plan(partial_split, FlowSampling, request)
     order = [whole]
     if _FEW_DIMENSIONS < partial.split.dimensions < _MOST_LEFT_SHARE * whole.split.dimensions:
         order.insert(0 if partial.seconds(problem) < _AFFORDABLE_SECONDS else 1, partial)

@@ -101,6 +101,10 @@ class Eliminator(ABC):
         """Returns an eliminator that starts its later work from what it finds at this one position."""
         return self
 
+    def climb(self, positions: Array) -> Array:
+        """Does what `fill` does. A search for the block's mode starts from the values that are there."""
+        return self.fill(positions)
+
     def covering(self, nodes: "Nodes", tolerance: float) -> Self:
         """Returns an eliminator that cuts off less, if this one cuts off mass at some nodes; otherwise itself."""
         return self

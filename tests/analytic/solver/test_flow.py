@@ -10,6 +10,8 @@ import conjcheck as cc
 from conjcheck.analytic.core import cores
 from conjcheck.analytic.solver import clock
 from conjcheck.analytic.solver.density.annealing import log_normal
+from conjcheck.analytic.solver.integrators.flow.funnels import mass_beyond
+from conjcheck.analytic.solver.integrators.flow.necks import Neck
 from conjcheck.analytic.solver.integrators.flow.shapes import KNOTS, Shapes
 from conjcheck.analytic.solver.integrators.flow.tiers import Features, Tier
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
@@ -34,15 +36,21 @@ def random_tier(rng, places, parents, groups):
 
 @pytest.fixture(params=range(3))
 def flow(request):
-    """Two hyperparameters, and then three groups of two."""
+    """Two hyperparameters, and then three groups of two. The effects of one neck are parents in another."""
     rng = np.random.default_rng(request.param)
     first, later = np.split(rng.permutation(8), [2])
-    return Flow([random_tier(rng, first, first[:0], 1), random_tier(rng, later, first, 3)])
+    necks = [
+        Neck(first[0], later[:2], first[1:], rng.normal(size=(2, 2)), 1.0, -0.5, 0.2),
+        Neck(first[1], later[2:], later[:2], rng.normal(size=(4, 3)), -0.5, -1.0, 0.3),
+    ]
+    return Flow([random_tier(rng, first, first[:0], 1), random_tier(rng, later, first, 3)], necks)
 
 
 def test_a_flow_is_inverted_even_beyond_its_knots(flow):
-    scores = 3 * np.random.default_rng(0).normal(size=(8, 200))
-    np.testing.assert_allclose(flow.scores_of(flow.drawn(scores).points), scores, atol=1e-7)
+    scores = np.random.default_rng(0).normal(size=(8, 200))
+    # Deep in a neck, the effects round to their centres.
+    for each, spread in ((flow, 1), (Flow(flow.tiers), 3)):
+        np.testing.assert_allclose(each.scores_of(each.drawn(spread * scores).points), spread * scores, atol=1e-7)
 
 
 def test_its_density_is_that_of_the_change_of_variables(flow):
@@ -144,6 +152,60 @@ def test_two_modes_in_fifty_dimensions_are_weighed():
     log_joint = stats.norm.logpdf(sides, 0, 2) + stats.norm.logpdf(3, sides**2, 0.4) + stats.norm.logpdf(1, sides, 2)
     solution = forced(model, planner=flow_plans)
     assert_covered(solution, {"side": on_grid(sides, log_joint)}, special.logsumexp(log_joint) + np.log(0.001))
+
+
+def centred(prior):
+    """Forty groups that do not differ, so that their sd may be as small as you like. Also returns its posterior."""
+    counts = np.random.default_rng(0).poisson(15, 40)
+    with pm.Model() as model:
+        effects = prior(pm.Normal("mean", 2.7, 0.05), pm.HalfNormal("sd", 1))
+        pm.Poisson("y", pt.exp(effects), observed=counts)
+    sds, means = np.linspace(0.0002, 0.4, 1000), np.linspace(2.5, 2.9, 81)
+    z, weights = special.roots_hermitenorm(30)
+    rates = np.exp(means[:, None] + sds[:, None, None] * z)
+    log_joint = stats.halfnorm.logpdf(sds)[:, None] + stats.norm.logpdf(means, 2.7, 0.05)
+    for count, groups in zip(*np.unique(counts, return_counts=True), strict=True):
+        log_joint += groups * np.log(stats.poisson.pmf(count, rates) @ weights / weights.sum())
+    log_evidence = special.logsumexp(log_joint) + np.log((sds[1] - sds[0]) * (means[1] - means[0]))
+    return model, on_grid(sds, special.logsumexp(log_joint, axis=1)), log_evidence
+
+
+def normal_effects(mean, sd):
+    return pm.Normal("u", mean, sd, shape=40)
+
+
+def test_the_neck_of_a_centred_funnel_is_followed():
+    model, sd, log_evidence = centred(normal_effects)
+    solution = forced(model, planner=flow_plans)
+    assert_covered(solution, {"sd": sd}, log_evidence)
+    assert solution.marginal("sd").cdf(sd.ppf(0.01)) == pytest.approx(0.01, abs=0.004)
+
+
+def test_orbits_measure_the_mass_of_a_neck_that_draws_have_missed():
+    with pm.Model() as model:
+        pm.Normal("u", 1, pm.Exponential("sd", 1), shape=30)
+    problem = TracedModel(model)
+    density = next(flow_plans(problem, Request(0.02))).started(problem).density
+    neck = Neck(0, np.arange(1, 31), np.arange(0), np.ones((30, 1)), rate=1.0)
+    rng = np.random.default_rng(0)
+    sds = rng.exponential(size=4000)
+    positions = np.vstack([np.log(sds), rng.normal(1, sds, (30, 4000))])
+    assert mass_beyond(density, neck, positions) < 0.002
+    # It is counted from about half of the least sd, in steps.
+    assert 0.02 < mass_beyond(density, neck, positions[:, sds > 0.1]) < stats.expon.cdf(0.07)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda mean, sd: pt.log(pm.Normal("u", pt.exp(mean), sd, shape=40)),
+        lambda mean, sd: pm.GaussianRandomWalk("u", sigma=sd, init_dist=pm.Normal.dist(mean, 3), steps=39),
+    ],
+    ids=["curved centres", "an intrinsic prior"],
+)
+def test_a_neck_that_no_flow_can_follow_is_left_to_other_methods(prior):
+    with pytest.raises(cc.Unsolvable, match=r"cannot follow u \(40\) as sd shrinks"):
+        forced(centred(prior)[0], planner=flow_plans)
 
 
 def test_an_improper_posterior_is_refused():

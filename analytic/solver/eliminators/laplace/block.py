@@ -173,7 +173,13 @@ class LaplaceBlock(Eliminator):
         return block
 
     def fill(self, positions: Array) -> Array:
-        gaussians = self._gaussians(positions, self._peaks(positions, _FINE_DECREMENT))
+        return self._filled(positions, self._peaks(positions, _FINE_DECREMENT))
+
+    def climb(self, positions: Array) -> Array:
+        return self._filled(positions, self._newton.peaks(positions, [positions[self.at]], self._sds, _FINE_DECREMENT))
+
+    def _filled(self, positions: Array, peaks: Peaks) -> Array:
+        gaussians = self._gaussians(positions, peaks)
         return (self.size * np.log(2 * np.pi) - gaussians.factors.log_determinant) / 2
 
     def draw(self, positions: Array, rng: np.random.Generator) -> None:

@@ -90,7 +90,8 @@ def draws_for_a_round(flow: Flow, is_near: bool) -> int:
 
 
 def _with_hyperparameters_of(source: Flow, flow: Flow) -> Flow:
-    return Flow([held if held.is_short else tier for held, tier in zip(source.tiers, flow.tiers, strict=True)])
+    pairs = zip(source.tiers, flow.tiers, strict=True)
+    return flow.with_tiers([held if held.is_short else tier for held, tier in pairs])
 
 
 class Fit:
@@ -157,7 +158,7 @@ class Fit:
         if all(tier.is_short for tier in flow.tiers):
             return flow
         wider = [replace(tier, frames=_OVERSHOOT * tier.frames) if tier.is_short else tier for tier in flow.tiers]
-        follower = Fit(self.density, Flow(wider), self._rng)
+        follower = Fit(self.density, flow.with_tiers(wider), self._rng)
         follower._holds_hyperparameters = True
         count = min(_FOLLOWING_GROWTH * draws_for_a_round(flow, is_near=True), self._count)
         for _ in range(_FOLLOWING_ROUNDS):
@@ -172,7 +173,7 @@ class Fit:
         self.log_weights, forces = Target(self.density, flow).log_weights_and_forces(scores, self._rng)
         is_usable = np.isfinite(self.log_weights + np.square(forces).sum(axis=0))
         if is_usable.mean() < _LEAST_USABLE:
-            self.flow = Flow([replace(tier, frames=_NARROWING * tier.frames) for tier in flow.tiers])
+            self.flow = flow.with_tiers([replace(tier, frames=_NARROWING * tier.frames) for tier in flow.tiers])
             self.log_weights = np.full(count, -np.inf)
             return
 
@@ -184,7 +185,7 @@ class Fit:
         weights /= weights.sum()
         try:
             updates = [
-                update_of(tier, tier_draws, draws.points, forces[tier.places], weights, is_near)
+                update_of(tier, tier_draws, draws.before_necks, forces[tier.places], weights, is_near)
                 for tier, tier_draws in zip(flow.tiers, draws.by_tier, strict=True)
             ]
             self._step(updates, _REFINING_STEPS if is_near else _CLIMBING_STEPS, scores[:, :_TRIAL_DRAWS])
@@ -196,7 +197,7 @@ class Fit:
         before = self.log_weights[: first_scores.shape[1]]
         best_gain = None
         for share, damping in steps:
-            stepped = Flow([update.applied(share, damping) for update in updates])
+            stepped = self.flow.with_tiers([update.applied(share, damping) for update in updates])
             if self._holds_hyperparameters:
                 stepped = _with_hyperparameters_of(self.flow, stepped)
             after = Target(self.density, stepped).log_weights(first_scores)

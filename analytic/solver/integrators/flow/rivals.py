@@ -16,6 +16,7 @@ from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
 from conjcheck.analytic.solver.integrators.flow.fitting import Fit, FitBroke, spread
+from conjcheck.analytic.solver.integrators.flow.funnels import Funnels
 from conjcheck.analytic.solver.integrators.flow.layout import Layout
 from conjcheck.analytic.solver.integrators.flow.target import Target
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
@@ -63,7 +64,7 @@ def _better_start(density: Collapsed, rng: np.random.Generator) -> Array:
 
 
 class ModeSearch:
-    """The `fits` so far, and the `density` with the symmetry that the first of them showed."""
+    """The `fits` so far, and what the first of them showed: the `necks`, and the `density` with its symmetry."""
 
     def __init__(self, density: Collapsed, layout: Layout, rng: np.random.Generator) -> None:
         """Finds the first mode, and fits it roughly."""
@@ -76,8 +77,15 @@ class ModeSearch:
         self._rough_log_mass = first.log_mass
         # The flows as they were once they had climbed. A normal may settle away from its refined flow's centre.
         self._rough_flows = [first.flow]
-        first.flow = layout.divided(first.flow)
+        divided = layout.divided(first.flow)
+        first.flow = divided
         first.refine(0)
+        funnels = Funnels(first.density, first.flow, rng)
+        self.necks = funnels.necks
+        self._needed_necks = funnels.needed
+        if self._needed_necks:
+            first.flow = replace(divided, necks=self._needed_necks)
+            first.refine(0)
         self.fits = [first]
         typical = first.flow.drawn(rng.standard_normal((self._start.size, _DRAWS))).points
         self._sds = typical.std(axis=1)
@@ -152,7 +160,9 @@ class ModeSearch:
         if rival.log_mass < self._rough_log_mass + np.log(_LEAST_SHARE) - _DOUBT:
             return False
         try:
-            rival.flow = self._layout.divided(rival.flow)
+            centre = rival.flow.centre
+            necks = [neck._replace(usual=centre[neck.scale]) for neck in self._needed_necks]
+            rival.flow = replace(self._layout.divided(rival.flow), necks=necks)
             rival.refine(0)
         except (FitBroke, np.linalg.LinAlgError):
             return False

@@ -107,7 +107,7 @@ def widened(flow: Flow, scouting: Scouting, is_narrow: Array) -> Flow:
         slopes = tier.shapes.slopes.copy()
         slopes[axes] = np.gradient(values[axes], KNOTS, axis=1)
         tiers.append(replace(tier, shapes=Shapes.with_medians(slopes, values[:, [KNOTS.size // 2]])))
-    return Flow(tiers)
+    return flow.with_tiers(tiers)
 
 
 def with_longer_tails(flow: Flow) -> Flow:
@@ -124,7 +124,7 @@ def with_longer_tails(flow: Flow) -> Flow:
         if tier.is_short:
             shapes = Shapes.with_medians(shapes.slopes * stretches, shapes.at(np.zeros((1, 1))).values)
         tiers.append(replace(tier, shapes=shapes))
-    return Flow(tiers)
+    return flow.with_tiers(tiers)
 
 
 def _mixture_quantiles(seen: Array) -> Array:

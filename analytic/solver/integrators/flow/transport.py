@@ -1,16 +1,18 @@
 """An invertible map from independent normal scores to points: a normalising flow (Rezende and Mohamed, 2015).
 
-Its tiers are drawn in turn, each given earlier ones. Scores and points are both (coordinate, draw).
+Its tiers are drawn in turn, each given earlier ones, and then its necks draw effects in.
+ Scores and points are both (coordinate, draw).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.annealing import log_normal
+from conjcheck.analytic.solver.integrators.flow.necks import Neck
 from conjcheck.analytic.solver.integrators.flow.tiers import Tier, TierDraws
 
 # Nanoseconds for one coordinate of a draw, beside the products of matrices.
@@ -24,11 +26,17 @@ class FlowDraws(NamedTuple):
     # The flow's own log density at them.
     log_densities: Array
     by_tier: list[TierDraws]
+    # The points as the tiers left them.
+    before_necks: Array
 
 
 @dataclass(frozen=True)
 class Flow:
     tiers: Sequence[Tier]
+    necks: Sequence[Neck] = ()
+
+    def with_tiers(self, tiers: Sequence[Tier]) -> "Flow":
+        return replace(self, tiers=tiers)
 
     @property
     def dimensions(self) -> int:
@@ -38,7 +46,8 @@ class Flow:
     def work(self) -> float:
         """Roughly the nanoseconds for one draw, or for pulling one gradient back."""
         elements = sum(2 * tier.means.size + tier.frames.size for tier in self.tiers)
-        return _WORK_PER_COORDINATE * self.dimensions + _WORK_PER_ELEMENT * elements
+        contracted = sum(neck.effects.size for neck in self.necks)
+        return _WORK_PER_COORDINATE * (self.dimensions + contracted / 3) + _WORK_PER_ELEMENT * elements
 
     @property
     def centre(self) -> Array:
@@ -54,10 +63,18 @@ class Flow:
             points[tier.places] = draws.values
             log_densities -= tier.log_jacobian(draws)
             by_tier.append(draws)
-        return FlowDraws(points, log_densities, by_tier)
+        contracted = points.copy() if self.necks else points
+        for neck in self.necks:
+            log_factors = neck.log_factors(contracted)
+            neck.contract(contracted, log_factors)
+            log_densities -= neck.effects.size * log_factors
+        return FlowDraws(contracted, log_densities, by_tier, points)
 
     def scores_of(self, points: Array) -> Array:
         """Inverts `drawn`."""
+        points = points.astype(float)
+        for neck in self.necks[::-1]:
+            neck.contract(points, -neck.log_factors(points))
         scores = np.empty(points.shape)
         for tier in self.tiers:
             scores[tier.places] = tier.scores_of(points)
@@ -72,6 +89,9 @@ class Flow:
         It is zero everywhere if the flow has that density.
         """
         gradient = gradient.copy()
+        points = draws.points.copy() if self.necks else draws.points
+        for neck in self.necks[::-1]:
+            neck.pull_back(points, gradient)
         forces = np.empty(gradient.shape)
         for tier, tier_draws in zip(self.tiers[::-1], draws.by_tier[::-1], strict=True):
             in_scores, in_parents = tier.pulled_back(tier_draws, gradient[tier.places])

@@ -11,6 +11,7 @@ from conjcheck.analytic.solver.density.annealing import log_normal
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import Unknown, named
 from conjcheck.analytic.solver.density.symmetry import Symmetry
+from conjcheck.analytic.solver.integrators.flow.funnels import mass_beyond
 from conjcheck.analytic.solver.integrators.flow.proposal import FlowProposal
 from conjcheck.analytic.solver.integrators.flow.target import Target
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
@@ -32,6 +33,8 @@ _BEYOND = 4
 _MOST_OUTSIDE = 0.025
 # In a variable of more entries, that grows with the log of their number.
 _MANY_ENTRIES = 100
+# The most mass in a neck, well beyond the draws. Right ones leave up to 0.002 there.
+_MOST_IN_NECK = 0.004
 
 
 def _variable_at(density: Collapsed, place: int) -> str:
@@ -103,10 +106,15 @@ def require_no_far_mass(target: Target, tolerance: float, rng: np.random.Generat
 
 
 def require_covered(pool: Pool, proposal: FlowProposal, rng: np.random.Generator) -> None:
-    """Raises `Uneven` if the scouts have spent much time beyond nearly all of the weighted draws."""
+    """Raises `Uneven` if a neck has mass beyond nearly all of the weighted draws, or the scouts spent long there."""
     density = proposal.targets[0].density
     symmetry = density.symmetry or Symmetry()
-    draws = symmetry.folded(np.hstack([positions[density.at] for positions in pool.resampled(_RESAMPLED, rng)]))
+    positions = np.hstack(list(pool.resampled(_RESAMPLED, rng)))
+    for neck in proposal.search.necks:
+        if mass_beyond(density, neck, positions) > _MOST_IN_NECK:
+            raise Uneven(f"the weighted draws missed the neck of a funnel in {_variable_at(density, neck.scale)}")
+
+    draws = symmetry.folded(positions[density.at])
     draws.partition([_BEYOND, -1 - _BEYOND], axis=1)
     below: Array = np.zeros(density.dimensions)
     above: Array = np.zeros(density.dimensions)
