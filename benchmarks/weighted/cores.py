@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.weighted.reach import measured
 
 # Each takes over 10 seconds on one core.
-MODELS = ("items-large", "graded-large", "poll", "sparse-horseshoe", "two-smooths", "predators", "slopes-logistic")
+MODELS = ("items-large", "graded-large", "poll", "sparse-horseshoe", "slopes-small", "predators", "slopes-logistic")
 
 
 def main() -> None:
