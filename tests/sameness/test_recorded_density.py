@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import stats
 
@@ -96,6 +97,20 @@ def test_a_variable_that_only_the_fit_has_may_explain_its_density():
     draws, lp = exact_draws(stats.gamma(20, scale=0.101))
     z = (draws["theta"] - draws["mu"][..., None]) / draws["tau"][..., None]
     assert checked(draws, z=z, y_rep=extra, lp__=lp + JACOBIANS["multiplier"](draws))[0].blame == "model"
+
+
+@pytest.mark.parametrize("order", [2, 3])
+def test_pymcs_own_density_of_a_covariance_is_not_taken_for_another_models(order):
+    with pm.Model() as covariance:
+        pm.LKJCholeskyCov("factor", n=order, eta=2, sd_dist=pm.Gamma.dist(20, 20), compute_corr=False)
+    factors = pm.draw(covariance["factor"], 400, random_seed=0)
+    rows, columns = np.tril_indices(order)
+    log_density = covariance.compile_logp(mode="FAST_COMPILE")
+    free = np.where(rows == columns, np.log(np.abs(factors)), factors)
+    lp = np.array([log_density({covariance.value_vars[0].name: point}) for point in free])
+    fit = {"posterior": {"factor": factors[None]}, "sample_stats": {"lp": lp[None]}}
+    checks = cc.check(covariance, fit, reference=False, advice=False).checks().set_index("statistic")
+    assert checks.loc["own log density", "outcome"] == "skipped"
 
 
 def test_a_linear_predictor_called_lp_and_a_column_out_of_order_are_left_alone():

@@ -85,9 +85,11 @@ class JacobianTerms:
             self.has_unknown_transform = True
 
     def _is_elementwise(self, name: str, coordinates: Array, entries: Array) -> bool:
-        moved = self._positions[:, :1].copy()
-        moved[coordinates[0]] += 1
-        return len(entries) == coordinates.size and (self._entries(name, moved)[:, 0] != entries[:, 0]).sum() == 1
+        """The first coordinate of a Cholesky factor moves one entry too, so the last is tried as well."""
+        moved = np.repeat(self._positions[:, :1], 2, axis=1)
+        moved[coordinates[[0, -1]], [0, 1]] += 1
+        changed = (self._entries(name, moved) != entries[:, :1]).sum(axis=0)
+        return len(entries) == coordinates.size and bool((changed == 1).all())
 
     def _bound(self, name: str, coordinates: Array, direction: int) -> Array:
         """Each entry's limit as its coordinate runs one way, which is infinite where it has none."""
