@@ -105,6 +105,20 @@ def test_a_lasso_of_sixty_coefficients():
     assert_covered(forced(model, planner=flow_plans), truths, log_evidence)
 
 
+def test_a_lasso_whose_peak_is_all_kinks():
+    """With no signal, every coefficient's mode is zero. A Laplace plus a normal variable has a closed form."""
+    estimates = np.random.default_rng(0).normal(size=40)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Laplace("b", 0, pm.HalfNormal("scale", 0.3), shape=40), 1, observed=estimates)
+    scales = np.linspace(0.0005, 1.4995, 1500)
+    rates = 1 / scales[:, None]
+    sides = [side * rates * estimates + special.log_ndtr(-rates - side * estimates) for side in (1, -1)]
+    log_joint = (np.log(rates / 2) + rates**2 / 2 + np.logaddexp(*sides)).sum(axis=1)
+    log_joint += stats.halfnorm.logpdf(scales, scale=0.3)
+    log_evidence = special.logsumexp(log_joint) + np.log(0.001)
+    assert_covered(forced(model, planner=flow_plans), {"scale": on_grid(scales, log_joint)}, log_evidence)
+
+
 def recaptures():
     """Given the mean, each animal's effect can be integrated by itself."""
     rng = np.random.default_rng(1)

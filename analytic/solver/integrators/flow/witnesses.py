@@ -18,6 +18,10 @@ from conjcheck.analytic.solver.integrators.flow.transport import Flow
 from conjcheck.analytic.solver.integrators.importance.pool import Pool
 from conjcheck.analytic.solver.integrators.importance.run import Uneven
 
+# A peak is kinked if its log width is so far below the log sd of so many of the flow's draws.
+_KINKED = 1.5
+_WIDTH_DRAWS = 30
+
 # Far mass is looked for along so many of the first axes, and at these scores on each side.
 _MOST_AXES = 48
 _FAR_SCORES = np.geomspace(6, 100, 12)
@@ -56,14 +60,19 @@ def require_simple_effects(
     inspector = density.split.inspector
     if not inspector or not effects or density.eliminators or (has_copies and not grouped):
         return
-    positions, _ = density.placed(flow.drawn(rng.standard_normal((flow.dimensions, 2))).points)
+    points = flow.drawn(rng.standard_normal((flow.dimensions, _WIDTH_DRAWS))).points
+    positions, _ = density.placed(points)
     block = inspector(density.problem, sorted(effects, key=lambda unknown: unknown.coordinates[0]))
     # A peak that has kinks, as a lasso's has, is searched all the same.
     with suppress(OutOfReach):
         block = block.started_from(positions[:, 0])
-    block.require_complete(positions, tolerance)
+    # But a Gaussian at a kink is so narrow that the flow's own draws would pass for a wider part.
+    log_width = block.fill(positions[:, :2].copy()).min() / block.size
+    is_kinked = log_width < np.log(positions[block.at].std(axis=1)).mean() - _KINKED
+    most_wide_share = np.inf if is_kinked else tolerance
+    block.require_complete(positions, most_wide_share)
     if density.known_mass is not None:
-        block.require_complete(density.known_mass, tolerance)
+        block.require_complete(density.known_mass, most_wide_share)
 
 
 def _log_slice_weights(target: Target, axes: Array, held_scores: Array, signs: Array) -> Array:
