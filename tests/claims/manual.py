@@ -129,27 +129,27 @@ WEIGHTED_HONESTY: Claims = {
     "evidence": Measured("the evidence's error covers it", "multilevel.md", _FORCED, 299, 300, "fewer"),
 }
 
-_ANSWERS = "None was refused. Against an independent quadrature, every CDF passed"
-_EXACT_DRAWS = "Of exact draws, 174 `agree` and 6 are `inconclusive`."
-_SPOILED_DRAWS = "Of spoiled draws, 161 are `disagree` and 19 are `inconclusive`."
+_ANSWERS = "One was refused. Against an independent quadrature, every CDF, summary and evidence passed."
+_EXACT_DRAWS = "Of exact draws, 176 `agree` and 3 are `inconclusive`."
+_SPOILED_DRAWS = "Of spoiled draws, 160 are `disagree` and 19 are `inconclusive`."
 WEIGHTED_HUNT: Claims = {
     "wrong": Never("an answer is wrong", "multilevel.md", _ANSWERS),
-    "refused": Measured("a model is refused", "multilevel.md", _ANSWERS, 0, 180, "more"),
-    ("exact", "agree"): Measured("exact draws: `agree`", "multilevel.md", _EXACT_DRAWS, 174, 180, "fewer"),
+    "refused": Measured("a model is refused", "multilevel.md", _ANSWERS, 1, 180, "more"),
+    ("exact", "agree"): Measured("exact draws: `agree`", "multilevel.md", _EXACT_DRAWS, 176, 179, "fewer"),
     ("exact", "disagree"): Never("exact draws: `disagree`", "multilevel.md", _EXACT_DRAWS),
     ("spoiled", "agree"): Never("spoiled draws: `agree`", "multilevel.md", _SPOILED_DRAWS),
-    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", "multilevel.md", _SPOILED_DRAWS, 161, 180, "fewer"),
+    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", "multilevel.md", _SPOILED_DRAWS, 160, 179, "fewer"),
 }
 
 _POSTERIORDB = "| 11 models from posteriordb | All lie within 2.8 standard errors of the reference draws. |"
-_TEXTBOOKS = "| 27 textbook models, against 16,000 NUTS draws each | 25 `agree`, and 2 are `inconclusive`. |"
-_NONLINEAR = "TODO"
+_TEXTBOOKS = "| 27 textbook models, against 16,000 NUTS draws each | 24 `agree`, and 3 are `inconclusive`. |"
+_NONLINEAR = "18 simulated models of the nonlinear kinds, against the same | 12 `agree`, and 6 are `inconclusive`."
 WEIGHTED_REAL: Claims = {
     "near": Measured("posteriordb: within 2.8 standard errors", "multilevel.md", _POSTERIORDB, 11, 11, "fewer"),
     "far": Never("posteriordb: over 4 standard errors off", "multilevel.md", _POSTERIORDB),
-    ("textbook", "agree"): Measured("textbook models: `agree`", "multilevel.md", _TEXTBOOKS, 25, 27, "fewer"),
+    ("textbook", "agree"): Measured("textbook models: `agree`", "multilevel.md", _TEXTBOOKS, 24, 27, "fewer"),
     ("textbook", "disagree"): Never("textbook models: `disagree`", "multilevel.md", _TEXTBOOKS),
-    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", "multilevel.md", _NONLINEAR, 15, 18, "fewer"),
+    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", "multilevel.md", _NONLINEAR, 12, 18, "fewer"),
     ("nonlinear", "disagree"): Never("nonlinear models: `disagree`", "multilevel.md", _NONLINEAR),
 }
 
