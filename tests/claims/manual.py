@@ -219,10 +219,10 @@ FALSE_ALARMS: Claims = {
     "all": Measured("all runs: `disagree`", "fits.md", "It found one false alarm in 10,000 runs", 1, 10_000, "more"),
 }
 
-_WRONG_DRAWS = "31 are `disagree`, and 1 is `inconclusive`. All 30 correct runs `agree`."
+_WRONG_DRAWS = "All 32 are `disagree`. All 30 correct runs `agree`."
 WRONG_DRAWS: Claims = {
     ("wrong", "agree"): Never("wrong draws: `agree`", "multilevel.md", _WRONG_DRAWS),
-    ("wrong", "disagree"): Measured("wrong draws: `disagree`", "multilevel.md", _WRONG_DRAWS, 31, 32, "fewer"),
+    ("wrong", "disagree"): Measured("wrong draws: `disagree`", "multilevel.md", _WRONG_DRAWS, 32, 32, "fewer"),
     ("exact", "agree"): Measured("correct draws: `agree`", "multilevel.md", _WRONG_DRAWS, 30, 30, "fewer"),
     ("exact", "disagree"): Never("correct draws: `disagree`", "multilevel.md", _WRONG_DRAWS),
 }

@@ -76,7 +76,8 @@ def assert_covered(solution, truths, log_evidence):
     assert "flow" in solution.method and solution.error <= 0.02
     assert set(truths) <= set(solution.marginals)
     assert max(cdf_gaps(solution, truths).values()) <= solution.error
-    assert abs(solution.log_evidence() - log_evidence) <= solution.log_evidence_error < 0.1
+    if log_evidence is not None:
+        assert abs(solution.log_evidence() - log_evidence) <= solution.log_evidence_error < 0.1
 
 
 def on_grid(centres, log_densities):
@@ -188,10 +189,22 @@ def normal_effects(mean, sd):
     return pm.Normal("u", mean, sd, shape=40)
 
 
-def test_the_neck_of_a_centred_funnel_is_followed():
-    model, sd, log_evidence = centred(normal_effects)
+def two_vectors(mean, sd):
+    return pt.concatenate([pm.Normal("u", mean, sd, shape=25), pm.Normal("v", mean, sd, shape=15)])
+
+
+def two_vectors_in_potentials(mean, sd):
+    effects = pt.concatenate([pm.Flat("u", shape=25), pm.Flat("v", shape=15)])
+    pm.Potential("prior", pm.logp(pm.Normal.dist(mean, sd), effects))
+    return effects
+
+
+@pytest.mark.parametrize("prior", [normal_effects, two_vectors, two_vectors_in_potentials])
+def test_the_neck_of_a_centred_funnel_is_followed(prior):
+    model, sd, log_evidence = centred(prior)
     solution = forced(model, planner=flow_plans)
-    assert_covered(solution, {"sd": sd}, log_evidence)
+    # A model with a flat prior has no evidence.
+    assert_covered(solution, {"sd": sd}, None if prior is two_vectors_in_potentials else log_evidence)
     assert solution.marginal("sd").cdf(sd.ppf(0.01)) == pytest.approx(0.01, abs=0.004)
 
 

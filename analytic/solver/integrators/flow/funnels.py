@@ -81,7 +81,7 @@ class Funnels:
     def __init__(self, density: Collapsed, flow: Flow, rng: np.random.Generator) -> None:
         self._density = density
         self._gradient = density.problem.gradient([unknown.name for unknown in density.split.integrated])
-        self._blocks: dict[str, Eliminator] = {}
+        self._blocks: dict[tuple[str, ...], Eliminator] = {}
         self._points = flow.drawn(rng.standard_normal((flow.dimensions, _DRAWS))).points
         self._sds = self._points.std(axis=1, keepdims=True)
         self._signs = np.sign(rng.standard_normal((flow.dimensions, 1)))
@@ -127,35 +127,57 @@ class Funnels:
         return moved
 
     def _necks_in(self, tail: _Tail) -> Iterator[Neck]:
-        others = [unknown for unknown in self._density.split.integrated if unknown.name != tail.unknown.name]
-        for variable in self._children(tail.unknown):
-            parents = self._places([unknown for unknown in others if unknown.name in (variable.parents or ())])
-            yield from self._necks_of(variable, parents[:_MOST_PARENTS], tail)
+        """All that a scale spreads must shrink together, or what is left behind would block its orbits."""
+        children = self._children(tail.unknown)
+        names = {name for child in children for name in child.parents or ()}
+        parents = self._places([unknown for unknown in self._density.split.integrated if unknown.name in names])
+        pulled, is_steep = self._pulled_on(tail, children)
+        if pulled:
+            parents = np.union1d(parents, np.flatnonzero(is_steep))
+        if variables := sorted([*children, *pulled], key=lambda unknown: unknown.coordinates[0]):
+            parents = np.setdiff1d(parents, self._places([*variables, tail.unknown]))
+            yield from self._necks_of(variables, parents[:_MOST_PARENTS], tail)
 
-        # Where priors are unknown or in a Potential, the effects are the longest variable that the scale pulls on. All
-        # else that it pulls on may be their parents.
+    def _pulled_on(self, tail: _Tail, children: list[Unknown]) -> tuple[list[Unknown], Array]:
+        """Finds the effects whose priors are unknown or in a Potential, and marks all places that the scale pulls on.
+
+        The longest such variable is taken for effects. So is the next, if it is still pulled once those are at rest.
+        """
         improper = self._density.problem.improper
-        unexplained = [unknown for unknown in others if unknown.parents is None or unknown.name in improper]
-        candidates = [unknown for unknown in unexplained if _may_be_effects(unknown)]
+        candidates = []
+        for unknown in sorted(self._density.split.integrated, key=lambda unknown: -unknown.coordinates.size):
+            is_unexplained = unknown.parents is None or unknown.name in improper
+            if is_unexplained and _may_be_effects(unknown) and unknown.name != tail.unknown.name:
+                candidates.append(unknown)
         if not candidates:
-            return
-        far_out = self._moved(self._positions[:, :1], tail.places, tail.side * _STEP * _DEPTHS)
-        is_steep = np.abs(self._slopes(far_out)[:, 0]) > _STEEP * self._usual_slopes
-        steep = [unknown for unknown in candidates if is_steep[self._places([unknown])].any()]
-        if steep:
-            variable = max(steep, key=lambda unknown: unknown.coordinates.size)
-            is_steep[self._places([variable, tail.unknown])] = False
-            yield from self._necks_of(variable, np.flatnonzero(is_steep)[:_MOST_PARENTS], tail)
+            return [], np.zeros(0, dtype=bool)
 
-    def _at_modes(self, variable: Unknown, tail: _Tail, count: int) -> tuple[list[Array], list[Array]]:
-        """Returns, for each depth, some positions with the variable at its mode, and the log volumes of those modes."""
+        is_steep = self._is_steep(self._moved(self._positions[:, :1], tail.places, tail.side * _STEP * _DEPTHS))
+        pulled: list[Unknown] = []
+        for candidate in candidates:
+            places = self._places([candidate])
+            is_pulled = is_steep[places].any()
+            if is_pulled and (children or pulled):
+                at_rest = sorted([*children, *pulled], key=lambda unknown: unknown.coordinates[0])
+                modes, _ = self._at_modes(at_rest, tail, 1)
+                is_pulled = self._is_steep(modes[-1])[places].any()
+            if is_pulled:
+                pulled.append(candidate)
+        return pulled, is_steep
+
+    def _is_steep(self, position: Array) -> Array:
+        return np.abs(self._slopes(position)[:, 0]) > _STEEP * self._usual_slopes
+
+    def _at_modes(self, variables: list[Unknown], tail: _Tail, count: int) -> tuple[list[Array], list[Array]]:
+        """Returns, for each depth, some positions with the variables at their mode, and the log volumes of those."""
         density = self._density
         assert density.split.inspector
-        if variable.name not in self._blocks:
-            self._blocks[variable.name] = density.split.inspector(density.problem, [variable])
-        block = self._blocks[variable.name]
+        names = tuple(variable.name for variable in variables)
+        if names not in self._blocks:
+            self._blocks[names] = density.split.inspector(density.problem, variables)
+        block = self._blocks[names]
         positions = self._positions[:, :count]
-        least_moves = _LINEAR / 2 * self._sds[self._places([variable])]
+        least_moves = _LINEAR / 2 * self._sds[self._places(variables)]
         modes = []
         log_volumes = []
         for depth in range(1, 2 * _DEPTHS + 1):
@@ -164,17 +186,17 @@ class Funnels:
             log_volumes.append(block.climb(positions))
             # Newton's method cannot find a kink, but a prior that has one usually has it at zero.
             at_zero = positions.copy()
-            at_zero[variable.coordinates] = 0
+            at_zero[block.at] = 0
             is_higher = density.problem.log_density(at_zero)[0] > density.problem.log_density(positions)[0]
             modes.append(np.where(is_higher, at_zero, positions))
-            if depth >= _DEPTHS and (np.abs(modes[-1] - modes[-2])[variable.coordinates] < least_moves).all():
+            if depth >= _DEPTHS and (np.abs(modes[-1] - modes[-2])[block.at] < least_moves).all():
                 break
         return modes, log_volumes
 
-    def _necks_of(self, variable: Unknown, parents: Array, tail: _Tail) -> Iterator[Neck]:
+    def _necks_of(self, variables: list[Unknown], parents: Array, tail: _Tail) -> Iterator[Neck]:
         at = self._density.at
-        places = self._places([variable])
-        modes, log_volumes = self._at_modes(variable, tail, parents.size + _SPARE_DRAWS)
+        places = self._places(variables)
+        modes, log_volumes = self._at_modes(variables, tail, parents.size + _SPARE_DRAWS)
         coefficients, is_linear = self._centres(places, parents, *modes[-2:])
         volume_slope = np.median(log_volumes[-2] - log_volumes[-1]) / _STEP
         deep = modes[-1][:, :1]
@@ -200,7 +222,7 @@ class Funnels:
             is_curved = not is_linear[is_held].all()
             # Orbits about the wrong centres show little, so the scale's share must speak for those too.
             if (is_curved and share > _HARMLESS_SHARE) or ((is_curved or has_free_part) and self._has_mass(neck)):
-                raise OutOfReach(f"a flow cannot follow {named([variable])} as {named([tail.unknown])} shrinks them")
+                raise OutOfReach(f"a flow cannot follow {named(variables)} as {named([tail.unknown])} shrinks them")
             yield neck
 
     def _centres(self, places: Array, parents: Array, shallower: Array, deepest: Array) -> tuple[Array, Array]:
