@@ -120,13 +120,13 @@ SOLVED_HUNT: Claims = {
 }
 
 _FORCED = (
-    "319 models with exact ones | 3 were refused. `error` covered the truth in 315 of 316, and the evidence's error "
-    "in 299 of 300."
+    "319 models with exact ones | One was refused. `error` covered the truth in 318 of 318, and the evidence's error "
+    "in 302 of 302."
 )
 WEIGHTED_HONESTY: Claims = {
-    "refused": Measured("a model is refused", "multilevel.md", _FORCED, 3, 319, "more"),
-    "cdf": Measured("`error` covers every CDF", "multilevel.md", _FORCED, 315, 316, "fewer"),
-    "evidence": Measured("the evidence's error covers it", "multilevel.md", _FORCED, 299, 300, "fewer"),
+    "refused": Measured("a model is refused", "multilevel.md", _FORCED, 1, 319, "more"),
+    "cdf": Measured("`error` covers every CDF", "multilevel.md", _FORCED, 318, 318, "fewer"),
+    "evidence": Measured("the evidence's error covers it", "multilevel.md", _FORCED, 302, 302, "fewer"),
 }
 
 _ANSWERS = "One was refused. Against an independent quadrature, every CDF, summary and evidence passed."
