@@ -9,7 +9,7 @@ then the *state*, which is the values of the enumerated discrete variables. A *p
 coordinates. Here a batch of either is (coordinate, member of the batch).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from conjcheck.analytic.core.cores import in_parallel
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.clock import Clock
 from conjcheck.analytic.solver.density.eliminator import REPRESENTATIVES, Eliminator
-from conjcheck.analytic.solver.density.problem import Function, Problem, coordinates, marked
+from conjcheck.analytic.solver.density.problem import Function, Problem, Unknown, coordinates, marked
 from conjcheck.analytic.solver.density.split import Split
 from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.density.walls import Wall
@@ -131,6 +131,10 @@ class Collapsed:
         for wall in self.walls:
             log_jacobian += wall.place(positions)
         return positions, log_jacobian
+
+    def places_of(self, unknowns: Sequence[Unknown]) -> Array:
+        """Returns the indices in a point of these variables' coordinates."""
+        return np.flatnonzero(np.isin(self.at, coordinates(unknowns)))
 
     def points_of(self, positions: Array) -> Array:
         """Returns the points that `placed` would map to these positions."""

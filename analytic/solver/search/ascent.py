@@ -183,7 +183,7 @@ def _relabelled(density: Collapsed, point: Array) -> Iterator[Array]:
     """
     vectors_by_length = defaultdict(list)
     for unknown in density.split.integrated:
-        vectors_by_length[unknown.coordinates.size].append(np.flatnonzero(np.isin(density.at, unknown.coordinates)))
+        vectors_by_length[unknown.coordinates.size].append(density.places_of([unknown]))
     for length, vectors in vectors_by_length.items():
         if length > _MOST_LABELS:
             continue

@@ -121,7 +121,7 @@ def _from_priors(density: Collapsed, modes: Modes, noise: Array, rng: np.random.
             draws = density.problem.prior_draws(unknown.name, PRIOR_DRAWS)
             if not draws.size:
                 continue
-            columns = np.flatnonzero(np.isin(density.at, unknown.coordinates))
+            columns = density.places_of([unknown])
             points[:, columns] = draws[:, np.arange(len(points)) % draws.shape[1]].T
             positions, _ = density.placed(points.T)
             log_proposals[:, columns] = density.problem.log_prior(unknown.name)(positions).T / columns.size

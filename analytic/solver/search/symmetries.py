@@ -119,8 +119,8 @@ def _arrays_and_simplexes(density: Collapsed) -> tuple[list[Array], list[Array]]
     simplexes = []
     scalars_by_stem = defaultdict(list)
     for unknown in density.split.integrated:
-        places = np.flatnonzero(np.isin(density.at, unknown.coordinates))
-        shape = shapes.get(unknown.name, places.shape)
+        places = density.places_of([unknown])
+        shape = shapes.get(unknown.name, (places.size,))
         if shape == (places.size + 1,):
             simplexes.append(places)
         elif places.size == 1:

@@ -19,7 +19,7 @@ from conjcheck.analytic.solver.integrators.trapezoid import Trapezoid
 from conjcheck.analytic.solver.plan import Request, plans
 from conjcheck.mcmc_models.compile.traced import TracedModel
 from tests.models.judges import weighted_hunt
-from tests.models.judges.weighted import cdf_gaps, flow_plans, forced
+from tests.models.judges.weighted import assert_covered, flow_plans, forced
 
 STEP = 1e-6
 
@@ -72,12 +72,9 @@ def test_its_force_is_the_slope_of_the_log_weight(flow):
         np.testing.assert_allclose(flow.forces(draws, -draws.points)[:, 0], slopes, rtol=1e-5, atol=1e-5)
 
 
-def assert_covered(solution, truths, log_evidence):
-    assert "flow" in solution.method and solution.error <= 0.02
-    assert set(truths) <= set(solution.marginals)
-    assert max(cdf_gaps(solution, truths).values()) <= solution.error
-    if log_evidence is not None:
-        assert abs(solution.log_evidence() - log_evidence) <= solution.log_evidence_error < 0.1
+def assert_covered_by_a_flow(solution, truths, log_evidence):
+    assert "flow" in solution.method
+    assert_covered(solution, truths, log_evidence)
 
 
 def on_grid(centres, log_densities):
@@ -103,7 +100,7 @@ def test_a_lasso_of_sixty_coefficients():
         density = (special.softmax(log_joint) / each[:, k]) @ priors * likelihoods[:, k]
         truths[f"b[{k}]"] = on_grid(b, np.log(density))
     log_evidence = special.logsumexp(log_joint) + np.log(scales[1] - scales[0])
-    assert_covered(forced(model, planner=flow_plans), truths, log_evidence)
+    assert_covered_by_a_flow(forced(model, planner=flow_plans), truths, log_evidence)
 
 
 def test_a_lasso_whose_peak_is_all_kinks():
@@ -117,7 +114,7 @@ def test_a_lasso_whose_peak_is_all_kinks():
     log_joint = (np.log(rates / 2) + rates**2 / 2 + np.logaddexp(*sides)).sum(axis=1)
     log_joint += stats.halfnorm.logpdf(scales, scale=0.3)
     log_evidence = special.logsumexp(log_joint) + np.log(0.001)
-    assert_covered(forced(model, planner=flow_plans), {"scale": on_grid(scales, log_joint)}, log_evidence)
+    assert_covered_by_a_flow(forced(model, planner=flow_plans), {"scale": on_grid(scales, log_joint)}, log_evidence)
 
 
 def recaptures():
@@ -153,7 +150,7 @@ def test_capture_and_recapture_gets_one_right_answer_on_any_number_of_cores(monk
         monkeypatch.setattr(cores, "core_count", lambda count=count: count)
         solutions.append(forced(model, planner=flow_plans))
         assert set(threads) == ({3} if count > 1 else set())
-    assert_covered(solutions[0], truths, log_evidence)
+    assert_covered_by_a_flow(solutions[0], truths, log_evidence)
     assert solutions[0].summary().equals(solutions[1].summary())
 
 
@@ -166,7 +163,9 @@ def test_two_modes_in_fifty_dimensions_are_weighed():
     sides = np.linspace(-3, 3, 6001)
     log_joint = stats.norm.logpdf(sides, 0, 2) + stats.norm.logpdf(3, sides**2, 0.4) + stats.norm.logpdf(1, sides, 2)
     solution = forced(model, planner=flow_plans)
-    assert_covered(solution, {"side": on_grid(sides, log_joint)}, special.logsumexp(log_joint) + np.log(0.001))
+    assert_covered_by_a_flow(
+        solution, {"side": on_grid(sides, log_joint)}, special.logsumexp(log_joint) + np.log(0.001)
+    )
 
 
 def centred(prior):
@@ -203,8 +202,7 @@ def two_vectors_in_potentials(mean, sd):
 def test_the_neck_of_a_centred_funnel_is_followed(prior):
     model, sd, log_evidence = centred(prior)
     solution = forced(model, planner=flow_plans)
-    # A model with a flat prior has no evidence.
-    assert_covered(solution, {"sd": sd}, None if prior is two_vectors_in_potentials else log_evidence)
+    assert_covered_by_a_flow(solution, {"sd": sd}, None if prior is two_vectors_in_potentials else log_evidence)
     assert solution.marginal("sd").cdf(sd.ppf(0.01)) == pytest.approx(0.01, abs=0.004)
 
 

@@ -20,16 +20,10 @@ from conjcheck.analytic.solver.solution import StoredSolution
 from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.solving import solve_model
 from tests.models import simulated
-from tests.models.judges.weighted import cdf_gaps, forced, nested_plans
+from tests.models.judges.weighted import assert_covered, cdf_gaps, forced, nested_plans
 
 pytestmark = pytest.mark.xdist_group("weighted")
 SHAPES = np.linspace(1.5, 6, 30)
-
-
-def assert_covered(solution, truths, log_evidence):
-    assert solution.basis == "weighted" and solution.error <= 0.02 and solution.pareto_k < 0.7
-    assert max(cdf_gaps(solution, truths).values()) <= solution.error
-    assert abs(solution.log_evidence() - log_evidence) <= solution.log_evidence_error < 0.1
 
 
 def coupled_gammas():

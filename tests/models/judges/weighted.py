@@ -34,6 +34,17 @@ def cdf_gaps(solution, truths) -> dict[str, float]:
     return {n: float(np.abs(solution.marginal(n).cdf(at) - truths[n].cdf(at)).max()) for n, at in points.items()}
 
 
+def assert_covered(solution, truths, log_evidence: float | None) -> None:
+    """A model with a flat prior has None for its evidence."""
+    assert solution.basis == "weighted" and solution.error <= 0.02 and solution.pareto_k < 0.7
+    assert set(truths) <= set(solution.marginals)
+    assert max(cdf_gaps(solution, truths).values()) <= solution.error
+    if log_evidence is None:
+        assert solution.log_evidence() is None
+    else:
+        assert abs(solution.log_evidence() - log_evidence) <= solution.log_evidence_error < 0.1
+
+
 def against_posteriordb(name: str, folder: Path) -> float:
     """The largest error in a mean, or in the CDF at a 5% or 95% quantile, in the two sides' joint standard errors."""
     model, entry = published.load(name, folder)

@@ -102,8 +102,6 @@ class Fit:
         self.flow = flow
         self._rng = rng
         self.rounds = 0
-        # The draws of the last round.
-        self._count = 0
         self._holds_hyperparameters = False
         # Those of the last round, before its step.
         self.log_weights = np.full(1, -np.inf)
@@ -160,14 +158,13 @@ class Fit:
         wider = [replace(tier, frames=_OVERSHOOT * tier.frames) if tier.is_short else tier for tier in flow.tiers]
         follower = Fit(self.density, flow.with_tiers(wider), self._rng)
         follower._holds_hyperparameters = True
-        count = min(_FOLLOWING_GROWTH * draws_for_a_round(flow, is_near=True), self._count)
+        count = min(_FOLLOWING_GROWTH * draws_for_a_round(flow, is_near=True), self.log_weights.size)
         for _ in range(_FOLLOWING_ROUNDS):
             follower._round(count, is_near=True)
         return _with_hyperparameters_of(flow, follower.flow)
 
     def _round(self, count: int, is_near: bool) -> None:
         self.rounds += 1
-        self._count = count
         flow = self.flow
         scores = self._rng.standard_normal((flow.dimensions, count))
         self.log_weights, forces = Target(self.density, flow).log_weights_and_forces(scores, self._rng)

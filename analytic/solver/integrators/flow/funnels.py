@@ -6,7 +6,7 @@ Jacobian, is an exact conditional distribution (Liu and Sabatti, 2000), whether 
 Points have the density's coordinates, and positions the whole model's. Both are (coordinate, draw).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.eliminator import Eliminator
-from conjcheck.analytic.solver.density.problem import Unknown, coordinates, named
+from conjcheck.analytic.solver.density.problem import Unknown, named
 from conjcheck.analytic.solver.integrators.flow.necks import Neck
 from conjcheck.analytic.solver.integrators.flow.tiers import LONGEST_HYPERPARAMETER
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
@@ -96,9 +96,6 @@ class Funnels:
         """Those that have mass. Elsewhere the data hold the effects, and a neck would only make the flow worse."""
         return [neck for neck in self.necks if self._has_mass(neck)]
 
-    def _places(self, unknowns: Sequence[Unknown]) -> Array:
-        return np.flatnonzero(np.isin(self._density.at, coordinates(unknowns)))
-
     def _slopes(self, positions: Array) -> Array:
         self._density.clock.tick(self._gradient.work * positions.shape[1])
         return self._gradient(positions)
@@ -107,7 +104,7 @@ class Funnels:
         """Yields those that may hold a neck. One that seems short may do so only because the flow has cut it off."""
         low, median, high = np.quantile(self._points, [0.01, 0.5, 0.99], axis=1)
         for unknown in self._density.split.integrated:
-            places = self._places([unknown])
+            places = self._density.places_of([unknown])
             has_children = bool(self._children(unknown))
             for side, reaches in ((-1.0, median - low), (1.0, high - median)):
                 if places.size > LONGEST_HYPERPARAMETER:
@@ -130,12 +127,14 @@ class Funnels:
         """All that a scale spreads must shrink together, or what is left behind would block its orbits."""
         children = self._children(tail.unknown)
         names = {name for child in children for name in child.parents or ()}
-        parents = self._places([unknown for unknown in self._density.split.integrated if unknown.name in names])
+        parents = self._density.places_of(
+            [unknown for unknown in self._density.split.integrated if unknown.name in names]
+        )
         pulled, is_steep = self._pulled_on(tail, children)
         if pulled:
             parents = np.union1d(parents, np.flatnonzero(is_steep))
         if variables := sorted([*children, *pulled], key=lambda unknown: unknown.coordinates[0]):
-            parents = np.setdiff1d(parents, self._places([*variables, tail.unknown]))
+            parents = np.setdiff1d(parents, self._density.places_of([*variables, tail.unknown]))
             yield from self._necks_of(variables, parents[:_MOST_PARENTS], tail)
 
     def _pulled_on(self, tail: _Tail, children: list[Unknown]) -> tuple[list[Unknown], Array]:
@@ -155,7 +154,7 @@ class Funnels:
         is_steep = self._is_steep(self._moved(self._positions[:, :1], tail.places, tail.side * _STEP * _DEPTHS))
         pulled: list[Unknown] = []
         for candidate in candidates:
-            places = self._places([candidate])
+            places = self._density.places_of([candidate])
             is_pulled = is_steep[places].any()
             if is_pulled and (children or pulled):
                 at_rest = sorted([*children, *pulled], key=lambda unknown: unknown.coordinates[0])
@@ -177,7 +176,7 @@ class Funnels:
             self._blocks[names] = density.split.inspector(density.problem, variables)
         block = self._blocks[names]
         positions = self._positions[:, :count]
-        least_moves = _LINEAR / 2 * self._sds[self._places(variables)]
+        least_moves = _LINEAR / 2 * self._sds[self._density.places_of(variables)]
         modes = []
         log_volumes = []
         for depth in range(1, 2 * _DEPTHS + 1):
@@ -195,7 +194,7 @@ class Funnels:
 
     def _necks_of(self, variables: list[Unknown], parents: Array, tail: _Tail) -> Iterator[Neck]:
         at = self._density.at
-        places = self._places(variables)
+        places = self._density.places_of(variables)
         modes, log_volumes = self._at_modes(variables, tail, parents.size + _SPARE_DRAWS)
         coefficients, is_linear = self._centres(places, parents, *modes[-2:])
         volume_slope = np.median(log_volumes[-2] - log_volumes[-1]) / _STEP

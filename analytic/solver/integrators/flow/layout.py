@@ -39,13 +39,9 @@ def _order(unknown: Unknown) -> tuple[bool, bool, bool, int]:
     return size > 1, size > LONGEST_HYPERPARAMETER, not unknown.is_bounded, size
 
 
-def _places(density: Collapsed, unknowns: Sequence[Unknown]) -> Array:
-    return np.flatnonzero(np.isin(density.at, coordinates(unknowns)))
-
-
 def _ungrouped_tiers(density: Collapsed, unknowns: Sequence[Unknown]) -> list[Array]:
     """Returns the places of each tier."""
-    tiers = [_places(density, [unknown]) for unknown in sorted(unknowns, key=_order)]
+    tiers = [density.places_of([unknown]) for unknown in sorted(unknowns, key=_order)]
     while len(tiers) > _MOST_TIERS:
         sizes = np.array([places.size for places in tiers])
         first = int(np.argmin(sizes[:-1] + sizes[1:]))
@@ -57,7 +53,7 @@ def _grouped_tiers(density: Collapsed, unknowns: Sequence[Unknown]) -> list[Arra
     """Returns the places (group, member) of the groups of each size."""
     if not unknowns:
         return []
-    places = _places(density, unknowns)
+    places = density.places_of(unknowns)
     labels = group_labels(structure_of(density.problem).links(density.at[places]))
     order = np.argsort(labels, kind="stable")
     sizes = np.bincount(labels)[labels[order]]
@@ -96,7 +92,7 @@ class Layout:
             )
         self.grouped = grouped
         short = [unknown for unknown in ungrouped if unknown.coordinates.size <= LONGEST_HYPERPARAMETER]
-        self._scales = _places(density, [unknown for unknown in short if unknown.is_bounded])
+        self._scales = density.places_of([unknown for unknown in short if unknown.is_bounded])
         self._ungrouped = _ungrouped_tiers(density, ungrouped)
         self._grouped = _grouped_tiers(density, grouped)
 

@@ -1,7 +1,7 @@
 """An invertible map from independent normal scores to points: a normalising flow (Rezende and Mohamed, 2015).
 
 Its tiers are drawn in turn, each given earlier ones, and then its necks draw effects in.
- Scores and points are both (coordinate, draw).
+Scores and points are both (coordinate, draw).
 """
 
 from collections.abc import Sequence
