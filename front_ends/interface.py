@@ -51,6 +51,8 @@ class ModelDescription:
     # The number of observations; and the total of the response, where that counts events.
     rows: int = 0
     events: float | None = None
+    # The data in words, where the number of rows does not say how much there is.
+    amount: str | None = None
     # The arrays from which the hash of the data is made.
     data: Mapping[str, Array] = field(default_factory=dict)
     # Any labels that enter that hash too.
@@ -60,6 +62,15 @@ class ModelDescription:
     # Choices in the analysis that a methods sentence must state.
     choices: Sequence[str] = ()
     notes: Sequence[str] = ()
+
+
+def amount_of(data: Mapping[str, Array]) -> str | None:
+    """Observed arrays in words, if some row holds several values."""
+    rows = sum(len(values) for values in data.values())
+    size = sum(values.size for values in data.values())
+    if size == rows:
+        return None
+    return f"{size:,} values in {rows:,} {'row' if rows == 1 else 'rows'}"
 
 
 @dataclass(frozen=True)

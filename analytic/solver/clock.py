@@ -104,7 +104,7 @@ class Clock:
             return
         share = min(max(self.spent, 1e-9) / max(self._announced_end, 1e-9), 1.0)
         remaining = (now - self._wall_start) * (1 / share - 1)
-        report(ProgressReport(f"Solving: {self.stage}, for about {remaining:.0f} s more", share=share))
+        report(ProgressReport(f"Solving: {self.stage}, for about {max(remaining, 1):.0f} s more", share=share))
 
 
 def report_restart(why: str) -> None:

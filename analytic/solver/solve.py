@@ -128,7 +128,7 @@ class _Solver:
                 spent = integrator.clock.spent if integrator else 0.0
                 seconds_left -= spent
                 if spent > _WORTH_EXPLAINING:
-                    setback = f"one method failed ({method.title}: {refusal.reason})"
+                    setback = f"one method did not suit the model ({method.title}: {refusal.reason})"
                 # A method comes again with more time, which is no use unless time was what it lacked.
                 lacked_time = bool(refusal.remedy) or spent > plan.ceiling / 2
                 if not lacked_time:

@@ -18,9 +18,6 @@ from conjcheck.front_ends.bambi.default_priors import set_default_priors
 from conjcheck.front_ends.bambi.formula_syntax import MATHS
 from conjcheck.front_ends.bambi.model import BambiModel
 
-# The name of the column that is added to say which rows are censored.
-_STATUS = "censoring"
-
 # From the parameters that take a prior, with their supports, to the priors that the user gave.
 type ReadPriors = Callable[[Mapping[str, Support]], Mapping[str, NamedLaw]]
 
@@ -61,10 +58,9 @@ def build_model(formula: Formula, frame: pd.DataFrame, read_priors: ReadPriors) 
 def _bambi_model(formula: Formula, frame: pd.DataFrame, priors: Mapping[str, Any] | None) -> Any:
     text = formula.text
     if formula.event:
-        status = _STATUS
-        if status in frame:
-            status += "_" * max(map(len, frame))
-        frame = frame.assign(**{status: np.where(frame[formula.event] == 1, "none", "right")})
+        # Bambi wants words in place of 1 and 0. The column keeps its name, which the report shows.
+        frame = frame.assign(**{formula.event: np.where(frame[formula.event] == 1, "none", "right")})
+        status = formula.event if formula.event.isidentifier() else f"`{formula.event}`"
         response, predictors = (side.strip() for side in text.split("~"))
         text = f"censored({response}, {status}) ~ {predictors}"
     link = formula.link

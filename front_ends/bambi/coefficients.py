@@ -8,6 +8,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.expressions import Expression
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.bambi.terms import (
+    as_columns,
     effect_labels,
     link_name,
     mean_component,
@@ -96,6 +97,8 @@ def _hazard_ratios(spec: Any, entries: list[str]) -> dict[str, Expression]:
 def meanings_of(spec: Any) -> list[str]:
     """What a reader must know to read the coefficients."""
     notes = [f"{name} is compared with {level!r}." for name, level in baselines_of(spec).items()]
+    if spec.family.name == "bernoulli" and isinstance(spec.response_term.success, str):
+        notes.append(f"An event is a row in which {spec.response_term.name} is {spec.response_term.success!r}.")
     if spec.family.name == "cumulative":
         order = " < ".join(map(str, spec.response_term.levels))
         notes.append(f"The response's levels are in the order {order}.")
@@ -123,6 +126,19 @@ def events_in(spec: Any) -> float | None:
         return None
     response = np.reshape(spec.response_term.data, (len(spec.response_term.data), -1))
     return float(response[:, 0].sum())
+
+
+def amount_in(spec: Any) -> str | None:
+    """The data in words, if the response has trials or is of lifetimes."""
+    response = as_columns(spec.response_term.data)
+    rows = len(response)
+    has_two_columns = response.shape[1] == 2
+    if spec.family.name in ("binomial", "beta_binomial") and has_two_columns:
+        return f"{response[:, 1].sum():,.0f} trials in {rows:,} rows"
+    if not spec.response_term.is_censored:
+        return None
+    events = int((response[:, -1] == 0).sum())
+    return f"{rows:,} rows, of which {events:,} ended in an event and {rows - events:,} were censored"
 
 
 def correlation_choices(spec: Any, correlated: bool) -> list[str]:

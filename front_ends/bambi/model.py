@@ -10,7 +10,14 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.priors.named import NamedLaw
-from conjcheck.front_ends.bambi.coefficients import baselines_of, correlation_choices, events_in, meanings_of, ratios_of
+from conjcheck.front_ends.bambi.coefficients import (
+    amount_in,
+    baselines_of,
+    correlation_choices,
+    events_in,
+    meanings_of,
+    ratios_of,
+)
 from conjcheck.front_ends.bambi.conversion import CENTRED, Converted, converted
 from conjcheck.front_ends.bambi.predictions import formula_predictor
 from conjcheck.front_ends.bambi.replicates import likelihood_of
@@ -82,6 +89,7 @@ def _description(spec: Any, conversion: Converted, choices: list[str], correlate
         priors=priors,
         rows=len(spec.response_term.data),
         events=events_in(spec),
+        amount=amount_in(spec),
         data=_data_of(spec),
         reported=_reported(spec, conversion),
         choices=choices,

@@ -13,7 +13,7 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.analytic.core.variables import Params
 from conjcheck.front_ends.constrained_target import ConstrainedTarget
 from conjcheck.front_ends.density import ModelDensity
-from conjcheck.front_ends.interface import Interpretation, ModelDescription, PartName, ProbabilisticModel
+from conjcheck.front_ends.interface import Interpretation, ModelDescription, PartName, ProbabilisticModel, amount_of
 from conjcheck.front_ends.numpyro.compiling import in_64_bits
 from conjcheck.front_ends.numpyro.definition import NumPyroModel
 from conjcheck.front_ends.numpyro.digest import jaxpr_digest
@@ -68,7 +68,7 @@ class NumPyroFrontEnd(ProbabilisticModel):
         statement = "; ".join(f"{name} ~ {law}" for name, law in (likelihoods | priors).items())
         data = {name: np.atleast_1d(values).astype(float) for name, values in self._data.items()}
         rows = sum(len(values) for values in data.values())
-        return ModelDescription(self.name, "NumPyro", statement, priors, rows, data=data)
+        return ModelDescription(self.name, "NumPyro", statement, priors, rows, amount=amount_of(data), data=data)
 
     def digest(self) -> str | None:
         functions = self._functions

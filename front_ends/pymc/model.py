@@ -14,7 +14,7 @@ from conjcheck.analytic.arviz_export import Observed
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Support, Variable
 from conjcheck.front_ends.density import ModelDensity
-from conjcheck.front_ends.interface import Interpretation, ModelDescription, ProbabilisticModel
+from conjcheck.front_ends.interface import Interpretation, ModelDescription, ProbabilisticModel, amount_of
 from conjcheck.front_ends.new_rows import NewRows
 from conjcheck.front_ends.parts import Untraceable
 from conjcheck.front_ends.pymc.by_row import ByRow
@@ -55,7 +55,7 @@ class PymcModel(ProbabilisticModel):
         priors, likelihoods, data = describe_model(self.model)
         statement = "; ".join(f"{name} ~ {law}" for name, law in (likelihoods | priors).items())
         rows = sum(len(values) for values in data.values())
-        return ModelDescription(self.name, "PyMC", statement, priors, rows, data=data)
+        return ModelDescription(self.name, "PyMC", statement, priors, rows, amount=amount_of(data), data=data)
 
     def digest(self) -> str | None:
         try:

@@ -1,4 +1,4 @@
-"""The advice on one case's prior and fit: its findings, and the table of the posterior under other priors."""
+"""The table of one case's posterior under other priors."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from conjcheck.reports.content import terms
 from conjcheck.reports.content.table import MISSING, Table, TableColumn, filled, header_of, rows_of
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.analysis import shift_text, widening_text
-from conjcheck.validation.results.records.advice import Alternative, Finding
+from conjcheck.validation.results.records.advice import Alternative
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import chance
 
@@ -15,15 +15,6 @@ from conjcheck.validation.results.wording import chance
 _MOST_PARAMETER_COLUMNS = 2
 # A prior's keys are cut to this many characters.
 _LONGEST_KEYS = 70
-
-
-def findings(case: CaseRecord) -> list[Finding]:
-    """Returns all the advice. If none is on the fit, one more says so, as silence must not pass for a good fit."""
-    advice = case.prior_check.findings if case.prior_check else []
-    could_check_fit = case.n and not case.contrast
-    if advice and could_check_fit and all(finding.topic != "fit" for finding in advice):
-        return [*advice, Finding(topic="fit", flagged=False, sentence="The likelihood's fit is not checked.")]
-    return advice
 
 
 def _parameters_to_show(yours: Alternative, others: Sequence[Alternative]) -> list[str]:
@@ -92,7 +83,7 @@ def sensitivity(case: CaseRecord) -> Table | None:
     # A solved model's other priors are its own, with one of them raised to a power.
     is_power_scaled = any(prior.scaled or prior.pareto_k is not None for prior in others)
 
-    columns = [TableColumn("Prior", [prior.name for prior in priors])]
+    columns = [TableColumn("Prior", ["alternative" if prior.label else prior.name for prior in priors])]
     keys = [_keys_cell(prior) for prior in priors]
     columns.append(TableColumn("Change", keys) if is_power_scaled else TableColumn("Keys", keys, "keys"))
     columns += [_estimate_column(priors, name) for name in _parameters_to_show(yours, others)]

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from conjcheck.analytic.core.digits import to_error
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.core.variables import label_text
+from conjcheck.reports.content import lifetimes
 from conjcheck.reports.content.question_tables import median_cell
 from conjcheck.reports.content.table import MISSING, Cell, Table, TableColumn, filled, header_of, omission_row, rows_of
 from conjcheck.validation.results.analysis import (
     chance_of_best,
     expected_loss,
     factor_error,
-    favoured,
     gap_error,
     on_borrowing,
     on_ranking,
@@ -19,15 +19,22 @@ from conjcheck.validation.results.analysis import (
 )
 from conjcheck.validation.results.records.analyses import Prediction, Rival
 from conjcheck.validation.results.records.case import CaseRecord, standings
-from conjcheck.validation.results.wording import BOUND_PER_ERROR, chance_error, rounded_up
+from conjcheck.validation.results.wording import (
+    BOUND_PER_ERROR,
+    bayes_factor,
+    chance_error,
+    rounded_up,
+    strength_of_evidence,
+)
 
 _MOST_ROWS = 60
 # How many of a new row's inputs have a column in the table.
 _MOST_INPUT_COLUMNS = 6
 # How many of them name the row in a figure.
 _MOST_INPUTS_IN_LABEL = 3
-# How many warnings the opening quotes, where there are several comparisons.
-_MOST_WARNINGS = 3
+# A difference in elpd tells two models apart only if it is this large, and this many times its standard error.
+_LEAST_GAP = 4
+_CLEAR_GAP = 2
 
 
 def _cut_short(rows: list[list[str]]) -> list[list[str]]:
@@ -121,7 +128,7 @@ def predictions(case: CaseRecord) -> Table | None:
 
 def of_case(case: CaseRecord) -> list[Table]:
     """Returns the tables that belong in one case's section."""
-    return [table for table in (derived(case), predictions(case)) if table]
+    return [table for table in (lifetimes.by_arm(case), derived(case), predictions(case)) if table]
 
 
 def _comparisons(cases: Sequence[CaseRecord]) -> list[list[Rival]]:
@@ -187,32 +194,58 @@ def across(cases: Sequence[CaseRecord]) -> list[Table]:
     return [table for table in (comparison(cases), best(cases)) if table]
 
 
-def _on_borrowed_prior(cases: Sequence[CaseRecord]) -> str:
-    for case in cases:
-        if case.borrowed:
-            return sentence(on_borrowing(case.borrowed))
-    return ""
+def on_borrowed_prior(cases: Sequence[CaseRecord]) -> list[str]:
+    """Returns a sentence on the first borrowed prior, if any is."""
+    return [sentence(on_borrowing(case.borrowed)) for case in cases if case.borrowed][:1]
 
 
-def _on_rivals(cases: Sequence[CaseRecord]) -> str:
-    """Returns which model the data favour, with any warnings; but of several comparisons, only the warnings."""
+def _by_evidence(rivals: Sequence[Rival]) -> str | None:
+    """Returns a clause on the model with the greatest evidence, against the next."""
+    ranked = [rival for rival in rivals if rival.log_bayes_factor is not None]
+    if len(ranked) < 2:
+        return None
+    best, second, *others = sorted(ranked, key=lambda rival: -(rival.log_bayes_factor or 0))
+    log_factor = second.log_bayes_factor or 0
+    factor = bayes_factor(log_factor, factor_error(second, rivals))
+    against = f"the next best, “{second.name}”" if others else f"“{second.name}”"
+    strength = strength_of_evidence(log_factor)
+    return f"the data favour “{best.name}” {strength}, by a Bayes factor of {factor} against {against}"
+
+
+def _by_prediction(rivals: Sequence[Rival]) -> str | None:
+    """Returns a clause on the model with the greatest elpd, against the next."""
+    ranked = [rival for rival in rivals if rival.elpd_difference is not None]
+    if len(ranked) < 2:
+        return None
+    best, second, *_ = sorted(ranked, key=lambda rival: -(rival.elpd_difference or 0))
+    gap = abs(second.elpd_difference or 0)
+    size = f"by {_with_error(gap, 1, shown=second.elpd_difference_se, numerical=gap_error(second, rivals))} in elpd"
+    if gap < max(_LEAST_GAP, _CLEAR_GAP * (second.elpd_difference_se or 0)):
+        return f"leave-one-out cannot tell “{best.name}” from “{second.name}”, as the first leads only {size}"
+    return f"leave-one-out prefers “{best.name}” to “{second.name}”, {size}"
+
+
+def on_rivals(cases: Sequence[CaseRecord]) -> str:
+    """Returns which model is best and how surely, if there is just one comparison."""
     comparisons = _comparisons(cases)
-    if len(comparisons) == 1:
-        sentences = [sentence(clause) for clause in favoured(comparisons[0])]
-        for rival in comparisons[0]:
-            sentences += rival.warnings
-        return " ".join(sentences)
+    if len(comparisons) != 1:
+        return ""
+    clauses = [_by_evidence(comparisons[0]), _by_prediction(comparisons[0])]
+    return " ".join(sentence(clause) for clause in clauses if clause)
+
+
+def warnings_on_rivals(cases: Sequence[CaseRecord]) -> list[str]:
+    """Returns every warning, under its group's name if there are several comparisons."""
+    comparisons = _comparisons(cases)
     warnings = []
     for rivals in comparisons:
         for rival in rivals:
-            warnings += [f"{rival.group or 'A comparison'}: {warning}" for warning in rival.warnings]
-    text = " ".join(warnings[:_MOST_WARNINGS])
-    if len(warnings) > _MOST_WARNINGS:
-        text += f" {len(warnings) - _MOST_WARNINGS:,} more are in results.json."
-    return text
+            prefix = f"{rival.group or 'A comparison'}: " if len(comparisons) > 1 else ""
+            warnings += [prefix + warning for warning in rival.warnings]
+    return warnings
 
 
-def _on_best_group(cases: Sequence[CaseRecord]) -> str:
+def on_best_group(cases: Sequence[CaseRecord]) -> str:
     """Returns which group is likeliest to be the best, if there is just one ranking."""
     rankings = {case.ranked_with or case.name for case in cases if case.best or case.best_within}
     groups = standings(cases)
@@ -220,12 +253,3 @@ def _on_best_group(cases: Sequence[CaseRecord]) -> str:
         return ""
     leader = max(groups, key=lambda label: groups[label].probability or 0)
     return sentence(on_ranking(leader, groups[leader]))
-
-
-def paragraphs(cases: Sequence[CaseRecord]) -> list[str]:
-    """Returns what a report's opening says of the analyses.
-
-    Closed forms under several priors give their Bayes factors in their advice instead.
-    """
-    texts = [_on_borrowed_prior(cases), _on_rivals(cases), _on_best_group(cases)]
-    return [text for text in texts if text]

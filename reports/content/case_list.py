@@ -5,21 +5,34 @@ from collections.abc import Sequence
 from conjcheck.reports.content import ranking, terms
 from conjcheck.reports.content.opening import basis_adjective
 from conjcheck.reports.content.overview import Overview
-from conjcheck.reports.content.table import MISSING, Cell, Table, TableColumn, filled, header_of, rows_of
+from conjcheck.reports.content.table import MISSING, Cell, Table, TableColumn, Tone, filled, header_of, rows_of
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.wording import chance, number, rounded_up
+from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.wording import chance, number, plural, rounded_up
+
+
+def _is_troubled(case: CaseRecord) -> bool:
+    """Returns whether the draws agree, though the sampler diverged often."""
+    return case.verdict is Verdict.AGREE and case.mcmc is not None and case.mcmc.has_many_divergences
+
+
+def verdict_tone(case: CaseRecord) -> Tone:
+    return "advice" if _is_troubled(case) else case.verdict
 
 
 def _verdict_cell(case: CaseRecord) -> str:
     text: str = case.verdict or MISSING
     if case.blame:
         text += f" ({case.blame})"
-    return Cell(text, tone=case.verdict, order=ranking.URGENCY[case.verdict])
+    elif _is_troubled(case):
+        assert case.mcmc
+        text += f" ({plural(case.mcmc.divergences or 0, 'divergence')})"
+    return Cell(text, tone=verdict_tone(case), order=ranking.URGENCY[case.verdict])
 
 
 def _advice_cell(case: CaseRecord) -> str:
-    topics = dict.fromkeys(finding.topic for finding in case.flagged)
+    topics = dict.fromkeys(terms.topic_name(finding.topic) for finding in case.flagged)
     return Cell(", ".join(topics), tone="advice") if topics else MISSING
 
 

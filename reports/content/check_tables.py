@@ -1,6 +1,9 @@
 """The tables of how one case was judged: each run of the sampler, and each check."""
 
+from collections.abc import Sequence
+
 from conjcheck.reports.content import terms
+from conjcheck.reports.content.checklist.items import faults_among
 from conjcheck.reports.content.table import Cell, Table
 from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.records.draws import Check, Run
@@ -20,6 +23,11 @@ def outcome_of(case: CaseRecord, run: Run) -> tuple[Verdict, str]:
     return run.verdict, run.reason
 
 
+def length_of(run: Run) -> str:
+    text = f"{run.chains} × {run.draws:,}"
+    return f"{text}, cautious" if run.careful else text
+
+
 def runs(case: CaseRecord) -> Table | None:
     """Returns a row for each run, if there were several."""
     if len(case.runs) < 2:
@@ -27,19 +35,16 @@ def runs(case: CaseRecord) -> Table | None:
     rows = []
     for position, run in enumerate(case.runs, 1):
         verdict, reason = outcome_of(case, run)
-        draws = f"{run.chains} × {run.draws:,}"
-        if run.careful:
-            draws += ", more cautious"
-        rows.append([f"Run {position}", Cell(verdict, tone=verdict), draws, reason])
+        rows.append([f"Run {position}", Cell(verdict, tone=verdict), length_of(run), reason])
     note = f"The verdict, the estimates, the figures and the checks are those of run {len(rows)}."
     return Table("Runs", ["Run", "Outcome", "Draws", "Finding"], rows, note)
 
 
-def _listed_checks(case: CaseRecord) -> list[Check]:
+def _listed_checks(checks: Sequence[Check]) -> list[Check]:
     """Returns the checks to list, the worst first. Only the tests on single parameters are ever cut short."""
     listed = []
     per_parameter = 0
-    for check in sorted(case.checks, key=lambda check: _OUTCOME_ORDER.index(check.outcome)):
+    for check in sorted(checks, key=lambda check: (_OUTCOME_ORDER.index(check.outcome), -abs(check.z or 0))):
         if check.kind in _PER_PARAMETER_KINDS and check.outcome != "skipped":
             per_parameter += 1
             if per_parameter > _MOST_PER_PARAMETER:
@@ -65,15 +70,25 @@ def _check_row(check: Check) -> list[str]:
     ]
 
 
-def checks(case: CaseRecord) -> Table | None:
-    """Returns a row for each check, the worst first."""
-    listed = _listed_checks(case)
+def faults(case: CaseRecord) -> Table | None:
+    """Returns a row for each check that failed or is in doubt."""
+    return _table("Checks that did not pass", faults_among(case.checks))
+
+
+def others(case: CaseRecord) -> Table | None:
+    """Returns a row for each check that passed or was skipped."""
+    checks = [check for check in case.checks if check.outcome in (Verdict.AGREE, "skipped")]
+    return _table("Checks that passed or were skipped", checks)
+
+
+def _table(title: str, checks: Sequence[Check]) -> Table | None:
+    listed = _listed_checks(checks)
     if not listed:
         return None
-    if len(listed) < len(case.checks):
-        title = f"Checks ({len(listed)} of {len(case.checks):,}; checks.csv has all)"
+    if len(listed) < len(checks):
+        title += f" ({len(listed)} of {len(checks):,}; checks.csv has all)"
     else:
-        title = f"Checks ({len(listed)})"
+        title += f" ({len(listed)})"
     used_terms = ["z", "adjusted_p", "value"]
     for check in listed:
         used_terms += [terms.of_check(check), check.outcome]

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from conjcheck.analytic.core.phrases import keys_text
 from conjcheck.reports.content import terms
+from conjcheck.reports.content.checklist.draws import telling_faults
+from conjcheck.reports.content.checklist.items import faults_among
 from conjcheck.reports.content.table import MISSING, Table
 from conjcheck.validation.results import estimates
-from conjcheck.validation.results.records.base import Summary
+from conjcheck.validation.results.records.base import Errors, Summary
 from conjcheck.validation.results.records.case import CaseRecord
-from conjcheck.validation.results.records.draws import Mcmc, Sampled
+from conjcheck.validation.results.records.draws import Sampled
 from conjcheck.validation.results.records.reference import Exact
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import is_unbounded, number
@@ -28,6 +30,8 @@ _MOST_FAILED_ENTRIES = 10
 _MOST_NAMED = 6
 # Estimates from the data alone are quoted if there are no more than this.
 _MOST_OTHER_ESTIMATES = 12
+# The standard error of a normal's 2.5% quantile in one draw, over its distance from the median: 2.67 / 1.96.
+_END_ERROR = 1.36
 
 # The heading of each column, in order. The keys are also those of the glossary.
 _HEADINGS = {
@@ -54,6 +58,19 @@ def failed_quantities(case: CaseRecord) -> set[str]:
     return {check.quantity for check in tests if check.outcome not in (Verdict.AGREE, "skipped")}
 
 
+def worst_quantity(case: CaseRecord) -> str | None:
+    """Returns the entry whose draws show the worst fault, if they have one."""
+    if case.mcmc is None or (case.usable and case.verdict is not Verdict.DISAGREE):
+        return None
+    by_size = sorted(faults_among(case.checks), key=lambda check: -abs(check.z or 0))
+    for check in telling_faults(case.checks) + by_size:
+        # A test may be of "tau (with theta)", or of "y given those before".
+        name = check.quantity.partition(" (with ")[0].removesuffix(" given those before")
+        if name in case.mcmc.parameters:
+            return name
+    return None
+
+
 def long_vectors(exact: Exact) -> dict[str, list[str]]:
     """Returns the names of the entries of each variable that has too many to list."""
     entries_by_variable: dict[str, list[str]] = {}
@@ -63,14 +80,16 @@ def long_vectors(exact: Exact) -> dict[str, list[str]]:
 
 
 def _shown_parameters(case: CaseRecord, exact: Exact) -> list[str]:
-    """Returns the parameters that get a row: of a solved model's long vectors, the first and the failed entries."""
+    """Returns the parameters that get a row, the worst first. A long vector has its first and failed entries."""
     hidden: set[str] = set()
     if exact.method:
         failed = failed_quantities(case)
         for names in long_vectors(exact).values():
             failed_entries = [name for name in names if name in failed]
             hidden |= set(names[_FIRST_ENTRIES:]) - set(failed_entries[:_MOST_FAILED_ENTRIES])
-    return [name for name in exact.parameters if name not in hidden][:MOST_PARAMETERS]
+    worst = worst_quantity(case)
+    shown = [name for name in exact.parameters if name not in hidden or name == worst]
+    return sorted(shown, key=lambda name: name != worst)[:MOST_PARAMETERS]
 
 
 def _summary_cells(summary: Summary, sd: float | None) -> Cells:
@@ -86,8 +105,24 @@ def _summary_cells(summary: Summary, sd: float | None) -> Cells:
     }
 
 
-def _diagnostic_cells(sampled: Sampled) -> Cells:
-    return {
+def _with_errors(sampled: Sampled) -> Sampled:
+    """Returns the summary with errors that end each number at the first digit that chance puts in doubt.
+
+    That is one digit more than a reference gets, so that the draws' own error can be seen beside it.
+    """
+    if not sampled.sd or not sampled.ess_bulk or None in (sampled.lower, sampled.median, sampled.upper):
+        return sampled
+    per_draw = 1 / math.sqrt(sampled.ess_bulk)
+    of_mean = sampled.mcse_mean or sampled.sd * per_draw
+    standard_errors = {"mean": of_mean, "sd": sampled.mcse_sd or of_mean / math.sqrt(2)}
+    for end in ("lower", "upper"):
+        standard_errors[end] = _END_ERROR * per_draw * abs(getattr(sampled, end) - sampled.median)
+    errors = Errors(**{statistic: error / 10 for statistic, error in standard_errors.items()})
+    return sampled.model_copy(update={"errors": errors})
+
+
+def _draw_cells(sampled: Sampled, sd: float | None) -> Cells:
+    return _summary_cells(_with_errors(sampled), sd) | {
         "z": "" if sampled.z is None else f"{sampled.z:+z.1f}",
         "mcse": "" if sampled.mcse_mean is None else number(sampled.mcse_mean, digits=2),
         "ess": "" if sampled.ess_bulk is None else f"{sampled.ess_bulk:,.0f}",
@@ -111,16 +146,18 @@ def _table(title: str, columns: Sequence[str], rows: Sequence[Cells], other_term
     return Table(title, header, cells, terms.explain([*columns, *other_terms], terms.OF_ESTIMATES))
 
 
-def _draws_alone(mcmc: Mcmc | None) -> Table | None:
-    """Returns the table of draws that have no reference. The parameters that mix worst come first."""
+def _draws_alone(case: CaseRecord) -> Table | None:
+    """Returns the table of draws that have no reference: any that are at fault, and then those that mix worst."""
+    mcmc = case.mcmc
     if mcmc is None or not mcmc.parameters:
         return None
-    slowest_first = sorted(mcmc.parameters.items(), key=lambda item: item[1].ess_bulk or math.inf)
+    worst = worst_quantity(case)
+    names = sorted(mcmc.parameters, key=lambda name: (name != worst, mcmc.parameters[name].ess_bulk or math.inf))
     rows = []
-    for name, sampled in slowest_first[:_MOST_WITHOUT_REFERENCE]:
-        cells = _summary_cells(sampled, sampled.sd) | _diagnostic_cells(sampled)
-        rows.append(cells | {"quantity": name, "interval": estimates.ends(sampled)})
-    title = "The draws, slowest first"
+    for name in names[:_MOST_WITHOUT_REFERENCE]:
+        sampled = mcmc.parameters[name]
+        rows.append(_draw_cells(sampled, sampled.sd) | {"quantity": name})
+    title = "The draws, worst first" if worst else "The draws, slowest first"
     if len(rows) < len(mcmc.parameters):
         title += f" ({len(rows)} of {len(mcmc.parameters):,})"
     return _table(title, ["quantity", "mean", "sd", "interval", "ess", "r_hat"], rows)
@@ -144,7 +181,7 @@ def comparison(case: CaseRecord) -> Table | None:
     """Returns a row for each parameter and prediction of the reference, and under it a row for any draws of it."""
     exact = case.exact
     if exact is None:
-        return _draws_alone(case.mcmc)
+        return _draws_alone(case)
     sampled = (case.mcmc.parameters | case.mcmc.predictive) if case.mcmc else {}
 
     # Each quantity's name, label and summary.
@@ -160,7 +197,7 @@ def comparison(case: CaseRecord) -> Table | None:
         rows.append({"quantity": label, "source": source} | _reference_cells(summary))
         if name in sampled:
             draws = sampled[name]
-            rows.append({"source": "MCMC"} | _summary_cells(draws, summary.sd) | _diagnostic_cells(draws))
+            rows.append({"source": "MCMC"} | _draw_cells(draws, summary.sd))
 
     if sampled:
         title = f"{exact.basis.capitalize()} against MCMC"

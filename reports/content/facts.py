@@ -69,7 +69,7 @@ def stated(case: CaseRecord) -> list[Fact]:
     facts = [Fact("Model", model, "model")]
     # Draws may be judged against a posterior alone, and a solved model's statement holds its priors.
     has_prior = case.data_sha256 or case.design or (case.calibration and case.model not in ("PyMC", "NumPyro"))
-    is_solved = case.exact and case.exact.method
+    is_solved = (case.exact and case.exact.method) or case.basis == "invariance"
     if has_prior and not is_solved:
         facts.append(Fact("Prior", "reference" if case.reference_prior else keys_text(case.prior)))
     if case.known:
@@ -111,8 +111,9 @@ def basis(cases: Iterable[CaseRecord]) -> list[Fact]:
         parts = [" or ".join([opening, *exact_ways[1:]]), *others]
     if not parts:
         return []
-    # A basis that is exact explains itself.
-    return [Fact("Basis", "; ".join(parts), "basis" if others else None)]
+    # A basis that is exact explains itself. Of the others, the less certain is explained.
+    term = next((key for key in ("invariance", "weighted") if key in keys), None)
+    return [Fact("Basis", "; ".join(parts), term)]
 
 
 def _of_pooling(case: CaseRecord) -> list[Fact]:
@@ -187,12 +188,13 @@ def _of_reference(case: CaseRecord, exact: Exact) -> list[Fact]:
 
 
 def _of_mcmc(mcmc: Mcmc) -> list[Fact]:
-    run = f"{mcmc.sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws"
+    sampler = "your fit" if mcmc.sampler == "external" else mcmc.sampler
+    run = f"{sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws"
     if mcmc.divergences is not None:
         run += f", {plural(mcmc.divergences, 'divergence')}"
     if mcmc.kind not in (None, "chains"):
         run += f"; judged as {mcmc.kind}"
-    facts = [Fact("MCMC", run, "mcmc")]
+    facts = [Fact("MCMC", run, None if mcmc.divergences is None else "mcmc")]
     if mcmc.geometry:
         facts.append(Fact("Geometry", mcmc.geometry, "geometry"))
     return facts
@@ -217,7 +219,7 @@ def of_case(case: CaseRecord) -> list[Fact]:
         simulations = f"{case.calibration.simulations:,} of {plural(case.n, 'row')} each"
         facts.append(Fact("Simulations", simulations, "simulations"))
         if case.sampler:
-            facts.append(Fact("MCMC", case.sampler, "mcmc"))
+            facts.append(Fact("MCMC", case.sampler))
         return facts + sources(case) + basis([case])
 
     if case.data_sha256 is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from conjcheck.reports.content.checklist.draws import least_ess
 from conjcheck.reports.content.table import MISSING, Cell, Table, TableColumn, filled, header_of, rows_of
 from conjcheck.validation.results.closeness import worst_error
 from conjcheck.validation.results.headline import BASES
@@ -33,7 +34,8 @@ def measures(case: CaseRecord) -> dict[str, object]:
 
 
 def _least_ess(case: CaseRecord) -> float | None:
-    return next((check.value for check in case.checks if check.statistic == "least ESS"), None)
+    slowest = least_ess(case)
+    return slowest[0] if slowest else None
 
 
 def _divergences(case: CaseRecord) -> int | None:

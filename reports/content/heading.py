@@ -14,6 +14,9 @@ from conjcheck.validation.results.wording import plural
 _MOST_NAMED = 2
 # How many samplers a title names.
 _MOST_SAMPLERS = 3
+# How many variables it names, of a model that has no name.
+_MOST_VARIABLES = 3
+_LIBRARIES = ("PyMC", "NumPyro", "Stan")
 # A formula of more characters is left out of the title.
 _LONGEST_FORMULA = 80
 # The data of more groups than this are given as totals.
@@ -32,6 +35,9 @@ def _model_name(case: CaseRecord) -> str:
         return f"{case.model} {formula[1]}"
     if formula or case.model.endswith(("analysis", "density")):
         return case.model
+    if case.model in _LIBRARIES and case.name == "model" and case.prior:
+        # Nothing else tells one such page from another.
+        return f"{case.model} model with {listed(list(case.prior), _MOST_VARIABLES)}"
     return f"{case.model} model"
 
 
@@ -54,12 +60,20 @@ def _is_one_analysis(cases: Sequence[CaseRecord]) -> bool:
     return len(groups) == len(cases) and len(models) == 1
 
 
+def _noun_for(cases: Sequence[CaseRecord]) -> str:
+    """A case is one model under one sampler, so where there are several samplers these are not the cases."""
+    if any(case.contest for case in cases):
+        return "target"
+    return "model" if all(case.rival and not case.group for case in cases) else "case"
+
+
 def _subject(overview: Overview) -> str:
     cases = _main_cases(overview)
     files = _data_files(cases)
     for_files = f" for {listed(files, _MOST_NAMED)}" if files else ""
     if not _is_one_analysis(cases):
-        return f"{plural(len(cases), 'case')}{for_files}: {listed([case.name for case in cases], _MOST_NAMED)}"
+        names = listed([case.name for case in cases], _MOST_NAMED)
+        return f"{plural(len(cases), _noun_for(cases))}{for_files}: {names}"
 
     first = cases[0]
     if first.sameness and not first.exact:
@@ -83,6 +97,9 @@ def _subject(overview: Overview) -> str:
 
 def title(overview: Overview) -> str:
     subject = _subject(overview)
+    if any(case.has_given_fit for case in overview.cases) and len(overview.targets) == 1:
+        fit_count = len(overview.cases)
+        return f"{'A fit' if fit_count == 1 else plural(fit_count, 'fit')} of the {subject}"
     samplers = list(dict.fromkeys(case.contest.sampler for case in overview.cases if case.contest))
     by_samplers = f", by {listed(samplers, _MOST_SAMPLERS)}" if len(samplers) > 1 else ""
     return subject[:1].upper() + subject[1:] + by_samplers

@@ -36,6 +36,17 @@ def _plainly_named(case: CaseRecord) -> CaseRecord:
     return case.model_copy(update={"name": match["prefix"] + case.name[match.end() :]})
 
 
+def _is_about_verdict(case: CaseRecord) -> bool:
+    """Returns whether a case was run for its verdict, or has one that must come before any estimate."""
+    if case.has_given_fit or case.sameness or case.calibration or case.contest or case.verdict is Verdict.DISAGREE:
+        return True
+    if case.exact is None:
+        return case.verdict is not None
+    # Only a formula or a ready model says which of its variables to report.
+    is_own_model = case.exact.method is not None and not case.reported
+    return is_own_model and case.mcmc is not None
+
+
 class Overview:
     """Results, with their cases ranked and gathered by target."""
 
@@ -57,18 +68,15 @@ class Overview:
         self.targets = list(self._targets.values())
 
     @property
-    def advice_leads(self) -> bool:
-        """Whether there is advice, and no verdict that matters more."""
-        return self.results.verdict in (None, Verdict.AGREE) and any(case.flagged for case in self.cases)
-
-    @property
-    def tone(self) -> str:
-        """The colour of the finding. Advice is not hidden behind the colour of agreement."""
-        if all(case.has_given_fit and case.usable for case in self.cases):
-            return "advice" if any(case.flagged for case in self.cases) else Verdict.AGREE
-        if self.advice_leads:
-            return "advice"
-        return self.results.verdict or "none"
+    def is_analysis(self) -> bool:
+        """Whether the reader came for estimates, so that any MCMC is only a check on the side."""
+        if any(_is_about_verdict(case) for case in self.cases):
+            return False
+        # Cases that have nothing in common, as in a suite, are there to be sampled.
+        are_related = all(
+            case.group or case.contrast or case.rival or case.stage_of or case.sequential for case in self.cases
+        )
+        return len(self.cases) == 1 or are_related or self.results.verdict is None
 
     def target_of(self, position: int) -> CaseRecord:
         return self._targets[self._target_keys[position]]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.reports.content import terms
 from conjcheck.reports.content.estimate_tables import MOST_PARAMETERS
+from conjcheck.reports.content.ranking import natural_order
 from conjcheck.reports.content.table import MISSING, Table, omission_row
 from conjcheck.validation.results import estimates
 from conjcheck.validation.results.plans import measure, scenario
@@ -106,7 +107,11 @@ def pooled_groups(case: CaseRecord) -> list[PooledGroup]:
     if pooling is None or case.exact is None:
         return []
     # Each one's label, its unpooled estimate, and the name of its parameter.
-    wanted = [(label, unpooled, f"{pooling.variable}[{label}]") for label, unpooled in pooling.own.items()]
+    labels = list(pooling.own)
+    # Labels that were only sorted as text are sorted by their numbers too. Any other order is the table's own.
+    if labels == sorted(labels):
+        labels.sort(key=natural_order)
+    wanted = [(label, pooling.own[label], f"{pooling.variable}[{label}]") for label in labels]
     wanted.append((f"mean ({pooling.overall})", None, pooling.overall))
     wanted.append(("a new group", None, f"{pooling.variable}_new"))
     posteriors = case.exact.parameters

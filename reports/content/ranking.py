@@ -1,6 +1,7 @@
 """Orders the cases by how much attention they need, and chooses those that a report shows in full."""
 
 import math
+import re
 
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
@@ -45,10 +46,25 @@ def concern(case: CaseRecord) -> tuple[float, float]:
     return smallest_p, -largest_shift
 
 
+def natural_order(label: str) -> list[str | float]:
+    """Returns a key by which "ward 2" comes before "ward 10", and -1.5 before 1."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", label):
+        return ["", float(label)]
+    # Splitting at a pattern with one group puts the numbers at the odd indices.
+    parts = re.split(r"(\d+)", label.casefold())
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
 def worst_first(results: Results) -> list[int]:
-    """Returns the cases' positions, the worst first. Those that need no attention keep their order."""
+    """Returns the cases' positions, the worst first. Otherwise they keep their order, but groups go by label."""
+    positions = list(range(len(results.cases)))
+    if len({case.rival for case in results.cases}) == 1:
+        groups = [position for position in positions if results.cases[position].group]
+        by_label = sorted(groups, key=lambda position: natural_order(str(results.cases[position].group)))
+        for place, position in zip(groups, by_label, strict=True):
+            positions[place] = position
     ranks = [(URGENCY[case.verdict], -_severity(case), concern(case)) for case in results.cases]
-    return sorted(range(len(ranks)), key=lambda position: ranks[position])
+    return sorted(positions, key=lambda position: ranks[position])
 
 
 def in_full(results: Results) -> list[int]:

@@ -10,9 +10,9 @@ from conjcheck.validation.results.wording import number
 _MOST_ROWS = 15
 _MOST_PAIRS = 20
 _ANSWERS = {
-    Verdict.AGREE: "{first} and {second} agree",
-    Verdict.DISAGREE: "{first} and {second} disagree",
-    Verdict.INCONCLUSIVE: "{first} and {second} could not be shown to agree or to differ",
+    Verdict.AGREE: "{first} and {second} give the same posterior",
+    Verdict.DISAGREE: "{first} and {second} are different",
+    Verdict.INCONCLUSIVE: "{first} and {second} could not be shown to be the same, or different",
 }
 _METHODS = {
     "density": "their log densities, at {points:,} points across both posteriors",

@@ -10,9 +10,8 @@ from conjcheck.validation.results.verdicts import DISAGREE_BELOW, GOOD_R_HAT, SU
 
 # For the list of cases: its columns, and the topics of advice.
 OF_CASES = {
-    "verdict": "Each case has a posterior that is known without MCMC, and MCMC is held against it. Agree: no check "
-    "found a difference. Disagree: a difference is too large to be Monte Carlo error. Inconclusive: the draws cannot "
-    "tell.",
+    "verdict": "Agree: the draws were held to a known answer, and no check found a difference. Disagree: a "
+    "difference is too large to be Monte Carlo error. Inconclusive: the checks cannot tell.",
     "blame": "The fault is laid on the model's code or on the sampler.",
     "resolution": "Resolution is the smallest error in a mean, in posterior standard deviations (sd), and in an sd, "
     "in percent, that would have been caught 95 times in 100.",
@@ -25,7 +24,7 @@ OF_CASES = {
     "sensitivity": "Sensitivity: another prior gives another estimate.",
     "vagueness": "Vagueness: a prior that looks vague moves the estimate.",
     "question": "Question: the answer crosses its threshold under another prior.",
-    "fit": "Fit: the data do not look like draws from the likelihood.",
+    "fit": "Likelihood: the data do not look like draws from the likelihood.",
     "normalisation": "Normalisation: a density's total mass changes with its parameters.",
     "evidence": "Evidence: the data favour another prior.",
 }
@@ -45,11 +44,11 @@ OF_FACTS = {
     "model": "~ reads “is distributed as”.",
     "probability_greater": "P(greater) is the posterior probability that the first group's parameter is the greater.",
     "log_evidence": "Log evidence is the log of the data's probability or density, averaged over the prior.",
-    "method": "A lattice is a grid of values, its nodes, over which a posterior is summed. A marginal CDF is the "
-    "posterior probability that one parameter lies below a value.",
-    "basis": "An exact answer's error is deterministic. A weighted one comes from independent draws with importance "
-    "weights, and its error is measured from their scatter. Pareto k is under 0.7 for weights that can be trusted. "
-    "Invariance means that there was no reference, and the draws were held only to the model's density.",
+    "method": "A marginal CDF is the posterior probability that one parameter lies below a value.",
+    "weighted": "A weighted answer comes from independent draws with importance weights, and its error is measured "
+    "from their scatter. Pareto k is under 0.7 for weights that can be trusted.",
+    "invariance": "Invariance means that there was no reference, so the draws could be held only to the model's "
+    "density.",
     "quadrature": "Quadrature is numerical integration.",
     "simulations": "Each simulation draws true values from the prior and rows from those, and then samples.",
     "mcmc": "A divergence is a step at which the sampler's simulation broke down.",
@@ -151,7 +150,8 @@ OF_CHECKS = {
     "heavy tails": "Heavy tails: the error of an sd that exact draws would often miss too.",
     "gross error": "Gross error: one that is beyond chance however badly the chains mixed.",
     "R-hat": "R-hat: how much the chains differ, where 1 is not at all.",
-    "least ESS": "Least ESS: the fewest independent draws that any estimate is worth; Limit is the fewest that pass.",
+    "least ESS": "Least ESS: the fewest independent draws that any test rests on, which may differ from an estimate's "
+    "ESS; Limit is the fewest that pass.",
     "resolution": "Resolution: the error in a mean, in sds, that would be caught 95 times in 100.",
     "sd resolution": "Sd resolution: the same for the relative error in an sd.",
     "reference resolution": "Reference resolution: what the reference's own error would leave with endless draws.",
@@ -177,6 +177,11 @@ OF_FIT = {
     "change in the hazard": "Where the hazard's rise changes along an input, hazards are not proportional.",
     "sufficient statistic": "The sufficient statistic is the summary that holds all that the data say.",
 }
+
+
+def topic_name(topic: str) -> str:
+    """Returns what a report calls a topic of advice. There, a fit is always a set of draws."""
+    return "likelihood" if topic == "fit" else topic
 
 
 def of_statistic(name: str) -> str:

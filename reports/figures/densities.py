@@ -10,6 +10,7 @@ from conjcheck.reports.figures.chart import (
     ORANGE,
     PALE_BLUE,
     PALE_GREY,
+    SCALES,
     Axis,
     Chart,
     Mark,
@@ -27,19 +28,19 @@ _ADVICE_TITLES = {
     "meaning": "Prior: {}",
     "prior predictive": "Prior predictive: {}",
     "conflict": "Conflict: the prior's forecast",
-    "fit": "Fit: {}",
+    "fit": "Replicated data: {}",
 }
 _ADVICE_CAPTIONS = {
     "meaning": "Prior: what it says before any data, of a parameter or of a new row.",
     "prior predictive": "Prior predictive: what the model expects from its priors alone, over all its rows.",
     "conflict": "Conflict: the prior's forecast of a summary of the data, such as their total or mean.",
-    "fit": "Fit: the statistic that stands out most, in tables replicated from the fitted model.",
+    "fit": "Replicated data: the statistic that stands out most, in tables simulated from the posterior.",
 }
 # What a figure shows, by its topic and whether it is flagged. The finding's sentence gives the p-value.
 _READINGS = {
     ("conflict", True): "The observed value is too far out in a tail: a conflict.",
     ("conflict", False): "The observed value is not far enough out to be a conflict.",
-    ("fit", True): "The observed value is too far out in a tail: a bad fit.",
+    ("fit", True): "The observed value is too far out in a tail: the likelihood misses the data.",
     ("fit", False): "As the most extreme of several it may well lie in a tail, and is not far enough out to matter.",
 }
 
@@ -48,9 +49,11 @@ def _density(curve: Curve, title: str, caption: str) -> Chart:
     """Returns a chart with draws as a histogram at the back, densities as lines, and any observed value as a rule."""
     marks: list[Mark] = []
     tallest = 0.0
+    forward, inverse = SCALES[curve.scale]
     for name, heights in curve.series.items():
-        edges = np.linspace(curve.lower, curve.upper, len(heights) + 1)
-        centres = (edges[:-1] + edges[1:]) / 2
+        places = np.linspace(forward(curve.lower), forward(curve.upper), len(heights) + 1)
+        edges = inverse(places)
+        centres = inverse((places[:-1] + places[1:]) / 2)
         if name in ("prior", "data") and len(curve.series) > 1:
             # Beside another density each of these is a backdrop, and may run off the top.
             marks.append(Mark("dashed", centres, heights, ORANGE, name))
@@ -63,7 +66,10 @@ def _density(curve: Curve, title: str, caption: str) -> Chart:
             marks.append(Mark("dots" if curve.discrete else "line", centres, heights, INK, name))
     top = _HEADROOM * tallest if tallest else 1
     y = Axis("probability" if curve.discrete else "density", 0, top)
-    if curve.mark is None:
+    if curve.scale == "log":
+        x = Axis(f"{curve.title} (log scale)", curve.lower, curve.upper, "log")
+        y = y._replace(label="density of the log")
+    elif curve.mark is None:
         x = Axis(curve.title, curve.lower, curve.upper)
     else:
         marks.append(Mark("line", [curve.mark, curve.mark], [0, top], ORANGE, "observed"))
@@ -98,36 +104,45 @@ def simplices(simplex: Simplex | None) -> list[Chart]:
     return charts
 
 
-def agreement(case: CaseRecord) -> list[Chart]:
-    """Returns each parameter's density and ECDF difference, and then the predictives; or a calibration's ranks."""
-    if case.calibration:
-        caption = (
-            "Ranks: the share of simulations whose true value ranks below each level among the draws (their ECDF), "
-            "minus that level. A calibrated sampler stays in the band at least 95% of the time."
-        )
-        x_label = "rank, as a share of the draws"
-        return [_ecdf_difference(ranks, "Ranks", caption, x_label) for ranks in case.calibration.ranks]
-    if not case.plots:
+def ranks(case: CaseRecord) -> list[Chart]:
+    """Returns a chart of a calibration's ranks for each parameter."""
+    if case.calibration is None:
         return []
+    caption = (
+        "Ranks: the share of simulations whose true value ranks below each level among the draws (their ECDF), "
+        "minus that level. A calibrated sampler stays in the band at least 95% of the time."
+    )
+    x_label = "rank, as a share of the draws"
+    return [_ecdf_difference(ecdf, "Ranks", caption, x_label) for ecdf in case.calibration.ranks]
+
+
+def posteriors(case: CaseRecord) -> dict[str, Chart]:
+    """Returns a chart of each parameter's density, by its name."""
     stage = "Prior" if case.is_prior_alone else "Posterior"
+    caption = f"{stage}: the {case.basis} distribution, over a histogram of any draws. Only the bulk is shown."
+    curves = case.plots.densities if case.plots else []
+    return {curve.title: _density(curve, f"{stage}: {curve.title}", caption) for curve in curves}
+
+
+def ecdf_differences(case: CaseRecord) -> dict[str, Chart]:
+    """Returns a chart of each parameter's draws against its true quantiles, by its name."""
     basis = case.basis
-    density_caption = f"{stage}: the {basis} distribution, over a histogram of any draws. Only the bulk is shown."
-    ecdf_caption = (
+    caption = (
         f"Draws against {basis}: the share of draws below each {basis} quantile (their ECDF), minus the "
         "share that should be. Correct draws stay in the band at least 95% of the time."
     )
-    predictive_caption = "Prediction: the exact distribution of one more row, over any draws of it."
+    ecdfs = case.plots.ecdfs if case.plots else []
+    return {
+        ecdf.title: _ecdf_difference(ecdf, f"Draws against {basis}", caption, f"{basis} quantile") for ecdf in ecdfs
+    }
 
-    # The title of a curve or an ECDF is the name of its parameter.
-    ecdfs = {ecdf.title: ecdf for ecdf in case.plots.ecdfs}
-    charts = []
-    for curve in case.plots.densities:
-        charts.append(_density(curve, f"{stage}: {curve.title}", density_caption))
-        ecdf = ecdfs.get(curve.title)
-        if ecdf is not None:
-            charts.append(_ecdf_difference(ecdf, f"Draws against {basis}", ecdf_caption, f"{basis} quantile"))
-    for curve in case.plots.predictives:
-        charts.append(_density(curve, f"Prediction: {curve.title}", predictive_caption))
+
+def predictives(case: CaseRecord) -> list[Chart]:
+    """Returns a chart of each column of a new row, and then those of three probabilities."""
+    if case.plots is None:
+        return []
+    caption = "Prediction: the exact distribution of one more row, over any draws of it."
+    charts = [_density(curve, f"Prediction: {curve.title}", caption) for curve in case.plots.predictives]
     return charts + simplices(case.plots.simplex)
 
 

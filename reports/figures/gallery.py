@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from conjcheck.reports.content.estimate_tables import failed_quantities
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.figures import accuracy, analysis, densities, intervals, sameness, trends, vectors
 from conjcheck.reports.figures.chart import Chart
+from conjcheck.reports.figures.fault import worst_fault
 from conjcheck.validation.results.records.case import CaseRecord, Results
 
 # Matches every name that `_file_name` gives.
@@ -25,6 +27,13 @@ class Exhibit(NamedTuple):
     starts_row: bool
 
 
+class Row(NamedTuple):
+    place: Place
+    # The position of the case that the charts are of, if they are of one.
+    position: int | None
+    charts: list[Chart]
+
+
 def _advice_charts(case: CaseRecord) -> list[Chart]:
     charts = []
     # Without data, the prior is what the case's other figures already show.
@@ -35,26 +44,41 @@ def _advice_charts(case: CaseRecord) -> list[Chart]:
     return charts + intervals.priors(case)
 
 
-def _rows_of_charts(overview: Overview) -> Iterator[tuple[Place, list[Chart]]]:
-    """Yields each row of charts with its place, in the order in which they are numbered."""
-    yield (None, "contrasts"), intervals.contrasts(overview)
-    yield (None, "groups"), intervals.groups(overview)
+def _rows_of_case(case: CaseRecord) -> Iterator[tuple[str, list[Chart]]]:
+    """Yields each row of one case's charts, with the part of its section that the row belongs in."""
+    analyses = trends.plan(case) + intervals.shrinkage(case) + trends.survival(case) + analysis.of_case(case)
+    yield "answer", sameness.of_case(case) + analyses
+
+    ecdfs = densities.ecdf_differences(case)
+    failed = failed_quantities(case)
+    distributions = densities.ranks(case)
+    for name, chart in densities.posteriors(case).items():
+        distributions.append(chart)
+        if name in failed and name in ecdfs:
+            distributions.append(ecdfs.pop(name))
+    yield (
+        "agreement",
+        distributions + densities.predictives(case) + accuracy.realised_errors(case) + vectors.of_case(case),
+    )
+    yield "advice", _advice_charts(case)
+    yield "passed", list(ecdfs.values())
+    yield "learning", trends.learning(case)
+    for row in trends.lines(case):
+        yield "learning", row
+
+
+def _rows_of_charts(overview: Overview) -> list[Row]:
+    """Returns the rows in the order in which they are numbered. Those of the worst fault are moved to the front."""
+    rows = [
+        Row((None, "contrasts"), None, intervals.contrasts(overview)),
+        Row((None, "groups"), None, intervals.groups(overview)),
+    ]
+    fault = worst_fault(overview)
     for position in overview.in_full:
-        case = overview.cases[position]
-        answer = (
-            sameness.of_case(case)
-            + trends.plan(case)
-            + intervals.shrinkage(case)
-            + trends.survival(case)
-            + analysis.of_case(case)
-        )
-        yield (position, "answer"), answer
-        agreement = accuracy.realised_errors(case) + densities.agreement(case) + vectors.of_case(case)
-        yield (position, "agreement"), agreement
-        yield (position, "advice"), _advice_charts(case)
-        yield (position, "learning"), trends.learning(case)
-        for row in trends.lines(case):
-            yield (position, "learning"), row
+        titles = [chart.title for chart in fault.charts] if fault and fault.position == position else []
+        for part, charts in _rows_of_case(overview.cases[position]):
+            rows.append(Row((position, part), position, [chart for chart in charts if chart.title not in titles]))
+    return [Row((None, "fault"), fault.position, fault.charts), *rows] if fault else rows
 
 
 def _slug(text: str) -> str:
@@ -71,8 +95,7 @@ def exhibits(overview: Overview) -> dict[Place, list[Exhibit]]:
     """Returns the figures of each place that has any."""
     by_place: dict[Place, list[Exhibit]] = {}
     names: set[str] = set()
-    for place, charts in _rows_of_charts(overview):
-        position, _ = place
+    for place, position, charts in _rows_of_charts(overview):
         prefix = ""
         if position is not None and len(overview.cases) > 1:
             prefix = f"{overview.results.cases[position].name}: "

@@ -214,7 +214,8 @@ def shrinkage(case: CaseRecord) -> list[Chart]:
     rows = [ForestRow(group.label, group.posterior, INK if group.unpooled is None else BLUE) for group in pooled]
     unpooled = [group.unpooled for group in pooled]
     variable = case.pooling.variable
-    caption = f"{HOW_TO_READ} Pooling draws each group from its own estimate toward the mean."
+    towards = "what its moderators predict, which need not be the mean" if case.pooling.centres else "the mean"
+    caption = f"{HOW_TO_READ} Pooling draws each group from its own estimate toward {towards}."
     names = [rows[-1].name, rows[0].name]
     chart = forest(f"Shrinkage: {variable}", caption, variable, "group", rows, also_cover=unpooled, names_wanted=names)
     chart = with_rule(chart, overall_mean, "mean of all")
@@ -234,7 +235,7 @@ def priors(case: CaseRecord) -> list[Chart]:
     rows = []
     for prior in tried:
         if name in prior.parameters:
-            rows.append(ForestRow(prior.name, prior.parameters[name], INK if prior is yours else BLUE))
+            rows.append(ForestRow(prior.label or prior.name, prior.parameters[name], INK if prior is yours else BLUE))
     caption = "Under each prior: the posterior median and 95% interval."
     chart = forest(f"Under each prior: {name}", caption, name, "prior", rows)
     return [replace(chart, wide=False)]

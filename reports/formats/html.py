@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from conjcheck.reports.content import (
-    abstract,
     advice_tables,
     analysis,
+    answer,
     case_list,
     check_tables,
     estimate_tables,
@@ -25,9 +25,10 @@ from conjcheck.reports.content import (
     sameness,
     terms,
 )
+from conjcheck.reports.content.checklist import gathered
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Cell, printable
-from conjcheck.reports.figures import gallery, svg
+from conjcheck.reports.figures import fault, gallery, svg
 from conjcheck.reports.figures.chart import Chart
 from conjcheck.validation.results.records.case import Results
 
@@ -71,7 +72,7 @@ def _templates() -> Environment:
     environment.tests["rich"] = lambda cell: isinstance(cell, Cell)
     environment.tests["unwieldy"] = lambda text: any(len(word) > _LONGEST_WORD for word in text.split())
     environment.globals.update(
-        abstract=abstract,
+        answer=answer,
         advice_tables=advice_tables,
         analysis=analysis,
         case_list=case_list,
@@ -97,7 +98,16 @@ def _render(template: str, **values: Any) -> str:
 
 def report(results: Results) -> str:
     overview = Overview(results)
-    return _render("report.html", results=results, overview=overview, exhibits=gallery.exhibits(overview))
+    checklist = gathered.of_report(overview)
+    return _render(
+        "report.html",
+        results=results,
+        overview=overview,
+        checklist=checklist,
+        tone=answer.tone(overview, checklist),
+        worst_fault=fault.worst_fault(overview),
+        exhibits=gallery.exhibits(overview),
+    )
 
 
 def for_notebook(results: Results, *, advice_waits: bool) -> str:

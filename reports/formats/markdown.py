@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from conjcheck.reports.content import (
-    abstract,
     advice_tables,
     analysis,
+    answer,
     case_list,
     check_tables,
     estimate_tables,
@@ -16,6 +16,8 @@ from conjcheck.reports.content import (
     question_tables,
     sameness,
 )
+from conjcheck.reports.content.checklist import gathered
+from conjcheck.reports.content.checklist.items import Item
 from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Cell, Table, printable
@@ -52,6 +54,11 @@ def _table_blocks(table: Table | None) -> list[str]:
     return [f"### {_escaped(table.title)}", "\n".join(lines), _escaped(table.note)]
 
 
+def _bullet(item: Item) -> str:
+    status = f"**{item.status}**" if item.status.is_fault else item.status
+    return f"- {item.subject}: {status}. {_escaped(item.text)}"
+
+
 def _fact_blocks(entries: list[Fact]) -> list[str]:
     bullets = "\n".join(f"- {_escaped(fact.label)}: {_escaped(fact.text)}" for fact in entries)
     return [bullets, _escaped(facts.explained(entries))]
@@ -72,14 +79,15 @@ def _heading_blocks(case: CaseRecord) -> list[str]:
 
 def _advice_blocks(case: CaseRecord) -> list[str]:
     bullets = []
-    for advice in advice_tables.findings(case):
+    for advice in case.prior_check.findings if case.prior_check else []:
         label = "**Advice.** " if advice.flagged else ""
         bullets.append(f"- {label}{_escaped(advice.sentence)}")
     return ["\n".join(bullets), *_table_blocks(advice_tables.sensitivity(case))]
 
 
-def _section_blocks(case: CaseRecord) -> list[str]:
-    blocks = _heading_blocks(case)
+def _section_blocks(case: CaseRecord, *, is_alone: bool) -> list[str]:
+    """The opening has given the outcome of a case that is alone, all but the verdict itself."""
+    blocks = ["## Details", _escaped(case.verdict_text) if case.mcmc else ""] if is_alone else _heading_blocks(case)
     blocks += [_escaped(note) for note in case.own_notes]
     blocks += _fact_blocks(facts.of_case(case))
     blocks += _table_blocks(question_tables.plan(case) or question_tables.shrinkage(case))
@@ -92,20 +100,20 @@ def _section_blocks(case: CaseRecord) -> list[str]:
     blocks += _advice_blocks(case)
     if case.methods:
         blocks.append(f"> {_escaped(case.methods)}")
-    if case.data_sha256 and not case.is_prior_alone:
-        blocks.append(f"Data SHA-256: {_escaped(case.data_sha256)}")
     return blocks
 
 
 def report(results: Results) -> str:
     overview = Overview(results)
     blocks = [f"# conjcheck report: {_escaped(heading.title(overview))}"]
-    blocks += [_escaped(text) for text in abstract.paragraphs(overview) + opening.table_notes(overview)]
+    blocks += [_escaped(line) for line in answer.lines(overview)]
+    blocks.append("\n".join(_bullet(item) for item in gathered.of_report(overview)))
+    blocks += [_escaped(note) for note in opening.table_notes(overview)]
     blocks += _fact_blocks(opening.shared_facts(results) + heading.shared(overview))
     for table in opening.comparisons(overview):
         blocks += _table_blocks(table)
     blocks += _table_blocks(case_list.verdicts(overview, overview.worst_first))
     for position in overview.in_full:
-        blocks += _section_blocks(overview.cases[position])
+        blocks += _section_blocks(overview.cases[position], is_alone=len(overview.cases) == 1)
     blocks.append(_escaped(opening.provenance(results)))
     return "\n\n".join(block for block in blocks if block) + "\n"

@@ -9,13 +9,13 @@ from rich.console import Console
 from rich.text import Text
 
 from conjcheck.reports.content import (
-    abstract,
     advice_tables,
     analysis,
     case_list,
     estimate_tables,
     facts,
     fits,
+    lifetimes,
     opening,
     question_tables,
     sameness,
@@ -117,6 +117,7 @@ def _print_case(console: Console, case: CaseRecord, *, with_answer: bool) -> Non
     print_table(console, sameness.shifts(case))
     print_table(console, estimate_tables.comparison(case), _ESTIMATE_COLUMNS)
     print_table(console, question_tables.plan(case) or question_tables.shrinkage(case))
+    print_table(console, lifetimes.by_arm(case))
     print_table(console, analysis.predictions(case))
     for remark in estimate_tables.remarks(case):
         _say(console, remark)
@@ -130,6 +131,15 @@ def print_fits(console: Console, cases: Sequence[CaseRecord]) -> None:
         _say(console, line)
 
 
+def _on_analyses(cases: Sequence[CaseRecord]) -> list[str]:
+    lines = [
+        analysis.on_rivals(cases),
+        *analysis.warnings_on_rivals(cases)[:_MOST_ADVISED],
+        analysis.on_best_group(cases),
+    ]
+    return [line for line in lines if line]
+
+
 def _print_in_full(console: Console, results: Results, *, with_answer: bool) -> None:
     for case in results.cases:
         if fits.are_several(results.cases):
@@ -139,12 +149,12 @@ def _print_in_full(console: Console, results: Results, *, with_answer: bool) -> 
         _print_advice(console, case, with_priors=results.settings.get("task") == "prior")
     for table in analysis.across(results.cases):
         print_table(console, table)
-    for paragraph in analysis.paragraphs(results.cases):
-        _say(console, paragraph)
+    for line in _on_analyses(results.cases) + analysis.on_borrowed_prior(results.cases):
+        _say(console, line)
 
 
 def _print_opening(console: Console, overview: Overview) -> None:
-    accuracy = abstract.least_accurate(overview.results.cases)
+    accuracy = opening.least_accurate(overview.results.cases)
     if accuracy:
         _say(console, accuracy)
     _print_facts(console, opening.shared_facts(overview.results))
@@ -192,7 +202,7 @@ def _print_as_list(console: Console, results: Results) -> None:
         _print_listed_cases(console, overview, overview.in_full)
     elif results.verdict is None:
         _print_listed_cases(console, overview, overview.worst_first[:_MOST_LISTED])
-    for note in analysis.paragraphs(overview.targets) + opening.table_notes(overview):
+    for note in _on_analyses(overview.targets) + opening.table_notes(overview):
         _say(console, note)
     left_out = sum(case.left_out for case in overview.targets)
     if left_out:

@@ -63,7 +63,11 @@ function matches(query, names, texts) {
     () => names.map((name) => query !== "agree" && name.includes(query)),
   ];
   const byName = query && readings.map((reading) => reading()).find((found) => found.includes(true));
-  return byName || texts.map((text) => query.split(" ").every((word) => has(text, word)));
+  if (byName) return byName;
+  // In "ward 100" the number belongs to the name, and must not be found in another column.
+  const named = [...query.matchAll(/(\S+) \d+(?!\S)/g)];
+  const keepsNames = (name) => named.every(([pair, word]) => !hasWhole(name, word) || hasWhole(name, pair));
+  return texts.map((text, row) => keepsNames(names[row]) && query.split(" ").every((word) => has(text, word)));
 }
 
 function addFilter(box, rows) {
@@ -101,10 +105,3 @@ for (const note of document.querySelectorAll(".printing")) {
   label.append(element("input", { type: "checkbox", id: "print-all" }), " Print every section in full");
   note.prepend(label);
 }
-
-// For browsers whose print style cannot unfold them.
-addEventListener("beforeprint", () => {
-  const folded = [...document.querySelectorAll("details:not([open])")];
-  folded.forEach((details) => (details.open = true));
-  addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)), { once: true });
-});

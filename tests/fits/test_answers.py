@@ -144,4 +144,4 @@ def test_the_fit_of_an_own_model(is_overdispersed):
     with pm.Model() as model:
         y = rng.poisson(rng.gamma(1, 5, 80) if is_overdispersed else np.full(80, 5))
         pm.Poisson("y", pm.Exponential("rate", 0.1), observed=y)
-    assert ("fits badly" in flagged(model)) == is_overdispersed
+    assert ("misses the data" in flagged(model)) == is_overdispersed

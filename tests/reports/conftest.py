@@ -1,7 +1,9 @@
 """Results of every kind of case, made without a real sampler."""
 
+from functools import cache
 from pathlib import Path
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -10,6 +12,7 @@ import pytest
 import conjcheck as cc
 from conjcheck.mcmc_models.engines.plan import Chains
 from conjcheck.mcmc_models.engines.registry import ENGINES
+from conjcheck.validation.results.records.case import Results
 from conjcheck.validation.results.storage import load_results
 
 ROOT = Path(__file__).parents[2]
@@ -96,6 +99,45 @@ def _side_by_side():
         return cc.check(prior, y=[1, 0, 0, 0], sampler=["slice", "advi"], geometry="natural", jobs=1)
 
 
+def _schools():
+    with pm.Model() as model:
+        theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
+        pm.Normal("y", theta, [15, 10, 16, 11, 9, 11, 10, 18], observed=[28, 8, -3, 7, -1, 1, 18, 12])
+    return model
+
+
+@cache
+def _solved_schools():
+    return cc.solve(_schools())
+
+
+def _exact_draws(seed, least_tau=0):
+    draws = _solved_schools().sample(6000, seed=seed)
+    kept = np.flatnonzero(draws["tau"] > least_tau)[:4000]
+    return {name: values[kept].reshape(4, 1000, *values.shape[1:]) for name, values in draws.items()}
+
+
+def _diverging():
+    """Exact draws, of which one in ten is marked as a divergence."""
+    diverging = np.arange(4000).reshape(4, 1000) % 10 == 0
+    fit = az.from_dict({"posterior": _exact_draws(1), "sample_stats": {"diverging": diverging}})
+    return cc.check(_solved_schools(), fit, advice=False)
+
+
+def _moderator():
+    roles = {"y": "events", "trials": "patients", "control_y": "control_events", "control_trials": "control_patients"}
+    table = ROOT / "examples/studies.csv"
+    return cc.check_prior("meta-analysis", table, by="study", measure="risk-ratio", x="age", **roles)
+
+
+def _lifetimes():
+    rng = np.random.default_rng(0)
+    arm = np.repeat(["control", "treated"], 60)
+    months = rng.weibull(1.5, 120) * np.where(arm == "control", 10, 20)
+    table = pd.DataFrame({"months": np.minimum(months, 30), "died": (months < 30).astype(int), "arm": arm})
+    return cc.check_prior("months ~ arm", table, family="weibull", event="died")
+
+
 _COIN = cc.BetaBinomial(alpha=1, beta=1)
 KINDS = {
     "groups": _groups,
@@ -127,6 +169,15 @@ KINDS = {
     "calibration": lambda: cc.Result(_of_format_1("calibration")),
     "two models": lambda: cc.load(ROOT / "tests/stored/format-1-sameness.json"),
     "two fits": _two_fits,
+    "funnel": lambda: cc.check(_solved_schools(), _exact_draws(0, least_tau=0.5)),
+    "no reference": lambda: cc.check(_schools(), _exact_draws(1), reference=False),
+    "diverging": _diverging,
+    "several fits": lambda: cc.check(
+        _solved_schools(), {"exact": _exact_draws(1), "cut": _exact_draws(0, least_tau=0.5)}, advice=False
+    ),
+    "moderator": _moderator,
+    "lifetimes": _lifetimes,
+    "two formulas": lambda: cc.check_prior(["weight ~ 1", "weight ~ group"], ROOT / "examples/plants.csv", jobs=1),
     "own calibration": lambda: cc.load(ROOT / "tests/stored/format-1-calibration.json"),
 }
 
@@ -134,6 +185,11 @@ KINDS = {
 @pytest.fixture(scope="session")
 def results(tmp_path_factory):
     return {kind: make(tmp_path_factory.mktemp(kind)) if make is _wards else make() for kind, make in KINDS.items()}
+
+
+@pytest.fixture(scope="session")
+def records(results):
+    return {kind: Results.model_validate(result.to_dict()) for kind, result in results.items()}
 
 
 @pytest.fixture(params=KINDS)

@@ -117,6 +117,9 @@ def test_the_filter_finds_a_name_first(opened):
     for words, names in (("ward 7", ["ward 7"]), ("zurich", ["ward = Zürich"]), ("WARD  20 conflict", ["ward 20"])):
         page.get_by_role("searchbox").fill(words)
         assert listed(page) == names
+    # Every ward has 3 rows, which is not what the number in a name refers to.
+    page.get_by_role("searchbox").fill("ward 3 conflict")
+    assert listed(page) == ["ward 3"]
     page.get_by_role("searchbox").fill("conflict")
     assert len(listed(page)) == 45
 
@@ -133,11 +136,54 @@ def test_sorting_starts_at_the_top(opened):
 @pytest.mark.parametrize("flagged", ["wards", "two priors"])
 def test_what_needs_a_look_is_on_a_phones_first_screen(opened, flagged):
     page = opened(flagged, PHONE)
-    assert page.locator(".finding.advice").get_by_text("needs a look").bounding_box()["y"] < 250
-    section = page.locator("section").first
-    assert section.locator(".badge").first.text_content() == "needs a look"
+    assert page.locator(".finding.advice").count() == 1
+    first = page.locator(".checklist li").first
+    assert first.locator(".badge").text_content() == "needs a look" and first.bounding_box()["y"] < 500
     if flagged == "wards":
+        section = page.locator("section").first
+        assert section.locator(".badge").first.text_content() == "needs a look"
         assert section.get_by_text("The data conflict").first.bounding_box()["y"] - section.bounding_box()["y"] < 100
+
+
+def test_the_answer_and_the_whole_list_are_on_the_first_screen(opened, kind):
+    page = opened(kind)
+    assert page.url.startswith("file://")
+    assert 1 <= page.locator(".finding p").count() <= 2
+    answer, checklist = (page.locator(part).bounding_box() for part in (".finding", ".checklist"))
+    assert answer["y"] + answer["height"] <= checklist["y"] and checklist["y"] + checklist["height"] < 800
+    assert set(page.locator(".checklist .badge").all_text_contents()) <= {"passed", "failed", "needs a look", "not run"}
+
+
+@pytest.mark.parametrize(
+    ("faulty", "heading", "figure"),
+    [
+        ("funnel", "The worst fault: tau", "Posterior: tau: density of the log by tau (log scale)"),
+        ("several fits", "The worst fault: tau in “cut”", "Posterior: tau"),
+        ("compare", "The worst fault: rate", "Posterior: rate: density by rate"),
+        ("two models", "The worst fault: tau", "Log density by tau"),
+    ],
+)
+def test_the_worst_fault_has_the_first_figure(opened, faulty, heading, figure):
+    page = opened(faulty)
+    assert page.locator("h3").first.text_content() == heading
+    assert page.locator("img").first.get_attribute("alt").startswith(figure)
+
+
+@pytest.mark.parametrize("media", ["screen", "print"])
+def test_checks_that_passed_stay_folded(opened, media):
+    page = opened("funnel", A4, media)
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    outcomes = page.locator("td[data-of=Outcome]:visible").all_text_contents()
+    assert "disagree" in outcomes and "agree" not in outcomes
+    folded = pages(page)
+    page.locator("summary").click()
+    assert "agree" in page.locator("td[data-of=Outcome]:visible").all_text_contents() and pages(page) > folded
+
+
+def test_agreement_among_many_divergences_is_not_green(opened):
+    page = opened("diverging")
+    assert page.locator(".finding.advice").count() == 1
+    assert page.locator("section p .badge.advice").all_text_contents() == ["agree"]
 
 
 def pages(page):
@@ -166,7 +212,8 @@ def test_a_saved_figure_is_the_file_that_figures_writes(opened, reports):
 def test_nothing_is_cut_off(opened, kind):
     page = opened(kind, A4, "print")
     assert page.evaluate(CUT_OFF) == [] and page.evaluate(SMALLEST_FIGURE_TEXT) >= 8
-    # Folded checks and scrolled rows print too.
+    # Scrolled rows print too, and so do checks that have been unfolded.
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
     page.evaluate("document.querySelectorAll('#print-all').forEach((box) => box.checked = true)")
     assert page.evaluate("[...document.querySelectorAll('tr')].every((row) => row.checkVisibility())")
     assert page.evaluate(SPLIT_NUMBERS) == []
@@ -205,6 +252,6 @@ def test_the_dark_theme_is_for_screens(opened, media, is_dark):
 def test_it_reads_without_javascript(browser, reports):
     page = browser.new_page(java_script_enabled=False)
     page.goto(reports["groups"].as_uri())
-    assert len(listed(page)) == 100 and "Zurich" in page.locator(".finding").inner_text()
+    assert len(listed(page)) == 100 and "Zurich" in page.locator(".checklist").inner_text()
     assert page.locator("img").first.is_visible() and page.locator("button, input").count() == 0
     page.close()

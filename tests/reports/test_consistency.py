@@ -10,8 +10,8 @@ from scipy import stats
 
 import conjcheck as cc
 from conjcheck.reports.content import (
-    abstract,
     advice_tables,
+    answer,
     check_tables,
     estimate_tables,
     facts,
@@ -33,10 +33,11 @@ pytestmark = pytest.mark.xdist_group("reports")
 
 STORED = Path(__file__).parents[1] / "stored"
 NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?"
+CALLED = {"yours": "your prior", "alternative": "the prior shape=200, rate=100"}
 # By kind: the title, and what the page must say of its data and basis.
 PAGES = {
     "groups": ("Gamma-poisson model, in 100 groups", "300 observations in 100 groups, with 3,870 events"),
-    "compare": ("Gamma-poisson model", "exact, from the closed form"),
+    "compare": ("A fit of the gamma-poisson model", "exact, from the closed form"),
     "suite": ("6 cases: ", "exact, from the closed form"),
     "solved": ("", "exact, by numerical integration"),
     "prior": ("Prior of the gamma-poisson model", "exact, from the closed form"),
@@ -48,19 +49,21 @@ PAGES = {
     "two priors": ("Gamma-poisson model for horse_kicks.csv", "196 events in 280 observations"),
     "meta-analysis": ("Meta-analysis for schools.csv", "Standard error"),
     "formula": ("Gaussian regression weight ~ group for plants.csv", "36 observations"),
-    "own model": ("PyMC model", "fit"),
-    "weighted": ("PyMC model", "Basisweighted"),
+    "own model": ("PyMC model with a and s", "5 observations"),
+    "weighted": ("PyMC model with b", "Basisweighted"),
     "side by side": ("Gamma-poisson model, by slice and advi", "1 event in 4 observations"),
     "calibration": ("Calibration of gamma-poisson", "25 of 20 rows each"),
     "two models": ("A comparison of ", "Decided bytheir log densities"),
     "two fits": ("A comparison of the first fit and the second fit", "First4 chains of 500 draws"),
+    "funnel": ("A fit of the PyMC model with mu, tau and theta", "your fit, 4 chains of 1,000 draws"),
+    "no reference": ("A fit of the PyMC model with mu, tau and theta", "Basisinvariance"),
+    "diverging": ("A fit of the PyMC model", "400 divergences"),
+    "several fits": ("2 fits of the PyMC model", "8 observations"),
+    "moderator": ("Meta-analysis for studies.csv", "7 studies"),
+    "lifetimes": ("Weibull regression censored(months, died) ~ arm", "Rows in which died is 0 were right-censored."),
+    "two formulas": ("2 models for plants.csv: weight ~ 1 and weight ~ group", "36 observations"),
     "own calibration": ("Calibration of schools", "Data fileschools.csvBasisthe ranks"),
 }
-
-
-@pytest.fixture(scope="module")
-def records(results):
-    return {kind: Results.model_validate(result.to_dict()) for kind, result in results.items()}
 
 
 def text_of(page):
@@ -97,7 +100,7 @@ def test_the_least_accurate_case_may_be_off_in_its_sd_alone():
     cases = load_results(STORED / "format-1-samplers.json").cases
     nutpie, advi = (case.mcmc.parameters["rate"] for case in cases)
     assert abs(advi.mean_error) < abs(nutpie.mean_error) < abs(advi.sd_error)
-    first, _, rest = abstract.least_accurate(cases).partition(". In ")
+    first, _, rest = opening.least_accurate(cases).partition(". In ")
     assert "(advi)" in first and "(nutpie)”, a mean is off by" in rest
     assert abs(nutpie.mean_error) <= float(rest.split()[-2]) < 1.1 * abs(nutpie.mean_error)
 
@@ -122,7 +125,7 @@ def test_a_flat_distribution_of_counts_is_drawn_flat():
 
 
 def shifts_quoted(case):
-    for finding in advice_tables.findings(case):
+    for finding in case.prior_check.findings:
         yield from re.findall(rf"moves the (mean|median) of (\S+) by ({NUMBER}) posterior sd", finding.sentence)
 
 
@@ -131,18 +134,20 @@ def test_advice_quotes_its_table(records, kind):
         if (table := advice_tables.sensitivity(case)) is None or kind in ("suite", "solved"):
             continue
         sentences = " ".join(finding.sentence for finding in case.prior_check.findings)
+        is_solved = case.exact is None or case.exact.method
         if "Largest shift (sd)" in table.header:
             shifts = [value(cell) for cell in column(table, "Largest shift (sd)").values() if cell != "–"]
             quoted = [float(size) for *_, size in shifts_quoted(case)]
             assert set(quoted) <= set(shifts)
-            assert max(shifts, key=abs) in quoted or -max(shifts, key=abs) in quoted or case.exact.method
-            assert value(case.methods.partition("estimates by at most")[2]) == max(*map(abs, shifts), 0.01)
+            assert max(shifts, key=abs) in quoted or -max(shifts, key=abs) in quoted or is_solved
+            if case.exact:
+                assert value(case.methods.partition("estimates by at most")[2]) == max(*map(abs, shifts), 0.01)
         for centre, name, _ in shifts_quoted(case):
             if name in table.header:
                 assert column(table, name)["yours"].startswith("median") == (centre == "median")
         for name in (name for name in table.header if name.startswith("P(")):
             for prior, cell in column(table, name).items():
-                assert re.search(rf"{cell} under (the )?{prior.removesuffix('s')}", sentences) or case.exact.method
+                assert re.search(rf"{cell} under {CALLED.get(prior, f'the {prior}')}", sentences) or case.exact.method
 
 
 def test_a_shift_is_the_difference_of_the_centres_beside_it(records):
@@ -150,19 +155,19 @@ def test_a_shift_is_the_difference_of_the_centres_beside_it(records):
     table = advice_tables.sensitivity(case)
     means = column(table, "rate")
     # The posteriors are Gamma(198, 281) and Gamma(396, 380).
-    assert [value(means[name]) for name in ("yours", "alternative 1")] == pytest.approx([198 / 281, 396 / 380], 1e-3)
+    assert [value(means[name]) for name in ("yours", "alternative")] == pytest.approx([198 / 281, 396 / 380], 1e-3)
     assert ("mean", "rate", f"{(396 / 380 - 198 / 281) / (198**0.5 / 281):+.2f}") in shifts_quoted(case)
     on_question = next(each for each in case.prior_check.findings if each.topic == "question")
     assert not on_question.flagged and "is the same under each" in on_question.sentence
     quoted = value(re.search(r"the Bayes factor for the prior used over .*? was (.*)", case.methods)[1])
-    assert np.log(quoted) == pytest.approx(-value(column(table, "Log Bayes factor")["alternative 1"]), abs=0.01)
+    assert np.log(quoted) == pytest.approx(-value(column(table, "Log Bayes factor")["alternative"]), abs=0.01)
 
 
 def test_the_opening_and_the_methods_quote_the_stored_estimates(records, kind):
     overview, found = Overview(records[kind]), 0
     for name, median, ends in re.findall(
         rf"[Ff]or (\S+), (?:the \w+ posterior median is )?({NUMBER}) \(95% interval (.*?)\)",
-        " ".join(abstract.paragraphs(overview)),
+        " ".join(answer.lines(overview)),
     ):
         (case,) = (case for case in overview.targets if not case.stage_of)
         summary, found = case.exact.parameters[name], found + 1
@@ -186,30 +191,22 @@ def test_a_trials_conclusion_is_given_under_the_stronger_prior_too(records):
         expected, abs=6e-4
     )
     assert expected < 0.95 and "changes only under the stronger prior" in case.prior_check.findings[0].sentence
-    assert f"But it is {expected:.3f} under the stronger prior." in " ".join(
-        abstract.paragraphs(Overview(records["trial"]))
-    )
-    assert "conclusion is the same under each" in " ".join(abstract.paragraphs(Overview(records["two priors"])))
+    assert f"But it is {expected:.3f} under the stronger prior." in " ".join(answer.lines(Overview(records["trial"])))
+    assert "But it is" not in " ".join(answer.lines(Overview(records["two priors"])))
 
 
 def test_a_figure_of_the_fit_reads_as_its_sentence_does(records, kind):
     overview = Overview(records[kind])
-    for (position, part), exhibits in gallery.exhibits(overview).items():
-        for chart in (each.chart for each in exhibits if part == "advice" and each.chart.title.startswith("Fit")):
-            (finding,) = (each for each in overview.cases[position].prior_check.findings if each.topic == "fit")
-            assert ("a bad fit" in chart.caption) == finding.flagged
+    for (position, _), exhibits in gallery.exhibits(overview).items():
+        for chart in (each.chart for each in exhibits if each.chart.title.startswith("Replicated")):
+            (finding,) = (each for each in overview.cases[position or 0].prior_check.findings if each.topic == "fit")
+            assert ("misses the data" in chart.caption) == finding.flagged
             assert "below 0.01" in finding.sentence or kind in ("suite", "solved")
-
-
-def test_an_unchecked_fit_is_said(records):
-    case = records["own model"].cases[0].model_copy(deep=True)
-    case.prior_check.findings = [each for each in case.prior_check.findings if each.topic != "fit"]
-    assert "fit is not checked" in advice_tables.findings(case)[-1].sentence
 
 
 def test_samplers_errors_have_one_scale_and_each_run_its_outcome(records):
     cases = records["side by side"].cases
-    cell = matrix.matrices(cases)[-1].rows[2][-1]
+    cell = matrix.matrices(cases)[-1].rows[4][-1]
     assert re.fullmatch(r"-\d+% in rate", cell)
     assert value(cell) / 100 == pytest.approx(cases[1].mcmc.parameters["rate"].sd / (3**0.5 / 5) - 1, abs=0.006)
     assert value(re.search("too small by (.*)", cases[1].reason)[1]) == pytest.approx(-value(cell), abs=0.6)
@@ -221,7 +218,7 @@ def test_samplers_errors_have_one_scale_and_each_run_its_outcome(records):
 def test_a_long_list_of_checks_keeps_the_control(records):
     case = records["compare"].cases[0].model_copy(deep=True)
     case.checks[:0] = [Check(kind="moment", quantity=f"x[{i}]", statistic="mean", outcome="agree") for i in range(150)]
-    table = check_tables.checks(case)
+    table = check_tables.others(case)
     assert len(table.rows) < 150 and any(row[2].startswith("control") for row in table.rows)
 
 
@@ -229,7 +226,7 @@ def test_a_plan_speaks_of_power_and_type_i_error():
     coin, sizes = cc.BetaBinomial(alpha=1, beta=1), [20, 60, 100]
     result = cc.plan(coin, question="p > 0.3", n=sizes, truth=[0.3, 0.5])
     records = Results.model_validate(result.to_dict())
-    table, said = question_tables.plan(records.cases[0]), " ".join(abstract.paragraphs(Overview(records)))
+    table, said = question_tables.plan(records.cases[0]), " ".join(answer.lines(Overview(records)))
     for n in sizes:
         least = next(k for k in range(n) if stats.beta.sf(0.3, 1 + k, 1 + n - k) >= 0.95)
         for name, truth in (("type I error", 0.3), ("power", 0.5)):

@@ -7,15 +7,13 @@ import numpy as np
 from conjcheck.analytic.updating.conflict import Conflict
 from conjcheck.validation.results import curves
 from conjcheck.validation.results.records.advice import Alternative, Finding
-from conjcheck.validation.results.wording import bayes_factor
+from conjcheck.validation.results.wording import bayes_factor, strength_of_evidence
 
 # The p-value below which the data conflict with a prior.
 CONFLICT_BELOW = 0.01
 # A quantile of our own count distributions costs a sum up to it. Past this count, so many draws do for a picture.
 _CHEAP_SUM = 2000
 _PICTURE_DRAWS = 20_000
-# Kass and Raftery's (1995) words, by the least Bayes factor that earns them.
-_STRENGTH_OF_EVIDENCE = {150: "very strongly", 20: "strongly", 3: "moderately"}
 
 
 def stated_prior_finding(conflict: Conflict) -> Finding:
@@ -36,9 +34,9 @@ def alternative_findings(alternative: Alternative, conflict: Conflict) -> list[F
     """The findings on an alternative prior: any conflict with the data, and its Bayes factor if it has one."""
     findings = []
     if conflict.p < CONFLICT_BELOW:
-        findings.append(_conflict_finding(conflict, alternative.name))
+        findings.append(_conflict_finding(conflict, alternative.called))
     if alternative.log_bayes_factor is not None:
-        findings.append(_evidence_finding(alternative.name, alternative.log_bayes_factor))
+        findings.append(_evidence_finding(alternative.called, alternative.log_bayes_factor))
     return findings
 
 
@@ -58,8 +56,6 @@ def _conflict_finding(conflict: Conflict, prior_name: str) -> Finding:
 def _evidence_finding(name: str, log_bayes_factor: float) -> Finding:
     """A positive `log_bayes_factor` favours the named alternative over the stated prior."""
     size = abs(log_bayes_factor)
-    earned = [words for least, words in _STRENGTH_OF_EVIDENCE.items() if size >= np.log(least)]
-    strength = earned[0] if earned else "only slightly"
     preference = f"{name} over your prior" if log_bayes_factor > 0 else f"your prior over {name}"
-    sentence = f"The data favour {preference} {strength}, by a Bayes factor of {bayes_factor(size)}."
+    sentence = f"The data favour {preference} {strength_of_evidence(size)}, by a Bayes factor of {bayes_factor(size)}."
     return Finding(topic="evidence", flagged=False, sentence=sentence)

@@ -10,6 +10,7 @@ from conjcheck.validation.cases.posterior import Posterior
 from conjcheck.validation.cases.questions import Question
 from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results.records.advice import Alternative, Finding, PriorCheck
+from conjcheck.validation.results.wording import prior_label
 
 
 def check_contrast(arms: Sequence[Update], parameter: str, posterior: Posterior) -> PriorCheck:
@@ -56,4 +57,7 @@ def _other_priors(arms: Sequence[Update]) -> dict[str, list[Model]]:
 
 def _record(name: str, arms: Sequence[Update], priors: Sequence[Model], probability: float) -> Alternative:
     by_group = {str(arm.group): prior.stated() for prior, arm in zip(priors, arms, strict=True)}
-    return Alternative(name=name, prior=by_group, probability=probability)
+    record = Alternative(name=name, prior=by_group, probability=probability)
+    if record.is_stated:
+        record.label = prior_label(priors[0].stated())
+    return record

@@ -83,7 +83,7 @@ def _check_fit(simulator: Simulator, posterior: DrawPositions, rng: np.random.Ge
         return not_checked(f"{listed(replicator.undrawn)} cannot be simulated" if replicator.undrawn else ONLY_LABELS)
     unmeasured = [variable.name for variable in simulator.observed if variable.name not in replicator.measured]
     if unmeasured:
-        check = with_remark(check, f"The fit of {listed(unmeasured)} is not checked.")
+        check = with_remark(check, f"The likelihood of {listed(unmeasured)} is not checked.")
     if fits_badly(check):
         check = with_remark(check, "A prior that the data conflict with can also cause this.")
     return check

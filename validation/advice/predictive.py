@@ -30,7 +30,7 @@ _MORE_REPLICATES = 10_000
 
 # Reasons not to check a fit.
 TOO_FEW_ROWS = "there are too few rows"
-ONLY_LABELS = "independent labels fit some probabilities whatever they are"
+ONLY_LABELS = "any independent labels are typical of some probabilities"
 
 # By quantity and statistic: the data's value, and then each replicate's.
 type ByQuantity = dict[tuple[str, str], Array]
@@ -45,7 +45,7 @@ def single_rows(rows: Rows, most: int, rng: np.random.Generator) -> Rows:
 
 
 def not_checked(reason: str) -> PriorCheck:
-    sentence = f"The likelihood's fit is not checked: {reason}."
+    sentence = f"The likelihood is not checked against the data: {reason}."
     return PriorCheck(findings=[Finding(topic="fit", flagged=False, sentence=sentence)])
 
 
@@ -110,10 +110,10 @@ def _fit_check(quantity: str, statistic: str, values: Array) -> FitCheck:
 def _finding(p: float, quantity: str, statistic: str, values: Array) -> Finding:
     """Words the overall p-value, and draws the statistic that stands out most."""
     subject = statistic if quantity == "y" else f"{statistic} of {quantity}"
-    stated_p = f"p = {p:.2g}, where below {MISFIT_BELOW:g} is a bad fit"
+    stated_p = f"p = {p:.2g}, where below {MISFIT_BELOW:g} fails"
     if p < MISFIT_BELOW:
         side = "higher" if values[0] > np.median(values) else "lower"
-        sentence = f"The likelihood fits badly: the {subject} is {side} than in replicated data ({stated_p})."
+        sentence = f"The likelihood misses the data: the {subject} is {side} than in replicated data ({stated_p})."
     else:
         sentence = f"The likelihood passes its predictive checks ({stated_p}); the {subject} stands out most."
     curve = curves.curve(subject, {"replicated": values[1:]}, mark=float(values[0]))

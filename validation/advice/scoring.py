@@ -5,6 +5,7 @@ expected log predictive density (elpd).
 """
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -18,6 +19,8 @@ from conjcheck.validation.results.wording import plural
 # The posterior draws, and how many of them the likelihood is evaluated at in one call.
 _DRAWS = 4000
 _BATCH = 250
+# The draws of a prior at which its usual height is measured.
+PRIOR_DRAWS = 400
 # Rows whose likelihoods are equal at this many draws are taken to be the same row.
 _DRAWS_TO_TELL_ROWS = 4
 # Above this, a row's importance weights are unreliable.
@@ -27,15 +30,53 @@ MOST_ROWS = 50_000
 _MOST_DISTINCT_ROWS = 10_000
 
 
-def vagueness(values: Array, log_prior: Array, is_positive: bool) -> float:
-    """How much the log evidence would rise under the best (half-)normal prior about 0, from draws (draw, entry).
+class LogPriors(NamedTuple):
+    """Values of one variable, shaped (draw, entry), and its log prior at each draw."""
 
-    By Jensen's inequality it is at least the posterior mean of the log ratio of that prior to the one in use.
+    values: Array
+    log_prior: Array
+
+
+class PriorCosts(NamedTuple):
+    """What one prior takes from the log evidence: by its width, and by lying away from the data."""
+
+    vagueness: float
+    misplacement: float
+
+
+def prior_costs(
+    at_posterior: LogPriors, at_prior: LogPriors | None, *, is_positive: bool, is_scale: bool
+) -> PriorCosts:
+    """Splits what the log evidence would gain under the best (half-)normal prior about 0.
+
+    By Jensen's inequality the gain is at least the posterior mean of the log ratio of that prior to the one in use. As
+    far as the prior is lower at the posterior's draws than at its own, it is misplaced. The rest is due to its width.
     """
-    best_log_prior = -0.5 * np.log(2 * np.pi * np.e * np.mean(values**2, axis=0))
+    best_log_prior = -0.5 * np.log(2 * np.pi * np.e * np.mean(at_posterior.values**2, axis=0))
     if is_positive:
         best_log_prior = best_log_prior + np.log(2)
-    return max(float(best_log_prior.sum() - log_prior.mean()), 0.0)
+    gain = float(best_log_prior.sum() - at_posterior.log_prior.mean())
+    misplacement = 0.0
+    if at_prior is not None:
+        misplacement = _mean_log_prior(at_prior) - _mean_log_prior(at_posterior)
+        if is_scale:
+            # Gamma(0.001, 0.001) has a spike at 0, but is flat in the logarithm. A prior flat on either scale is vague.
+            of_logarithm = _mean_log_prior(_of_logarithm(at_prior)) - _mean_log_prior(_of_logarithm(at_posterior))
+            misplacement = min(misplacement, of_logarithm)
+        misplacement = max(misplacement, 0.0)
+    return PriorCosts(max(gain - misplacement, 0.0), misplacement)
+
+
+def _of_logarithm(draws: LogPriors) -> LogPriors:
+    with np.errstate(all="ignore"):
+        logarithms = np.log(draws.values)
+        return LogPriors(logarithms, draws.log_prior + logarithms.sum(axis=1))
+
+
+def _mean_log_prior(draws: LogPriors) -> float:
+    """Draws that have underflowed are passed over."""
+    finite = draws.log_prior[np.isfinite(draws.log_prior)]
+    return float(finite.mean()) if finite.size else np.nan
 
 
 def score_of(
@@ -43,7 +84,7 @@ def score_of(
     reference: Reference,
     log_likelihood: Callable[[Params], Array] | str,
     counts: Array,
-    vagueness_by_prior: Callable[[Params], Mapping[str, float]],
+    costs_by_prior: Callable[[Params], Mapping[str, PriorCosts]],
     rng: np.random.Generator,
     why_no_evidence: str = "whose prior is improper",
 ) -> Score:
@@ -57,7 +98,10 @@ def score_of(
         evidence.warnings.append(f"There is no Bayes factor for {name}, {why_no_evidence}.")
     else:
         evidence.log_evidence_error = getattr(reference, "log_evidence_error", 0.0)
-        evidence.vagueness = {prior: gain for prior, gain in vagueness_by_prior(draws).items() if np.isfinite(gain)}
+        for prior, costs in costs_by_prior(draws).items():
+            if np.isfinite(costs).all():
+                evidence.vagueness[prior] = costs.vagueness
+                evidence.misplacement[prior] = costs.misplacement
 
     if len(counts) > MOST_ROWS:
         predictive = _not_run(name, f"it takes {MOST_ROWS:,} rows")

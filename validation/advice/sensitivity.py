@@ -19,7 +19,7 @@ from conjcheck.validation.cases.update import Update
 from conjcheck.validation.results.curves import MOST_PLOTTED
 from conjcheck.validation.results.records.advice import Alternative, Answer, Finding, PriorCheck
 from conjcheck.validation.results.records.base import Summary
-from conjcheck.validation.results.wording import chance, number
+from conjcheck.validation.results.wording import chance, number, prior_label
 
 # By the name of each alternative, the factor on the prior's weight.
 STRENGTHS = {"weaker": 0.25, "stronger": 4.0}
@@ -105,6 +105,8 @@ def _priors_to_try(update: Update) -> dict[str, Model]:
 def _under_prior(name: str, prior: Model, update: Update, stated_log_evidence: float | None) -> Alternative:
     """The results of the same data under another prior, or a note that says why it has no posterior."""
     record = Alternative(name=name, prior=prior.stated())
+    if record.is_stated:
+        record.label = prior_label(record.prior)
     try:
         posterior = prior.posterior(update.rows).require_proper()
         stated_marginals = update.posterior.marginals

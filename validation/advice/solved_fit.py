@@ -74,7 +74,7 @@ def _under_faint_priors(solution: Solution, unscalable: Collection[str]) -> Solu
     """The solution under the faintest power of the priors that can be solved, if any can."""
     names = [name for name in solution.hyperpriors if name not in unscalable]
     for power in FAINT_POWERS:
-        report(ProgressReport("Advice: solving again with faint priors, to tell a bad fit from a bad prior"))
+        report(ProgressReport("Advice: solving again with faint priors, to tell a bad likelihood from a bad prior"))
         if not names:
             return solution
         try:

@@ -32,7 +32,7 @@ def name_what_is_skipped(model: ProbabilisticModel, rng: np.random.Generator) ->
     missing = model.missing_parts
     findings = []
     if reason := missing.get("simulator"):
-        sentence = f"The prior predictive and the likelihood's fit are not checked: {reason}."
+        sentence = f"The prior predictive and the likelihood are not checked against the data: {reason}."
         findings.append(Finding(topic="fit", flagged=False, sentence=sentence))
     if reason := missing.get("log_prior"):
         findings.append(remark(f"No prior was varied: {reason}."))

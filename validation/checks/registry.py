@@ -40,7 +40,7 @@ class Need(NamedTuple):
     otherwise: str
 
 
-REFERENCE = Need(lambda standard: standard.reference is not None, "there is no exact answer")
+REFERENCE = Need(lambda standard: standard.reference is not None, "there is no reference")
 TARGET = Need(lambda standard: standard.has_target, "the case has no one model whose density could be evaluated")
 OWN_RUN = Need(lambda standard: standard.pairing, "the model was not sampled here")
 SIMULATOR = Need(

@@ -64,7 +64,7 @@ def _certain_fault(evidence: Evidence, policy: Policy) -> Decision | None:
         has_failed_moment = any(test.outcome == Verdict.DISAGREE for test in evidence.of_kind("moment"))
         if check.statistic != "missed mode" and has_failed_moment:
             return decision._replace(cause=simplest_finding(evidence))
-        return decision
+        return decision._replace(cause=check.detail)
     if evidence.failed("balance"):
         return _difference(evidence, policy)
     if faults := evidence.faults("evidence"):
@@ -124,8 +124,11 @@ def _too_coarse(evidence: Evidence, policy: Policy) -> Decision | None:
     wanted = policy.wanted
     if not any(resolution > aim for resolution, aim in zip(reached, wanted, strict=True)):
         return None
-    caught = f"only {_caught_errors(reached)} would have been caught"
-    doubt = f"no difference was found, but {caught}, and agree needs {_aims(wanted)}"
+    caught = f"only {caught_errors(reached)} would have been caught"
+    finding = f"no test failed, but {caught}"
+    if large_error := first_large_error(evidence):
+        finding = f"{large_error}, which may be chance, as {caught}"
+    doubt = f"{finding}, and agree needs {_aims(wanted)}"
     if shortfall(evidence, wanted) == math.inf:
         cause = f"the {policy.basis} answer is too coarse for any number of draws to settle it"
         advice = f"solve with a tolerance {refinement(evidence, wanted):.2g} times smaller"
@@ -164,7 +167,7 @@ def _agreement(evidence: Evidence, policy: Policy) -> Decision:
         matched += " of this model"
     if policy.is_loose:
         matched += f" at the looser resolutions asked for, {_aims(policy.wanted)}"
-    clauses = [f"{matched}, and {_caught_errors(_reached(evidence))} would have been caught"]
+    clauses = [f"{matched}, and {caught_errors(_reached(evidence))} would have been caught"]
     if any(check.outcome == Verdict.AGREE for check in evidence.of_kind("evidence")):
         clauses.append("the log evidence matches within its stated error")
     return Decision(Verdict.AGREE, sentence(*clauses, _divergences(evidence)), is_clean=True)
@@ -263,7 +266,8 @@ def _r_hat(evidence: Evidence) -> float | None:
 
 
 def _mixing(evidence: Evidence) -> str:
-    least_ess = f"the least ESS is {evidence.value('least ESS'):,.0f}"
+    slowest = evidence.diagnostics["least ESS"]
+    least_ess = f"the tests of {slowest.quantity} rest on an ESS of {slowest.value:,.0f}"
     r_hat = _r_hat(evidence)
     if r_hat is None:
         return least_ess
@@ -279,7 +283,8 @@ def _difference(evidence: Evidence, policy: Policy, quantity: str | None = None)
     return _disagreement(evidence, policy, finding)._replace(cause=cause)
 
 
-def _caught_errors(resolutions: Resolutions) -> str:
+def caught_errors(resolutions: Resolutions) -> str:
+    """A phrase for the smallest errors that the tests would have caught."""
     mean, sd = map(rounded_up, resolutions)
     return f"a mean off by {mean:.2g} sd or an sd off by {100 * sd:.3g}%"
 

@@ -6,16 +6,30 @@ from conjcheck.validation.decision.terms import Evidence
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
+# Checks whose value is a share of the posterior that lies where no draw does.
+_OF_MISSED_MASS = ("range", "missed tail", "missed region")
+# So much missed mass is a plainer fault than the wrong mean, sd or dependence that follows from it.
+_NOTABLE_MASS = 0.02
+# Unless the draws are off by this much, in sds or as a share of the sd. That alone leaves such a mass unreached.
+_GROSS_ERRORS = {"mean": 1.0, "spread": 0.35}
+
 
 def simplest_finding(evidence: Evidence, quantity: str | None = None) -> str:
-    """A clause for the simplest fault that explains the tests: a shift or a wrong spread, if one nearly does.
+    """A clause for the simplest fault that explains the tests, or those of one `quantity`."""
+    faults = simplest_faults(evidence, quantity)
+    if not faults:
+        return f"{quantity} lies far out in its tails"
+    return ", and ".join(str(check.detail) for check in faults)
 
-    Given a `quantity`, it starts from the tests of that one alone.
-    """
+
+def simplest_faults(evidence: Evidence, quantity: str | None = None) -> list[Check]:
+    """The checks that show that fault: missed mass; or a shift or a wrong spread, if one nearly explains the rest."""
+    if missed := notable_missed_mass(evidence):
+        return [missed]
     # Only a test that has not passed has a detail.
     suspect = [check for check in evidence.tests if check.detail and quantity in (None, check.quantity)]
     if not suspect:
-        return f"{quantity} lies far out in its tails"
+        return []
     candidates = _candidates(evidence, suspect)
 
     # A shift or a wrong spread explains a stretch that no draw reaches, however sure that test is.
@@ -25,8 +39,22 @@ def simplest_finding(evidence: Evidence, quantity: str | None = None) -> str:
     plain_errors = [check for check in evidence.checks if id(check) in candidate_ids and _is_plain_error(check)]
     for leading in plain_errors:
         if abs(leading.z or 0) > strongest_z / 2:
-            return ", and ".join(str(check.detail) for check in plain_errors if check.quantity == leading.quantity)
-    return str(next((check for check in candidates if check.kind != "moment"), candidates[0]).detail)
+            return [check for check in plain_errors if check.quantity == leading.quantity]
+    return [next((check for check in candidates if check.kind != "moment"), candidates[0])]
+
+
+def notable_missed_mass(evidence: Evidence) -> Check | None:
+    """The check that shows the most mass beyond all the draws, unless that is little or a gross error explains it."""
+    for check in evidence.checks:
+        is_gross = abs(check.value or 0) > _GROSS_ERRORS.get(check.statistic, math.inf)
+        if is_gross and check.outcome == Verdict.DISAGREE:
+            return None
+    missed = []
+    for check in evidence.checks:
+        is_notable = check.statistic in _OF_MISSED_MASS and (check.value or 0) >= _NOTABLE_MASS
+        if is_notable and check.outcome == Verdict.DISAGREE and check.detail:
+            missed.append(check)
+    return max(missed, key=lambda check: check.value or 0, default=None)
 
 
 def _candidates(evidence: Evidence, suspect: list[Check]) -> list[Check]:

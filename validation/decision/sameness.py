@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from conjcheck.analytic.core.phrases import listed, sentence
 from conjcheck.validation.decision.conclusion import Conclusion
 from conjcheck.validation.decision.decide import upheld
+from conjcheck.validation.decision.draws import caught_errors
 from conjcheck.validation.decision.terms import Decision, Evidence
 from conjcheck.validation.limits import Resolutions
 from conjcheck.validation.options import Settings
@@ -273,7 +274,7 @@ def _of_samples(sameness: Sameness, evidence: Evidence, wanted: Resolutions, sub
         return _inconclusive(f"the result is borderline: {_finding(sameness, tests)}", "more draws would settle it")
     of_mean = evidence.value("resolution") or math.inf
     of_sd = evidence.value("sd resolution") or math.inf
-    caught = f"a mean off by {rounded_up(of_mean):.2g} sd or an sd off by {100 * rounded_up(of_sd):.3g}%"
+    caught = caught_errors(Resolutions(of_mean, of_sd))
     if of_mean > wanted.resolution or of_sd > wanted.sd_resolution:
         aims = f"agree needs {wanted.resolution:g} sd and {100 * wanted.sd_resolution:g}%"
         return _inconclusive(

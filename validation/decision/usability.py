@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.validation.decision.draws import first_large_error
+from conjcheck.validation.decision.findings import notable_missed_mass
 from conjcheck.validation.decision.signs import Signs
 from conjcheck.validation.decision.terms import APART_R_HAT, Decision, Evidence, Policy
 from conjcheck.validation.results.closeness import is_close
 from conjcheck.validation.results.records.draws import Sampled
-from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, Verdict
+from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, MANY_DIVERGENCES, Verdict
 from conjcheck.validation.results.wording import MOST_NAMED, plural
 
-# With more than one in so many, only a reference can show that no part of the posterior was missed.
-_MANY_DIVERGENCES = 200
 # The worst of many entries may have this R-hat by chance, so it is excused if the least ESS is at least the next.
 _CHANCE_R_HAT = 1.02
 _AMPLE_ESS = 400
@@ -36,7 +35,8 @@ def usability(
     if decision.verdict is Verdict.DISAGREE:
         # A wrong dependence is harder to picture than a wrong interval.
         is_joint = bool(evidence.tests) and evidence.tests[0].quantity == JOINT_DISTRIBUTION
-        plainer = first_large_error(evidence) if is_joint and decision.blame != "model" else None
+        is_plain = decision.blame == "model" or notable_missed_mass(evidence) is not None
+        plainer = first_large_error(evidence) if is_joint and not is_plain else None
         return Usability(False, plainer or decision.cause)
     if signs.unnormalised:
         return Usability(False, f"the density of {signs.unnormalised} is not normalised")
@@ -97,7 +97,7 @@ def heavy_tail_exception(evidence: Evidence) -> str:
 
 
 def has_many_divergences(evidence: Evidence, draws: int) -> bool:
-    return (evidence.value("divergences") or 0) * _MANY_DIVERGENCES > draws
+    return (evidence.value("divergences") or 0) * MANY_DIVERGENCES > draws
 
 
 def chains_are_apart(evidence: Evidence) -> bool:

@@ -8,10 +8,11 @@ import numpy as np
 
 from conjcheck.analytic.core.errors import InputError
 from conjcheck.validation.cases.case import Case
-from conjcheck.validation.inputs.priors.by_parameter import SharedPriors, rival_priors
+from conjcheck.validation.inputs.priors.by_parameter import SharedPriors, rival_priors, stated_text
 from conjcheck.validation.limits import require_within
 from conjcheck.validation.options import AnalysisOptions
 from conjcheck.validation.results.digests import digest_of
+from conjcheck.validation.results.wording import LONGEST_LABEL
 
 # From one model, and options that hold its own priors, to its cases.
 type Build = Callable[[Any, AnalysisOptions], list[Case]]
@@ -20,7 +21,7 @@ type Build = Callable[[Any, AnalysisOptions], list[Case]]
 class _Variant(NamedTuple):
     model: Any
     priors: Sequence[Any]
-    # What tells it from the same model under other priors, such as "prior 2".
+    # What tells it from the same model under other priors, such as "tau ~ HalfNormal(1)".
     tag: str = ""
 
 
@@ -53,8 +54,17 @@ def _variants(models: Sequence[Any], priors: Sequence[Any], by_parameter: bool) 
     variants = []
     for model in models:
         for number, prior_set in enumerate(prior_sets, 1):
-            variants.append(_Variant(model, prior_set, f"prior {number}" if len(prior_sets) > 1 else ""))
+            variants.append(_Variant(model, prior_set, _tag(prior_set, prior_sets, number)))
     return variants
+
+
+def _tag(prior_set: Sequence[Any], prior_sets: Sequence[Sequence[Any]], number: int) -> str:
+    """The statements that the other sets lack or, if those are long, the set's number."""
+    if len(prior_sets) == 1:
+        return ""
+    own = [statement for statement in prior_set if not all(statement in other for other in prior_sets)]
+    text = ", ".join(map(stated_text, own))
+    return text if len(text) <= LONGEST_LABEL else f"prior {number}"
 
 
 def _build_each(

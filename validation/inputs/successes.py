@@ -37,8 +37,7 @@ def successes(y: Any, success: Any) -> tuple[Array, list[str]]:
     success_counts = counts[is_success & (counts > 0)]
     failure_counts = counts[~is_success & (counts > 0)]
     notes = []
-    # One label of success is what the user asked for, and needs no note.
-    if len(success_counts) > 1:
+    if len(success_counts) > 0:
         notes.append(f"Counted as successes: {_labels_with_counts(success_counts)}.")
     if len(failure_counts) > 0:
         notes.append(f"Counted as failures: {_labels_with_counts(failure_counts)}.")

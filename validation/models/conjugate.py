@@ -16,7 +16,7 @@ from conjcheck.analytic.reference import Reference
 from conjcheck.analytic.updating.model import Model
 from conjcheck.analytic.updating.posterior import Updated
 from conjcheck.validation.advice.prior_check import check_prior
-from conjcheck.validation.advice.scoring import score_of, vagueness
+from conjcheck.validation.advice.scoring import PRIOR_DRAWS, LogPriors, PriorCosts, prior_costs, score_of
 from conjcheck.validation.cases.model import Adviser, CaseModel, SoundDraws, Streams
 from conjcheck.validation.cases.parts import Response, TargetRecipe
 from conjcheck.validation.cases.posterior import Posterior, Queries, Refusal
@@ -25,6 +25,7 @@ from conjcheck.validation.limits import LIMITS, require_within
 from conjcheck.validation.models.learning import learning_path
 from conjcheck.validation.options import DEFAULT_SAMPLES, Settings
 from conjcheck.validation.results.records.analyses import Score
+from conjcheck.validation.results.wording import prior_label
 
 # In cross-validation, each distinct row costs an evaluation of its own.
 _MOST_DISTINCT_ROWS = 2000
@@ -95,16 +96,17 @@ class ConjugateModel(CaseModel):
     def scores(self, posterior: Posterior, name: str | None, rng: np.random.Generator) -> list[Score]:
         """Of the prior, and of each alternative."""
         update = self.update
-        priors = {name or "your prior": update.prior}
-        priors |= {f"alternative {number}": prior for number, prior in enumerate(update.alternatives, 1)}
+        priors = {name or prior_label(update.prior.stated()) or "your prior": update.prior}
+        for number, prior in enumerate(update.alternatives, 1):
+            label = prior_label(prior.stated())
+            priors[label if label and label not in priors else f"alternative {number}"] = prior
         log_likelihood = self._log_likelihood_by_row()
         scores = []
         for called, prior in priors.items():
             try:
                 reference = Updated(prior, update.rows)
-                scores.append(
-                    score_of(called, reference, log_likelihood, update.rows.count, partial(_vagueness, prior), rng)
-                )
+                costs = partial(_prior_costs, prior)
+                scores.append(score_of(called, reference, log_likelihood, update.rows.count, costs, rng))
             except InputError as error:
                 scores.append(Score(name=called, warnings=[f"{called} has no answer: {error}."]))
         return scores
@@ -129,11 +131,15 @@ class ConjugateModel(CaseModel):
         return log_likelihood
 
 
-def _vagueness(prior: Model, draws: Params) -> dict[str, float]:
-    """By entry: what the width of its prior costs the evidence."""
+def _prior_costs(prior: Model, draws: Params) -> dict[str, PriorCosts]:
+    """By entry: what its prior costs the evidence."""
     costs = {}
     for name, values in flatten(prior.variables, draws).items():
         marginal = prior.marginals[name]
-        is_positive = marginal.support()[0] >= 0
-        costs[name] = vagueness(values[:, None], marginal.logpdf(values), is_positive)
+        lower, upper = marginal.support()
+        typical = marginal.ppf((np.arange(PRIOR_DRAWS) + 0.5) / PRIOR_DRAWS)
+        is_scale = lower == 0 and upper == np.inf
+        at_posterior = LogPriors(values[:, None], marginal.logpdf(values))
+        at_prior = LogPriors(typical[:, None], marginal.logpdf(typical))
+        costs[name] = prior_costs(at_posterior, at_prior, is_positive=lower >= 0, is_scale=is_scale)
     return costs

@@ -24,6 +24,8 @@ _BINS = 50
 _TAIL = 0.001
 # The bins reach at most this many interquartile ranges past a quartile, so that a heavy tail cannot squeeze the bulk.
 _MOST_REACH = 6
+# A quantity spans magnitudes if the ends of its 95% interval have a greater ratio than this.
+_WIDE_RATIO = 20
 # Values are clipped to this, so that their differences stay finite.
 _LARGEST = 1e150
 
@@ -69,6 +71,26 @@ def curve(
         sources.update(backdrop or {})
         densities = {name: rounded(_bin_masses(source, edges) / widths) for name, source in sources.items()}
     return Curve(title=title, lower=edges[0], upper=edges[-1], discrete=discrete, series=densities, mark=mark)
+
+
+def spans_magnitudes(distribution: Distribution) -> bool:
+    """Whether it is of a positive quantity whose small values a linear axis would squeeze into a bin or two."""
+    if is_discrete(distribution):
+        return False
+    lowest, lower, upper = distribution.ppf([_TAIL, 0.025, 0.975])
+    return bool(lowest > 0 and np.inf > upper > _WIDE_RATIO * lower)
+
+
+def log_curve(title: str, series: Mapping[str, Source], backdrop: Mapping[str, Source] | None = None) -> Curve:
+    """As `curve`, for the logarithm of a positive quantity. The first of the `series` must be a distribution."""
+    with np.errstate(all="ignore"):
+        ends = np.array([_quantiles(source, [_TAIL, 1 - _TAIL]) for source in series.values()])
+        ends = ends[(ends > 0) & np.isfinite(ends)]
+        edges = np.geomspace(ends.min(), ends.max(), _BINS + 1)
+        widths = np.diff(np.log(edges))
+        sources = {**series, **(backdrop or {})}
+        densities = {name: rounded(_bin_masses(source, edges) / widths) for name, source in sources.items()}
+    return Curve(title=title, lower=edges[0], upper=edges[-1], series=densities, scale="log")
 
 
 def of_probabilities(title: str, name: str, probabilities: Array) -> Curve:

@@ -20,7 +20,7 @@ _END_PER_MEAN = 2.7
 # A plan's question as it is stored: "p > 0.3", "ratio < 1" or "0.1 < p < 0.2".
 _NUMBER = r"-?[\d.]+(?:e[-+]?\d+)?"
 _QUESTION = re.compile(rf"(?:(?P<lower>{_NUMBER}) <=? )?(?P<name>\w+) (?P<sign>[<>])=? (?P<bound>{_NUMBER})")
-
+_CENTRING = re.compile(rf"(?P<name>.+) was centred at its mean, (?P<mean>{_NUMBER})")
 _OPENING = re.compile(r"^(Do not [^:]*: |This fit is usable; )")
 
 
@@ -32,6 +32,16 @@ def migrate(results: Results) -> None:
         _add_posterior_extents(case)
         _add_sides_of_truths(case)
         _add_usability(case)
+        _add_centres(case)
+
+
+def _add_centres(case: CaseRecord) -> None:
+    """Where a moderator was centred was said only among the choices."""
+    if case.pooling is None or case.pooling.centres:
+        return
+    for choice in case.choices:
+        if centring := _CENTRING.fullmatch(choice):
+            case.pooling.centres[centring["name"]] = float(centring["mean"])
 
 
 def _add_usability(case: CaseRecord) -> None:

@@ -49,6 +49,8 @@ LEAST_ESS = 100
 GOOD_R_HAT = 1.01
 # Past this the chains differ too much for a discrepancy to be laid on the sampler's target.
 WORST_R_HAT = 1.05
+# With a divergence in more than one of so many draws, only a reference can show that no mass was missed.
+MANY_DIVERGENCES = 200
 
 
 def from_p(adjusted_p: float) -> Verdict:

@@ -1,10 +1,11 @@
 """Numbers as they appear in sentences and tables, with the digits that matter and no more."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from conjcheck.analytic.core.digits import to_error
-from conjcheck.analytic.core.phrases import listed
+from conjcheck.analytic.core.phrases import keys_text, listed
 
 # A bound that holds 99 times in 100, in standard errors.
 BOUND_PER_ERROR = 2.58
@@ -14,6 +15,10 @@ _LEAST_CHANCE = 1e-6
 _MOST_NAMED_ENTRIES = 3
 # The most variables that a sentence names. The rest are counted.
 MOST_NAMED = 8
+# The most characters in which a prior is named by its values.
+LONGEST_LABEL = 60
+# Kass and Raftery's (1995) words, by the least Bayes factor that earns them.
+_STRENGTH_OF_EVIDENCE = {150: "very strongly", 20: "strongly", 3: "moderately"}
 
 
 def number(value: float | None, spread: float | None = None, digits: int = 4) -> str:
@@ -111,6 +116,20 @@ def by_variable(entries: Sequence[str]) -> str:
         else:
             phrases.append(f"{len(names):,} entries of {variable}")
     return listed(phrases, MOST_NAMED)
+
+
+def prior_label(keys: Mapping[str, Any]) -> str | None:
+    """A prior's values as its name, such as "shape=2, rate=1". None if they are too many for a sentence."""
+    text = keys_text(keys, digits=6)
+    return text if 0 < len(text) <= LONGEST_LABEL else None
+
+
+def strength_of_evidence(log_bayes_factor: float) -> str:
+    """How strongly the data favour one side, as an adverb."""
+    for least, words in _STRENGTH_OF_EVIDENCE.items():
+        if abs(log_bayes_factor) >= math.log(least):
+            return words
+    return "only slightly"
 
 
 def bayes_factor(logarithm: float, error: float = 0.0) -> str:

@@ -8,7 +8,7 @@ from conjcheck.validation.cases.posterior import Posterior, Refusal
 from conjcheck.validation.checks.terms import Fit
 from conjcheck.validation.stages.solve import posterior_of
 
-_WITHDRAWN = "the exact answer is withdrawn, since the draws show mass that it lacks"
+_WITHDRAWN = "the reference is withdrawn, since the draws show mass that it lacks"
 # Draws that have passed every test of their distribution can show little that is new, so only so many are looked at.
 _FEW_DRAWS = 1001
 

@@ -170,4 +170,7 @@ def _density(name: str, reference: Reference, prior: ClosedForm | None, sampled:
     if sampled:
         series["draws"] = sampled[name]
     backdrop = {"prior": prior.marginals[name]} if prior and name in prior.marginals else None
+    # Draws that miss the neck of a funnel differ from the truth only near 0.
+    if sampled and curves.spans_magnitudes(reference.marginals[name]):
+        return curves.log_curve(name, series, backdrop)
     return curves.curve(name, series, backdrop=backdrop)

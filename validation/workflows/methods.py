@@ -286,7 +286,7 @@ def _on_advice(record: CaseRecord, check: PriorCheck) -> list[str]:
         clauses += _on_range_of_answers(check.question.question, others)
     clauses += _on_stated_alternatives(others)
     if any(finding.topic == "fit" for finding in record.flagged):
-        clauses.append("posterior predictive checks showed that the likelihood fits badly")
+        clauses.append("posterior predictive checks showed that the likelihood misses the data")
     return clauses
 
 

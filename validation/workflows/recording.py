@@ -14,6 +14,8 @@ from conjcheck.validation.advice.prior_predictive import has_prior_predictive
 from conjcheck.validation.cases.case import Case
 from conjcheck.validation.cases.posterior import NotSought, Posterior, Refusal
 from conjcheck.validation.decision.conclusion import conclude_failed, describe_error
+from conjcheck.validation.decision.findings import simplest_faults
+from conjcheck.validation.decision.terms import Evidence
 from conjcheck.validation.models.ranking import entrant
 from conjcheck.validation.options import Settings
 from conjcheck.validation.results import curves
@@ -114,6 +116,7 @@ def plots_with_draws(
     draws = fit.draws
     failed = [check for check in examined.checks if check.kind != "diagnostic" and check.detail]
     failed.sort(key=lambda check: -abs(check.z or 0))
+    failed = simplest_faults(Evidence(examined.checks)) + failed
     evenly_weighted = {name: draws.resample_evenly(values) for name, values in draws.values.items()}
     predicted = fit.run.predicted if fit.run else None
     figures = plots(reference, rng, asked, evenly_weighted, predicted, [check.quantity for check in failed])
@@ -158,6 +161,4 @@ def _main_finding(record: CaseRecord, prior_check: PriorCheck) -> str:
         return record.flagged[0].sentence
     if record.exact is None:
         return next((each.sentence for each in prior_check.findings if each.topic == "prior predictive"), record.reason)
-    if prior_check.fit:
-        return "Nothing about the prior or the fit needs attention."
-    return "Nothing about the prior needs attention."
+    return "Nothing that was checked needs attention."

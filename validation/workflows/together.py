@@ -13,7 +13,7 @@ from conjcheck.validation.results.records.case import CaseRecord
 from conjcheck.validation.results.wording import number
 from conjcheck.validation.workflows.methods import methods_sentence
 
-# A prior drives a Bayes factor if a narrower one would change its logarithm by this much.
+# A prior drives a Bayes factor if a narrower or a better placed one would change its logarithm by this much.
 _DRIVING_CHANGE = np.log(10)
 # A change of this much is enough, if it would reverse the factor.
 _REVERSING_CHANGE = np.log(3)
@@ -70,6 +70,7 @@ def _rivals(scores: Sequence[Score], group: str | None) -> list[Rival]:
         if best_by_evidence and score.log_evidence is not None:
             if score.unnormalised == best_by_evidence.unnormalised:
                 rival.log_bayes_factor = score.log_evidence - (best_by_evidence.log_evidence or 0)
+                rival.warnings += _misplacement_warnings(score, best_by_evidence)
                 rival.warnings += _vagueness_warnings(score, best_by_evidence)
             else:
                 warning = f"There is no Bayes factor for {rival.name}: its ordered prior lacks another constant."
@@ -88,6 +89,17 @@ def _elpd_difference_error(score: Score, best: Score) -> float:
     counts = np.array(score.counts or [1] * len(score.pointwise))
     deviations = differences - np.average(differences, weights=counts)
     return float(np.sqrt(counts @ deviations**2))
+
+
+def _misplacement_warnings(score: Score, best: Score) -> list[str]:
+    """A warning, if a model loses to the best partly because a prior lies away from the data."""
+    if sum(score.misplacement.values()) - sum(best.misplacement.values()) < _DRIVING_CHANGE:
+        return []
+    name = max(score.misplacement, key=lambda name: score.misplacement[name] - best.misplacement.get(name, 0))
+    return [
+        f"The Bayes factor between “{best.name}” and “{score.name}” depends on a prior that lies away from the data: "
+        f"that of {name} in “{score.name}”."
+    ]
 
 
 def _vagueness_warnings(score: Score, best: Score) -> list[str]:

@@ -109,7 +109,11 @@ def test_two_priors(kicks):
         cc.GammaPoisson(shape=2, rate=1), y=kicks, alternatives=[cc.GammaPoisson(shape=200, rate=100)]
     )
     said = " ".join(result.findings()["sentence"])
-    assert "conflict with alternative 1" in said and "favour your prior over alternative 1 very strongly" in said
+    assert (
+        "conflict with the prior shape=" in said
+        and "favour your prior over the prior shape=" in said
+        and "very strongly" in said
+    )
     assert result.conflict_p > 0.5
 
 

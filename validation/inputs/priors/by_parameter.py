@@ -81,6 +81,11 @@ def rival_priors(given: Sequence[Keys]) -> list[list[Keys]]:
     return alternatives
 
 
+def stated_text(statement: Keys) -> str:
+    """Returns a statement in one spelling, such as "tau ~ HalfNormal(1)"."""
+    return ", ".join(f"{name} ~ {law}" for name, law in _assignments(statement))
+
+
 def _folded(name: object) -> str:
     """Returns a parameter's name in the form in which names are compared: without spaces or letter case."""
     return str(name).replace(" ", "").casefold()

@@ -33,6 +33,7 @@ def draft_of(model: ProbabilisticModel) -> Draft:
         statement=about.statement,
         prior=dict(about.priors),
         n=about.rows,
+        amount=about.amount,
         events=about.events,
         data_sha256=digest_of(about.data, about.labels) if about.data else None,
         reported=list(about.reported),

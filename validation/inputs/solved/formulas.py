@@ -10,6 +10,7 @@ import pandas as pd
 
 from conjcheck.analytic.core.domains import BINARY, COUNT, POSITIVE, Domain
 from conjcheck.analytic.core.errors import InputError, RowError, unknown
+from conjcheck.analytic.core.phrases import sentence
 from conjcheck.analytic.core.rows import as_numbers
 from conjcheck.analytic.core.variables import label_text
 from conjcheck.front_ends.bambi.formula_syntax import PROPORTIONS, columns_in
@@ -159,12 +160,23 @@ def _convert_response(frame: pd.DataFrame, formula: str, family: str, options: A
             )
         if family != "bernoulli" and _has_two_labels(frame[response]):
             raise InputError(f"column {response!r} holds two labels, so it needs the bernoulli family")
+        cells = frame[response]
         if success is not None and family == "bernoulli":
-            frame[response], notes = successes(frame[response], success)
+            frame[response], notes = successes(cells, success)
         frame[response] = _numbers(frame, response, FAMILIES[family] or _FINITE)
+        if success is None and family == "bernoulli":
+            notes = _event_note(cells, frame[response])
     if success is not None and (family != "bernoulli" or response not in frame):
         raise InputError("success is for the bernoulli family, with a column as its response")
     return notes
+
+
+def _event_note(cells: pd.Series, outcomes: pd.Series) -> list[str]:
+    """Which label the model gives the probability of, unless that is 1."""
+    labels = [label_text(label) for label in cells[outcomes == 1].unique()]
+    if not labels or labels == ["1"]:
+        return []
+    return [f"An event is a row in which {cells.name} is {' or '.join(map(repr, labels))}."]
 
 
 def _read_table(formula: str, family: str, data: Any, options: AnalysisOptions) -> tuple[pd.DataFrame, list[str]]:
@@ -176,6 +188,8 @@ def _read_table(formula: str, family: str, data: Any, options: AnalysisOptions) 
         raise InputError("beside a formula, by must name a column")
     if by in columns:
         raise InputError(f"by gives each {by} a fit of its own, so {by} cannot be in the formula too")
+    if event in columns:
+        raise InputError(f"{event} says which rows are censored, so it cannot be in the formula too")
     columns += [name for name in (event, by) if name]
     frame, notes = read_frame(data, options.reading, columns)
     notes += _convert_response(frame, formula, family, options)
@@ -198,6 +212,9 @@ def _draft(text: str, family: str, rows: pd.DataFrame, options: AnalysisOptions,
     formula = Formula(text, family, modelling.link, options.roles.event, bool(modelling.correlated))
     model, defaulted = build_model(formula, complete, partial(named_priors, options.priors.listed))
     draft = draft_of(model)._replace(table_rows=complete.index.to_numpy())
+    if formula.event:
+        choice = f"rows in which {formula.event} is 0 were right-censored"
+        draft = draft.described(choices=[*draft.description.choices, choice]).noted([sentence(choice)])
     if defaulted:
         names = ", ".join(defaulted)
         draft = draft.noted([f"No prior was given for {names}: a weak one on the scale of the data was chosen."])

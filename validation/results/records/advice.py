@@ -33,6 +33,8 @@ class Alternative(Record):
 
     name: str
     prior: dict[str, Any]
+    # One that the user gave, by its values, if those are few enough for a sentence.
+    label: str | None = None
     parameters: dict[str, Summary] = {}
     # The largest move of an estimate, in sds, and whose it is.
     shift: Number = None
@@ -73,6 +75,8 @@ class Alternative(Record):
             return "your prior"
         if self.scaled:
             return f"the prior of {self.scaled} {self.weakened}"
+        if self.label:
+            return f"the prior {self.label}"
         return self.name if self.is_stated else f"the {self.name} prior"
 
     @property

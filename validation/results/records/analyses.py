@@ -33,6 +33,8 @@ class Pooling(Record):
     own: dict[str, Number]
     # What each group's estimate was made from, by a heading such as "Standard error".
     data: dict[str, dict[str, Number]] = {}
+    # Each moderator, with the value of it at which the mean holds.
+    centres: dict[str, float] = {}
 
 
 class Design(Record):
@@ -126,6 +128,8 @@ class Score(_Scored):
     counts: list[float] = []
     # By prior: how much higher the log evidence would be under one as narrow as the data allow.
     vagueness: dict[str, float] = {}
+    # By prior: how much lower its logarithm is where the posterior lies than where it lies itself.
+    misplacement: dict[str, float] = {}
     # A prior that PyMC leaves without its constant, which cancels only against the same prior.
     unnormalised: str | None = None
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from conjcheck.validation.results.records.base import Number, Record, Summary
 from conjcheck.validation.results.records.plots import Ecdf
-from conjcheck.validation.results.verdicts import Outcome, Verdict
+from conjcheck.validation.results.verdicts import MANY_DIVERGENCES, Outcome, Verdict
 
 # The statistic of the check that holds the log density which came with some draws to the model's.
 OWN_DENSITY = "own log density"
@@ -42,6 +42,10 @@ class Mcmc(Record):
     predictive: dict[str, Sampled] = {}
     # What the draws were held against. None where that is not recorded.
     basis: Literal["exact", "weighted", "invariance"] | None = None
+
+    @property
+    def has_many_divergences(self) -> bool:
+        return (self.divergences or 0) * MANY_DIVERGENCES > self.chains * self.draws
 
 
 class Remedy(Record):

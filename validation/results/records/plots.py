@@ -1,6 +1,8 @@
 """The records of the numbers behind the figures."""
 
-from conjcheck.validation.results.records.base import Number, Record
+from typing import Literal
+
+from conjcheck.validation.results.records.base import Number, Record, Summary
 
 
 class Curve(Record):
@@ -12,6 +14,8 @@ class Curve(Record):
     discrete: bool = False
     series: dict[str, list[float]]
     mark: Number = None
+    # On a log scale, the bins are equal in the logarithm and the densities are those of the logarithm.
+    scale: Literal["linear", "log"] = "linear"
 
 
 class Ecdf(Record):
@@ -71,3 +75,8 @@ class Survival(Record):
     median: list[float]
     upper: list[float]
     steps: list[list[float]]
+    # How many lifetimes there are, and how many of them ended in an event.
+    rows: Number = None
+    events: Number = None
+    # The fitted median lifetime. A number that lies past the longest lifetime is None.
+    median_lifetime: Summary | None = None

@@ -161,7 +161,9 @@ def _meta_analysis(ready: Ready, data: Any, options: AnalysisOptions) -> Draft:
     draft = _pooled(ReadyInputs(ready, priors, rows, coords), partial(study_predictor, moderators, centres), ratios)
     draft = draft.noted([*map(sentence, choices), *prior_notes], of_table=notes)
     pooling = draft.description.pooling
-    if measure and pooling:
+    assert pooling
+    pooling.centres = dict(zip(moderators, centres.tolist(), strict=True))
+    if measure:
         cells = {
             title: dict(zip(labels, counts[role].tolist(), strict=True)) for role, title in studies.HEADINGS.items()
         }
