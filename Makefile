@@ -10,7 +10,11 @@ STUDIES := error_rates 'solved.study --first-seed 100' solved.hunt \
 # Tests start many processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: suite install test quick quick-tests lint bench study tutorial
+.PHONY: check suite install test quick quick-tests lint bench study tutorial docs
+
+check: .venv/installed-stan
+	$(BIN)/conjcheck check examples/schools.json --model examples/schools.stan \
+		--draws examples/schools_1.csv --draws examples/schools_2.csv --require usable
 
 suite: .venv/installed
 	$(BIN)/conjcheck suite
@@ -47,6 +51,10 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.fits.calibration
 	$(BIN)/python -m benchmarks.fits.power size
 
+# Writes the manual as a site, whose first page is build/site/index.html.
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
+
 # Runs the notebook in a real kernel, and keeps its outputs.
 tutorial: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[tutorial]'
@@ -74,6 +82,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+.venv/installed-stan: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[stan]'
+	@touch $@ .venv/installed
+
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-stan

@@ -4,16 +4,20 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
+import conjcheck as cc
 from conjcheck.analytic.core import limits as model_limits
 from conjcheck.validation import limits as job_limits
 from conjcheck.validation.catalogue.registry import PAIRS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -58,7 +62,38 @@ def test_example_case_file(cases_from):
     assert {case["verdict"] for case in cases_from("suite", ROOT / "examples/cases.toml", "--jobs", 1)} == {"agree"}
 
 
-def test_links_lead_somewhere():
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """As `make docs` builds it. Sphinx warns of a link to a page or a heading that is not there."""
+    folder = tmp_path_factory.mktemp("docs") / "site"
+    command = [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning", ROOT / "docs", folder]
+    built = subprocess.run(command, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    return {page: page.read_text() for page in folder.rglob("*.html") if "_static" not in page.parts}
+
+
+@pytest.mark.xdist_group("site")
+def test_every_link_of_the_site_leads_somewhere(site):
+    assert len(site) > len(PAGES)
+    for page, text in site.items():
+        for link in re.findall(r'<(?:a|img) [^>]*?(?:href|src)="([^"]+)"', text):
+            address = urlsplit(link)
+            if address.scheme:
+                continue
+            target = (page.parent / address.path).resolve() if address.path else page
+            assert target.exists(), (page.name, link)
+            assert not address.fragment or f'id="{address.fragment}"' in site[target], (page.name, link)
+
+
+@pytest.mark.xdist_group("site")
+def test_the_reference_has_every_public_name(site):
+    (reference,) = (text for page, text in site.items() if page.name == "reference.html")
+    names = [name for name in cc.__all__ if name != "testing"] + [f"testing.{name}" for name in cc.testing.__all__]
+    assert [name for name in names if f'id="conjcheck.{name}"' not in reference] == []
+    assert "Write the five report files." in reference
+
+
+def test_links_lead_somewhere_in_the_clone():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), (page.name, target)
@@ -67,4 +102,4 @@ def test_links_lead_somewhere():
 def test_tables_list_every_model_and_limit():
     assert re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/models.md").read_text(), re.MULTILINE) == list(PAIRS)
     for name, most in (model_limits.LIMITS | job_limits.LIMITS).items():
-        assert f"| {name} | {most:,} |" in (ROOT / "docs/speed.md").read_text()
+        assert f"| {name} | {most:,} |" in (ROOT / "docs/limits.md").read_text()

@@ -460,7 +460,7 @@ class Solution(StoredSolution):
         Returns
         -------
         dict of str to ndarray
-            By variable, shaped (*size, ...).
+            By variable, shaped `(*size, ...)`.
         """
         return self._drawn_values(self._integral.draw, size, np.random.default_rng(seed))
 
@@ -477,7 +477,7 @@ class Solution(StoredSolution):
         Returns
         -------
         dict of str to ndarray
-            By variable, shaped (*size, ...).
+            By variable, shaped `(*size, ...)`.
         """
         return self._drawn_values(self._integral.resample or self._integral.draw, size, rng)
 

@@ -370,7 +370,7 @@ class Model(ABC):
         Returns
         -------
         dict
-            The draws of each variable, shaped (*size, ...).
+            The draws of each variable, shaped `(*size, ...)`.
         """
         with np.errstate(divide="ignore", over="ignore"):
             return self.require_proper()._sample(tuple(np.atleast_1d(size)), np.random.default_rng(seed))

@@ -1,4 +1,4 @@
-"""What the manual claims of each study in benchmarks/, under the keys by which the study counts.
+"""What docs/accuracy.md claims of each study in benchmarks/, under the keys by which the study counts.
 
 A wrong number, or `agree` for wrong draws, is `Never`. A false alarm has a small rate by design, so its count is
 `Measured`, unless the manual says "none". Rows of too few runs to be refuted alone are pooled.
@@ -30,29 +30,27 @@ def _of_simulated_chains() -> Claims:
         "right moments and tails, wrong shape",
         "right marginals and correlation, wrong dependence",
     ]
-    page = "verdict.md"
     claims: Claims = {}
     for name, runs, disagree, agree, cells in correct:
         row = f"| {name} | {runs:,} | {cells}"
-        claims[name, "disagree"] = Measured(f"{name}: `disagree`", page, row, disagree, runs, "more")
-        claims[name, "agree"] = Measured(f"{name}: `agree`", page, row, agree, runs, "fewer")
+        claims[name, "disagree"] = Measured(f"{name}: `disagree`", row, disagree, runs, "more")
+        claims[name, "agree"] = Measured(f"{name}: `agree`", row, agree, runs, "fewer")
     for name in wrong:
         row = f"| {name} | 300 | 100% (98.8 to 100) | 0%"
-        claims[name, "disagree"] = Measured(f"{name}: `disagree`", page, row, 300, 300, "fewer")
-        claims[name, "agree"] = Never(f"{name}: `agree`", page, row)
+        claims[name, "disagree"] = Measured(f"{name}: `disagree`", row, 300, 300, "fewer")
+        claims[name, "agree"] = Never(f"{name}: `agree`", row)
     quote = "1 of 50,050 correct runs was a false alarm"
-    claims["false alarms"] = Measured("all correct runs: `disagree`", page, quote, 1, 50_050, "more")
+    claims["false alarms"] = Measured("all correct runs: `disagree`", quote, 1, 50_050, "more")
     return claims
 
 
 def _of_resolutions() -> Claims:
-    page = "verdict.md"
     claims: Claims = {}
     promise = "the share called `agree`, which should be at most 5% for distorted chains"
     distortions = {"mean": "mean off", "wide": "sd too large", "narrow": "sd too small"}
     for lag in (-0.97, -0.9, -0.5, 0, 0.5, 0.9):
         for key, distortion in distortions.items():
-            claims[lag, key] = AtMost(f"lag {lag}, {distortion} by the resolution: `agree`", page, promise, 0.05)
+            claims[lag, key] = AtMost(f"lag {lag}, {distortion} by the resolution: `agree`", promise, 0.05)
     # How many of 200 correct runs agree. None does at −0.97, which cannot get worse.
     correct = [
         (-0.9, 198, "0.057 sd, 14% | 99%"),
@@ -63,7 +61,7 @@ def _of_resolutions() -> Claims:
     ]
     for lag, agree, cells in correct:
         row = f"| {lag} | {cells} |"
-        claims[lag, "correct"] = Measured(f"lag {lag}, correct: `agree`", page, row, agree, 200, "fewer")
+        claims[lag, "correct"] = Measured(f"lag {lag}, correct: `agree`", row, agree, 200, "fewer")
     return claims
 
 
@@ -76,16 +74,15 @@ def _of_real_samplers() -> Claims:
         "dynesty, weighted": 40,
         "dynesty, resampled": 39,
     }
-    page = "verdict.md"
     claims: Claims = {}
     rows = []
     for name, agree in samplers.items():
         rows.append(f"| {name} | 40 | {agree} | 0 | 5 | 0 | 5 |")
-        claims[name, "agree"] = Measured(f"{name}: `agree`", page, rows[-1], agree, 40, "fewer")
+        claims[name, "agree"] = Measured(f"{name}: `agree`", rows[-1], agree, 40, "fewer")
     table = "\n".join(rows)
-    claims["real", "disagree"] = Measured("real samplers: `disagree`", page, table, 0, 200, "more")
-    claims["biased", "agree"] = Never("biased real samplers: `agree`", page, table)
-    claims["biased", "disagree"] = Measured("biased real samplers: `disagree`", page, table, 25, 25, "fewer")
+    claims["real", "disagree"] = Measured("real samplers: `disagree`", table, 0, 200, "more")
+    claims["biased", "agree"] = Never("biased real samplers: `agree`", table)
+    claims["biased", "disagree"] = Measured("biased real samplers: `disagree`", table, 25, 25, "fewer")
     return claims
 
 
@@ -99,24 +96,23 @@ _HARD_FOR_NUTS = """
 """
 _EASY_FOR_NUTS = "| Easy for NUTS: logistic, censored Weibull, gamma-Poisson hierarchy | 30 | 30 | 0 | 0 |"
 SOLVED_STUDY: Claims = {
-    "faults": Never("a model has a fault", "solving.md", _ZOO),
-    "refused": Measured("a model is refused", "solving.md", _ZOO, 14, 336, "more"),
+    "faults": Never("a model has a fault", _ZOO),
+    "refused": Measured("a model is refused", _ZOO, 14, 336, "more"),
     "quadrature": Never(
         "a textbook model is refused, or over 2e-6 from quadrature",
-        "solving.md",
         "Seven textbook models match independent quadrature to 2e-6",
     ),
-    ("hard", "agree"): Never("hard for NUTS: `agree`", "solving.md", _HARD_FOR_NUTS),
-    ("hard", "disagree"): Measured("hard for NUTS: `disagree`", "solving.md", _HARD_FOR_NUTS, 13, 20, "fewer"),
-    ("easy", "agree"): Measured("easy for NUTS: `agree`", "solving.md", _EASY_FOR_NUTS, 30, 30, "fewer"),
-    ("easy", "disagree"): Measured("easy for NUTS: `disagree`", "solving.md", _EASY_FOR_NUTS, 0, 30, "more"),
+    ("hard", "agree"): Never("hard for NUTS: `agree`", _HARD_FOR_NUTS),
+    ("hard", "disagree"): Measured("hard for NUTS: `disagree`", _HARD_FOR_NUTS, 13, 20, "fewer"),
+    ("easy", "agree"): Measured("easy for NUTS: `agree`", _EASY_FOR_NUTS, 30, 30, "fewer"),
+    ("easy", "disagree"): Measured("easy for NUTS: `disagree`", _EASY_FOR_NUTS, 0, 30, "more"),
 }
 
 _HUNT = "| 510 | 15 | 68 | 13, nine for a point mass | 0 |"
 SOLVED_HUNT: Claims = {
-    "wrong": Never("an answer is wrong", "solving.md", _HUNT),
-    "refused": Measured("a proper posterior is refused", "solving.md", _HUNT, 13, 606, "more"),
-    "exact": Measured("an answer is right and exact", "solving.md", _HUNT, 510, 606, "fewer"),
+    "wrong": Never("an answer is wrong", _HUNT),
+    "refused": Measured("a proper posterior is refused", _HUNT, 13, 606, "more"),
+    "exact": Measured("an answer is right and exact", _HUNT, 510, 606, "fewer"),
 }
 
 _FORCED = (
@@ -124,33 +120,33 @@ _FORCED = (
     "in 302 of 302."
 )
 WEIGHTED_HONESTY: Claims = {
-    "refused": Measured("a model is refused", "multilevel.md", _FORCED, 1, 319, "more"),
-    "cdf": Measured("`error` covers every CDF", "multilevel.md", _FORCED, 318, 318, "fewer"),
-    "evidence": Measured("the evidence's error covers it", "multilevel.md", _FORCED, 302, 302, "fewer"),
+    "refused": Measured("a model is refused", _FORCED, 1, 319, "more"),
+    "cdf": Measured("`error` covers every CDF", _FORCED, 318, 318, "fewer"),
+    "evidence": Measured("the evidence's error covers it", _FORCED, 302, 302, "fewer"),
 }
 
 _ANSWERS = "One was refused. Against an independent quadrature, every CDF, summary and evidence passed."
 _EXACT_DRAWS = "Of exact draws, 176 `agree` and 3 are `inconclusive`."
 _SPOILED_DRAWS = "Of spoiled draws, 160 are `disagree` and 19 are `inconclusive`."
 WEIGHTED_HUNT: Claims = {
-    "wrong": Never("an answer is wrong", "multilevel.md", _ANSWERS),
-    "refused": Measured("a model is refused", "multilevel.md", _ANSWERS, 1, 180, "more"),
-    ("exact", "agree"): Measured("exact draws: `agree`", "multilevel.md", _EXACT_DRAWS, 176, 179, "fewer"),
-    ("exact", "disagree"): Never("exact draws: `disagree`", "multilevel.md", _EXACT_DRAWS),
-    ("spoiled", "agree"): Never("spoiled draws: `agree`", "multilevel.md", _SPOILED_DRAWS),
-    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", "multilevel.md", _SPOILED_DRAWS, 160, 179, "fewer"),
+    "wrong": Never("an answer is wrong", _ANSWERS),
+    "refused": Measured("a model is refused", _ANSWERS, 1, 180, "more"),
+    ("exact", "agree"): Measured("exact draws: `agree`", _EXACT_DRAWS, 176, 179, "fewer"),
+    ("exact", "disagree"): Never("exact draws: `disagree`", _EXACT_DRAWS),
+    ("spoiled", "agree"): Never("spoiled draws: `agree`", _SPOILED_DRAWS),
+    ("spoiled", "disagree"): Measured("spoiled draws: `disagree`", _SPOILED_DRAWS, 160, 179, "fewer"),
 }
 
 _POSTERIORDB = "| 11 models from posteriordb | All lie within 2.8 standard errors of the reference draws. |"
 _TEXTBOOKS = "| 27 textbook models, against 16,000 NUTS draws each | 24 `agree`, and 3 are `inconclusive`. |"
 _NONLINEAR = "18 simulated models of the nonlinear kinds, against the same | 12 `agree`, and 6 are `inconclusive`."
 WEIGHTED_REAL: Claims = {
-    "near": Measured("posteriordb: within 2.8 standard errors", "multilevel.md", _POSTERIORDB, 11, 11, "fewer"),
-    "far": Never("posteriordb: over 4 standard errors off", "multilevel.md", _POSTERIORDB),
-    ("textbook", "agree"): Measured("textbook models: `agree`", "multilevel.md", _TEXTBOOKS, 24, 27, "fewer"),
-    ("textbook", "disagree"): Never("textbook models: `disagree`", "multilevel.md", _TEXTBOOKS),
-    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", "multilevel.md", _NONLINEAR, 12, 18, "fewer"),
-    ("nonlinear", "disagree"): Never("nonlinear models: `disagree`", "multilevel.md", _NONLINEAR),
+    "near": Measured("posteriordb: within 2.8 standard errors", _POSTERIORDB, 11, 11, "fewer"),
+    "far": Never("posteriordb: over 4 standard errors off", _POSTERIORDB),
+    ("textbook", "agree"): Measured("textbook models: `agree`", _TEXTBOOKS, 24, 27, "fewer"),
+    ("textbook", "disagree"): Never("textbook models: `disagree`", _TEXTBOOKS),
+    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", _NONLINEAR, 12, 18, "fewer"),
+    ("nonlinear", "disagree"): Never("nonlinear models: `disagree`", _NONLINEAR),
 }
 
 _CORRECT = (
@@ -161,13 +157,13 @@ _SHIFTED = "| 37 runs with a mean off by 0.15 sd | All are `disagree`. |"
 _FUNNEL = "| 10 default NUTS runs on a centred logistic funnel | 5 are `disagree`, and 5 are `inconclusive`. |"
 WEIGHTED_VERDICTS: Claims = {
     ("quoted", "disagree"): Never(
-        "correct runs against the first 37 references: `disagree`", "multilevel.md", _CORRECT
+        "correct runs against the first 37 references: `disagree`", _CORRECT
     ),
-    ("correct", "disagree"): Measured("correct runs: `disagree`", "multilevel.md", _CORRECT, 0, 1480, "more"),
-    ("correct", "inconclusive"): Measured("correct runs: `inconclusive`", "multilevel.md", _CORRECT, 1, 1480, "more"),
-    ("shifted", "agree"): Never("a shifted mean: `agree`", "multilevel.md", _SHIFTED),
-    ("shifted", "disagree"): Measured("a shifted mean: `disagree`", "multilevel.md", _SHIFTED, 37, 37, "fewer"),
-    ("funnel", "agree"): Never("a centred funnel: `agree`", "multilevel.md", _FUNNEL),
+    ("correct", "disagree"): Measured("correct runs: `disagree`", _CORRECT, 0, 1480, "more"),
+    ("correct", "inconclusive"): Measured("correct runs: `inconclusive`", _CORRECT, 1, 1480, "more"),
+    ("shifted", "agree"): Never("a shifted mean: `agree`", _SHIFTED),
+    ("shifted", "disagree"): Measured("a shifted mean: `disagree`", _SHIFTED, 37, 37, "fewer"),
+    ("funnel", "agree"): Never("a centred funnel: `agree`", _FUNNEL),
 }
 
 _BIASED_SAMPLERS = """
@@ -177,11 +173,10 @@ _BIASED_SAMPLERS = """
 SAMPLER_KIT: Claims = {
     "correct": AtMost(
         "a correct sampler fails",
-        "samplers.md",
         "a correct sampler that mixes fails less than once in 100,000 tests",
         1e-5,
     ),
-    "biased": Measured("a biased sampler fails", "samplers.md", _BIASED_SAMPLERS, 10, 10, "fewer"),
+    "biased": Measured("a biased sampler fails", _BIASED_SAMPLERS, 10, 10, "fewer"),
 }
 
 
@@ -197,15 +192,14 @@ def _of_advice() -> Claims:
         ("an overpowering prior", 420, 414, "100.0% | 98.6%"),
         ("a wrong likelihood", 417, 417, "99.3% | 99.3%"),
     ]
-    page = "priors.md"
     claims: Claims = {}
     for name, flagged, cell in sound:
         row = f"| {name} | 1,000 | {cell} |"
-        claims[name, "flagged"] = Measured(f"{name}: any flag", page, row, flagged, 1000, "more")
+        claims[name, "flagged"] = Measured(f"{name}: any flag", row, flagged, 1000, "more")
     for name, flagged, right, cells in faulty:
         row = f"| {name} | 420 | {cells} |"
-        claims[name, "flagged"] = Measured(f"{name}: any flag", page, row, flagged, 420, "fewer")
-        claims[name, "right"] = Measured(f"{name}: the right cause", page, row, right, 420, "fewer")
+        claims[name, "flagged"] = Measured(f"{name}: any flag", row, flagged, 420, "fewer")
+        claims[name, "right"] = Measured(f"{name}: the right cause", row, right, 420, "fewer")
     return claims
 
 
@@ -213,18 +207,18 @@ ADVICE_RATES = _of_advice()
 
 _SCALARS = "| Normal, exponential, Student t with 2 degrees, two modes, Poisson | 9,000 | 0 |"
 FALSE_ALARMS: Claims = {
-    "scalar": Measured("one parameter: `disagree`", "fits.md", _SCALARS, 0, 9000, "more"),
-    "funnel": Measured("a centred funnel: `disagree`", "fits.md", "| A centred funnel | 950 | 1 |", 1, 950, "more"),
-    "wide": Measured("40 normals: `disagree`", "fits.md", "| 40 correlated normals | 50 | 0 |", 0, 50, "more"),
-    "all": Measured("all runs: `disagree`", "fits.md", "It found one false alarm in 10,000 runs", 1, 10_000, "more"),
+    "scalar": Measured("one parameter: `disagree`", _SCALARS, 0, 9000, "more"),
+    "funnel": Measured("a centred funnel: `disagree`", "| A centred funnel | 950 | 1 |", 1, 950, "more"),
+    "wide": Measured("40 normals: `disagree`", "| 40 correlated normals | 50 | 0 |", 0, 50, "more"),
+    "all": Measured("all runs: `disagree`", "It found one false alarm in 10,000 runs", 1, 10_000, "more"),
 }
 
 _WRONG_DRAWS = "All 32 are `disagree`. All 30 correct runs `agree`."
 WRONG_DRAWS: Claims = {
-    ("wrong", "agree"): Never("wrong draws: `agree`", "multilevel.md", _WRONG_DRAWS),
-    ("wrong", "disagree"): Measured("wrong draws: `disagree`", "multilevel.md", _WRONG_DRAWS, 32, 32, "fewer"),
-    ("exact", "agree"): Measured("correct draws: `agree`", "multilevel.md", _WRONG_DRAWS, 30, 30, "fewer"),
-    ("exact", "disagree"): Never("correct draws: `disagree`", "multilevel.md", _WRONG_DRAWS),
+    ("wrong", "agree"): Never("wrong draws: `agree`", _WRONG_DRAWS),
+    ("wrong", "disagree"): Measured("wrong draws: `disagree`", _WRONG_DRAWS, 32, 32, "fewer"),
+    ("exact", "agree"): Measured("correct draws: `agree`", _WRONG_DRAWS, 30, 30, "fewer"),
+    ("exact", "disagree"): Never("correct draws: `disagree`", _WRONG_DRAWS),
 }
 
 _CENTRED = "| Centred eight schools | 20 | 19 |"
@@ -237,28 +231,28 @@ _SPOILT_FITS = """
 | The same, one sd 10% too large | 4 | 4 |
 """
 POWER: Claims = {
-    "centred": Measured("centred eight schools: `disagree`", "fits.md", _CENTRED, 19, 20, "fewer"),
-    "sound": Measured("sound fits: `disagree`", "fits.md", _SOUND_FITS, 0, 24, "more"),
-    "spoilt": Measured("one coefficient off: `disagree`", "fits.md", _SPOILT_FITS, 8, 8, "fewer"),
+    "centred": Measured("centred eight schools: `disagree`", _CENTRED, 19, 20, "fewer"),
+    "sound": Measured("sound fits: `disagree`", _SOUND_FITS, 0, 24, "more"),
+    "spoilt": Measured("one coefficient off: `disagree`", _SPOILT_FITS, 8, 8, "fewer"),
 }
 
 _PLANTED = "All 44 were blamed on the right variable."
 _STOCK = "Of PyMC's 78 distributions, 75 pass"
 AUDIT: Claims = {
-    "missed": Never("a planted fault is not blamed at the first seed", "fits.md", _PLANTED),
-    "blamed": Measured("a planted fault is blamed, at any seed", "fits.md", _PLANTED, 44, 44, "fewer"),
-    "sound": Never("a sound distribution does not pass at the first seed", "fits.md", _STOCK),
-    "faulty": Never("`ICAR` or `CAR` passes at the first seed", "fits.md", "The other two have real faults in PyMC 6"),
+    "missed": Never("a planted fault is not blamed at the first seed", _PLANTED),
+    "blamed": Measured("a planted fault is blamed, at any seed", _PLANTED, 44, 44, "fewer"),
+    "sound": Never("a sound distribution does not pass at the first seed", _STOCK),
+    "faulty": Never("`ICAR` or `CAR` passes at the first seed", "The other two have real faults in PyMC 6"),
 }
 
 USABLE: Claims = {
     "false alarm": AtMost(
-        "a healthy fit with small errors is not usable", "fits.md", "At most 1% may be refused", 0.01
+        "a healthy fit with small errors is not usable", "At most 1% may be refused", 0.01
     ),
-    "too far": Never("a fit that is off by half as much again is usable", "fits.md", "none may be usable"),
-    "prior predictive": AtMost("a textbook's priors are called absurd", "priors.md", "at most 5% may be", 0.05),
-    "conflict": Measured("a textbook's prior is in conflict", "priors.md", "| Conflict | 1 |", 1, 28, "more"),
-    "sensitivity": Measured("a textbook's prior matters", "priors.md", "| Sensitivity | 11 |", 11, 28, "more"),
+    "too far": Never("a fit that is off by half as much again is usable", "none may be usable"),
+    "prior predictive": AtMost("a textbook's priors are called absurd", "at most 5% may be", 0.05),
+    "conflict": Measured("a textbook's prior is in conflict", "| Conflict | 1 |", 1, 28, "more"),
+    "sensitivity": Measured("a textbook's prior matters", "| Sensitivity | 11 |", 11, 28, "more"),
 }
 
 _RESTATED = """
@@ -266,16 +260,16 @@ _RESTATED = """
 | NumPyro | 136 | 0 | 136 of 136 |
 """
 LANGUAGES_HONESTY: Claims = {
-    ("Stan", "refused"): Measured("a Stan program is refused", "languages.md", _RESTATED, 1, 136, "more"),
-    ("Stan", "cdf"): Measured("Stan: `error` covers every CDF", "languages.md", _RESTATED, 135, 135, "fewer"),
-    ("NumPyro", "refused"): Measured("a NumPyro model is refused", "languages.md", _RESTATED, 0, 136, "more"),
-    ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", "languages.md", _RESTATED, 136, 136, "fewer"),
-    "uncovered": AtMost("`error` is too small", "languages.md", "should be too small at most once in 100", 0.01),
+    ("Stan", "refused"): Measured("a Stan program is refused", _RESTATED, 1, 136, "more"),
+    ("Stan", "cdf"): Measured("Stan: `error` covers every CDF", _RESTATED, 135, 135, "fewer"),
+    ("NumPyro", "refused"): Measured("a NumPyro model is refused", _RESTATED, 0, 136, "more"),
+    ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", _RESTATED, 136, 136, "fewer"),
+    "uncovered": AtMost("`error` is too small", "should be too small at most once in 100", 0.01),
 }
 _CMDSTAN = "No density differed from `lp__` by more than 1e-8, and no fit was called `disagree`"
 LANGUAGES_CMDSTAN: Claims = {
-    "density": Never("a density is not CmdStan's", "languages.md", _CMDSTAN),
-    "disagree": Never("CmdStan's fit is `disagree`", "languages.md", _CMDSTAN),
+    "density": Never("a density is not CmdStan's", _CMDSTAN),
+    "disagree": Never("CmdStan's fit is `disagree`", _CMDSTAN),
 }
 
 _RIGHT_PAIRS = """
@@ -284,19 +278,19 @@ _RIGHT_PAIRS = """
 """
 _FAULTY_PAIRS = "| With a planted fault | 111 | 0 | 110 | 108 |"
 SAMENESS_PORTS: Claims = {
-    "restated": Measured("another language: `agree`", "same-model.md", _RIGHT_PAIRS, 102, 102, "fewer"),
-    "forms": Measured("another form: `agree`", "same-model.md", _RIGHT_PAIRS, 21, 21, "fewer"),
-    "false alarm": Never("a right pair: `disagree`", "same-model.md", _RIGHT_PAIRS),
-    "caught": Measured("a planted fault: `disagree`", "same-model.md", _FAULTY_PAIRS, 110, 111, "fewer"),
-    "named": Measured("the right variable comes first", "same-model.md", _FAULTY_PAIRS, 108, 111, "fewer"),
-    "passed": Never("a planted fault: `agree`", "same-model.md", _FAULTY_PAIRS),
+    "restated": Measured("another language: `agree`", _RIGHT_PAIRS, 102, 102, "fewer"),
+    "forms": Measured("another form: `agree`", _RIGHT_PAIRS, 21, 21, "fewer"),
+    "false alarm": Never("a right pair: `disagree`", _RIGHT_PAIRS),
+    "caught": Measured("a planted fault: `disagree`", _FAULTY_PAIRS, 110, 111, "fewer"),
+    "named": Measured("the right variable comes first", _FAULTY_PAIRS, 108, 111, "fewer"),
+    "passed": Never("a planted fault: `agree`", _FAULTY_PAIRS),
 }
 
 SAMENESS_FITS: Claims = {
     "false alarms": AtMost(
-        "fits of one posterior: `disagree`", "same-model.md", "At most once in 10,000 may they `disagree`", 1e-4
+        "fits of one posterior: `disagree`", "At most once in 10,000 may they `disagree`", 1e-4
     ),
-    "caught": Measured("fits that differ: `disagree`", "same-model.md", "it caught 894 of 900", 894, 900, "fewer"),
+    "caught": Measured("fits that differ: `disagree`", "it caught 894 of 900", 894, 900, "fewer"),
 }
 
 # By the module that runs the study.

@@ -24,8 +24,7 @@ LEVEL = 0.001
 class Claim:
     # The outcome that is counted.
     what: str
-    # A file in docs/, and the words in it that give the figure.
-    page: str
+    # The words in the manual that give the figure.
     quote: str
 
     @property
@@ -96,12 +95,12 @@ class Scorecard:
 
     def finish(self) -> NoReturn:
         """Prints each claim beside the study's count, and exits: with status 1 if any count is worse."""
-        print("\n| Claim | Page | The manual | This run | p | Outcome |\n|---|---|--:|--:|--:|---|")
+        print("\n| Claim | The manual | This run | p | Outcome |\n|---|--:|--:|--:|---|")
         refuted = 0
         for key, claim in self.claims.items():
             count = self.counts[key]
             runs = self.runs[key]
-            stated = f"| {claim.what} | docs/{claim.page} | {claim.figure} |"
+            stated = f"| {claim.what} | {claim.figure} |"
             if not runs:
                 print(f"{stated} | | not run |")
                 continue

@@ -11,7 +11,7 @@ from tests.claims.manual import STUDIES
 from tests.claims.scorecard import AtMost, Measured, Never, Scorecard
 
 ROOT = Path(__file__).parents[2]
-SOURCE = ("an outcome", "page.md", "a quote")
+SOURCE = ("an outcome", "a quote")
 
 
 def exit_status(claim, count, runs):
@@ -71,9 +71,9 @@ def counts_in(quote, runs):
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_each_figure_stands_on_its_page(study):
+def test_each_figure_stands_in_the_manual(study):
     for claim in STUDIES[study].values():
-        page = on_one_line((ROOT / "docs" / claim.page).read_text())
+        page = on_one_line((ROOT / "docs/accuracy.md").read_text())
         assert on_one_line(claim.quote) in page, claim
         if isinstance(claim, Measured):
             assert claim.count in counts_in(claim.quote, claim.runs), claim

@@ -90,7 +90,7 @@ def test_a_keyword_that_would_be_ignored_is_refused(keyword):
 
 
 def documented_methods():
-    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").rglob("*.md"))
     for owner in filter(inspect.isclass, (getattr(cc, name) for name in cc.__all__)):
         for name, method in inspect.getmembers(owner, inspect.isroutine):
             is_ours = (getattr(method, "__module__", None) or "").startswith("conjcheck")
