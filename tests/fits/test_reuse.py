@@ -72,7 +72,7 @@ def test_advice_can_be_left_out(solution, advised, cli):
     Path("t.csv").write_text("y\n3\n5\n")
     np.savez("d.npz", rate=np.random.default_rng(0).gamma(10, 1 / 3, size=(4, 1000)))
     assert "prior" not in cli(*command, "--no-advice").stdout.partition("Prior:")[0] and not advised
-    assert "needs attention" not in Path("conjcheck-report/report.html").read_text()
+    assert "Prior and likelihood: not run." in Path("conjcheck-report/report.md").read_text()
     assert "cannot go with" in cli(*command, "--no-advice", "--strict", status=2).output
 
 

@@ -225,4 +225,4 @@ def test_a_report_of_another_prior_does_not_clear_the_prior(tmp_path):
         pm.Poisson("deaths", pm.Gamma("rate", 2, 1), observed=[0, 1, 0, 2, 1])
     for rate, is_cleared in [(1, True), (1.05, False)]:
         result = cc.compare_model(cc.GammaPoisson(shape=2, rate=rate), model, y=[0, 1, 0, 2, 1])
-        assert ("needs attention" in result.save(tmp_path / str(rate)).read_text()) == is_cleared
+        assert ('class="finding agree"' in result.save(tmp_path / str(rate)).read_text()) == is_cleared

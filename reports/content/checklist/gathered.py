@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from conjcheck.analytic.core.phrases import listed, sentence
-from conjcheck.reports.content import analysis
+from conjcheck.reports.content import analysis, answer
 from conjcheck.reports.content.checklist import advice, draws, pairs
 from conjcheck.reports.content.checklist.items import Item, Status, Subject, in_order, worst_status
 from conjcheck.reports.content.opening import least_accurate
@@ -101,4 +101,6 @@ def of_report(overview: Overview) -> list[Item]:
     noun = "case" if len(overview.targets) == len(overview.cases) else "target"
     items += [_over_cases(entries, len(overview.targets), noun) for entries in by_subject.values()]
     items += _on_comparisons(overview.targets) + _on_unchecked(overview.cases)
+    said = answer.lines(overview)
+    items = [item._replace(text="See the answer above.") if item.text in said else item for item in items]
     return in_order(items, _subject_of_fault(overview.cases[overview.worst_first[0]]))

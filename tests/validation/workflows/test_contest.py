@@ -94,7 +94,7 @@ def test_samplers_side_by_side(cli, monkeypatch, tmp_path):
     right, narrow = cc.load("conjcheck-report").cases
     assert [[run["verdict"] for run in case["runs"]] for case in (right, narrow)] == [["agree"], ["disagree"] * 2]
     assert narrow["runs"][0]["sd_error"] == approx(-0.3, abs=0.03)
-    first, second = (tmp_path / "conjcheck-report/report.md").read_text().split("Careful second run", 1)
+    first, second = (tmp_path / "conjcheck-report/report.md").read_text().split("Last run, where there were several", 1)
     assert "| gamma-poisson | verdict | agree | **disagree** |" in first and "| verdict |  | **disagree** |" in second
 
 

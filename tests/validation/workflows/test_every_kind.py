@@ -132,5 +132,5 @@ def test_without_a_reference_the_checks_that_need_one_are_skipped_and_say_why(tm
     skipped = result.checks().query("outcome == 'skipped'")
     assert result.verdict == "inconclusive" and "improper" in result.reason
     assert "use proper priors" in str(result) and "draws per chain" not in str(result)
-    assert "there is no exact answer" in set(skipped["detail"]) and result.basis == "invariance"
+    assert "there is no reference" in set(skipped["detail"]) and result.basis == "invariance"
     assert json.loads((result.save(tmp_path).parent / "results.json").read_text())["cases"][0]["exact"] is None
