@@ -11,7 +11,8 @@ import io
 import re
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from itertools import repeat
-from typing import Any
+from pickle import PicklingError
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -57,6 +58,10 @@ class Bridge:
             name: ctypes.PYFUNCTYPE(ctypes.c_int, *arguments)((name, model.stanlib))
             for name, arguments in _ARGUMENTS.items()
         }
+
+    def __reduce__(self) -> NoReturn:
+        """It holds pointers. Before 0.67, Numba knows only this error for an object that it must use in place."""
+        raise PicklingError("a loaded Stan program cannot be pickled")
 
     def _silenced(self) -> AbstractContextManager[object]:
         """A program's `print` would otherwise run a million times."""

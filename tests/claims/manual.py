@@ -156,9 +156,7 @@ _CORRECT = (
 _SHIFTED = "| 37 runs with a mean off by 0.15 sd | All are `disagree`. |"
 _FUNNEL = "| 10 default NUTS runs on a centred logistic funnel | 5 are `disagree`, and 5 are `inconclusive`. |"
 WEIGHTED_VERDICTS: Claims = {
-    ("quoted", "disagree"): Never(
-        "correct runs against the first 37 references: `disagree`", _CORRECT
-    ),
+    ("quoted", "disagree"): Never("correct runs against the first 37 references: `disagree`", _CORRECT),
     ("correct", "disagree"): Measured("correct runs: `disagree`", _CORRECT, 0, 1480, "more"),
     ("correct", "inconclusive"): Measured("correct runs: `inconclusive`", _CORRECT, 1, 1480, "more"),
     ("shifted", "agree"): Never("a shifted mean: `agree`", _SHIFTED),
@@ -246,9 +244,7 @@ AUDIT: Claims = {
 }
 
 USABLE: Claims = {
-    "false alarm": AtMost(
-        "a healthy fit with small errors is not usable", "At most 1% may be refused", 0.01
-    ),
+    "false alarm": AtMost("a healthy fit with small errors is not usable", "At most 1% may be refused", 0.01),
     "too far": Never("a fit that is off by half as much again is usable", "none may be usable"),
     "prior predictive": AtMost("a textbook's priors are called absurd", "at most 5% may be", 0.05),
     "conflict": Measured("a textbook's prior is in conflict", "| Conflict | 1 |", 1, 28, "more"),
@@ -287,9 +283,7 @@ SAMENESS_PORTS: Claims = {
 }
 
 SAMENESS_FITS: Claims = {
-    "false alarms": AtMost(
-        "fits of one posterior: `disagree`", "At most once in 10,000 may they `disagree`", 1e-4
-    ),
+    "false alarms": AtMost("fits of one posterior: `disagree`", "At most once in 10,000 may they `disagree`", 1e-4),
     "caught": Measured("fits that differ: `disagree`", "it caught 894 of 900", 894, 900, "fewer"),
 }
 

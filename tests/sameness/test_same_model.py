@@ -342,7 +342,7 @@ def test_the_command_line_gives_a_status_and_a_report(cli, tmp_path):
     cli("same", "a.stan", "c.stan", "--data", "y.json", "--var", "mu=m", "--out", "out", status=1)
     loaded = cc.load(tmp_path / "out")
     assert loaded.difference.variables == ["mu"] and "Log density by mu" in loaded.plot()
-    assert "a.stan and c.stan disagree" in (tmp_path / "out/report.html").read_text()
+    assert "a.stan and c.stan are different" in (tmp_path / "out/report.html").read_text()
     (tmp_path / "bad.stan").write_text("parameters { real m }\nmodel { }")
     complaint = cli("same", "a.stan", "bad.stan", "--data", "y.json", status=2).stderr
     assert "^" in map(str.strip, complaint.splitlines())

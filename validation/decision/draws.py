@@ -6,7 +6,7 @@ Each group of rules returns a decision, or None to leave it to the next. Draws a
 import math
 
 from conjcheck.analytic.core.phrases import sentence
-from conjcheck.validation.decision.findings import simplest_finding
+from conjcheck.validation.decision.findings import consequences, simplest_finding
 from conjcheck.validation.decision.terms import APART_R_HAT, LONG_CHAIN, Decision, Evidence, Policy
 from conjcheck.validation.limits import COARSEST, Resolutions
 from conjcheck.validation.results.records.draws import OWN_DENSITY, Check
@@ -280,6 +280,8 @@ def _difference(evidence: Evidence, policy: Policy, quantity: str | None = None)
     if policy.basis == "invariance":
         return _disagreement(evidence, policy, f"the draws do not follow the model's density: {cause}")
     finding = f"the draws differ from the {policy.basis} answer: {cause}"
+    if errors := consequences(evidence):
+        finding += f", so {errors}"
     return _disagreement(evidence, policy, finding)._replace(cause=cause)
 
 

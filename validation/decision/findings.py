@@ -10,8 +10,8 @@ from conjcheck.validation.results.verdicts import Verdict
 _OF_MISSED_MASS = ("range", "missed tail", "missed region")
 # So much missed mass is a plainer fault than the wrong mean, sd or dependence that follows from it.
 _NOTABLE_MASS = 0.02
-# Unless the draws are off by this much, in sds or as a share of the sd. That alone leaves such a mass unreached.
-_GROSS_ERRORS = {"mean": 1.0, "spread": 0.35}
+# Unless the draws are off by this much, in sds or as a share of the sd. That alone can leave such a mass unreached.
+_GROSS_ERRORS = {"mean": 0.4, "spread": 0.25}
 
 
 def simplest_finding(evidence: Evidence, quantity: str | None = None) -> str:
@@ -24,8 +24,20 @@ def simplest_finding(evidence: Evidence, quantity: str | None = None) -> str:
 
 def simplest_faults(evidence: Evidence, quantity: str | None = None) -> list[Check]:
     """The checks that show that fault: missed mass; or a shift or a wrong spread, if one nearly explains the rest."""
-    if missed := notable_missed_mass(evidence):
-        return [missed]
+    missed = notable_missed_mass(evidence)
+    return [missed] if missed else _simplest_tests(evidence, quantity)
+
+
+def consequences(evidence: Evidence) -> str | None:
+    """Where the simplest fault is missed mass, a clause for any wrong mean or sd that follows in the same quantity."""
+    missed = notable_missed_mass(evidence)
+    if missed is None:
+        return None
+    errors = [str(check.detail) for check in _simplest_tests(evidence, missed.quantity) if check.kind == "moment"]
+    return ", and ".join(errors) or None
+
+
+def _simplest_tests(evidence: Evidence, quantity: str | None) -> list[Check]:
     # Only a test that has not passed has a detail.
     suspect = [check for check in evidence.tests if check.detail and quantity in (None, check.quantity)]
     if not suspect:
