@@ -123,7 +123,8 @@ if __name__ == "__main__":
     parser.add_argument("--journal", type=Path, help="a file to keep the ratios in, and to resume from")
     options = parser.parse_args()
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    if options.only != "scaling":
-        against_sampling(Journal(options.journal))
+    # A child's peak memory starts from its parent's, so this goes first.
     if options.only != "sampling":
         scaling()
+    if options.only != "scaling":
+        against_sampling(Journal(options.journal))

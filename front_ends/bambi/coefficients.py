@@ -138,7 +138,7 @@ def amount_in(spec: Any) -> str | None:
     if not spec.response_term.is_censored:
         return None
     events = int((response[:, -1] == 0).sum())
-    return f"{rows:,} rows, of which {events:,} ended in an event and {rows - events:,} were censored"
+    return f"{rows:,} rows (events: {events:,}; censored: {rows - events:,})"
 
 
 def correlation_choices(spec: Any, correlated: bool) -> list[str]:

@@ -24,7 +24,9 @@ _OF_CALIBRATION = {
 def lines(overview: Overview) -> list[str]:
     cases = overview.cases
     if overview.is_analysis:
-        return conclusions.of_analysis(overview.targets) or [_on_verdicts(cases)]
+        results = conclusions.of_analysis(overview.targets) or [_on_verdicts(cases)]
+        warning = _on_bad_prior(overview)
+        return results if warning in (None, results[0]) else [str(warning), " ".join(results)]
     if fits.are_several(cases):
         return [fits.tally(cases), *_on_question(cases[0])]
     if len(cases) == 1:
@@ -39,6 +41,14 @@ def tone(overview: Overview, checklist: Sequence[Item]) -> Tone:
     if status is Status.FAILED and overview.results.verdict is not Verdict.DISAGREE:
         return "advice"
     return status.tone
+
+
+def _on_bad_prior(overview: Overview) -> str | None:
+    """Whoever checks one prior has asked first whether it is absurd, or at odds with the data."""
+    case, *others = overview.cases
+    if others or case.comparison or overview.results.settings.get("task") != "prior":
+        return None
+    return next((each.sentence for each in case.flagged if each.topic in ("conflict", "prior predictive")), None)
 
 
 def _on_question(case: CaseRecord) -> list[str]:

@@ -25,6 +25,8 @@ def of_analysis(cases: Sequence[CaseRecord]) -> list[str]:
     contrasts = [case for case in cases if case.contrast and case.exact]
     if len(without_stages) == 1:
         results = _on_case(without_stages[0])
+    elif all(case.rival and case.question and not case.group for case in cases):
+        results = [_under_rivals(cases)]
     elif len(contrasts) == 1:
         results = _on_case(contrasts[0])
     elif contrasts:
@@ -57,6 +59,17 @@ def _on_case(case: CaseRecord) -> list[str]:
     if case.question is None:
         return [result]
     return [result, answer_text(case.question) + _under_other_priors(case, case.question)]
+
+
+def _under_rivals(cases: Sequence[CaseRecord]) -> str:
+    """Returns the probability of the question under each of the first few models."""
+    answers = {case.rival: case.question for case in cases if case.question}
+    chances = [f"{chance(each.probability, each.total_error)} under “{name}”" for name, each in answers.items()]
+    first, *_ = answers.values()
+    text = f"P({first.question}) is {listed(chances, _MOST_QUOTED)}."
+    if len({each.probability >= each.threshold for each in answers.values()}) > 1:
+        text += f" So whether it reaches {first.threshold:g} depends on which you take."
+    return text
 
 
 def _on_plan(design: Design, rows: Sequence[PlanRow]) -> list[str]:
@@ -118,10 +131,11 @@ def _quoted_parameters(case: CaseRecord, exact: Exact) -> list[str]:
 def _on_parameters(case: CaseRecord, exact: Exact) -> str:
     names = _quoted_parameters(case, exact)
     bases = {case.derived[name].basis if name in case.derived else exact.basis for name in names}
-    basis = "weighted" if "weighted" in bases else "exact"
+    # A quantity that is counted in draws of an exact posterior is neither exact, nor of a weighted one.
+    posterior = f"{exact.basis} posterior" if bases == {exact.basis} else "posterior"
     first, *others = names
     median = _median_and_interval(exact.parameters[first])
-    clauses = [f"For {_in_words(case, first)}, the {basis} posterior median is {median}"]
+    clauses = [f"For {_in_words(case, first)}, the {posterior} median is {median}"]
     clauses += [f"for {_in_words(case, name)}, {_median_and_interval(exact.parameters[name])}" for name in others]
     text = sentence(*clauses)
     if case.pooling and case.pooling.centres:

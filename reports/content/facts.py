@@ -194,7 +194,7 @@ def _of_mcmc(mcmc: Mcmc) -> list[Fact]:
         run += f", {plural(mcmc.divergences, 'divergence')}"
     if mcmc.kind not in (None, "chains"):
         run += f"; judged as {mcmc.kind}"
-    facts = [Fact("MCMC", run, None if mcmc.divergences is None else "mcmc")]
+    facts = [Fact("Draws", run, None if mcmc.divergences is None else "mcmc")]
     if mcmc.geometry:
         facts.append(Fact("Geometry", mcmc.geometry, "geometry"))
     return facts

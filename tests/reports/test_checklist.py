@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import conjcheck as cc
 from conjcheck.reports.content import answer, case_list, estimate_tables, lifetimes, matrix, opening, question_tables
@@ -15,6 +15,7 @@ from conjcheck.reports.content.checklist import advice, gathered
 from conjcheck.reports.content.checklist.items import Status, Subject
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.figures import gallery
+from conjcheck.reports.figures.fault import worst_fault
 from conjcheck.reports.formats import markdown
 from conjcheck.validation.decision.decide import decide
 from conjcheck.validation.decision.terms import Policy
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.xdist_group("reports")
 
 ROOT = Path(__file__).parents[2]
 STORED = sorted((ROOT / "tests/stored").glob("*.json"))
-ON_ADVICE = {Subject.PRIOR, Subject.LIKELIHOOD, Subject.SENSITIVITY, Subject.NORMALISATION}
+ON_ADVICE = {Subject.PRIOR, Subject.PRIOR_PREDICTIVE, Subject.LIKELIHOOD, Subject.SENSITIVITY, Subject.NORMALISATION}
 
 
 def statuses(results):
@@ -195,7 +196,7 @@ def test_lifetimes_are_described_by_arm(records):
             stats.CensoredData.right_censored(np.minimum(times, 30), times >= 30), floc=0
         )
         assert float(row[5].split()[0]) == pytest.approx(scale * np.log(2) ** (1 / shape), rel=0.1)
-    assert f"{(months >= 30).sum()} were censored" in case.counts
+    assert f"censored: {(months >= 30).sum()})" in case.counts
     assert "censoring" not in markdown.report(records["lifetimes"])
 
 
@@ -244,6 +245,42 @@ def test_rival_priors_go_by_their_values(records):
     priors = ['tau="HalfNormal(1)"', 'tau="HalfNormal(10)"', 'mu="Normal(0, 10)"']
     result = cc.check_prior("meta-analysis", y=[1, 3, 8], se=[2, 2, 2], priors=priors, jobs=1)
     assert list(result.comparison().index) == ["tau ~ HalfNormal(1)", "tau ~ HalfNormal(10)"]
+
+
+def test_a_question_is_answered_under_each_rival_prior():
+    priors = ['mu="Normal(0, 10)"', 'mu="Normal(0, 0.1)"']
+    result = cc.check_prior("meta-analysis", y=[3, 4, 5], se=[1, 1, 1], priors=priors, question="mu > 0", jobs=1)
+    _, line = answer.lines(Overview(result._results))
+    assert "under “mu ~ Normal(0, 0.1)”. So whether it reaches 0.95 depends" in line
+    assert "under the weaker priors the probability" in result.cases[0]["methods"]
+
+
+def test_the_check_of_a_prior_opens_with_its_conflict():
+    result = cc.check_prior(cc.GammaPoisson(shape=200, rate=100), y=[9, 11, 10, 12])
+    first, second = answer.lines(Overview(result._results))
+    assert first.startswith("The data conflict with the prior") and second.startswith("For rate,")
+
+
+def test_the_headline_the_list_and_the_figure_name_one_quantity():
+    with pm.Model() as model:
+        pm.Normal("a")
+        pm.Normal("b")
+    a, b = np.random.default_rng(0).normal(size=(2, 1, 4000))
+    for fit in ({"a": 0.3 * a, "b": 0.2 * b}, {"a": a + 3, "b": 0.5 * b}, {"a": 0.2 * a, "b": b + 1}):
+        results = cc.check(model, fit, kind="variational", advice=False)._results
+        name = re.search(r"(?:fit: |sd of )([ab]) is", results.cases[0].headline)[1]
+        assert re.search(rf"(^|sd of ){name} is", gathered.of_report(Overview(results))[0].text)
+        assert worst_fault(Overview(results)).heading == f"The worst fault: {name}"
+        assert statuses(results)[Subject.MIXING] is Status.NOT_RUN
+
+
+def test_tests_of_too_few_draws_do_not_pass():
+    with pm.Model() as model:
+        pm.Normal("mu")
+    fit = {"mu": signal.lfilter([0.14], [1, -0.99], np.random.default_rng(0).normal(size=(4, 700)))[:, 500:]}
+    results = cc.check(model, fit, advice=False)._results
+    assert Status.PASSED not in {statuses(results)[subject] for subject in (Subject.REFERENCE, Subject.DENSITY)}
+    assert_the_list_is_true(results)
 
 
 def test_models_side_by_side_have_a_conclusion_and_no_rival_hashes(records):

@@ -30,7 +30,7 @@ _MORE_REPLICATES = 10_000
 
 # Reasons not to check a fit.
 TOO_FEW_ROWS = "there are too few rows"
-ONLY_LABELS = "any independent labels are typical of some probabilities"
+ONLY_LABELS = "labels have no spread or shape that could be wrong"
 
 # By quantity and statistic: the data's value, and then each replicate's.
 type ByQuantity = dict[tuple[str, str], Array]

@@ -118,7 +118,7 @@ def _mend_model(evidence: Evidence, decision: Decision, signs: Signs) -> _Step |
 def _nothing_to_mend(evidence: Evidence, decision: Decision, policy: Policy, signs: Signs) -> Remedy:
     """What to say of a usable fit that no step would improve."""
     exception = heavy_tail_exception(evidence)
-    step = "Nothing needs to be done."
+    step = "The sampling needs no change."
     if policy.basis == "invariance":
         text = "Nothing calls for a change to this fit, though no check here can prove it right."
         step = text

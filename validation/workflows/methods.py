@@ -252,11 +252,13 @@ def _as_clause(warning: str) -> str:
 def _run_text(mcmc: Mcmc) -> str:
     """The sampler, and how long it ran."""
     engine = ENGINES.get(mcmc.sampler)
-    sampler = engine.title if engine else "the supplied draws"
-    if engine and not engine.is_mcmc:
-        text = f"{sampler}, with {mcmc.chains * mcmc.draws:,} draws"
+    length = f"{plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws"
+    if engine is None:
+        text = f"the supplied fit, of {length}"
+    elif engine.is_mcmc:
+        text = f"MCMC by {engine.title}, {length}"
     else:
-        text = f"MCMC by {sampler}, {plural(mcmc.chains, 'chain')} of {mcmc.draws:,} draws"
+        text = f"{engine.title}, with {mcmc.chains * mcmc.draws:,} draws"
     if mcmc.geometry == "whitened":
         text += " in whitened coordinates"
     if mcmc.divergences:
@@ -280,6 +282,8 @@ def _on_advice(record: CaseRecord, check: PriorCheck) -> list[str]:
     clauses = []
     if check.conflict_p is not None:
         clauses.append(f"the prior-data conflict p-value was {check.conflict_p:.2g}")
+    elif any(finding.topic == "conflict" for finding in record.flagged):
+        clauses.append("the data conflicted with a prior")
     others = check.sensitivity[1:]
     clauses += _on_largest_shift(others)
     if check.question:
@@ -312,7 +316,8 @@ def _on_range_of_answers(question: str, others: list[Alternative]) -> list[str]:
     least = chance(*min(answers))
     greatest = chance(*max(answers))
     extent = least if least == greatest else f"{least} to {greatest}"
-    return [f"under the other priors the probability that {question} was {extent}"]
+    kind = "weaker" if others[0].scaled else "other"
+    return [f"under the {kind} priors the probability that {question} was {extent}"]
 
 
 def _on_stated_alternatives(others: list[Alternative]) -> list[str]:

@@ -12,7 +12,8 @@ from conjcheck.validation.results.records.case import CaseRecord
 # Each subject's topics. The finding of the first that has one speaks for it.
 TOPICS = {
     Subject.NORMALISATION: ("normalisation",),
-    Subject.PRIOR: ("conflict", "prior predictive"),
+    Subject.PRIOR: ("conflict",),
+    Subject.PRIOR_PREDICTIVE: ("prior predictive",),
     Subject.SENSITIVITY: ("question", "vagueness", "sensitivity"),
     Subject.LIKELIHOOD: ("fit",),
 }
@@ -47,6 +48,18 @@ def _has_varied_prior(advice: PriorCheck) -> bool:
     return any(other.shift is not None or other.probability is not None for other in advice.plausible)
 
 
+def _of_prior(advice: PriorCheck) -> list[Item]:
+    """A conjugate prior is tested for conflict. Any other is simulated from, and has a conflict only if one shows."""
+    has_p_value = advice.conflict_p is not None
+    conflict = _item(Subject.PRIOR, advice, has_run=has_p_value, not_run="The prior was not held to any data.")
+    if not findings_on(Subject.PRIOR_PREDICTIVE, advice):
+        return [conflict]
+    expected = _item(Subject.PRIOR_PREDICTIVE, advice, has_run=_has_simulated_prior(advice), not_run="")
+    if expected.status is Status.PASSED:
+        expected = expected._replace(text=f"{expected.text} That is not absurd.")
+    return [expected] if conflict.status is Status.NOT_RUN else [conflict, expected]
+
+
 def of_case(case: CaseRecord) -> list[Item]:
     """Returns no item where there is nothing to advise on: for a plan, a calibration, a stage or a bare pair."""
     if case.design or case.calibration or case.stage_of or (case.sameness and not case.exact):
@@ -55,9 +68,8 @@ def of_case(case: CaseRecord) -> list[Item]:
     if advice is None:
         return [Item(Subject.ADVICE, Status.NOT_RUN, case.advice_error or "No advice on them was worked out.")]
 
-    has_tested_prior = advice.conflict_p is not None or _has_simulated_prior(advice)
     items = [
-        _item(Subject.PRIOR, advice, has_run=has_tested_prior, not_run="The prior was not held to any data."),
+        *_of_prior(advice),
         _item(Subject.SENSITIVITY, advice, has_run=_has_varied_prior(advice), not_run="No prior was varied."),
         _item(Subject.LIKELIHOOD, advice, has_run=bool(advice.fit), not_run="No data were replicated."),
     ]

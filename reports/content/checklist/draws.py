@@ -72,7 +72,10 @@ def telling_faults(checks: Sequence[Check]) -> list[Check]:
     faults = faults_among(check for check in checks if check.statistic not in _RESOLUTIONS)
     if faults and faults[0].kind == "density":
         return faults[:1]
-    return simplest_faults(Evidence(checks)) or sorted(faults, key=lambda check: check.detail is None)[:1]
+    evidence = Evidence(checks)
+    gross_error = evidence.failed("gross error")
+    simplest = simplest_faults(evidence, gross_error.quantity if gross_error else None)
+    return simplest or sorted(faults, key=lambda check: check.detail is None)[:1]
 
 
 def _finding(checks: Sequence[Check]) -> str:
@@ -86,6 +89,10 @@ def _has_tests(checks: Iterable[Check]) -> bool:
     return any(check.kind != "diagnostic" and check.outcome != "skipped" for check in checks)
 
 
+def _are_too_few(case: CaseRecord) -> bool:
+    return Evidence(case.checks).failed("least ESS") is not None
+
+
 def _past_limit(case: CaseRecord, status: Status) -> Status:
     """A diagnostic can only leave a verdict in doubt. It has failed all the same, if the draws cannot be used."""
     return Status.FAILED if status.is_fault and not case.usable else status
@@ -94,6 +101,8 @@ def _past_limit(case: CaseRecord, status: Status) -> Status:
 def _of_model(checks: Sequence[Check]) -> Item:
     right = [_RIGHT_IN_MODEL.get(check.statistic, check.statistic) for check in checks if check.outcome != "skipped"]
     passed = f"These passed: {'; '.join(dict.fromkeys(right))}."
+    if any(check.statistic == "audit" and check.outcome == "skipped" for check in checks):
+        passed += " No audit of its logp was made."
     # Of the checks that a fit from elsewhere cannot get, its owner would miss the audit most.
     audit_first = sorted(checks, key=lambda check: check.statistic != "audit")
     return from_checks(Subject.MODEL, checks, passed=passed, not_run=why_skipped(audit_first, "it was not evaluated"))
@@ -107,6 +116,8 @@ def _of_reference(case: CaseRecord, checks: Sequence[Check]) -> Item:
         return Item(Subject.REFERENCE, Status.NOT_RUN, sentence(reason))
     status = status_of(checks)
     text = f"No test against the {case.basis} posterior failed"
+    if _are_too_few(case):
+        return Item(Subject.REFERENCE, Status.NEEDS_LOOK, f"{text}, but there are too few effective draws to tell.")
     if case.resolution and case.sd_resolution:
         caught = caught_errors(Resolutions(case.resolution, case.sd_resolution))
         text += f", {'but only' if status.is_fault else 'and'} {caught} would have been caught"
@@ -115,12 +126,14 @@ def _of_reference(case: CaseRecord, checks: Sequence[Check]) -> Item:
     return Item(Subject.REFERENCE, Status.PASSED if is_enough else status, f"{text}.")
 
 
-def _of_density(checks: Sequence[Check]) -> Item:
+def _of_density(case: CaseRecord, checks: Sequence[Check]) -> Item:
     if finding := _finding(checks):
         return Item(Subject.DENSITY, status_of(checks), finding)
     if not _has_tests(checks):
         return Item(Subject.DENSITY, Status.NOT_RUN, "The draws were not held to the model's density.")
     clauses = ["No test against the model's density failed"]
+    if _are_too_few(case):
+        return Item(Subject.DENSITY, Status.NEEDS_LOOK, f"{clauses[0]}, but there are too few effective draws to tell.")
     if any(check.statistic == "missed mode" for check in checks):
         clauses.append("a search found no mode that the draws missed")
     return Item(Subject.DENSITY, status_of(checks), f"{', and '.join(clauses)}.")
@@ -158,8 +171,8 @@ def _of_mixing(case: CaseRecord, checks: Sequence[Check]) -> Item:
     if slowest := least_ess(case):
         ess, name = slowest
         clauses.append(f"the least ESS is {ess:,.0f}, for {name}")
-    if not clauses:
-        return Item(Subject.MIXING, Status.NOT_RUN, "R-hat and the ESS were not worked out.")
+    if r_hat is None and not status.is_fault:
+        return Item(Subject.MIXING, Status.NOT_RUN, "The draws have no R-hat, as they were not judged as chains.")
     return Item(Subject.MIXING, status, sentence(*clauses))
 
 
@@ -219,7 +232,7 @@ def of_case(case: CaseRecord) -> list[Item]:
     ]
     # A closed form's draws need no test against a density.
     if checks[Subject.DENSITY] or case.basis == "invariance":
-        items.append(_of_density(checks[Subject.DENSITY]))
+        items.append(_of_density(case, checks[Subject.DENSITY]))
     # The posterior of a faulty model is no truth to measure errors from.
     if case.blame != "model":
         items.append(_of_errors(case, checks[Subject.ERRORS]))

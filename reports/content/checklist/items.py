@@ -55,14 +55,15 @@ class Subject(StrEnum):
     VARIABLES = "Matching the variables"
     LOG_DENSITIES = "Log densities"
     GRADIENTS = "Gradients"
-    POSTERIORS = "Posteriors"
+    POSTERIORS = "Tests of the posteriors"
     DERIVED = "Derived quantities"
     COMPARISON = "Comparison of models"
     NORMALISATION = "Normalisation"
     PRIOR = "Prior against the data"
+    PRIOR_PREDICTIVE = "What the prior expects"
     LIKELIHOOD = "Likelihood against the data"
     SENSITIVITY = "Sensitivity to the prior"
-    # Stands for the three above, where no advice was worked out.
+    # Stands for the four above, where no advice was worked out.
     ADVICE = "Prior and likelihood"
     UNCHECKED = "Left out"
 
@@ -108,7 +109,7 @@ def fault_text(check: Check) -> str:
 
 def clause_as_sentence(clause: str) -> str:
     """A clause may start with a user's name for a variable, which keeps its letter case."""
-    starts_with_word = clause.startswith(("the ", "at ", "no ", "in ", "some ", "their ", "its ", "a ", "there "))
+    starts_with_word = clause.startswith(("the ", "at ", "no ", "in ", "some ", "their ", "its ", "there "))
     return sentence(clause) if starts_with_word else f"{clause.rstrip('.')}."
 
 
