@@ -14,7 +14,7 @@ from numpyro.infer import init_to_feasible
 
 from conjcheck.front_ends.numpyro.compiling import joined
 from conjcheck.front_ends.numpyro.functions import ModelFunctions
-from conjcheck.front_ends.numpyro.running import Law, Message, log_density_of
+from conjcheck.front_ends.numpyro.running import Message, SiteLaw, log_density_of
 from conjcheck.front_ends.numpyro.sites import Site
 
 
@@ -59,7 +59,7 @@ def draws(functions: ModelFunctions, sites: Sequence[Site], point: Any) -> Any:
             others = {name: value for name, value in values.items() if name != site.name}
             value = functions.runner.sites(others, key)[site.name]["value"]
         else:
-            value = Law.of(trace[site.name]).draw(key)
+            value = SiteLaw.of(trace[site.name]).draw(key)
         drawn.append(_kept_entries(functions, site, value))
     return joined(drawn)
 
@@ -100,7 +100,7 @@ def observed_terms(functions: ModelFunctions, state: Any) -> Any:
 
 
 def _terms(functions: ModelFunctions, site: Site, trace: Mapping[str, Message]) -> Any:
-    terms = Law.of(trace[site.name]).terms(trace[site.name]["value"])
+    terms = SiteLaw.of(trace[site.name]).terms(trace[site.name]["value"])
     if site.role == "observed" and site.is_masked:
         is_kept = functions.sites.observations[site.name].is_kept.reshape(-1, site.event_size)[:, 0]
         return jnp.ravel(terms)[np.flatnonzero(is_kept)]

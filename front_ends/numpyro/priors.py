@@ -10,7 +10,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Params
 from conjcheck.front_ends.hierarchy import CentredHierarchy, CentredVariable
 from conjcheck.front_ends.numpyro.compiling import joined
-from conjcheck.front_ends.numpyro.running import Law
+from conjcheck.front_ends.numpyro.running import SiteLaw
 from conjcheck.front_ends.numpyro.simulator import NumPyroSimulator
 from conjcheck.front_ends.numpyro.sites import LOCATION_SCALE, Site
 from conjcheck.front_ends.parts import Untraceable
@@ -71,5 +71,5 @@ class NumPyroPriors:
         return None
 
     def _location_and_scale(self, site: Site, position: Any) -> Any:
-        distribution = Law.of(self._functions.trace_at(position)[site.name]).distribution
+        distribution = SiteLaw.of(self._functions.trace_at(position)[site.name]).distribution
         return joined(jnp.broadcast_to(each, site.shape) for each in (distribution.loc, distribution.scale))

@@ -80,7 +80,7 @@ def _unpacked(packed: bytes) -> Runner:
         return Runner(*pickle.loads(packed))
 
 
-class Law(NamedTuple):
+class SiteLaw(NamedTuple):
     """A site's distribution, without the wrappers that plates, masks and `to_event` put around it."""
 
     distribution: Any
@@ -90,7 +90,7 @@ class Law(NamedTuple):
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, site: Message) -> "Law":
+    def of(cls, site: Message) -> "SiteLaw":
         distribution = site["fn"]
         mask = None
         while isinstance(distribution, dist.Independent | dist.ExpandedDistribution | dist.MaskedDistribution):

@@ -20,7 +20,7 @@ from conjcheck.analytic.core.errors import InputError
 from conjcheck.analytic.core.phrases import first_line
 from conjcheck.front_ends.numpyro.compiling import in_64_bits, joined
 from conjcheck.front_ends.numpyro.dependence import Names, dependence
-from conjcheck.front_ends.numpyro.running import Law, Message, Runner, log_density_of
+from conjcheck.front_ends.numpyro.running import Message, Runner, SiteLaw, log_density_of
 
 # - summed: discrete and not observed.
 # - term: a part of the density that cannot be simulated, such as a factor, or data that are scaled or imputed.
@@ -185,7 +185,7 @@ def _site_of(message: Message) -> Site:
         dtype = jnp.result_type(value) if is_array else np.dtype(float)
         return Site(message["name"], "derived", shape, dtype, (None,) * len(shape), is_integer=dtype.kind != "f")
 
-    law = Law.of(message)
+    law = SiteLaw.of(message)
     distribution = law.distribution
     support = message["fn"].support
     role = _role_of(message)
@@ -215,7 +215,7 @@ def _role_of(message: Message) -> Role:
     if message["is_observed"]:
         shape = jnp.shape(message["value"])
         is_repeated = jnp.broadcast_shapes(shape, distribution.shape()) != shape
-        is_factor = isinstance(Law.of(message).distribution, dist.Unit | dist.Delta)
+        is_factor = isinstance(SiteLaw.of(message).distribution, dist.Unit | dist.Delta)
         return "term" if is_factor or is_repeated or message["scale"] is not None else "observed"
     if isinstance(distribution, dist.Delta):
         raise InputError(f"the site {name} is a Delta, which has no density: make it a deterministic site")
@@ -271,7 +271,7 @@ def _watched(trace: dict[str, Message], sites: dict[str, Site]) -> dict[tuple[st
             if site.size:
                 watched[name, "parents"] = message["value"]
             continue
-        law = Law.of(message)
+        law = SiteLaw.of(message)
         watched[name, "parents"] = log_density_of(message)
         if site.role == "observed":
             watched[name, "data"] = joined([message["value"], False if law.mask is None else law.mask])
@@ -290,7 +290,7 @@ def _observations(
 
     def data_and_masks() -> dict[str, tuple[Any, Any]]:
         trace = runner.sites({name: jnp.zeros(each.shape, each.dtype) for name, each in inputs.items()})
-        return {name: (trace[name]["value"], Law.of(trace[name]).mask) for name in computed}
+        return {name: (trace[name]["value"], SiteLaw.of(trace[name]).mask) for name in computed}
 
     found = jax.jit(data_and_masks)() if computed else {}
     observations = {}

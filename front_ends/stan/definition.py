@@ -13,7 +13,7 @@ from conjcheck.analytic.core.phrases import listed
 from conjcheck.front_ends.stan.bridge import Bridge
 from conjcheck.front_ends.stan.columns import Columns, by_variable
 from conjcheck.front_ends.stan.mending import BeyondInterpreter, mended
-from conjcheck.front_ends.stan.source import Source, expanded, read_text
+from conjcheck.front_ends.stan.source import StanSource, expanded, read_text
 
 # How stanli opens its own messages, and how Stan words data of the wrong size.
 _STANLI_PREFIX = re.compile(r"stanli [\w ]+: ")
@@ -78,7 +78,7 @@ class StanModel:
     def __init__(self, program: Any, data: Any = None, *, include_paths: Sequence[Any] = ()) -> None:
         self.name = "model"
         # None for a compiled model.
-        self._source: Source | None = None
+        self._source: StanSource | None = None
         # What makes the model again in another process: the interpreter's code, or a compiled library and its seed.
         self._interpreted: str | None = None
         self._library: tuple[str, int] | None = None
@@ -125,7 +125,7 @@ class StanModel:
             file = repr(self._label) if code is not program else "the program"
             message = str(error).replace("'string'", file).strip()
             raise ProgramError(message if file in message else f"{self._label}: {message}") from None
-        self._source = Source(expanded(code, folders))
+        self._source = StanSource(expanded(code, folders))
         if self._source.draws_random_numbers("transformed data"):
             raise InputError(
                 f"{self._label} draws random numbers in its transformed data, so each seed has another posterior. "

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from conjcheck.front_ends.stan.source import Source, bracketed_list, names_in
+from conjcheck.front_ends.stan.source import StanSource, bracketed_list, names_in
 
 # What may stand before a simple statement.
 _OPENING = re.compile(r"\s*(?:[{}]|else\b|(?P<header>(?:if|for|while|profile)\s*\())")
@@ -20,7 +20,7 @@ class WithoutLikelihood(NamedTuple):
     has_other_terms: bool
 
 
-def without_likelihood(source: Source) -> WithoutLikelihood:
+def without_likelihood(source: StanSource) -> WithoutLikelihood:
     """The program, less the statements that give its data a distribution."""
     parameters = set(source.declarations("parameters"))
     data = set(source.declarations("data")) | names_in(source.block("transformed data"))

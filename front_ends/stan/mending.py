@@ -13,7 +13,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from conjcheck.front_ends.stan.source import Source, braced_parts, bracketed_list
+from conjcheck.front_ends.stan.source import StanSource, braced_parts, bracketed_list
 
 _DISTRIBUTED_AS = re.compile(r"~\s*\w+\s*\(")
 _TRUNCATION = re.compile(r"\s*T\s*\[[^;]*;")
@@ -30,7 +30,7 @@ class BeyondInterpreter(Exception):
 
 def mended(text: str, compiles: Callable[[str], bool]) -> str:
     """Only Stan's compiler knows the types, so a rewriting that depends on them is tried on it, by `compiles`."""
-    _refuse_recursive_containers(Source(text).block("functions"))
+    _refuse_recursive_containers(StanSource(text).block("functions"))
     return _with_truncation_in_loops(_INDEXED_ASSIGNMENT.sub(_from_a_copy, text), compiles)
 
 

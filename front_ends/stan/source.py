@@ -126,7 +126,7 @@ def _statements(text: str) -> list[str]:
     return [statement.strip() for statement in re.split(r"[;{}]", text) if statement.strip()]
 
 
-class Source:
+class StanSource:
     """`text` is a program as `expanded` returns it."""
 
     def __init__(self, text: str) -> None:

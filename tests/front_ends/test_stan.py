@@ -13,7 +13,7 @@ from scipy import integrate, stats
 import conjcheck as cc
 from conjcheck.front_ends.registry import open_model
 from conjcheck.front_ends.stan.ode_calls import with_step_limit
-from conjcheck.front_ends.stan.source import Source
+from conjcheck.front_ends.stan.source import StanSource
 from tests.models.judges.weighted import cdf_gaps
 from tests.models.restated import RESTATED
 from tests.models.restated.constraints import CONSTRAINTS, program
@@ -179,7 +179,7 @@ def test_truncation_has_its_whole_normaliser(statement, rows):
     ],
 )
 def test_a_prior_counts_only_if_it_is_sure_to_cover_its_parameter(model, has_evidence):
-    source = Source(f"data {{ int on; }} parameters {{ vector[2] m; }} model {{ {model} }}")
+    source = StanSource(f"data {{ int on; }} parameters {{ vector[2] m; }} model {{ {model} }}")
     assert source.has_every_constant == has_evidence
 
 
@@ -235,7 +235,7 @@ def test_random_generated_quantities_are_told_from_derived_ones():
       if (sure == 1) { branched = 1; }
       real failing = normal_rng(0, 6 - rate);
     }"""
-    assert Source(COUNTS + generated).random_quantities == {"sure", "later", "branched", "failing"}
+    assert StanSource(COUNTS + generated).random_quantities == {"sure", "later", "branched", "failing"}
     solution = cc.solve(cc.StanModel(COUNTS + generated.replace("6 - rate", "1"), DATA))
     assert [variable.name for variable in solution.variables] == ["rate", "twice", "is_high", "wait"]
     assert_matches(solution, {"twice": stats.gamma(14, scale=0.5), "wait": stats.invgamma(14, scale=4)})

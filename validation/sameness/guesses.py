@@ -13,7 +13,7 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.variables import Variable
 from conjcheck.validation.sameness.gaps import Matcher
 from conjcheck.validation.sameness.links import TRANSPOSED, Link, Linker
-from conjcheck.validation.sameness.namesakes import Pairing, goes_against_names
+from conjcheck.validation.sameness.namesakes import NamePairing, goes_against_names
 
 # The other scales on which people state a quantity.
 RESCALINGS = ("exp({})", "log({})", "expit({})", "logit({})", "{}^2", "sqrt({})", "1 / {}", "{}^-2", "{}^-0.5")
@@ -94,7 +94,7 @@ class Guesser:
         """Whether these would excuse a common slip, or say what a variable means. Only the user can vouch for that."""
         if any(guess.changes_scale or guess.link.is_transposed_square for guess in guesses):
             return True
-        pairings = [Pairing(guess.link.name, guess.source, guess.link.ours.places.size) for guess in guesses]
+        pairings = [NamePairing(guess.link.name, guess.source, guess.link.ours.places.size) for guess in guesses]
         return goes_against_names(pairings, *self._linker.declared())
 
     def _is_doubtful(self, link: Link) -> bool:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 _ALIKE = 0.7
 
 
-class Pairing(NamedTuple):
+class NamePairing(NamedTuple):
     """A variable or an entry of each model."""
 
     ours: str
@@ -22,7 +22,7 @@ class Pairing(NamedTuple):
     size: int
 
 
-def goes_against_names(pairings: Sequence[Pairing], our_order: Sequence[str], their_order: Sequence[str]) -> bool:
+def goes_against_names(pairings: Sequence[NamePairing], our_order: Sequence[str], their_order: Sequence[str]) -> bool:
     """Whether some two would read better crossed. The orders list each model's names as it declares them."""
     for first, second in combinations(pairings, 2):
         if first.size != second.size:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.reports.content.checklist.items import (
+    OF_MIXING,
     Item,
     Status,
     Subject,
@@ -30,7 +31,7 @@ _RESOLUTIONS = ("resolution", "sd resolution", "reference resolution", "referenc
 # The subjects of diagnostics, by statistic. Any other goes with the tests of the draws.
 _DIAGNOSTICS = {
     **dict.fromkeys(("mean error", "sd error", "coverage", "heavy tails"), Subject.ERRORS),
-    **dict.fromkeys(("R-hat", "least ESS", "length", "independence", "digits", "Pareto k"), Subject.MIXING),
+    **dict.fromkeys(OF_MIXING, Subject.MIXING),
     **dict.fromkeys(("missed mode", "missed region", "missed tail", "balance", "derived"), Subject.DENSITY),
     **dict.fromkeys(("simulations", "failures"), Subject.SIMULATIONS),
     "divergences": Subject.DIVERGENCES,

@@ -9,6 +9,9 @@ from conjcheck.reports.content.table import Tone
 from conjcheck.validation.results.records.draws import Check
 from conjcheck.validation.results.verdicts import Verdict
 
+# The statistics of the diagnostics that say whether a sample's error bars can be trusted.
+OF_MIXING = ("R-hat", "least ESS", "length", "independence", "digits", "Pareto k")
+
 
 class Status(StrEnum):
     """In the order of listing, the worst first."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from conjcheck.analytic.core.phrases import listed
 from conjcheck.reports.content.checklist.items import (
+    OF_MIXING,
     Item,
     Status,
     Subject,
@@ -25,7 +26,7 @@ from conjcheck.validation.results.wording import MOST_NAMED
 # By a check's statistic. Any other goes with the tests of the posteriors.
 _SUBJECTS = {
     **dict.fromkeys(("matched", "paired", "labels", "scale"), Subject.VARIABLES),
-    **dict.fromkeys(("R-hat", "least ESS", "length", "independence", "digits", "Pareto k"), Subject.MIXING),
+    **dict.fromkeys(OF_MIXING, Subject.MIXING),
     **dict.fromkeys(("log density", LEFT_OUT), Subject.LOG_DENSITIES),
     "finite differences": Subject.GRADIENTS,
     "derived": Subject.DERIVED,

@@ -73,7 +73,10 @@ def check_recorded_density(
     is_kept = np.isfinite(ours + theirs + noise)
     if is_kept.sum() < max(_FEWEST_DRAWS, _BULK * chosen.size):
         return _check("skipped", "too few of the draws have a density that their digits fix")
-    ours, theirs, noise, positions = ours[is_kept], theirs[is_kept], noise[is_kept], positions[:, is_kept]
+    ours = ours[is_kept]
+    theirs = theirs[is_kept]
+    noise = noise[is_kept]
+    positions = positions[:, is_kept]
     if not recorded.is_named_surely and not np.corrcoef(ours, theirs)[0, 1] > _LEAST_CORRELATION:
         return _check("skipped", f"{recorded.name} seems to be some other quantity")
     if not _follows_draws(theirs, ours, positions):

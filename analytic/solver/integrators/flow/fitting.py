@@ -14,9 +14,9 @@ from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
-from conjcheck.analytic.solver.integrators.flow.target import Target
+from conjcheck.analytic.solver.integrators.flow.target import FlowTarget
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
-from conjcheck.analytic.solver.integrators.flow.updates import Update, update_of
+from conjcheck.analytic.solver.integrators.flow.updates import TierUpdate, update_of
 
 # A round has at least so many draws, and so many more for each number in the largest regression.
 _LEAST_DRAWS = 48
@@ -94,7 +94,7 @@ def _with_hyperparameters_of(source: Flow, flow: Flow) -> Flow:
     return flow.with_tiers([held if held.is_short else tier for held, tier in pairs])
 
 
-class Fit:
+class FlowFit:
     """A `flow` as it is being fitted, with the `density` whose eliminators suit it."""
 
     def __init__(self, density: Collapsed, flow: Flow, rng: np.random.Generator) -> None:
@@ -156,7 +156,7 @@ class Fit:
         if all(tier.is_short for tier in flow.tiers):
             return flow
         wider = [replace(tier, frames=_OVERSHOOT * tier.frames) if tier.is_short else tier for tier in flow.tiers]
-        follower = Fit(self.density, flow.with_tiers(wider), self._rng)
+        follower = FlowFit(self.density, flow.with_tiers(wider), self._rng)
         follower._holds_hyperparameters = True
         count = min(_FOLLOWING_GROWTH * draws_for_a_round(flow, is_near=True), self.log_weights.size)
         for _ in range(_FOLLOWING_ROUNDS):
@@ -167,7 +167,7 @@ class Fit:
         self.rounds += 1
         flow = self.flow
         scores = self._rng.standard_normal((flow.dimensions, count))
-        self.log_weights, forces = Target(self.density, flow).log_weights_and_forces(scores, self._rng)
+        self.log_weights, forces = FlowTarget(self.density, flow).log_weights_and_forces(scores, self._rng)
         is_usable = np.isfinite(self.log_weights + np.square(forces).sum(axis=0))
         if is_usable.mean() < _LEAST_USABLE:
             self.flow = flow.with_tiers([replace(tier, frames=_NARROWING * tier.frames) for tier in flow.tiers])
@@ -189,7 +189,7 @@ class Fit:
         except np.linalg.LinAlgError:
             raise FitBroke("the fit of a flow broke down") from None
 
-    def _step(self, updates: Sequence[Update], steps: Sequence[tuple[float, float]], first_scores: Array) -> None:
+    def _step(self, updates: Sequence[TierUpdate], steps: Sequence[tuple[float, float]], first_scores: Array) -> None:
         """Tries ever shorter steps at the round's first scores, and takes the best that is no worse than chance."""
         before = self.log_weights[: first_scores.shape[1]]
         best_gain = None
@@ -197,7 +197,7 @@ class Fit:
             stepped = self.flow.with_tiers([update.applied(share, damping) for update in updates])
             if self._holds_hyperparameters:
                 stepped = _with_hyperparameters_of(self.flow, stepped)
-            after = Target(self.density, stepped).log_weights(first_scores)
+            after = FlowTarget(self.density, stepped).log_weights(first_scores)
             gains = np.sort(np.nan_to_num(after - before, neginf=-_VAST, posinf=_VAST))[1:-1]
             if best_gain is not None and gains.mean() < best_gain:
                 return

@@ -215,14 +215,20 @@ class Funnels:
             usual_scale = usual[at[scale], 0]
             neck = neck._replace(knee=usual_scale + logit(share) / (2 * neck.rate), usual=usual_scale)
 
-            # A prior that leaves some combinations of its effects free, as an intrinsic one does, loses less volume.
-            free = np.nan_to_num(neck.effects.size - volume_slope / abs(neck.rate))
-            has_free_part = tail.places.size == 1 and round(free) > 0 and abs(free - round(free)) < _WHOLE
             is_curved = not is_linear[is_held].all()
-            # Orbits about the wrong centres show little, so the scale's share must speak for those too.
-            if (is_curved and share > _HARMLESS_SHARE) or ((is_curved or has_free_part) and self._has_mass(neck)):
+            if self._escapes_flow(neck, tail, volume_slope, share, is_curved=is_curved):
                 raise OutOfReach(f"a flow cannot follow {named(variables)} as {named([tail.unknown])} shrinks them")
             yield neck
+
+    def _escapes_flow(self, neck: Neck, tail: _Tail, volume_slope: float, share: float, *, is_curved: bool) -> bool:
+        """Whether the neck has a shape that non-centring cannot straighten, and matters."""
+        # Orbits about the wrong centres show little, so the scale's share must speak for those too.
+        if is_curved and share > _HARMLESS_SHARE:
+            return True
+        # A prior that leaves some combinations of its effects free, as an intrinsic one does, loses less volume.
+        free = np.nan_to_num(neck.effects.size - volume_slope / abs(neck.rate))
+        has_free_part = tail.places.size == 1 and round(free) > 0 and abs(free - round(free)) < _WHOLE
+        return bool(is_curved or has_free_part) and self._has_mass(neck)
 
     def _centres(self, places: Array, parents: Array, shallower: Array, deepest: Array) -> tuple[Array, Array]:
         """Regresses the deepest modes on the parents. Also marks the effects for which that holds at both depths."""

@@ -12,7 +12,7 @@ from conjcheck.analytic.solver.density.annealing import Particles
 from conjcheck.analytic.solver.integrators.flow.fitting import spread
 from conjcheck.analytic.solver.integrators.flow.rivals import ModeSearch
 from conjcheck.analytic.solver.integrators.flow.scouts import Scouting
-from conjcheck.analytic.solver.integrators.flow.target import Target
+from conjcheck.analytic.solver.integrators.flow.target import FlowTarget
 from conjcheck.analytic.solver.integrators.importance.pool import WORK_PER_VALUE
 from conjcheck.analytic.solver.integrators.importance.source import OtherPeaks
 from conjcheck.analytic.solver.integrators.importance.weights import UNSEEN, effective_size
@@ -36,7 +36,7 @@ class FlowProposal:
 
     search: ModeSearch
     # One of each for each mode.
-    targets: Sequence[Target]
+    targets: Sequence[FlowTarget]
     scoutings: Sequence[Scouting]
     # The annealing steps of each draw.
     steps: int = 0

@@ -15,10 +15,10 @@ from conjcheck.analytic.core.errors import OutOfReach
 from conjcheck.analytic.solver.arithmetic import log_sum
 from conjcheck.analytic.solver.density.collapsed import Collapsed
 from conjcheck.analytic.solver.density.problem import named
-from conjcheck.analytic.solver.integrators.flow.fitting import Fit, FitBroke, spread
+from conjcheck.analytic.solver.integrators.flow.fitting import FitBroke, FlowFit, spread
 from conjcheck.analytic.solver.integrators.flow.funnels import Funnels
 from conjcheck.analytic.solver.integrators.flow.layout import Layout
-from conjcheck.analytic.solver.integrators.flow.target import Target
+from conjcheck.analytic.solver.integrators.flow.target import FlowTarget
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
 from conjcheck.analytic.solver.integrators.importance.source import OtherPeaks
 from conjcheck.analytic.solver.integrators.importance.weights import UNSEEN
@@ -70,7 +70,7 @@ class ModeSearch:
         """Finds the first mode, and fits it roughly."""
         self._layout = layout
         self._start = _better_start(density, rng)
-        first = Fit(density, layout.flow_around(self._start, np.full(self._start.size, _FIRST_SD)), rng)
+        first = FlowFit(density, layout.flow_around(self._start, np.full(self._start.size, _FIRST_SD)), rng)
         if not first.climb(_MOST_FIRST_ROUNDS):
             raise OutOfReach("the fit of a flow did not settle")
         self._most_rounds = 2 * first.rounds + _SPARE_ROUNDS
@@ -141,9 +141,9 @@ class ModeSearch:
         known_flows = [*self._rough_flows, *(fit.flow for fit in self.fits)]
         return any(np.abs(known.scores_of(centre)).max() < _MOST_SCORE for known in known_flows)
 
-    def _climbed_elsewhere(self, point: Array, rng: np.random.Generator) -> Fit | None:
+    def _climbed_elsewhere(self, point: Array, rng: np.random.Generator) -> FlowFit | None:
         """Returns a rival that has climbed from the point, in the symmetry's chamber, unless its end is known."""
-        rival = Fit(self.density, self._layout.flow_around(point, np.minimum(self._sds / 3, _FIRST_SD)), rng)
+        rival = FlowFit(self.density, self._layout.flow_around(point, np.minimum(self._sds / 3, _FIRST_SD)), rng)
         try:
             rival.climb(self._most_rounds, may_stop=self._is_known)
             centre = rival.flow.centre[:, None]
@@ -155,7 +155,7 @@ class ModeSearch:
             return None
         return None if self._is_known(rival.flow) else rival
 
-    def _is_shaped(self, rival: Fit) -> bool:
+    def _is_shaped(self, rival: FlowFit) -> bool:
         """Refines a little a rival that has climbed, if its mass may matter, and returns whether it did."""
         if rival.log_mass < self._rough_log_mass + np.log(_LEAST_SHARE) - _DOUBT:
             return False
@@ -168,9 +168,9 @@ class ModeSearch:
             return False
         return True
 
-    def _unreached_share(self, rival: Fit, rng: np.random.Generator) -> float:
+    def _unreached_share(self, rival: FlowFit, rng: np.random.Generator) -> float:
         """Returns the mass around a rival that no known flow reaches, over the mass of those."""
-        draws = Target(self.density, rival.flow).drawn(rng.standard_normal((self._start.size, _DRAWS)))
+        draws = FlowTarget(self.density, rival.flow).drawn(rng.standard_normal((self._start.size, _DRAWS)))
         log_shares = np.fmax(self.density(draws.points), -np.inf) - self._log_total
         points = self._symmetry.folded(draws.points)
         is_unreached = np.ones(_DRAWS, dtype=bool)

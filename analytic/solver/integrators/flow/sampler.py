@@ -17,12 +17,12 @@ from conjcheck.analytic.solver.clock import report_restart
 from conjcheck.analytic.solver.density.problem import Problem
 from conjcheck.analytic.solver.density.split import Split
 from conjcheck.analytic.solver.integrators.base import Integral
-from conjcheck.analytic.solver.integrators.flow.fitting import Fit, draws_for_a_round, spread
+from conjcheck.analytic.solver.integrators.flow.fitting import FlowFit, draws_for_a_round, spread
 from conjcheck.analytic.solver.integrators.flow.layout import Layout
 from conjcheck.analytic.solver.integrators.flow.proposal import FlowProposal
 from conjcheck.analytic.solver.integrators.flow.rivals import ModeSearch
 from conjcheck.analytic.solver.integrators.flow.scouts import scout, too_narrow, widened, with_longer_tails
-from conjcheck.analytic.solver.integrators.flow.target import Target, mixture
+from conjcheck.analytic.solver.integrators.flow.target import FlowTarget, mixture
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
 from conjcheck.analytic.solver.integrators.flow.witnesses import (
     require_covered,
@@ -64,7 +64,7 @@ _USUAL_BATCHES = 300
 _LEAST_SECONDS = 3.0
 
 
-def _followed(search: ModeSearch, flows: Sequence[Flow], shares: Array) -> list[Target]:
+def _followed(search: ModeSearch, flows: Sequence[Flow], shares: Array) -> list[FlowTarget]:
     """Returns the targets of flows that have just been widened."""
     followed = [fit.follow(flow) for fit, flow in zip(search.fits, flows, strict=True)]
     return mixture(search.density, followed, shares)
@@ -91,7 +91,7 @@ class FlowSampling(WeightedIntegrator):
     def projected_seconds(self) -> float:
         dimensions = self.density.dimensions
         flow = Layout(self.density).flow_around(np.zeros(dimensions), np.ones(dimensions))
-        fitting_work = _USUAL_ROUNDS * draws_for_a_round(flow, is_near=False) * Target(self.density, flow).step_work
+        fitting_work = _USUAL_ROUNDS * draws_for_a_round(flow, is_near=False) * FlowTarget(self.density, flow).step_work
         fitting_work += _USUAL_BATCHES * self.density.overhead
         return _LEAST_SECONDS + 1e-9 * fitting_work + _USUAL_INEFFICIENCY * self._drawing_seconds(flow)
 
@@ -148,15 +148,15 @@ class FlowSampling(WeightedIntegrator):
             seconds = self.clock.spent + 1e-9 * work * draws_needed(self.tolerance, self.density.problem.size)
             raise refusals.too_costly(self.tolerance, self.tolerance * np.sqrt(excess), seconds)
 
-    def _require_time(self, fit: Fit) -> None:
+    def _require_time(self, fit: FlowFit) -> None:
         """Refuses at once a fit so poor that even the most hopeful annealing would take too long."""
         variance = spread(fit.log_weights)
         if not variance < _HOPELESS_VARIANCE:
             raise OutOfReach("no flow came near the posterior")
-        target = Target(fit.density, fit.flow)
+        target = FlowTarget(fit.density, fit.flow)
         self._require_time_for(min(target.work * np.exp(variance), target.step_work * _STEPS_PER_VARIANCE * variance))
 
-    def _scouted(self, search: ModeSearch, targets: Sequence[Target], leads: Array, effort: float) -> FlowProposal:
+    def _scouted(self, search: ModeSearch, targets: Sequence[FlowTarget], leads: Array, effort: float) -> FlowProposal:
         """Returns the flows, widened until the scouts spread no farther than their draws do.
 
         `leads` (coordinate, point) are a challenger's draws, and those that were too heavy in a run.

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from conjcheck.analytic.core.domains import Array
 from conjcheck.analytic.solver.density.annealing import Particles
 from conjcheck.analytic.solver.integrators.flow.shapes import KNOTS, Shapes
-from conjcheck.analytic.solver.integrators.flow.target import Target
+from conjcheck.analytic.solver.integrators.flow.target import FlowTarget
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
 
 _CHAINS = 64
@@ -57,7 +57,7 @@ class Scouting(NamedTuple):
         return self.scores.reshape(len(self.scores), -1)
 
 
-def scout(target: Target, known_points: Array, effort: float, rng: np.random.Generator) -> Scouting:
+def scout(target: FlowTarget, known_points: Array, effort: float, rng: np.random.Generator) -> Scouting:
     """Up to a quarter of the chains set out from the points (coordinate, point) that are known to have mass."""
     moves = int(effort * np.clip(1e9 * _SECONDS / (_CHAINS * target.step_work), *_MOVE_LIMITS))
     starts = rng.standard_normal((target.flow.dimensions, _CHAINS))

@@ -15,7 +15,7 @@ from conjcheck.analytic.solver.integrators.flow.transport import Flow, FlowDraws
 
 
 @dataclass(frozen=True)
-class Target:
+class FlowTarget:
     """Scores are (coordinate, draw). A log weight is -inf where the density is zero or cannot be computed."""
 
     density: Collapsed
@@ -58,9 +58,10 @@ class Target:
         return np.fmax(log_densities - draws.log_densities, -np.inf), self.flow.forces(draws, gradient)
 
 
-def mixture(density: Collapsed, flows: Sequence[Flow], shares: Array) -> list[Target]:
+def mixture(density: Collapsed, flows: Sequence[Flow], shares: Array) -> list[FlowTarget]:
     """Returns the target of each flow."""
     components = list(zip(shares.tolist(), flows, strict=True))
     return [
-        Target(density, flow, share, components[:k] + components[k + 1 :]) for k, (share, flow) in enumerate(components)
+        FlowTarget(density, flow, share, components[:k] + components[k + 1 :])
+        for k, (share, flow) in enumerate(components)
     ]

@@ -53,7 +53,7 @@ def _shrunk(estimates: Array, variances: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Update:
+class TierUpdate:
     """A tier on new features, and the changes to it that a whole step would make."""
 
     tier: Tier
@@ -124,7 +124,7 @@ class _Regression:
         return np.square(residuals) @ self.weights[:, None] / max(count - fitted, 1)
 
 
-def update_of(tier: Tier, draws: TierDraws, points: Array, forces: Array, weights: Array, is_near: bool) -> Update:
+def update_of(tier: Tier, draws: TierDraws, points: Array, forces: Array, weights: Array, is_near: bool) -> TierUpdate:
     """Returns the step that these draws call for. Their `weights` sum to 1.
 
     Until the flow `is_near` the density, the tier stays normal and its mean stays linear.
@@ -164,7 +164,7 @@ def update_of(tier: Tier, draws: TierDraws, points: Array, forces: Array, weight
     eigenvalues, axes = np.linalg.eigh(np.eye(size) + changes)
     precisions = np.maximum(np.abs(eigenvalues), _LEAST_PRECISION)[:, None]
     forces = _padded(coefficients, of_means, features)
-    return Update(tier, forces, _padded(log_scales, regression, features), precisions, axes, log_slopes)
+    return TierUpdate(tier, forces, _padded(log_scales, regression, features), precisions, axes, log_slopes)
 
 
 def _common_scales(draws: TierDraws) -> Array:

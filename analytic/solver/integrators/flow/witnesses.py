@@ -13,7 +13,7 @@ from conjcheck.analytic.solver.density.problem import Unknown, named
 from conjcheck.analytic.solver.density.symmetry import Symmetry
 from conjcheck.analytic.solver.integrators.flow.funnels import mass_beyond
 from conjcheck.analytic.solver.integrators.flow.proposal import FlowProposal
-from conjcheck.analytic.solver.integrators.flow.target import Target
+from conjcheck.analytic.solver.integrators.flow.target import FlowTarget
 from conjcheck.analytic.solver.integrators.flow.transport import Flow
 from conjcheck.analytic.solver.integrators.importance.pool import Pool
 from conjcheck.analytic.solver.integrators.importance.run import Uneven
@@ -75,7 +75,7 @@ def require_simple_effects(
         block.require_complete(density.known_mass, most_wide_share)
 
 
-def _log_slice_weights(target: Target, axes: Array, held_scores: Array, signs: Array) -> Array:
+def _log_slice_weights(target: FlowTarget, axes: Array, held_scores: Array, signs: Array) -> Array:
     """Returns the log mean weight over each slice, in which one axis is held at a score.
 
     It is Laplace's approximation, with one curvature for all the other axes, which a step by `signs` each way shows.
@@ -88,7 +88,7 @@ def _log_slice_weights(target: Target, axes: Array, held_scores: Array, signs: A
     return middle - others / 2 * np.log(precisions)
 
 
-def require_no_far_mass(target: Target, tolerance: float, rng: np.random.Generator) -> None:
+def require_no_far_mass(target: FlowTarget, tolerance: float, rng: np.random.Generator) -> None:
     """Refuses a density that has mass far out along an axis of the flow, as an improper one has.
 
     The first axes are the hyperparameters', and all that comes after an axis follows it.
