@@ -14,7 +14,7 @@ type Claims = dict[Hashable, Claim]
 def _of_simulated_chains() -> Claims:
     # The scenario, its runs, how many are `disagree` and `agree`, and the manual's cells for those two.
     correct = [
-        ("correct, normal, 4 × 1,000", 45_000, 1, 44_843, "0.002222% (0.0000563 to 0.01238) | 99.65%"),
+        ("correct, normal, 4 × 1,000", 45_000, 1, 44_841, "0.002222% (0.0000563 to 0.01238) | 99.65%"),
         ("correct, gamma", 1000, 0, 998, "0% (0 to 0.3682) | 99.8%"),
         ("correct, autocorrelation 0.9", 1500, 0, 505, "0% (0 to 0.2456) | 33.67%"),
         ("correct, autocorrelation −0.9", 1500, 0, 1496, "0% (0 to 0.2456) | 99.73%"),
@@ -57,7 +57,7 @@ def _of_resolutions() -> Claims:
         (-0.5, 200, "0.057 sd, 5.4% | 100%"),
         (0, 199, "0.057 sd, 4.2% | 99.5%"),
         (0.5, 199, "0.099 sd, 5.4% | 99.5%"),
-        (0.9, 64, "0.26 sd, 13% | 32%"),
+        (0.9, 60, "0.26 sd, 13% | 30%"),
     ]
     for lag, agree, cells in correct:
         row = f"| {lag} | {cells} |"
@@ -150,7 +150,7 @@ WEIGHTED_REAL: Claims = {
 }
 
 _CORRECT = (
-    "| 1,480 correct runs, against 37 weighted references (`verdicts --references 37`) | None is `disagree`, and 1 is "
+    "| 1,480 correct runs, against 37 weighted references (`verdicts --references 37`) | None is `disagree`, and 3 are "
     "`inconclusive`. |"
 )
 _SHIFTED = "| 37 runs with a mean off by 0.15 sd | All are `disagree`. |"
@@ -158,15 +158,15 @@ _FUNNEL = "| 10 default NUTS runs on a centred logistic funnel | 5 are `disagree
 WEIGHTED_VERDICTS: Claims = {
     ("quoted", "disagree"): Never("correct runs against the first 37 references: `disagree`", _CORRECT),
     ("correct", "disagree"): Measured("correct runs: `disagree`", _CORRECT, 0, 1480, "more"),
-    ("correct", "inconclusive"): Measured("correct runs: `inconclusive`", _CORRECT, 1, 1480, "more"),
+    ("correct", "inconclusive"): Measured("correct runs: `inconclusive`", _CORRECT, 3, 1480, "more"),
     ("shifted", "agree"): Never("a shifted mean: `agree`", _SHIFTED),
     ("shifted", "disagree"): Measured("a shifted mean: `disagree`", _SHIFTED, 37, 37, "fewer"),
     ("funnel", "agree"): Never("a centred funnel: `agree`", _FUNNEL),
 }
 
 _BIASED_SAMPLERS = """
-| Independent draws with a mean off by 0.004 sd, at `resolution=0.004` | 5 | 5 | 6.6 |
-| Unadjusted Langevin with an sd 3% too large, at `sd_resolution=0.03` | 5 | 5 | 4.3 |
+| Independent draws with a mean off by 0.004 sd, at `resolution=0.004` | 5 | 5 | 3.1 |
+| Unadjusted Langevin with an sd 3% too large, at `sd_resolution=0.03` | 5 | 5 | 1.9 |
 """
 SAMPLER_KIT: Claims = {
     "correct": AtMost(
@@ -206,9 +206,9 @@ ADVICE_RATES = _of_advice()
 _SCALARS = "| Normal, exponential, Student t with 2 degrees, two modes, Poisson | 9,000 | 0 |"
 FALSE_ALARMS: Claims = {
     "scalar": Measured("one parameter: `disagree`", _SCALARS, 0, 9000, "more"),
-    "funnel": Measured("a centred funnel: `disagree`", "| A centred funnel | 950 | 1 |", 1, 950, "more"),
+    "funnel": Measured("a centred funnel: `disagree`", "| A centred funnel | 950 | 0 |", 0, 950, "more"),
     "wide": Measured("40 normals: `disagree`", "| 40 correlated normals | 50 | 0 |", 0, 50, "more"),
-    "all": Measured("all runs: `disagree`", "It found one false alarm in 10,000 runs", 1, 10_000, "more"),
+    "all": Measured("all runs: `disagree`", "It found no false alarm in 10,000 runs", 0, 10_000, "more"),
 }
 
 _WRONG_DRAWS = "All 32 are `disagree`. All 30 correct runs `agree`."
@@ -219,7 +219,7 @@ WRONG_DRAWS: Claims = {
     ("exact", "disagree"): Never("correct draws: `disagree`", _WRONG_DRAWS),
 }
 
-_CENTRED = "| Centred eight schools | 20 | 19 |"
+_CENTRED = "| Centred eight schools | 20 | 20 |"
 _SOUND_FITS = """
 | Non-centred eight schools | 20 | 0 |
 | Logistic, 100 coefficients | 4 | 0 |
@@ -229,7 +229,7 @@ _SPOILT_FITS = """
 | The same, one sd 10% too large | 4 | 4 |
 """
 POWER: Claims = {
-    "centred": Measured("centred eight schools: `disagree`", _CENTRED, 19, 20, "fewer"),
+    "centred": Measured("centred eight schools: `disagree`", _CENTRED, 20, 20, "fewer"),
     "sound": Measured("sound fits: `disagree`", _SOUND_FITS, 0, 24, "more"),
     "spoilt": Measured("one coefficient off: `disagree`", _SPOILT_FITS, 8, 8, "fewer"),
 }
@@ -253,13 +253,13 @@ USABLE: Claims = {
 
 _RESTATED = """
 | Stan | 136 | 1 | 135 of 135 |
-| NumPyro | 136 | 0 | 136 of 136 |
+| NumPyro | 136 | 1 | 135 of 135 |
 """
 LANGUAGES_HONESTY: Claims = {
     ("Stan", "refused"): Measured("a Stan program is refused", _RESTATED, 1, 136, "more"),
     ("Stan", "cdf"): Measured("Stan: `error` covers every CDF", _RESTATED, 135, 135, "fewer"),
-    ("NumPyro", "refused"): Measured("a NumPyro model is refused", _RESTATED, 0, 136, "more"),
-    ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", _RESTATED, 136, 136, "fewer"),
+    ("NumPyro", "refused"): Measured("a NumPyro model is refused", _RESTATED, 1, 136, "more"),
+    ("NumPyro", "cdf"): Measured("NumPyro: `error` covers every CDF", _RESTATED, 135, 135, "fewer"),
     "uncovered": AtMost("`error` is too small", "should be too small at most once in 100", 0.01),
 }
 _CMDSTAN = "No density differed from `lp__` by more than 1e-8, and no fit was called `disagree`"
