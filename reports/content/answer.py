@@ -26,7 +26,9 @@ def lines(overview: Overview) -> list[str]:
     if overview.is_analysis:
         results = conclusions.of_analysis(overview.targets) or [_on_verdicts(cases)]
         warning = _on_bad_prior(overview)
-        return results if warning in (None, results[0]) else [str(warning), " ".join(results)]
+        if warning is None or warning == results[0]:
+            return results
+        return [warning, " ".join(results)]
     if fits.are_several(cases):
         return [fits.tally(cases), *_on_question(cases[0])]
     if len(cases) == 1:
@@ -35,8 +37,10 @@ def lines(overview: Overview) -> list[str]:
 
 
 def tone(overview: Overview, checklist: Sequence[Item]) -> Tone:
-    """Returns the colour of the answer, which is green only if something passed and nothing needs a look."""
+    """Returns the colour of the answer, which is green only if all that ran passed, and any fit can be used."""
     status = worst_status(checklist)
+    if not status.is_fault and overview.results.usable is False:
+        return "advice"
     # What could not be relied on yet, or be finished, has not been shown to be wrong.
     if status is Status.FAILED and overview.results.verdict is not Verdict.DISAGREE:
         return "advice"

@@ -56,10 +56,8 @@ def _rows_of_case(case: CaseRecord) -> Iterator[tuple[str, list[Chart]]]:
         distributions.append(chart)
         if name in failed and name in ecdfs:
             distributions.append(ecdfs.pop(name))
-    yield (
-        "agreement",
-        distributions + densities.predictives(case) + accuracy.realised_errors(case) + vectors.of_case(case),
-    )
+    distributions += densities.predictives(case)
+    yield "agreement", distributions + accuracy.realised_errors(case) + vectors.of_case(case)
     yield "advice", _advice_charts(case)
     yield "passed", list(ecdfs.values())
     yield "learning", trends.learning(case)

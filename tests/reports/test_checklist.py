@@ -274,6 +274,15 @@ def test_the_headline_the_list_and_the_figure_name_one_quantity():
         assert statuses(results)[Subject.MIXING] is Status.NOT_RUN
 
 
+def test_an_improper_posterior_fails_though_no_check_does():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[0.0])
+    a, total = np.random.default_rng(0).normal(size=(2, 4, 1000))
+    results = cc.check(model, {"a": 1000 * a, "b": total - 1000 * a}, advice=False)._results
+    assert "improper" in results.cases[0].headline and statuses(results)[Subject.MODEL] is Status.FAILED
+    assert_the_list_is_true(results)
+
+
 def test_tests_of_too_few_draws_do_not_pass():
     with pm.Model() as model:
         pm.Normal("mu")

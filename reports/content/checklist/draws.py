@@ -225,8 +225,12 @@ def of_case(case: CaseRecord) -> list[Item]:
         if status_of(checks[Subject.MODEL]) is not Status.NOT_RUN:
             items.append(_of_model(checks[Subject.MODEL]))
         return items
+    on_model = _of_model(checks[Subject.MODEL])
+    # The solver may find a fault that no check records, such as an improper posterior.
+    if case.remedy and case.remedy.kind == "model" and not case.usable and not on_model.status.is_fault:
+        on_model = Item(Subject.MODEL, Status.FAILED, case.remedy.step or case.remedy.sentence)
     items += [
-        _of_model(checks[Subject.MODEL]),
+        on_model,
         _of_reference(case, checks[Subject.REFERENCE]),
         _of_mixing(case, checks[Subject.MIXING]),
         _of_divergences(case),
