@@ -14,7 +14,7 @@ type Claims = dict[Hashable, Claim]
 def _of_simulated_chains() -> Claims:
     # The scenario, its runs, how many are `disagree` and `agree`, and the manual's cells for those two.
     correct = [
-        ("correct, normal, 4 × 1,000", 45_000, 1, 44_841, "0.002222% (0.0000563 to 0.01238) | 99.65%"),
+        ("correct, normal, 4 × 1,000", 45_000, 1, 44_841, "0.002222% (0.0000563 to 0.01238) | 99.647%"),
         ("correct, gamma", 1000, 0, 998, "0% (0 to 0.3682) | 99.8%"),
         ("correct, autocorrelation 0.9", 1500, 0, 505, "0% (0 to 0.2456) | 33.67%"),
         ("correct, autocorrelation −0.9", 1500, 0, 1496, "0% (0 to 0.2456) | 99.73%"),
@@ -208,7 +208,7 @@ FALSE_ALARMS: Claims = {
     "scalar": Measured("one parameter: `disagree`", _SCALARS, 0, 9000, "more"),
     "funnel": Measured("a centred funnel: `disagree`", "| A centred funnel | 950 | 0 |", 0, 950, "more"),
     "wide": Measured("40 normals: `disagree`", "| 40 correlated normals | 50 | 0 |", 0, 50, "more"),
-    "all": Measured("all runs: `disagree`", "It found no false alarm in 10,000 runs", 0, 10_000, "more"),
+    "all": Measured("all runs: `disagree`", "It found 0 false alarms in 10,000 runs", 0, 10_000, "more"),
 }
 
 _WRONG_DRAWS = "All 32 are `disagree`. All 30 correct runs `agree`."
