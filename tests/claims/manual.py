@@ -139,13 +139,13 @@ WEIGHTED_HUNT: Claims = {
 
 _POSTERIORDB = "| 11 models from posteriordb | All lie within 2.8 standard errors of the reference draws. |"
 _TEXTBOOKS = "| 27 textbook models, against 16,000 NUTS draws each | 24 `agree`, and 3 are `inconclusive`. |"
-_NONLINEAR = "18 simulated models of the nonlinear kinds, against the same | 12 `agree`, and 6 are `inconclusive`."
+_NONLINEAR = "18 simulated models of the nonlinear kinds, against the same | 14 `agree`, and 4 are `inconclusive`."
 WEIGHTED_REAL: Claims = {
     "near": Measured("posteriordb: within 2.8 standard errors", _POSTERIORDB, 11, 11, "fewer"),
     "far": Never("posteriordb: over 4 standard errors off", _POSTERIORDB),
     ("textbook", "agree"): Measured("textbook models: `agree`", _TEXTBOOKS, 24, 27, "fewer"),
     ("textbook", "disagree"): Never("textbook models: `disagree`", _TEXTBOOKS),
-    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", _NONLINEAR, 12, 18, "fewer"),
+    ("nonlinear", "agree"): Measured("nonlinear models: `agree`", _NONLINEAR, 14, 18, "fewer"),
     ("nonlinear", "disagree"): Never("nonlinear models: `disagree`", _NONLINEAR),
 }
 
