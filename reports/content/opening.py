@@ -7,6 +7,7 @@ from conjcheck.reports.content import analysis, facts, fits, matrix, question_ta
 from conjcheck.reports.content.facts import Fact
 from conjcheck.reports.content.overview import Overview
 from conjcheck.reports.content.table import Table
+from conjcheck.validation.results.closeness import worst_error
 from conjcheck.validation.results.records.case import CaseRecord, Results
 from conjcheck.validation.results.verdicts import Verdict
 from conjcheck.validation.results.wording import plural, rounded_up
@@ -30,9 +31,8 @@ def basis_adjective(cases: Sequence[CaseRecord]) -> str:
 
 
 def _largest_error(case: CaseRecord, field: Literal["mean_error", "sd_error"]) -> float:
-    if case.mcmc is None:
-        return 0
-    return max((abs(getattr(sampled, field) or 0) for sampled in case.mcmc.parameters.values()), default=0)
+    error = worst_error(case.mcmc.parameters, field) if case.mcmc else None
+    return abs(error.size) if error else 0
 
 
 def least_accurate(cases: Sequence[CaseRecord]) -> str | None:

@@ -28,7 +28,9 @@ def _of_verdict(case: CaseRecord) -> tuple[str, list[Chart]]:
     """Returns the quantity that is at fault, and its charts."""
     if case.sameness and case.verdict is Verdict.DISAGREE:
         return listed(case.sameness.variables, _MOST_NAMED), sameness.of_case(case)
-    name = worst_quantity(case) or ""
+    name = worst_quantity(case)
+    if name is None:
+        return "", []
     kinds = (densities.posteriors(case), densities.ecdf_differences(case))
     return name, [charts[name] for charts in kinds if name in charts]
 
@@ -53,7 +55,7 @@ def worst_fault(overview: Overview) -> WorstFault | None:
     if charts:
         where = "" if is_alone else f" in “{case.name}”"
         return WorstFault(f"The worst fault: {name}{where}", position, charts)
+    if not is_alone or case.usable is False:
+        return None
     topic, charts = _of_advice(case)
-    if charts and is_alone and case.usable is not False:
-        return WorstFault(f"What needs a look: {topic}", position, charts)
-    return None
+    return WorstFault(f"What needs a look: {topic}", position, charts) if charts else None

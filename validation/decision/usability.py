@@ -13,7 +13,7 @@ from conjcheck.validation.decision.signs import Signs
 from conjcheck.validation.decision.terms import APART_R_HAT, Decision, Evidence, Policy
 from conjcheck.validation.results.closeness import is_close
 from conjcheck.validation.results.records.draws import Sampled
-from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, MANY_DIVERGENCES, Verdict
+from conjcheck.validation.results.verdicts import JOINT_DISTRIBUTION, Verdict, are_many_divergences
 from conjcheck.validation.results.wording import MOST_NAMED, plural
 
 # The worst of many entries may have this R-hat by chance, so it is excused if the least ESS is at least the next.
@@ -97,7 +97,7 @@ def heavy_tail_exception(evidence: Evidence) -> str:
 
 
 def has_many_divergences(evidence: Evidence, draws: int) -> bool:
-    return (evidence.value("divergences") or 0) * MANY_DIVERGENCES > draws
+    return are_many_divergences(evidence.value("divergences"), draws)
 
 
 def chains_are_apart(evidence: Evidence) -> bool:

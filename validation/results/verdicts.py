@@ -60,6 +60,10 @@ def from_p(adjusted_p: float) -> Verdict:
     return Verdict.AGREE if adjusted_p >= SUSPECT_BELOW else Verdict.INCONCLUSIVE
 
 
+def are_many_divergences(divergences: float | None, draws: int) -> bool:
+    return (divergences or 0) * MANY_DIVERGENCES > draws
+
+
 def worst(outcomes: Iterable[Outcome | None]) -> Verdict | None:
     """The worst verdict among these outcomes, or None if none of them is a verdict."""
     present = set(outcomes)

@@ -66,6 +66,14 @@ def _over_cases(entries: Sequence[tuple[CaseRecord, Item]], total: int, noun: st
     return item._replace(text=text)
 
 
+def _by_subject(entries: Sequence[tuple[CaseRecord, Item]], total: int, noun: str) -> list[Item]:
+    """Returns one item for each subject among the entries."""
+    grouped = defaultdict(list)
+    for case, item in entries:
+        grouped[item.subject].append((case, item))
+    return [_over_cases(alike, total, noun) for alike in grouped.values()]
+
+
 def _on_comparisons(cases: Sequence[CaseRecord]) -> list[Item]:
     warnings = analysis.warnings_on_rivals(cases)
     if not warnings:
@@ -85,22 +93,16 @@ def _on_unchecked(cases: Sequence[CaseRecord]) -> list[Item]:
 
 def of_report(overview: Overview) -> list[Item]:
     """Returns the items, the worst first."""
-    is_analysis = overview.is_analysis
-    by_subject: dict[Subject, list[tuple[CaseRecord, Item]]] = defaultdict(list)
-    for position in overview.worst_first:
-        case = overview.cases[position]
-        for item in _in_brief(case) if is_analysis else on_verdict(case):
-            by_subject[item.subject].append((case, item))
-    items = [_over_cases(entries, len(overview.cases), "case") for entries in by_subject.values()]
+    cases = [overview.cases[position] for position in overview.worst_first]
+    items_of = _in_brief if overview.is_analysis else on_verdict
+    on_verdicts = [(case, item) for case in cases for item in items_of(case)]
+    items = _by_subject(on_verdicts, len(cases), "case")
 
     # Samplers or fits that share a model share its advice.
-    by_subject.clear()
-    for target in overview.targets_of(overview.worst_first):
-        for item in advice.of_case(target):
-            by_subject[item.subject].append((target, item))
-    noun = "case" if len(overview.targets) == len(overview.cases) else "target"
-    items += [_over_cases(entries, len(overview.targets), noun) for entries in by_subject.values()]
+    targets = overview.targets_of(overview.worst_first)
+    on_advice = [(target, item) for target in targets for item in advice.of_case(target)]
+    items += _by_subject(on_advice, len(targets), "case" if len(targets) == len(cases) else "target")
     items += _on_comparisons(overview.targets) + _on_unchecked(overview.cases)
     said = answer.lines(overview)
     items = [item._replace(text="See the answer above.") if item.text in said else item for item in items]
-    return in_order(items, _subject_of_fault(overview.cases[overview.worst_first[0]]))
+    return in_order(items, _subject_of_fault(cases[0]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from conjcheck.analytic.core.phrases import sentence
 from conjcheck.reports.content.table import Tone
 from conjcheck.validation.results.records.draws import Check
-from conjcheck.validation.results.verdicts import Verdict
+from conjcheck.validation.results.verdicts import Verdict, worst
 
 # The statistics of the diagnostics that say whether a sample's error bars can be trusted.
 OF_MIXING = ("R-hat", "least ESS", "length", "independence", "digits", "Pareto k")
@@ -34,6 +34,13 @@ class Status(StrEnum):
         return _TONES.get(self)
 
 
+# By the worst outcome of some checks, which is None if all were skipped.
+_STATUSES = {
+    Verdict.DISAGREE: Status.FAILED,
+    Verdict.INCONCLUSIVE: Status.NEEDS_LOOK,
+    Verdict.AGREE: Status.PASSED,
+    None: Status.NOT_RUN,
+}
 _TONES: dict[Status, Tone] = {
     Status.FAILED: Verdict.DISAGREE,
     Status.NEEDS_LOOK: "advice",
@@ -89,12 +96,7 @@ def in_order(items: Iterable[Item], leading: Subject | None = None) -> list[Item
 
 
 def status_of(checks: Iterable[Check]) -> Status:
-    outcomes = {check.outcome for check in checks}
-    if Verdict.DISAGREE in outcomes:
-        return Status.FAILED
-    if Verdict.INCONCLUSIVE in outcomes:
-        return Status.NEEDS_LOOK
-    return Status.PASSED if Verdict.AGREE in outcomes else Status.NOT_RUN
+    return _STATUSES[worst(check.outcome for check in checks)]
 
 
 def faults_among(checks: Iterable[Check]) -> list[Check]:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from conjcheck.validation.results.records.base import Number, Record, Summary
 from conjcheck.validation.results.records.plots import Ecdf
-from conjcheck.validation.results.verdicts import MANY_DIVERGENCES, Outcome, Verdict
+from conjcheck.validation.results.verdicts import Outcome, Verdict, are_many_divergences
 
 # The statistic of the check that holds the log density which came with some draws to the model's.
 OWN_DENSITY = "own log density"
@@ -45,7 +45,7 @@ class Mcmc(Record):
 
     @property
     def has_many_divergences(self) -> bool:
-        return (self.divergences or 0) * MANY_DIVERGENCES > self.chains * self.draws
+        return are_many_divergences(self.divergences, self.chains * self.draws)
 
 
 class Remedy(Record):
